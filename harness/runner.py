@@ -4,31 +4,26 @@ import itertools
 import shutil
 import time
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import cast
 
 from harness.checks.judge import Judgement, judge
 from harness.engine.play import HISTORY_FILE, play
 from harness.engine.scratch import scratch_folder
 from harness.engine.setting import VIRTUAL_EPOCH, Setting
 from harness.errors import CannotJudge, UsageError
-from harness.faults.error import Errno
-from harness.faults.quota import Quota
+from harness.faults.base import Fault
 from harness.history import History, Measured, Printed, Swept, Wrote
 from harness.plans import Job
 from harness.report.timeline import describe_setup, timeline
 from harness.scenario import steps
-from harness.scenario.given import DEFAULT_PROFILE
 from harness.scenario.model import Script
 from harness.targets.choice import resolve
 from harness.targets.target import Target
 from harness.tracer.isolation import isolated
 from harness.verdicts import CaseResult, Violation
-from harness.world import World, build_world, sample_texts
-from harness.world.environment import prepare_environment
-from harness.world.files import write_files
+from harness.world.build import build_empty_world, build_world
+from harness.world.texts import sample_texts
 
 # With less room than this, a failure may be the machine's doing.
 _FREE_BYTES_MIN = 8 * 2**20
@@ -61,8 +56,9 @@ def run_job(job: Job, *, forgiving: bool = False, inspect: Callable[[History], N
 
 def _met_a_full_disk(history: History, script: Script) -> bool:
     """A program removes its half-written file, so the disk need not be full any more. Its complaint stays."""
-    if any(isinstance(step, Quota | Errno | steps.Sweep) for step in steps.walk([*script.prepare, *script.steps])):
-        return False
+    for step in script.walk():
+        if isinstance(step, steps.Sweep) or (isinstance(step, Fault) and step.feigns_a_full_disk()):
+            return False
     texts = itertools.chain((each.text for each in history.of(Printed)), (each.error for each in history.of(Wrote)))
     return any(words in text for text in texts for words in _FULL_DISK)
 
@@ -71,7 +67,7 @@ def why_not_applicable(script: Script, target: Target) -> str | None:
     needs = {*script.needs, *(["profiles"] if script.given.profiles else [])}
     for feature in sorted(needs - set(target.file.features)):
         return f"{target.file.name} lacks the feature {feature}"
-    for step in steps.walk([*script.prepare, *script.steps]):
+    for step in script.walk():
         verb = step.run if isinstance(step, steps.Run) else step.sweep if isinstance(step, steps.Sweep) else None
         if verb and target.lacks(verb):
             return f"{target.file.name} has no verb `{verb}`"
@@ -83,7 +79,7 @@ def _play(job: Job, target: Target, scratch: Path, forgiving: bool) -> History:
     folder.mkdir()
     private.mkdir()
     if target.file.world == "empty":
-        world = _empty_world(script, folder)
+        world = build_empty_world(script.given, folder)
     else:
         program = target.program if target.file.world == "own-source" else None
         world = build_world(
@@ -97,34 +93,13 @@ def _play(job: Job, target: Target, scratch: Path, forgiving: bool) -> History:
     return History.load(private / HISTORY_FILE)
 
 
-def _empty_world(script: Script, folder: Path) -> World:
-    """Commands run in the user's folder, so that is the home too."""
-    home = folder / "home"
-    home.mkdir()
-    environment = prepare_environment(folder, home, home)
-    write_files(home, script.given.files)
-    return World(
-        folder=folder,
-        user_home=home,
-        root=home,
-        homes={DEFAULT_PROFILE: home},
-        checkout=None,
-        origin=None,
-        environment=environment,
-        executable=None,
-        pristine_databases={},
-    )
-
-
 def _conclude(result: CaseResult, judgement: Judgement, history: History, script: Script) -> None:
+    states: list[list[object]] = []
     for swept in history.of(Swept):
         first = len(judgement.violations)
-        judgement.violations += [
-            replace(Violation(**each), details=tuple(each["details"])) for each in swept.violations
-        ]
-        states = [[position, variant, index + first * (index >= 0)] for position, variant, index in swept.states]
-        result.states = (result.states or 0) + len(states)
-        result.data["states"] = [*cast(list[object], result.data.get("states", [])), *states]
+        judgement.violations += map(Violation.from_json, swept.violations)
+        states += [[position, variant, index + first * (index >= 0)] for position, variant, index in swept.states]
+        result.states, result.data["states"] = len(states), states
         if swept.sample:
             result.data["sample"] = swept.sample
             judgement.notes.append("faults were sampled by seed; results.json says how many there are")

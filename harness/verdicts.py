@@ -29,6 +29,10 @@ class Violation:
     known: str = ""
     """The baseline's reason, if it lists this violation."""
 
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> "Violation":
+        return cls(**{**data, "details": tuple(data["details"])})
+
 
 @dataclass(frozen=True)
 class Moment:
@@ -71,7 +75,7 @@ class CaseResult:
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> "CaseResult":
-        violations = [Violation(**each | {"details": tuple(each["details"])}) for each in data["violations"]]
+        violations = [Violation.from_json(each) for each in data["violations"]]
         return cls(**{**data, "violations": violations, "timeline": [Moment(**each) for each in data["timeline"]]})
 
 

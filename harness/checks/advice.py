@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from harness.checks.base import Finding, Run, contradiction, runs
+from harness.checks.base import Finding, Run, runs
+from harness.facts.kinds import contradiction
 from harness.history import Claimed, Expected, Followed, History
 from harness.targets.model import TargetFile
 from harness.verdicts import Violation
@@ -24,7 +25,6 @@ def check_advice(history: History, target: TargetFile) -> Iterator[Finding]:
         if run.status and not promises and not wanted:
             broken.append(f"it exited {run.status}")
         if broken and run.is_recognised:
-            last = (f"Its last line was: {run.lines[-1].text.strip()}",) if run.lines else ()
             message = f"after `{run.started.line}` was run as advised, {broken[0]}"
             yield Violation(
                 kind="bad-advice",
@@ -32,7 +32,7 @@ def check_advice(history: History, target: TargetFile) -> Iterator[Finding]:
                 message=message,
                 line=claimed.line.strip(),
                 at=claimed.at,
-                details=last,
+                details=run.last_words,
             )
 
 

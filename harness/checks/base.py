@@ -1,11 +1,9 @@
 """What the checks share."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from harness.facts.base import Nonsense
-from harness.facts.kinds import FACTS
-from harness.history import Claimed, Evidence, Finished, History, Printed, Started
+from harness.history import Claimed, Finished, History, Printed, Started
 from harness.targets.model import TargetFile
 from harness.verdicts import Violation
 
@@ -43,6 +41,11 @@ class Run:
         """None unless it ended by itself."""
         return self.finished.status if self.finished and self.finished.how == "exited" else None
 
+    @property
+    def last_words(self) -> tuple[str, ...]:
+        """As a violation's details."""
+        return (f"Its last line was: {self.lines[-1].text.strip()}",) if self.lines else ()
+
 
 def runs(history: History, target: TargetFile) -> dict[str, Run]:
     finished = {each.command: each for each in history.of(Finished)}
@@ -60,10 +63,3 @@ def runs(history: History, target: TargetFile) -> dict[str, Run]:
         is_recognised = not required or any((name, claim) in matched for claim in required)
         found[name] = Run(started, finished.get(name), lines[name], claims[name], is_recognised)
     return found
-
-
-def contradiction(fact: str, values: Mapping[str, str], evidence: Evidence) -> str | None:
-    try:
-        return evidence.get("nonsense") or FACTS[fact].contradiction(values, evidence)
-    except Nonsense as nonsense:
-        return str(nonsense)

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from harness.checks.base import Doubt, Finding, Remark, Run, contradiction, runs
+from harness.checks.base import Doubt, Finding, Remark, Run, runs
 from harness.facts.base import Nonsense, number
-from harness.facts.kinds import FACTS
+from harness.facts.kinds import FACTS, contradiction
 from harness.history import Claimed, History, Rechecked
 from harness.targets.model import TargetFile
 from harness.verdicts import Kind, Violation

@@ -11,9 +11,10 @@ from harness.verdicts import Violation
 def check_endings(history: History, target: TargetFile) -> Iterator[Finding]:
     for run in runs(history, target).values():
         if run.finished and run.finished.how == "timed-out":
-            last = (f"Its last line was: {run.lines[-1].text.strip()}",) if run.lines else ()
             message = f"`{run.started.line}` had not ended when its time ran out"
-            yield Violation(kind="hang", cause=run.started.verb, message=message, at=run.finished.at, details=last)
+            yield Violation(
+                kind="hang", cause=run.started.verb, message=message, at=run.finished.at, details=run.last_words
+            )
         if run.status is None or target.verbs[run.started.verb].exit == "any":
             continue
         said = {target.claims[claimed.claim].outcome: claimed for claimed in run.claims}

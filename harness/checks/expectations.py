@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from harness.checks.base import Finding, Run, contradiction, runs
+from harness.checks.base import Finding, Run, runs
+from harness.facts.kinds import contradiction
 from harness.history import Demanded, Expected, History, Refused
 from harness.targets.model import TargetFile
 from harness.verdicts import Violation
@@ -49,8 +50,7 @@ def _check_demand(demanded: Demanded, about: list[Run], target: TargetFile) -> I
         run = about[-1] if about else None
         if run and run.status is not None and not (run.status != 0 if value == "failure" else run.status == int(value)):
             message = f"`{run.started.line}` exited {run.status}, and the scenario expects {value}"
-            last = (f"Its last line was: {run.lines[-1].text.strip()}",) if run.lines else ()
-            yield Violation(kind="expectation", cause="exits", message=message, at=demanded.at, details=last)
+            yield Violation(kind="expectation", cause="exits", message=message, at=demanded.at, details=run.last_words)
         return
     if demand.endswith("says"):
         found = [(each.at, each.text) for run in about for each in run.lines if value in each.text]

@@ -14,6 +14,7 @@ from harness.history import History
 from harness.targets.model import TargetFile
 from harness.verdicts import Verdict, Violation
 
+CRASHED = "a check crashed"
 CHECKS: list[Check] = [
     check_soundness,
     check_loss,
@@ -51,7 +52,7 @@ def judge(history: History, target: TargetFile) -> Judgement:
                 else:
                     violations.setdefault(replace(finding, at=None), finding)
         except Exception as error:
-            reasons[f"a check crashed: {check.__name__}: {error!r}"] = None
+            reasons[f"{CRASHED}: {check.__name__}: {error!r}"] = None
     # A scenario's expectations take its faults for granted. A loss or a lie is one whatever else went wrong.
     kept = [each for each in violations.values() if not (reasons and each.kind == "expectation")]
     return Judgement(kept, list(reasons), list(notes))

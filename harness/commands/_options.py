@@ -41,17 +41,27 @@ def target_options(command: Command) -> Command:
     return with_choice
 
 
-def _workers(context: click.Context, parameter: click.Parameter, value: str) -> int:
-    if value.lower() == "auto":
-        # Cases spend much of their time waiting: on the tracer, on a lock, on a retry.
-        return min(2 * len(os.sched_getaffinity(0)), 32) if hasattr(os, "sched_getaffinity") else 1
-    if not value.isdecimal() or int(value) > 256:
-        raise click.BadParameter("give a number up to 256, or auto")
-    return int(value)
+def workers_option(*, per_core: int = 2, help: str = "Cases to run at once (default: auto).") -> Command:
+    """Two a core, since cases spend much of their time waiting: on the tracer, on a lock, on a retry."""
+
+    def count(context: click.Context, parameter: click.Parameter, value: str) -> int:
+        if value.lower() == "auto":
+            return min(per_core * len(os.sched_getaffinity(0)), 32) if hasattr(os, "sched_getaffinity") else 1
+        if not value.isdecimal() or int(value) > 256:
+            raise click.BadParameter("give a number up to 256, or auto")
+        return int(value)
+
+    return click.option("-n", "workers", default="auto", metavar="WORKERS", callback=count, help=help)
 
 
-workers_option = click.option(
-    "-n", "workers", default="auto", metavar="WORKERS", callback=_workers, help="Cases to run at once (default: auto)."
+def _minutes(context: click.Context, parameter: click.Parameter, value: float) -> float:
+    if not 0 < value <= 10**5:  # Not click's own range, which lets `nan` through.
+        raise click.BadParameter("give a number above 0, and up to 100000")
+    return value
+
+
+minutes_option = click.option(
+    "--minutes", default=1.0, metavar="M", callback=_minutes, help="For how long (default: 1)."
 )
 seed_option = click.option(
     "--seed", type=int, default=0, metavar="N", help="Decides each world's content (default: 0)."

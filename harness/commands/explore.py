@@ -1,21 +1,18 @@
 """`hermes-harness explore`: searches for a plan that fails."""
 
 import json
-import os
 import secrets
 import shlex
-from collections import Counter
 from dataclasses import replace
 
 import click
 
 from harness.cache import cache_root
-from harness.commands._options import target_options
+from harness.commands._options import minutes_option, target_options, workers_option
 from harness.commands._reporting import Reporting, reporting_options
-from harness.errors import UsageError
 from harness.report.files import file_stem
+from harness.report.terminal import console, running_marks
 from harness.runner import why_not_applicable
-from harness.scenario import steps
 from harness.scenario.library import choose_cases, find_scenarios
 from harness.search import workers as search
 from harness.search.explorer import Coverage, Subject
@@ -23,46 +20,33 @@ from harness.search.strategies import runnable_verbs, scripts_about, variations_
 from harness.targets.choice import Choice, resolve, vocabulary
 from harness.verdicts import CaseResult, Results
 
-_RUNS_PER_LINE = 80
-_MARKS = {"pass": ".", "fail": "F", "unknown": "?", "not-applicable": "-"}
-_OWN_FAILURES = ("the harness failed", "a check crashed", "the tracer", "the disk that holds", "this machine")
-
 
 @click.command(epilog="Example: hermes-harness explore --minutes 2 --mutant guard-released-early --out results")
 @click.argument("scenarios", metavar="[SCENARIO]...", nargs=-1)
-@click.option(
-    "--minutes",
-    type=click.FloatRange(0, 10**5, min_open=True),
-    default=1.0,
-    metavar="M",
-    help="When to stop (default: 1).",
-)
+@minutes_option
 @target_options
 @click.option("--seed", type=int, metavar="N", help="Decides the plans (default: a new one, which is printed).")
-@click.option("-n", "workers", default="auto", metavar="WORKERS", help="Searches to run at once (default: one a core).")
+@workers_option(per_core=1, help="Searches to run at once (default: one a core).")
 @reporting_options
 def explore(
-    scenarios: tuple[str, ...], minutes: float, choice: Choice, seed: int | None, workers: str, reporting: Reporting
+    scenarios: tuple[str, ...], minutes: float, choice: Choice, seed: int | None, workers: int, reporting: Reporting
 ) -> int:
     """Draw whole plans, run each in lock-step, and shrink the first that fails.
 
     With no scenario, plans are drawn from all that the target can do. With some, from their cells.
     """
-    if workers != "auto" and not (workers.isdecimal() and int(workers) <= 256):
-        raise UsageError("-n: give a number up to 256, or auto")
     seed = secrets.randbelow(10**6) if seed is None else seed
-    subjects, runs = _subjects(scenarios, choice), Counter[str]()
+    subjects = _subjects(scenarios, choice)
     click.echo(f"Exploring {len(subjects)} subject(s) for up to {minutes:g} minute(s), with seed {seed}")
-
-    def advance(verdict: str) -> None:
-        runs[verdict] += 1
-        click.echo(_MARKS[verdict], nl=runs.total() % _RUNS_PER_LINE == 0)
-
-    count = len(os.sched_getaffinity(0)) if workers == "auto" else max(1, int(workers))
     covered = search.explore(
-        subjects, choice, seed=seed, seconds=minutes * 60, workers=count, is_known=reporting.is_known, on_run=advance
-    ) if subjects else {}  # fmt: skip
-    covered = {name: coverage for name, coverage in covered.items() if coverage.verdicts}
+        subjects,
+        choice,
+        seed=seed,
+        seconds=minutes * 60,
+        workers=max(1, workers),
+        is_known=reporting.is_known,
+        on_run=running_marks(console()),
+    )
     _say_coverage(covered, [subject.name for subject in subjects if subject.name not in covered])
     cases = [_result(name, coverage) for name, coverage in covered.items()]
     plans = {job.case.id: job.plan() for job, _ in filter(None, (each.failure for each in covered.values()))}
@@ -94,8 +78,7 @@ def _subjects(names: tuple[str, ...], choice: Choice) -> list[Subject]:
         cases = [
             case
             for case in choose_cases([scenario], tier=None, named=True)
-            if not why_not_applicable(case.script, target)
-            if not any(isinstance(step, steps.Sweep | steps.Stress) for step in steps.walk(case.script.steps))
+            if not why_not_applicable(case.script, target) and not case.script.sweeps_or_stresses
         ]
         subjects += [Subject(scenario.header.name, variations_of(target, cases), is_risky=True)] if cases else []
     return subjects
@@ -107,8 +90,7 @@ def _result(name: str, coverage: Coverage) -> CaseResult:
         result = coverage.failure[1]
         result.repeat, result.data = "", data
         return result
-    # A drawn plan can make no sense, such as a scanner on a file that is in use. A crash of ours is not let off.
-    reasons = [reason for reason in coverage.reasons if reason.startswith(_OWN_FAILURES)]
+    reasons = list(coverage.own_failures)
     if not coverage.verdicts["pass"] + coverage.verdicts["fail"]:
         reasons = list(coverage.reasons) or ["no plan could be judged"]
     notes = [f"{count} plan(s) could not be judged: {reason}" for reason, count in coverage.reasons.most_common(3)]

@@ -21,7 +21,7 @@ from harness.verdicts import CaseResult, Results
 @click.command(epilog="Example: hermes-harness mutants noop-update-stale-snapshot")
 @click.argument("scenarios", metavar="[SCENARIO]...", nargs=-1)
 @seed_option
-@workers_option
+@workers_option()
 @out_option
 def mutants(scenarios: tuple[str, ...], seed: int, workers: int, out: Path | None) -> int:
     """Run each scenario on the mutants that it says it catches, and exit 1 if one survives.

@@ -44,7 +44,7 @@ def _machines(context: click.Context, parameter: click.Parameter, specs: tuple[s
 @tag_option
 @target_options
 @seed_option
-@workers_option
+@workers_option()
 @click.option("--shard", "part", metavar="I/N", callback=_shard, help="Run the Ith of N parts. See `merge`.")
 @click.option("--tx", "machines", metavar="SPEC", multiple=True, callback=_machines, help="A worker, such as ssh=HOST.")
 @click.option("--docker", is_flag=True, help="Run the cases in a container, with no network.")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from harness.commands._options import seed_option, target_options
+from harness.commands._options import minutes_option, seed_option, target_options
 from harness.commands._reporting import Reporting, reporting_options
 from harness.errors import UsageError
 from harness.history import History
@@ -24,13 +24,7 @@ from harness.verdicts import Results
 @click.option(
     "--writers", type=click.IntRange(1, 64), default=4, metavar="N", help="How many write at once (default: 4)."
 )
-@click.option(
-    "--minutes",
-    type=click.FloatRange(0, 10**5, min_open=True),
-    default=1.0,
-    metavar="M",
-    help="For how long (default: 1).",
-)
+@minutes_option
 @target_options
 @seed_option
 @reporting_options

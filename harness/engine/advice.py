@@ -87,7 +87,7 @@ def _run(stage: Stage, request: Request, lines: list[Advised]) -> Command:
             if missing := [name for name in FACTS[fact].needs if name not in values]:
                 evidence = {"nonsense": f"nothing had been done about any {missing[0]}"}
             else:
-                evidence = stage.observe(fact, values, claimed.profile, command)
+                evidence = stage.witness.observe(fact, values, claimed.profile, command)
             stage.history.add(
                 Expected(command=command.name, fact=fact, values=values, evidence=evidence, promised_at=claimed.at)
             )
@@ -113,8 +113,7 @@ def _do_first(stage: Stage, first: Collection[str]) -> bool:
                 Note(text=f"advice to try again was not followed, as the catalog entry stays {provider.catalog}")
             )
             return False
-        for name in list(stage.faults):
-            stage.lift(name)
+        stage.faults.lift_all()
     if first:
         # A lock holder or a scanner is a fault too. A writer is not, unless it is paused.
         for player in stage.cast.players.values():

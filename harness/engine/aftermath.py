@@ -27,11 +27,7 @@ def note_restore(stage: "Stage", command: "Command") -> None:
     """Unless the command said that it was done, the old contents and the new are both acceptable."""
     if command.requested and command.finished:
         claims = stage.target.file.claims
-        done = [
-            each.at
-            for each in command.claimed
-            if claims[each.claim].tells_of == "restore" and claims[each.claim].outcome == "success"
-        ]
+        done = [each.at for each in command.claimed if claims[each.claim].confirms_restore]
         home = stage.world.homes[command.profile]
         stage.baseline.restored(
             home, command.requested, at=min(done, default=command.finished.at), certainly=bool(done)
@@ -52,7 +48,7 @@ def _happenings(stage: "Stage", command: "Command", profile: str) -> Iterator[Ha
     if "deleted-snapshot" in watched:
         for name in sorted(set(command.windows[profile].snapshots) - set(snapshots.list_snapshots(home))):
             yield Happened(command=command.name, what="deleted-snapshot", profile=profile, name=name)
-    if "restore" in watched and (source := find_restore(stage.scene(profile, command))):
+    if "restore" in watched and (source := find_restore(stage.witness.scene(profile, command))):
         yield Happened(command=command.name, what="restore", profile=profile, name=source)
     if "dead-provider" in watched and (profile == command.profile or command.verb.every_profile):
         name = install.configured_provider(home)

@@ -79,7 +79,7 @@ class Commands:
             verb_name=verb_name,
             verb=verb,
             profile=profile,
-            values=stage.settle_values({**verb.defaults, **values}, profile),
+            values=stage.witness.settle_values({**verb.defaults, **values}, profile),
             claims=target.file.claims_of(verb_name),
             timeout=timeout or target.file.timeout,
         )
@@ -87,7 +87,7 @@ class Commands:
         spelt_out = [re.sub(r"^~(?=/)", lambda _: str(stage.world.user_home), word) for word in arguments]
         stage.exemptions.add(fill(verb.changes, command.values))
         with stage.writers_settled(), stage.frozen():
-            command.windows = stage.open_windows(command.name, stage.facts_to_begin(command.claims.values()))
+            command.windows = stage.witness.open_windows(command.name, command.claims.values())
             command.requested = read_requested(stage, command)
         self.by_name[command.name] = command
         line = shlex.join([target.file.program, *arguments])
@@ -228,7 +228,7 @@ class Commands:
             evidence={},
         )
         if fact:
-            claimed.evidence = stage.observe(fact, values, claimed.profile, command)
+            claimed.evidence = stage.witness.observe(fact, values, claimed.profile, command)
         command.claimed.append(stage.history.add(claimed))
         if self.on_claim:
             self.on_claim(claimed)
@@ -237,5 +237,5 @@ class Commands:
         for claimed in command.claimed:
             fact = self._stage.target.file.claims[claimed.claim].fact
             if fact and FACTS[fact].lasting and fact not in excused:
-                evidence = self._stage.observe(fact, claimed.values, claimed.profile, command)
+                evidence = self._stage.witness.observe(fact, claimed.values, claimed.profile, command)
                 self._stage.history.add(Rechecked(claimed_at=claimed.at, evidence=evidence))

@@ -8,7 +8,7 @@ from harness.engine.advice import follow_advice, pending_advice
 from harness.engine.lockstep import TICK_SECONDS
 from harness.engine.monitor import SkipSyncs
 from harness.engine.setting import Setting
-from harness.engine.stage import CASE, Stage
+from harness.engine.stage import Stage
 from harness.engine.steps import finish_background, perform_all, record_expectations
 from harness.errors import CannotJudge
 from harness.faults.base import Fault
@@ -32,9 +32,9 @@ def play(setting: Setting) -> None:
 
 def _trace(setting: Setting, history: History) -> None:
     script = setting.script
-    needs_syncs = any(isinstance(step, steps.Sweep | steps.Stress) for step in steps.walk(script.steps))
     tick = TICK_SECONDS if script.schedule else 0.02
-    with Tracer([] if needs_syncs else [SkipSyncs()], ops=_ops_needed(script), tick=tick) as tracer:
+    watchers = [] if script.sweeps_or_stresses else [SkipSyncs()]
+    with Tracer(watchers, ops=_ops_needed(script), tick=tick) as tracer:
         stage = Stage(setting, tracer, history, perform_all)
         try:
             _play(script, stage)
@@ -46,7 +46,7 @@ def _trace(setting: Setting, history: History) -> None:
 
 
 def _play(script: Script, stage: Stage) -> None:
-    stage.expected_facts = set(_facts_expected(script, stage))
+    stage.witness.expected_facts = set(_facts_expected(script, stage))
     if script.prepare:
         begin(stage)
         stage.perform(script.prepare)
@@ -68,21 +68,19 @@ def _play(script: Script, stage: Stage) -> None:
 def begin(stage: Stage) -> None:
     with stage.writers_settled(), stage.frozen():
         stage.baseline.capture()
-        stage.monitor.close_windows(CASE)
-        stage.windows = stage.open_windows(CASE, stage.expected_facts)
+        stage.witness.begin_case()
 
 
 def end(stage: Stage) -> None:
     """Everyone leaves in good order, since closing a database that was swapped is where some harm is done."""
-    for name in list(stage.faults):
-        stage.lift(name)
+    stage.faults.lift_all()
     for player in sorted(stage.cast.players.values(), key=lambda player: player.is_writer):
         stage.cast.stop(player)
     stage.stop_servers()
 
 
 def _ops_needed(script: Script) -> Iterator[Op]:
-    for step in steps.walk([*script.prepare, *script.steps]):
+    for step in script.walk():
         if fault := step if isinstance(step, Fault) else step.brings() if isinstance(step, Actor) else None:
             yield from fault.needs()
         elif isinstance(step, steps.At):
@@ -90,7 +88,7 @@ def _ops_needed(script: Script) -> Iterator[Op]:
 
 
 def _facts_expected(script: Script, stage: Stage) -> Iterator[str]:
-    inline = [step.expect for step in steps.walk(script.steps) if isinstance(step, steps.Run | steps.Expect)]
+    inline = [step.expect for step in script.walk() if isinstance(step, steps.Run | steps.Expect)]
     for expectations in [*inline, *script.expect]:
         yield from (statement["fact"] for statement in expectations.holds)
     for claim in stage.target.file.claims.values():

@@ -1,40 +1,29 @@
 """Everything that a running case consists of. It lives in the tracer's process."""
 
-import itertools
 import signal
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 
 from harness.engine.cast import Cast
-from harness.engine.commands import Command, Commands
+from harness.engine.commands import Commands
+from harness.engine.injector import Injector
 from harness.engine.lockstep import LockStep
 from harness.engine.monitor import Monitor
 from harness.engine.setting import VIRTUAL_EPOCH, Setting
 from harness.engine.streams import Streams
 from harness.engine.triggers import Triggers
-from harness.errors import CannotJudge
-from harness.facts.base import Scene, Window
-from harness.facts.kinds import FACTS
-from harness.faults.base import Fault, Site
-from harness.faults.windows import Handle
-from harness.history import Armed, Audited, Evidence, Fired, History
-from harness.observe import snapshots
+from harness.engine.witness import Witness
+from harness.history import Armed, Audited, History
 from harness.observe.baseline import Baseline
 from harness.observe.exemptions import Exemptions, matches
 from harness.observe.images import Images
 from harness.scenario.steps import Expectations, Steps
-from harness.targets.model import Claim
 from harness.tracer.confinement import Confinement
-from harness.tracer.events import Call, Process, Watcher
+from harness.tracer.events import Call, Process
 from harness.tracer.tracer import Fork, Tracer, plain_fork
 
 _STOP_SECONDS = 10
-_FIRINGS_RECORDED = 20
-
-CASE = "the case"
-"""The owner of the windows that span the whole case."""
 
 
 class Stage:
@@ -56,22 +45,18 @@ class Stage:
         self.exemptions = baseline.exemptions if baseline else Exemptions(world.root, target.file.volatile)
         self.images = baseline.images if baseline else Images(self.private, world.pristine_databases)
         self.baseline = baseline or self.new_baseline()
-        self.windows: dict[str, Window] = {}
-        self.expected_facts: set[str] = set()
         self.deferred: dict[str, Expectations] = {}
         """What to expect of each background command, once it has ended."""
-        self.faults: dict[str, Watcher] = {}
-        self.declared_handles: dict[str, Handle] = {}
         self.pump: Callable[[], bool] = tracer.step
         """Lets the case move on a little. False if nothing happened."""
         self.is_idle = False
-        self.has_unseen_fault = False
-        """Whether a watcher that is no `Fault` may refuse the target's calls."""
         self._frozen_seconds, self._is_frozen = 0.0, False
 
         self.commands = Commands(self)
         self.cast = Cast(self, setting.texts)
         self.triggers = Triggers(self)
+        self.faults = Injector(self)
+        self.witness = Witness(self)
         self.streams = Streams(self._is_log, self.commands.log_handler)
         self.monitor = Monitor(
             history, world.root, self.databases, self.exemptions, self.is_target, self.cast.database_used
@@ -88,7 +73,8 @@ class Stage:
         """Another stage in the same world, with a history of its own. Nothing may be running on this one."""
         with self.tracer.watchers_aside():
             branch = Stage(self.setting, self.tracer, history, self._perform, baseline)
-            branch.expected_facts, branch.windows = self.expected_facts, self.windows
+            branch.witness.expected_facts = self.witness.expected_facts
+            branch.witness.case_windows = self.witness.case_windows
             yield branch
 
     def launch(self, owner: str, body: Callable[[], None], stdio: Sequence[int], fork: Fork = plain_fork) -> Process:
@@ -177,33 +163,6 @@ class Stage:
             if player.backlog:
                 self.cast.ask(player)
 
-    def inject(self, fault: Fault) -> None:
-        def fired(text: str) -> None:
-            if next(firings) < _FIRINGS_RECORDED:
-                self.history.add(Fired(name=name, text=text))
-            for windows in self.monitor.windows.values():
-                for window in windows:
-                    window.was_refused = True
-
-        self.lift(fault.name)
-        firings = itertools.count()
-        name = f"{fault.name} {self.history.length}"
-        self.require(name, f"the fault “{fault.describe()}”", optional=fault.optional)
-        site = Site(
-            tracer=self.tracer,
-            root=self.world.root,
-            temporary=Path(self.environment["TMPDIR"]),
-            is_target=self.is_target,
-            declared_handles=self.declared_handles,
-            fired=fired,
-        )
-        self.faults[fault.name] = fault.arm(site)
-        self.tracer.watch(self.faults[fault.name])
-
-    def lift(self, name: str) -> None:
-        if name in self.faults:
-            self.tracer.unwatch(self.faults.pop(name))
-
     def stop_servers(self) -> None:
         """Serving commands, and daemons that other commands left running."""
         for command in self.commands.running():
@@ -213,53 +172,3 @@ class Stage:
         for process in daemons:
             self.tracer.kill(process, signal.SIGTERM)
         self.wait(lambda: all(process.status is not None for process in daemons), _STOP_SECONDS)
-
-    def settle_values(self, values: Mapping[str, str], profile: str) -> dict[str, str]:
-        """A scenario cannot know a snapshot's id, so it says `oldest` or `newest`."""
-        settled = dict(values)
-        if settled.get("id") in ("oldest", "newest"):
-            ids = snapshots.list_snapshots(self.world.homes[profile])
-            if not ids:
-                raise CannotJudge(f"a step asks for the {settled['id']} snapshot, and there is none")
-            settled["id"] = ids[0 if settled["id"] == "oldest" else -1]
-        return settled
-
-    def facts_to_begin(self, claims: Iterable[Claim]) -> set[str]:
-        return {claim.fact for claim in claims if claim.fact} | self.expected_facts
-
-    def open_windows(self, owner: str, facts: Iterable[str]) -> dict[str, Window]:
-        windows = {}
-        for profile, home in self.world.homes.items():
-            image = self.images.take(self.databases[profile])
-            window = windows[profile] = Window(
-                owner=owner, image=image, snapshots=snapshots.list_snapshots(home), wal_sizes=[]
-            )
-            window.was_refused = self.has_unseen_fault
-            self.monitor.open_window(profile, window)
-            scene = self._scene(profile, window, None)
-            window.memos = {fact: FACTS[fact].begin(scene) for fact in facts}
-        return windows
-
-    def scene(self, profile: str, command: Command | None) -> Scene:
-        return self._scene(profile, (command.windows if command else self.windows)[profile], command)
-
-    def _scene(self, profile: str, window: Window, command: Command | None) -> Scene:
-        return Scene(
-            world=self.world,
-            home=self.world.homes[profile],
-            database=self.databases[profile],
-            exemptions=self.exemptions,
-            images=self.images,
-            window=window,
-            processes=self.target_processes,
-            requested=command.requested if command else None,
-        )
-
-    def observe(self, fact: str, values: Mapping[str, str], profile: str, command: Command | None) -> Evidence:
-        if profile not in self.world.homes:
-            return {"nonsense": f"there is no profile {profile!r}"}
-        if missing := [name for name in FACTS[fact].needs if name not in values]:
-            raise CannotJudge(f"the fact {fact} needs a value for {missing[0]}")
-        with self.frozen():
-            scene = self.scene(profile, command)
-            return FACTS[fact].observe(scene, values, scene.window.memos.get(fact))

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from functools import partial, singledispatch
 
 from harness.actors.base import Actor
-from harness.checks.base import contradiction
 from harness.engine.advice import follow_advice
 from harness.engine.cast import Player, client_of
 from harness.engine.commands import Command
@@ -14,6 +13,7 @@ from harness.engine.stressing import stress
 from harness.engine.sweeping import sweep
 from harness.errors import CannotJudge
 from harness.facts.base import Values
+from harness.facts.kinds import contradiction
 from harness.faults.base import Fault
 from harness.faults.damage import damage
 from harness.history import Damaged, Demanded, Evidence, Expected, Refused, Step
@@ -67,8 +67,8 @@ def record_expectations(stage: Stage, expect: Expectations, command: Command | N
             stage.history.add(Demanded(command=name, demand=demand, value=value))
     for statement in expect.holds:
         profile = statement.get("profile", command.profile if command else DEFAULT_PROFILE)
-        values = (command.values if command else {}) | stage.settle_values(statement, profile)
-        look = partial(stage.observe, statement["fact"], values, profile, command)
+        values = (command.values if command else {}) | stage.witness.settle_values(statement, profile)
+        look = partial(stage.witness.observe, statement["fact"], values, profile, command)
         if "within" in statement:
             _wait_until_true(stage, statement["fact"], values, look, parse_seconds(statement["within"]))
         evidence = look()
@@ -116,22 +116,22 @@ def finish_background(stage: Stage, command: Command) -> None:
 def _start(step: Actor, stage: Stage) -> None:
     _tell(stage, f"{step.name} {step.describe()}", step.profile)
     if fault := step.brings():
-        stage.inject(fault)
+        stage.faults.inject(fault)
     if handle := step.windows_handle():
-        stage.declared_handles[step.name] = handle
+        stage.faults.declared_handles[step.name] = handle
     stage.cast.start(step)
 
 
 @perform.register
 def _inject(step: Fault, stage: Stage) -> None:
     _tell(stage, step.describe())
-    stage.inject(step)
+    stage.faults.inject(step)
 
 
 @perform.register
 def _lift(step: steps.Lift, stage: Stage) -> None:
     _tell(stage, f"the fault {step.lift} is lifted")
-    stage.lift(step.lift)
+    stage.faults.lift(step.lift)
 
 
 @perform.register

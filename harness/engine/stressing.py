@@ -122,4 +122,4 @@ class _Stress:
         stage.perform((scanner,))
         self._run("backup --quick", label="beside a scanner")
         stage.cast.stop(stage.cast.players[scanner.name])
-        stage.lift("windows")
+        stage.faults.lift("windows")

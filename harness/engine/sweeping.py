@@ -164,14 +164,14 @@ class _Sweep:
                 again = branch.history.add(replace(claimed, command="interrupted"))
                 fact = claims[claimed.claim].fact
                 if fact and FACTS[fact].lasting and fact not in self._step.excused:
-                    evidence = self._stage.observe(fact, claimed.values, claimed.profile, command)
+                    evidence = self._stage.witness.observe(fact, claimed.values, claimed.profile, command)
                     branch.history.add(Rechecked(claimed_at=again.at, evidence=evidence))
             for write in self._stage.history.of(Wrote):
                 # A write that was still under way may go either way, and any from before the sweep must be there.
                 is_over = write.at < command.started_at or write.at in passed
                 branch.history.add(replace(write, outcome=write.outcome if is_over else "indeterminate"))
             if command.requested:
-                is_done = any(claims[each.claim].tells_of == "restore" for each in said)
+                is_done = any(claims[each.claim].confirms_restore for each in said)
                 branch.baseline.restored(
                     branch.world.homes[command.profile],
                     command.requested,
@@ -182,7 +182,7 @@ class _Sweep:
     def _judge_error(self, number: int, point: Point) -> None:
         failer = PointFailer(self._folder, point, self._ignores)
         with self._branch(number, errno.errorcode[point.error], lambda: f"after {failer.fired or point}") as branch:
-            branch.has_unseen_fault = True
+            branch.witness.has_unseen_fault = True
             for write in self._earlier_writes:
                 branch.history.add(replace(write))
             if point.op != "sync":

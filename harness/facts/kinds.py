@@ -1,7 +1,8 @@
 """Every fact, by the name that target files and scenarios give it."""
 
 from harness.facts import backups, checkout, database, export, gateway, holders, memory, restore, wal
-from harness.facts.base import Fact
+from harness.facts.base import Fact, Nonsense, Values
+from harness.history import Evidence
 
 FACTS: dict[str, Fact] = {
     "count": database.Count(),
@@ -51,3 +52,10 @@ FACTS: dict[str, Fact] = {
     "catalog-status": memory.CatalogStatus(),
     "setting": memory.Setting(),
 }
+
+
+def contradiction(fact: str, values: Values, evidence: Evidence) -> str | None:
+    try:
+        return evidence.get("nonsense") or FACTS[fact].contradiction(values, evidence)
+    except Nonsense as nonsense:
+        return str(nonsense)

@@ -42,6 +42,10 @@ class Fault(Model):
     def needs(self) -> frozenset[Op]:
         return self.ops
 
+    def feigns_a_full_disk(self) -> bool:
+        """If no fault does, a complaint about space means that the machine's own disk is full."""
+        return False
+
     def describe(self) -> str:
         raise NotImplementedError
 

@@ -36,6 +36,9 @@ class Errno(Fault, CallPattern):
     def needs(self) -> frozenset[Op]:
         return self.watched()
 
+    def feigns_a_full_disk(self) -> bool:
+        return self.code == "ENOSPC"
+
     def describe(self) -> str:
         which = "every" if self.times is None else "one" if self.times == 1 else f"{self.times} times,"
         return f"{which} {self.in_words()} fails with {self.code}"

@@ -21,6 +21,9 @@ class Quota(Fault):
 
     ops = ops("write", "copy", "allocate")
 
+    def feigns_a_full_disk(self) -> bool:
+        return True
+
     def describe(self) -> str:
         return f"{'the home' if self.folder == '.' else self.folder} has {self.free:,} bytes free"
 

@@ -1,5 +1,6 @@
 """Progress, then the matrix, then each failure as a story. A target's output is never taken for markup."""
 
+import itertools
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -30,6 +31,18 @@ def console() -> Console:
     return Console(file=sys.stdout, markup=False, emoji=False, highlight=False, soft_wrap=True)
 
 
+def running_marks(out: Console, total: int | None = None) -> Callable[[Standing], None]:
+    """Prints a mark for each run, and the count so far at the end of each line."""
+    counts = itertools.count(1)
+
+    def mark(standing: Standing) -> None:
+        count = next(counts)
+        ending = f" {count}/{total}\n" if total else f" {count}\n"
+        out.print(_MARKS[standing][0], end=ending if count % _MARKS_PER_LINE == 0 or count == total else "")
+
+    return mark
+
+
 @contextmanager
 def progress(out: Console, total: int) -> Iterator[Callable[[CaseResult], None]]:
     """A bar on a terminal, and a mark a case in a log. It starts no thread, as cases fork this process."""
@@ -37,15 +50,14 @@ def progress(out: Console, total: int) -> Iterator[Callable[[CaseResult], None]]
     bar = Progress(
         *columns, console=out, auto_refresh=False, transient=True, redirect_stdout=False, redirect_stderr=False
     )
-    task, seen = bar.add_task("", total=total), Counter[Standing]()
+    task, seen, mark = bar.add_task("", total=total), Counter[Standing](), running_marks(out, total)
 
     def advance(result: CaseResult) -> None:
         seen[result.standing] += 1
         if out.is_terminal:
             bar.update(task, advance=1, description=tally(seen), refresh=True)
         else:
-            is_last = seen.total() % _MARKS_PER_LINE == 0 or seen.total() == total
-            out.print(_MARKS[result.standing][0], end=f" {seen.total()}/{total}\n" if is_last else "")
+            mark(result.standing)
 
     if out.is_terminal:
         bar.start()

@@ -1,5 +1,6 @@
 """A scenario file has a header, which is read once, and a script, which is read once for each cell of the matrix."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated, Any, Literal
@@ -8,7 +9,7 @@ from pydantic import BeforeValidator, Field, WithJsonSchema
 
 from harness.model import Model, Name, OneOrMore, Text
 from harness.scenario.given import Given
-from harness.scenario.steps import Expectations, Steps
+from harness.scenario.steps import Expectations, Steps, Stress, Sweep, walk
 from harness.verdicts import Kind
 
 FORMAT = 1
@@ -95,6 +96,14 @@ class Script(Model):
     """Steps that make the data which the case begins with."""
     steps: Steps = Field(min_length=1)
     expect: OneOrMore[Expectations] = ()
+
+    def walk(self) -> Iterator[Model]:
+        """Every step, with those that prepare and those that are nested."""
+        return walk([*self.prepare, *self.steps])
+
+    @property
+    def sweeps_or_stresses(self) -> bool:
+        return any(isinstance(step, Sweep | Stress) for step in self.walk())
 
 
 @dataclass(frozen=True, kw_only=True)

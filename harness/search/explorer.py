@@ -12,6 +12,7 @@ from functools import partial
 from hypothesis import HealthCheck, Phase, Verbosity, given, seed, settings
 from hypothesis.strategies import SearchStrategy
 
+from harness.checks.judge import CRASHED
 from harness.history import FileEvent, Fired, History, WalSize
 from harness.plans import Job
 from harness.runner import run_job
@@ -41,12 +42,15 @@ class Coverage:
     verdicts: Counter[str] = field(default_factory=Counter)
     events: Counter[str] = field(default_factory=Counter)
     reasons: Counter[str] = field(default_factory=Counter)
+    own_failures: Counter[str] = field(default_factory=Counter)
+    """A drawn plan can make no sense, such as a scanner on a file that is in use. These reasons are not let off."""
     failure: tuple[Job, CaseResult] | None = None
 
     def merge(self, other: "Coverage") -> None:
         self.verdicts += other.verdicts
         self.events += other.events
         self.reasons += other.reasons
+        self.own_failures += other.own_failures
         self.failure = min(filter(None, (self.failure, other.failure)), key=_size, default=None)
 
 
@@ -140,11 +144,9 @@ class Explorer:
             document=script,
         )
         job = Job(case=case, choice=self.choice, seed=self.seed)
-        result = run_job(job, forgiving=True, inspect=partial(_count_events, coverage.events))
+        result = _run(job, coverage)
         causes = [] if self.is_known(result) else [(each.kind, each.cause) for each in result.violations]
         self._outcomes[key] = set(causes)
-        coverage.verdicts[result.verdict] += 1
-        coverage.reasons.update(result.reasons[:1] if result.verdict == "unknown" else ())
         self.on_run(result)
         if causes and self._hunted is None:
             if not self.claim_failure():
@@ -153,6 +155,18 @@ class Explorer:
         if self._hunted in causes:
             coverage.merge(Coverage(failure=(job, result)))
         return self._hunted in causes
+
+
+def _run(job: Job, coverage: Coverage) -> CaseResult:
+    events = Counter[str]()
+    result = run_job(job, forgiving=True, inspect=partial(_count_events, events))
+    was_judged = len(events) > 0  # Any history gives some counts, even if they are 0.
+    coverage.events += events
+    coverage.verdicts[result.verdict] += 1
+    if result.verdict == "unknown":
+        coverage.reasons.update(result.reasons[:1])
+        coverage.own_failures.update(each for each in result.reasons if not was_judged or each.startswith(CRASHED))
+    return result
 
 
 def _count_events(events: Counter[str], history: History) -> None:

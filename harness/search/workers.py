@@ -13,7 +13,7 @@ from harness.errors import CannotJudge
 from harness.search.explorer import Coverage, Explorer, Subject
 from harness.targets.choice import Choice
 from harness.tracer import kernel
-from harness.verdicts import CaseResult
+from harness.verdicts import CaseResult, Verdict
 
 
 def explore(
@@ -24,7 +24,7 @@ def explore(
     seconds: float,
     workers: int,
     is_known: Callable[[CaseResult], bool],
-    on_run: Callable[[str], None],
+    on_run: Callable[[Verdict], None],
 ) -> dict[str, Coverage]:
     """Ends when time is up, or once the first failure has been shrunk. `on_run` gets each run's verdict."""
     context = multiprocess.get_context("fork")
@@ -54,7 +54,7 @@ def explore(
 
     children = {}
     try:
-        for number in range(workers):
+        for number in range(workers if subjects else 0):
             reader, writer = context.Pipe(duplex=False)
             children[reader] = context.Process(target=work, args=(number, writer))
             children[reader].start()
@@ -66,7 +66,7 @@ def explore(
             child.join()
 
 
-def _gather(pipes: list[Any], on_run: Callable[[str], None]) -> dict[str, Coverage]:
+def _gather(pipes: list[Any], on_run: Callable[[Verdict], None]) -> dict[str, Coverage]:
     covered: dict[str, Coverage] = {}
     while pipes:
         for pipe in wait(pipes):
@@ -74,10 +74,10 @@ def _gather(pipes: list[Any], on_run: Callable[[str], None]) -> dict[str, Covera
                 message = pipe.recv()
             except EOFError:
                 raise CannotJudge("a worker died during the search") from None
-            if isinstance(message, str):
-                on_run(message)
-            else:
+            if isinstance(message, dict):
                 pipes.remove(pipe)
                 for name, coverage in message.items():
                     covered.setdefault(name, Coverage()).merge(coverage)
-    return covered
+            else:
+                on_run(message)
+    return {name: coverage for name, coverage in covered.items() if coverage.verdicts}

@@ -67,6 +67,10 @@ class Claim(Model):
             raise ValueError("give the line's words with `says`, or a `regex`")
         return self
 
+    @property
+    def confirms_restore(self) -> bool:
+        return self.tells_of == "restore" and self.outcome == "success"
+
     def match(self, line: str) -> dict[str, str] | None:
         for template in self.says:
             if (values := match_line(template, line)) is not None:

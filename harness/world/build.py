@@ -61,6 +61,25 @@ def build_world(
     )
 
 
+def build_empty_world(given: Given, folder: Path) -> World:
+    """Commands run in the user's folder, so that is the home too."""
+    home = folder / "home"
+    home.mkdir()
+    environment = prepare_environment(folder, home, home)
+    write_files(home, given.files)
+    return World(
+        folder=folder,
+        user_home=home,
+        root=home,
+        homes={DEFAULT_PROFILE: home},
+        checkout=None,
+        origin=None,
+        environment=environment,
+        executable=None,
+        pristine_databases={},
+    )
+
+
 def _check(given: Given) -> None:
     if DEFAULT_PROFILE in given.profiles:
         raise UsageError(f"given.profiles: {DEFAULT_PROFILE} is always there; list only the other profiles")

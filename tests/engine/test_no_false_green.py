@@ -95,9 +95,10 @@ def test_a_worker_is_killed(tmp_path):
     ] * 2
 
 
-def test_the_disk_was_full_for_the_target_alone(tmp_path):
+@pytest.mark.parametrize("fault", ["", "{inject: errno, code: EIO, call: open, path: x, optional: true}, "])
+def test_the_disk_was_full_for_the_target_alone(tmp_path, fault):
     program = executable(tmp_path, 'echo x > /dev/full; rm "$HERMES_HOME/SOUL.md"; core "$@"')
-    assert_unknown(play(tmp_path, "steps: [run: doctor]", exe=program), "is full")
+    assert_unknown(play(tmp_path, f"steps: [{fault}run: doctor]", exe=program), "is full")
 
 
 @pytest.mark.parametrize("kilobytes", [64, 900, 1500])

@@ -4,14 +4,18 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from harness import runner
+from harness.checks import judge
+from harness.commands.explore import _result
 from harness.plans import Job
 from harness.runner import run_job
 from harness.scenario.library import find_scenarios
 from harness.scenario.model import Script
 from harness.scenario.references import dangling_names
+from harness.search import explorer
 from harness.search.strategies import runnable_verbs, scripts_about, variations_of
 from harness.targets.choice import Choice, resolve, vocabulary
-from tests.playing import cli, scenario_file
+from tests.playing import cli, job, scenario_file
 
 
 @pytest.fixture(scope="module")
@@ -49,6 +53,28 @@ def test_a_search_that_finds_nothing_stops_and_says_what_it_covered(tmp_path):
     done, plans = explored(tmp_path, "healthy-home", "--minutes", "0.05", "--seed", "1", "-n", "1")
     assert (done.returncode, plans) == (0, [])
     assert "Covered" in done.stdout
+
+
+@pytest.mark.parametrize("broken", ["a check", "the world"])
+def test_a_failure_of_the_harness_in_one_plan_is_not_outweighed_by_others(tmp_path, monkeypatch, broken):
+    def refuse(*_, **__):
+        raise PermissionError("refused")
+
+    healthy, coverage = job(scenario_file(tmp_path, "steps: [run: doctor]")), explorer.Coverage()
+    explorer._run(healthy, coverage)
+    assert _result("doctor", coverage).verdict == "pass"
+    if broken == "a check":
+        monkeypatch.setattr(judge, "CHECKS", [*judge.CHECKS, refuse])
+    else:
+        monkeypatch.setattr(runner, "build_world", refuse)
+    explorer._run(healthy, coverage)
+    assert _result("doctor", coverage).verdict == "unknown"
+
+
+@pytest.mark.parametrize("option", ["--minutes=nan", "--minutes=0", "--minutes=inf", "-nmany"])
+def test_a_bad_option_is_refused(option):
+    done = cli("explore", option)
+    assert (done.returncode, "give a number" in done.stderr) == (2, True)
 
 
 @pytest.mark.nightly
