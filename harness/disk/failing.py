@@ -20,7 +20,7 @@ from typing import NamedTuple
 from harness.disk.sampling import fair_sample
 from harness.disk.tree import walk
 from harness.tracer import procfs
-from harness.tracer.decode import command_line, resolve
+from harness.tracer.decode import AT_CWD, command_line, resolve
 from harness.tracer.events import Answer, Call, Decision, Op, Watcher, ops
 
 _FULL, _BROKEN, _DENIED, _TOO_MANY = errno.ENOSPC, errno.EIO, errno.EACCES, errno.EMFILE
@@ -47,7 +47,7 @@ _ERRORS: dict[Op, tuple[int, ...]] = {
 _INTERPRETER = re.compile(r"(python|pypy|perl|ruby|node|php|lua|tclsh|(|ba|da|z|k|a)sh)[\d.]*")
 # A disk is still full when the same write comes again at once, as it does when Python closes a buffered file.
 _RETRIES_REFUSED = 3
-_AT_CWD, _AT_EMPTY_PATH = -100, 0x1000
+_AT_EMPTY_PATH = 0x1000
 
 
 class Point(NamedTuple):
@@ -102,7 +102,7 @@ class _Counting(Watcher):
                 words = command_line(call)[1:]
                 script = next((word for word in words if word in ("-c", "-m", "-e") or word[:1] != "-"), "-")
                 if script[:1] != "-":
-                    self._scripts.add(resolve(call.thread, _AT_CWD, script, follow=True))
+                    self._scripts.add(resolve(call.thread, AT_CWD, script, follow=True))
 
 
 def _possible_errors(call: Call, path: str) -> tuple[int, ...]:

@@ -20,7 +20,7 @@ from harness.disk.recording import Attributes, Mark, Recording, Resize, Sync, Wr
 from harness.disk.tree import BYTES_MAX, inode, is_wal_index
 from harness.errors import CannotJudge
 from harness.tracer import kernel, procfs
-from harness.tracer.decode import descriptor_path, written
+from harness.tracer.decode import descriptor_path, placement, written
 from harness.tracer.events import Call, Process, Watcher, ops
 from harness.tracer.tracer import Tracer
 
@@ -29,7 +29,7 @@ _WRITTEN_MAX = BYTES_MAX // 2
 _SKIMMED = frozenset({"pwrite64", "fsync", "fdatasync"})
 _OFFSET_MAX = 1 << 62
 _READERS_MAX = 64
-_RENAME_EXCHANGE, _WRITE_SYNCED, _WRITE_APPENDS = 2, 0x6, 0x10
+_RENAME_EXCHANGE = 2
 _CREATING = {"mkdir": "mkdir", "symlink": "symlink", "mknod": "create"}
 
 _Ending = Callable[[int | None], None]
@@ -118,6 +118,11 @@ class Recorder(Watcher):
             self._settle()
             self._end(waited[1], call.result)
 
+    def interrupted(self, call: Call) -> None:
+        if self._running and self._running[0] is call:
+            self._running = None
+        self._blocking.pop(call.thread, None)
+
     def exited(self, process: Process) -> None:
         if self._unchecked or (self._running and self._running[0].process is process):
             self._settle()
@@ -202,17 +207,17 @@ class Recorder(Watcher):
             return partial(self._resized, call, number, status.st_size)
         if call.op == "allocate" or call.name == "ioctl":
             return partial(self._compare, call, number)
-        position, flags = procfs.position_and_flags(call.thread, call.descriptor)
-        appends = flags & os.O_APPEND or call.flags & _WRITE_APPENDS
-        offset = status.st_size if appends else position if call.offset is None else call.offset
-        synced = bool(flags & os.O_DSYNC or call.flags & _WRITE_SYNCED)
-        if call.name == "pwrite64" and flags & os.O_ACCMODE and not (appends or synced):
+        offset, synced = placement(call, status.st_size)
+        if call.name == "pwrite64" and not synced:
             self._add_shortcut(call, number)
         return partial(self._wrote, call, number, offset, synced)
 
     def _add_shortcut(self, call: Call, number: int) -> None:
         key = call.thread, call.descriptor
         if self._tracer.alone and key not in self._shortcuts and len(self._shortcuts) < _READERS_MAX:
+            flags = procfs.position_and_flags(*key)[1]
+            if flags & os.O_APPEND or not flags & os.O_ACCMODE:
+                return
             with suppress(PermissionError):
                 reader = os.open(_source(call), os.O_RDONLY)
                 self._shortcuts[key] = _Shortcut(call.path, reader, Sync(number, self._label(call)), number)
@@ -223,9 +228,8 @@ class Recorder(Watcher):
         if call.op == "sync":
             unsynced.pop(inode(status), None)
         elif call.op in ("write", "copy") and unsynced.get(inode(status)) != 0:
-            position, flags = procfs.position_and_flags(call.thread, call.descriptor)
-            start = status.st_size if flags & os.O_APPEND else position if call.offset is None else call.offset
-            if not flags & os.O_DSYNC:
+            start, synced = placement(call, status.st_size)
+            if not synced:
                 unsynced[inode(status)] = min(start, unsynced.get(inode(status), start))
         elif call.op == "map" and call.flags & mmap.PROT_WRITE:
             unsynced[inode(status)] = 0

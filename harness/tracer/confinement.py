@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 from harness.tracer import kernel, procfs
-from harness.tracer.decode import resolve, signed
+from harness.tracer.decode import AT_CWD, resolve, signed
 from harness.tracer.events import Answer, Call, Decision, Watcher, ops
 from harness.tracer.tracer import Tracer
 
@@ -17,7 +17,6 @@ _CHANGING_OPEN = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 # Writing to these leaves nothing behind. The semaphores are how Python's multiprocessing makes a lock.
 _HARMLESS = re.compile(r"/dev/(null|zero|full|u?random|tty|ptmx|pts/\d+|shm/sem\..*)$|/proc/\d+/|/memfd:|(?!/)")
 _PROCESS_ENTRY = re.compile(r"/proc/(\d+)(?:/|$)")
-_AT_CWD = -100
 _ADDRESS_MAX, _MESSAGE_HEADER_SIZE, _MESSAGES_MAX = 128, 64, 1024
 
 
@@ -97,7 +96,7 @@ class Confinement(Watcher):
             if call.op == "bind":
                 self._abstract_sockets.add(name)
             return None if name in self._abstract_sockets else Answer(-errno.ECONNREFUSED)
-        path = resolve(call.thread, _AT_CWD, os.fsdecode(name.partition(b"\0")[0]), follow=True)
+        path = resolve(call.thread, AT_CWD, os.fsdecode(name.partition(b"\0")[0]), follow=True)
         if path.startswith(self._inside):
             return None
         return self._refuse(errno.EROFS, f"bind {path}") if call.op == "bind" else Answer(-errno.ENOENT)

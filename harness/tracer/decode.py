@@ -5,12 +5,13 @@ import re
 import struct
 from dataclasses import dataclass
 
-from harness.tracer import kernel, syscalls
+from harness.tracer import kernel, procfs, syscalls
 from harness.tracer.events import Call, Process
 from harness.tracer.syscalls import Syscall
 
-_AT_CWD, _AT_NO_FOLLOW, _AT_REMOVE_DIRECTORY, _AT_FOLLOW = -100, 0x100, 0x200, 0x400
+AT_CWD, _AT_NO_FOLLOW, _AT_REMOVE_DIRECTORY, _AT_FOLLOW = -100, 0x100, 0x200, 0x400
 _VECTORS_MAX = 1024
+_WRITE_SYNCED, _WRITE_APPENDS, _WRITE_DOES_NOT_APPEND = 0x6, 0x10, 0x20
 _LOCK_SHARED, _LOCK_EXCLUSIVE, _LOCK_NO_WAIT = 1, 2, 4
 # These names mean something else in the tracer than in the process that uses them.
 _OWN = re.compile(r"/(?:proc/(?:thread-)?self|dev/(fd)|dev/std(in|out|err))(?=/|$)")
@@ -40,7 +41,7 @@ def _real_path(path: str) -> str:
 
 def resolve(thread: int, at: int, text: str, *, follow: bool) -> str:
     if not text.startswith("/"):
-        folder = f"/proc/{thread}/cwd" if at == _AT_CWD else f"/proc/{thread}/fd/{at}"
+        folder = f"/proc/{thread}/cwd" if at == AT_CWD else f"/proc/{thread}/fd/{at}"
         text, follow = (f"{folder}/{text}", follow) if text else (folder, True)
     elif own := _OWN.match(text):
         inside = "/fd" if own[1] else f"/fd/{_STANDARD_STREAMS[own[2]]}" if own[2] else ""
@@ -82,7 +83,7 @@ def decode(process: Process, thread: int, syscall: Syscall, arguments: tuple[int
         call.flags = os.O_WRONLY | os.O_CREAT | os.O_TRUNC
     elif call.name == "openat2":
         (call.flags,) = kernel.read_struct(thread, arguments[2], "Q")
-    at = _AT_CWD
+    at = AT_CWD
     for index, word in _LAYOUTS[call.name]:
         value = arguments[index]
         if word == "fd":
@@ -119,6 +120,16 @@ def written(call: Call) -> bytes:
     if call.name in ("write", "pwrite64"):
         return kernel.read_memory(call.thread, call.arguments[1], length)
     return b"".join(kernel.read_memory(call.thread, *vector) for vector in _vectors(call))[:length]
+
+
+def placement(call: Call, size: int) -> tuple[int, bool]:
+    """Where a `write` or `copy` will start in a file of this size, and whether it syncs itself."""
+    position, flags = procfs.position_and_flags(call.thread, call.descriptor)
+    own = call.flags if call.name == "pwritev2" else 0
+    # On Linux, O_APPEND overrides even a given offset.
+    appends = own & _WRITE_APPENDS or (flags & os.O_APPEND and not own & _WRITE_DOES_NOT_APPEND)
+    start = size if appends else position if call.offset is None else call.offset
+    return start, bool(flags & os.O_DSYNC or own & _WRITE_SYNCED)
 
 
 def command_line(call: Call, limit: int = 64) -> list[str]:

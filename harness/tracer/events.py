@@ -91,6 +91,9 @@ class Watcher:
         """The call has returned, or was answered by a watcher."""
         return None
 
+    def interrupted(self, call: Call) -> None:
+        """In place of `after`: a signal or a freeze cut the call short, with nothing done. It may be made anew."""
+
     def idle(self) -> None:
         """A tick has interrupted the tracer's wait."""
 

@@ -41,27 +41,41 @@ def family(thread: int) -> tuple[int, int]:
     return int(_field(status, b"Tgid")) or thread, int(_field(status, b"PPid"))
 
 
+def living_thread(pid: int) -> int:
+    """The first thread can leave before the others, and its entries in /proc then show no files and no memory."""
+    if state(pid) == "Z":
+        with suppress(FileNotFoundError, ProcessLookupError):
+            return next((tid for tid in map(int, os.listdir(f"/proc/{pid}/task")) if state(tid) not in "ZX"), pid)
+    return pid
+
+
+def _descriptor_info(thread: int, descriptor: int) -> bytes:
+    return _read(f"/proc/{thread}/fdinfo/{descriptor}") or _read(f"/proc/{living_thread(thread)}/fdinfo/{descriptor}")
+
+
 def descriptors(pid: int) -> Iterator[tuple[int, str]]:
+    folder = f"/proc/{living_thread(pid)}/fd"
     with suppress(FileNotFoundError, ProcessLookupError, PermissionError):
-        for name in os.listdir(f"/proc/{pid}/fd"):
+        for name in os.listdir(folder):
             with suppress(FileNotFoundError):
-                yield int(name), os.readlink(f"/proc/{pid}/fd/{name}")
+                yield int(name), os.readlink(f"{folder}/{name}")
 
 
 def position_and_flags(thread: int, descriptor: int) -> tuple[int, int]:
-    info = _read(f"/proc/{thread}/fdinfo/{descriptor}")
+    info = _descriptor_info(thread, descriptor)
     return int(_field(info, b"pos")), int(_field(info, b"flags"), 8)
 
 
 def locks(pid: int, descriptor: int) -> list[str]:
     """`READ` or `WRITE` for each lock that is held through this descriptor."""
-    lines = _read(f"/proc/{pid}/fdinfo/{descriptor}").decode().splitlines()
+    lines = _descriptor_info(pid, descriptor).decode().splitlines()
     return [line.split()[4] for line in lines if line.startswith("lock:")]
 
 
 def mapped_files(pid: int) -> set[str]:
     with suppress(OSError):
-        rows = (line.split(maxsplit=5) for line in os.fsdecode(Path(f"/proc/{pid}/maps").read_bytes()).splitlines())
+        maps = os.fsdecode(Path(f"/proc/{living_thread(pid)}/maps").read_bytes())
+        rows = (line.split(maxsplit=5) for line in maps.splitlines())
         return {row[5] for row in rows if len(row) == 6}
     return set()
 

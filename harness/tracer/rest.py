@@ -9,12 +9,16 @@ def at_rest(tracer: Tracer, owner: str | None = None) -> bool:
     processes = {tid: tracer.process_of(tid) for tid in tracer.free_threads()}
     threads = [tid for tid, process in processes.items() if process and owner in (None, process.owner)]
     paused = {tid for tid, process in processes.items() if process and process.stopped}
+
+    def waits(tid: int, state: str) -> bool:
+        if state == "Z":  # A first thread that has left stays so for as long as another lives.
+            return tid in tracer.processes and procfs.living_thread(tid) != tid
+        return state == "S" or (state == "t" and tid in paused)
+
     rounds = []
     for _ in range(2):
         looks = [procfs.activity(tid) for tid in threads]
-        if any(
-            state != "S" and (state != "t" or tid not in paused) for tid, (state, _) in zip(threads, looks, strict=True)
-        ):
+        if not all(waits(tid, state) for tid, (state, _) in zip(threads, looks, strict=True)):
             return False
         rounds.append(looks)
     return rounds[0] == rounds[1]

@@ -25,8 +25,9 @@ from harness.tracer.syscalls import SYSCALLS
 Fork = Callable[[Callable[[], NoReturn]], int]
 
 _STOP_SIGNALS = (signal.SIGSTOP, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU)
-# The kernel's private codes for an interrupted call. It will be made again, and seen again.
-_WILL_RESTART = range(-516, -511)
+_CATCHABLE_SIGNALS = set(signal.Signals) - {signal.SIGKILL, signal.SIGSTOP}
+# The kernel's private codes for an interrupted call, which a program never sees: it is made again, or gives EINTR.
+_INTERRUPTED = range(-516, -511)
 
 
 @dataclass(slots=True)
@@ -186,6 +187,8 @@ class Tracer:
             with suppress(ProcessLookupError):
                 kernel.ptrace(kernel.INTERRUPT, tid)
         while running := [tid for tid in running if procfs.state(tid) not in "tZX"]:
+            if any(procfs.state(tid) == "D" for tid in running):
+                self._queue_ready_events()  # An exec waits until its process's other threads are reaped, by us.
             os.sched_yield()
 
     def step(self, *, block: bool = True) -> bool:
@@ -206,11 +209,19 @@ class Tracer:
     def _next_event(self, block: bool) -> tuple[int, int]:
         """The kernel reports threads in a fixed order, so busy ones would starve the rest. Take all that are ready."""
         event = kernel.wait(block=block)
-        if event[0] and len(self._threads) > 2:
-            with suppress(ChildProcessError):
-                while (other := kernel.wait(block=False))[0]:
-                    self._events.append(other)
-        return event
+        if not event[0] or len(self._threads) <= 2:
+            return event
+        self._events.append(event)
+        self._queue_ready_events()
+        return self._events.popleft()
+
+    def _queue_ready_events(self) -> None:
+        with suppress(ChildProcessError):
+            while (event := kernel.wait(block=False))[0]:
+                if event[1] >> 16 == kernel.EVENT_EXEC:
+                    # An earlier stop under this id was that of a thread which the exec has destroyed.
+                    self._events = deque(earlier for earlier in self._events if earlier[0] != event[0])
+                self._events.append(event)
 
     def _stopped(self, tid: int, thread: _Thread, event: int, number: int) -> None:
         if event == kernel.EVENT_SECCOMP:
@@ -259,6 +270,9 @@ class Tracer:
             if tid not in self.processes:
                 self._half_announced.add(tid)  # Killed before its first stop.
         elif tid == thread.process.pid:
+            # A thread that was killed in the middle of an exec has lost its own id, and its end is never reported.
+            for other in [other for other, each in self._threads.items() if each.process is thread.process]:
+                del self._threads[other]
             thread.process.status = os.waitstatus_to_exitcode(status)
             for watcher in self._watchers:
                 watcher.exited(thread.process)
@@ -305,13 +319,14 @@ class Tracer:
 
     def _returned(self, tid: int, thread: _Thread) -> None:
         result = kernel.result(tid)
-        if thread.awaited and result not in _WILL_RESTART:
-            call, interested = thread.awaited
+        if thread.awaited:
+            (call, interested), thread.awaited = thread.awaited, None
             call.thread = tid
-            self._report(thread, call, interested, result)
-        else:
-            thread.awaited = None
-            self._resume(tid, thread)
+            if result not in _INTERRUPTED:
+                return self._report(thread, call, interested, result)
+            for watcher in interested:
+                watcher.interrupted(call)
+        return self._resume(tid, thread)
 
     def _report(self, thread: _Thread, call: Call, interested: list[Watcher], result: int) -> None:
         call.result, thread.awaited = result, None
@@ -338,8 +353,9 @@ def _become_tracee(
             for number, copy in enumerate([os.dup(descriptor) for descriptor in stdio]):
                 os.dup2(copy, number)
             os.closerange(3, os.sysconf("SC_OPEN_MAX"))
-            for ignored in (signal.SIGALRM, signal.SIGINT, signal.SIGTERM, signal.SIGPIPE, signal.SIGXFSZ):
-                signal.signal(ignored, signal.SIG_DFL)
+            # An ignored signal stays so through exec, and Python, `nohup` and a shell's `&` each ignore some.
+            for number in _CATCHABLE_SIGNALS:
+                signal.signal(number, signal.SIG_DFL)
             seccomp.install(program)
             body()
             status = 0

@@ -1,0 +1,53 @@
+import os
+import signal
+
+import pytest
+
+from harness.disk.recording import Write
+from harness.tracer.events import Watcher
+from tests.sweep.recordings import make_home, python, record
+
+FILES = {"a": "alpha\n" * 100, "b": "beta\n" * 100}
+NO_APPEND = 0x20
+
+
+def writes(recording):
+    return [(step.offset, step.data) for step in recording.steps if isinstance(step, Write)]
+
+
+class InterruptsOnce(Watcher):
+    ops, done = frozenset({"copy"}), False
+
+    def __init__(self, tracer):
+        self.tracer = tracer
+
+    def before(self, call):
+        if not self.done:
+            self.done = True
+            self.tracer.kill(call.process, signal.SIGCHLD)  # Even an ignored signal interrupts a traced call.
+
+
+def test_an_interrupted_copy_is_recorded_once(tmp_path):
+    program = python("os.sendfile(os.open('b', os.O_WRONLY), os.open('a', os.O_RDONLY), 0, 5)")
+    recording = record(make_home(tmp_path, FILES), program, watchers=lambda tracer: [InterruptsOnce(tracer)])
+    assert writes(recording) == [(0, b"alpha")]
+
+
+def test_a_write_can_opt_out_of_appending(tmp_path):
+    program = python(f"try: os.pwritev(os.open('b', os.O_WRONLY | os.O_APPEND), [b'x'], 2, {NO_APPEND})\nexcept: pass")
+    home = make_home(tmp_path, FILES)
+    recording = record(home, program)
+    if (home / "b").read_text() == FILES["b"]:
+        pytest.skip("RWF_NOAPPEND needs Linux 6.9")
+    assert (writes(recording), recording.unaccounted) == ([(2, b"x")], [])
+
+
+@pytest.mark.parametrize(("flags", "at_risk"), [(os.RWF_DSYNC, []), (os.RWF_APPEND, [(0, b"oldnew")])])
+def test_a_writes_own_flags_count_for_a_file_that_is_moved_in(tmp_path, flags, at_risk):
+    program = python(
+        "name = os.environ['TMPDIR'] + '/c'; f = os.open(name, os.O_WRONLY | os.O_CREAT)\n"
+        f"os.write(f, b'old'); os.fsync(f); os.pwritev(f, [b'new'], 0, {flags}); os.rename(name, 'c')"
+    )
+    recording = record(make_home(tmp_path, FILES), program)
+    safe = bytes(recording.nodes[max(recording.nodes)].content)
+    assert (safe, writes(recording)) == (b"old" if at_risk else b"new", at_risk)
