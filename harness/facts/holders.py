@@ -5,6 +5,7 @@ from typing import Any
 
 from harness.facts.base import Fact, Scene, Values, number
 from harness.history import Evidence
+from harness.observe.wal import sidecar
 from harness.tracer import procfs
 
 _DELETED = " (deleted)"
@@ -12,7 +13,7 @@ _DELETED = " (deleted)"
 
 def _open_files(scene: Scene) -> Iterator[tuple[int, int, str]]:
     """Each holder's descriptors on the database and its sidecars."""
-    parts = {f"{scene.database}{part}" for part in ("", "-wal", "-shm")}
+    parts = {sidecar(scene.database, part) for part in ("", "-wal", "-shm")}
     for pid in sorted(scene.window.holder_pids):
         for descriptor, path in procfs.descriptors(pid):
             if path.removesuffix(_DELETED) in parts:
@@ -67,7 +68,8 @@ class Attached(Fact):
 
     def observe(self, scene: Scene, values: Values, memo: Any) -> Evidence:
         files = list(_open_files(scene))
-        locking = {pid for pid, each, path in files if path == str(scene.database) and procfs.locks(pid, each)}
+        main = sidecar(scene.database, "")
+        locking = {pid for pid, each, path in files if path == main and procfs.locks(pid, each)}
         return {
             "holders": len(files),
             "deleted": sorted({path.rpartition("/")[2] for _, _, path in files if path.endswith(_DELETED)}),

@@ -13,7 +13,9 @@ from typing import Any
 
 from harness.cache import copy_file
 from harness.errors import CannotJudge
+from harness.observe.wal import sidecar
 from harness.rows import Health, TableLoss, compare_rows, examine
+from harness.rows.sql import Connection
 
 MAGIC = b"SQLite format 3\0"
 _PARTS = ("", "-wal", "-journal")
@@ -39,8 +41,9 @@ class Image:
         """The copy as one file. If it is too damaged to merge, its WAL is of no use to anyone."""
         if not self._pristine and self._copy.exists():
             try:
-                with closing(sqlite3.connect(self._copy)) as connection:
-                    connection.executescript("PRAGMA synchronous=OFF; PRAGMA journal_mode=DELETE")
+                with closing(sqlite3.connect(self._copy, factory=Connection)) as connection:
+                    connection.execute("PRAGMA synchronous=OFF")
+                    connection.execute("PRAGMA journal_mode=DELETE").fetchall()
             except sqlite3.DatabaseError as error:
                 if error.sqlite_errorcode & 0xFF in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
                     raise CannotJudge(f"the disk that holds {self._copy.parent} is full or failing") from error
@@ -58,7 +61,7 @@ class Image:
         return self.health.state in ("sound", "index-damaged")
 
     def connect(self) -> "closing[sqlite3.Connection]":
-        return closing(sqlite3.connect(f"{self.path.as_uri()}?immutable=1", uri=True))
+        return closing(sqlite3.connect(f"{self.path.as_uri()}?immutable=1", uri=True, factory=Connection))
 
     def value(self, query: str, parameters: Mapping[str, object] | None = None) -> Any:
         """None if the database cannot answer."""
@@ -92,8 +95,8 @@ class Images:
         self._latest.pop(database, None)
         image, copy = self.blank()
         for part in _PARTS:
-            if os.path.isfile(f"{database}{part}"):
-                copy_file(f"{database}{part}", f"{copy}{part}")
+            if os.path.isfile(source := sidecar(database, part)):
+                copy_file(source, f"{copy}{part}")
         if all(part is None or part[2] < time.time_ns() - _TICK_NANOSECONDS for part in signature):
             self._latest[database] = signature, image
         return image
@@ -134,7 +137,7 @@ def _signature(database: Path) -> Signature:
             return None
         return (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns) if status.st_size else None
 
-    return tuple(of(f"{database}{part}") for part in _PARTS)
+    return tuple(of(sidecar(database, part)) for part in _PARTS)
 
 
 def _remove(copy: Path, parts: Iterable[str]) -> None:

@@ -2,13 +2,28 @@
 
 import sqlite3
 from collections.abc import Sequence
+from typing import Any
 
 # Errors of the machine, which say nothing about the file.
 MACHINE_ERRORS = {sqlite3.SQLITE_FULL, sqlite3.SQLITE_NOMEM, sqlite3.SQLITE_INTERRUPT}
 
 
+class Connection(sqlite3.Connection):
+    """SQLite quotes a damaged schema in its error byte for byte, and Python then fails to decode the error itself."""
+
+    def execute(self, sql: str, parameters: Any = (), /) -> sqlite3.Cursor:
+        try:
+            return super().execute(sql, parameters)
+        except UnicodeDecodeError as error:
+            if not error.object.startswith(b"malformed database schema"):
+                raise
+            damage = sqlite3.DatabaseError(error.object.decode(errors="backslashreplace"))
+            damage.sqlite_errorcode = sqlite3.SQLITE_CORRUPT
+            raise damage from None
+
+
 def connect(uri: str) -> sqlite3.Connection:
-    connection = sqlite3.connect(uri, uri=True, isolation_level=None)
+    connection = sqlite3.connect(uri, uri=True, isolation_level=None, factory=Connection)
     connection.text_factory = lambda text: text.decode(errors="backslashreplace")
     return connection
 
