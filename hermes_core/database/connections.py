@@ -4,11 +4,36 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import Any
 
 from hermes_core import files, patience
 
 MAGIC = b"SQLite format 3\0"
 SIDECARS = ("-wal", "-shm", "-journal")
+
+
+class _Connection(sqlite3.Connection):
+    """An error about a damaged schema may quote bytes that are not UTF-8, and Python then loses the error."""
+
+    def execute(self, sql: str, parameters: Any = (), /) -> sqlite3.Cursor:
+        try:
+            return super().execute(sql, parameters)
+        except UnicodeDecodeError as error:
+            raise _as_damage(error) from None
+
+    def executescript(self, script: str, /) -> sqlite3.Cursor:
+        try:
+            return super().executescript(script)
+        except UnicodeDecodeError as error:
+            raise _as_damage(error) from None
+
+
+def _as_damage(error: UnicodeDecodeError) -> Exception:
+    if not error.object.startswith(b"malformed database schema"):
+        return error
+    damage = sqlite3.DatabaseError(error.object.decode(errors="backslashreplace"))
+    damage.sqlite_errorcode = sqlite3.SQLITE_CORRUPT
+    return damage
 
 
 def sidecar(database: Path, suffix: str) -> Path:
@@ -21,7 +46,9 @@ def uri(path: Path, options: str) -> str:
 
 
 def connect(path: Path, options: str, *, busy_seconds: float = 0) -> sqlite3.Connection:
-    return sqlite3.connect(uri(path, options), uri=True, timeout=busy_seconds, isolation_level=None)
+    return sqlite3.connect(
+        uri(path, options), uri=True, timeout=busy_seconds, isolation_level=None, factory=_Connection
+    )
 
 
 def begin_reading(path: Path, *, tolerant: bool = False) -> sqlite3.Connection:

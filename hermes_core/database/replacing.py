@@ -72,15 +72,28 @@ def replace(claim: Claim, source: Path) -> None:
         _swap(claim, source)
         return
     with connections.reading_copy(source) as connection:
+        left_wal = _leave_wal_if_page_sizes_differ(claim, claim.owner, connection)
         copying.transfer(connection, claim.owner)
     # The new content is committed, and whatever fails from here on must say so.
     try:
+        if left_wal:
+            claim.owner.execute("PRAGMA journal_mode=WAL").fetchall()
         wal.merge_and_truncate(claim.owner, claim.path)
         problem = damage.first_problem(claim.owner, "quick_check")
     except (Failure, OSError, sqlite3.Error) as error:
         problem = cause(error)
     if problem:
         raise Failure(f"{claim.path.name} was replaced, but could not then be merged and checked: {problem}")
+
+
+def _leave_wal_if_page_sizes_differ(claim: Claim, owner: sqlite3.Connection, source: sqlite3.Connection) -> bool:
+    """SQLite cannot change the page size of a database in WAL mode. The owner's lock lasts through the switch."""
+    ours, theirs = (connection.execute("PRAGMA page_size").fetchone() for connection in (owner, source))
+    if ours == theirs or owner.execute("PRAGMA journal_mode").fetchone() != ("wal",):
+        return False
+    wal.merge_and_truncate(owner, claim.path)
+    owner.execute("PRAGMA journal_mode=DELETE").fetchall()
+    return True
 
 
 def _swap(claim: Claim, source: Path) -> None:

@@ -23,11 +23,17 @@ def scan(paths: Collection[Path]) -> list[Holder]:
     return sorted({holder for pid in pids for holder in _holdings(pid, watched, device)})
 
 
-def _holdings(pid: int, watched: set[str], device: int) -> Iterator[Holder]:
+def _entries(folder: str) -> list[str]:
     try:
-        links = [f"/proc/{pid}/fd/{name}" for name in os.listdir(f"/proc/{pid}/fd")]
+        return [f"{folder}/{name}" for name in os.listdir(folder)]
     except _OUT_OF_SIGHT:
-        return
+        return []
+
+
+def _holdings(pid: int, watched: set[str], device: int) -> Iterator[Holder]:
+    # Once a process's first thread has left, only the others show its files.
+    threads = (_entries(f"{thread}/fd") for thread in _entries(f"/proc/{pid}/task"))
+    links = next(filter(None, threads), [])
     for link in links:
         try:
             target = os.readlink(link)

@@ -32,7 +32,7 @@ def attributed(descriptor: int) -> None:
     """A lock whose owner a rival can name. The owner must not open the file a second time."""
     try:
         fcntl.lockf(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
+    except (BlockingIOError, PermissionError):  # POSIX allows either for a lock that is taken.
         raise Taken(range_owner(descriptor) or 0) from None
 
 
