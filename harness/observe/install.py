@@ -64,8 +64,10 @@ def unmet(checkout: Path, requirements: object) -> Iterator[str]:
     for text in requirements if isinstance(requirements, list) else []:
         with suppress(InvalidRequirement):
             requirement = Requirement(str(text))
+            if requirement.marker and not requirement.marker.evaluate():
+                continue
             version = versions.get(canonicalize_name(requirement.name))
-            if not version or version not in requirement.specifier:
+            if not version or not requirement.specifier.contains(version, prereleases=True):
                 yield f"{requirement} is required, and {version or 'none'} is installed"
 
 

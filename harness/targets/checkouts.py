@@ -24,6 +24,18 @@ from harness.world.files import backdate
 from harness.world.git import git
 
 _BUILDERS = (Path(__file__), Path(venvs.__file__), Path(wheels.__file__))
+# Inside a git hook these would point at the hook's repository.
+_ELSEWHERE = (
+    "GIT_DIR",
+    "GIT_COMMON_DIR",
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_SHALLOW_FILE",
+    "GIT_GRAFT_FILE",
+)
+_SUBMODULE_MODE = "160000"
 
 
 class _Declared(BaseModel):
@@ -33,13 +45,15 @@ class _Declared(BaseModel):
     version: str | None = None
     dependencies: list[str] | None = None
     scripts: dict[str, str] | None = None
+    dynamic: list[str] = []
 
 
 @dataclass(frozen=True, kw_only=True)
 class _Project:
     name: str
     version: str
-    dependencies: list[str]
+    dependencies: list[str] | None
+    """None if only a build could tell."""
     scripts: dict[str, str]
 
 
@@ -49,10 +63,15 @@ def program_from_checkout(tree: Path, *, python: Path | None, from_ref: str | No
         raise UsageError(f"--checkout {tree}: there is no such folder")
     tree = tree.resolve()
     names = sorted(set(_list_files(tree)))
-    earlier_id = None if from_ref is None else _tree_id(tree, from_ref)
+    earlier_ids = {} if from_ref is None else dict(_tree_ids(tree, from_ref))
     project = _read_project(tree)
+    if not names:
+        # The program would come from the interpreter's own packages, and pass in the tree's place.
+        raise UsageError(f"--checkout {tree}: the repository around it ignores all of it; run `git init` in it")
+    if project.dependencies is None and not python:
+        raise UsageError(f"--checkout {tree}: its dependencies are dynamic; install them, and give --python")
     # Not resolved: the link is what makes an interpreter belong to its virtual environment.
-    lender = python.absolute() if python else environment_with(project.dependencies) / "bin/python"
+    lender = python.absolute() if python else environment_with(project.dependencies or []) / "bin/python"
     interpreter = venvs.describe(lender)
     compiler = [interpreter.base, interpreter.version, recipe_digest(*_BUILDERS)]
 
@@ -63,11 +82,13 @@ def program_from_checkout(tree: Path, *, python: Path | None, from_ref: str | No
         _compile(folder, interpreter.base)
 
     def export(folder: Path) -> None:
-        _export(tree, str(earlier_id), folder)
+        for repository, tree_id in earlier_ids.items():
+            _export(repository, tree_id, folder / repository.relative_to(tree))
         _compile(folder, interpreter.base)
 
+    earlier_key = [(repository.relative_to(tree), tree_id) for repository, tree_id in earlier_ids.items()]
     frozen = kept("tree", [_digest(tree, names), compiler], freeze)
-    earlier = kept("tree", [earlier_id, compiler], export) if earlier_id else None
+    earlier = kept("tree", [earlier_key, compiler], export) if earlier_ids else None
     venv = kept(
         "launchers",
         [frozen, asdict(interpreter), asdict(project)],
@@ -85,11 +106,19 @@ def program_from_checkout(tree: Path, *, python: Path | None, from_ref: str | No
     )
 
 
+def repository_folders(tree: Path) -> list[Path]:
+    """The folders outside `tree` that git needs in order to read it. There are none if git cannot read it here."""
+    try:
+        answer = _ask_git(tree, "rev-parse", "--show-toplevel", "--git-common-dir", refusal="")
+    except (CannotJudge, UsageError, OSError):
+        return []
+    top, common = ((tree / line).resolve() for line in answer.split("\n", 1))
+    return [*([] if top == tree.resolve() else [top]), *([] if common.is_relative_to(top) else [common])]
+
+
 def _ask_git(tree: Path, *arguments: str, refusal: str) -> str:
     """With the user's own settings, which say what is ignored and whose repositories are trusted."""
-    # Inside a git hook these variables would point at the hook's repository.
-    elsewhere = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
-    environment = {name: value for name, value in os.environ.items() if name not in elsewhere}
+    environment = {name: value for name, value in os.environ.items() if name not in _ELSEWHERE}
     try:
         done = subprocess.run(
             ["git", "--no-optional-locks", "-c", "core.fsmonitor=false", *arguments],
@@ -110,7 +139,8 @@ def _list_files(tree: Path) -> Iterator[Path]:
     listing = _ask_git(tree, "ls-files", *wanted, refusal=f"--checkout {tree}: cannot list its files")
     for name in map(Path, filter(None, listing.split("\0"))):
         path = tree / name
-        if "__pycache__" in name.parts:
+        # The index may still list the files of a folder that has become a link.
+        if "__pycache__" in name.parts or any((tree / parent).is_symlink() for parent in name.parents):
             continue
         if path.is_symlink() or path.is_file():
             yield name
@@ -130,17 +160,27 @@ def _digest(tree: Path, names: list[Path]) -> str:
     return digest.hexdigest()
 
 
-def _tree_id(tree: Path, ref: str) -> str:
+def _tree_ids(tree: Path, ref: str) -> Iterator[tuple[Path, str]]:
+    """The id of `tree` at `ref`, then that of each submodule in it that is checked out now."""
     refusal = f"--from {ref}: {tree} has no such commit (a shallow clone may need `git fetch --unshallow`)"
     commit = _ask_git(tree, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}", refusal=refusal)
-    return _ask_git(tree, "rev-parse", "--verify", f"{commit}:./", refusal=f"--from {ref}: it lacks this folder")
+    tree_id = _ask_git(tree, "rev-parse", "--verify", f"{commit}:./", refusal=f"--from {ref}: it lacks this folder")
+    refusal = f"--from {ref}: cannot list its files"
+    objects = _ask_git(tree, "rev-list", "--objects", "--missing=print", tree_id, refusal=refusal)
+    if re.search(r"^\?", objects, re.MULTILINE):
+        raise UsageError(f"--from {ref}: {tree} is a partial clone that lacks some of its files; clone with no filter")
+    yield tree, tree_id
+    for entry in _ask_git(tree, "ls-tree", "-rz", "--full-tree", tree_id, refusal=refusal).split("\0"):
+        details, _, name = entry.partition("\t")
+        if details.startswith(_SUBMODULE_MODE) and (tree / name / ".git").exists():
+            yield from _tree_ids(tree / name, details.split()[-1])
 
 
 def _export(tree: Path, tree_id: str, folder: Path) -> None:
     """Through a scratch repository that borrows the objects. `git archive` would leave out `export-ignore` files."""
     objects = _ask_git(tree, "rev-parse", "--git-path", "objects", refusal=f"--checkout {tree}: not a repository")
     with TemporaryDirectory(dir=folder.parent) as scratch:
-        git(Path(scratch), "init", "--bare")
+        git(Path(scratch), "init", "--bare", f"--object-format={'sha256' if len(tree_id) == 64 else 'sha1'}")
         place = {"GIT_DIR": scratch, "GIT_WORK_TREE": str(folder), "GIT_OBJECT_DIRECTORY": str(tree / objects)}
         git(folder, "read-tree", "--reset", "-u", tree_id, environment=place)
 
@@ -166,15 +206,16 @@ def _read_project(tree: Path) -> _Project:
     name = next((place.name for place in places if place.name), None)
     if name is None:
         raise UsageError(f"--checkout {tree}: it has no pyproject.toml with a [project] name, and is not Hermes")
+    unstated: list[str] | None = None if "dependencies" in places[0].dynamic else []
     project = _Project(
         name=name,
         version=next((place.version for place in places if place.version), "0"),
-        dependencies=next((place.dependencies for place in places if place.dependencies is not None), []),
+        dependencies=next((place.dependencies for place in places if place.dependencies is not None), unstated),
         scripts=next((place.scripts for place in places if place.scripts), {}),
     )
     try:
         Version(project.version)
-        for dependency in project.dependencies:
+        for dependency in project.dependencies or []:
             Requirement(dependency)
     except (InvalidRequirement, InvalidVersion) as error:
         raise UsageError(f"--checkout {tree}: a bad version or dependency: {error}") from error

@@ -86,10 +86,9 @@ def find_distribution(environment: Path, name: str) -> Distribution:
 
 
 def _uv(*arguments: str | Path, installing: str) -> None:
-    # From "/", so that the settings of whatever project we were started in do not apply.
+    # No settings from the project that we were started in. A relative UV_CACHE_DIR still needs our working folder.
     done = subprocess.run(
-        [find_uv_bin(), "--color=never", *arguments],
-        cwd="/",
+        [find_uv_bin(), "--color=never", "--project=/", *arguments],
         stdin=subprocess.DEVNULL,
         capture_output=True,
         encoding="utf-8",

@@ -11,7 +11,8 @@ GITHUB = "https://github.com/"
 _IDENTITY = {"NAME": "Maintainer", "EMAIL": "maintainer@example.org", "DATE": "2026-01-01T12:00:00Z"}
 _ENVIRONMENT = {f"GIT_{who}_{field}": value for who in ("AUTHOR", "COMMITTER") for field, value in _IDENTITY.items()}
 _ENVIRONMENT |= {"GIT_CONFIG_NOSYSTEM": "1", "GIT_CONFIG_GLOBAL": os.devnull, "LC_ALL": "C"}
-_SETTINGS = ["-c", "core.logAllRefUpdates=false", "-c", "gc.auto=0", "-c", "core.compression=1"]
+# A commit would otherwise start maintenance in the background, which changes the repository while we copy it.
+_SETTINGS = ["-c", "core.logAllRefUpdates=false", "-c", "maintenance.auto=false", "-c", "core.compression=1"]
 
 
 def git(folder: Path, *arguments: str | Path, environment: dict[str, str] | None = None) -> str:

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from harness.errors import CannotJudge, UsageError
+from harness.observe.install import unmet
 from harness.targets.checkouts import program_from_checkout
 from harness.targets.releases import install_release
 from harness.world.files import write_files
@@ -206,3 +207,90 @@ def test_a_folder_that_is_no_repository(tmp_path, monkeypatch):
     for folder, cause in ((tmp_path, "cannot list"), (tmp_path / "absent", "no such folder")):
         with pytest.raises(UsageError, match=cause):
             program_from_checkout(folder, python=PYTHON, from_ref=None)
+
+
+def commit(folder, *init_options):
+    git(folder, "init", *init_options)
+    git(folder, "add", ".")
+    git(folder, "commit", "-m", "More")
+
+
+def test_a_folder_that_its_repository_ignores_is_not_tested_as_an_empty_tree(tree):
+    write_files(tree / "secret", code("ignored") | {"pyproject.toml": PYPROJECT.format("1.0.0", [])})
+    with pytest.raises(UsageError, match="ignores all of it"):
+        program_from_checkout(tree / "secret", python=PYTHON, from_ref=None)
+
+
+def test_a_tracked_folder_that_has_become_a_link(tree):
+    (tree / "tiny").rename(tree / "with a later name")
+    (tree / "tiny").symlink_to("with a later name")
+    program = program_from_checkout(tree, python=PYTHON, from_ref=None)
+    assert output(program.bin / "tiny") == "committed 1.0.0 True"
+
+
+def test_both_ends_of_an_update_have_their_submodules(tree):
+    write_files(tree / "vendor/inner", {"word.txt": "old"})
+    for folder in (tree / "vendor/inner", tree / "vendor", tree):
+        commit(folder)
+    write_files(tree / "vendor/inner", {"word.txt": "new"})
+    program = program_from_checkout(tree, python=PYTHON, from_ref="HEAD")
+    words = [(each.tree / "vendor/inner/word.txt").read_text() for each in (program.earlier, program)]
+    assert words == ["old", "new"]
+
+
+def test_an_earlier_commit_of_a_sha256_repository(tmp_path):
+    write_files(tmp_path, code("long ids") | {"pyproject.toml": PYPROJECT.format("1.0.0", [])})
+    commit(tmp_path, "--object-format=sha256")
+    program = program_from_checkout(tmp_path, python=PYTHON, from_ref="HEAD")
+    assert "long ids" in (program.earlier.tree / "tiny/cli.py").read_text()
+
+
+def test_a_partial_clone_that_lacks_the_earlier_files(tree, tmp_path):
+    for word in ("never fetched", "fetched"):
+        write_files(tree, code(word))
+        commit(tree)
+    git(tree, "config", "uploadpack.allowFilter", "true")
+    git(tmp_path, "clone", "--filter=blob:none", tree.as_uri(), "clone")
+    with pytest.raises(UsageError, match="partial clone"):
+        program_from_checkout(tmp_path / "clone", python=PYTHON, from_ref="HEAD~")
+
+
+@pytest.mark.parametrize("variable", ["GIT_DIR", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY"])
+def test_a_folder_of_a_linked_work_tree_from_another_repositorys_hook(tree, tmp_path, monkeypatch, variable):
+    write_files(tree / "app", code(variable) | {"pyproject.toml": PYPROJECT.format("1.0.0", [])})
+    write_files(tree / "app", {".gitattributes": "tiny export-ignore\n"})
+    commit(tree)
+    git(tree, "worktree", "add", tmp_path / "linked")
+    monkeypatch.setenv(variable, str(tmp_path))
+    program = program_from_checkout(tmp_path / "linked/app", python=PYTHON, from_ref="HEAD")
+    assert output(program.bin / "tiny") == f"{variable} 1.0.0 True"
+    assert variable in (program.earlier.tree / "tiny/cli.py").read_text()
+
+
+def test_dependencies_that_only_a_build_can_tell(tree):
+    write_files(tree, {"pyproject.toml": '[project]\nname = "tiny"\ndynamic = ["dependencies"]\n'})
+    with pytest.raises(UsageError, match="give --python"):
+        program_from_checkout(tree, python=None, from_ref=None)
+    assert program_from_checkout(tree, python=PYTHON, from_ref=None).lender == PYTHON
+
+
+def test_uv_takes_the_users_relative_paths_but_not_the_projects_settings(index, tmp_path, monkeypatch):
+    write_files(tmp_path / "project", {"uv.toml": 'required-version = "==0.1"\n'})
+    monkeypatch.chdir(tmp_path / "project")
+    monkeypatch.delenv("UV_CONFIG_FILE")
+    monkeypatch.setenv("UV_OFFLINE", "1")
+    monkeypatch.setenv("UV_FIND_LINKS", "../index")
+    assert install_release("helper==1.0").version == "1.0"
+
+
+def test_a_commit_starts_no_maintenance_that_could_outlive_it(tree, tmp_path):
+    git(tree, "commit", "--allow-empty", "-m", "Again", environment={"GIT_TRACE": str(tmp_path / "trace")})
+    assert "git commit" in (tmp_path / "trace").read_text()
+    assert "maintenance run" not in (tmp_path / "trace").read_text()
+
+
+def test_a_requirement_is_met_as_an_installer_would_judge_it(tmp_path):
+    metadata = "Metadata-Version: 2.1\nName: early\nVersion: 2.0rc1\n"
+    write_files(tmp_path, {"venv/lib/python3/site-packages/early-2.0rc1.dist-info/METADATA": metadata})
+    wanted = ["early>=1", "colorama; sys_platform == 'win32'", "absent; sys_platform == 'linux'"]
+    assert [each.partition(";")[0] for each in unmet(tmp_path, wanted)] == ["absent"]
