@@ -17,12 +17,14 @@ from requests import RequestException
 from harness.containers.image import archive, image_for
 from harness.errors import CannotJudge, UsageError
 from harness.suite.items import Task
+from harness.targets.checkouts import repository_folders
 from harness.targets.choice import Choice, target_file
 from harness.targets.load import built_in_targets
 from harness.verdicts import CaseResult
 
 PYTHON = "/harness/venv/bin/python"
 _IMAGE_USER = 10001
+_REMOVAL_SECONDS = 60
 _REQUEST = "/harness/request.json"
 
 
@@ -52,8 +54,12 @@ class Engine:
             container.put_archive("/", archive({path.lstrip("/"): data for path, data in (files or {}).items()}))
             yield container
         finally:
-            with suppress(APIError):  # It has ended, and the engine is removing it.
+            try:
                 container.remove(force=True)
+            except APIError:
+                # It has ended, and the engine is removing it or has done so. Until then, its volumes are in use.
+                with suppress(RequestException):
+                    container.wait(condition="removed", timeout=_REMOVAL_SECONDS)
 
     def run_tasks(
         self,
@@ -127,4 +133,6 @@ def _shared_with(choice: Choice) -> list[Mount]:
         if path and not os.path.exists(path):
             raise UsageError(f"{option} {path}: there is no such file or folder")
     paths = {choice.checkout, choice.exe, None if name in built_in_targets() else str(Path(name).parent)}
+    if choice.checkout:
+        paths.update(map(str, repository_folders(Path(choice.checkout))))
     return [Mount(path, path, type="bind", read_only=True) for path in sorted(filter(None, paths))]
