@@ -44,6 +44,8 @@ def run_tasks(
     elif min(workers, len(tasks)) > 1:
         arguments += [f"--numprocesses={min(workers, len(tasks))}", "--dist=worksteal"]
     environment = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": "", "PYTEST_PLUGINS": ""}
+    # execnet starts a worker with `python -c`, which would import the working folder's modules in place of Python's.
+    environment["PYTHONSAFEPATH"] = "1"
     with patch.dict(os.environ, environment), open(os.devnull, "w") as nowhere, redirect_stdout(nowhere):
         status = pytest.main(arguments, plugins=[controller]) if tasks else None
     if controller.was_interrupted:

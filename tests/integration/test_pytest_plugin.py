@@ -1,5 +1,6 @@
 import re
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -48,6 +49,12 @@ def test_unused_it_imports_nothing_and_displaces_nothing(tmp_path):
         "    assert not {'pydantic', 'ruamel', 'rich', 'click', 'scenarios'} & set(sys.modules)\n"
     )
     assert "1 passed" in call(sys.executable, "-m", "pytest", "-q", "-p", "no:hypothesispytest", cwd=tmp_path)
+
+
+def test_workers_import_nothing_from_the_working_folder(notes):
+    (notes.folder / "queue.py").write_text("raise SystemExit('this is not the standard module')\n")
+    command = [Path(sys.executable).with_name("hermes-harness"), "run", notes.scenario, "--target", notes.target]
+    assert "2 pass" in call(*command, "-n2", cwd=notes.folder, status=1)
 
 
 def test_the_api_runs_a_scenario(notes):
