@@ -48,17 +48,23 @@ runs:
       shell: bash
       env:
         PYTHON: ${{ steps.python.outputs.python-path }}
+      # This Python finds its own library only on GitHub's machines, and we kept setup-python from naming the place.
       run: |
+        libraries=${PYTHON%/bin/*}/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
+        export LD_LIBRARY_PATH=$libraries
+        unset PYTHONPATH
         folder=$(mktemp -d "$RUNNER_TEMP/hermes-harness.XXXXXX")
-        "$PYTHON" -m venv "$folder/venv"
+        "$PYTHON" -I -m venv "$folder/venv"
         "$folder/venv/bin/pip" install --quiet --constraint "$GITHUB_ACTION_PATH/constraints.txt" "$GITHUB_ACTION_PATH"
-        printf '%s\n' "command=$folder/venv/bin/hermes-harness" "results=$folder/results" >> "$GITHUB_OUTPUT"
+        printf '%s\n' "command=$folder/venv/bin/hermes-harness" "results=$folder/results" \
+          "libraries=$libraries" >> "$GITHUB_OUTPUT"
 
     # Inputs arrive as variables, so that the shell never reads one as code.
     - name: Run the scenarios
       shell: bash
       env:
         COMMAND: ${{ steps.install.outputs.command }}
+        LD_LIBRARY_PATH: ${{ steps.install.outputs.libraries }}
         RESULTS: ${{ steps.install.outputs.results }}
         TARGET: ${{ inputs.target }}
         CHECKOUT: ${{ inputs.checkout }}
@@ -69,6 +75,7 @@ runs:
         SCENARIOS: ${{ inputs.scenarios }}
         SHARD: ${{ inputs.shard }}
       run: |
+        unset PYTHONPATH  # The job's own modules must not displace the harness's.
         mapfile -t scenarios < <(sed 's/^\s*//; s/\s*$//; /^$/d' <<< "$SCENARIOS")
         "$COMMAND" run --github --out "$RESULTS" --target "$TARGET" --tier "$TIER" \
           ${CHECKOUT:+--checkout "$CHECKOUT"} ${FROM:+--from "$FROM"} ${INTERPRETER:+--python "$INTERPRETER"} \

@@ -38,6 +38,8 @@ jobs:
           python-version: ${{ matrix.python }}
       - uses: mamba-org/setup-micromamba@v2
       - run: sudo env "PATH=$PATH" ci/tools
+      # Without user namespaces Chromium does not start, and other tests are skipped. The gate runs without them.
+      - run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - run: ci/test
         env:
           REQUIRE_TOOLS: "1"

@@ -1,5 +1,6 @@
 """The workflows under actionlint, and the action's own scripts under bash, given what a runner would give them."""
 
+import os
 import re
 import sys
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 import pytest
 from ruamel.yaml import YAML
 
+from harness.world.files import write_files
 from tests.integration.support import ROOT, call, tool, verdicts_in
 
 ACTION = YAML(typ="safe").load(ROOT / "action.yml")
@@ -19,6 +21,11 @@ def play(step, context, folder, **options):
     runner = {"GITHUB_OUTPUT": folder / "output", "GITHUB_STEP_SUMMARY": folder / "summary", "RUNNER_TEMP": folder}
     env |= {name: str(path) for name, path in (runner | {"GITHUB_ACTION_PATH": ROOT}).items()}
     return call("bash", "--noprofile", "--norc", "-eo", "pipefail", "-c", step["run"], env=env, **options)
+
+
+def installed(python, folder):
+    play(INSTALL, {"steps.python.outputs.python-path": python}, folder)
+    return dict(f"steps.install.outputs.{line}".split("=", 1) for line in (folder / "output").read_text().splitlines())
 
 
 def test_the_workflows_and_the_manual_pass_actionlint(tmp_path):
@@ -45,6 +52,7 @@ def test_a_loss_fails_the_step_with_an_annotation_and_a_summary(notes, tmp_path)
     context = {
         "steps.install.outputs.command": Path(sys.executable).with_name("hermes-harness"),
         "steps.install.outputs.results": tmp_path / "results",
+        "steps.install.outputs.libraries": os.environ.get("LD_LIBRARY_PATH", ""),
         "inputs.target": notes.target,
         "inputs.checkout": "",
         "inputs.tier": "gate",
@@ -56,11 +64,22 @@ def test_a_loss_fails_the_step_with_an_annotation_and_a_summary(notes, tmp_path)
     assert (tmp_path / "results/report.html").exists()
 
 
+def test_a_python_that_was_moved_finds_its_library_and_none_of_the_jobs_modules(tmp_path, monkeypatch):
+    # One script is the interpreter, pip and the command.
+    script = f"""#!/bin/sh
+        [ "$LD_LIBRARY_PATH" = "{tmp_path}/x64/lib:/theirs" ] && [ -z "$PYTHONPATH" ] || exit 127
+        [ "$1 $2 $3" != "-I -m venv" ] || for name in pip hermes-harness; do install -D "$0" "$4/bin/$name"; done
+        echo "ran $1"
+    """
+    write_files(tmp_path, {"x64/bin/python": script}, mode=0o755)
+    monkeypatch.setenv("LD_LIBRARY_PATH", "/theirs")
+    monkeypatch.setenv("PYTHONPATH", ".")
+    assert "ran run" in play(RUN, installed(tmp_path / "x64/bin/python", tmp_path), tmp_path)
+
+
 @pytest.mark.nightly
 def test_the_action_installs_itself_and_runs(tmp_path):
-    play(INSTALL, {"steps.python.outputs.python-path": sys.executable}, tmp_path)
-    outputs = dict(line.split("=", 1) for line in (tmp_path / "output").read_text().splitlines())
-    context = {f"steps.install.outputs.{name}": value for name, value in outputs.items()}
+    context = installed(sys.executable, tmp_path)
     inputs = {"inputs.target": "reference", "inputs.checkout": "", "inputs.scenarios": "healthy-home"}
     play(RUN, context | inputs, tmp_path, cwd=tmp_path)
-    assert set(verdicts_in(Path(outputs["results"])).values()) == {"pass"}
+    assert set(verdicts_in(Path(context["steps.install.outputs.results"])).values()) == {"pass"}
