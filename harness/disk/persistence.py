@@ -105,11 +105,29 @@ class Ext4(Posix):
             if (isinstance(step, Sync) and not step.failed) or (isinstance(step, Write) and step.synced):
                 last_position = index + isinstance(step, Write)
                 for node in list(data) if step.node is None else [step.node]:
-                    self._save(data.pop(node, ()), last_position)
+                    waiting = data.pop(node, [])
+                    if isinstance(step, Write) and (passed_over := self._passed_over(waiting)):
+                        data[node] = sorted(passed_over)
+                        waiting = [each for each in waiting if each not in passed_over]
+                    self._save(waiting, last_position)
                 if step.node is None or step.node in in_journal or step.node in recording.entries:
                     self._save(journal, last_position)
                     journal = []
                     in_journal = {node for node in in_journal if node in data}
+
+    def _passed_over(self, writes: list[int]) -> set[int]:
+        """The last write is synced, which covers only its own blocks. Appends go too, since they leave a prefix."""
+        saved_blocks: set[int] = set()
+        passed_over = set()
+        for index in reversed(writes):
+            step = self._steps[index]
+            assert isinstance(step, Write)
+            blocks = _blocks(step.offset, step.offset + len(step.data))
+            if index == writes[-1] or self._grows(index, step) or not saved_blocks.isdisjoint(blocks):
+                saved_blocks.update(blocks)
+            else:
+                passed_over.add(index)
+        return passed_over
 
     def tears(self, index: int) -> list[Tear]:
         step = self._steps[index]

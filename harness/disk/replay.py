@@ -181,21 +181,22 @@ def _without_forgotten_blocks(recording: Recording, node: int) -> Content:
     cache, disk = Draft(recording.nodes[node].content), Draft(recording.nodes[node].content)
     dirty: set[int] = set()
 
-    def write_back() -> None:
-        for index in dirty:
+    def write_back(blocks: set[int]) -> None:
+        for index in blocks:
             disk.write(index * BLOCK, Content(cache.size, cache.blocks).read(index * BLOCK, BLOCK))
-        dirty.clear()
+        dirty.difference_update(blocks)
 
     for step in recording.steps:
         if isinstance(step, Write) and step.node == node:
             _apply(cache, step)
-            dirty.update(range(step.offset // BLOCK, (step.offset + len(step.data) - 1) // BLOCK + 1))
+            blocks = set(range(step.offset // BLOCK, (step.offset + len(step.data) - 1) // BLOCK + 1))
+            dirty.update(blocks)
             if step.synced:
-                write_back()
+                write_back(blocks)
         elif isinstance(step, Resize) and step.node == node:
             _apply(cache, step)
             _apply(disk, step)
         elif isinstance(step, Sync) and step.node in (node, None):
-            dirty.clear() if step.failed else write_back()
-    write_back()
+            dirty.clear() if step.failed else write_back(dirty)
+    write_back(dirty)
     return disk.freeze()

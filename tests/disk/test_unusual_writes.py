@@ -3,7 +3,9 @@ import signal
 
 import pytest
 
-from harness.disk.recording import Write
+from harness.disk.persistence import Ext4, Posix
+from harness.disk.recording import Sync, Write
+from harness.disk.replay import tree_after_failed_syncs
 from harness.tracer.events import Watcher
 from tests.sweep.recordings import make_home, python, record
 
@@ -51,3 +53,23 @@ def test_a_writes_own_flags_count_for_a_file_that_is_moved_in(tmp_path, flags, a
     recording = record(make_home(tmp_path, FILES), program)
     safe = bytes(recording.nodes[max(recording.nodes)].content)
     assert (safe, writes(recording)) == (b"old" if at_risk else b"new", at_risk)
+
+
+def one_synced_write(tmp_path):
+    program = python(
+        "plain, synced = os.open('big', os.O_WRONLY), os.open('big', os.O_WRONLY | os.O_DSYNC)\n"
+        "os.pwrite(plain, b'far', 0); os.pwrite(plain, b'near', 8192); os.pwrite(synced, b'safe', 8200)"
+    )
+    return record(make_home(tmp_path, {"big": "." * 9000}), program)
+
+
+@pytest.mark.parametrize(("model", "at_risk"), [(Posix, [b"far", b"near"]), (Ext4, [b"far"])])
+def test_a_synced_write_does_not_save_overwrites_elsewhere_in_its_file(tmp_path, model, at_risk):
+    recording = one_synced_write(tmp_path)
+    assert [recording.steps[index].data for index in model(recording).at_risk(len(recording.steps))] == at_risk
+
+
+def test_a_failed_sync_loses_what_a_synced_write_did_not_cover(tmp_path):
+    recording = one_synced_write(tmp_path)
+    recording.steps.append(Sync(recording.steps[0].node, "big", failed=True))
+    assert bytes(tree_after_failed_syncs(recording)["big"].content).replace(b".", b"") == b"nearsafe"
