@@ -1,16 +1,6 @@
 """Every kind of actor, by the name that a `start:` step gives it."""
 
 from harness.actors.base import Actor
-from harness.actors.holders import LockHolder, PinnedReader
-from harness.actors.scanner import Scanner
-from harness.actors.writers import Cron, Desktop, Gateway, PausedGateway
+from harness.registry import gather
 
-ACTORS: dict[str, type[Actor]] = {
-    "gateway": Gateway,
-    "desktop": Desktop,
-    "cron": Cron,
-    "paused-gateway": PausedGateway,
-    "pinned-reader": PinnedReader,
-    "lock-holder": LockHolder,
-    "scanner": Scanner,
-}
+ACTORS: dict[str, type[Actor]] = gather("harness.actors", "ACTORS")

@@ -34,3 +34,6 @@ class Scanner(Actor):
     def play(self, place: Place) -> None:
         with (place.home / self.holds if self.holds else place.database).open("rb"):
             hold_until_dismissed()
+
+
+ACTORS = {"scanner": Scanner}

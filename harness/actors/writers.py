@@ -149,3 +149,6 @@ class _Store:
             say(outcome, error=str(error))
         else:
             say("acknowledged")
+
+
+ACTORS = {"gateway": Gateway, "desktop": Desktop, "cron": Cron, "paused-gateway": PausedGateway}

@@ -1,30 +1,26 @@
 """Runs every check over a history, and gives the verdict."""
 
 from dataclasses import dataclass, field, replace
+from pkgutil import resolve_name
 
-from harness.checks.advice import check_advice
 from harness.checks.base import Check, Doubt, Remark
-from harness.checks.claims import check_claims, check_wording
-from harness.checks.endings import check_endings
-from harness.checks.expectations import check_expectations
-from harness.checks.loss import check_loss
-from harness.checks.silence import check_silence
-from harness.checks.soundness import check_soundness
 from harness.history import History
 from harness.targets.model import TargetFile
 from harness.verdicts import Verdict, Violation
 
 CRASHED = "a check crashed"
-CHECKS: list[Check] = [
-    check_soundness,
-    check_loss,
-    check_claims,
-    check_wording,
-    check_silence,
-    check_advice,
-    check_endings,
-    check_expectations,
+# By name, so that a new check takes one line here. Reports give the findings in this order.
+_NAMES = [
+    "soundness:check_soundness",
+    "loss:check_loss",
+    "claims:check_claims",
+    "claims:check_wording",
+    "silence:check_silence",
+    "advice:check_advice",
+    "endings:check_endings",
+    "expectations:check_expectations",
 ]
+CHECKS: list[Check] = [resolve_name(f"harness.checks.{name}") for name in _NAMES]
 
 
 @dataclass

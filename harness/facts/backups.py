@@ -164,3 +164,15 @@ class FileExists(Fact):
             return None
         wanted = values.get("glob") or values.get("path")
         return f"there is no {wanted}" if self._present else f"{', '.join(evidence['found'])} is there"
+
+
+FACTS = {
+    "snapshot-complete": SnapshotComplete(),
+    "snapshot-count": SnapshotCount(),
+    "snapshot-listed": SnapshotListed(),
+    "snapshot-deleted": SnapshotDeleted(),
+    "archive-complete": ArchiveComplete(),
+    "copy-sound": CopySound(),
+    "file-exists": FileExists(present=True),
+    "file-absent": FileExists(present=False),
+}

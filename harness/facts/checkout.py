@@ -82,3 +82,6 @@ class Version(_AboutTheCheckout):
 
     def contradiction(self, values: Values, evidence: Evidence) -> str | None:
         return None if values["version"] in evidence["versions"] else f"the version is {evidence['versions'][-1]}"
+
+
+FACTS = {"up-to-date": UpToDate(), "install-unchanged": Unchanged(), "version": Version(), "new-commits": NewCommits()}

@@ -1,11 +1,13 @@
 """Facts about a database's rows, size and health."""
 
+from pathlib import Path
 from typing import Any
 
 from harness.facts.base import Fact, Scene, Values, number
 from harness.history import Evidence
 from harness.observe.images import describe_losses
 from harness.observe.snapshots import digest_of
+from harness.observe.wal import sidecar
 
 
 class Count(Fact):
@@ -56,7 +58,7 @@ class Unchanged(Fact):
     """The main file and the WAL are, byte for byte, as they were."""
 
     def begin(self, scene: Scene) -> dict[str, str]:
-        parts = (scene.database.with_name(scene.database.name + part) for part in ("", "-wal"))
+        parts = (Path(sidecar(scene.database, part)) for part in ("", "-wal"))
         return {path.name: digest_of(path) for path in parts if path.is_file() and path.stat().st_size}
 
     def observe(self, scene: Scene, values: Values, memo: dict[str, str]) -> Evidence:
@@ -90,3 +92,17 @@ class FileSize(Fact):
     def contradiction(self, values: Values, evidence: Evidence) -> str | None:
         least, most = evidence["sizes"]
         return None if least <= number(values["bytes"]) <= most else f"the file has {most} bytes"
+
+
+FACTS = {
+    "count": Count(),
+    "database-sound": State("sound"),
+    "database-corrupt": State("not-a-database", "table-damaged", "index-damaged", "empty", "missing"),
+    "tables-damaged": State("table-damaged", "not-a-database"),
+    "only-indexes-damaged": State("index-damaged"),
+    "database-missing": State("missing"),
+    "database-repaired": Repaired(),
+    "database-unchanged": Unchanged(),
+    "database-size": FileSize(),
+    "rows-intact": RowsIntact(),
+}

@@ -80,3 +80,6 @@ def _is_same_json(stored: object, exported: object) -> bool:
     with suppress(ValueError):
         return isinstance(stored, str) and isinstance(exported, list | dict) and json.loads(stored) == exported
     return False
+
+
+FACTS = {"exported": Exported()}

@@ -59,3 +59,11 @@ class AnotherCommand(Fact):
 
     def contradiction(self, values: Values, evidence: Evidence) -> str | None:
         return _is_among(values, evidence["pids"], "other command")
+
+
+FACTS = {
+    "gateway-running": Running(lasting=False),
+    "gateway-restarted": Running(lasting=True),
+    "gateway-stopped": Stopped(),
+    "another-command-running": AnotherCommand(),
+}

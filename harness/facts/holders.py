@@ -90,3 +90,12 @@ class Quiet(Fact):
 
     def contradiction(self, values: Values, evidence: Evidence) -> str | None:
         return None if evidence["quiet"] else f"{' and '.join(evidence['holders'])} had the database open throughout"
+
+
+FACTS = {
+    "database-unreadable": Unreadable(),
+    "database-held": Held(),
+    "database-quiet": Quiet(),
+    "deleted-file-held": HeldAfterDeletion(),
+    "holders-attached": Attached(),
+}

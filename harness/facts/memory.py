@@ -104,3 +104,15 @@ class Setting(Fact):
         if evidence["value"] in (values["value"], parse_document(values["value"].encode())):
             return None
         return f"{values['key']} is {evidence['value']!r}"
+
+
+FACTS = {
+    "memory-works": Works(),
+    "built-in-memory": BuiltIn(),
+    "provider-active": Active(),
+    "provider-missing": Missing(),
+    "plugin-installed": PluginInstalled(),
+    "plugin-enabled": PluginEnabled(),
+    "catalog-status": CatalogStatus(),
+    "setting": Setting(),
+}

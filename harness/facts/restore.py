@@ -118,3 +118,11 @@ class FilesRestored(Fact):
         if evidence["changed"] - number(values["count"]) in (0, 1):
             return None
         return f"{evidence['changed']} of the files had changed"
+
+
+FACTS = {
+    "restored": Restored(),
+    "not-restored": NotRestored(),
+    "files-restored": FilesRestored(),
+    "rows-removed": RowsRemoved(),
+}

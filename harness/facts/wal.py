@@ -64,3 +64,6 @@ class Merged(Fact):
             if moment in values and not _ever_was(number(values[moment]), _KB, evidence[moment]):
                 return f"{moment} the checkpoint, the WAL was {_in_words(evidence[moment], _KB)}"
         return None
+
+
+FACTS = {"wal-size": Size(), "wal-merged": Merged()}

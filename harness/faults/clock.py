@@ -37,3 +37,6 @@ class _Offset(Watcher):
         if not self._site.is_target(call.process) or not clocks.asks_time_of_day(call):
             return None
         return Answer(clocks.tell_time(call, time.time_ns() + self._nanoseconds))
+
+
+FAULTS = {"clock": ClockOffset}

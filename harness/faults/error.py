@@ -61,3 +61,6 @@ class _Failer(Watcher):
             return None
         self._site.fired(f"{describe_call(call, self._site.root)} failed with {fault.code}")
         return Answer(-getattr(errno, fault.code))
+
+
+FAULTS = {"errno": Errno}

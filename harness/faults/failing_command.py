@@ -33,3 +33,6 @@ class _Saboteur(Watcher):
             kernel.exit_instead(call.thread, self._fault.status)
             self._site.fired(f"`{self._fault.runs}` exited {self._fault.status}")
         return None
+
+
+FAULTS = {"failing-command": FailingCommand}

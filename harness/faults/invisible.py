@@ -44,3 +44,6 @@ class _Cloak(Watcher):
     def _hides(self, pid: int, viewer: Process) -> bool:
         process = self._site.tracer.process_of(pid)
         return process is not None and process.owner == self._who != viewer.owner
+
+
+FAULTS = {"invisible": Invisible}

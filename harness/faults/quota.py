@@ -8,7 +8,7 @@ from pathlib import Path
 from harness.faults.base import Fault, Site
 from harness.faults.pattern import describe_call
 from harness.model import HomePath, Size
-from harness.tracer import procfs
+from harness.tracer import decode, procfs
 from harness.tracer.events import Answer, Call, Decision, Watcher, ops
 
 
@@ -59,7 +59,7 @@ class _FullDisk(Watcher):
         sizes = {}
         named = [os.path.join(folder, name) for folder, _, names in os.walk(self._inside) for name in names]
         unnamed = [
-            f"/proc/{process.pid}/fd/{descriptor}"
+            f"/proc/{procfs.living_thread(process.pid)}/fd/{descriptor}"
             for process in self._site.tracer.living()
             for descriptor, path in procfs.descriptors(process.pid)
             if path.startswith(self._inside) and path.endswith(" (deleted)")
@@ -73,9 +73,11 @@ class _FullDisk(Watcher):
 
 def _growth(call: Call) -> int:
     size = os.stat(f"/proc/{call.thread}/fd/{call.descriptor}").st_size
-    position, flags = procfs.position_and_flags(call.thread, call.descriptor)
-    start = size if flags & os.O_APPEND else position if call.offset is None else call.offset
+    start, _ = decode.placement(call, size)
     length = call.length
     if call.op == "copy" and os.path.isfile(call.other):
         length = min(length, os.path.getsize(call.other) - start)  # Programs ask for far more than there is.
     return max(0, start + length - size)
+
+
+FAULTS = {"quota": Quota}

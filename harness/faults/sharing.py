@@ -80,3 +80,6 @@ class _Sharing(Watcher):
             if (call.op == "truncate" or call.flags & os.O_TRUNC) and call.path in procfs.mapped_files(process.pid):
                 holders.append(windows.mapping_left_by(writable=False))
         return holders
+
+
+FAULTS = {"windows": WindowsSharing}

@@ -27,3 +27,6 @@ class Swap(Fault):
             os.replace(draft, site.root / name)
         site.fired("the files are swapped")
         return Watcher()
+
+
+FAULTS = {"swap": Swap}

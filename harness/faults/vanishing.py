@@ -35,3 +35,6 @@ class _Remover(Watcher):
             os.unlink(self._path)
             self._site.fired(f"{os.path.basename(self._path)} vanished")
         return None
+
+
+FAULTS = {"vanishing-file": VanishingFile}
