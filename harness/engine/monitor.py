@@ -9,7 +9,7 @@ from harness.facts.base import Window
 from harness.faults.pattern import describe_call
 from harness.history import FileEvent, History, Holding, WalSize
 from harness.observe.exemptions import Exemptions
-from harness.observe.wal import wal_size
+from harness.observe.wal import sidecar, wal_size
 from harness.tracer import procfs
 from harness.tracer.events import Answer, Call, Decision, Process, Watcher, ops
 
@@ -45,6 +45,8 @@ class Monitor(Watcher):
         return sorted({process.owner for process in self._holders[profile]})
 
     def open_window(self, profile: str, window: Window) -> None:
+        # By now the database may be a link, and processes then hold it by its real name.
+        self._profiles |= {sidecar(self._databases[profile], part): profile for part in _SIDECARS}
         self.windows[profile].append(window)
         window.wal_sizes.append(WalSize(profile=profile, size=wal_size(self._databases[profile])))
         self._tell_of_holders(profile)

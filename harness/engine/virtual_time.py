@@ -89,16 +89,17 @@ class VirtualTime(Watcher):
         """The kernel ends a thread's timed wait by the real clock, and the thread worked its deadline out from ours."""
         if (deadline := clocks.deadline_of(call)) is not None:
             now = time.time_ns() if clocks.asks_time_of_day(call) else time.monotonic_ns()
-            # A wait that was interrupted comes again, with the deadline that we stored.
-            deadline = self._deadlines.setdefault(call.thread, deadline)
+            self._deadlines[call.thread] = deadline
             _store(call, now + max(0, deadline - origin - self._elapsed))
 
     def wants_result(self, call: Call) -> bool:
         return call.op == "timed-wait" and call.thread in self._deadlines
 
     def after(self, call: Call) -> None:
-        deadline = self._deadlines.pop(call.thread)
-        _store(call, deadline)
+        _store(call, self._deadlines.pop(call.thread))
+
+    def interrupted(self, call: Call) -> None:
+        self.after(call)
 
 
 def _store(call: Call, nanoseconds: int) -> None:

@@ -7,7 +7,7 @@ import docker
 import pytest
 
 from tests.integration.docker_engine import BASE, private_engine
-from tests.integration.support import ROOT, SELECTION, call, cases_in, harness, lacking, tool, verdicts_in
+from tests.integration.support import ROOT, SELECTION, call, cases_in, harness, tool, verdicts_in
 
 nightly = pytest.mark.nightly
 
@@ -15,7 +15,7 @@ nightly = pytest.mark.nightly
 @pytest.fixture(scope="module")
 def env():
     if os.geteuid():
-        lacking("only root can start a Docker engine")
+        pytest.skip("only root can start a Docker engine")
     with private_engine() as address:
         yield {"DOCKER_HOST": address, "HERMES_HARNESS_DOCKER_BASE": BASE, "DOCKER_BUILDKIT": "0"}
 

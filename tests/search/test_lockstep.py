@@ -61,6 +61,19 @@ def test_sleeps_are_skipped_and_the_clock_shows_them(tmp_path):
     assert [each.text for each in records if isinstance(each, Printed)] == ["2026-07-01", "2026-07-02", "86400"]
 
 
+def test_an_interrupted_wait_does_not_pass_its_deadline_on(tmp_path):
+    (tmp_path / "waits.py").write_text(
+        "import signal, threading\n"
+        "signal.signal(signal.SIGALRM, signal.default_int_handler)\n"
+        "signal.setitimer(signal.ITIMER_REAL, 0.2)\n"
+        "try: threading.Event().wait(9999)\n"
+        "except KeyboardInterrupt: threading.Event().wait(0.01)\n"
+    )
+    program = any_program(tmp_path, f"{sys.executable} {tmp_path}/waits.py")
+    script = "schedule: {}\nsteps: [{run: go, timeout: 10s, expect: {exits: 0}}]"
+    assert play(tmp_path, script, **program).verdict == "pass"
+
+
 @pytest.mark.parametrize(("mutants", "found"), [((), set()), (("guard-released-early",), {("data-loss", "writes")})])
 def test_a_switch_lets_a_writer_in_at_one_exact_call(tmp_path, mutants, found):
     script = """
