@@ -227,3 +227,14 @@ def test_a_destroyed_database_ends_in_success(shell):
     )
     patterns = ["Error: Could not open", "status 0", "Already up to date", "status 0", "copies 0"]
     assert_in_order(output, *patterns, "No sessions found", "status 0")
+
+
+def test_update_waits_without_end_for_an_exclusive_lock(shell):
+    output = shell(
+        """hold "db.executescript('PRAGMA locking_mode=EXCLUSIVE; BEGIN EXCLUSIVE')"
+        timeout 90 hermes update --yes; echo "status $?"
+        echo "copied $(stat -c %s state-snapshots/*/state.db) bytes"
+        """,
+        origin="unchanged",
+    )
+    assert_in_order(output, r"Updating Hermes Agent\.\.\.\s+status 124", "copied 0 bytes")
