@@ -19,6 +19,7 @@ _SEIZE, _GET_SYSCALL_INFO = 0x4206, 0x420E
 # TRACESYSGOOD, the fork, vfork, clone, exec and vfork-done events, TRACESECCOMP and EXITKILL.
 _OPTIONS = 0x3F | 0x80 | 0x100000
 _WAIT_FOR_THREADS_TOO = 0x40000000
+_CAPABILITIES_VERSION_3 = 0x20080522
 _PAGE = 4096
 _PATH_MAX = 4096
 
@@ -51,6 +52,10 @@ def ptrace(request: int, thread: int, address: int = 0, data: int = 0) -> None:
 
 def prctl(option: int, first: int, second: int = 0) -> None:
     checked(libc.prctl(option, first, second, 0, 0))
+
+
+def drop_capabilities() -> None:
+    checked(libc.capset(struct.pack("Ii", _CAPABILITIES_VERSION_3, 0), bytes(24)))
 
 
 def seize(pid: int) -> None:

@@ -356,6 +356,10 @@ def _become_tracee(
             # An ignored signal stays so through exec, and Python, `nohup` and a shell's `&` each ignore some.
             for number in _CATCHABLE_SIGNALS:
                 signal.signal(number, signal.SIG_DFL)
+            # A user namespace gives every capability, and only exec takes them away. An actor that kept them
+            # would be hidden in /proc from the target, which has none.
+            if os.geteuid():
+                kernel.drop_capabilities()
             seccomp.install(program)
             body()
             status = 0
