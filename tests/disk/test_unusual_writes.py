@@ -1,4 +1,3 @@
-import os
 import signal
 
 import pytest
@@ -10,7 +9,13 @@ from harness.tracer.events import Watcher
 from tests.sweep.recordings import make_home, python, record
 
 FILES = {"a": "alpha\n" * 100, "b": "beta\n" * 100}
-NO_APPEND = 0x20
+SYNCED, APPEND, NO_APPEND = 0x2, 0x10, 0x20
+# Portable builds of Python cannot give a write its own flags.
+DEFINE_WRITE = (
+    "from ctypes import CDLL, c_char_p, c_long\n"
+    "def write(f, data, offset, flags):\n"
+    "    CDLL(None).pwritev2(f, (c_char_p * 2)(data, len(data)), 1, c_long(offset), flags)\n"
+)
 
 
 def writes(recording):
@@ -36,7 +41,7 @@ def test_an_interrupted_copy_is_recorded_once(tmp_path):
 
 
 def test_a_write_can_opt_out_of_appending(tmp_path):
-    program = python(f"try: os.pwritev(os.open('b', os.O_WRONLY | os.O_APPEND), [b'x'], 2, {NO_APPEND})\nexcept: pass")
+    program = python(f"{DEFINE_WRITE}write(os.open('b', os.O_WRONLY | os.O_APPEND), b'x', 2, {NO_APPEND})")
     home = make_home(tmp_path, FILES)
     recording = record(home, program)
     if (home / "b").read_text() == FILES["b"]:
@@ -44,11 +49,11 @@ def test_a_write_can_opt_out_of_appending(tmp_path):
     assert (writes(recording), recording.unaccounted) == ([(2, b"x")], [])
 
 
-@pytest.mark.parametrize(("flags", "at_risk"), [(os.RWF_DSYNC, []), (os.RWF_APPEND, [(0, b"oldnew")])])
+@pytest.mark.parametrize(("flags", "at_risk"), [(SYNCED, []), (APPEND, [(0, b"oldnew")])])
 def test_a_writes_own_flags_count_for_a_file_that_is_moved_in(tmp_path, flags, at_risk):
     program = python(
-        "name = os.environ['TMPDIR'] + '/c'; f = os.open(name, os.O_WRONLY | os.O_CREAT)\n"
-        f"os.write(f, b'old'); os.fsync(f); os.pwritev(f, [b'new'], 0, {flags}); os.rename(name, 'c')"
+        f"{DEFINE_WRITE}name = os.environ['TMPDIR'] + '/c'; f = os.open(name, os.O_WRONLY | os.O_CREAT)\n"
+        f"os.write(f, b'old'); os.fsync(f); write(f, b'new', 0, {flags}); os.rename(name, 'c')"
     )
     recording = record(make_home(tmp_path, FILES), program)
     safe = bytes(recording.nodes[max(recording.nodes)].content)
