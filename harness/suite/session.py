@@ -5,6 +5,7 @@ This module is that session's plugin. The controller hands the tasks to each wor
 
 import json
 import os
+import signal
 from collections.abc import Callable, Generator, Sequence
 from contextlib import redirect_stdout
 from importlib.metadata import version
@@ -93,6 +94,13 @@ class _Controller:
 
 def _last_line(error: object) -> str:
     return str(error).strip().rpartition("\n")[2]
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    if hasattr(config, "workerinput"):
+        # So that a worker tidies up. execnet stops it with SIGINT, which it ignores if the run is a background job.
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, signal.default_int_handler)
 
 
 @pytest.hookimpl(tryfirst=True)

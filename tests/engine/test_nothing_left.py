@@ -48,6 +48,19 @@ def test_an_interrupted_run_leaves_no_process(tmp_path, number, workers, namespa
         assert list(stall.scratch.glob("hermes-harness-*")) == []
 
 
+@pytest.mark.parametrize("send", [os.kill, os.killpg])
+def test_a_background_job_that_is_terminated_leaves_nothing(tmp_path, send):
+    scenario = scenario_file(tmp_path, TWO_CASES)
+    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)  # As a shell's `&` does.
+    stall = Stall(tmp_path, "run", scenario, "-n", 2)
+    signal.signal(signal.SIGINT, handler)
+    with stall:
+        processes = stall.wait_for_targets(2)
+        send(stall.harness.pid, signal.SIGTERM)
+        assert (stall.harness.wait(120), alive(processes)) == (130, [])
+        assert list(stall.scratch.glob("hermes-harness-*")) == []
+
+
 def test_a_target_that_hangs_is_a_hang_and_is_ended(tmp_path):
     scenario = scenario_file(tmp_path, "steps: [{run: doctor, timeout: 2s}]")
     with Stall(tmp_path, "run", scenario, HERMES_HARNESS_NAMESPACES="off") as stall:
