@@ -72,7 +72,7 @@ def _top_level(value: object, what: str, newest_format: int) -> Table:
     document = _table((spelling(key), item, value.lines[key]) for key, item in value.items())
     version = document.get("format", 1)
     if not re.fullmatch(r"[1-9][0-9]{0,8}", str(version)):
-        raise Mistake(document.lines["format"], f"format must be a whole number, such as {newest_format}")
+        raise Mistake(document.lines["format"], "format must be a whole number, such as 1")
     if int(version) > newest_format:
         message = f"format {version} is newer than this release reads ({newest_format}); upgrade hermes-harness"
         raise Mistake(document.lines["format"], message)
@@ -176,6 +176,8 @@ def _explain(error: ErrorDetails) -> str:
     name = next((part for part in reversed(error["loc"]) if isinstance(part, str) and part.isidentifier()), "")
     if error["type"] == "missing":
         return f"the key {name!r} is missing"
+    if error["input"] is None:
+        return f"{name}: a value is missing" if name else "a value is missing"
     if error["type"] == "literal_error":
         return unknown(f"{name} value", error["input"], re.findall(r"'([^']*)'", error["ctx"]["expected"]))
     if error["type"] == "at_key":

@@ -98,6 +98,7 @@ def test_files_as_users_save_them(file, data):
         (LISTED.replace("format: 1", "format: 2"), ":2: format 2 is newer"),
         (LISTED.replace("reason", "raeson"), ":6: unknown key 'raeson'; did you mean 'reason'"),
         (LISTED.replace("It drops the newest rows.", "' '"), ":6: reason"),
+        (LISTED.replace("It drops the newest rows.", ""), ":6: reason: a value is missing$"),
         (LISTED.replace("data-loss", "data-los"), ":4: .*did you mean 'data-loss'"),
         (LISTED.replace("x=2", "x=1"), ":10: .* is listed for the same violation"),
         ("name: a scenario\n", ":1: unknown key 'name'"),

@@ -97,6 +97,13 @@ def test_a_mistake_is_given_with_its_file_line_and_cause(tmp_path, old, new, lin
     assert cause in str(error.value)
 
 
+def test_validate_suggests_a_format_that_exists(tmp_path):
+    (tmp_path / "bad.yaml").write_text("format: one\n" + CLEAN)
+    done = cli("validate", str(tmp_path / "bad.yaml"))
+    assert done.returncode == 2
+    assert done.stderr.endswith("bad.yaml:1: format must be a whole number, such as 1\n")
+
+
 def alias_bomb():
     return "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9)}]\n" for n in range(1, 30))
 
