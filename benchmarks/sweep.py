@@ -28,10 +28,10 @@ db.close()
 RECORD = """
 import os, sys
 from pathlib import Path
-from harness.disk.recorder import Recorder
-from harness.tracer.confinement import Confinement
-from harness.tracer.isolation import isolated
-from harness.tracer.tracer import Tracer
+from harness.sweep.disk.recorder import Recorder
+from harness.backends.linux.confinement import Confinement
+from harness.backends.linux.isolation import isolated
+from harness.backends.linux.tracer import Tracer
 
 def record():
     with Tracer() as tracer:

@@ -3,14 +3,14 @@
 import os
 from collections.abc import Sequence
 
-from harness.baseline.file import find_baseline, load_baseline
-from harness.baseline.matching import apply_baseline
 from harness.errors import CannotJudge, UsageError
 from harness.model import unknown
 from harness.plans import Job
 from harness.report.grouping import alike, headline
 from harness.report.story import printable, story
 from harness.runner import run_job
+from harness.running.baseline.file import find_baseline, load_baseline
+from harness.running.baseline.matching import apply_baseline
 from harness.scenario.library import choose_cases, find_scenarios
 from harness.scenario.model import TIERS, Tier
 from harness.sweep import sweep as run_sweep

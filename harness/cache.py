@@ -6,7 +6,6 @@ killed at any moment. Entries are built in place, because a virtual environment 
 """
 
 import errno
-import fcntl
 import hashlib
 import json
 import os
@@ -19,11 +18,11 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
+from harness.backends import backend
 from harness.errors import CannotJudge, UsageError
 from harness.model import parse_size
 
 DEFAULT_LIMIT = "8GB"  # Room for a few databases of the incidents' size, and a few releases of Hermes.
-_FICLONE = 0x40049409  # Python names it only from 3.12.
 
 Build = Callable[[Path], object]
 """Fills the empty folder that it is given."""
@@ -76,10 +75,7 @@ def copy_file(source: str | Path, destination: str | Path, *, mode: int = 0o644)
     with open(source, "rb", buffering=0) as reader:
         writer = os.open(destination, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
         try:
-            fcntl.ioctl(writer, _FICLONE, reader.fileno())
-        except OSError:
-            while os.sendfile(writer, reader.fileno(), None, 2**30):
-                pass
+            backend().copy(reader.fileno(), writer)
         finally:
             os.close(writer)
 
@@ -135,10 +131,10 @@ def _size_limit() -> int:
 
 
 @contextmanager
-def _locked(path: Path, operation: int) -> Iterator[int]:
+def _locked(path: Path, *, shared: bool = False, wait: bool = True) -> Iterator[int]:
     descriptor = os.open(path, os.O_RDONLY)
     try:
-        fcntl.flock(descriptor, operation)
+        backend().lock(descriptor, shared=shared, wait=wait)
         yield descriptor
     finally:
         os.close(descriptor)
@@ -152,7 +148,7 @@ def _in_use(entry: Path) -> Iterator[None]:
             entry.mkdir()
         with ExitStack() as stack:
             try:
-                descriptor = stack.enter_context(_locked(entry, fcntl.LOCK_SH))
+                descriptor = stack.enter_context(_locked(entry, shared=True))
                 still_there = os.path.samestat(os.fstat(descriptor), entry.stat())
             except FileNotFoundError:
                 still_there = False  # It was evicted while we waited.
@@ -164,7 +160,7 @@ def _in_use(entry: Path) -> Iterator[None]:
 def _build_once(entry: Path, build: Build) -> None:
     files = entry / "files"
     (entry / "builder").touch()
-    with _locked(entry / "builder", fcntl.LOCK_EX):
+    with _locked(entry / "builder"):
         if (entry / "complete").exists():
             return
         shutil.rmtree(files, ignore_errors=True)
@@ -194,7 +190,7 @@ def _evict(entries: Path, limit: int) -> None:
 
 
 def _remove_if_idle(entry: Path, *, even_if_complete: bool) -> bool:
-    with suppress(BlockingIOError, FileNotFoundError), _locked(entry, fcntl.LOCK_EX | fcntl.LOCK_NB) as descriptor:
+    with suppress(BlockingIOError, FileNotFoundError), _locked(entry, wait=False) as descriptor:
         if os.path.samestat(os.fstat(descriptor), entry.stat()) and (
             even_if_complete or not (entry / "complete").exists()
         ):

@@ -7,20 +7,20 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+from harness.backends import backend
 from harness.checks.judge import Judgement, judge
+from harness.engine.faults.base import Fault
 from harness.engine.play import HISTORY_FILE, play
-from harness.engine.scratch import scratch_folder
 from harness.engine.setting import VIRTUAL_EPOCH, Setting
 from harness.errors import CannotJudge, UsageError
-from harness.faults.base import Fault
 from harness.history import History, Measured, Printed, Swept, Wrote
 from harness.plans import Job
 from harness.report.timeline import describe_setup, timeline
 from harness.scenario import steps
 from harness.scenario.model import Script
+from harness.scratch import scratch_folder
 from harness.targets.choice import resolve
 from harness.targets.target import Target
-from harness.tracer.isolation import isolated
 from harness.verdicts import CaseResult, Violation
 from harness.world.build import build_empty_world, build_world
 from harness.world.texts import sample_texts
@@ -89,7 +89,7 @@ def _play(job: Job, target: Target, scratch: Path, forgiving: bool) -> History:
     setting = Setting(
         script=script, world=world, target=target, private=private, seed=job.seed, texts=texts, forgiving=forgiving
     )
-    isolated(partial(play, setting))
+    backend().isolated(partial(play, setting))
     return History.load(private / HISTORY_FILE)
 
 

@@ -28,7 +28,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
     if not _is_scenario(file_path):
         return None
-    from harness.suite.collecting import ScenarioFile
+    from harness.running.suite.collecting import ScenarioFile
 
     return ScenarioFile.from_parent(parent, path=file_path)
 

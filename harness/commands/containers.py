@@ -4,8 +4,8 @@ import shlex
 
 import click
 
-from harness.commands._options import seed_option, target_options
-from harness.commands._reporting import Reporting, reporting_options
+from harness.running.options import seed_option, target_options
+from harness.running.reporting import Reporting, reporting_options
 from harness.targets.choice import Choice
 from harness.verdicts import Results
 
@@ -16,7 +16,7 @@ from harness.verdicts import Results
 @reporting_options
 def containers(choice: Choice, seed: int, reporting: Reporting) -> int:
     """Run doctor in one Docker container, beside a writer in another that shares its volume."""
-    from harness.containers.pair import run_pair
+    from harness.running.containers.pair import run_pair
 
     result = run_pair(choice, seed)
     result.repeat = shlex.join(["hermes-harness", "containers", *choice.arguments(), "--seed", str(seed)])

@@ -8,11 +8,11 @@ from dataclasses import replace
 import click
 
 from harness.cache import cache_root
-from harness.commands._options import minutes_option, target_options, workers_option
-from harness.commands._reporting import Reporting, reporting_options
 from harness.report.files import file_stem
 from harness.report.terminal import console, running_marks
 from harness.runner import why_not_applicable
+from harness.running.options import minutes_option, target_options, workers_option
+from harness.running.reporting import Reporting, reporting_options
 from harness.scenario.library import choose_cases, find_scenarios
 from harness.search import workers as search
 from harness.search.explorer import Coverage, Subject

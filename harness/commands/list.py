@@ -4,8 +4,8 @@ import ast
 
 import click
 
-from harness.commands._options import tag_option, tier_option
 from harness.report.story import printable
+from harness.running.options import tag_option, tier_option
 from harness.scenario.library import LIBRARY, choose_cases, find_scenarios, mutant_names
 from harness.scenario.model import Tier
 from harness.targets.choice import Choice, vocabulary

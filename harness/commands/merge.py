@@ -5,10 +5,10 @@ from typing import Any
 
 import click
 
-from harness.commands._reporting import Reporting, raw_reporting_options
 from harness.errors import UsageError
 from harness.report.reading import read_plans, read_results
-from harness.shards import merge_shards
+from harness.running.reporting import Reporting, raw_reporting_options
+from harness.running.shards import merge_shards
 
 
 @click.command(epilog="Example: hermes-harness merge shard-1 shard-2 --out results")

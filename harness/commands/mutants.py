@@ -5,15 +5,15 @@ from pathlib import Path
 
 import click
 
-from harness.commands._options import out_option, seed_option, workers_option
 from harness.plans import Job
 from harness.report.files import prepare_folder, write_results
 from harness.report.story import printable, story
 from harness.report.terminal import console, progress
+from harness.running.options import out_option, seed_option, workers_option
+from harness.running.suite.items import Task
+from harness.running.suite.session import run_tasks
 from harness.scenario.library import find_scenarios, mutant_names
 from harness.scenario.model import Scenario
-from harness.suite.items import Task
-from harness.suite.session import run_tasks
 from harness.targets.choice import Choice, resolve, target_file, vocabulary
 from harness.verdicts import CaseResult, Results
 

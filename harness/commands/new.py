@@ -4,10 +4,10 @@ from datetime import date
 
 import click
 
-from harness.drafting.draft import TEMPLATES, draft, starter
-from harness.drafting.paste import read_report
-from harness.drafting.reading import read
 from harness.errors import UsageError
+from harness.packs.hermes.drafting.draft import TEMPLATES, draft, starter
+from harness.packs.hermes.drafting.paste import read_report
+from harness.packs.hermes.drafting.reading import read
 from harness.targets.choice import Choice, target_file
 
 

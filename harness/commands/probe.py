@@ -1,15 +1,34 @@
 """`hermes-harness probe`: what this machine supports."""
 
+import shutil
+import sqlite3
+from contextlib import closing
+
 import click
 
-from harness.tracer.probe import probe as try_everything
+from harness.backends import backend
+from harness.backends.base import Capability
 
 
 @click.command(epilog="Example: hermes-harness probe")
 def probe() -> int:
     """Say what this machine supports, and why not. Exits 3 if scenarios cannot run here."""
-    capabilities = try_everything()
+    git = shutil.which("git")
+    capabilities = [
+        *backend().probe(),
+        _search_indexes(),
+        Capability("git", git is not None, git or "not on PATH; update scenarios need it"),
+    ]
     for each in capabilities:
         answer = "yes" if each.works else "NO" if each.required else "no"
         click.echo(f"{each.name:<11} {answer:<4} {each.detail}")
     return 0 if all(each.works or not each.required for each in capabilities) else 3
+
+
+def _search_indexes() -> Capability:
+    try:
+        with closing(sqlite3.connect(":memory:")) as connection:
+            connection.execute("CREATE VIRTUAL TABLE probe USING fts5(content, tokenize=trigram)")
+    except sqlite3.Error as error:
+        return Capability("sqlite", False, f"{sqlite3.sqlite_version}: {error}; worlds need 3.34 with FTS5")
+    return Capability("sqlite", True, f"{sqlite3.sqlite_version}, with FTS5 and the trigram tokenizer")

@@ -7,10 +7,10 @@ from pathlib import Path
 import click
 from click.core import ParameterSource
 
-from harness.commands._options import target_options
-from harness.commands._reporting import Reporting, reporting_options
 from harness.plans import job_from_file, read_plan
 from harness.runner import run_job
+from harness.running.options import target_options
+from harness.running.reporting import Reporting, reporting_options
 from harness.targets.choice import Choice, resolve
 from harness.verdicts import Results
 

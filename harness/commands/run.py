@@ -6,17 +6,17 @@ from functools import partial
 
 import click
 
-from harness.baseline.matching import IsRetired
-from harness.commands._options import seed_option, tag_option, target_options, tier_option, workers_option
-from harness.commands._reporting import Reporting, reporting_options
 from harness.errors import UsageError
 from harness.plans import Job
 from harness.report.terminal import console, progress
+from harness.running.baseline.matching import IsRetired
+from harness.running.options import seed_option, tag_option, target_options, tier_option, workers_option
+from harness.running.reporting import Reporting, reporting_options
+from harness.running.shards import take_shard
+from harness.running.suite.items import Task
+from harness.running.suite.session import run_tasks
 from harness.scenario.library import choose_cases, find_scenarios
 from harness.scenario.model import Scenario, Tier
-from harness.shards import take_shard
-from harness.suite.items import Task
-from harness.suite.session import run_tasks
 from harness.targets.choice import Choice, resolve, vocabulary
 from harness.verdicts import Results
 
@@ -73,7 +73,7 @@ def run(
     jobs = [Job(case=case, choice=choice, seed=seed) for case in cases]
     with ExitStack() as stack:
         if docker:
-            from harness.containers.engine import engine_for
+            from harness.running.containers.engine import engine_for
 
             play = partial(stack.enter_context(engine_for(choice)).run_tasks)
         else:

@@ -7,13 +7,13 @@ from pathlib import Path
 
 import click
 
-from harness.commands._options import minutes_option, seed_option, target_options
-from harness.commands._reporting import Reporting, reporting_options
 from harness.errors import UsageError
 from harness.history import History
 from harness.model import parse_size
 from harness.plans import Job
 from harness.runner import run_job
+from harness.running.options import minutes_option, seed_option, target_options
+from harness.running.reporting import Reporting, reporting_options
 from harness.scenario.model import Case
 from harness.targets.choice import Choice, resolve
 from harness.verdicts import Results

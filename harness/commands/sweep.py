@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from harness.disks import DISKS
 from harness.errors import UsageError
 from harness.sweep.options import FAULTS, LIMITS, TIMEOUT_SECONDS, Options
 from harness.sweep.printing import lines_of
@@ -21,7 +22,7 @@ _LIMITS = ", ".join(f"{limit:,} for {fault}" for fault, limit in LIMITS.items())
 )
 @click.option("--home", required=True, metavar="DIR", help="The folder that holds the state. It is never changed.")
 @click.option("--faults", default=",".join(FAULTS), show_default=True, metavar="LIST", help="The faults to sweep.")
-@click.option("--disk", type=click.Choice(["ext4", "posix"]), default="ext4", help="What a power cut may lose [ext4].")
+@click.option("--disk", type=click.Choice(DISKS), default="ext4", help="What a power cut may lose [ext4].")
 @click.option("--durable", is_flag=True, help="Finished work must also survive a power cut after the exit.")
 @click.option("--recover", metavar="CMD", help="A shell command to run on each state before it is judged.")
 @click.option("--check", metavar="CMD", help="A shell command that judges each state instead: 0 means good.")

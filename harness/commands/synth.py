@@ -1,6 +1,5 @@
 """`hermes-harness synth`: a synthetic database in a file of the user's choosing."""
 
-import fcntl
 import os
 import signal
 from collections.abc import Iterator
@@ -9,6 +8,7 @@ from pathlib import Path
 
 import click
 
+from harness.backends import backend
 from harness.errors import UsageError
 
 HISTORY_ENDS = 1_782_864_000.0  # 1 July 2026. With a fixed end, a seed gives the same rows on any day.
@@ -85,7 +85,7 @@ def _appearing_whole(path: Path) -> Iterator[Path]:
     partial = path.with_name(f".{path.name}.synth-partial")
     try:
         with open(os.open(partial, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o644), "rb+") as file:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            backend().lock(file.fileno(), wait=False)
             try:
                 # A run that was killed just after linking left a second name for a finished database.
                 if os.fstat(file.fileno()).st_nlink != 1:

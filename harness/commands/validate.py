@@ -4,11 +4,11 @@ from pathlib import Path
 
 import click
 
-from harness.baseline.file import load_baseline
 from harness.document import read_document
 from harness.errors import UsageError
 from harness.plans import job_from_file, read_plan
 from harness.report.story import printable
+from harness.running.baseline.file import load_baseline
 from harness.scenario.library import find_scenarios
 from harness.targets.choice import Choice, vocabulary
 from harness.targets.load import load_target_file

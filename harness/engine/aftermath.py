@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 from harness.facts.restore import find_restore
 from harness.history import Happened
-from harness.observe import install, snapshots
-from harness.observe.snapshots import Backup
+from harness.stores import install, snapshots
+from harness.stores.snapshots import Backup
 
 if TYPE_CHECKING:
     from harness.engine.commands import Command

@@ -3,24 +3,21 @@
 import json
 import os
 import re
-import signal
 from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any
 
-import multiprocess
-
-from harness.actors.base import Actor, Place
-from harness.actors.writers import Writer
+from harness.backends.base import execute
+from harness.backends.events import Call, Process, Watcher
+from harness.engine.actors.base import Actor, Place
+from harness.engine.actors.writers import Writer
 from harness.engine.streams import Pipe
 from harness.errors import CannotJudge
 from harness.history import Fired, Trouble, Wrote
-from harness.observe.ledger import ledger_row
-from harness.tracer.events import Call, Process, Watcher
-from harness.tracer.tracer import execute
+from harness.stores.ledger import ledger_row
 
 if TYPE_CHECKING:
     from harness.engine.commands import Command
@@ -73,15 +70,6 @@ def client_of(server: str) -> str:
     return re.sub(r"\W+", "-", f"{server} client")
 
 
-def _multiprocess_fork(body: Callable[[], NoReturn]) -> int:
-    """Forking is safe, and far cheaper than spawning: a tracer has no threads, and keeps no connection open."""
-    child = multiprocess.get_context("fork").Process(target=body)
-    child.start()
-    # The library would otherwise poll this child, and so steal its stops from the tracer.
-    multiprocess.process._children.discard(child)
-    return int(child.pid)
-
-
 class Cast(Watcher):
     def __init__(self, stage: "Stage", texts: Sequence[str]) -> None:
         self.players: dict[str, Player] = {}
@@ -121,7 +109,7 @@ class Cast(Watcher):
         )
         player.output, printed = stage.streams.open_pipe(partial(self._heard, player))
         stdio = (requests, printed, printed)
-        player.process = stage.launch(name, body, stdio, _multiprocess_fork)
+        player.process = stage.launch(name, body, stdio)
         os.close(requests)
         os.close(printed)
         self.settle(player)
@@ -184,14 +172,14 @@ class Cast(Watcher):
 
     def stop(self, player: Player) -> None:
         if player.process.stopped:
-            self._stage.tracer.kill(player.process, signal.SIGCONT)
+            self._stage.tracer.signal(player.process, "resume")
         self._dismiss(player)
         if not self._stage.wait(lambda: not player.is_alive, _ANSWER_SECONDS):
             raise CannotJudge(f"{player.name} did not stop within {_ANSWER_SECONDS} s")
 
     def kill(self, player: Player) -> None:
         for process in self._stage.tracer.living(player.name):
-            self._stage.tracer.kill(process)
+            self._stage.tracer.signal(process, "kill")
         self._dismiss(player)
         self._stage.wait(lambda: not self._stage.tracer.living(player.name), _ANSWER_SECONDS)
 

@@ -3,26 +3,23 @@
 import os
 import re
 import shlex
-import signal
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Literal
 
+from harness.backends.base import execute
+from harness.backends.events import Call, Process
 from harness.engine.aftermath import note_happenings, note_restore, read_requested
 from harness.engine.streams import LineHandler, Pipe
 from harness.errors import CannotJudge
 from harness.facts.base import Window
 from harness.facts.kinds import FACTS
 from harness.history import Claimed, Finished, Printed, Rechecked, Started, Trouble
-from harness.observe import snapshots
-from harness.observe.snapshots import Backup
+from harness.stores import snapshots
+from harness.stores.snapshots import Backup
 from harness.targets.model import Claim, Verb
 from harness.targets.patterns import fill
-from harness.tracer import procfs
-from harness.tracer.events import Call, Process
-from harness.tracer.rest import at_rest
-from harness.tracer.tracer import execute
 
 if TYPE_CHECKING:
     from harness.engine.stage import Stage
@@ -114,8 +111,8 @@ class Commands:
 
         def is_serving() -> bool:
             processes = stage.tracer.living(command.name)
-            held = {path for process in processes for _, path in procfs.descriptors(process.pid)}
-            return wanted <= held and at_rest(stage.tracer, command.name)
+            held = {file.path for process in processes for file in process.open_files()}
+            return wanted <= held and stage.tracer.at_rest(command.name)
 
         if not stage.wait(
             lambda: command.process.status is not None or (stage.is_idle and is_serving()), command.timeout
@@ -134,15 +131,15 @@ class Commands:
 
         def all_are_dead() -> bool:
             for process in (living := tracer.living(command.name)):
-                tracer.kill(process)
+                tracer.signal(process, "kill")
             return not living
 
         # A process that is writing a large file can take a while to die.
         tracer.run_until(all_are_dead, _DYING_SECONDS)
 
     def stop(self, command: Command) -> None:
-        for number in (signal.SIGTERM, signal.SIGCONT):
-            self._stage.tracer.kill(command.process, number)
+        self._stage.tracer.signal(command.process, "stop")
+        self._stage.tracer.signal(command.process, "resume")
         command.was_killed = not command.verb.serves
         self.finish(command)
 
@@ -160,7 +157,7 @@ class Commands:
         def has_said_all() -> bool:
             # A child may still be passing output on, or be a daemon that will hold the pipe for good.
             stage.streams.drain(command.output)
-            return not command.output.is_open or at_rest(stage.tracer, command.name)
+            return not command.output.is_open or stage.tracer.at_rest(command.name)
 
         stage.wait(has_said_all, _OUTPUT_SECONDS)
         command.output.lines.flush()

@@ -4,10 +4,10 @@ import itertools
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from harness.faults.base import Fault, Site
-from harness.faults.windows import Handle
+from harness.backends.events import Watcher
+from harness.engine.faults.base import Fault, Site
+from harness.engine.faults.windows import Handle
 from harness.history import Fired
-from harness.tracer.events import Watcher
 
 if TYPE_CHECKING:
     from harness.engine.stage import Stage

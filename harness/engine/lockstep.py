@@ -7,19 +7,14 @@ waiting in the kernel, one is let go. It keeps its turn until the schedule says 
 import os
 import time
 from collections import Counter
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from random import Random
 from typing import TYPE_CHECKING
 
-from harness.engine.virtual_time import VirtualTime
+from harness.backends.events import Call, Decision, Hold, Watcher, ops
 from harness.history import FileEvent
 from harness.scenario.model import Schedule, Switch
-from harness.tracer import decode
-from harness.tracer.events import Call, Decision, Hold, Watcher, ops
-from harness.tracer.isolation import namespaces
-from harness.tracer.rest import at_rest
 
 if TYPE_CHECKING:
     from harness.engine.stage import Stage
@@ -28,7 +23,6 @@ TICK_SECONDS = 0.002
 """A thread that blocks in the kernel makes no stop, so it is noticed only at a tick."""
 _BUSY_SECONDS_MAX = 30
 _SWITCHES_MAX = 200
-_PIDS_PER_LAUNCH = 300
 
 
 @dataclass
@@ -44,14 +38,14 @@ class LockStep(Watcher):
 
     def __init__(self, stage: "Stage", schedule: Schedule) -> None:
         self._stage, self._tracer, self._schedule = stage, stage.tracer, schedule
-        self.time = VirtualTime(stage.tracer, schedule.seed, stage.epoch)
+        self.time = stage.tracer.timekeeper(schedule.seed, stage.epoch)
         self._random = Random(schedule.seed)
         self._parked: dict[int, Call] = {}
         self._considered: set[Call] = set()
         self._turns: list[_Turn] = []
         """A stack: the last is running, and those before it were interrupted."""
         self._seen: Counter[str] = Counter()
-        self._switches = self._launches = 0
+        self._switches = 0
         self._home = f"{stage.world.root}/"
 
     def before(self, call: Call) -> Decision:
@@ -64,13 +58,6 @@ class LockStep(Watcher):
         if not call.path.startswith(self._home):
             return False
         return call.op == "lock" or not self._stage.exemptions.covers(call.path)
-
-    def launching(self) -> None:
-        """Programs put their id in lines and names. In our own namespace, it need not depend on earlier threads."""
-        self._launches += 1
-        if namespaces()[0]:
-            with suppress(OSError):
-                Path("/proc/sys/kernel/ns_last_pid").write_text(str(self._launches * _PIDS_PER_LAUNCH))
 
     def pump(self) -> bool:
         """Moves from one state of rest to the next, so that the engine never looks at anything in between."""
@@ -97,7 +84,7 @@ class LockStep(Watcher):
         while tracer.living() and time.monotonic() < deadline:
             if tracer.step(block=False):
                 happened = True
-            elif at_rest(tracer):
+            elif tracer.at_rest():
                 break
             else:
                 happened |= tracer.step()
@@ -134,7 +121,7 @@ class LockStep(Watcher):
         if not self._stage.is_target(call.process) or not (on_database or call.op in ("lock", "rename")):
             return set()
         if call.op == "lock":
-            return {"unlock" if decode.lock_of(call).kind == "unlock" else "lock"}
+            return {"unlock" if call.lock().kind == "unlock" else "lock"}
         if call.path.endswith("-shm") or call.op == "copy":
             return set()
         # Every checkpoint ends by truncating the main file, mostly to the size that it has.

@@ -1,17 +1,16 @@
 """Measures a stress run, in memory that does not grow with its length. Time spent frozen for checks is left out."""
 
 import math
-import os
 import sys
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
+from harness.backends import backend
 from harness.history import Measured, Wrote
-from harness.observe.wal import wal_size
 from harness.scenario.given import DEFAULT_PROFILE
-from harness.tracer import procfs
+from harness.stores.wal import wal_size
 
 if TYPE_CHECKING:
     from harness.engine.stage import Stage
@@ -92,10 +91,10 @@ class Meter:
     def _look(self) -> None:
         stage, now = self._stage, self.elapsed()
         self._next_look = now + _LOOK_SECONDS
-        seen = Counter(wal=wal_size(stage.databases[DEFAULT_PROFILE]), harness=_peak_memory(os.getpid()))
+        seen = Counter(wal=wal_size(stage.databases[DEFAULT_PROFILE]), harness=backend().peak_memory())
         for process in stage.tracer.living():
             who = "target" if stage.is_target(process) else "harness"
-            seen[who] = max(seen[who], _peak_memory(process.pid))
+            seen[who] = max(seen[who], process.peak_memory())
         self._recent_peaks |= seen
         self._peaks |= seen
         if now - self._point_began >= self._interval:
@@ -144,7 +143,3 @@ class Meter:
         return Measured(
             data={"summary": summary, "seconds": self._seconds, "series": self._series, "commands": commands}
         )
-
-
-def _peak_memory(pid: int) -> int:
-    return int(procfs.status_field(pid, "VmHWM").removesuffix("kB") or 0) * 1024

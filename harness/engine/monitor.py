@@ -5,13 +5,12 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
+from harness.backends.events import DELETED, Answer, Call, Decision, Process, Watcher, ops
+from harness.engine.faults.pattern import describe_call
 from harness.facts.base import Window
-from harness.faults.pattern import describe_call
 from harness.history import FileEvent, History, Holding, WalSize
-from harness.observe.exemptions import Exemptions
-from harness.observe.wal import sidecar, wal_size
-from harness.tracer import procfs
-from harness.tracer.events import Answer, Call, Decision, Process, Watcher, ops
+from harness.stores.exemptions import Exemptions
+from harness.stores.wal import sidecar, wal_size
 
 _SIDECARS = ("", "-wal", "-shm", "-journal")
 
@@ -39,7 +38,7 @@ class Monitor(Watcher):
         self._wal_sizes = dict.fromkeys(databases, -1)
 
     def profile_of(self, path: str) -> str | None:
-        return self._profiles.get(path.removesuffix(" (deleted)"))
+        return self._profiles.get(path.removesuffix(DELETED))
 
     def holders(self, profile: str) -> list[str]:
         return sorted({process.owner for process in self._holders[profile]})
@@ -109,9 +108,8 @@ class Monitor(Watcher):
         )
 
     def _note_holder(self, profile: str, process: Process) -> None:
-        paths = (path for _, path in procfs.descriptors(process.pid)) if process.status is None else ()
         before = self.holders(profile)
-        if any(self.profile_of(path) == profile for path in paths):
+        if any(self.profile_of(file.path) == profile for file in process.open_files()):
             self._holders[profile].add(process)
         else:
             self._holders[profile].discard(process)
@@ -123,7 +121,7 @@ class Monitor(Watcher):
         for window in self.windows[profile]:
             others = set(self.holders(profile)) - {window.owner}
             window.holders |= others
-            window.holder_pids |= {process.pid for process in self._holders[profile] if process.owner in others}
+            window.holding |= {process for process in self._holders[profile] if process.owner in others}
             window.was_quiet |= not others
 
     def _note_wal_size(self, profile: str, call: Call | None = None) -> None:

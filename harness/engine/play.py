@@ -2,21 +2,21 @@
 
 from collections.abc import Iterator
 
-from harness.actors.base import Actor
+from harness.backends import backend
+from harness.backends.events import Op
 from harness.cache import needing_space
+from harness.engine.actors.base import Actor
 from harness.engine.advice import follow_advice, pending_advice
+from harness.engine.faults.base import Fault
 from harness.engine.lockstep import TICK_SECONDS
 from harness.engine.monitor import SkipSyncs
 from harness.engine.setting import Setting
 from harness.engine.stage import Stage
 from harness.engine.steps import finish_background, perform_all, record_expectations
 from harness.errors import CannotJudge
-from harness.faults.base import Fault
 from harness.history import Finished, History, Note, Trouble
 from harness.scenario import steps
 from harness.scenario.model import Script
-from harness.tracer.events import Op
-from harness.tracer.tracer import Tracer
 
 HISTORY_FILE = "history.jsonl"
 
@@ -34,7 +34,7 @@ def _trace(setting: Setting, history: History) -> None:
     script = setting.script
     tick = TICK_SECONDS if script.schedule else 0.02
     watchers = [] if script.sweeps_or_stresses else [SkipSyncs()]
-    with Tracer(watchers, ops=_ops_needed(script), tick=tick) as tracer:
+    with backend().supervisor(watchers, ops=_ops_needed(script), tick=tick) as tracer:
         stage = Stage(setting, tracer, history, perform_all)
         try:
             _play(script, stage)

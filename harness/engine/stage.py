@@ -1,10 +1,11 @@
 """Everything that a running case consists of. It lives in the tracer's process."""
 
-import signal
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
+from harness.backends.base import Supervisor
+from harness.backends.events import Call, Process
 from harness.engine.cast import Cast
 from harness.engine.commands import Commands
 from harness.engine.injector import Injector
@@ -15,13 +16,10 @@ from harness.engine.streams import Streams
 from harness.engine.triggers import Triggers
 from harness.engine.witness import Witness
 from harness.history import Armed, Audited, History
-from harness.observe.baseline import Baseline
-from harness.observe.exemptions import Exemptions, matches
-from harness.observe.images import Images
 from harness.scenario.steps import Expectations, Steps
-from harness.tracer.confinement import Confinement
-from harness.tracer.events import Call, Process
-from harness.tracer.tracer import Fork, Tracer, plain_fork
+from harness.stores.baseline import Baseline
+from harness.stores.exemptions import Exemptions, matches
+from harness.stores.images import Images
 
 _STOP_SECONDS = 10
 
@@ -30,7 +28,7 @@ class Stage:
     def __init__(
         self,
         setting: Setting,
-        tracer: Tracer,
+        tracer: Supervisor,
         history: History,
         perform: Callable[["Stage", Steps], None],
         baseline: Baseline | None = None,
@@ -57,11 +55,11 @@ class Stage:
         self.triggers = Triggers(self)
         self.faults = Injector(self)
         self.witness = Witness(self)
-        self.streams = Streams(self._is_log, self.commands.log_handler)
+        self.streams = Streams(tracer, self._is_log, self.commands.log_handler)
         self.monitor = Monitor(
             history, world.root, self.databases, self.exemptions, self.is_target, self.cast.database_used
         )
-        self.confinement = Confinement(tracer, world.folder)
+        self.confinement = tracer.fence(world.folder)
         tracer.watch(self.confinement, self.monitor, self.streams, self.cast)
         self.lock_step = LockStep(self, schedule) if schedule else None
         if self.lock_step:
@@ -77,10 +75,10 @@ class Stage:
             branch.witness.case_windows = self.witness.case_windows
             yield branch
 
-    def launch(self, owner: str, body: Callable[[], None], stdio: Sequence[int], fork: Fork = plain_fork) -> Process:
+    def launch(self, owner: str, body: Callable[[], None], stdio: Sequence[int]) -> Process:
         if self.lock_step:
-            self.lock_step.launching()
-        return self.tracer.launch(owner, body, cwd=self.world.user_home, stdio=stdio, fork=fork)
+            self.lock_step.time.launching()
+        return self.tracer.launch(owner, body, cwd=self.world.user_home, stdio=stdio)
 
     def require(self, name: str, text: str, *, optional: bool = False) -> None:
         """Until something of this name has fired, the case cannot pass."""
@@ -170,5 +168,5 @@ class Stage:
                 self.commands.stop(command)
         daemons = self.target_processes()
         for process in daemons:
-            self.tracer.kill(process, signal.SIGTERM)
+            self.tracer.signal(process, "stop")
         self.wait(lambda: all(process.status is not None for process in daemons), _STOP_SECONDS)

@@ -1,27 +1,27 @@
 """Performs each kind of step."""
 
-import signal
 from collections.abc import Callable
 from functools import partial, singledispatch
+from typing import Literal
 
-from harness.actors.base import Actor
+from harness.backends.events import Process
+from harness.engine.actors.base import Actor
 from harness.engine.advice import follow_advice
 from harness.engine.cast import Player, client_of
 from harness.engine.commands import Command
+from harness.engine.faults.base import Fault
+from harness.engine.faults.damage import damage
 from harness.engine.stage import Stage
 from harness.engine.stressing import stress
 from harness.engine.sweeping import sweep
 from harness.errors import CannotJudge
 from harness.facts.base import Values
 from harness.facts.kinds import contradiction
-from harness.faults.base import Fault
-from harness.faults.damage import damage
 from harness.history import Damaged, Demanded, Evidence, Expected, Refused, Step
 from harness.model import Model, parse_seconds
 from harness.scenario import steps
 from harness.scenario.given import DEFAULT_PROFILE
 from harness.scenario.steps import TARGET, Expectations, Steps
-from harness.tracer.events import Process
 
 _SIGNAL_SECONDS = 30
 
@@ -172,30 +172,30 @@ def _stop(step: steps.Stop, stage: Stage) -> None:
         stage.commands.stop(command)
 
 
-def _signal(stage: Stage, name: str, number: int) -> None:
+def _signal(stage: Stage, name: str, what: Literal["pause", "resume"]) -> None:
     player = _player(stage, name)
     processes: list[Process] = stage.tracer.living(player.name if player else _commands(stage, name)[0].name)
     for process in processes:
-        stage.tracer.kill(process, number)
+        stage.tracer.signal(process, what)
     if player:
         player.is_pausing = False
     # A thread that a trigger holds takes the signal only once it is released.
-    free = {stage.tracer.process_of(thread) for thread in stage.tracer.free_threads()}
+    free = stage.tracer.unheld()
     waited = [process for process in processes if process in free]
-    stopped = number == signal.SIGSTOP
+    stopped = what == "pause"
     stage.wait(lambda: all(each.stopped == stopped or each.status is not None for each in waited), _SIGNAL_SECONDS)
 
 
 @perform.register
 def _pause(step: steps.Pause, stage: Stage) -> None:
     _tell(stage, f"{step.pause} is paused")
-    _signal(stage, step.pause, signal.SIGSTOP)
+    _signal(stage, step.pause, "pause")
 
 
 @perform.register
 def _resume(step: steps.Resume, stage: Stage) -> None:
     _tell(stage, f"{step.resume} resumes")
-    _signal(stage, step.resume, signal.SIGCONT)
+    _signal(stage, step.resume, "resume")
 
 
 @perform.register

@@ -1,14 +1,12 @@
 """Reads what processes print, at the very call that prints it."""
 
-import fcntl
 import os
 import re
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 
-from harness.tracer import decode
-from harness.tracer.events import Call, Hold, Watcher
+from harness.backends.base import Supervisor
+from harness.backends.events import Call, Hold, Watcher
 
 LineHandler = Callable[[str, Call | None], bool]
 """Takes a line and the call that finished it. True keeps the printing thread held."""
@@ -45,18 +43,17 @@ class Streams(Watcher):
     names = frozenset({"write", "writev", "sendfile", "splice", "tee"})
     order = 80
 
-    def __init__(self, is_log: Callable[[Call], bool], log_handler: Callable[[str, str], LineHandler]) -> None:
+    def __init__(
+        self, tracer: Supervisor, is_log: Callable[[Call], bool], log_handler: Callable[[str, str], LineHandler]
+    ) -> None:
         self._pipes: dict[str, Pipe] = {}
         self._logs: dict[tuple[str, str], Lines] = {}
-        self._is_log, self._log_handler = is_log, log_handler
+        self._tracer, self._is_log, self._log_handler = tracer, is_log, log_handler
 
     def open_pipe(self, handle: LineHandler) -> tuple[Pipe, int]:
         """The caller passes the descriptor to a process, then closes it."""
-        reader, writer = os.pipe()
-        os.set_blocking(reader, False)
-        with suppress(PermissionError):  # A user has only so much pipe memory; a small pipe is merely slower.
-            fcntl.fcntl(reader, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
-        pipe = Pipe(os.readlink(f"/proc/self/fd/{reader}"), reader, Lines(handle))
+        reader, writer, name = self._tracer.pipe(_PIPE_BYTES)
+        pipe = Pipe(name, reader, Lines(handle))
         self._pipes[pipe.name] = pipe
         return pipe, writer
 
@@ -87,7 +84,7 @@ class Streams(Watcher):
             key = call.process.owner, call.path
             if key not in self._logs:
                 self._logs[key] = Lines(self._log_handler(*key))
-            self._logs[key].feed(decode.written(call), call)
+            self._logs[key].feed(call.written(), call)
         return None
 
     def idle(self) -> None:

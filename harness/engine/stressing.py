@@ -4,14 +4,14 @@ import sys
 from collections.abc import Callable, Iterator
 from random import Random
 
-from harness.actors.scanner import Scanner
-from harness.actors.writers import Cron, Desktop, Gateway, Writer
+from harness.engine.actors.scanner import Scanner
+from harness.engine.actors.writers import Cron, Desktop, Gateway, Writer
 from harness.engine.meter import Meter
 from harness.engine.stage import Stage
 from harness.history import Step
-from harness.observe import install
 from harness.scenario.given import DEFAULT_PROFILE
 from harness.scenario.steps import Stress
+from harness.stores import install
 
 _KINDS: list[tuple[str, type[Writer]]] = [("gateway", Gateway), ("desktop", Desktop), ("cron", Cron)]
 _PATIENCE_SECONDS = 60

@@ -7,21 +7,22 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from fnmatch import fnmatchcase
 
+from harness.backends.events import Call, Decision, Watcher
 from harness.checks.judge import judge
-from harness.disk import stage as disk
-from harness.disk.failing import Point, PointFailer, PointLister, sample_points
-from harness.disk.recorder import Recorder
-from harness.disk.recording import Recording
-from harness.disk.replay import tree_after_failed_syncs
-from harness.disk.states import CrashState, CrashStates
+from harness.disks import reach_in_words
 from harness.engine.commands import Command
 from harness.engine.stage import Stage
 from harness.errors import CannotJudge
 from harness.facts.kinds import FACTS
 from harness.history import History, Rechecked, Started, Swept, Trouble, Wrote
-from harness.observe.baseline import Baseline
 from harness.scenario.steps import Sweep
-from harness.tracer.events import Call, Decision, Watcher
+from harness.stores.baseline import Baseline
+from harness.sweep.disk import stage as disk
+from harness.sweep.disk.failing import Point, PointFailer, PointLister, sample_points
+from harness.sweep.disk.recorder import Recorder
+from harness.sweep.disk.recording import Recording
+from harness.sweep.disk.replay import tree_after_failed_syncs
+from harness.sweep.disk.states import CrashState, CrashStates
 
 
 def sweep(step: Sweep, stage: Stage) -> None:
@@ -152,11 +153,10 @@ class _Sweep:
         self._summary.states.append([position, variant, index])
 
     def _judge_crash(self, state: CrashState, command: Command) -> None:
-        variant = "" if not state.lost else "ext4" if state.ext4 else "posix"
-        reach = {"": "", "ext4": "; ext4 can reach it", "posix": "; only POSIX allows it"}[variant]
+        reach = f"; {reach_in_words(state.file_systems)}" if state.lost else ""
         claims = self._stage.target.file.claims
         passed = {mark.at for mark in state.marks if isinstance(mark, _Said)}
-        with self._branch(state.position, variant, lambda: state.explanation + reach) as branch:
+        with self._branch(state.position, state.variant, lambda: state.explanation + reach) as branch:
             said = [claimed for claimed in command.claimed if claimed.at in passed]
             branch.history.add(Started(command="interrupted", verb=command.verb_name, profile=command.profile, line=""))
             for claimed in said:

@@ -4,10 +4,10 @@ from collections import deque
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from harness.faults.pattern import describe_call
+from harness.backends.events import Call, Decision, Hold, Process, Watcher
+from harness.engine.faults.pattern import describe_call
 from harness.history import Fired
 from harness.scenario.steps import TARGET, At, Steps
-from harness.tracer.events import Call, Decision, Hold, Process, Watcher
 
 if TYPE_CHECKING:
     from harness.engine.stage import Stage

@@ -8,7 +8,7 @@ from harness.errors import CannotJudge
 from harness.facts.base import Scene, Window
 from harness.facts.kinds import FACTS
 from harness.history import Evidence
-from harness.observe import snapshots
+from harness.stores import snapshots
 from harness.targets.model import Claim
 
 if TYPE_CHECKING:

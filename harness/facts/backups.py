@@ -5,9 +5,9 @@ from typing import Any
 
 from harness.facts.base import Fact, Scene, Values, number
 from harness.history import Evidence
-from harness.observe import snapshots
-from harness.observe.images import Image, describe_losses
-from harness.observe.snapshots import Backup, digest_of
+from harness.stores import snapshots
+from harness.stores.images import Image, describe_losses
+from harness.stores.snapshots import Backup, digest_of
 
 _SETTINGS = ("config.yaml", ".env")
 

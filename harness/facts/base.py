@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
 
+from harness.backends.events import Process
 from harness.history import Evidence, WalSize
-from harness.observe.exemptions import Exemptions
-from harness.observe.images import Image, Images
-from harness.observe.snapshots import Backup
-from harness.tracer.events import Process
+from harness.stores.exemptions import Exemptions
+from harness.stores.images import Image, Images
+from harness.stores.snapshots import Backup
 from harness.world import World
 
 Values = Mapping[str, str]
@@ -27,7 +27,7 @@ class Window:
     snapshots: list[str]
     wal_sizes: list[WalSize]
     holders: set[str] = field(default_factory=set)
-    holder_pids: set[int] = field(default_factory=set)
+    holding: set[Process] = field(default_factory=set)
     was_quiet: bool = False
     was_refused: bool = False
     """Whether an open or a lock of the database failed, or a fault struck."""

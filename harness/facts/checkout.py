@@ -7,7 +7,7 @@ from typing import Any
 
 from harness.facts.base import Fact, Scene, Values, number
 from harness.history import Evidence
-from harness.observe import install
+from harness.stores import install
 
 
 def _version_at(checkout: Path, commit: object) -> object:

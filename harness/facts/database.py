@@ -5,9 +5,9 @@ from typing import Any
 
 from harness.facts.base import Fact, Scene, Values, number
 from harness.history import Evidence
-from harness.observe.images import describe_losses
-from harness.observe.snapshots import digest_of
-from harness.observe.wal import sidecar
+from harness.stores.images import describe_losses
+from harness.stores.snapshots import digest_of
+from harness.stores.wal import sidecar
 
 
 class Count(Fact):

@@ -1,8 +1,8 @@
 """Facts about the target's other processes. A gateway is one that holds the lock on its home's `gateway.lock`."""
 
+from harness.backends.events import DELETED
 from harness.facts.base import Fact, Scene, Values, number
 from harness.history import Evidence
-from harness.tracer import procfs
 
 
 def _gateways(scene: Scene) -> list[int]:
@@ -10,8 +10,8 @@ def _gateways(scene: Scene) -> list[int]:
     return [
         process.pid
         for process in scene.processes()
-        for descriptor, path in procfs.descriptors(process.pid)
-        if path.removesuffix(" (deleted)") == lock and procfs.locks(process.pid, descriptor)
+        for file in process.open_files()
+        if file.path.removesuffix(DELETED) == lock and file.is_locked()
     ]
 
 

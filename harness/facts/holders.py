@@ -3,21 +3,17 @@
 from collections.abc import Iterator
 from typing import Any
 
+from harness.backends.events import DELETED, OpenFile
 from harness.facts.base import Fact, Scene, Values, number
 from harness.history import Evidence
-from harness.observe.wal import sidecar
-from harness.tracer import procfs
-
-_DELETED = " (deleted)"
+from harness.stores.wal import sidecar
 
 
-def _open_files(scene: Scene) -> Iterator[tuple[int, int, str]]:
+def _open_files(scene: Scene) -> Iterator[tuple[int, OpenFile]]:
     """Each holder's descriptors on the database and its sidecars."""
     parts = {sidecar(scene.database, part) for part in ("", "-wal", "-shm")}
-    for pid in sorted(scene.window.holder_pids):
-        for descriptor, path in procfs.descriptors(pid):
-            if path.removesuffix(_DELETED) in parts:
-                yield pid, descriptor, path
+    for process in scene.window.holding:
+        yield from ((process.pid, file) for file in process.open_files() if file.path.removesuffix(DELETED) in parts)
 
 
 class Unreadable(Fact):
@@ -37,7 +33,7 @@ class Held(Fact):
     """`{pids}`, if given, lists holders, and `{count}` says how many they are."""
 
     def observe(self, scene: Scene, values: Values, memo: Any) -> Evidence:
-        return {"pids": sorted(scene.window.holder_pids)}
+        return {"pids": sorted(process.pid for process in scene.window.holding)}
 
     def contradiction(self, values: Values, evidence: Evidence) -> str | None:
         if not evidence["pids"]:
@@ -54,7 +50,7 @@ class HeldAfterDeletion(Held):
     """A process holds a database or sidecar that has lost its name."""
 
     def begin(self, scene: Scene) -> list[int]:
-        return [pid for pid, _, path in _open_files(scene) if path.endswith(_DELETED)]
+        return [pid for pid, file in _open_files(scene) if file.path.endswith(DELETED)]
 
     def observe(self, scene: Scene, values: Values, memo: list[int]) -> Evidence:
         return {"pids": sorted({*memo, *self.begin(scene)})}
@@ -69,11 +65,11 @@ class Attached(Fact):
     def observe(self, scene: Scene, values: Values, memo: Any) -> Evidence:
         files = list(_open_files(scene))
         main = sidecar(scene.database, "")
-        locking = {pid for pid, each, path in files if path == main and procfs.locks(pid, each)}
+        locking = {pid for pid, file in files if file.path == main and file.is_locked()}
         return {
             "holders": len(files),
-            "deleted": sorted({path.rpartition("/")[2] for _, _, path in files if path.endswith(_DELETED)}),
-            "unlocked": sorted({pid for pid, _, _ in files} - locking),
+            "deleted": sorted({file.path.rpartition("/")[2] for _, file in files if file.path.endswith(DELETED)}),
+            "unlocked": sorted({pid for pid, _ in files} - locking),
         }
 
     def contradiction(self, values: Values, evidence: Evidence) -> str | None:

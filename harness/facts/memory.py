@@ -4,8 +4,8 @@ from typing import Any
 
 from harness.facts.base import Fact, Scene, Values
 from harness.history import Evidence
-from harness.observe import install
-from harness.observe.documents import parse_document, setting
+from harness.stores import install
+from harness.stores.documents import parse_document, setting
 
 
 class Works(Fact):

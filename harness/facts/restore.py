@@ -6,9 +6,9 @@ from typing import Any
 
 from harness.facts.base import Fact, Scene, Values, number
 from harness.history import Evidence
-from harness.observe import snapshots
-from harness.observe.images import Image, describe_losses
 from harness.rows import TableLoss
+from harness.stores import snapshots
+from harness.stores.images import Image, describe_losses
 
 
 def _rows(losses: Iterable[TableLoss]) -> int:

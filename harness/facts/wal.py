@@ -6,7 +6,7 @@ from typing import Any
 
 from harness.facts.base import Fact, Scene, Values, number
 from harness.history import Evidence
-from harness.observe.wal import Pages, count_unmerged, pages_to_merge
+from harness.stores.wal import Pages, count_unmerged, pages_to_merge
 
 _KB, _MB = 2**10, 2**20
 _UNITS = {1: " bytes", _KB: "K", _MB: " MB"}

@@ -3,10 +3,10 @@
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
-from harness.actors.base import Actor
-from harness.actors.writers import Writer
+from harness.engine.actors.base import Actor
+from harness.engine.actors.writers import Writer
+from harness.engine.faults.base import Fault
 from harness.facts.kinds import FACTS
-from harness.faults.base import Fault
 from harness.model import Model, unknown
 from harness.scenario import steps as kinds
 from harness.scenario.given import DEFAULT_PROFILE

@@ -8,8 +8,8 @@ from typing import Any
 
 from pydantic.json_schema import models_json_schema
 
-from harness.actors.kinds import ACTORS
-from harness.faults.kinds import FAULTS
+from harness.engine.actors.kinds import ACTORS
+from harness.engine.faults.kinds import FAULTS
 from harness.model import Model
 from harness.scenario.model import Header, Script
 from harness.scenario.steps import STEP_KINDS

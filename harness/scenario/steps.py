@@ -6,12 +6,13 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, WithJsonSchema, model_validator
 
-from harness.actors.base import Actor
-from harness.actors.kinds import ACTORS
-from harness.faults.base import Fault
-from harness.faults.damage import Damage
-from harness.faults.kinds import FAULTS
-from harness.faults.pattern import CallPattern
+from harness.disks import Disk
+from harness.engine.actors.base import Actor
+from harness.engine.actors.kinds import ACTORS
+from harness.engine.faults.base import Fault
+from harness.engine.faults.damage import Damage
+from harness.engine.faults.kinds import FAULTS
+from harness.engine.faults.pattern import CallPattern
 from harness.model import HomePath, Model, Name, OneOrMore, Seconds, Text, error_at, parse_seconds, spelling, unknown
 from harness.scenario.given import DEFAULT_PROFILE
 
@@ -75,7 +76,7 @@ class Sweep(Model):
     values: dict[str, Text] = Field(default_factory=dict, alias="with")
     changes: OneOrMore[str] = ()
     faults: Literal["kill", "power", "errno"] = "kill"
-    disk: Literal["ext4", "posix"] = "ext4"
+    disk: Disk = "ext4"
     states: int = Field(default=200, ge=1)
     """Past this many, a sample is drawn by seed."""
     writes: int = Field(default=2, ge=0, le=100)

@@ -9,10 +9,10 @@ from typing import Any
 import multiprocess
 from multiprocess.connection import wait
 
+from harness.backends import backend
 from harness.errors import CannotJudge
 from harness.search.explorer import Coverage, Explorer, Subject
 from harness.targets.choice import Choice
-from harness.tracer import kernel
 from harness.verdicts import CaseResult, Verdict
 
 
@@ -36,7 +36,7 @@ def explore(
         return bool(was_first)
 
     def work(number: int, pipe: Any) -> None:
-        kernel.prctl(kernel.SET_PARENT_DEATH_SIGNAL, signal.SIGTERM)
+        backend().end_with_parent()
         signal.signal(signal.SIGINT, signal.SIG_IGN)  # The controller passes it on, once.
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         explorer = Explorer(

@@ -1,8 +1,8 @@
 """The kill and power sweeps: every state that one recording allows, each judged once."""
 
-from harness.disk.recording import Recording, nodes_of
-from harness.disk.states import Crash, CrashStates
 from harness.sweep.diagnosis import Diagnosis
+from harness.sweep.disk.recording import Recording, nodes_of
+from harness.sweep.disk.states import Crash, CrashStates
 from harness.sweep.judge import Judge
 from harness.sweep.judgement import Problem
 from harness.sweep.options import Options
@@ -33,4 +33,4 @@ def sweep_crashes(
             tally.findings.add(len(tally.states), judge.judgement.steady_name(example.path), example)
         if not judged[key]:
             diagnosis.passed(state)
-        tally.states.append((state.position, "" if not state.lost else "ext4" if state.ext4 else "posix"))
+        tally.states.append((state.position, state.variant))

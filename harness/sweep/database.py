@@ -9,9 +9,9 @@ from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
 
-from harness.disk.content import Content
-from harness.disk.tree import Tree
 from harness.errors import CannotJudge
+from harness.sweep.disk.content import Content
+from harness.sweep.disk.tree import Tree
 
 SIDECARS = ("-wal", "-journal", "-shm")
 SCHEMA = "sqlite_master"

@@ -4,11 +4,11 @@ from bisect import bisect_left
 from collections import defaultdict
 from functools import cached_property
 
-from harness.disk.recording import Recording, Rename, Resize, Sync, Write, describe, nodes_of
-from harness.disk.replay import tree_at
-from harness.disk.states import CrashState, fate
-from harness.disk.tree import Tree
 from harness.sweep.database import SIDECARS
+from harness.sweep.disk.recording import Recording, Rename, Resize, Sync, Write, describe, nodes_of
+from harness.sweep.disk.replay import tree_at
+from harness.sweep.disk.states import CrashState, fate
+from harness.sweep.disk.tree import Tree
 from harness.sweep.findings import Example
 from harness.sweep.judge import Judge
 from harness.sweep.judgement import Problem
@@ -70,7 +70,7 @@ class Diagnosis:
             when=f"{when} that follows its exit" if state.marks else when,
             calls=self._calls(state, history, lost),
             position=state.position,
-            ext4=state.ext4,
+            file_systems=state.file_systems,
             complexity=len(state.lost) + any(state.lost.values()),
         )
 

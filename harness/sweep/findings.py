@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from harness.disks import DISKS, reach_in_words
 from harness.sweep.cures import CURES
 from harness.sweep.judgement import Problem, Rule
 from harness.sweep.wording import listed
@@ -29,7 +30,7 @@ class Example:
     when: str
     calls: list[str]
     position: int
-    ext4: bool = True
+    file_systems: tuple[str, ...] = DISKS[:-1]
     complexity: int = 0
     kind: Kind | None = None
 
@@ -41,7 +42,7 @@ class _Finding:
     paths: dict[str, None] = field(default_factory=dict)
 
     def take(self, example: Example, states: set[int]) -> None:
-        self.example = min(self.example, example, key=lambda each: (not each.ext4, each.complexity))
+        self.example = min(self.example, example, key=lambda each: (-len(each.file_systems), each.complexity))
         self.states |= states
         self.paths[example.path] = None
 
@@ -72,8 +73,7 @@ def _violation(key: str, finding: _Finding, total: int) -> Violation:
         *example.calls,
         *example.problem.details,
         *[f"Likewise: {listed(others, 8)}"] * bool(others),
-        f"Same cause in {len(finding.states):,} of {total:,} states. "
-        + ("ext4 can reach it." if example.ext4 else "Only POSIX allows it."),
+        f"Same cause in {len(finding.states):,} of {total:,} states; {reach_in_words(example.file_systems)}.",
         f"Likely cure: {CURES[example.cause].format(path=example.path or 'the file')}.",
     ]
     return Violation(

@@ -4,10 +4,10 @@ import re
 import time
 from collections.abc import Callable
 
-from harness.disk.recording import Recording, Write
-from harness.disk.tree import Tree
 from harness.errors import CannotJudge, UsageError
 from harness.sweep.database import Database, effective, files_of, read_database
+from harness.sweep.disk.recording import Recording, Write
+from harness.sweep.disk.tree import Tree
 from harness.sweep.judgement import Judgement, Problem
 from harness.sweep.options import Options
 from harness.sweep.workspace import Outcome, Workspace

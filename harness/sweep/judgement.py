@@ -6,9 +6,9 @@ from difflib import SequenceMatcher
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from harness.disk.content import BLOCK, Content
-from harness.disk.tree import Node, Tree
 from harness.sweep.database import NO_TABLE, SCHEMA, SIDECARS, Database, files_of, is_database
+from harness.sweep.disk.content import BLOCK, Content
+from harness.sweep.disk.tree import Node, Tree
 from harness.sweep.expected_rows import ExpectedRows
 from harness.sweep.variants import Variants
 from harness.sweep.wording import counted, node_in_words, row_in_words

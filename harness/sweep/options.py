@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from harness.disk.persistence import Disk
+from harness.disks import DISKS, Disk
 from harness.errors import UsageError
 
 FAULTS = ("kill", "power", "errno")
@@ -56,8 +56,8 @@ class Options(NamedTuple):
         for fault in self.faults or ("",):
             if fault not in FAULTS:
                 raise UsageError(f"--faults: {fault!r} is not one of {', '.join(FAULTS)}")
-        if self.disk not in ("ext4", "posix"):
-            raise UsageError(f"--disk: {self.disk!r} is not one of ext4, posix")
+        if self.disk not in DISKS:
+            raise UsageError(f"--disk: {self.disk!r} is not one of {', '.join(DISKS)}")
         for name, script in (("--recover", self.recover), ("--check", self.check)):
             if script is not None and not script.strip():
                 raise UsageError(f"{name}: the command is empty")

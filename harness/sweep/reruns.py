@@ -3,9 +3,9 @@
 import errno
 import time
 
-from harness.disk.failing import Point, PointFailer, PointLister, sample_points
-from harness.disk.replay import tree_after_failed_syncs
 from harness.errors import CannotJudge
+from harness.sweep.disk.failing import Point, PointFailer, PointLister, sample_points
+from harness.sweep.disk.replay import tree_after_failed_syncs
 from harness.sweep.findings import Example
 from harness.sweep.judge import Judge
 from harness.sweep.judgement import Problem

@@ -9,22 +9,22 @@ from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
-from harness.disk.persistence import Disk
-from harness.disk.recording import Recording, describe
-from harness.disk.replay import tree_at
-from harness.disk.states import Crash
-from harness.disk.tree import Tree
-from harness.engine.scratch import scratch_folder
+from harness.backends import backend
+from harness.disks import Disk
 from harness.errors import CannotJudge
+from harness.scratch import scratch_folder
 from harness.sweep.crashes import Judged, sweep_crashes
 from harness.sweep.database import SIDECARS
+from harness.sweep.disk.recording import Recording, describe
+from harness.sweep.disk.replay import tree_at
+from harness.sweep.disk.states import Crash
+from harness.sweep.disk.tree import Tree
 from harness.sweep.judge import Judge
 from harness.sweep.options import FAULTS, TIMEOUT_SECONDS, Options, from_plan
 from harness.sweep.reruns import sweep_errors
 from harness.sweep.tally import Tally
 from harness.sweep.wording import listed
 from harness.sweep.workspace import Outcome, Workspace
-from harness.tracer.isolation import isolated
 from harness.verdicts import CaseResult, Moment, Results
 
 _TIMELINE_MAX = 1_000
@@ -62,7 +62,7 @@ def run(options: Options) -> Results:
     options = options.checked()
     try:
         with scratch_folder() as scratch:
-            cases = isolated(partial(_cases, options, scratch))
+            cases = backend().isolated(partial(_cases, options, scratch))
     except (CannotJudge, OSError) as error:
         cases = [_case(options, fault, Tally(reasons=[_in_words(error)]), None) for fault in options.faults]
     return Results(target="command", seed=options.seed, cases=cases)

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from harness.disk.tree import Node
 from harness.sweep.database import Row
+from harness.sweep.disk.tree import Node
 
 _SHOWN = 40
 

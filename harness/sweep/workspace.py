@@ -7,14 +7,14 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from harness.disk.content import content_of
-from harness.disk.recorder import Recorder
-from harness.disk.stage import Stage
-from harness.disk.tree import Tree, scan
+from harness.backends import backend
+from harness.backends.base import Supervisor
+from harness.backends.events import Answer, Call, Decision, Watcher, ops
 from harness.errors import UsageError
-from harness.tracer.confinement import Confinement
-from harness.tracer.events import Answer, Call, Decision, Watcher, ops
-from harness.tracer.tracer import Tracer
+from harness.sweep.disk.content import content_of
+from harness.sweep.disk.recorder import Recorder
+from harness.sweep.disk.stage import Stage
+from harness.sweep.disk.tree import Tree, scan
 
 BACKGROUND_SECONDS = 10.0
 _OUTPUT_KEPT, _OUTPUT_MAX = 2_000, 1 << 20
@@ -117,11 +117,11 @@ class Workspace:
         with (
             open(os.devnull, "rb") as nothing,
             open(self.scratch / "output", "a+b", buffering=0) as file,
-            Tracer([*watchers, _InstantSyncs(self.home.parent)]) as tracer,
+            backend().supervisor([*watchers, _InstantSyncs(self.home.parent)]) as tracer,
         ):
             output = file.fileno()
             os.ftruncate(output, 0)
-            confinement = Confinement(tracer, self.home.parent)
+            confinement = tracer.fence(self.home.parent)
             recorder = Recorder(tracer, self.home, recording) if recording else None
             tracer.watch(confinement, *[recorder] if recorder else [])
             process = tracer.run(
@@ -140,7 +140,7 @@ class Workspace:
             return Outcome(status, text, bool(tracer.living()), list(confinement.refused), recorder)
 
 
-def _wait(tracer: Tracer, done: Callable[[], bool], seconds: float, output: int) -> None:
+def _wait(tracer: Supervisor, done: Callable[[], bool], seconds: float, output: int) -> None:
     deadline = time.monotonic() + seconds
     while not tracer.run_until(done, 0.05) and tracer.living() and time.monotonic() < deadline:
         if os.fstat(output).st_size > _OUTPUT_MAX:

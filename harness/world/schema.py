@@ -2,17 +2,17 @@
 
 import sqlite3
 import subprocess
-from contextlib import closing, suppress
+from contextlib import closing
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from harness.backends import backend
 from harness.cache import cached, recipe_digest
 from harness.errors import CannotJudge
 from harness.targets.releases import Program
 
-_NAMESPACES = ["unshare", "--map-root-user", "--net", "--pid", "--kill-child", "--mount-proc"]
-# The audit hook confines it where namespaces are refused, as they are in Docker.
+# The audit hook confines it where the back end cannot, as in Docker.
 _CREATE_DATABASE = """
 import importlib.util, pathlib, sys
 
@@ -40,7 +40,7 @@ def schema_of(program: Program | None) -> str:
 def _ask(program: Program, folder: Path) -> None:
     with TemporaryDirectory(dir=folder) as home:
         done = subprocess.run(
-            [*_namespaces(), program.python, "-I", "-B", "-c", _CREATE_DATABASE],
+            [*backend().offline_prefix(), program.python, "-I", "-B", "-c", _CREATE_DATABASE],
             cwd=home,
             env={"HOME": home, "HERMES_HOME": home, "TMPDIR": home},
             stdin=subprocess.DEVNULL,
@@ -53,13 +53,6 @@ def _ask(program: Program, folder: Path) -> None:
             raise CannotJudge(f"{program.name} {program.version} could not create an empty state.db: {cause}")
         database = Path(home, "state.db")
         (folder / "schema.sql").write_text(_dump(database) if database.exists() else "", encoding="utf-8")
-
-
-def _namespaces() -> list[str]:
-    with suppress(FileNotFoundError):
-        if subprocess.run([*_NAMESPACES, "true"], env={}, capture_output=True).returncode == 0:
-            return _NAMESPACES
-    return []
 
 
 def _dump(database: Path) -> str:

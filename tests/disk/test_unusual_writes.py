@@ -1,11 +1,12 @@
+import os
 import signal
 
 import pytest
 
-from harness.disk.persistence import Ext4, Posix
-from harness.disk.recording import Sync, Write
-from harness.disk.replay import tree_after_failed_syncs
-from harness.tracer.events import Watcher
+from harness.backends.events import Watcher
+from harness.sweep.disk.persistence import Ext4, Posix
+from harness.sweep.disk.recording import Sync, Write
+from harness.sweep.disk.replay import tree_after_failed_syncs
 from tests.sweep.recordings import make_home, python, record
 
 FILES = {"a": "alpha\n" * 100, "b": "beta\n" * 100}
@@ -31,7 +32,7 @@ class InterruptsOnce(Watcher):
     def before(self, call):
         if not self.done:
             self.done = True
-            self.tracer.kill(call.process, signal.SIGCHLD)  # Even an ignored signal interrupts a traced call.
+            os.kill(call.process.pid, signal.SIGCHLD)  # Even an ignored signal interrupts a traced call.
 
 
 def test_an_interrupted_copy_is_recorded_once(tmp_path):

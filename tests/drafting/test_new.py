@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from harness.drafting.draft import TEMPLATES, draft
-from harness.drafting.paste import read_report
-from harness.drafting.reading import Reading, read
+from harness.packs.hermes.drafting.draft import TEMPLATES, draft
+from harness.packs.hermes.drafting.paste import read_report
+from harness.packs.hermes.drafting.reading import Reading, read
 from harness.scenario.library import find_scenarios
 from harness.targets.choice import Choice, target_file, vocabulary
 from tests.playing import cli

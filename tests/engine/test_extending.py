@@ -12,8 +12,8 @@ from tests.playing import cli, executable, scenario_file
 NEW_FILES = {
     "faults/no_deleting.py": """
 import errno
-from harness.faults.base import Fault
-from harness.tracer.events import Answer, Watcher, ops
+from harness.engine.faults.base import Fault
+from harness.backends.events import Answer, Watcher, ops
 
 class NoDeleting(Fault):
     ops = ops("unlink")
@@ -34,7 +34,7 @@ class NoDeleting(Fault):
 FAULTS = {"no-deleting": NoDeleting}
 """,
     "actors/litterer.py": """
-from harness.actors.base import Actor, hold_until_dismissed
+from harness.engine.actors.base import Actor, hold_until_dismissed
 
 class Litterer(Actor):
     def describe(self):

@@ -8,9 +8,9 @@ import subprocess
 import psutil
 import pytest
 
-from harness.actors import writers
 from harness.checks import judge
 from harness.engine import stage
+from harness.engine.actors import writers
 from harness.facts.kinds import FACTS
 from tests.engine.stalling import Stall
 from tests.playing import HARNESS, cli, executable, play, scenario_file

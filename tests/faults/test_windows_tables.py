@@ -3,8 +3,8 @@
 import csv
 from pathlib import Path
 
-from harness.faults import windows
-from harness.faults.windows import EVERYTHING, Access, Handle, RangeLock
+from harness.engine.faults import windows
+from harness.engine.faults.windows import EVERYTHING, Access, Handle, RangeLock
 
 LOCKS = {
     "shared_lock_bytes_100_199": RangeLock(100, 100, exclusive=False),

@@ -1,9 +1,9 @@
 import pytest
 
-from harness.baseline.file import SHIPPED, Baseline, find_baseline, load_baseline
-from harness.baseline.matching import apply_baseline
-from harness.baseline.writing import UNREVIEWED, write_baseline
 from harness.errors import UsageError
+from harness.running.baseline.file import SHIPPED, Baseline, find_baseline, load_baseline
+from harness.running.baseline.matching import apply_baseline
+from harness.running.baseline.writing import UNREVIEWED, write_baseline
 from harness.scenario.library import find_scenarios
 from harness.targets.choice import Choice, vocabulary
 from harness.verdicts import Fixed, exit_status

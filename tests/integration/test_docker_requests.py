@@ -5,7 +5,7 @@ from unittest.mock import Mock
 import pytest
 from docker.errors import APIError, NotFound
 
-from harness.containers import engine
+from harness.running.containers import engine
 from harness.targets.choice import Choice
 from harness.world.files import write_files
 from harness.world.git import git

@@ -8,7 +8,7 @@ import pytest
 from harness.errors import UsageError
 from harness.report.files import write_results
 from harness.report.reading import read_plans, read_results
-from harness.shards import merge_shards, take_shard
+from harness.running.shards import merge_shards, take_shard
 from harness.verdicts import Shard
 from tests.integration.support import case, cases_in, harness, loss, results, verdicts_in
 

@@ -7,8 +7,8 @@ import sys
 
 import pytest
 
-from harness.tracer.decode import lock_of
-from harness.tracer.events import Watcher
+from harness.backends.events import Watcher
+from harness.backends.linux.decode import lock_of
 from hermes_core.system import holders, locks
 from tests.reference.driving import REPOSITORY, execute, insert, query, rows, wait_until
 from tests.tracer.tracing import trace

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from harness.observe.images import Images
-from harness.observe.wal import count_unmerged, pages_to_merge, wal_size
+from harness.stores.images import Images
+from harness.stores.wal import count_unmerged, pages_to_merge, wal_size
 
 
 def left_by_a_killed_writer(folder, page_size=4096):

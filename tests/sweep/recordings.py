@@ -1,10 +1,10 @@
 import os
 import sys
 
-from harness.disk.recorder import Recorder
-from harness.disk.tree import scan
-from harness.tracer.isolation import isolated
-from harness.tracer.tracer import Tracer
+from harness.backends.linux.isolation import isolated
+from harness.backends.linux.tracer import Tracer
+from harness.sweep.disk.recorder import Recorder
+from harness.sweep.disk.tree import scan
 
 
 def python(code):

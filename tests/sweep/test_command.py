@@ -11,9 +11,9 @@ import pytest
 from click.testing import CliRunner
 
 from harness.commands.sweep import sweep as command
-from harness.disk.tree import scan
 from harness.errors import UsageError
 from harness.sweep import replay, sweep, workspace
+from harness.sweep.disk.tree import scan
 from tests.sweep.recordings import make_home, python, shell
 
 
@@ -41,7 +41,7 @@ def test_a_finding_shows_the_calls_the_state_and_the_cure(home):
         "write 4 bytes to t at 0   <- did not reach",
         "rename t -> f",
         "on disk: empty",
-        "Only POSIX",
+        "only POSIX",
         "fsync",
     ):
         assert words in result.output
@@ -109,7 +109,7 @@ def test_what_cannot_be_judged_is_unknown(home, monkeypatch, words, message):
 
 
 def test_a_fault_that_never_fires_is_unknown(home, tmp_path, monkeypatch):
-    monkeypatch.setattr("harness.disk.failing.PointFailer.before", lambda *_: None)
+    monkeypatch.setattr("harness.sweep.disk.failing.PointFailer.before", lambda *_: None)
     (case,) = sweep(home, ["touch", "x"], faults=["errno"]).cases
     assert case.verdict == "unknown"
     assert "never fired" in case.reasons[0]

@@ -6,13 +6,13 @@ from random import Random
 
 import pytest
 
-from harness.disk.content import EMPTY, Draft, content_of
-from harness.disk.recording import Write
-from harness.disk.replay import tree_after_failed_syncs, tree_at
-from harness.disk.stage import Stage
-from harness.disk.states import CrashStates
-from harness.disk.tree import scan
-from harness.tracer.events import Answer, Hold, Watcher
+from harness.backends.events import Answer, Hold, Watcher
+from harness.sweep.disk.content import EMPTY, Draft, content_of
+from harness.sweep.disk.recording import Write
+from harness.sweep.disk.replay import tree_after_failed_syncs, tree_at
+from harness.sweep.disk.stage import Stage
+from harness.sweep.disk.states import CrashStates
+from harness.sweep.disk.tree import scan
 from tests.sweep.recordings import make_home, on_disk, plain, python, record, shell
 
 FILES = {"a": "alpha\n" * 2000, "b": "beta\n", "d/c": "gamma\n"}
@@ -94,7 +94,7 @@ class Killer(Watcher):
     def before(self, call):
         self.calls -= 1
         if self.calls == 0:
-            self.tracer.kill(call.process)
+            self.tracer.signal(call.process, "kill")
             return self.decision
         return None
 

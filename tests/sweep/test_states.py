@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import pytest
 
-from harness.disk.persistence import Ext4, Posix
-from harness.disk.replay import tree_at
-from harness.disk.stage import Stage
-from harness.disk.states import CrashStates
+from harness.sweep.disk.persistence import Ext4, Posix
+from harness.sweep.disk.replay import tree_at
+from harness.sweep.disk.stage import Stage
+from harness.sweep.disk.states import CrashStates
 from tests.sweep.recordings import make_home, on_disk, plain, python, record, shell
 
 OLD, NEW = b"old", b"n" * 5000
@@ -45,7 +45,7 @@ def test_the_ways_to_save_a_file(tmp_path, code, atomic_on, durable_on):
         states = list(CrashStates(recording, "power", disk=disk))
         assert (contents(states) == {OLD, NEW}) == (disk in atomic_on)
         assert (contents(state for state in states if state.marks) == {NEW}) == (disk in durable_on)
-        assert (contents(state for state in states if state.ext4) == {OLD, NEW}) == ("ext4" in atomic_on)
+        assert (contents(state for state in states if state.file_systems) == {OLD, NEW}) == ("ext4" in atomic_on)
 
 
 @pytest.mark.parametrize("disk", ["ext4", "posix"])
@@ -77,7 +77,7 @@ def test_an_append_leaves_a_prefix_on_ext4_and_may_leave_garbage_under_posix(tmp
     recording = record(make_home(tmp_path, {"f": "old"}), python(code))
     whole = OLD + b"a" * 5000 + b"b"
     assert contents(CrashStates(recording, "power")) == {whole[:size] for size in (3, 4096, 5003, 5004)}
-    others = contents(state for state in CrashStates(recording, "power", disk="posix") if not state.ext4)
+    others = contents(state for state in CrashStates(recording, "power", disk="posix") if not state.file_systems)
     assert OLD + bytes(5000) + b"b" in others
     assert any(b"\xde\xad" in each for each in others)
 
@@ -147,7 +147,7 @@ def test_what_holds_for_any_run(tmp_path, seed):
     for state in posix:
         # What POSIX calls safe is safe on ext4 too.
         assert set(state.lost) <= set(models[1].at_risk(state.position))
-        assert not state.ext4 or set(state.lost) <= set(models[0].at_risk(state.position))
+        assert not state.file_systems or set(state.lost) <= set(models[0].at_risk(state.position))
         if not any(state.lost.values()):
             kept = [step for index, step in enumerate(recording.steps[: state.position]) if index not in state.lost]
             assert plain(state.tree) == plain(tree_at(replace(recording, steps=kept)))

@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from harness.tracer import isolation
+from harness.backends.linux import isolation
 from tests.tracer.tracing import python, trace
 
 

@@ -5,10 +5,9 @@ import signal
 
 import pytest
 
-from harness.tracer import procfs
-from harness.tracer.isolation import isolated
-from harness.tracer.rest import at_rest
-from harness.tracer.tracer import Tracer
+from harness.backends.linux import procfs
+from harness.backends.linux.isolation import isolated
+from harness.backends.linux.tracer import Tracer
 from tests.tracer.tracing import Recorder, python, start, trace
 
 # Opening the pipe waits for the test, and makes no stop.
@@ -30,7 +29,7 @@ ctypes.CDLL(None).pthread_exit(None)
 def let_exec_begin(tracer, folder, threads):
     os.mkfifo(folder / "go")
     process = start(tracer, folder, python(EXEC.format(threads)))
-    assert tracer.run_until(lambda: (folder / "ready").exists() and at_rest(tracer), 60)
+    assert tracer.run_until(lambda: (folder / "ready").exists() and tracer.at_rest(), 60)
     (folder / "go").write_text("")
     return process
 
@@ -53,7 +52,7 @@ def test_a_freeze_ends_while_an_exec_waits_for_the_other_threads_to_be_reaped(tm
             process = let_exec_begin(tracer, tmp_path, threads)
             spin_until(lambda: any(procfs.state(tid) == "Z" for tid in tracer.free_threads() if tid != process.pid))
             tracer.freeze()
-            assert tracer.run_until(lambda: tracer.alone and at_rest(tracer), 60)
+            assert tracer.run_until(lambda: tracer.alone and tracer.at_rest(), 60)
             return procfs.status_field(process.pid, "Name")
 
     assert isolated(run, seconds=20) == "sleep"
@@ -64,7 +63,7 @@ def test_a_kill_between_a_threads_exec_and_its_report_leaves_no_thread_behind(tm
         with Tracer() as tracer:
             process = let_exec_begin(tracer, tmp_path, "threading.Thread(target=replace).start(); wait()")
             spin_until(lambda: procfs.state(process.pid) == "t")
-            tracer.kill(process)
+            tracer.signal(process, "kill")
             assert tracer.run_until(lambda: process.status is not None, 60)
             return tracer.living()
 
@@ -79,14 +78,14 @@ def test_a_queued_stop_of_a_thread_that_an_exec_destroyed_is_dropped(tmp_path):
             threads = "threading.Thread(target=replace).start(); open('first').read(); os.mkdir('never')"
             os.mkfifo(tmp_path / "first")
             process = start(tracer, tmp_path, python(EXEC.format(threads)))
-            assert tracer.run_until(lambda: (tmp_path / "ready").exists() and at_rest(tracer), 60)
+            assert tracer.run_until(lambda: (tmp_path / "ready").exists() and tracer.at_rest(), 60)
             (tmp_path / "first").write_text("")
             spin_until(lambda: procfs.state(process.pid) == "t")
             tracer._queue_ready_events()
             (tmp_path / "go").write_text("")
             spin_until(lambda: procfs.status_field(process.pid, "Name") == "sleep" and procfs.state(process.pid) == "t")
             tracer._queue_ready_events()
-            assert tracer.run_until(lambda: tracer.alone and at_rest(tracer), 10)
+            assert tracer.run_until(lambda: tracer.alone and tracer.at_rest(), 10)
             return recorder.seen
 
     assert isolated(run, seconds=20) == []
@@ -103,7 +102,7 @@ def without_first_thread(folder, look):
 
 
 def test_a_process_whose_first_thread_has_left_comes_to_rest(tmp_path):
-    assert without_first_thread(tmp_path, lambda tracer, _: tracer.run_until(lambda: at_rest(tracer), 10))
+    assert without_first_thread(tmp_path, lambda tracer, _: tracer.run_until(lambda: tracer.at_rest(), 10))
 
 
 def test_a_process_whose_first_thread_has_left_still_holds_its_files(tmp_path):

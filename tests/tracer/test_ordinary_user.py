@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from harness.tracer import kernel
-from harness.tracer.isolation import isolated, namespaces
-from harness.tracer.tracer import Tracer
+from harness.backends.linux import kernel
+from harness.backends.linux.isolation import isolated, namespaces
+from harness.backends.linux.tracer import Tracer
 
 NOBODY, SET_DUMPABLE = 65534, 4
 

@@ -5,11 +5,11 @@ import signal
 import psutil
 import pytest
 
+from harness.backends.events import Answer, Hold, Watcher
+from harness.backends.linux import isolation
+from harness.backends.linux.isolation import isolated
+from harness.backends.linux.tracer import Tracer
 from harness.errors import CannotJudge
-from harness.tracer import decode, isolation
-from harness.tracer.events import Answer, Hold, Watcher
-from harness.tracer.isolation import isolated
-from harness.tracer.tracer import Tracer
 from tests.tracer.tracing import Recorder, python, start, trace
 
 
@@ -67,7 +67,7 @@ class Data(Watcher):
         return True
 
     def after(self, call):
-        self.data += decode.written(call)
+        self.data += call.written()
 
 
 def test_written_data_is_read_from_every_kind_of_write(tmp_path):
@@ -93,7 +93,7 @@ def test_a_held_call_happens_only_if_it_is_released(tmp_path, fate, left, status
             process = start(tracer, tmp_path, ["mv", "a", "b"])
             tracer.run_until(lambda: watcher.held, 60)
             assert (tmp_path / "a").exists()
-            tracer.release(watcher.held) if fate == "release" else tracer.kill(process)
+            tracer.release(watcher.held) if fate == "release" else tracer.signal(process, "kill")
             tracer.run_until(lambda: process.status is not None, 60)
         return process.status
 
@@ -122,7 +122,7 @@ def test_a_stop_signal_stops_and_a_continue_signal_continues(tmp_path):
         with Tracer() as tracer:
             process = start(tracer, tmp_path, ["sh", "-c", "kill -STOP $$; exit 7"])
             assert tracer.run_until(lambda: process.stopped, 60)
-            tracer.kill(process, signal.SIGCONT)
+            tracer.signal(process, "resume")
             tracer.run_until(lambda: process.status is not None, 60)
         return process.status
 

@@ -2,10 +2,10 @@ import os
 import sys
 from dataclasses import dataclass
 
-from harness.tracer.confinement import Confinement
-from harness.tracer.events import Watcher
-from harness.tracer.isolation import isolated
-from harness.tracer.tracer import Tracer
+from harness.backends.events import Watcher
+from harness.backends.linux.confinement import Confinement
+from harness.backends.linux.isolation import isolated
+from harness.backends.linux.tracer import Tracer
 
 
 class Recorder(Watcher):

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from harness.errors import CannotJudge, UsageError
-from harness.observe.install import unmet
+from harness.stores.install import unmet
 from harness.targets.checkouts import program_from_checkout
 from harness.targets.releases import install_release
 from harness.world.files import write_files

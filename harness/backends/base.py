@@ -1,0 +1,182 @@
+"""What the rest of the harness may ask of a back end."""
+
+import errno
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import BinaryIO, Literal, TypeVar
+
+from harness.backends.events import Answer, Call, Op, Process, Watcher
+
+T = TypeVar("T")
+
+Ability = Literal["see calls", "fail calls", "emulate sharing", "hide processes", "set clocks", "record writes"]
+"""What a step may need, beyond starting, freezing and killing processes and reading their output."""
+
+
+@dataclass(frozen=True)
+class Capability:
+    """One line of `probe`."""
+
+    name: str
+    works: bool
+    detail: str
+    required: bool = True
+
+
+class Fence(Watcher):
+    """Keeps processes inside one folder, and away from the network and from other processes."""
+
+    refused: dict[str, None]
+    """The first things that were refused, in words, since they can explain a target's failure."""
+
+
+class Timekeeper(Watcher, ABC):
+    """Serves clocks, sleeps, random bytes and process ids, so that they depend only on a schedule."""
+
+    @abstractmethod
+    def launching(self) -> None: ...
+
+    @abstractmethod
+    def pass_a_call(self) -> None: ...
+
+    @abstractmethod
+    def pass_real_wait(self, nanoseconds: int) -> None: ...
+
+    @abstractmethod
+    def wake_the_due(self) -> bool:
+        """Wakes one sleeper whose time has come, so that two never run together."""
+
+    @abstractmethod
+    def skip_to_next_waking(self) -> bool: ...
+
+
+class Supervisor(AbstractContextManager["Supervisor"]):
+    """Runs processes, and shows their calls to watchers. Leaving it kills whatever is still running."""
+
+    @abstractmethod
+    def launch(self, owner: str, body: Callable[[], None], *, cwd: Path, stdio: Sequence[int]) -> Process:
+        """Runs `body` in a watched child, whose only descriptors are copies of the three in `stdio`."""
+
+    def run(
+        self, owner: str, command: Sequence[str], *, cwd: Path, environment: Mapping[str, str], stdio: Sequence[int]
+    ) -> Process:
+        return self.launch(owner, partial(execute, command, environment), cwd=cwd, stdio=stdio)
+
+    @abstractmethod
+    def watch(self, *watchers: Watcher) -> None: ...
+
+    @abstractmethod
+    def unwatch(self, watcher: Watcher) -> None: ...
+
+    @abstractmethod
+    def watchers_aside(self) -> AbstractContextManager[None]:
+        """For a while, no watcher; then the same ones as before."""
+
+    @abstractmethod
+    def step(self, *, block: bool = True) -> bool:
+        """Handles one event. False if none came before the next tick."""
+
+    @abstractmethod
+    def run_until(self, done: Callable[[], object], seconds: float) -> bool:
+        """False if time ran out first, or no process is left."""
+
+    @abstractmethod
+    def freeze(self) -> None:
+        """Returns once no thread can run. The next `step` thaws them."""
+
+    @abstractmethod
+    def at_rest(self, owner: str | None = None) -> bool:
+        """Whether every thread is waiting, so that nothing more will happen until the harness acts."""
+
+    @abstractmethod
+    def is_held(self, call: Call) -> bool: ...
+
+    @abstractmethod
+    def release(self, call: Call, answer: Answer | None = None) -> None:
+        """Lets a held call go on to the remaining watchers, or answers it."""
+
+    @abstractmethod
+    def living(self, owner: str | None = None) -> list[Process]: ...
+
+    @abstractmethod
+    def unheld(self) -> set[Process]:
+        """The processes with a thread that nothing of ours keeps waiting."""
+
+    @property
+    @abstractmethod
+    def alone(self) -> bool:
+        """Whether there is just one thread."""
+
+    @abstractmethod
+    def process_of(self, thread: int) -> Process | None: ...
+
+    @abstractmethod
+    def path_of(self, thread: int, descriptor: int) -> str: ...
+
+    @abstractmethod
+    def signal(self, process: Process, what: Literal["kill", "stop", "pause", "resume"]) -> None:
+        """`stop` asks it to end."""
+
+    @abstractmethod
+    def pipe(self, size: int) -> tuple[int, int, str]:
+        """An end to read without blocking, an end to write, and the `path` that calls on it have."""
+
+    @abstractmethod
+    def fence(self, folder: Path) -> Fence: ...
+
+    @abstractmethod
+    def timekeeper(self, seed: int, epoch: float) -> Timekeeper: ...
+
+
+class Backend(ABC):
+    name: str
+    abilities: frozenset[Ability]
+
+    @abstractmethod
+    def probe(self) -> list[Capability]:
+        """Finds out what this machine supports by trying it."""
+
+    @abstractmethod
+    def isolated(self, function: Callable[[], T]) -> T:
+        """Calls `function` in a process of its own, which nothing outlives. Its result must pickle."""
+
+    @abstractmethod
+    def supervisor(self, watchers: Iterable[Watcher] = (), *, ops: Iterable[Op] = (), tick: float = 0.05) -> Supervisor:
+        """Only inside `isolated`. `ops` names what watchers that come after a launch will need."""
+
+    @abstractmethod
+    def offline_prefix(self) -> list[str]:
+        """Words to put before a command so that it has no network and sees no process, where that can be done."""
+
+    @abstractmethod
+    def end_with_parent(self) -> None: ...
+
+    @abstractmethod
+    def peak_memory(self) -> int:
+        """Of this process."""
+
+    @abstractmethod
+    def lock(self, descriptor: int, *, shared: bool = False, wait: bool = True) -> None:
+        """Locks a file or folder until it is closed. Without `wait`, raises BlockingIOError if it is taken."""
+
+    @abstractmethod
+    def has_read_lock(self, file: BinaryIO, offset: int) -> bool:
+        """Whether another process has a shared lock on that byte."""
+
+    @abstractmethod
+    def copy(self, reader: int, writer: int) -> None:
+        """Copies a whole file, by sharing its blocks where the file system can."""
+
+
+def execute(command: Sequence[str], environment: Mapping[str, str]) -> None:
+    """A body for `launch`."""
+    try:
+        os.execvpe(command[0], list(command), environment)
+    except OSError as error:
+        os.write(2, os.fsencode(f"{command[0]}: {error.strerror}\n"))
+        os._exit(127 if error.errno == errno.ENOENT else 126)

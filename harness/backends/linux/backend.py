@@ -1,0 +1,61 @@
+"""Linux, as the rest of the harness sees it."""
+
+import fcntl
+import os
+import signal
+import struct
+import subprocess
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from typing import BinaryIO, TypeVar, get_args
+
+from harness.backends.base import Ability, Backend, Capability
+from harness.backends.events import Op, Watcher
+from harness.backends.linux import isolation, kernel, probe, procfs
+from harness.backends.linux.syscalls import FICLONE
+from harness.backends.linux.tracer import Tracer
+
+T = TypeVar("T")
+
+_UNSHARE = ["unshare", "--map-root-user", "--net", "--pid", "--kill-child", "--mount-proc"]
+_RANGE_LOCK = struct.Struct("hhqqi4x")
+
+
+class Linux(Backend):
+    name = "trace"
+    abilities = frozenset[Ability](get_args(Ability))
+
+    def probe(self) -> list[Capability]:
+        return probe.probe()
+
+    def isolated(self, function: Callable[[], T]) -> T:
+        return isolation.isolated(function)
+
+    def supervisor(self, watchers: Iterable[Watcher] = (), *, ops: Iterable[Op] = (), tick: float = 0.05) -> Tracer:
+        return Tracer(watchers, ops=ops, tick=tick)
+
+    def offline_prefix(self) -> list[str]:
+        with suppress(FileNotFoundError):
+            if subprocess.run([*_UNSHARE, "true"], env={}, capture_output=True).returncode == 0:
+                return _UNSHARE
+        return []
+
+    def end_with_parent(self) -> None:
+        kernel.prctl(kernel.SET_PARENT_DEATH_SIGNAL, signal.SIGTERM)
+
+    def peak_memory(self) -> int:
+        return procfs.peak_memory(os.getpid())
+
+    def lock(self, descriptor: int, *, shared: bool = False, wait: bool = True) -> None:
+        fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | (0 if wait else fcntl.LOCK_NB))
+
+    def has_read_lock(self, file: BinaryIO, offset: int) -> bool:
+        answer = fcntl.fcntl(file, fcntl.F_GETLK, _RANGE_LOCK.pack(fcntl.F_WRLCK, os.SEEK_SET, offset, 1, 0))
+        return bool(_RANGE_LOCK.unpack(answer)[0] == fcntl.F_RDLCK)
+
+    def copy(self, reader: int, writer: int) -> None:
+        try:
+            fcntl.ioctl(writer, FICLONE, reader)
+        except OSError:
+            while os.sendfile(writer, reader, None, 2**30):
+                pass

@@ -1,0 +1,99 @@
+"""Reads what the kernel knows of a process. Asking it, rather than keeping tables, survives `dup` and `fork`."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+
+def _read(path: str) -> bytes:
+    """Empty once the process has gone."""
+    try:
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            return os.read(descriptor, 65536)
+        finally:
+            os.close(descriptor)
+    except (FileNotFoundError, ProcessLookupError):
+        return b""
+
+
+def _field(text: bytes, name: bytes, default: bytes = b"0") -> bytes:
+    found = (b"\n" + text).partition(b"\n" + name + b":")[2]
+    return found[: found.find(b"\n")].strip() or default
+
+
+def state(thread: int) -> str:
+    """R running, S waiting, D in the kernel, t stopped, Z or X gone."""
+    return _read(f"/proc/{thread}/stat").rpartition(b") ")[2][:1].decode() or "X"
+
+
+def activity(thread: int) -> tuple[str, int]:
+    """The thread's state, and a count that rises whenever it has run."""
+    status = _read(f"/proc/{thread}/status")
+    switches = int(_field(status, b"voluntary_ctxt_switches")) + int(_field(status, b"nonvoluntary_ctxt_switches"))
+    return _field(status, b"State", b"X")[:1].decode(), switches
+
+
+def family(thread: int) -> tuple[int, int]:
+    """The thread's process, and that one's parent."""
+    status = _read(f"/proc/{thread}/status")
+    return int(_field(status, b"Tgid")) or thread, int(_field(status, b"PPid"))
+
+
+def living_thread(pid: int) -> int:
+    """The first thread can leave before the others, and its entries in /proc then show no files and no memory."""
+    if state(pid) == "Z":
+        with suppress(FileNotFoundError, ProcessLookupError):
+            return next((tid for tid in map(int, os.listdir(f"/proc/{pid}/task")) if state(tid) not in "ZX"), pid)
+    return pid
+
+
+def _descriptor_info(thread: int, descriptor: int) -> bytes:
+    return _read(f"/proc/{thread}/fdinfo/{descriptor}") or _read(f"/proc/{living_thread(thread)}/fdinfo/{descriptor}")
+
+
+def descriptors(pid: int) -> Iterator[tuple[int, str]]:
+    folder = f"/proc/{living_thread(pid)}/fd"
+    with suppress(FileNotFoundError, ProcessLookupError, PermissionError):
+        for name in os.listdir(folder):
+            with suppress(FileNotFoundError):
+                yield int(name), os.readlink(f"{folder}/{name}")
+
+
+def position_and_flags(thread: int, descriptor: int) -> tuple[int, int]:
+    info = _descriptor_info(thread, descriptor)
+    return int(_field(info, b"pos")), int(_field(info, b"flags"), 8)
+
+
+def locks(pid: int, descriptor: int) -> list[str]:
+    """`READ` or `WRITE` for each lock that is held through this descriptor."""
+    lines = _descriptor_info(pid, descriptor).decode().splitlines()
+    return [line.split()[4] for line in lines if line.startswith("lock:")]
+
+
+def mapped_files(pid: int) -> set[str]:
+    with suppress(OSError):
+        maps = os.fsdecode(Path(f"/proc/{living_thread(pid)}/maps").read_bytes())
+        rows = (line.split(maxsplit=5) for line in maps.splitlines())
+        return {row[5] for row in rows if len(row) == 6}
+    return set()
+
+
+def listeners(port: int) -> set[str]:
+    """The sockets that receive on this port, named as `descriptors` names them."""
+    found = set()
+    for table, receiving in (("tcp", "0A"), ("tcp6", "0A"), ("udp", "07"), ("udp6", "07")):
+        with suppress(FileNotFoundError):
+            for row in map(str.split, Path("/proc/self/net", table).read_text().splitlines()[1:]):
+                if row[3] == receiving and int(row[1].rpartition(":")[2], 16) == port:
+                    found.add(f"socket:[{row[9]}]")
+    return found
+
+
+def status_field(pid: int, name: str) -> str:
+    return _field(_read(f"/proc/{pid}/status"), name.encode(), b"").decode()
+
+
+def peak_memory(pid: int) -> int:
+    return int(status_field(pid, "VmHWM").removesuffix("kB") or 0) * 1024

@@ -1,0 +1,368 @@
+"""Launches processes under ptrace, and shows each call of interest to the watchers.
+
+A tracer reaps every child of its process, so it needs a process of its own: see `isolation.isolated`.
+"""
+
+import errno
+import fcntl
+import os
+import signal
+import time
+import traceback
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NoReturn, Self
+
+from harness.backends.base import Supervisor
+from harness.backends.events import Answer, Call, Decision, Hold, Op, Process, Watcher
+from harness.backends.linux import kernel, procfs, seccomp
+from harness.backends.linux.confinement import Confinement
+from harness.backends.linux.decode import decode, descriptor_path
+from harness.backends.linux.events import StoppedCall, Tracee
+from harness.backends.linux.rest import all_wait
+from harness.backends.linux.syscalls import SYSCALLS
+from harness.backends.linux.virtual_time import VirtualTime
+from harness.errors import CannotJudge
+
+_SIGNALS = {"kill": signal.SIGKILL, "stop": signal.SIGTERM, "pause": signal.SIGSTOP, "resume": signal.SIGCONT}
+_STOP_SIGNALS = (signal.SIGSTOP, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU)
+_CATCHABLE_SIGNALS = set(signal.Signals) - {signal.SIGKILL, signal.SIGSTOP}
+# The kernel's private codes for an interrupted call, which a program never sees: it is made again, or gives EINTR.
+_INTERRUPTED = range(-516, -511)
+
+
+@dataclass(slots=True)
+class _Thread:
+    process: Process
+    awaited: tuple[Call, list[Watcher]] | None = None
+    held: Call | None = None
+    still_to_ask: Sequence[Watcher] = ()
+    in_vfork: bool = False
+
+
+class Tracer(Supervisor):
+    """A process's filter is fixed when it is launched, which is why `ops` must be known beforehand."""
+
+    def __init__(self, watchers: Iterable[Watcher] = (), *, ops: Iterable[Op] = (), tick: float = 0.05) -> None:
+        self.processes: dict[int, Process] = {}
+        """Every process that the tracer has seen, ended ones too."""
+        self._ops = frozenset(ops)
+        self._tick = tick
+        self._watchers: list[Watcher] = []
+        self._watching: dict[int, list[Watcher]] = {}
+        self._threads: dict[int, _Thread] = {}
+        self._half_announced: set[int] = set()
+        self._events: deque[tuple[int, int]] = deque()
+        self.watch(*watchers)
+
+    def __enter__(self) -> Self:
+        # The tick interrupts a wait in which nothing happens, so that deadlines are noticed.
+        signal.signal(signal.SIGALRM, lambda *_: None)
+        signal.setitimer(signal.ITIMER_REAL, self._tick, self._tick)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._watchers.clear()
+        self._watching.clear()
+        while self._threads:
+            for process in self.living():
+                self.signal(process, "kill")
+            self.step()
+        signal.setitimer(signal.ITIMER_REAL, 0)
+
+    def watch(self, *watchers: Watcher) -> None:
+        self._watchers = sorted([*self._watchers, *watchers], key=lambda watcher: watcher.order)
+        self._index_watchers()
+
+    @contextmanager
+    def watchers_aside(self) -> Iterator[None]:
+        watchers, self._watchers = self._watchers, []
+        self._index_watchers()
+        try:
+            yield
+        finally:
+            self._watchers = watchers
+            self._index_watchers()
+
+    def unwatch(self, watcher: Watcher) -> None:
+        self._watchers = [other for other in self._watchers if other is not watcher]
+        self._index_watchers()
+
+    def _index_watchers(self) -> None:
+        self._watching = {}
+        for number, call in SYSCALLS.items():
+            ops = {call.op, "rmdir"} if call.name == "unlinkat" else {call.op}
+            if watchers := [each for each in self._watchers if each.ops & ops or call.name in each.names]:
+                self._watching[number] = watchers
+
+    def launch(self, owner: str, body: Callable[[], None], *, cwd: Path, stdio: Sequence[int]) -> Process:
+        program = seccomp.compile_filter(
+            (number, call) for number, call in SYSCALLS.items() if number in self._watching or call.op in self._ops
+        )
+        gate, opener = os.pipe()
+        pid = os.fork() or _become_tracee(body, cwd, stdio, program, gate, opener)
+        try:
+            kernel.seize(pid)
+            os.write(opener, b".")
+        except PermissionError as error:
+            raise CannotJudge("this machine refuses ptrace; `hermes-harness probe` says why") from error
+        finally:
+            os.close(gate)
+            os.close(opener)
+        process = self.processes[pid] = Tracee(pid, owner)
+        self._threads[pid] = _Thread(process)
+        return process
+
+    def living(self, owner: str | None = None) -> list[Process]:
+        processes = dict.fromkeys(thread.process for thread in self._threads.values())
+        return [process for process in processes if owner in (None, process.owner)]
+
+    @property
+    def alone(self) -> bool:
+        return len(self._threads) == 1
+
+    def process_of(self, thread: int) -> Process | None:
+        return self._threads[thread].process if thread in self._threads else self.processes.get(thread)
+
+    def free_threads(self) -> list[int]:
+        """The threads that neither a watcher nor a vfork keeps waiting."""
+        return [tid for tid, thread in self._threads.items() if not thread.held and not thread.in_vfork]
+
+    def unheld(self) -> set[Process]:
+        return {self._threads[tid].process for tid in self.free_threads()}
+
+    def at_rest(self, owner: str | None = None) -> bool:
+        threads = {tid: self._threads[tid].process for tid in self.free_threads()}
+        return all_wait({tid: process for tid, process in threads.items() if owner in (None, process.owner)})
+
+    def path_of(self, thread: int, descriptor: int) -> str:
+        return descriptor_path(thread, descriptor)
+
+    def signal(self, process: Process, what: str) -> None:
+        if process.status is None:
+            with suppress(ProcessLookupError):
+                os.kill(process.pid, _SIGNALS[what])
+
+    def pipe(self, size: int) -> tuple[int, int, str]:
+        reader, writer = os.pipe()
+        os.set_blocking(reader, False)
+        with suppress(PermissionError):  # A user has only so much pipe memory; a small pipe is merely slower.
+            fcntl.fcntl(reader, fcntl.F_SETPIPE_SZ, size)
+        return reader, writer, descriptor_path(os.getpid(), reader)
+
+    def fence(self, folder: Path) -> Confinement:
+        return Confinement(self, folder)
+
+    def timekeeper(self, seed: int, epoch: float) -> VirtualTime:
+        return VirtualTime(self, seed, epoch)
+
+    def is_held(self, call: Call) -> bool:
+        return call.thread in self._threads and self._threads[call.thread].held is call
+
+    def release(self, call: Call, answer: Answer | None = None) -> None:
+        if self.is_held(call):
+            thread = self._threads[call.thread]
+            thread.held = None
+            with suppress(ProcessLookupError):
+                if call.result is None:
+                    self._decide(thread, call, thread.still_to_ask, answer)
+                else:
+                    self._resume(call.thread, thread)
+
+    def run_until(self, done: Callable[[], object], seconds: float) -> bool:
+        deadline = time.monotonic() + seconds
+        while not done():
+            if not self._threads or time.monotonic() > deadline:
+                return False
+            self.step()
+        return True
+
+    def freeze(self) -> None:
+        """The stops stay queued until the next `step`."""
+        running = [tid for tid in self.free_threads() if procfs.state(tid) not in "tZX"]
+        for tid in running:
+            with suppress(ProcessLookupError):
+                kernel.ptrace(kernel.INTERRUPT, tid)
+        while running := [tid for tid in running if procfs.state(tid) not in "tZX"]:
+            if any(procfs.state(tid) == "D" for tid in running):
+                self._queue_ready_events()  # An exec waits until its process's other threads are reaped, by us.
+            os.sched_yield()
+
+    def step(self, *, block: bool = True) -> bool:
+        tid, status = self._events.popleft() if self._events else self._next_event(block)
+        if not tid:
+            for watcher in self._watchers:
+                watcher.idle()
+        elif not os.WIFSTOPPED(status):
+            self._ended(tid, status)
+        else:
+            thread = self._threads.get(tid) or self._announced(tid, None)
+            # If it was killed while stopped, its end is the next thing we hear of it.
+            with suppress(ProcessLookupError):
+                self._stopped(tid, thread, status >> 16, os.WSTOPSIG(status))
+        return bool(tid)
+
+    def _next_event(self, block: bool) -> tuple[int, int]:
+        """The kernel reports threads in a fixed order, so busy ones would starve the rest. Take all that are ready."""
+        event = kernel.wait(block=block)
+        if not event[0] or len(self._threads) <= 2:
+            return event
+        self._events.append(event)
+        self._queue_ready_events()
+        return self._events.popleft()
+
+    def _queue_ready_events(self) -> None:
+        with suppress(ChildProcessError):
+            while (event := kernel.wait(block=False))[0]:
+                if event[1] >> 16 == kernel.EVENT_EXEC:
+                    # An earlier stop under this id was that of a thread which the exec has destroyed.
+                    self._events = deque(earlier for earlier in self._events if earlier[0] != event[0])
+                self._events.append(event)
+
+    def _stopped(self, tid: int, thread: _Thread, event: int, number: int) -> None:
+        if event == kernel.EVENT_SECCOMP:
+            self._entered(tid, thread)
+        elif number == kernel.SYSCALL_STOP:
+            self._returned(tid, thread)
+        elif event == kernel.EVENT_STOP:
+            thread.process.stopped = number in _STOP_SIGNALS
+            if thread.process.stopped:
+                kernel.ptrace(kernel.LISTEN, tid)
+            else:
+                self._resume(tid, thread)
+        elif event == kernel.EVENT_EXEC:
+            kernel.forget_memory()
+            # A thread that calls exec takes over the id of its process's first thread.
+            thread = self._threads[tid] = self._threads.pop(kernel.event_message(tid), thread)
+            for watcher in self._watchers:
+                watcher.executed(thread.process)
+            self._resume(tid, thread)
+        elif event:
+            thread.in_vfork = event == kernel.EVENT_VFORK
+            if event != kernel.EVENT_VFORK_DONE:
+                self._announced(kernel.event_message(tid), thread.process)
+            self._resume(tid, thread)
+        else:
+            self._resume(tid, thread, number)
+
+    def _announced(self, tid: int, creator: Process | None) -> _Thread:
+        """A new thread is announced by its creator and by its own first stop, in either order."""
+        if creator and tid in self._half_announced:
+            self._half_announced.remove(tid)
+            return _Thread(creator)
+        if not creator:
+            self._half_announced.add(tid)
+        pid, parent_pid = procfs.family(tid)
+        if pid == tid:
+            parent = creator or self.processes.get(parent_pid)
+            self.processes[pid] = Tracee(pid, parent.owner if parent else "orphan", parent)
+        thread = self._threads[tid] = _Thread(self.processes[pid])
+        return thread
+
+    def _ended(self, tid: int, status: int) -> None:
+        kernel.forget_memory()
+        thread = self._threads.pop(tid, None)
+        if thread is None:
+            if tid not in self.processes:
+                self._half_announced.add(tid)  # Killed before its first stop.
+        elif tid == thread.process.pid:
+            # A thread that was killed in the middle of an exec has lost its own id, and its end is never reported.
+            for other in [other for other, each in self._threads.items() if each.process is thread.process]:
+                del self._threads[other]
+            thread.process.status = os.waitstatus_to_exitcode(status)
+            for watcher in self._watchers:
+                watcher.exited(thread.process)
+
+    def _entered(self, tid: int, thread: _Thread) -> None:
+        entry = kernel.entry(tid)
+        watchers = self._watching.get(entry[0])
+        if not watchers:
+            return self._resume(tid, thread)
+        syscall, arguments = SYSCALLS[entry[0]], entry[1:]
+        if len(watchers) == 1 and watchers[0].skims(tid, syscall.name, arguments):
+            return self._resume(tid, thread)
+        call = StoppedCall(thread.process, tid, syscall.op, syscall.name, arguments)
+        try:
+            decode(call)
+        except OSError as error:
+            if error.errno in (errno.EPERM, errno.EACCES) and procfs.state(tid) == "t":
+                raise CannotJudge(f"{thread.process.owner} made its memory unreadable to the tracer") from error
+            # A bad pointer, which the kernel would refuse in the same way.
+            kernel.skip_call(tid, -errno.EFAULT)
+            return self._resume(tid, thread)
+        if call.name == "unlinkat":
+            watchers = [watcher for watcher in watchers if call.op in watcher.ops]
+        thread.awaited = (call, watchers)
+        return self._decide(thread, call, watchers, None)
+
+    def _decide(self, thread: _Thread, call: Call, to_ask: Sequence[Watcher], decision: Decision) -> None:
+        if decision is None:
+            for index, watcher in enumerate(to_ask):
+                decision = watcher.before(call)
+                if decision is None:
+                    continue
+                if isinstance(decision, Hold):
+                    thread.held, thread.still_to_ask = call, to_ask[index + 1 :]
+                    return
+                break
+        interested = [watcher for watcher in thread.awaited[1] if watcher.wants_result(call)] if thread.awaited else []
+        if isinstance(decision, Answer):
+            kernel.skip_call(call.thread, decision.result)
+            call.answered = True
+            self._report(thread, call, interested, decision.result)
+        else:
+            thread.awaited = (call, interested) if interested else None
+            self._resume(call.thread, thread)
+
+    def _returned(self, tid: int, thread: _Thread) -> None:
+        result = kernel.result(tid)
+        if thread.awaited:
+            (call, interested), thread.awaited = thread.awaited, None
+            call.thread = tid
+            if result not in _INTERRUPTED:
+                return self._report(thread, call, interested, result)
+            for watcher in interested:
+                watcher.interrupted(call)
+        return self._resume(tid, thread)
+
+    def _report(self, thread: _Thread, call: Call, interested: list[Watcher], result: int) -> None:
+        call.result, thread.awaited = result, None
+        for watcher in interested:
+            if watcher.after(call):
+                thread.held = call
+        if not thread.held:
+            self._resume(call.thread, thread)
+
+    @staticmethod
+    def _resume(tid: int, thread: _Thread, deliver: int = 0) -> None:
+        kernel.ptrace(kernel.SYSCALL if thread.awaited else kernel.CONT, tid, 0, deliver)
+
+
+def _become_tracee(
+    body: Callable[[], None], cwd: Path, stdio: Sequence[int], program: bytes, gate: int, opener: int
+) -> NoReturn:
+    status = 1
+    try:
+        os.close(opener)
+        if os.read(gate, 1):  # Nothing to read means that the tracer could not attach, or died.
+            os.setsid()
+            os.chdir(cwd)
+            for number, copy in enumerate([os.dup(descriptor) for descriptor in stdio]):
+                os.dup2(copy, number)
+            os.closerange(3, os.sysconf("SC_OPEN_MAX"))
+            # An ignored signal stays so through exec, and Python, `nohup` and a shell's `&` each ignore some.
+            for number in _CATCHABLE_SIGNALS:
+                signal.signal(number, signal.SIG_DFL)
+            # A user namespace gives every capability, and only exec takes them away. An actor that kept them
+            # would be hidden in /proc from the target, which has none.
+            if os.geteuid():
+                kernel.drop_capabilities()
+            seccomp.install(program)
+            body()
+            status = 0
+    except BaseException:
+        os.write(2, os.fsencode(traceback.format_exc()))
+    os._exit(status)

@@ -1,0 +1,116 @@
+"""A clock that moves only with the schedule, and seeded random bytes."""
+
+import errno
+import struct
+import time
+from collections import Counter
+from contextlib import suppress
+from pathlib import Path
+from random import Random
+
+from harness.backends.base import Supervisor, Timekeeper
+from harness.backends.events import Answer, Call, Decision, Hold, Process, ops
+from harness.backends.linux import clocks, kernel
+from harness.backends.linux.isolation import namespaces
+
+_CALL_NANOSECONDS = 50_000
+_UPTIME = 1000 * clocks.SECOND
+# A loop that only watches the clock would otherwise never end.
+_READS_IN_A_SPIN, _SPIN_NANOSECONDS = 5000, 50_000_000
+_RANDOM_BYTES_MAX = 2**16
+_PIDS_PER_LAUNCH = 300
+
+
+class VirtualTime(Timekeeper):
+    ops = ops("clock", "sleep", "timed-wait", "random")
+    order = 5
+
+    def __init__(self, tracer: Supervisor, seed: int, epoch: float) -> None:
+        self._tracer, self._seed, self._epoch = tracer, seed, int(epoch) * clocks.SECOND
+        self._elapsed = self._launches = 0
+        self._sleeping: list[tuple[int, Call]] = []
+        self._reads: Counter[int] = Counter()
+        self._generators: dict[Process, Random] = {}
+        self._deadlines: dict[int, int] = {}
+
+    def _origin(self, call: Call) -> int:
+        return self._epoch if clocks.asks_time_of_day(call) else _UPTIME
+
+    def launching(self) -> None:
+        """Programs put their id in lines and names. In our own namespace, it need not depend on earlier threads."""
+        self._launches += 1
+        if namespaces()[0]:
+            with suppress(OSError):
+                Path("/proc/sys/kernel/ns_last_pid").write_text(str(self._launches * _PIDS_PER_LAUNCH))
+
+    def pass_a_call(self) -> None:
+        self._elapsed += _CALL_NANOSECONDS
+        self._reads.clear()
+
+    def pass_real_wait(self, nanoseconds: int) -> None:
+        self._elapsed += nanoseconds
+
+    def wake_the_due(self) -> bool:
+        self._sleeping = [(end, call) for end, call in self._sleeping if self._tracer.is_held(call)]
+        self._sleeping.sort(key=lambda sleeper: (sleeper[0], sleeper[1].thread))
+        if not self._sleeping or self._sleeping[0][0] > self._elapsed:
+            return False
+        self._tracer.release(self._sleeping.pop(0)[1], Answer(0))
+        return True
+
+    def skip_to_next_waking(self) -> bool:
+        ends = [end for end, call in self._sleeping if self._tracer.is_held(call)]
+        self._elapsed = max(self._elapsed, min(ends, default=0))
+        return self.wake_the_due()
+
+    def executed(self, process: Process) -> None:
+        clocks.hide_fast_path(process.pid)
+
+    def before(self, call: Call) -> Decision:
+        try:
+            return self._serve(call)
+        except OSError as error:
+            if error.errno == errno.EFAULT:
+                return None  # The kernel refuses a bad pointer in its own way.
+            raise
+
+    def _serve(self, call: Call) -> Decision:
+        origin = self._origin(call)
+        if call.op == "clock":
+            self._reads[call.thread] += 1
+            self._elapsed += _SPIN_NANOSECONDS * (self._reads[call.thread] % _READS_IN_A_SPIN == 0)
+            return Answer(clocks.tell_time(call, origin + self._elapsed))
+        if call.op == "random":
+            length = min(call.length, _RANDOM_BYTES_MAX)
+            if call.process not in self._generators:
+                self._generators[call.process] = Random(f"{self._seed} {call.process.owner} {call.process.pid}")
+            kernel.write_memory(call.thread, call.arguments[0], self._generators[call.process].randbytes(length))
+            return Answer(length)
+        if call.op == "timed-wait":
+            self._make_deadline_real(call, origin)
+            return None
+        end = clocks.wakes_at(call, origin + self._elapsed)
+        if end is None:
+            return None
+        self._sleeping.append((end - origin, call))
+        return Hold()
+
+    def _make_deadline_real(self, call: Call, origin: int) -> None:
+        """The kernel ends a thread's timed wait by the real clock, and the thread worked its deadline out from ours."""
+        if (deadline := clocks.deadline_of(call)) is not None:
+            now = time.time_ns() if clocks.asks_time_of_day(call) else time.monotonic_ns()
+            self._deadlines[call.thread] = deadline
+            _store(call, now + max(0, deadline - origin - self._elapsed))
+
+    def wants_result(self, call: Call) -> bool:
+        return call.op == "timed-wait" and call.thread in self._deadlines
+
+    def after(self, call: Call) -> None:
+        _store(call, self._deadlines.pop(call.thread))
+
+    def interrupted(self, call: Call) -> None:
+        self.after(call)
+
+
+def _store(call: Call, nanoseconds: int) -> None:
+    kernel.write_memory(call.thread, call.arguments[3], struct.pack("qq", *divmod(nanoseconds, clocks.SECOND)))

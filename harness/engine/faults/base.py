@@ -1,0 +1,54 @@
+"""What every fault is, and what it may see of the case."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar
+
+from pydantic import Field
+
+from harness.backends.base import Supervisor
+from harness.backends.events import Op, Process, Watcher
+from harness.engine.faults.windows import Handle
+from harness.model import Model, Name
+
+
+@dataclass(frozen=True, kw_only=True)
+class Site:
+    tracer: Supervisor
+    root: Path
+    """The home that a scenario's paths are relative to."""
+    temporary: Path
+    is_target: Callable[[Process], bool]
+    declared_handles: dict[str, Handle]
+    """By actor: how it holds its file on Windows, where that differs from an ordinary open."""
+    fired: Callable[[str], None]
+
+
+class Fault(Model):
+    inject: str
+    called: Name | None = Field(default=None, alias="as")
+    """The name to `lift` it by. The default is its kind."""
+    optional: bool = False
+    """Whether the case is still judged if this never fires."""
+
+    ops: ClassVar[frozenset[Op]] = frozenset()
+    """What its watcher sees. A process's filter is fixed at launch, so this must be known beforehand."""
+
+    @property
+    def name(self) -> str:
+        return self.called or self.inject
+
+    def needs(self) -> frozenset[Op]:
+        return self.ops
+
+    def feigns_a_full_disk(self) -> bool:
+        """If no fault does, a complaint about space means that the machine's own disk is full."""
+        return False
+
+    def describe(self) -> str:
+        raise NotImplementedError
+
+    def arm(self, site: Site) -> Watcher:
+        """A standing condition calls `site.fired` here, once it is in place; the rest, when they strike."""
+        raise NotImplementedError

@@ -1,0 +1,165 @@
+"""Chooses the scenario that fits a reading, scales it, and writes it out with what was read and what was guessed."""
+
+from dataclasses import dataclass, field
+from datetime import date
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from harness.packs.hermes.drafting.reading import DUMP, Reading
+
+# Each template, with the claims that call for it. A report gets the first that fits, so the gravest come first.
+TEMPLATES = {
+    "update-restore": ("corrupted-after-update", "restore-did-not-happen", "auto-restored"),
+    "large-wal": (
+        "wal-size",
+        "advises-checkpoint",
+        "advises-stop-then-checkpoint",
+        "checkpoint-performed",
+        "checkpoint-skipped",
+    ),
+    "provider": (
+        *("provider-not-found", "provider-migrated", "provider-not-installed"),
+        *("provider-not-in-catalog", "provider-kill-listed", "lazy-installs-off"),
+    ),
+    "diagnosis": ("index-corrupt", "index-repaired", "tables-corrupt", "has-issues", "database-locked", "retired-wal"),
+    "restore": ("imported", "snapshot-restored", "restore-refused"),
+    "update": (
+        "already-current",
+        "update-complete",
+        "code-updated",
+        "new-commits",
+        "pre-update-snapshot",
+        "rolled-back",
+        "another-update",
+    ),
+    "backup": ("snapshot-created", "snapshot-count", "nothing-to-snapshot", "archive-complete", "exported"),
+    "gateway": ("gateway-running", "gateway-not-running", "gateway-stopped"),
+    "healthy": ("session-count", DUMP),
+}
+
+_MB = 2**20
+_SMALL = {"sessions": 24, "messages": 480}
+_AS_REPORTED_MAX = {"sessions": 200, "messages": 4000, "size": 20 * _MB}
+_REPORTED_MAX = {"sessions": 10**6, "messages": 10**7, "size": 50 * 2**30}
+_BYTES_PER_MESSAGE_MIN = 6000  # With its search indexes. A smaller file cannot hold that many rows.
+_LARGE_WAL, _WAL_IN_GATE_MAX, _WAL_MAX = 51, 64, 20_000
+_SNAPSHOT_DAYS_GUESSED, _SNAPSHOT_DAYS_MAX = 100, 3650
+
+_TEMPLATES = Environment(
+    loader=PackageLoader("harness.packs.hermes.drafting"),
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    keep_trailing_newline=True,
+)
+
+
+@dataclass
+class _Comments:
+    read: list[str] = field(default_factory=list)
+    guessed: list[str] = field(default_factory=list)
+
+
+def starter() -> str:
+    return _TEMPLATES.get_template("starter.yaml.jinja").render()
+
+
+def draft(reading: Reading, today: date) -> str:
+    name = next(name for name, claims in TEMPLATES.items() if reading.claims.keys() & set(claims))
+    played = [claim for claim in reading.claims if claim in TEMPLATES[name]]
+    comments = _Comments(read=[f"lines that match: {', '.join(played)}"])
+    if others := [claim for claim in reading.claims if claim not in played]:
+        comments.read.append(f"lines that this scenario is not about: {', '.join(others)}")
+    if reading.platform:
+        comments.read.append(f"the platform is {reading.platform}")
+    elif name not in ("large-wal", "provider", "update", "gateway"):
+        comments.guessed.append("no platform is named, so Windows's sharing rules are tried too")
+    if reading.has_named_profile:
+        comments.read.append("it happened in a named profile, which is called `work` here")
+    small, reported = _scales(reading, comments)
+    in_profile = ", profile: work" if reading.has_named_profile else ""
+    database = {key: f"$scale.{key}" for key in {**small, **reported}} if reported else small
+    values = {
+        "flow": lambda table: "{" + ", ".join(f"{key}: {value}" for key, value in table.items()) + "}",
+        "database": database | ({"wal": "$wal"} if name == "large-wal" else {}),
+        "in_profile": in_profile,
+        "options": in_profile + (", timeout: $scale.timeout" if reported else ""),
+        "template": name,
+        "claims": reading.claims,
+        "windows": reading.platform in (None, "Windows"),
+        "profile": "work" if reading.has_named_profile else None,
+        "small": small,
+        "reported": reported,
+        "wal": _wal_sizes(reading, comments) if name == "large-wal" else [],
+        "wal_in_gate_max": _WAL_IN_GATE_MAX,
+        "snapshot": _snapshot(reading, today, comments) if name in ("update-restore", "update", "restore") else None,
+        "provider": _provider(reading, comments) if name == "provider" else None,
+    }
+    return _TEMPLATES.get_template(f"{name}.yaml.jinja").render(comments=comments, **values)
+
+
+def _scales(reading: Reading, comments: _Comments) -> tuple[dict[str, object], dict[str, object] | None]:
+    """The database for the gate and, if the report's is too large for that, the one for the nightly tier."""
+    figures = {"sessions": reading.sessions, "messages": reading.messages, "size": reading.size}
+    amounts = {key: value for key, value in figures.items() if value and value <= _REPORTED_MAX[key]}
+    if not amounts:
+        comments.guessed.append("the report gives no size for the database, so it is small")
+        return dict(_SMALL), None
+    comments.read.append(
+        "the database has "
+        + ", ".join(f"{value:,} {key}" if key != "size" else _size(value) for key, value in amounts.items())
+    )
+    if amounts.get("sessions", 0) > amounts.get("messages", 10**9):
+        del amounts["messages"]
+        comments.guessed.append(
+            "there are fewer messages than sessions, so that count is taken to be about something else"
+        )
+    rows = amounts.get("messages", amounts.get("sessions", 0))
+    if amounts.get("size", 10**15) < max(_MB, rows * _BYTES_PER_MESSAGE_MIN):
+        del amounts["size"]
+        comments.guessed.append("so small a file cannot hold the synthetic rows, so the size is left out")
+    written: dict[str, object] = {key: _size(value) if key == "size" else value for key, value in amounts.items()}
+    if all(value <= _AS_REPORTED_MAX[key] for key, value in amounts.items()):
+        return written or dict(_SMALL), None
+    comments.guessed.append(
+        "its size is not the cause, so the gate uses a small one; `--tier nightly` adds the reported one"
+    )
+    return dict(_SMALL), written
+
+
+def _size(size: int) -> str:
+    return (
+        f"{size / 2**30:.3g} GB" if size >= 1000 * _MB else f"{size / _MB:.3g} MB" if size >= _MB else f"{size} bytes"
+    )
+
+
+def _wal_sizes(reading: Reading, comments: _Comments) -> list[int]:
+    """In MB: the largest reported, and the smallest that is large enough for a warning."""
+    sizes = sorted({size // _MB for size in reading.wal_sizes if _MB <= size <= _WAL_MAX * _MB})
+    if sizes:
+        comments.read.append(f"the WAL is {', '.join(map(str, sizes[-3:]))} MB")
+    largest = max(sizes, default=_LARGE_WAL)
+    if not sizes or not _LARGE_WAL <= largest <= _WAL_IN_GATE_MAX:
+        comments.guessed.append(f"a WAL of {_LARGE_WAL} MB, just past the threshold of the warning, shows the same")
+        return sorted({largest, _LARGE_WAL})
+    return [largest]
+
+
+def _snapshot(reading: Reading, today: date, comments: _Comments) -> dict[str, object]:
+    if reading.snapshot_date is None:
+        comments.guessed.append(f"no snapshot is named, so there is one from {_SNAPSHOT_DAYS_GUESSED} days ago")
+        return {"label": "pre-update", "days": _SNAPSHOT_DAYS_GUESSED}
+    days = min(max(1, ((reading.report_date or today) - reading.snapshot_date).days), _SNAPSHOT_DAYS_MAX)
+    comments.read.append(f"there is a snapshot from {reading.snapshot_date}")
+    if reading.report_date:
+        comments.read.append(f"the newest date in the report is {reading.report_date}, so it is {days} days old")
+    else:
+        comments.guessed.append("the report has no later date, so the snapshot's age is counted from today")
+    return {"label": "pre-update" if reading.snapshot_is_pre_update else "manual", "days": days}
+
+
+def _provider(reading: Reading, comments: _Comments) -> str:
+    if reading.provider:
+        comments.read.append(f"the memory provider is {reading.provider}")
+    else:
+        comments.guessed.append("the provider is none that Hermes bundles, so honcho stands in for it")
+    return reading.provider or "honcho"

@@ -1,0 +1,145 @@
+"""Private copies of databases. Opening a live one would merge its WAL, and so change what is being judged."""
+
+import itertools
+import os
+import sqlite3
+import time
+import weakref
+from collections.abc import Collection, Iterable, Mapping
+from contextlib import closing, suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from harness.cache import copy_file
+from harness.errors import CannotJudge
+from harness.rows import Health, TableLoss, compare_rows, examine
+from harness.rows.sql import Connection
+from harness.stores.wal import sidecar
+
+MAGIC = b"SQLite format 3\0"
+_PARTS = ("", "-wal", "-journal")
+# Checking a search index means building it again, which takes minutes on a large database.
+_DEEP_CHECK_BYTES_MAX = 200 * 2**20
+# A file's time moves in ticks, so a file that changed this recently can change again and look the same.
+_TICK_NANOSECONDS = 20_000_000
+
+Signature = tuple[tuple[int, int, int, int] | None, ...]
+
+
+class Image:
+    """A database as a fresh process would have found it at one moment."""
+
+    def __init__(self, copy: Path, *, pristine: bool = False) -> None:
+        self._copy, self._pristine = copy, pristine
+
+    def __deepcopy__(self, memo: object) -> "Image":
+        return self  # It never changes, and its file goes when the last reference does.
+
+    @cached_property
+    def path(self) -> Path:
+        """The copy as one file. If it is too damaged to merge, its WAL is of no use to anyone."""
+        if not self._pristine and self._copy.exists():
+            try:
+                with closing(sqlite3.connect(self._copy, factory=Connection)) as connection:
+                    connection.execute("PRAGMA synchronous=OFF")
+                    connection.execute("PRAGMA journal_mode=DELETE").fetchall()
+            except sqlite3.DatabaseError as error:
+                if error.sqlite_errorcode & 0xFF in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
+                    raise CannotJudge(f"the disk that holds {self._copy.parent} is full or failing") from error
+            _remove(self._copy, ("-wal", "-shm", "-journal"))
+        return self._copy
+
+    @cached_property
+    def health(self) -> Health:
+        if self._pristine:
+            return Health("sound", "")
+        return examine(self.path, deep=self.path.exists() and self.path.stat().st_size < _DEEP_CHECK_BYTES_MAX)
+
+    @property
+    def has_rows(self) -> bool:
+        return self.health.state in ("sound", "index-damaged")
+
+    def connect(self) -> "closing[sqlite3.Connection]":
+        return closing(sqlite3.connect(f"{self.path.as_uri()}?immutable=1", uri=True, factory=Connection))
+
+    def value(self, query: str, parameters: Mapping[str, object] | None = None) -> Any:
+        """None if the database cannot answer."""
+        with suppress(sqlite3.DatabaseError), self.connect() as connection:
+            row = connection.execute(query, parameters or {}).fetchone()
+            return row and row[0]
+        return None
+
+    def lacks(self, earlier: "Image", volatile: Collection[str]) -> list[TableLoss]:
+        """The rows of `earlier` that are not here. If this copy cannot be read, that is all of them."""
+        if earlier is self or not earlier.has_rows:
+            return []
+        if self.path.exists():
+            with suppress(sqlite3.DatabaseError):
+                return compare_rows(earlier.path, self.path, volatile=volatile)
+        return compare_rows(earlier.path, Path(os.devnull), volatile=volatile)
+
+
+class Images:
+    """Take one only while the case is frozen or over. It is deleted once nothing refers to it."""
+
+    def __init__(self, folder: Path, pristine: dict[Path, Path]) -> None:
+        self._folder = folder
+        self._numbers = itertools.count()
+        self._latest = {path: (_signature(path), Image(copy, pristine=True)) for path, copy in pristine.items()}
+
+    def take(self, database: Path) -> Image:
+        signature = _signature(database)
+        if database in self._latest and self._latest[database][0] == signature:
+            return self._latest[database][1]
+        self._latest.pop(database, None)
+        image, copy = self.blank()
+        for part in _PARTS:
+            if os.path.isfile(source := sidecar(database, part)):
+                copy_file(source, f"{copy}{part}")
+        if all(part is None or part[2] < time.time_ns() - _TICK_NANOSECONDS for part in signature):
+            self._latest[database] = signature, image
+        return image
+
+    def blank(self) -> tuple[Image, Path]:
+        """An image, and the path at which the caller is to put its file."""
+        copy = self._folder / f"{next(self._numbers)}.db"
+        image = Image(copy)
+        weakref.finalize(image, _remove, copy, _PARTS).atexit = False
+        return image, copy
+
+    def forget(self, database: Path) -> None:
+        self._latest.pop(database, None)
+
+
+def is_database(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(len(MAGIC)) == MAGIC
+
+
+def describe_losses(losses: Iterable[TableLoss]) -> str:
+    parts = []
+    for loss in sorted(losses, key=lambda loss: loss.total):
+        for count, fate, keys in (
+            (loss.missing, "are missing", loss.missing_keys),
+            (loss.changed, "differ", loss.changed_keys),
+        ):
+            shown = ", ".join(keys) + (", …" if count > len(keys) else "")
+            parts += [f"{count} of {loss.total} {loss.table} rows {fate} ({shown})"] if count else []
+    return "; ".join(parts)
+
+
+def _signature(database: Path) -> Signature:
+    def of(path: str) -> tuple[int, int, int, int] | None:
+        try:
+            status = os.stat(path)
+        except OSError:
+            return None
+        return (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns) if status.st_size else None
+
+    return tuple(of(sidecar(database, part)) for part in _PARTS)
+
+
+def _remove(copy: Path, parts: Iterable[str]) -> None:
+    for part in parts:
+        Path(f"{copy}{part}").unlink(missing_ok=True)

@@ -1,0 +1,119 @@
+"""Reads a WAL's frames, to tell whether a checkpoint really moved its pages."""
+
+import os
+import struct
+from contextlib import suppress
+from hashlib import blake2b
+from pathlib import Path
+from typing import NamedTuple
+
+from harness.backends import backend
+
+_HEADER = struct.Struct(">I4xI4x8sII")
+_FRAME = struct.Struct(">II8sII")
+_INDEX_HEADER = struct.Struct("=16xI12x8s8x")
+_WORD_PAIRS = {0x377F0682: struct.Struct("<II"), 0x377F0683: struct.Struct(">II")}
+"""The magic number gives the byte order in which the checksums read their input."""
+_PAGE_SIZES = {2**power for power in range(9, 17)}
+# Every connection to the index keeps a shared lock on this byte of it.
+_CONNECTED_BYTE = 128
+
+Pages = dict[int, tuple[int, bytes]]
+"""By offset in the main file: the page's size, and a digest of what the main file has there."""
+
+
+class _Frame(NamedTuple):
+    page: int
+    size_after_commit: int
+    offset: int
+    sums_before: tuple[int, int]
+    sums: tuple[int, int]
+
+
+def sidecar(database: Path, suffix: str) -> str:
+    """SQLite follows a link, and keeps its other files beside the real one."""
+    return f"{os.path.realpath(database) if os.path.islink(database) else database}{suffix}"
+
+
+def wal_size(database: Path) -> int:
+    try:
+        return os.stat(sidecar(database, "-wal")).st_size
+    except OSError:
+        return 0
+
+
+def pages_to_merge(database: Path) -> Pages:
+    """The pages whose newest committed version is in the WAL and not in the main file."""
+    if wal_size(database) < _HEADER.size or not database.is_file():
+        return {}
+    with open(sidecar(database, "-wal"), "rb") as wal, database.open("rb") as main:
+        page_size, frames = _committed_frames(database, wal.fileno())
+        pages = {}
+        for page, offset in {frame.page: frame.offset for frame in frames}.items():
+            if page <= frames[-1].size_after_commit:
+                old = os.pread(main.fileno(), page_size, (page - 1) * page_size)
+                if old != os.pread(wal.fileno(), page_size, offset + _FRAME.size):
+                    pages[(page - 1) * page_size] = page_size, blake2b(old, digest_size=8).digest()
+        return pages
+
+
+def _committed_frames(database: Path, wal: int) -> tuple[int, list[_Frame]]:
+    header = os.pread(wal, _HEADER.size, 0)
+    magic, page_size, salt, first, second = _HEADER.unpack(header)
+    words, sums = _WORD_PAIRS.get(magic), (first, second)
+    if not words or page_size not in _PAGE_SIZES or _checksum(words, header[:24], (0, 0)) != sums:
+        return 0, []
+    frames: list[_Frame] = []
+    step = _FRAME.size + page_size
+    for offset in range(_HEADER.size, os.fstat(wal).st_size - step + 1, step)[: _frames_in_index(database, salt)]:
+        page, size_after_commit, frame_salt, first, second = _FRAME.unpack(os.pread(wal, _FRAME.size, offset))
+        if frame_salt != salt or not page:
+            break  # The rest is left from before the WAL was last restarted.
+        frames.append(_Frame(page, size_after_commit, offset, sums, (first, second)))
+        sums = first, second
+
+    def is_whole(frame: _Frame) -> bool:
+        data = os.pread(wal, step, frame.offset)
+        return _checksum(words, data[:8] + data[_FRAME.size :], frame.sums_before) == frame.sums
+
+    # A killed or failed writer spoils only the end, and summing every page would take seconds.
+    # So go back from the end until one transaction is whole.
+    end = 0
+    for index in reversed(range(len(frames))):
+        if frames[index].size_after_commit:
+            if end:
+                break
+            end = index + 1
+        if end and not is_whole(frames[index]):
+            end = 0
+    return page_size, frames[:end]
+
+
+def _checksum(words: struct.Struct, data: bytes, sums: tuple[int, int]) -> tuple[int, int]:
+    first, second = sums
+    for even, odd in words.iter_unpack(data):
+        first = (first + even + second) & 0xFFFFFFFF
+        second = (second + odd + first) & 0xFFFFFFFF
+    return first, second
+
+
+def _frames_in_index(database: Path, salt: bytes) -> int | None:
+    """While anyone is connected, a commit counts only once it is in the index. Otherwise the index is rebuilt."""
+    with suppress(OSError), open(sidecar(database, "-shm"), "rb") as index:
+        is_connected = backend().has_read_lock(index, _CONNECTED_BYTE)
+        header, twin = index.read(_INDEX_HEADER.size), index.read(_INDEX_HEADER.size)
+        if is_connected and header == twin and len(header) == _INDEX_HEADER.size:
+            frames, index_salt = _INDEX_HEADER.unpack(header)
+            return int(frames) if index_salt == salt else None
+    return None
+
+
+def count_unmerged(database: Path, pages: Pages) -> int:
+    """A page that has changed at all was merged, since a checkpoint writes only a page's newest version."""
+    if not database.is_file():
+        return len(pages)
+    with database.open("rb") as main:
+        return sum(
+            blake2b(os.pread(main.fileno(), size, offset), digest_size=8).digest() == digest
+            for offset, (size, digest) in pages.items()
+        )

@@ -1,0 +1,164 @@
+"""Lists the calls of a run that can fail with an errno, and fails one of them on a rerun.
+
+    lister = PointLister(home)           # Watches a clean run.
+    for point in lister.points:
+        failer = PointFailer(home, point)    # Watches a rerun, from the same first state.
+
+A failed sync loses its data. To see that, record the rerun and judge `replay.tree_after_failed_syncs`.
+"""
+
+import errno
+import os
+import re
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from random import Random
+from typing import NamedTuple
+
+from harness.backends.events import Answer, Call, Decision, Op, Watcher, ops
+from harness.sweep.disk.sampling import fair_sample
+from harness.sweep.disk.tree import walk
+
+_FULL, _BROKEN, _DENIED, _TOO_MANY = errno.ENOSPC, errno.EIO, errno.EACCES, errno.EMFILE
+_ERRORS: dict[Op, tuple[int, ...]] = {
+    "open": (_DENIED, _TOO_MANY, _BROKEN),
+    "close": (_BROKEN, _FULL),
+    "read": (_BROKEN,),
+    "list": (_BROKEN,),
+    "stat": (_DENIED, _BROKEN),
+    "write": (_FULL, _BROKEN),
+    "copy": (_FULL, _BROKEN),
+    "allocate": (_FULL, _BROKEN),
+    "truncate": (_BROKEN, _DENIED),
+    "attributes": (_BROKEN, _DENIED),
+    "sync": (_BROKEN, _FULL),
+    "unlink": (_DENIED, _BROKEN),
+    "rmdir": (_DENIED, _BROKEN),
+    "rename": (_FULL, _DENIED, _BROKEN),
+    "link": (_FULL, _DENIED, _BROKEN),
+    "symlink": (_FULL, _DENIED, _BROKEN),
+    "mkdir": (_FULL, _DENIED, _BROKEN),
+    "mknod": (_FULL, _DENIED, _BROKEN),
+}
+_INTERPRETER = re.compile(r"(python|pypy|perl|ruby|node|php|lua|tclsh|(|ba|da|z|k|a)sh)[\d.]*")
+# A disk is still full when the same write comes again at once, as it does when Python closes a buffered file.
+_RETRIES_REFUSED = 3
+
+
+class Point(NamedTuple):
+    """The `nth` call, from 1, of this op on this file."""
+
+    op: Op
+    file: str
+    """Empty for all the names that the folder did not begin with, since those may be different in each run."""
+    nth: int
+    error: int
+    path: str
+    """The name that the listed run used."""
+
+    def __str__(self) -> str:
+        return f"{errno.errorcode[self.error]} at {self.op} {self.path}"
+
+
+class _Counting(Watcher):
+    ops = frozenset(_ERRORS) | ops("exec")
+
+    def __init__(self, folder: Path, ignore: Callable[[str], bool]) -> None:
+        self._folder = os.path.realpath(folder)
+        self._ignore = ignore
+        self._first_names = {relative or "." for relative, *_ in walk(self._folder)}
+        self._scripts: set[str] = set()
+        self._counts: Counter[tuple[Op, str, int]] = Counter()
+
+    def _points(self, call: Call) -> list[Point]:
+        if call.op == "exec":
+            self._note_script(call)
+            return []
+        paths = [call.other, call.path] if call.op in ("rename", "link") else [call.path]
+        paths += [call.other] * (call.op == "copy")
+        path = next((each for each in paths if f"{each}/".startswith(f"{self._folder}/")), None)
+        if path is None or path in self._scripts:
+            return []
+        relative = path[len(self._folder) + 1 :] or "."
+        if relative.removesuffix(" (deleted)").endswith("-shm") or self._ignore(relative):
+            return []
+        file = relative if relative in self._first_names else ""
+        points = []
+        for error in _possible_errors(call, path):
+            self._counts[call.op, file, error] += 1
+            points.append(Point(call.op, file, self._counts[call.op, file, error], error, relative))
+        return points
+
+    def _note_script(self, call: Call) -> None:
+        """An interpreter takes a failed read of its script for the script's end, which is no fault of the script."""
+        self._scripts.add(os.path.realpath(call.path))
+        if _INTERPRETER.fullmatch(os.path.basename(call.path)):
+            with suppress(OSError):
+                words = call.command_line()[1:]
+                script = next((word for word in words if word in ("-c", "-m", "-e") or word[:1] != "-"), "-")
+                if script[:1] != "-":
+                    self._scripts.add(call.resolve(script))
+
+
+def _possible_errors(call: Call, path: str) -> tuple[int, ...]:
+    errors = _ERRORS[call.op]
+    if call.op == "open":
+        creates = call.flags & os.O_CREAT and not os.path.lexists(path)
+        return (*errors, _FULL) if creates or call.flags & os.O_TMPFILE == os.O_TMPFILE else errors
+    if call.op == "close":
+        # Only a file that was written has errors to report. A failed close here stays open, and would keep its lock.
+        writable = call.file().flags() & os.O_ACCMODE
+        return errors if writable and os.path.isfile(path) and not call.file().is_locked() else ()
+    if call.op == "copy" and path != call.path:
+        return (_BROKEN,)
+    if call.op == "mkdir" and os.path.lexists(path):
+        return (_DENIED, _BROKEN)
+    # Permission is checked when a path is followed, not when a descriptor is used.
+    return tuple(error for error in errors if error != _DENIED) if call.is_on_descriptor() else errors
+
+
+class PointLister(_Counting):
+    """Make it when the folder is in its first state. `ignore` takes a relative path, and must match the failer's."""
+
+    def __init__(self, folder: Path, ignore: Callable[[str], bool] = lambda _: False) -> None:
+        super().__init__(folder, ignore)
+        self.points: list[Point] = []
+
+    def before(self, call: Call) -> None:
+        self.points += self._points(call)
+
+
+class PointFailer(_Counting):
+    def __init__(self, folder: Path, point: Point, ignore: Callable[[str], bool] = lambda _: False) -> None:
+        super().__init__(folder, ignore)
+        self.ops = ops(point.op, "exec")
+        self.fired: Point | None = None
+        """The point with the path that this run used, once the call has failed."""
+        self._point = point
+        self._retries: list[tuple[str, int | None, int]] = []
+
+    def before(self, call: Call) -> Decision:
+        attempt = call.path, call.offset, call.length
+        if not self.fired:
+            for point in self._points(call):
+                if point._replace(path=self._point.path) == self._point:
+                    self.fired = point
+                    self._retries = [attempt] * _RETRIES_REFUSED * ((point.op, point.error) == ("write", _FULL))
+                    return Answer(-point.error)
+        elif self._retries and self._retries[0][0] == call.path:
+            if self._retries.pop() == attempt:
+                return Answer(-_FULL)
+            self._retries.clear()
+        return None
+
+
+def sample_points(points: list[Point], limit: int, seed: int) -> list[Point]:
+    """At most `limit`, in their order, shared fairly among the kinds of call, the files and the errors."""
+    groups: dict[tuple[Op, str, int], list[int]] = {}
+    for index, point in enumerate(points):
+        groups.setdefault((point.op, point.file, point.error), []).append(index)
+    members = list(groups.values())
+    picks = fair_sample([len(group) for group in members], limit, Random(seed))
+    return [points[index] for index in sorted(members[group][index] for group, index in picks)]

@@ -1,0 +1,158 @@
+"""Keeps the model of a real folder in step with it, and notes each difference as a step of a recording."""
+
+import os
+import stat
+import time
+from collections.abc import Callable
+
+from harness.sweep.disk.content import BLOCK, EMPTY, load, stretches
+from harness.sweep.disk.recording import Entry, Recording, Rename, Resize, Step, Write, nodes_of
+from harness.sweep.disk.replay import Replay, tree_at
+from harness.sweep.disk.tree import KINDS, Inode, inode, is_wal_index, measured_walk, read_node, scan
+
+_PATHS_SHOWN_MAX = 5
+
+
+class Mirror:
+    """Files and folders are known by inode, so links, moves and deleted files need no special care."""
+
+    def __init__(self, folder: str, ignore: Callable[[str], bool]) -> None:
+        self.folder = folder
+        self.recording = Recording(nodes={}, entries={}, steps=[], ended_ns=0, exempt=frozenset(), unaccounted=[])
+        self.steps = self.recording.steps
+        self.numbers: dict[Inode, int] = {}
+        self.unsynced_outside: dict[Inode, int] = {}
+        """For a file that may yet be moved in, the offset from which its data has not been synced."""
+        self.mapped: dict[int, str] = {}
+        self.wal_indexes: set[int] = set()
+        self._ignore = ignore
+        self._entries: dict[int, dict[str, int]] = {}
+        self._replay = Replay(self.recording)
+        self.adopt(folder)
+
+    def label(self, path: str) -> str:
+        if path == self.folder or path.startswith(f"{self.folder}/"):
+            return path[len(self.folder) + 1 :] or "."
+        return f"../{os.path.basename(os.path.dirname(path))}/{os.path.basename(path)}"
+
+    def adopt(self, top: str) -> int:
+        """Takes in what is at `top`: the first state, something new, or something that was moved in."""
+        folders: dict[str, int] = {}
+        for relative, path, status in measured_walk(top):
+            known = inode(status) in self.numbers
+            number = self.numbers[inode(status)] if known else self.add(path, status, path)
+            if stat.S_ISDIR(status.st_mode) and not known:
+                folders[relative] = number
+            parent, _, name = relative.rpartition("/")
+            if relative and parent in folders:
+                self._entries[folders[parent]][name] = self.recording.entries[folders[parent]][name] = number
+        return self.numbers[inode(os.lstat(top))]
+
+    def add(self, source: str, status: os.stat_result, path: str) -> int:
+        number = self.numbers[inode(status)] = len(self.recording.nodes)
+        node = self.recording.nodes[number] = read_node(number, source, status)
+        if node.kind == "folder":
+            self._entries[number], self.recording.entries[number] = {}, {}
+        elif is_wal_index(path):
+            self.wal_indexes.add(number)
+        elif (synced := self.unsynced_outside.pop(inode(status), node.content.size)) < node.content.size:
+            self.recording.nodes[number] = node._replace(content=node.content.cut(synced) if synced else EMPTY)
+            self.compare_content(number, source, self.label(path))
+        return number
+
+    def forget(self, status: os.stat_result) -> None:
+        """Something new has this inode, so what had it before is gone."""
+        self.numbers.pop(inode(status), None)
+        self.unsynced_outside.pop(inode(status), None)
+
+    def compare_names(self, verb: str, *paths: str) -> None:
+        entries = []
+        for path in paths:
+            parent, name = os.path.split(path)
+            folder = self.numbers.get(inode(os.stat(parent))) if os.path.isdir(parent) else None
+            if folder is None or folder not in self._entries:
+                continue
+            old, new = self._entries[folder].pop(name, None), self._number_at(path)
+            if new is not None:
+                self._entries[folder][name] = new
+            if old != new:
+                entries.append(Entry(folder, name, old, new))
+        if entries:
+            source = self.label(paths[0]) if len(paths) > 1 else ""
+            self.steps.append(Rename(tuple(entries), self.label(paths[-1]), verb, source))
+
+    def _number_at(self, path: str) -> int | None:
+        try:
+            status = os.lstat(path)
+        except FileNotFoundError:
+            return None
+        if inode(status) in self.numbers:
+            return self.numbers[inode(status)]
+        return self.adopt(path) if stat.S_IFMT(status.st_mode) in KINDS else None
+
+    def compare_content(self, number: int, source: str, label: str) -> None:
+        """For calls whose arguments do not tell their effect, such as a clone, a punched hole or one cut short."""
+        self._replay.advance(len(self.steps))
+        model, real = self._replay.content(number), load(source)
+        if real.size < model.size:
+            self.steps.append(Resize(number, label, real.size))
+            model = model.cut(real.size)
+        blocks, size = real.differing_blocks(model), model.size
+        for first, count in stretches(blocks, len(blocks)):
+            data = real.read(first * BLOCK, count * BLOCK)
+            self.steps.append(Write(number, label, first * BLOCK, data))
+            size = max(size, first * BLOCK + len(data))
+        if size < real.size:
+            self.steps.append(Resize(number, label, real.size))
+
+    def finish(self) -> Recording:
+        def shown(number: int | None) -> int | None:
+            return None if number in self.wal_indexes else number
+
+        steps: list[Step] = []
+        for step in self.steps:
+            if isinstance(step, Rename):
+                entries = [each._replace(old=shown(each.old), new=shown(each.new)) for each in step.entries]
+                if changed := tuple(entry for entry in entries if entry.old != entry.new):
+                    steps.append(step._replace(entries=changed))
+            elif getattr(step, "node", None) not in self.wal_indexes:
+                steps.append(step)
+        recording = Recording(
+            nodes=dict(self.recording.nodes),
+            entries={
+                folder: {name: number for name, number in names.items() if number not in self.wal_indexes}
+                for folder, names in self.recording.entries.items()
+            },
+            steps=steps,
+            ended_ns=time.time_ns(),
+            exempt=frozenset(),
+            unaccounted=list(self.recording.unaccounted),
+        )
+        self._check(recording)
+        return recording
+
+    def _check(self, recording: Recording) -> None:
+        """Finds the exempt nodes, and whatever the steps do not explain."""
+        if not os.path.isdir(self.folder):
+            recording.unaccounted.append("the home folder itself was removed")
+            return
+        first, last, real = tree_at(recording, 0), tree_at(recording), scan(self.folder)
+        watched = {node.number for tree in (first, last) for path, node in tree.items() if not self._ignore(path)}
+        for step in recording.steps:
+            if isinstance(step, Rename) and not self._ignore(step.path):
+                watched.update(nodes_of(step))
+        recording.exempt = frozenset(recording.nodes.keys() - watched)
+        recording.unaccounted += [
+            f"{path} was mapped shared and writable, and stores through a mapping make no call"
+            for number, path in self.mapped.items()
+            if number in watched and number not in self.wal_indexes
+        ]
+        different = [
+            path
+            for path in sorted(last.keys() | real.keys())
+            if not (path in last and last[path].same(real.get(path)))
+            and not (self._ignore(path) or (path.endswith("-shm") and path not in last))
+        ]
+        if different and not recording.unaccounted:
+            names = ", ".join(different[:_PATHS_SHOWN_MAX])
+            recording.unaccounted.append(f"the recorded calls do not explain what became of {names}")

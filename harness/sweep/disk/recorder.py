@@ -1,0 +1,296 @@
+"""The watcher that turns traced calls into a recording.
+
+recorder = Recorder(tracer, home)
+tracer.watch(recorder)
+...
+recording = recorder.finish()
+"""
+
+import mmap
+import os
+import stat
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from harness.backends.base import Supervisor
+from harness.backends.events import Call, Process, Watcher, ops
+from harness.errors import CannotJudge
+from harness.sweep.disk.mirror import Mirror
+from harness.sweep.disk.recording import Attributes, Mark, Recording, Resize, Sync, Write
+from harness.sweep.disk.tree import BYTES_MAX, inode, is_wal_index
+
+STEPS_MAX = 1_000_000
+_WRITTEN_MAX = BYTES_MAX // 2
+_SKIMMED = frozenset({"pwrite64", "fsync", "fdatasync"})
+_OFFSET_MAX = 1 << 62
+_READERS_MAX = 64
+_RENAME_EXCHANGE = 2
+_CREATING = {"mkdir": "mkdir", "symlink": "symlink", "mknod": "create"}
+
+_Ending = Callable[[int | None], None]
+"""Records a call's effect, given its result: None if its thread died in it, or was not asked."""
+
+
+class _Shortcut(NamedTuple):
+    path: str
+    reader: int
+    sync: Sync
+    node: int
+
+
+class Recorder(Watcher):
+    """Records what traced processes do under `folder`, starting from the state that it is in now.
+
+    Only one file-changing call runs at a time, so the recorded order is the real one. `ignore` takes a path relative
+    to the folder. Ignored files are recorded too, since a recovery may read them: see `Recording.exempt`.
+    """
+
+    order = 1000  # A call that reaches `before` must not be held or failed afterwards.
+    ops = ops("open", "write", "copy", "truncate", "allocate", "sync", "sync-all", "map", "attributes") | ops(
+        "rename", "link", "symlink", "unlink", "mkdir", "rmdir", "mknod"
+    )
+
+    def __init__(self, tracer: Supervisor, folder: Path, ignore: Callable[[str], bool] = lambda _: False) -> None:
+        self._tracer = tracer
+        self._mirror = Mirror(os.path.realpath(folder), ignore)
+        self._steps = self._mirror.steps
+        self._written = 0
+        self._seen: Call | None = None
+        self._running: tuple[Call, _Ending] | None = None
+        self._unchecked: tuple[_Shortcut, int, int] | None = None
+        self._blocking: dict[int, tuple[Call, _Ending]] = {}
+        self._shortcuts: dict[tuple[int, int], _Shortcut] = {}
+
+    def mark(self, label: object) -> None:
+        """Notes an event, such as a printed line, after all calls so far. Its process must be stopped, or gone."""
+        self._settle()
+        self._steps.append(Mark(label))
+
+    def finish(self) -> Recording:
+        """Call it when nothing can change the folder: every process has ended, or is frozen."""
+        self._settle()
+        self._drop_shortcuts()
+        return self._mirror.finish()
+
+    def skims(self, thread: int, name: str, arguments: tuple[int, ...]) -> bool:
+        """A lone thread's next stop shows that this call is over, which saves the stop for its result."""
+        if self._unchecked:
+            self._read_back()
+        shortcut = self._shortcuts.get((thread, arguments[0])) if name in _SKIMMED and self._tracer.alone else None
+        if not shortcut or self._tracer.path_of(thread, arguments[0]) != shortcut.path:
+            return False
+        if name != "pwrite64":
+            self._steps.append(shortcut.sync)
+        elif arguments[3] < _OFFSET_MAX:  # The kernel refuses a write beyond it.
+            self._unchecked = shortcut, arguments[3], arguments[2]
+        return True
+
+    def before(self, call: Call) -> None:
+        self._seen = call
+        if self.skims(call.thread, call.name, call.arguments):
+            return
+        if call.op == "open" and not call.flags & (os.O_ACCMODE | os.O_CREAT | os.O_TRUNC):
+            return
+        if call.path.startswith("/") or call.op in ("sync-all", "symlink"):
+            self._settle()
+            # A path that is wrong, or a descriptor that is, makes the call itself fail too.
+            with suppress(OSError):
+                self._begin(call)
+
+    def wants_result(self, call: Call) -> bool:
+        if call is not self._seen:
+            return call.op == "sync"  # Another watcher has answered it.
+        return (self._running is not None and self._running[0] is call) or call.thread in self._blocking
+
+    def after(self, call: Call) -> None:
+        if self._running and self._running[0] is call:
+            (_, end), self._running = self._running, None
+            self._end(end, call.result)
+        elif call.answered and call.result:
+            self._settle()
+            self._end(partial(self._sync_failed, call), None)
+        elif (waited := self._blocking.pop(call.thread, None)) and waited[0] is call:
+            self._settle()
+            self._end(waited[1], call.result)
+
+    def interrupted(self, call: Call) -> None:
+        if self._running and self._running[0] is call:
+            self._running = None
+        self._blocking.pop(call.thread, None)
+
+    def exited(self, process: Process) -> None:
+        if self._unchecked or (self._running and self._running[0].process is process):
+            self._settle()
+
+    def _settle(self) -> None:
+        """Waits for the call that is running, if one is, and records it. None of them can block for long."""
+        if self._unchecked:
+            self._read_back()
+        if self._running:
+            (call, end), self._running = self._running, None
+            call.await_result()
+            self._end(end, call.result)
+
+    def _end(self, end: _Ending, result: int | None) -> None:
+        if result is None or result >= 0:
+            # If a thread is killed under our hands, the check in `finish` says whether anything was missed.
+            with suppress(OSError):
+                end(result)
+
+    def _read_back(self) -> None:
+        assert self._unchecked
+        ((_, reader, sync, node), offset, length), self._unchecked = self._unchecked, None
+        self._add(Write(node, sync.path, offset, os.pread(reader, min(length, _WRITTEN_MAX), offset), "pwrite64"))
+
+    def _add(self, write: Write) -> None:
+        if write.data:
+            self._steps.append(write)
+            self._written += len(write.data)
+        if self._written > _WRITTEN_MAX or len(self._steps) > STEPS_MAX:
+            raise CannotJudge(f"a recording holds at most {_WRITTEN_MAX >> 30} GB and {STEPS_MAX:,} calls")
+
+    def _drop_shortcuts(self) -> None:
+        while self._shortcuts:
+            os.close(self._shortcuts.popitem()[1].reader)
+
+    def _begin(self, call: Call) -> None:
+        end: _Ending | None
+        if call.op == "sync-all":
+            elsewhere = call.path and os.stat(call.file().source()).st_dev != os.stat(self._mirror.folder).st_dev
+            end = None if elsewhere else self._synced_all
+        elif call.op == "open":
+            self._drop_shortcuts()
+            end = self._begin_open(call)
+        elif call.op in _CREATING or call.op in ("rename", "link", "unlink", "rmdir"):
+            self._drop_shortcuts()
+            end = partial(self._renamed, call)
+        else:
+            end = self._begin_on_file(call)
+        if end and call.op == "copy" and call.name != "ioctl" and not os.path.isfile(call.other):
+            self._blocking[call.thread] = call, end  # Its data may come from a process that has yet to write it.
+        elif end:
+            self._running = call, end
+
+    def _begin_open(self, call: Call) -> _Ending | None:
+        if call.flags & os.O_TMPFILE == os.O_TMPFILE:
+            return partial(self._made_unnamed, call)
+        if not os.path.lexists(call.path):
+            return partial(self._renamed, call) if call.flags & os.O_CREAT else None
+        status = os.stat(call.path)
+        number = self._mirror.numbers.get(inode(status))
+        if number is not None and call.flags & os.O_TRUNC and stat.S_ISREG(status.st_mode) and status.st_size:
+            return partial(self._resized, call, number, status.st_size)
+        return None
+
+    def _begin_on_file(self, call: Call) -> _Ending | None:
+        status = os.stat(call.file().source(), follow_symlinks=call.descriptor >= 0)
+        number = self._mirror.numbers.get(inode(status))
+        if number is None:
+            return self._begin_outside(call, status) if stat.S_ISREG(status.st_mode) else None
+        if call.op == "attributes":
+            return partial(self._attributes_set, call, number)
+        if call.op == "sync":
+            return partial(self._synced, call, number)
+        if not stat.S_ISREG(status.st_mode):
+            return None
+        if call.op == "map":
+            return partial(self._mapped, call, number) if call.flags & mmap.PROT_WRITE else None
+        if call.op == "truncate":
+            return partial(self._resized, call, number, status.st_size)
+        if call.op == "allocate" or call.name == "ioctl":
+            return partial(self._compare, call, number)
+        offset, synced = call.placement(status.st_size)
+        if call.name == "pwrite64" and not synced:
+            self._add_shortcut(call, number)
+        return partial(self._wrote, call, number, offset, synced)
+
+    def _add_shortcut(self, call: Call, number: int) -> None:
+        key = call.thread, call.descriptor
+        if self._tracer.alone and key not in self._shortcuts and len(self._shortcuts) < _READERS_MAX:
+            flags = call.file().flags()
+            if flags & os.O_APPEND or not flags & os.O_ACCMODE:
+                return
+            with suppress(PermissionError):
+                reader = os.open(call.file().source(), os.O_RDONLY)
+                self._shortcuts[key] = _Shortcut(call.path, reader, Sync(number, self._label(call)), number)
+
+    def _begin_outside(self, call: Call, status: os.stat_result) -> _Ending | None:
+        """A file elsewhere, such as in TMPDIR, may be moved in later. What matters then is whether it was synced."""
+        unsynced = self._mirror.unsynced_outside
+        if call.op == "sync":
+            unsynced.pop(inode(status), None)
+        elif call.op in ("write", "copy") and unsynced.get(inode(status)) != 0:
+            start, synced = call.placement(status.st_size)
+            if not synced:
+                unsynced[inode(status)] = min(start, unsynced.get(inode(status), start))
+        elif call.op == "map" and call.flags & mmap.PROT_WRITE:
+            unsynced[inode(status)] = 0
+        return None
+
+    def _label(self, call: Call) -> str:
+        return self._mirror.label(call.path)
+
+    def _wrote(self, call: Call, number: int, offset: int, synced: bool, result: int | None) -> None:
+        if result is None:
+            return self._compare(call, number, None)
+        try:
+            if call.op == "write":
+                data = call.written()
+            else:
+                with open(call.file().source(), "rb") as file:
+                    file.seek(offset)
+                    data = file.read(result)
+        except (ProcessLookupError, FileNotFoundError):
+            return self._compare(call, number, None)
+        return self._add(Write(number, self._label(call), offset, data, call.name, synced))
+
+    def _compare(self, call: Call, number: int, result: int | None) -> None:
+        self._mirror.compare_content(number, call.path if result is None else call.file().source(), self._label(call))
+
+    def _resized(self, call: Call, number: int, old_size: int, result: int | None) -> None:
+        if result is None:
+            self._compare(call, number, None)
+        elif call.length != old_size:
+            self._steps.append(Resize(number, self._label(call), call.length))
+
+    def _renamed(self, call: Call, _: int | None) -> None:
+        if call.op == "rename":
+            self._mirror.compare_names("exchange" if call.flags & _RENAME_EXCHANGE else "rename", call.path, call.other)
+        elif call.op == "link":
+            self._mirror.compare_names("link", call.other)
+        elif call.op in ("unlink", "rmdir"):
+            self._mirror.compare_names(call.op, call.path)
+        else:
+            self._mirror.forget(os.lstat(call.path))
+            self._mirror.compare_names(_CREATING.get(call.op, "create"), call.path)
+
+    def _made_unnamed(self, call: Call, descriptor: int | None) -> None:
+        source = call.file(descriptor).source()
+        self._mirror.forget(status := os.stat(source))
+        if inode(os.stat(call.path)) in self._mirror.numbers:
+            self._mirror.add(source, status, source)
+
+    def _synced(self, call: Call, number: int, result: int | None) -> None:
+        if result is not None:
+            self._steps.append(Sync(number, self._label(call)))
+
+    def _sync_failed(self, call: Call, _: int | None) -> None:
+        if (number := self._mirror.numbers.get(inode(os.stat(call.file().source())))) is not None:
+            self._steps.append(Sync(number, self._label(call), failed=True))
+
+    def _synced_all(self, result: int | None) -> None:
+        if result is not None:
+            self._mirror.unsynced_outside.clear()
+            self._steps.append(Sync(None, "."))
+
+    def _attributes_set(self, call: Call, number: int, _: int | None) -> None:
+        status = os.stat(call.file().source(), follow_symlinks=call.descriptor >= 0)
+        self._steps.append(Attributes(number, stat.S_IMODE(status.st_mode), status.st_mtime_ns))
+
+    def _mapped(self, call: Call, number: int, _: int | None) -> None:
+        if is_wal_index(call.path):
+            self._mirror.wal_indexes.add(number)
+        self._mirror.mapped[number] = self._label(call)

@@ -1,0 +1,102 @@
+"""What one run did to a folder, as plain data: files by node number, and names by folder.
+
+Each step keeps the `path` that the program used, for people to read. The model itself never looks at it.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from harness.sweep.disk.tree import Node
+
+TOP = 0
+"""The number of the recorded folder itself."""
+
+
+class Write(NamedTuple):
+    node: int
+    path: str
+    offset: int
+    data: bytes
+    call: str = "write"
+    synced: bool = False
+    """Whether the descriptor had O_SYNC or O_DSYNC."""
+
+
+class Resize(NamedTuple):
+    node: int
+    path: str
+    size: int
+
+
+class Entry(NamedTuple):
+    folder: int
+    name: str
+    old: int | None
+    new: int | None
+
+
+class Rename(NamedTuple):
+    """Any change of names, which lands whole or not at all. `verb` tells a creation from a move or a removal."""
+
+    entries: tuple[Entry, ...]
+    path: str
+    verb: str
+    source: str = ""
+
+
+class Sync(NamedTuple):
+    node: int | None
+    """None for the whole file system."""
+    path: str
+    failed: bool = False
+
+
+class Attributes(NamedTuple):
+    node: int
+    mode: int
+    modified_ns: int
+
+
+class Mark(NamedTuple):
+    label: object
+
+
+Step = Write | Resize | Rename | Sync | Attributes | Mark
+
+
+@dataclass(kw_only=True)
+class Recording:
+    nodes: dict[int, Node]
+    """Each node as it was when first seen."""
+    entries: dict[int, dict[str, int]]
+    """The names in each folder when it was first seen."""
+    steps: list[Step]
+    ended_ns: int
+    """The time that files bear once they have been written to."""
+    exempt: frozenset[int]
+    """Nodes that only ever had ignored names. They follow along, but are never lost and never make a state new."""
+    unaccounted: list[str]
+    """Why the steps may not be the whole truth. With any, no verdict may be `pass`."""
+
+
+def nodes_of(step: Step) -> list[int]:
+    """The nodes whose contents or names the step changes."""
+    if isinstance(step, Rename):
+        return [node for entry in step.entries for node in (entry.old, entry.new) if node is not None]
+    return [step.node] if isinstance(step, Write | Resize) else []
+
+
+def describe(step: Step) -> str:
+    match step:
+        case Write():
+            return f"write {len(step.data):,} bytes to {step.path} at {step.offset:,}{' (O_SYNC)' * step.synced}"
+        case Resize():
+            return f"truncate {step.path} to {step.size:,} bytes"
+        case Rename():
+            return f"{step.verb} {step.source} -> {step.path}" if step.source else f"{step.verb} {step.path}"
+        case Sync():
+            return f"sync {'everything' if step.node is None else step.path}{', which fails' * step.failed}"
+        case Attributes():
+            return "set a mode or a time"
+        case Mark():
+            return str(step.label)

@@ -1,0 +1,99 @@
+"""Makes a real folder hold one tree after another, rewriting only what differs."""
+
+import os
+import stat
+from itertools import count
+
+from harness.sweep.disk.tree import Inode, Node, Tree, inode, measured_walk, read_node
+
+
+def _signature(status: os.stat_result) -> tuple[int, ...]:
+    return status.st_ino, status.st_size, status.st_mode, status.st_mtime_ns, status.st_ctime_ns
+
+
+class Stage:
+    """Owns `folder`: whatever is there, or is put there between two calls, gives way to the next tree."""
+
+    def __init__(self, folder: str | os.PathLike[str]) -> None:
+        self.folder = os.path.realpath(folder)
+        self._shown: dict[str, tuple[Node, tuple[int, ...]]] = {}
+        self._fresh_numbers = count(-1, -1)
+
+    def show(self, tree: Tree) -> None:
+        kept = self._clear_all_but(tree)
+        sources = {tree[relative].number: self._path(relative) for relative in kept}
+        for relative, node in tree.items():
+            if relative not in kept:
+                _create(self._path(relative), node, sources.get(node.number))
+                sources[node.number] = self._path(relative)
+        self._shown = {}
+        # Innermost first, since a folder's mode may shut us out of it.
+        for relative, node in reversed(tree.items()):
+            if node.kind == "folder":
+                _set_attributes(self._path(relative), node)
+            else:
+                self._shown[relative] = node, _signature(os.lstat(self._path(relative)))
+
+    def read(self) -> Tree:
+        """What the folder holds now. Only files that have changed since `show` are read."""
+        nodes: dict[Inode, Node] = {}
+        tree = {}
+        for relative, path, status in measured_walk(self.folder):
+            if inode(status) not in nodes:
+                untouched = self._untouched(relative, status)
+                nodes[inode(status)] = untouched or read_node(next(self._fresh_numbers), path, status)
+            tree[relative] = nodes[inode(status)]
+        return tree
+
+    def remove(self) -> None:
+        self._clear_all_but({})
+
+    def _path(self, relative: str) -> str:
+        return f"{self.folder}/{relative}" if relative else self.folder
+
+    def _untouched(self, relative: str, status: os.stat_result) -> Node | None:
+        node, signature = self._shown.get(relative, (None, ()))
+        return node if signature == _signature(status) else None
+
+    def _clear_all_but(self, tree: Tree) -> set[str]:
+        kept, unwanted_folders = set(), []
+        waiting = [""] if os.path.lexists(self.folder) else []
+        while waiting:
+            relative = waiting.pop()
+            path, wanted = self._path(relative), tree.get(relative)
+            status = os.lstat(path)
+            if stat.S_ISDIR(status.st_mode):
+                if status.st_mode & stat.S_IRWXU != stat.S_IRWXU:
+                    os.chmod(path, stat.S_IRWXU)
+                waiting += [f"{relative}/{name}" if relative else name for name in os.listdir(path)]
+                if wanted and wanted.kind == "folder":
+                    kept.add(relative)
+                else:
+                    unwanted_folders.append(path)
+            elif wanted and self._untouched(relative, status) == wanted:
+                kept.add(relative)
+            else:
+                os.unlink(path)
+        for path in reversed(unwanted_folders):
+            os.rmdir(path)
+        return kept
+
+
+def _create(path: str, node: Node, source: str | None) -> None:
+    if node.kind == "folder":
+        return os.mkdir(path)
+    if source:
+        return os.link(source, path, follow_symlinks=False)
+    if node.kind == "file":
+        node.content.save(path)
+    elif node.kind == "link":
+        os.symlink(bytes(node.content), path)
+    else:
+        os.mkfifo(path)
+    return _set_attributes(path, node)
+
+
+def _set_attributes(path: str, node: Node) -> None:
+    os.utime(path, ns=(node.modified_ns, node.modified_ns), follow_symlinks=False)
+    if node.kind != "link":
+        os.chmod(path, node.mode)

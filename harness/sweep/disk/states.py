@@ -1,0 +1,177 @@
+"""The states that a kill or a power cut can leave, derived from one recording.
+
+    states = CrashStates(recording, "power", disk="ext4", limit=2000, seed=7)
+    for state in states:
+        stage.show(state.tree)
+
+Not every subset of the unsynced steps is tried. As in ALICE, there is every prefix, every prefix less one step, and
+every tear of one write; then all that is unsynced at once, and a few subsets drawn by seed.
+"""
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import accumulate
+from random import Random
+from typing import Literal, NamedTuple
+
+from harness.disks import Disk
+from harness.sweep.disk.persistence import Ext4, Posix
+from harness.sweep.disk.recording import Mark, Recording, Rename, Resize, Sync, Write, describe, nodes_of
+from harness.sweep.disk.replay import Damage, Replay, Tear
+from harness.sweep.disk.sampling import fair_sample
+from harness.sweep.disk.tree import Tree
+
+Crash = Literal["kill", "power"]
+
+
+class CrashState(NamedTuple):
+    tree: Tree
+    position: int
+    """How many of the recording's steps had been made."""
+    marks: tuple[object, ...]
+    """The labels of the marks among them."""
+    lost: Damage
+    """Those of them that did not reach the disk, or only in part."""
+    file_systems: tuple[str, ...]
+    """The real ones that can reach this state; none if only POSIX allows it."""
+    explanation: str
+    digest: int
+    """Equal for states with equal names and contents, within one process."""
+
+    @property
+    def variant(self) -> str:
+        """Its row in a map of states."""
+        return "" if not self.lost else next(iter(self.file_systems), "posix")
+
+
+class _Candidate(NamedTuple):
+    position: int
+    losing: Literal["0 nothing", "1 one step", "2 all", "3 all data", "4 some"]
+    """Numbered so that the simplest way to reach a state is the one that explains it."""
+    step: int = -1
+    tear: tuple[Tear, ...] = ()
+
+
+class _Group(NamedTuple):
+    size: int
+    pick: Callable[[int], _Candidate]
+
+
+class CrashStates:
+    """Yields each state once for each count of marks passed. `limit` bounds the candidates, equal ones included."""
+
+    def __init__(
+        self, recording: Recording, crash: Crash, *, disk: Disk = "ext4", limit: int = 2000, seed: int = 0
+    ) -> None:
+        self._recording, self._crash, self._seed = recording, crash, seed
+        self._marks = [(index, step.label) for index, step in enumerate(recording.steps) if isinstance(step, Mark)]
+        self._stops = {
+            index + 1: getattr(step, "path", "")
+            for index, step in enumerate(recording.steps)
+            if isinstance(step, Mark) or not recording.exempt.issuperset(nodes_of(step))
+        }
+        """The positions at which something has just changed, with the path that did."""
+        # ext4 goes first, so that a state which it can reach is never put down to POSIX alone.
+        self._ext4 = Ext4(recording) if crash == "power" else None
+        models = [self._ext4, Posix(recording)] if self._ext4 and disk == "posix" else [self._ext4]
+        groups = [(model, group) for model in models for group in self._groups(model)]
+        end = len(recording.steps)
+        ends = [_Candidate(0, "0 nothing"), _Candidate(end, "0 nothing")]
+        self._chosen = {model: [*ends, *[_Candidate(end, "2 all")] * bool(model)] for model in models}
+        picks = list(fair_sample([group.size for _, group in groups], limit, Random(seed)))
+        for number, index in picks:
+            model, group = groups[number]
+            self._chosen[model].append(group.pick(index))
+        self.candidates = sum(group.size for _, group in groups)
+        """How many ways to crash there are, before equal states are merged."""
+        self.tried = len(picks)
+        """Fewer than `candidates` if they were sampled."""
+
+    def __iter__(self) -> Iterator[CrashState]:
+        seen: set[tuple[int, int]] = set()
+        exempt = self._recording.exempt
+        for model, chosen in self._chosen.items():
+            replay = Replay(self._recording)
+            for candidate in sorted(set(chosen)):
+                position = candidate.position
+                replay.advance(position)
+                lost = self._damage(model, candidate) if model else {}
+                tree = replay.tree(lost)
+                passed = bisect_right(self._marks, position - 1, key=lambda mark: mark[0])
+                named = [(path, node.kind, node.content) for path, node in tree.items() if node.number not in exempt]
+                key = hash(frozenset(named)), passed
+                if key not in seen:
+                    seen.add(key)
+                    marks = tuple(label for _, label in self._marks[:passed])
+                    on_ext4 = not self._ext4 or model is self._ext4 or self._ext4.allows(lost, position)
+                    reach = ("ext4",) * on_ext4
+                    yield CrashState(tree, position, marks, lost, reach, self._explain(position, lost), key[0])
+
+    def _groups(self, model: Posix | None) -> list[_Group]:
+        """Candidates by their family and by the file concerned, which is how a sample is shared out."""
+        listed: dict[tuple[str, str], list[_Candidate]] = defaultdict(list)
+        for position, path in self._stops.items():
+            if model is self._ext4:
+                listed["prefix", path].append(_Candidate(position, "0 nothing"))
+            if model:
+                listed["all", path] += [_Candidate(position, "2 all"), _Candidate(position, "3 all data")]
+                listed["some", path].append(_Candidate(position, "4 some"))
+        positions = list(self._stops)
+        windows: dict[str, list[tuple[int, range]]] = defaultdict(list)
+        for index in model.losable if model else ():
+            assert model
+            path = getattr(self._recording.steps[index], "path", "")
+            window = range(bisect_right(positions, index), bisect_right(positions, model.last_at_risk[index]))
+            last = positions[window[-1]]
+            # A loss shows most when all that can overtake it has done so.
+            listed["latest", path].append(_Candidate(last, "1 one step", index))
+            windows[path].append((index, window[:-1]))
+            for position in {index + 1, last}:
+                listed["torn", path] += [_Candidate(position, "1 one step", index, (t,)) for t in model.tears(index)]
+        groups = [_Group(len(each), each.__getitem__) for each in listed.values()]
+        for each in windows.values():
+            starts = [0, *accumulate(len(window) for _, window in each)]
+            groups.append(_Group(starts[-1], partial(_pick_pair, each, starts, positions)))
+        return [group for group in groups if group.size]
+
+    def _damage(self, model: Posix, candidate: _Candidate) -> Damage:
+        position, losing, step, tear = candidate
+        if losing == "0 nothing":
+            return {}
+        if losing == "1 one step":
+            return model.consequences({step: tear[0] if tear else None}, position)
+        at_risk = model.at_risk(position)
+        if losing == "3 all data":
+            at_risk = [index for index in at_risk if isinstance(self._recording.steps[index], Write)]
+        elif losing == "4 some":
+            random = Random(f"{self._seed} {position}")
+            at_risk = [index for index in at_risk if random.random() < 0.5]
+        return model.consequences(dict.fromkeys(at_risk), position)
+
+    def _explain(self, position: int, lost: Damage) -> str:
+        steps = self._recording.steps
+        telling = (Write, Resize, Rename, Sync, Mark)
+        last = next((index for index in reversed(range(position)) if isinstance(steps[index], telling)), None)
+        when = "before any change" if last is None else f"after step {last + 1} ({describe(steps[last])})"
+        if self._crash == "kill":
+            return f"killed {when}"
+        if not lost:
+            return f"power lost {when}"
+        first = min(lost)
+        others = f", and {len(lost) - 1} later did not land either" if len(lost) > 1 else ""
+        return f"power lost {when}; step {first + 1} ({describe(steps[first])}) {fate(lost[first])}{others}"
+
+
+def _pick_pair(windows: list[tuple[int, range]], starts: list[int], positions: list[int], number: int) -> _Candidate:
+    which = bisect_right(starts, number) - 1
+    step, window = windows[which]
+    return _Candidate(positions[window[number - starts[which]]], "1 one step", step)
+
+
+def fate(tear: Tear | None) -> str:
+    if tear is None:
+        return "did not reach the disk"
+    shown = "" if tear.fill == "nothing" else f", which show {tear.fill}"
+    return f"reached the disk without bytes {tear.start:,} to {tear.end:,}{shown}"

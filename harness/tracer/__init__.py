@@ -1,1 +1,0 @@
-"""Turns system calls into file events. This is the only Linux-specific part of the harness."""
