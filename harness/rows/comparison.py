@@ -10,7 +10,7 @@ from pathlib import Path
 from harness.errors import CannotJudge
 from harness.rows.losses import TableLoss, compare_table
 from harness.rows.sql import MACHINE_ERRORS, connect, error_code, fold, quote
-from harness.rows.tables import Table, describe, shadow_owner, table_kinds
+from harness.rows.tables import StoredTable, describe, shadow_owner, table_kinds
 
 
 def compare_rows(before: Path, after: Path, *, volatile: Collection[str] = ()) -> list[TableLoss]:
@@ -41,7 +41,7 @@ def _can_open(connection: sqlite3.Connection, name: str) -> bool:
     return True
 
 
-def _tables_to_compare(connection: sqlite3.Connection, volatile: Collection[str]) -> list[Table]:
+def _tables_to_compare(connection: sqlite3.Connection, volatile: Collection[str]) -> list[StoredTable]:
     def exempt(name: str) -> bool:
         return any(name == pattern or fnmatchcase(fold(name), fold(pattern)) for pattern in volatile)
 
@@ -63,7 +63,7 @@ def _tables_to_compare(connection: sqlite3.Connection, volatile: Collection[str]
     return tables
 
 
-def _attach_survivors(connection: sqlite3.Connection, after: Path, tables: list[Table]) -> dict[str, Table]:
+def _attach_survivors(connection: sqlite3.Connection, after: Path, tables: list[StoredTable]) -> dict[str, StoredTable]:
     """The tables of `after` that bear these tables' names, made readable through `connection`."""
     wanted = {fold(table.name) for table in tables}
     with closing(connect(_immutable(after))) as other:
@@ -76,7 +76,7 @@ def _attach_survivors(connection: sqlite3.Connection, after: Path, tables: list[
     return {fold(name): describe(connection, "later", name, kind) for name, kind in kinds.items()}
 
 
-def _transcode(source: sqlite3.Connection, destination: sqlite3.Connection, name: str, kind: str) -> Table:
+def _transcode(source: sqlite3.Connection, destination: sqlite3.Connection, name: str, kind: str) -> StoredTable:
     """SQLite attaches only databases of one text encoding, so such a table goes through a temporary one."""
     table = describe(source, "main", name, kind)
     columns, copy = ", ".join(map(quote, table.columns)), f"temp.{quote(name)}"

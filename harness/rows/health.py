@@ -9,7 +9,7 @@ from typing import Literal
 
 from harness.errors import CannotJudge
 from harness.rows.sql import MACHINE_ERRORS, connect, error_code, quote
-from harness.rows.tables import Table, describe, shadow_owner, table_kinds
+from harness.rows.tables import StoredTable, describe, shadow_owner, table_kinds
 
 _FULL_TEXT = re.compile(r"\bUSING\s+[\"'`\[]?fts[345]\b", re.IGNORECASE)
 _UNKNOWN_EXTENSION = re.compile(r"no such (module|tokenizer|collation|function)|unknown (function|tokenizer)")
@@ -79,7 +79,7 @@ def _problems(connection: sqlite3.Connection, check: str) -> list[str]:
     return [line for report in reports for line in report.splitlines() if line != "ok" and not line.startswith("***")]
 
 
-def _fault_in_rows(connection: sqlite3.Connection, table: Table) -> str | None:
+def _fault_in_rows(connection: sqlite3.Connection, table: StoredTable) -> str | None:
     """Reads every value from the table itself, and not from an index that covers it."""
     values = ", ".join(f"b.{quote(column)}" for column in table.columns)
     previous = None

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from harness.rows.sql import all_of, any_of, fold, joined, quote
-from harness.rows.tables import BUILT_IN_COLLATIONS, Table
+from harness.rows.tables import BUILT_IN_COLLATIONS, StoredTable
 
 KEYS_SHOWN = 10
 _VALUE_WIDTH = 60
@@ -31,7 +31,7 @@ class TableLoss:
     """The first few, like `id=7 (content, role)`."""
 
 
-def compare_table(connection: sqlite3.Connection, before: Table, after: Table | None) -> TableLoss | None:
+def compare_table(connection: sqlite3.Connection, before: StoredTable, after: StoredTable | None) -> TableLoss | None:
     missing = changed = 0
     missing_keys: list[str] = []
     changed_keys: list[str] = []
@@ -50,7 +50,7 @@ def compare_table(connection: sqlite3.Connection, before: Table, after: Table | 
     return TableLoss(before.name, total, missing, changed, tuple(missing_keys), tuple(changed_keys))
 
 
-def _lost_rows(connection: sqlite3.Connection, before: Table, after: Table | None) -> Iterator[_Lost]:
+def _lost_rows(connection: sqlite3.Connection, before: StoredTable, after: StoredTable | None) -> Iterator[_Lost]:
     if after is None:
         for values in connection.execute(f"SELECT {_naming_values(before)} FROM {before.source} AS b"):
             yield 1, values, None
@@ -65,7 +65,7 @@ def _lost_rows(connection: sqlite3.Connection, before: Table, after: Table | Non
             yield from _lost_from_multiset(connection, before, after, having_null=list(before.key))
 
 
-def _lost_by_key(connection: sqlite3.Connection, before: Table, after: Table) -> Iterator[_Lost]:
+def _lost_by_key(connection: sqlite3.Connection, before: StoredTable, after: StoredTable) -> Iterator[_Lost]:
     if not _searchable(after, by=before.key):
         after = _indexed_copy(connection, before, after)
     collations = {fold(column): collation for column, collation in after.key.items()}
@@ -83,11 +83,11 @@ def _lost_by_key(connection: sqlite3.Connection, before: Table, after: Table) ->
         yield 1, values, found and [column for column, flag in zip(before.columns, found, strict=True) if flag == "1"]
 
 
-def _searchable(table: Table, *, by: Collection[str]) -> bool:
+def _searchable(table: StoredTable, *, by: Collection[str]) -> bool:
     return set(map(fold, table.key)) == set(map(fold, by)) and set(table.key.values()) <= BUILT_IN_COLLATIONS
 
 
-def _indexed_copy(connection: sqlite3.Connection, before: Table, after: Table) -> Table:
+def _indexed_copy(connection: sqlite3.Connection, before: StoredTable, after: StoredTable) -> StoredTable:
     """For a table that has lost its key, where each search would otherwise be a scan."""
     copy = quote(f"indexed {before.name}")
     connection.execute(f"CREATE TABLE temp.{copy} ({', '.join(map(quote, before.columns))})")
@@ -98,7 +98,7 @@ def _indexed_copy(connection: sqlite3.Connection, before: Table, after: Table) -
     return replace(before, source=f"temp.{copy}", key=dict.fromkeys(before.key, "binary"))
 
 
-def _same_by_rowid(connection: sqlite3.Connection, before: Table, after: Table) -> bool:
+def _same_by_rowid(connection: sqlite3.Connection, before: StoredTable, after: StoredTable) -> bool:
     """Rows mostly stay where they were, and finding them all there saves sorting both tables."""
     if not before.rowid or not after.rowid:
         return False
@@ -110,9 +110,9 @@ def _same_by_rowid(connection: sqlite3.Connection, before: Table, after: Table) 
 
 
 def _lost_from_multiset(
-    connection: sqlite3.Connection, before: Table, after: Table, *, having_null: Sequence[str]
+    connection: sqlite3.Connection, before: StoredTable, after: StoredTable, *, having_null: Sequence[str]
 ) -> Iterator[_Lost]:
-    def rows(alias: str, table: Table) -> str:
+    def rows(alias: str, table: StoredTable) -> str:
         values = [_value(alias, column, table) for column in before.columns]
         # quote() is exact for every type but text, which it cuts at a NUL.
         exact = [f"iif(typeof({value}) = 'text', 't' || hex({value}), quote({value})) || ','" for value in values]
@@ -131,26 +131,26 @@ def _lost_from_multiset(
         yield copies, values, None
 
 
-def _value(alias: str, column: str, table: Table) -> str:
+def _value(alias: str, column: str, table: StoredTable) -> str:
     """A dropped column reads as NULL, so it is a loss only in the rows where it held something."""
     return f"{alias}.{quote(column)}" if fold(column) in map(fold, table.columns) else "NULL"
 
 
-def _differs(column: str, after: Table) -> str:
+def _differs(column: str, after: StoredTable) -> str:
     old, new = f"b.{quote(column)}", _value("a", column, after)
     return f"+{old} COLLATE binary IS NOT +{new} OR typeof({old}) != typeof({new})"
 
 
-def _naming_columns(table: Table) -> Sequence[str]:
+def _naming_columns(table: StoredTable) -> Sequence[str]:
     return list(table.key) or table.columns[:3]
 
 
-def _naming_values(table: Table) -> str:
+def _naming_values(table: StoredTable) -> str:
     named = (f"+b.{quote(column)} COLLATE binary AS name{n}" for n, column in enumerate(_naming_columns(table)))
     return ", ".join(named) or "NULL"
 
 
-def _label(table: Table, values: Sequence[object]) -> str:
+def _label(table: StoredTable, values: Sequence[object]) -> str:
     shown = [text if len(text := repr(value)) <= _VALUE_WIDTH else f"{text[:_VALUE_WIDTH]}…" for value in values]
     pairs = zip(_naming_columns(table), values, shown, strict=False)
     return (

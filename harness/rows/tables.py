@@ -9,7 +9,7 @@ BUILT_IN_COLLATIONS = {"binary", "nocase", "rtrim"}
 
 
 @dataclass(frozen=True, kw_only=True)
-class Table:
+class StoredTable:
     name: str
     source: str
     """How to name it in SQL."""
@@ -26,7 +26,7 @@ def table_kinds(connection: sqlite3.Connection, schema: str) -> dict[str, str]:
     return {name: kind for _, name, kind, *_ in sorted(listed) if kind != "view" and not name.startswith("sqlite_")}
 
 
-def describe(connection: sqlite3.Connection, schema: str, name: str, kind: str) -> Table:
+def describe(connection: sqlite3.Connection, schema: str, name: str, kind: str) -> StoredTable:
     described = connection.execute("SELECT name, pk, hidden FROM pragma_table_xinfo(?, ?)", [name, schema]).fetchall()
     # 1 is a virtual table's hidden column. 2 is a generated column that stores nothing: it has nothing to lose, but
     # in an attached, later database it may be where a value now comes from.
@@ -49,7 +49,7 @@ def describe(connection: sqlite3.Connection, schema: str, name: str, kind: str) 
     if kind == "virtual" and rowid:
         # Its rowid is what other tables know a row by, and VACUUM leaves it alone.
         columns, key = (rowid, *columns), {rowid: "binary"}
-    return Table(name=name, source=f"{schema}.{quote(name)}", columns=columns, key=key, rowid=rowid)
+    return StoredTable(name=name, source=f"{schema}.{quote(name)}", columns=columns, key=key, rowid=rowid)
 
 
 def shadow_owner(name: str, kinds: dict[str, str]) -> str | None:

@@ -6,14 +6,14 @@ from harness.sweep.disk.states import Crash, CrashStates
 from harness.sweep.judge import Judge
 from harness.sweep.judgement import Problem
 from harness.sweep.options import Options
-from harness.sweep.tally import Tally
+from harness.sweep.tally import SweepTally
 
 Judged = dict[tuple[int, bool], list[Problem]]
 """By a state's digest and whether the command had exited. Every kill state is a power state too."""
 
 
 def sweep_crashes(
-    crash: Crash, options: Options, recording: Recording, judge: Judge, judged: Judged, tally: Tally
+    crash: Crash, options: Options, recording: Recording, judge: Judge, judged: Judged, tally: SweepTally
 ) -> None:
     if not any(map(nodes_of, recording.steps)):
         tally.reasons.append("the command changed nothing in the home, so there is no point at which to crash it")

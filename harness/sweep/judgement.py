@@ -26,6 +26,8 @@ class Problem(NamedTuple):
     path: str
     message: str
     details: tuple[str, ...] = ()
+    certain: bool = True
+    """False where the state cannot be judged, which makes a verdict unknown."""
 
 
 class Judgement:

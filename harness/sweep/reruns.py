@@ -10,7 +10,7 @@ from harness.sweep.findings import Example
 from harness.sweep.judge import Judge
 from harness.sweep.judgement import Problem
 from harness.sweep.options import Options
-from harness.sweep.tally import Tally
+from harness.sweep.tally import SweepTally
 from harness.sweep.wording import counted, listed
 from harness.sweep.workspace import Outcome, Workspace
 
@@ -18,7 +18,7 @@ _HANGS_MAX = 3  # Each costs a whole timeout.
 _SLOWDOWN_MAX, _PATIENCE_SECONDS = 20, 30  # A rerun may rightly wait and retry.
 
 
-def sweep_errors(options: Options, workspace: Workspace, judge: Judge, tally: Tally) -> None:
+def sweep_errors(options: Options, workspace: Workspace, judge: Judge, tally: SweepTally) -> None:
     workspace.show(workspace.before)
     lister, started = PointLister(workspace.home), time.monotonic()
     if (outcome := workspace.run(options.command, options.timeout, lister)).status != 0:

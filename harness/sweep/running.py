@@ -22,7 +22,7 @@ from harness.sweep.disk.tree import Tree
 from harness.sweep.judge import Judge
 from harness.sweep.options import FAULTS, TIMEOUT_SECONDS, Options, from_plan
 from harness.sweep.reruns import sweep_errors
-from harness.sweep.tally import Tally
+from harness.sweep.tally import SweepTally
 from harness.sweep.wording import listed
 from harness.sweep.workspace import Outcome, Workspace
 from harness.verdicts import CaseResult, Moment, Results
@@ -64,7 +64,7 @@ def run(options: Options) -> Results:
         with scratch_folder() as scratch:
             cases = backend().isolated(partial(_cases, options, scratch))
     except (CannotJudge, OSError) as error:
-        cases = [_case(options, fault, Tally(reasons=[_in_words(error)]), None) for fault in options.faults]
+        cases = [_case(options, fault, SweepTally(reasons=[_in_words(error)]), None) for fault in options.faults]
     return Results(target="command", seed=options.seed, cases=cases)
 
 
@@ -72,8 +72,7 @@ def _in_words(error: Exception) -> str:
     return f"cannot use the scratch folder: {error}" if isinstance(error, OSError) else str(error)
 
 
-def _cases(options: Options, scratch: Path) -> list[CaseResult]:
-    started = time.monotonic()
+def prepare(options: Options, scratch: Path) -> tuple[Workspace, Recording, Outcome, Judge]:
     try:
         workspace = Workspace(options.home, scratch)
         recording, outcome = _record(options, workspace)
@@ -82,10 +81,16 @@ def _cases(options: Options, scratch: Path) -> list[CaseResult]:
         judge = Judge(options, workspace, recording, tree_at(recording), partial(_clean_run, options, workspace))
     except OSError as error:
         raise CannotJudge(_in_words(error)) from error
+    return workspace, recording, outcome, judge
+
+
+def _cases(options: Options, scratch: Path) -> list[CaseResult]:
+    started = time.monotonic()
+    workspace, recording, outcome, judge = prepare(options, scratch)
     judged: Judged = {}
     cases = []
     for fault in options.faults:
-        tally = Tally(notes=[*judge.notes, *[f"refused: {listed(outcome.refused)}"] * bool(outcome.refused)])
+        tally = SweepTally(notes=[*judge.notes, *[f"refused: {listed(outcome.refused)}"] * bool(outcome.refused)])
         if options.durable and "power" not in options.faults:
             tally.notes.append("--durable had no effect, since it is about power cuts and --faults has none")
         if outcome.left_running:
@@ -144,7 +149,7 @@ def _require_clean(outcome: Outcome, options: Options, workspace: Workspace) -> 
         raise CannotJudge("\n".join(lines + [f"refused: {listed(outcome.refused)}"] * bool(outcome.refused)))
 
 
-def _case(options: Options, fault: str, tally: Tally, recording: Recording | None) -> CaseResult:
+def _case(options: Options, fault: str, tally: SweepTally, recording: Recording | None) -> CaseResult:
     violations, shown = tally.findings.violations(len(tally.states))
     steps = recording.steps[:_TIMELINE_MAX] if recording else []
     return CaseResult(

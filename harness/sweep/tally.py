@@ -6,7 +6,7 @@ from harness.sweep.findings import Findings
 
 
 @dataclass
-class Tally:
+class SweepTally:
     """A case's `data["states"]` has one ``[position, variant, violation]`` for each state that was judged.
 
     `position` counts the recording's steps, which are the case's timeline; for errno it numbers the faults.

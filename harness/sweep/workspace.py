@@ -13,7 +13,7 @@ from harness.backends.events import Answer, Call, Decision, Watcher, ops
 from harness.errors import UsageError
 from harness.sweep.disk.content import content_of
 from harness.sweep.disk.recorder import Recorder
-from harness.sweep.disk.stage import Stage
+from harness.sweep.disk.stage import Showcase
 from harness.sweep.disk.tree import Tree, scan
 
 BACKGROUND_SECONDS = 10.0
@@ -56,7 +56,7 @@ class Workspace:
         self.scratch = scratch
         self.home = scratch / "case/home"
         self.home.parent.mkdir()
-        self._stage = Stage(self.home)
+        self._stage = Showcase(self.home)
         self.reached_from_home = [original]
         """The home itself, and what its links lead to. A change that is refused there is one that we cannot judge."""
         try:
@@ -92,7 +92,7 @@ class Workspace:
         self._stage.show(tree)
         for other in self.home.parent.iterdir():
             if other != self.home:
-                other.unlink() if other.is_symlink() else Stage(other).remove()
+                other.unlink() if other.is_symlink() else Showcase(other).remove()
         for name in ("HOME", "TMPDIR"):
             os.mkdir(self._environment[name])
 

@@ -10,7 +10,7 @@ from harness.backends.events import Answer, Hold, Watcher
 from harness.sweep.disk.content import EMPTY, Draft, content_of
 from harness.sweep.disk.recording import Write
 from harness.sweep.disk.replay import tree_after_failed_syncs, tree_at
-from harness.sweep.disk.stage import Stage
+from harness.sweep.disk.stage import Showcase
 from harness.sweep.disk.states import CrashStates
 from harness.sweep.disk.tree import scan
 from tests.sweep.recordings import make_home, on_disk, plain, python, record, shell
@@ -76,7 +76,7 @@ def test_a_whole_recording_rebuilds_the_real_final_state(tmp_path, name):
     recording = pickle.loads(pickle.dumps(record(home, PROGRAMS[name])))
     assert recording.unaccounted == []
     assert plain(tree_at(recording, 0)) == before
-    Stage(tmp_path / "rebuilt").show(tree_at(recording))
+    Showcase(tmp_path / "rebuilt").show(tree_at(recording))
     assert on_disk(tmp_path / "rebuilt") == on_disk(home) != before
     if name != "holes":
         for path in home.rglob("*"):
@@ -167,7 +167,7 @@ def test_a_stage_keeps_modes_times_and_links_and_undoes_any_change(tmp_path):
     os.utime(home / "b", ns=(5, 5))
     (home / "b").chmod(0o751)
     (home / "d").chmod(0o555)
-    tree, stage, copy = scan(home), Stage(tmp_path / "copy"), tmp_path / "copy"
+    tree, stage, copy = scan(home), Showcase(tmp_path / "copy"), tmp_path / "copy"
     for _ in range(2):
         stage.show(tree)
         assert scan(copy) == tree

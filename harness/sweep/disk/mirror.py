@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 
 from harness.sweep.disk.content import BLOCK, EMPTY, load, stretches
-from harness.sweep.disk.recording import Entry, Recording, Rename, Resize, Step, Write, nodes_of
+from harness.sweep.disk.recording import NameChange, Recording, Rename, Resize, Step, Write, nodes_of
 from harness.sweep.disk.replay import Replay, tree_at
 from harness.sweep.disk.tree import KINDS, Inode, inode, is_wal_index, measured_walk, read_node, scan
 
@@ -76,7 +76,7 @@ class Mirror:
             if new is not None:
                 self._entries[folder][name] = new
             if old != new:
-                entries.append(Entry(folder, name, old, new))
+                entries.append(NameChange(folder, name, old, new))
         if entries:
             source = self.label(paths[0]) if len(paths) > 1 else ""
             self.steps.append(Rename(tuple(entries), self.label(paths[-1]), verb, source))

@@ -83,7 +83,7 @@ class Recorder(Watcher):
         if not shortcut or self._tracer.path_of(thread, arguments[0]) != shortcut.path:
             return False
         if name != "pwrite64":
-            self._steps.append(shortcut.sync)
+            self._steps.append(shortcut.sync._replace(data_only=name == "fdatasync"))
         elif arguments[3] < _OFFSET_MAX:  # The kernel refuses a write beyond it.
             self._unchecked = shortcut, arguments[3], arguments[2]
         return True
@@ -275,7 +275,7 @@ class Recorder(Watcher):
 
     def _synced(self, call: Call, number: int, result: int | None) -> None:
         if result is not None:
-            self._steps.append(Sync(number, self._label(call)))
+            self._steps.append(Sync(number, self._label(call), data_only=call.name == "fdatasync"))
 
     def _sync_failed(self, call: Call, _: int | None) -> None:
         if (number := self._mirror.numbers.get(inode(os.stat(call.file().source())))) is not None:

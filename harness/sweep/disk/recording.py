@@ -28,7 +28,7 @@ class Resize(NamedTuple):
     size: int
 
 
-class Entry(NamedTuple):
+class NameChange(NamedTuple):
     folder: int
     name: str
     old: int | None
@@ -38,7 +38,7 @@ class Entry(NamedTuple):
 class Rename(NamedTuple):
     """Any change of names, which lands whole or not at all. `verb` tells a creation from a move or a removal."""
 
-    entries: tuple[Entry, ...]
+    entries: tuple[NameChange, ...]
     path: str
     verb: str
     source: str = ""
@@ -49,6 +49,8 @@ class Sync(NamedTuple):
     """None for the whole file system."""
     path: str
     failed: bool = False
+    data_only: bool = False
+    """Whether it was an `fdatasync`."""
 
 
 class Attributes(NamedTuple):

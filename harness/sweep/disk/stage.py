@@ -11,7 +11,7 @@ def _signature(status: os.stat_result) -> tuple[int, ...]:
     return status.st_ino, status.st_size, status.st_mode, status.st_mtime_ns, status.st_ctime_ns
 
 
-class Stage:
+class Showcase:
     """Owns `folder`: whatever is there, or is put there between two calls, gives way to the next tree."""
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
@@ -97,3 +97,6 @@ def _set_attributes(path: str, node: Node) -> None:
     os.utime(path, ns=(node.modified_ns, node.modified_ns), follow_symlinks=False)
     if node.kind != "link":
         os.chmod(path, node.mode)
+
+
+Stage = Showcase
