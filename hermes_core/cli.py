@@ -28,7 +28,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="hermes-core",
-        description="Maintains the Hermes home in $HERMES_HOME (default ~/.hermes).",
+        description="Maintains the Hermes home in $HERMES_HOME (default ~/.hermes; on Windows, in LOCALAPPDATA).",
         epilog="example: hermes-core -p work doctor",
     )
     parser.add_argument("--version", action="version", version=f"hermes-core {__version__}")

@@ -11,7 +11,7 @@ from typing import IO, BinaryIO
 
 from hermes_core import patience
 from hermes_core.errors import Failure
-from hermes_core.system import processes, syncing
+from hermes_core.system import native, processes, syncing
 
 CHUNK_BYTES = 1 << 20
 _PARTIAL = re.compile(r"\..+\.hermes-core-(\d+)\.partial")
@@ -72,7 +72,8 @@ def read(path: Path, limit: int = -1) -> bytes | None:
 
 def create(path: Path) -> BinaryIO:
     """Opens an empty file that only its owner can read: most of a home is private."""
-    return os.fdopen(patience.retry(lambda: os.open(path, os.O_RDWR | os.O_CREAT | os.O_TRUNC, 0o600)), "r+b")
+    flags = os.O_RDWR | os.O_CREAT | os.O_TRUNC | native.binary
+    return os.fdopen(patience.retry(lambda: os.open(path, flags, 0o600)), "r+b")
 
 
 def make_folder(path: Path) -> None:
@@ -153,8 +154,8 @@ def save(path: Path, data: bytes) -> None:
 
 def inherit(draft: Path, old: os.stat_result | None, mode: int = 0o600) -> None:
     """Gives a draft the owner and mode of the file that it will replace."""
-    if old and os.geteuid() == 0 and (old.st_uid, old.st_gid) != (0, os.getegid()):
-        os.chown(draft, old.st_uid, old.st_gid)
+    if old:
+        native.keep_owner(draft, old)
     os.chmod(draft, stat.S_IMODE(old.st_mode) if old else mode)
 
 
@@ -206,6 +207,6 @@ def _discard(path: Path) -> None:
     # A leftover does no harm, and the next command clears it.
     with suppress(OSError):
         if is_folder(path):
-            shutil.rmtree(path)
+            native.remove_tree(path)
         elif exists(path):
             remove(path)

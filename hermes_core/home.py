@@ -2,12 +2,12 @@
 
 import os
 import re
-import shlex
 from pathlib import Path
 from typing import NamedTuple
 
 from hermes_core import files
 from hermes_core.errors import Failure
+from hermes_core.system import native
 
 DEFAULT = "default"
 _PROFILE_NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,63}")
@@ -41,7 +41,7 @@ class Home(NamedTuple):
     def command(self, *words: str) -> str:
         """A command line that reaches this home when it is run exactly as printed."""
         implied = self.profile == DEFAULT and _ambient().profile == DEFAULT
-        return shlex.join(["hermes-core", *([] if implied else ["-p", self.profile]), *words])
+        return native.shell_line(["hermes-core", *([] if implied else ["-p", self.profile]), *words])
 
 
 def select(profile: str | None) -> Home:
@@ -64,11 +64,13 @@ def everyone(root: Path) -> list[Home]:
 
 def shown(path: Path) -> str:
     """The path as Hermes prints it, with `~` for the user's folder."""
-    return f"~/{path.relative_to(Path.home())}" if path.is_relative_to(Path.home() / ".hermes") else str(path)
+    usual = path.is_relative_to(Path.home() / ".hermes")
+    return f"~/{path.relative_to(Path.home()).as_posix()}" if usual else str(path)
 
 
 def _ambient() -> Home:
-    path = Path(os.path.abspath(os.path.expanduser(os.environ.get("HERMES_HOME", "").strip() or "~/.hermes")))
+    chosen = os.environ.get("HERMES_HOME", "").strip()
+    path = Path(os.path.abspath(os.path.expanduser(chosen) if chosen else native.default_home()))
     if path.parent.name == "profiles":
         return Home(path.parent.parent, path.name)
     sticky = files.read(path / "active_profile") or b""

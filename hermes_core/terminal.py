@@ -1,6 +1,6 @@
 """Prints each line at once and whole. A closed terminal never interrupts the work."""
 
-import os
+from hermes_core.system import native
 
 lost_output = False
 
@@ -15,15 +15,15 @@ def fail(line: str) -> None:
 
 def progress(activity: str, done: int = 0, total: int = 0) -> None:
     """Shows a passing status on an interactive terminal; the next line overwrites it."""
-    if os.isatty(2):
+    if native.is_interactive(2):
         _write(2, f"\r\x1b[K  {activity}… {f'{100 * done // total}%' if total else ''}\r")
 
 
 def _write(descriptor: int, text: str) -> None:
     global lost_output
-    data = (("\x1b[K" if os.isatty(descriptor) else "") + text).encode(errors="backslashreplace")
+    data = (("\x1b[K" if native.is_interactive(descriptor) else "") + text).encode(errors="backslashreplace")
     try:
         while data:
-            data = data[os.write(descriptor, data) :]
+            data = data[native.write_terminal(descriptor, data) :]
     except OSError:
         lost_output = True

@@ -1,5 +1,6 @@
 """Zip archives of a whole home, in Hermes's layout."""
 
+import os
 import shutil
 import sqlite3
 import stat
@@ -78,7 +79,7 @@ def plan(archive: zipfile.ZipFile, home: Home) -> dict[str, zipfile.ZipInfo]:
     if not any(path.name in _MARKERS for path in paths):
         raise Failure("it is not a Hermes backup: it has no config.yaml, .env or state.db")
     planned = {str(path): member for path, member in zip(paths, members, strict=True)}
-    if len(planned) < len(paths):
+    if len(set(map(os.path.normcase, planned))) < len(paths):
         raise Failure("it has two members with the same name")
     for path in paths:
         if not (home.path / path).parent.resolve().is_relative_to(home.path.resolve()):

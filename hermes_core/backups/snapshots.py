@@ -13,7 +13,7 @@ from hermes_core import documents, files
 from hermes_core.database import connections, copying
 from hermes_core.errors import Failure, cause
 from hermes_core.home import Home
-from hermes_core.system import locks
+from hermes_core.system import locks, native
 
 FORMAT = 1
 STATE = (
@@ -119,6 +119,8 @@ def drafting(home: Home) -> Iterator[Path]:
 def check_label(label: str | None) -> None:
     if label is not None and not _LABEL.fullmatch(label):
         raise Failure(f"{label!r} is not a label: use up to 64 letters, digits, spaces, '.', '-' and '_'")
+    if label is not None and not native.is_plain_name(f"-{label}"):
+        raise Failure(f"{label!r} is not a label: on this system a folder's name cannot end as it does")
 
 
 def publish(home: Home, draft: Path, label: str | None) -> Snapshot:
@@ -155,7 +157,8 @@ def stored(home: Home) -> list[Snapshot]:
 
 def load(home: Home, snapshot_id: str) -> Snapshot:
     path = folder(home) / snapshot_id
-    if "/" in snapshot_id or snapshot_id[:1] in ("", ".") or not files.is_folder(path):
+    is_name = "/" not in snapshot_id and snapshot_id[:1] not in ("", ".") and native.is_plain_name(snapshot_id)
+    if not is_name or not files.is_folder(path):
         raise Failure(f"Snapshot not found: {snapshot_id}. Run `{home.command('snapshot', 'list')}`.")
     manifest = documents.read_json(path / "manifest.json")
     if manifest is None:
@@ -195,7 +198,8 @@ def newest_good(home: Home) -> Snapshot | None:
 
 def stays_inside(name: str) -> bool:
     path = PurePosixPath(name)
-    return bool(path.parts) and not path.is_absolute() and ".." not in path.parts and "\0" not in name
+    plain = all(part != ".." and native.is_plain_name(part) for part in path.parts)
+    return bool(path.parts) and not path.is_absolute() and plain
 
 
 def _new_id(home: Home, stem: str) -> str:

@@ -12,7 +12,7 @@ from hermes_core.errors import Failure
 from hermes_core.gateway import records
 from hermes_core.gateway.records import Gateway
 from hermes_core.home import Home
-from hermes_core.system import processes
+from hermes_core.system import native, processes
 
 STOP_SECONDS = 10
 START_SECONDS = 40
@@ -51,38 +51,33 @@ def stop(home: Home, gateway: Gateway) -> None:
 
 def start(home: Home, launch: Launch | None) -> int:
     """Returns the pid of a gateway that has been seen ready."""
-    if launch:
-        child = _spawn(home, launch)
-        ready = _await_state_file(home, child)
+    if launch or not native.passes_descriptors:
+        child = _spawn(home, launch or _our_launch(home))
+        pid = _await_state_file(home, child)
     else:
-        child, ready = _start_ours(home)
-    if not is_alive(home, child, ready):
+        child, pid = _start_with_pipe(home)
+    if not is_alive(home, child, pid is not None):
         raise Failure(f"it did not come up; see {home.path / 'logs/gateway.log'}")
-    return child.pid
+    return pid or child.pid
 
 
 def is_alive(home: Home, child: subprocess.Popen[bytes], ready: bool) -> bool:
     return ready and child.poll() is None and records.find(home) is not None
 
 
-def _start_ours(home: Home) -> tuple[subprocess.Popen[bytes], bool]:
+def _our_launch(home: Home, *options: str) -> Launch:
+    return Launch([sys.executable, "-m", "hermes_core", "-p", home.profile, "gateway", "run", *options], "/")
+
+
+def _start_with_pipe(home: Home) -> tuple[subprocess.Popen[bytes], int | None]:
     listen, notify = os.pipe()
     with open(listen, "rb", buffering=0) as pipe:
         try:
-            command = [
-                sys.executable,
-                "-m",
-                "hermes_core",
-                "-p",
-                home.profile,
-                "gateway",
-                "run",
-                f"--ready-fd={notify}",
-            ]
-            child = _spawn(home, Launch(command, "/"), notify)
+            child = _spawn(home, _our_launch(home, f"--ready-fd={notify}"), notify)
         finally:
             os.close(notify)
-        return child, bool(select.select([pipe], [], [], START_SECONDS)[0] and pipe.read(1))
+        ready = select.select([pipe], [], [], START_SECONDS)[0] and pipe.read(1)
+        return child, child.pid if ready else None
 
 
 def _spawn(home: Home, launch: Launch, *descriptors: int) -> subprocess.Popen[bytes]:
@@ -96,18 +91,19 @@ def _spawn(home: Home, launch: Launch, *descriptors: int) -> subprocess.Popen[by
             stdout=log,
             stderr=log,
             pass_fds=descriptors,
-            start_new_session=True,
+            **native.detached,
         )
 
 
-def _await_state_file(home: Home, child: subprocess.Popen[bytes]) -> bool:
+def _await_state_file(home: Home, child: subprocess.Popen[bytes]) -> int | None:
     for _ in patience.attempts(START_SECONDS):
         state = records.read(home, "gateway_state.json")
-        if (state.get("pid"), state.get("gateway_state")) == (child.pid, "running"):
-            return True
+        pid = state.get("pid")
+        if state.get("gateway_state") == "running" and isinstance(pid, int) and native.runs_for(pid, child.pid):
+            return pid
         if child.poll() is not None:
             break
-    return False
+    return None
 
 
 def _announce_planned_stop(home: Home, pid: int) -> None:

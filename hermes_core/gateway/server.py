@@ -11,6 +11,7 @@ from hermes_core.errors import Failure, cause
 from hermes_core.gateway import inbox, records
 from hermes_core.gateway.store import Store
 from hermes_core.home import Home
+from hermes_core.system import native
 from hermes_core.system.watching import Watch
 
 LOCKED_ATTEMPTS = 10  # Each waits a second for the lock.
@@ -28,7 +29,7 @@ class Server:
     def run(self, ready_descriptor: int | None) -> None:
         inbox.prepare(self._home)
         watch = Watch(inbox.folder(self._home))
-        for number in (signal.SIGTERM, signal.SIGINT):
+        for number in native.stop_signals:
             signal.signal(number, self._request_stop)
         try:
             patience.retry(self._open, connections.may_pass)

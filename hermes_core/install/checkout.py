@@ -1,11 +1,11 @@
 """The git checkout of Hermes."""
 
-import shlex
 from pathlib import Path
 
 from hermes_core import files, terminal
 from hermes_core.errors import Failure
 from hermes_core.install import children
+from hermes_core.system import native
 
 BRANCH = "main"
 UPSTREAM = f"refs/remotes/origin/{BRANCH}"
@@ -38,7 +38,7 @@ def head(checkout: Path) -> str:
 def require_untouched(checkout: Path) -> None:
     """With no work of the user's in the checkout, a rollback cannot destroy any."""
     lines = children.git(checkout, "status", "--porcelain=v2", "--branch", "--untracked-files=no").splitlines()
-    git = f"git -C {shlex.quote(str(checkout))}"
+    git = native.shell_line(["git", "-C", str(checkout)])
     if f"# branch.head {BRANCH}" not in lines:
         raise Failure(f"Cannot update: the checkout is not on branch {BRANCH}. Run `{git} switch {BRANCH}` first.")
     if any(not line.startswith("#") for line in lines):

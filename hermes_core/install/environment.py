@@ -8,7 +8,7 @@ from typing import Any
 
 from hermes_core import documents, files
 from hermes_core.errors import Failure
-from hermes_core.system import syncing
+from hermes_core.system import native, syncing
 
 _CLOCK_SLACK_SECONDS = 2  # File systems keep time more coarsely than the clock.
 _PIN = re.compile(r"([\w.-]+)\s*(?:\[.*\])?\s*==\s*([\d.]+)")
@@ -48,8 +48,7 @@ def requirements(checkout: Path) -> list[str]:
 
 def distributions(checkout: Path) -> list[Path]:
     """The `.dist-info` folder of everything installed."""
-    libraries = checkout / "venv" / "lib"
-    sites = [libraries / name / "site-packages" for name in files.names_in(libraries)]
+    sites = native.site_folders(checkout / "venv", files.names_in)
     return [site / name for site in sites for name in files.names_in(site) if name.endswith(".dist-info")]
 
 
@@ -67,10 +66,10 @@ def install(checkout: Path, extra: list[str], *, afresh: bool = False) -> None:
     from hermes_core.install import children
 
     venv, began = checkout / "venv", time.time() - _CLOCK_SLACK_SECONDS
-    if not (files.exists(venv / "bin/python") and files.size(venv / "pyvenv.cfg")):
+    if not (files.exists(venv / native.venv_python) and files.size(venv / "pyvenv.cfg")):
         children.uv(checkout, "venv", "--no-project", "--allow-existing", "--python", sys.executable, str(venv))
     if wanted := [*requirements(checkout), *extra]:
-        options = ["--python", str(venv / "bin/python"), *(["--reinstall"] if afresh else [])]
+        options = ["--python", str(venv / native.venv_python), *(["--reinstall"] if afresh else [])]
         try:
             children.uv(checkout, "pip", "install", *options, "--", *wanted)
         except Failure as error:

@@ -1,7 +1,6 @@
 """The one way in which a plugin is installed, by hand or by the migration."""
 
 import os
-import shutil
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +10,7 @@ from hermes_core.home import Home, shown
 from hermes_core.install import children, environment
 from hermes_core.plugins import catalog, installed, sources
 from hermes_core.plugins.sources import Source
+from hermes_core.system import native
 
 MANIFEST_VERSION = 1
 
@@ -50,7 +50,7 @@ def _download(source: Source, clone: Path) -> str:
     # Git can exit 0 after failing to write a file.
     if children.git(clone, "ls-files", "--modified"):
         raise Failure("git did not write all of the plugin's files")
-    shutil.rmtree(clone / ".git")
+    native.remove_tree(clone / ".git")
     return revision
 
 

@@ -1,15 +1,12 @@
 """Locks that the kernel releases when their owner dies, so that none can be stale."""
 
-import fcntl
 import os
-import struct
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from hermes_core import patience
-
-_FLOCK = struct.Struct("hhqqi4x")  # type, whence, start, length, pid
+from hermes_core.system import native
 
 
 class Taken(Exception):
@@ -22,18 +19,14 @@ class Taken(Exception):
 
 def whole_file(descriptor: int) -> None:
     """The kind of lock that Hermes uses."""
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        raise Taken from None
+    if not native.lock_whole_file(descriptor):
+        raise Taken
 
 
 def attributed(descriptor: int) -> None:
     """A lock whose owner a rival can name. The owner must not open the file a second time."""
-    try:
-        fcntl.lockf(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except (BlockingIOError, PermissionError):  # POSIX allows either for a lock that is taken.
-        raise Taken(range_owner(descriptor) or 0) from None
+    if not native.lock_attributed(descriptor):
+        raise Taken(range_owner(descriptor) or 0)
 
 
 @contextmanager
@@ -61,24 +54,19 @@ def is_held(path: Path) -> bool:
     """Whether some process, visible or not, has a `whole_file` lock."""
     try:
         with patience.retry(lambda: path.open("rb")) as file:
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            return not native.lock_whole_file(file.fileno(), shared=True)
     except FileNotFoundError:
         return False
-    except BlockingIOError:
-        return True
-    return False
 
 
 def range_owner(descriptor: int) -> int | None:
-    """The pid of another process with any byte-range lock on the file, such as SQLite's. It takes no lock itself."""
-    answer = fcntl.fcntl(descriptor, fcntl.F_GETLK, _FLOCK.pack(fcntl.F_WRLCK, os.SEEK_SET, 0, 0, 0))
-    kind, _, _, _, pid = _FLOCK.unpack(answer)
-    return None if kind == fcntl.F_UNLCK else max(int(pid), 0)
+    """The pid of another process with any byte-range lock on the file, such as SQLite's. It keeps no lock itself."""
+    return native.range_owner(descriptor)
 
 
 def _acquire(path: Path, kind: Callable[[int], None]) -> int:
     while True:
-        descriptor = patience.retry(lambda: os.open(path, os.O_RDWR | os.O_CREAT, 0o600))
+        descriptor = patience.retry(lambda: native.open_lock_file(path))
         try:
             kind(descriptor)
             if os.fstat(descriptor).st_nlink:

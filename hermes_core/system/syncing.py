@@ -4,17 +4,20 @@ import os
 from pathlib import Path
 
 from hermes_core import patience
+from hermes_core.system import native
 
 
 def sync_open_file(descriptor: int) -> None:
-    os.fsync(descriptor)
+    native.flush(descriptor)
 
 
 def sync_file(path: Path) -> None:
     """Not for a database that this process has open: closing any descriptor on it drops all our locks."""
-    descriptor = patience.retry(lambda: os.open(path, os.O_RDONLY))
+    descriptor = patience.retry(lambda: native.open_to_flush(path))
+    if descriptor is None:
+        return
     try:
-        os.fsync(descriptor)
+        native.flush(descriptor)
     finally:
         os.close(descriptor)
 

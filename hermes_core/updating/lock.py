@@ -8,7 +8,7 @@ from pathlib import Path
 
 from hermes_core import files
 from hermes_core.errors import Failure
-from hermes_core.system import locks, processes
+from hermes_core.system import locks, native, processes
 
 MARKER = ".hermes-update-in-progress"
 _SIGNATURE = b"hermes-core-lock-1"
@@ -25,7 +25,7 @@ def held(root: Path) -> Iterator[None]:
             raise already_running(pid)
         stack.callback(_remove, root / MARKER)
         os.ftruncate(marker, 0)
-        os.pwrite(marker, b"%d\n%d\n%s\n" % (os.getpid(), time.time(), _SIGNATURE), 0)
+        native.write_at_start(marker, b"%d\n%d\n%s\n" % (os.getpid(), time.time(), _SIGNATURE))
         yield
 
 

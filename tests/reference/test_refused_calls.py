@@ -25,6 +25,7 @@ def failing(calls, error, when, path=None):
 
 
 def test_a_save_outlasts_a_brief_hold_and_reports_a_lasting_one(hermes):
+    hermes.environment["PYTHONDONTWRITEBYTECODE"] = "1"  # Python saves compiled code by rename too.
     hermes("config", "set", "a", "1", prefix=failing(RENAME, "EACCES", "1..3")).says()
     before = tree(hermes.root)
     assert before["config.yaml"].endswith(b"a: 1\n")

@@ -1,0 +1,146 @@
+"""What each system must provide. The methods that look at processes work on any, and Linux has faster ones."""
+
+import os
+import signal
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    import psutil
+
+POLL_SECONDS = 0.1
+
+Wait = Callable[[float | None], None]
+
+
+class Holder(NamedTuple):
+    pid: int
+    deleted: bool
+    """It holds a file that has since lost this name."""
+
+
+class System(ABC):
+    binary: int
+    """The flag without which `os.open` would translate line endings."""
+    stop_signals: tuple[signal.Signals, ...]
+    detached: dict[str, Any]
+    """What `Popen` needs for a child that outlives the terminal."""
+    passes_descriptors: bool
+    venv_python: str
+
+    @abstractmethod
+    def default_home(self) -> Path: ...
+
+    @abstractmethod
+    def site_folders(self, venv: Path, names_in: Callable[[Path], list[str]]) -> list[Path]: ...
+
+    @abstractmethod
+    def is_plain_name(self, name: str) -> bool:
+        """Whether one part of a path means a file of just that name."""
+
+    @abstractmethod
+    def shell_line(self, words: list[str]) -> str: ...
+
+    @abstractmethod
+    def write_terminal(self, descriptor: int, data: bytes) -> int:
+        """Takes UTF-8."""
+
+    @abstractmethod
+    def is_interactive(self, descriptor: int) -> bool:
+        """Whether it is a terminal that understands escape codes."""
+
+    @abstractmethod
+    def open_lock_file(self, path: Path) -> int:
+        """Creates it if need be, and in such a way that it can be removed while it is open."""
+
+    @abstractmethod
+    def lock_whole_file(self, descriptor: int, *, shared: bool = False) -> bool:
+        """Tries once for the lock that Hermes takes on this system. Closing the file releases it."""
+
+    @abstractmethod
+    def lock_attributed(self, descriptor: int) -> bool: ...
+
+    @abstractmethod
+    def range_owner(self, descriptor: int) -> int | None:
+        """The pid of another process with a lock such as SQLite's on the file, or 0 if the system does not say."""
+
+    @abstractmethod
+    def write_at_start(self, descriptor: int, data: bytes) -> None: ...
+
+    @abstractmethod
+    def flush(self, descriptor: int) -> None: ...
+
+    @abstractmethod
+    def open_to_flush(self, path: Path) -> int | None:
+        """None if the system cannot sync such a thing."""
+
+    @abstractmethod
+    def keep_owner(self, draft: Path, old: os.stat_result) -> None: ...
+
+    @abstractmethod
+    def remove_tree(self, folder: Path) -> None: ...
+
+    @abstractmethod
+    def ask_to_stop(self, pid: int) -> None: ...
+
+    def terminate(self, pid: int, seconds: float) -> bool:
+        started = self.start_time(pid)
+        with suppress(ProcessLookupError):
+            self.ask_to_stop(pid)
+        for _ in range(int(seconds / POLL_SECONDS)):
+            if started is None or self.start_time(pid) != started:
+                return True
+            time.sleep(POLL_SECONDS)
+        return False
+
+    def waiter(self, folder: Path) -> Wait:
+        """Its result sleeps until a file may have arrived in the folder, or a request to stop."""
+        return lambda seconds: time.sleep(seconds or POLL_SECONDS)
+
+    def holders(self, paths: Collection[Path]) -> set[Holder]:
+        import psutil
+
+        watched = {os.path.normcase(path) for path in paths}
+        found = set()
+        for process in psutil.process_iter():
+            with suppress(psutil.Error, OSError):
+                if process.pid != os.getpid() and watched & {os.path.normcase(f.path) for f in process.open_files()}:
+                    found.add(Holder(process.pid, False))
+        return found
+
+    def exists(self, pid: int) -> bool:
+        import psutil
+
+        return psutil.pid_exists(pid)
+
+    def start_time(self, pid: int) -> int | None:
+        """In the unit that Hermes records on this system."""
+        with suppress(OSError, ValueError), _inspecting(pid) as process:
+            return None if process.status() == "zombie" else round(process.create_time() * 100)
+        return None
+
+    def command_line(self, pid: int) -> list[str]:
+        with _inspecting(pid) as process:
+            return process.cmdline()
+
+    def working_folder(self, pid: int) -> str:
+        with _inspecting(pid) as process:
+            return process.cwd()
+
+    def runs_for(self, pid: int, spawned: int) -> bool:
+        """Whether `pid` is the program that was started as `spawned`."""
+        return pid == spawned
+
+
+@contextmanager
+def _inspecting(pid: int) -> "Iterator[psutil.Process]":
+    import psutil
+
+    try:
+        yield psutil.Process(pid)
+    except psutil.Error as error:
+        raise OSError(f"process {pid} cannot be inspected") from error
