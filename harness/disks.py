@@ -3,9 +3,14 @@
 from collections.abc import Sequence
 from typing import Literal, get_args
 
-Disk = Literal["ext4", "posix"]
+Disk = Literal["ext4", "xfs", "btrfs", "posix"]
 DISKS: tuple[Disk, ...] = get_args(Disk)
+FILE_SYSTEMS = DISKS[:-1]
+"""The real ones."""
 
 
 def reach_in_words(file_systems: Sequence[str]) -> str:
-    return f"{' and '.join(file_systems)} can reach it" if file_systems else "only POSIX allows it"
+    if not file_systems:
+        return "only POSIX allows it"
+    *others, last = file_systems
+    return f"{', '.join(others)}{' and ' * bool(others)}{last} can reach it"

@@ -5,12 +5,15 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+from harness.disks import FILE_SYSTEMS
 from harness.verdicts import CaseResult
 
 WIDTH, HEIGHT = 900, 90
 _COLUMNS_MAX = 150
 _LETTER_WIDTH = 7
-_VARIANTS = {"": "every call on disk", "ext4": "calls lost, as on ext4", "posix": "calls lost, as POSIX allows"}
+_VARIANTS = {"": "every call on disk", "posix": "calls lost, as POSIX allows"} | {
+    name: f"calls lost, as on {name}" for name in FILE_SYSTEMS
+}
 
 
 @dataclass(frozen=True)

@@ -41,7 +41,7 @@ def test_a_finding_shows_the_calls_the_state_and_the_cure(home):
         "write 4 bytes to t at 0   <- did not reach",
         "rename t -> f",
         "on disk: empty",
-        "only POSIX",
+        "btrfs can reach it",
         "fsync",
     ):
         assert words in result.output

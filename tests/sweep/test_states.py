@@ -4,9 +4,10 @@ from dataclasses import replace
 
 import pytest
 
-from harness.sweep.disk.persistence import Ext4, Posix
+from harness.disks import DISKS, FILE_SYSTEMS
+from harness.sweep.disk.persistence import MODELS, Posix
 from harness.sweep.disk.replay import tree_at
-from harness.sweep.disk.stage import Stage
+from harness.sweep.disk.stage import Showcase
 from harness.sweep.disk.states import CrashStates
 from tests.sweep.recordings import make_home, on_disk, plain, python, record, shell
 
@@ -21,34 +22,48 @@ def contents(states, path="f"):
     return {bytes(state.tree[path].content) if path in state.tree else None for state in states}
 
 
+ALL, REAL = " ".join(DISKS), " ".join(FILE_SYSTEMS)
+
+
 @pytest.mark.parametrize(
     ("code", "atomic_on", "durable_on"),
     [
         (WRITE.format("f", ""), "", ""),
-        (WRITE.format("f", "") + SYNC_FILE, "", "ext4 posix"),
-        (WRITE.format("f", " | os.O_DSYNC"), "", "ext4 posix"),
-        (TEMPORARY + RENAME, "kill ext4", ""),
-        (TEMPORARY + SYNC_FILE + RENAME, "kill ext4 posix", ""),
-        (WRITE.format("t", " | os.O_SYNC") + RENAME, "kill ext4 posix", ""),
-        (TEMPORARY + RENAME + SYNC_FOLDER, "kill ext4", "ext4"),
-        (TEMPORARY + RENAME + SYNC_FILE, "kill ext4", "ext4"),
-        (TEMPORARY + RENAME + "os.sync()", "kill ext4", "ext4 posix"),
-        (TEMPORARY + SYNC_FILE + RENAME + SYNC_FOLDER, "kill ext4 posix", "ext4 posix"),
-        (OUTSIDE + "os.rename('../tmp/t', 'f')", "kill ext4", ""),
-        (OUTSIDE + SYNC_FILE + "os.rename('../tmp/t', 'f')\n" + SYNC_FOLDER, "kill ext4 posix", "ext4 posix"),
+        (WRITE.format("f", "") + SYNC_FILE, "", ALL),
+        (WRITE.format("f", " | os.O_DSYNC"), "", ALL),
+        (TEMPORARY + RENAME, "kill", ""),
+        (TEMPORARY + SYNC_FILE + RENAME, f"kill {ALL}", ""),
+        (WRITE.format("t", " | os.O_SYNC") + RENAME, f"kill {ALL}", ""),
+        (TEMPORARY + RENAME + SYNC_FOLDER, "kill", ""),
+        (TEMPORARY + RENAME + SYNC_FILE, "kill", REAL),
+        (TEMPORARY + SYNC_FILE + RENAME + "os.fdatasync(f)", f"kill {ALL}", "btrfs"),
+        (TEMPORARY + RENAME + "os.sync()", "kill", ALL),
+        (TEMPORARY + SYNC_FILE + RENAME + SYNC_FOLDER, f"kill {ALL}", ALL),
+        (OUTSIDE + "os.rename('../tmp/t', 'f')", "kill", ""),
+        (OUTSIDE + SYNC_FILE + "os.rename('../tmp/t', 'f')\n" + SYNC_FOLDER, f"kill {ALL}", ALL),
     ],
 )
 def test_the_ways_to_save_a_file(tmp_path, code, atomic_on, durable_on):
     recording = record(make_home(tmp_path, {"f": "old"}), python(code))
     assert (contents(CrashStates(recording, "kill")) == {OLD, NEW}) == ("kill" in atomic_on)
-    for disk in ("ext4", "posix"):
+    for disk in DISKS:
         states = list(CrashStates(recording, "power", disk=disk))
         assert (contents(states) == {OLD, NEW}) == (disk in atomic_on)
         assert (contents(state for state in states if state.marks) == {NEW}) == (disk in durable_on)
-        assert (contents(state for state in states if state.file_systems) == {OLD, NEW}) == ("ext4" in atomic_on)
 
 
-@pytest.mark.parametrize("disk", ["ext4", "posix"])
+@pytest.mark.parametrize(("disk", "left"), [("ext4", bytes(5000)), ("xfs", b""), ("btrfs", b"")], ids=FILE_SYSTEMS)
+def test_a_careless_save_is_lost_on_each_file_system_in_its_own_way(tmp_path, disk, left):
+    recording = record(make_home(tmp_path, {"f": "old"}), python(TEMPORARY + RENAME + SYNC_FOLDER))
+    states = CrashStates(recording, "power", disk=disk)
+    assert contents(states) & {b"", bytes(5000)} == {left}
+    worst = next(state for state in states if contents([state]) == {left})
+    assert worst.file_systems == (("ext4",) if disk == "ext4" else ("xfs", "btrfs"))
+    assert states.reach(worst, lambda state: not contents([state]) <= {OLD, NEW}) == FILE_SYSTEMS
+    assert states.reach(worst, lambda state: contents([state]) == {left}) == worst.file_systems
+
+
+@pytest.mark.parametrize("disk", DISKS)
 @pytest.mark.parametrize(
     ("journal", "synchronous", "durable"),
     [("delete", "full", False), ("delete", "extra", True), ("wal", "normal", False), ("wal", "full", True)],
@@ -61,7 +76,7 @@ def test_sqlites_four_known_answers(tmp_path, disk, journal, synchronous, durabl
     recording = record(
         home, python(f"import sqlite3; d = sqlite3.connect('db'); d.executescript({script!r}); os._exit(0)")
     )
-    stage, rows_after_exit = Stage(tmp_path / "state"), set()
+    stage, rows_after_exit = Showcase(tmp_path / "state"), set()
     for state in CrashStates(recording, "power", disk=disk):
         stage.show(state.tree)
         with closing(sqlite3.connect(tmp_path / "state/db")) as database:
@@ -72,11 +87,15 @@ def test_sqlites_four_known_answers(tmp_path, disk, journal, synchronous, durabl
     assert rows_after_exit == ({1} if durable else {0, 1})
 
 
-def test_an_append_leaves_a_prefix_on_ext4_and_may_leave_garbage_under_posix(tmp_path):
+def test_an_append_may_leave_zeros_anywhere_but_garbage_only_under_posix(tmp_path):
     code = "f = os.open('f', os.O_WRONLY | os.O_APPEND); os.write(f, b'a' * 5000); os.write(f, b'b')"
     recording = record(make_home(tmp_path, {"f": "old"}), python(code))
     whole = OLD + b"a" * 5000 + b"b"
-    assert contents(CrashStates(recording, "power")) == {whole[:size] for size in (3, 4096, 5003, 5004)}
+    for disk in FILE_SYSTEMS:
+        found = contents(CrashStates(recording, "power", disk=disk))
+        assert {whole[:size] for size in (3, 4096, 5003, 5004)} | {whole[:-1] + b"\0"} <= found
+        assert all(byte in (0, whole[at]) for each in found for at, byte in enumerate(each))
+        assert (OLD + bytes(5000) in found) == (disk == "ext4")
     others = contents(state for state in CrashStates(recording, "power", disk="posix") if not state.file_systems)
     assert OLD + bytes(5000) + b"b" in others
     assert any(b"\xde\xad" in each for each in others)
@@ -88,8 +107,8 @@ def test_overwritten_blocks_land_in_any_order_on_ext4_but_each_block_in_its_own(
     assert {each[:2] + each[4096:4097] for each in contents(states)} == {b"...", b"a..", b"ab.", b"..c", b"a.c", b"abc"}
 
 
-@pytest.mark.parametrize(("disk", "reordered"), [("ext4", False), ("posix", True)])
-def test_names_land_in_order_only_on_ext4(tmp_path, disk, reordered):
+@pytest.mark.parametrize(("disk", "reordered"), [(disk, disk == "posix") for disk in DISKS])
+def test_names_land_in_order_on_a_real_file_system(tmp_path, disk, reordered):
     states = CrashStates(record(make_home(tmp_path, {}), shell("mkdir one; mkdir two")), "power", disk=disk)
     assert any("two" in state.tree and "one" not in state.tree for state in states) == reordered
 
@@ -137,17 +156,16 @@ os.sync()
 @pytest.mark.parametrize("seed", range(12))
 def test_what_holds_for_any_run(tmp_path, seed):
     recording = record(make_home(tmp_path, {"a": "a" * 5000}), python(RANDOM_WORK.format(seed=seed)))
-    kill, ext4, posix = (
-        list(CrashStates(recording, crash, disk=disk, limit=10**6))
-        for crash, disk in (("kill", "ext4"), ("power", "ext4"), ("power", "posix"))
-    )
-    assert {state.digest for state in kill} <= {state.digest for state in ext4} <= {state.digest for state in posix}
+    kill, posix = (list(CrashStates(recording, crash, disk="posix", limit=10**6)) for crash in ("kill", "power"))
+    weakest = Posix(recording)
+    for disk in FILE_SYSTEMS:
+        real, model = list(CrashStates(recording, "power", disk=disk, limit=10**6)), MODELS[disk](recording)
+        assert {state.digest for state in kill} <= {state.digest for state in real} <= {each.digest for each in posix}
+        assert all(model.allows(state.lost, state.position) for state in real)
     assert [plain(state.tree) for state in posix if state.marks] == [on_disk(tmp_path / "home")]
-    models = Ext4(recording), Posix(recording)
     for state in posix:
-        # What POSIX calls safe is safe on ext4 too.
-        assert set(state.lost) <= set(models[1].at_risk(state.position))
-        assert not state.file_systems or set(state.lost) <= set(models[0].at_risk(state.position))
+        # What POSIX calls safe is safe everywhere.
+        assert set(state.lost) <= set(weakest.at_risk(state.position))
         if not any(state.lost.values()):
             kept = [step for index, step in enumerate(recording.steps[: state.position]) if index not in state.lost]
             assert plain(state.tree) == plain(tree_at(replace(recording, steps=kept)))

@@ -13,7 +13,10 @@ _GARBAGE = b"\xde\xad\xbe\xef"
 
 
 class Tear(NamedTuple):
-    """The part of a write that is lost, as file offsets. For a truncation, `start` is the size that it got to."""
+    """The part of a write that is lost, as file offsets.
+
+    For a truncation, `start` is the size that it got to; or, with zeros, it cleared this part and left the size.
+    """
 
     start: int
     end: int
@@ -26,7 +29,9 @@ Damage = Mapping[int, Tear | None]
 
 
 def _apply(draft: Draft, step: Write | Resize, tear: Tear | None = None) -> None:
-    if isinstance(step, Resize):
+    if isinstance(step, Resize) and tear and tear.fill == "zeros":
+        draft.write(tear.start, bytes(max(min(tear.end, draft.size) - tear.start, 0)))
+    elif isinstance(step, Resize):
         draft.resize(tear.start if tear else step.size)
     elif not tear:
         draft.write(step.offset, step.data)

@@ -16,8 +16,8 @@ from itertools import accumulate
 from random import Random
 from typing import Literal, NamedTuple
 
-from harness.disks import Disk
-from harness.sweep.disk.persistence import Ext4, Posix
+from harness.disks import FILE_SYSTEMS, Disk
+from harness.sweep.disk.persistence import MODELS, Journaled, Posix
 from harness.sweep.disk.recording import Mark, Recording, Rename, Resize, Sync, Write, describe, nodes_of
 from harness.sweep.disk.replay import Damage, Replay, Tear
 from harness.sweep.disk.sampling import fair_sample
@@ -39,11 +39,8 @@ class CrashState(NamedTuple):
     explanation: str
     digest: int
     """Equal for states with equal names and contents, within one process."""
-
-    @property
-    def variant(self) -> str:
-        """Its row in a map of states."""
-        return "" if not self.lost else next(iter(self.file_systems), "posix")
+    variant: str
+    """Its row in a map of states."""
 
 
 class _Candidate(NamedTuple):
@@ -73,9 +70,12 @@ class CrashStates:
             if isinstance(step, Mark) or not recording.exempt.issuperset(nodes_of(step))
         }
         """The positions at which something has just changed, with the path that did."""
-        # ext4 goes first, so that a state which it can reach is never put down to POSIX alone.
-        self._ext4 = Ext4(recording) if crash == "power" else None
-        models = [self._ext4, Posix(recording)] if self._ext4 and disk == "posix" else [self._ext4]
+        self._real: dict[str, Journaled] = {name: MODELS[name](recording) for name in FILE_SYSTEMS if crash == "power"}
+        # The real ones go first, so that a state which one of them can reach is never put down to POSIX alone.
+        models: list[Posix | None] = [self._real.get(disk)]
+        if crash == "power" and disk == "posix":
+            models = [*self._real.values(), Posix(recording)]
+        self._first, self._disk = models[0], disk
         groups = [(model, group) for model in models for group in self._groups(model)]
         end = len(recording.steps)
         ends = [_Candidate(0, "0 nothing"), _Candidate(end, "0 nothing")]
@@ -91,29 +91,55 @@ class CrashStates:
 
     def __iter__(self) -> Iterator[CrashState]:
         seen: set[tuple[int, int]] = set()
-        exempt = self._recording.exempt
         for model, chosen in self._chosen.items():
             replay = Replay(self._recording)
             for candidate in sorted(set(chosen)):
-                position = candidate.position
-                replay.advance(position)
+                replay.advance(candidate.position)
                 lost = self._damage(model, candidate) if model else {}
                 tree = replay.tree(lost)
-                passed = bisect_right(self._marks, position - 1, key=lambda mark: mark[0])
-                named = [(path, node.kind, node.content) for path, node in tree.items() if node.number not in exempt]
-                key = hash(frozenset(named)), passed
+                key = self._digest(tree), self._marks_passed(candidate.position)
                 if key not in seen:
                     seen.add(key)
-                    marks = tuple(label for _, label in self._marks[:passed])
-                    on_ext4 = not self._ext4 or model is self._ext4 or self._ext4.allows(lost, position)
-                    reach = ("ext4",) * on_ext4
-                    yield CrashState(tree, position, marks, lost, reach, self._explain(position, lost), key[0])
+                    yield self._state(model, tree, candidate.position, lost, key[0])
+
+    def reach(self, state: CrashState, is_bad: Callable[[CrashState], bool]) -> tuple[str, ...]:
+        """The file systems on which a bad state's fault can happen.
+
+        One loss can look different on each: a file that is zeros on ext4 is empty on XFS. So each that cannot reach
+        this very state is asked for its nearest one.
+        """
+        replay = Replay(self._recording)
+        replay.advance(state.position)
+
+        def happens(model: Journaled) -> bool:
+            lost = model.nearest(state.lost, state.position)
+            tree = replay.tree(lost)
+            return is_bad(self._state(model, tree, state.position, lost, self._digest(tree)))
+
+        return tuple(name for name in FILE_SYSTEMS if name in state.file_systems or happens(self._real[name]))
+
+    def _digest(self, tree: Tree) -> int:
+        exempt = self._recording.exempt
+        return hash(frozenset((path, n.kind, n.content) for path, n in tree.items() if n.number not in exempt))
+
+    def _marks_passed(self, position: int) -> int:
+        return bisect_right(self._marks, position - 1, key=lambda mark: mark[0])
+
+    def _state(self, model: Posix | None, tree: Tree, position: int, lost: Damage, digest: int) -> CrashState:
+        marks = tuple(label for _, label in self._marks[: self._marks_passed(position)])
+        reach = tuple(
+            name
+            for name in FILE_SYSTEMS
+            if not lost or self._real[name] is model or self._real[name].allows(lost, position)
+        )
+        variant = "" if not lost else self._disk if self._disk in reach else next(iter(reach), "posix")
+        return CrashState(tree, position, marks, lost, reach, self._explain(position, lost), digest, variant)
 
     def _groups(self, model: Posix | None) -> list[_Group]:
         """Candidates by their family and by the file concerned, which is how a sample is shared out."""
         listed: dict[tuple[str, str], list[_Candidate]] = defaultdict(list)
         for position, path in self._stops.items():
-            if model is self._ext4:
+            if model is self._first:
                 listed["prefix", path].append(_Candidate(position, "0 nothing"))
             if model:
                 listed["all", path] += [_Candidate(position, "2 all"), _Candidate(position, "3 all data")]
