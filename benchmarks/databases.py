@@ -16,7 +16,7 @@ from tempfile import TemporaryDirectory
 
 from measuring import Cost, measure, median
 
-SYNTH = "from harness.commands.synth import synth; synth()"
+SYNTH = "from harness.packs.hermes.commands.synth import synth; synth()"
 
 # The fastest plain way that we know: the rows come ready-made from another database, with no Python between, and
 # each search index is filled by one statement before the triggers exist. FTS5 merges as rarely as in `synth`.

@@ -14,7 +14,7 @@ from measuring import Cost, measure
 
 SMALL = "10MB"
 MEGABYTES_MAX = 150
-SYNTH = "from harness.commands.synth import synth; synth()"
+SYNTH = "from harness.packs.hermes.commands.synth import synth; synth()"
 COMMANDS = ["doctor", "backup --quick", "backup -o {}.zip", "import --force {}.zip", "sessions export {}.jsonl"]
 
 

@@ -14,7 +14,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from harness.scenario.given import Given
-from harness.targets.releases import Program, install_release
+
+from harness.programs.releases import Program, install_release
 from harness.world import build_world, sample_texts
 
 WORLDS = {

@@ -43,6 +43,7 @@ def run_scenario(
     tier: Tier | None = None,
     seed: int = 0,
     baseline: _Path | None = None,
+    keep_histories: bool = False,
 ) -> Results:
     """Runs the cases of a library name, a file or a folder in turn, as `hermes-harness run` does.
 
@@ -61,7 +62,7 @@ def run_scenario(
     known = load_baseline(find_baseline(os.fspath(baseline))) if baseline else None
     cases = choose_cases(find_scenarios([os.fspath(scenario)], vocabulary(choice)), tier=tier, named=True)
     resolve(choice)
-    outcomes = [run_job(Job(case=case, choice=choice, seed=seed)) for case in cases]
+    outcomes = [run_job(Job(case=case, choice=choice, seed=seed), keep_history=keep_histories) for case in cases]
     results = Results(target=choice.target, seed=seed, cases=outcomes, mutants=list(choice.mutants))
     if known:
         apply_baseline(known, results)

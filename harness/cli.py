@@ -1,8 +1,10 @@
 """The `hermes-harness` command. Each subcommand is imported only when it is used."""
 
+import io
 import signal
 import sys
 import traceback
+from collections.abc import Sequence
 from importlib import import_module
 from pkgutil import iter_modules
 
@@ -10,15 +12,19 @@ import click
 
 from harness import commands
 from harness.errors import CannotJudge, UsageError
+from harness.registry import Registry
+
+_OWN = [module.name for module in iter_modules(commands.__path__)]
+_FROM_PACKS = Registry[click.Command]("commands")
 
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [module.name for module in iter_modules(commands.__path__) if not module.name.startswith("_")]
+        return sorted([*_OWN, *_FROM_PACKS])
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in self.list_commands(ctx):
-            return None
+        if cmd_name not in _OWN:
+            return _FROM_PACKS.get(cmd_name)
         module = import_module(f"harness.commands.{cmd_name}")
         return next(each for each in vars(module).values() if isinstance(each, click.Command) and each.name == cmd_name)
 
@@ -32,17 +38,18 @@ def cli() -> None:
     """
 
 
-def main() -> None:
-    sys.exit(_status())
+def main(argv: Sequence[str] | None = None) -> None:
+    sys.exit(_status(argv))
 
 
-def _status() -> int:
-    for number in (signal.SIGTERM, signal.SIGHUP):
+def _status(argv: Sequence[str] | None) -> int:
+    for number in (each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP")):
         if signal.getsignal(number) == signal.SIG_DFL:
             signal.signal(number, signal.default_int_handler)
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        return int(cli.main(prog_name="hermes-harness", standalone_mode=False) or 0)
+        return int(cli.main(argv, prog_name="hermes-harness", standalone_mode=False) or 0)
     except click.ClickException as error:
         error.show()
         return 2

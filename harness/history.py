@@ -75,7 +75,7 @@ class Happened(Record):
     """Something that a command did or left, and that its user must be told of."""
 
     command: str
-    what: Literal["restore", "deleted-snapshot", "dead-provider"]
+    what: str
     profile: str
     name: str
 

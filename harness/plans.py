@@ -9,10 +9,10 @@ from typing import Any, Literal
 
 from pydantic import Field, JsonValue
 
-from harness.document import Mistake, Table, line_of, read_document, validated
+from harness.document import Mistake, Table, read_document, validated
 from harness.model import Model
-from harness.scenario.model import Case, Script, Tier
-from harness.scenario.references import dangling_names
+from harness.scenario.model import Case, Tier
+from harness.scenario.references import checked_script
 from harness.targets.choice import Choice, vocabulary
 from harness.verdicts import CaseResult
 
@@ -86,8 +86,7 @@ def job_from_file(path: Path, document: Table, choose: Callable[[Choice], Choice
     try:
         job = Job.from_plan(validated(_Plan, document).model_dump())
         job = replace(job, choice=choose(job.choice))
-        for location, message in dangling_names(validated(Script, document["script"]), vocabulary(job.choice)):
-            raise Mistake(line_of(document["script"], location), message)
+        checked_script(document["script"], vocabulary(job.choice))
     except Mistake as mistake:
         raise mistake.in_file(path) from None
     return job

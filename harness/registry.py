@@ -1,17 +1,53 @@
-"""Lets a fault, an actor or a fact be added as one file, with no list to keep elsewhere."""
+"""The names that packs give to things. Packs are loaded at the first look, so nothing may look while it is imported."""
 
-from importlib import import_module
-from pkgutil import iter_modules
-from typing import Any
+from collections.abc import Iterator, Mapping
+from functools import cache, cached_property
+from pkgutil import resolve_name
+from typing import Any, TypeVar
+
+from harness.errors import CannotJudge
+
+T = TypeVar("T")
+GROUP = "hermes_harness.packs"
 
 
-def gather(package: str, table: str) -> dict[str, Any]:
-    """Merges the dictionary called `table` from each module of the package that has one."""
-    merged: dict[str, Any] = {}
-    for found in iter_modules(import_module(package).__path__):
-        if found.name != "kinds":  # The caller, which is only half imported.
-            entries = getattr(import_module(f"{package}.{found.name}"), table, {})
-            if repeated := merged.keys() & entries.keys():
-                raise ValueError(f"{package}.{found.name}: the name {min(repeated)!r} is taken")
-            merged |= entries
-    return merged
+@cache
+def _packs() -> dict[str, Any]:
+    from importlib.metadata import entry_points  # Slow to import, and a sweep needs no pack.
+
+    packs = {}
+    for entry in entry_points(group=GROUP):
+        try:
+            packs[entry.name] = entry.load()
+        except Exception as error:
+            raise CannotJudge(f"the pack {entry.name} ({entry.value}) does not load: {error!r}") from error
+    if not packs:
+        raise CannotJudge("no pack is installed, not even the built-in ones; install hermes-harness again")
+    return packs
+
+
+class Registry(Mapping[str, T]):
+    """One field of every installed `Pack`, merged. A value given as `module:name` is imported when it is used."""
+
+    def __init__(self, field: str) -> None:
+        self._field = field
+
+    @cached_property
+    def _entries(self) -> dict[str, Any]:
+        entries: dict[str, Any] = {}
+        for pack_name, pack in _packs().items():
+            if taken := entries.keys() & getattr(pack, self._field).keys():
+                raise CannotJudge(f"the pack {pack_name}: among {self._field}, the name {min(taken)!r} is taken")
+            entries |= getattr(pack, self._field)
+        return entries
+
+    def __getitem__(self, name: str) -> T:
+        entry = self._entries[name]
+        found: T = resolve_name(entry) if isinstance(entry, str) else entry
+        return found
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._entries)
+
+    def __len__(self) -> int:
+        return len(self._entries)

@@ -10,19 +10,21 @@ from pathlib import Path
 from harness.backends import backend
 from harness.checks.judge import Judgement, judge
 from harness.engine.faults.base import Fault
+from harness.engine.needs import why_not_applicable
 from harness.engine.play import HISTORY_FILE, play
 from harness.engine.setting import VIRTUAL_EPOCH, Setting
 from harness.errors import CannotJudge, UsageError
 from harness.history import History, Measured, Printed, Swept, Wrote
 from harness.plans import Job
-from harness.report.timeline import describe_setup, timeline
 from harness.scenario import steps
 from harness.scenario.model import Script
 from harness.scratch import scratch_folder
+from harness.shelf import shelve
 from harness.targets.choice import resolve
 from harness.targets.target import Target
+from harness.timeline import describe_setup, timeline
 from harness.verdicts import CaseResult, Violation
-from harness.world.build import build_empty_world, build_world
+from harness.world.model import WORLDS, Given
 from harness.world.texts import sample_texts
 
 # With less room than this, a failure may be the machine's doing.
@@ -30,24 +32,30 @@ _FREE_BYTES_MIN = 8 * 2**20
 _FULL_DISK = ("No space left on device", "database or disk is full")
 
 
-def run_job(job: Job, *, forgiving: bool = False, inspect: Callable[[History], None] | None = None) -> CaseResult:
-    """If `forgiving`, a fault that never fires is only noted. `inspect` gets the history before its file goes."""
+def run_job(
+    job: Job, *, forgiving: bool = False, keep_history: bool = False, inspect: Callable[[History], None] | None = None
+) -> CaseResult:
+    """If `forgiving`, a fault that never fires is only noted. The history is kept if the case does not pass."""
     began, case = time.monotonic(), job.case
     result = job.unknown()
     try:
         target = resolve(job.choice)
-        if lacking := why_not_applicable(case.script, target):
+        if lacking := why_not_applicable(case.script, target, backend()):
             result.verdict, result.reasons = "not-applicable", [lacking]
             return result
+        given = WORLDS[target.file.world].model_validate(case.script.given)
         with scratch_folder() as scratch:
-            history = _play(job, target, scratch, forgiving)
-            _conclude(result, judge(history, target.file), history, case.script)
+            history = _play(job, given, target, scratch, forgiving)
+            _conclude(result, judge(history, target.file), history, given)
             if _met_a_full_disk(history, case.script) or (
                 result.verdict != "pass" and shutil.disk_usage(scratch).free < _FREE_BYTES_MIN
             ):
                 raise CannotJudge(f"the disk that holds {scratch.parent} is full; free some space and run again")
             if inspect:
                 inspect(history)
+            if keep_history or result.verdict != "pass":
+                with history.path.open("rb") as lines:
+                    result.history = shelve(lines)
     except (CannotJudge, UsageError, OSError) as error:
         result.verdict, result.violations, result.reasons = "unknown", [], [str(error)]
     result.seconds = round(time.monotonic() - began, 3)
@@ -63,50 +71,37 @@ def _met_a_full_disk(history: History, script: Script) -> bool:
     return any(words in text for text in texts for words in _FULL_DISK)
 
 
-def why_not_applicable(script: Script, target: Target) -> str | None:
-    needs = {*script.needs, *(["profiles"] if script.given.profiles else [])}
-    for feature in sorted(needs - set(target.file.features)):
-        return f"{target.file.name} lacks the feature {feature}"
-    for step in script.walk():
-        verb = step.run if isinstance(step, steps.Run) else step.sweep if isinstance(step, steps.Sweep) else None
-        if verb and target.lacks(verb):
-            return f"{target.file.name} has no verb `{verb}`"
-    return None
-
-
-def _play(job: Job, target: Target, scratch: Path, forgiving: bool) -> History:
+def _play(job: Job, given: Given, target: Target, scratch: Path, forgiving: bool) -> History:
     script, folder, private = job.case.script, scratch / "case", scratch / "private"
     folder.mkdir()
     private.mkdir()
-    if target.file.world == "empty":
-        world = build_empty_world(script.given, folder)
-    else:
-        program = target.program if target.file.world == "own-source" else None
-        world = build_world(
-            script.given, folder, seed=job.seed, program=program, now=VIRTUAL_EPOCH if script.schedule else None
-        )
-    texts = sample_texts(job.seed, 50)
+    now = VIRTUAL_EPOCH if script.schedule else time.time()
     setting = Setting(
-        script=script, world=world, target=target, private=private, seed=job.seed, texts=texts, forgiving=forgiving
+        given=given,
+        world=given.build(folder, seed=job.seed, program=target.program, now=now),
+        target=target,
+        schedule=script.schedule,
+        private=private,
+        seed=job.seed,
+        epoch=now // 1,
+        texts=sample_texts(job.seed, 50),
+        forgiving=forgiving,
     )
-    backend().isolated(partial(play, setting))
+    backend().isolated(partial(play, script, setting))
     return History.load(private / HISTORY_FILE)
 
 
-def _conclude(result: CaseResult, judgement: Judgement, history: History, script: Script) -> None:
-    states: list[list[object]] = []
-    for swept in history.of(Swept):
-        first = len(judgement.violations)
-        judgement.violations += map(Violation.from_json, swept.violations)
-        states += [[position, variant, index + first * (index >= 0)] for position, variant, index in swept.states]
-        result.states, result.data["states"] = len(states), states
-        if swept.sample:
-            result.data["sample"] = swept.sample
-            judgement.notes.append("faults were sampled by seed; results.json says how many there are")
-    for measured in history.of(Measured):
-        result.data |= measured.data
+def _conclude(result: CaseResult, judgement: Judgement, history: History, given: Given) -> None:
     result.verdict, result.violations = judgement.verdict, judgement.violations
     result.reasons, result.notes = judgement.reasons, judgement.notes
+    states: list[list[object]] = []
+    for swept in history.of(Swept):
+        places = [result.violations.index(Violation.from_json(each)) for each in swept.violations]
+        states += [[position, variant, -1 if index < 0 else places[index]] for position, variant, index in swept.states]
+        result.states, result.data["states"] = len(states), states
+        result.data |= {"sample": swept.sample} if swept.sample else {}
+    for measured in history.of(Measured):
+        result.data |= measured.data
     if result.verdict != "pass":
-        result.setup = describe_setup(script.given, history)
+        result.setup = describe_setup(given, history)
         result.timeline = timeline(history, {violation.at for violation in result.violations})

@@ -63,6 +63,8 @@ class CaseResult:
     """The command that runs this case again."""
     seconds: float = 0
     plan: str | None = None
+    history: str | None = None
+    """Its file: absolute, or like `plan` relative to the folder of the results."""
     states: int | None = None
     """How many states a sweep judged."""
     data: dict[str, object] = field(default_factory=dict)

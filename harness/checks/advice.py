@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from harness.checks.base import Finding, Run, runs
-from harness.facts.kinds import contradiction
+from harness.checks.base import Execution, Finding, runs
+from harness.facts.base import contradiction
 from harness.history import Claimed, Expected, Followed, History
 from harness.targets.model import TargetFile
 from harness.verdicts import Violation
@@ -36,7 +36,7 @@ def check_advice(history: History, target: TargetFile) -> Iterator[Finding]:
             )
 
 
-def _is_passed_on(promise: Expected, run: Run, history: History) -> bool:
+def _is_passed_on(promise: Expected, run: Execution, history: History) -> bool:
     """The advised command may decline and say what to do first. That advice then carries the promise."""
     its_lines = {claimed.at for claimed in run.claims}
     return any(each.promised_at in its_lines and each.fact == promise.fact for each in history.of(Expected))

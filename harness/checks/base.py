@@ -25,7 +25,7 @@ Check = Callable[[History, TargetFile], Iterator[Finding]]
 
 
 @dataclass(frozen=True)
-class Run:
+class Execution:
     """One command, as the history tells it."""
 
     started: Started
@@ -47,7 +47,7 @@ class Run:
         return (f"Its last line was: {self.lines[-1].text.strip()}",) if self.lines else ()
 
 
-def runs(history: History, target: TargetFile) -> dict[str, Run]:
+def runs(history: History, target: TargetFile) -> dict[str, Execution]:
     finished = {each.command: each for each in history.of(Finished)}
     lines: dict[str, list[Printed]] = {each.command: [] for each in history.of(Started)}
     claims: dict[str, list[Claimed]] = {name: [] for name in lines}
@@ -61,5 +61,5 @@ def runs(history: History, target: TargetFile) -> dict[str, Run]:
     for started in history.of(Started):
         name, required = started.command, target.verbs[started.verb].requires
         is_recognised = not required or any((name, claim) in matched for claim in required)
-        found[name] = Run(started, finished.get(name), lines[name], claims[name], is_recognised)
+        found[name] = Execution(started, finished.get(name), lines[name], claims[name], is_recognised)
     return found

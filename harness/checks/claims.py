@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator
 
-from harness.checks.base import Doubt, Finding, Remark, Run, runs
-from harness.facts.base import Nonsense, number
-from harness.facts.kinds import FACTS, contradiction
+from harness.checks.base import Doubt, Execution, Finding, Remark, runs
+from harness.facts.base import FACTS, Nonsense, contradiction, number
 from harness.history import Claimed, History, Rechecked
 from harness.targets.model import TargetFile
 from harness.verdicts import Kind, Violation
@@ -44,7 +43,7 @@ def _is_taken_back(claimed: Claimed, claims: list[Claimed], target: TargetFile) 
     )
 
 
-def _check_tallies(run: Run, target: TargetFile) -> Iterator[Violation]:
+def _check_tallies(run: Execution, target: TargetFile) -> Iterator[Violation]:
     for claimed in run.claims if run.status is not None else ():
         if counted := target.claims[claimed.claim].counts:
             actual = sum(each.claim in counted for each in run.claims)

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from harness.checks.base import Finding, Run, runs
-from harness.facts.kinds import contradiction
+from harness.checks.base import Execution, Finding, runs
+from harness.facts.base import contradiction
 from harness.history import Demanded, Expected, History, Refused
 from harness.targets.model import TargetFile
 from harness.verdicts import Violation
@@ -34,7 +34,7 @@ def _where(expected: Expected) -> str:
     return f" in profile {expected.values['profile']}" if "profile" in expected.values else ""
 
 
-def _is_excused(expected: Expected, run: Run | None) -> bool:
+def _is_excused(expected: Expected, run: Execution | None) -> bool:
     """Where a report allows either, a statement has `or_exits: failure`, or `or_says` with a regular expression."""
     if run is None:
         return False
@@ -44,7 +44,7 @@ def _is_excused(expected: Expected, run: Run | None) -> bool:
     return pattern is not None and any(re.search(pattern, line.text) for line in run.lines)
 
 
-def _check_demand(demanded: Demanded, about: list[Run], target: TargetFile) -> Iterator[Violation]:
+def _check_demand(demanded: Demanded, about: list[Execution], target: TargetFile) -> Iterator[Violation]:
     demand, value = demanded.demand, demanded.value
     if demand == "exits":
         run = about[-1] if about else None

@@ -19,6 +19,7 @@ _NAMES = [
     "advice:check_advice",
     "endings:check_endings",
     "expectations:check_expectations",
+    "sweeps:check_sweeps",
 ]
 CHECKS: list[Check] = [resolve_name(f"harness.checks.{name}") for name in _NAMES]
 
@@ -50,5 +51,6 @@ def judge(history: History, target: TargetFile) -> Judgement:
         except Exception as error:
             reasons[f"{CRASHED}: {check.__name__}: {error!r}"] = None
     # A scenario's expectations take its faults for granted. A loss or a lie is one whatever else went wrong.
-    kept = [each for each in violations.values() if not (reasons and each.kind == "expectation")]
+    # One from a sweep has no place here, and was weighed against its own state's doubts.
+    kept = [each for each in violations.values() if not (reasons and each.kind == "expectation" and each.at)]
     return Judgement(kept, list(reasons), list(notes))

@@ -1,17 +1,12 @@
-"""A restore, a deleted snapshot or a dead provider must be mentioned on the terminal."""
+"""What a command did or left must be mentioned on the terminal."""
 
 from collections.abc import Iterator
 
 from harness.checks.base import Finding, runs
+from harness.facts.base import HAPPENINGS
 from harness.history import Happened, History, Printed
 from harness.targets.model import TargetFile
 from harness.verdicts import Violation
-
-_IN_WORDS = {
-    "restore": "replaced the database with the snapshot {name}",
-    "deleted-snapshot": "deleted the snapshot {name}",
-    "dead-provider": "left the memory provider {name} unable to load",
-}
 
 
 def check_silence(history: History, target: TargetFile) -> Iterator[Finding]:
@@ -31,7 +26,7 @@ def check_silence(history: History, target: TargetFile) -> Iterator[Finding]:
             in_log = any(
                 each.command == happened.command and happened.name in each.text for each in history.of(Printed)
             )
-            deed = _IN_WORDS[happened.what].format(name=happened.name)
+            deed = HAPPENINGS[happened.what].words.format(name=happened.name)
             yield Violation(
                 kind="silence",
                 cause=happened.what,

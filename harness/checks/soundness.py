@@ -1,10 +1,13 @@
 """Whether the case really happened: its faults fired, its writers wrote, and the harness did its part."""
 
+import re
 from collections.abc import Iterator
 
 from harness.checks.base import Doubt, Finding, Remark
-from harness.history import Armed, Fired, History, Note, Started, Trouble
+from harness.history import Armed, Damaged, Fired, History, Note, Started, Trouble, Wrote
 from harness.targets.model import TargetFile
+
+_LOCKED_OUT = re.compile(r"\b(locked|locking protocol|busy)\b", re.IGNORECASE)
 
 
 def check_soundness(history: History, target: TargetFile) -> Iterator[Finding]:
@@ -14,6 +17,19 @@ def check_soundness(history: History, target: TargetFile) -> Iterator[Finding]:
     for armed in history.of(Armed):
         if armed.name not in fired:
             yield (Remark if armed.optional else Doubt)(f"{armed.text} never happened")
+    yield from _check_writers(history)
     if not troubles and not any(history.of(Started)):
         yield Doubt("the target never ran")
     yield from (Remark(note.text) for note in history.of(Note))
+
+
+def _check_writers(history: History) -> Iterator[Doubt]:
+    """A writer that never lands a row tests nothing, unless it is the case itself that stands in its way."""
+    damaged = {each.profile for each in history.of(Damaged)}
+    errors: dict[str, str] = {}
+    able = {each.text.partition(":")[0] for each in history.of(Fired)}  # A fault names an actor that it refuses.
+    for write in history.of(Wrote):
+        errors.setdefault(write.actor, write.error or "it was never acknowledged")
+        if write.outcome == "acknowledged" or write.profile in damaged or _LOCKED_OUT.search(write.error):
+            able.add(write.actor)
+    yield from (Doubt(f"{actor} could not write: {error}") for actor, error in errors.items() if actor not in able)

@@ -7,16 +7,17 @@ from dataclasses import replace
 
 import click
 
+from harness.backends import backend
 from harness.cache import cache_root
+from harness.engine.needs import why_not_applicable
 from harness.report.files import file_stem
 from harness.report.terminal import console, running_marks
-from harness.runner import why_not_applicable
 from harness.running.options import minutes_option, target_options, workers_option
 from harness.running.reporting import Reporting, reporting_options
 from harness.scenario.library import choose_cases, find_scenarios
 from harness.search import workers as search
 from harness.search.explorer import Coverage, Subject
-from harness.search.strategies import runnable_verbs, scripts_about, variations_of
+from harness.search.strategies import drawing_for, runnable_verbs, scripts_about, variations_of
 from harness.targets.choice import Choice, resolve, vocabulary
 from harness.verdicts import CaseResult, Results
 
@@ -69,7 +70,7 @@ def _subjects(names: tuple[str, ...], choice: Choice) -> list[Subject]:
             Subject(
                 verb,
                 scripts_about(target, verb),
-                is_risky=bool(target.file.verbs[verb].restores) or verb in ("update", "doctor --fix"),
+                is_risky=bool(target.file.verbs[verb].restores) or verb in drawing_for(target).risky_verbs,
             )
             for verb in runnable_verbs(target)
         ]
@@ -78,7 +79,7 @@ def _subjects(names: tuple[str, ...], choice: Choice) -> list[Subject]:
         cases = [
             case
             for case in choose_cases([scenario], tier=None, named=True)
-            if not why_not_applicable(case.script, target) and not case.script.sweeps_or_stresses
+            if not why_not_applicable(case.script, target, backend()) and not case.script.has_campaign
         ]
         subjects += [Subject(scenario.header.name, variations_of(target, cases), is_risky=True)] if cases else []
     return subjects

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from harness.errors import UsageError
-from harness.report.reading import read_plans, read_results
+from harness.report.reading import locate_histories, read_plans, read_results
 from harness.running.reporting import Reporting, raw_reporting_options
 from harness.running.shards import merge_shards
 
@@ -22,6 +22,8 @@ def merge(shards: tuple[Path, ...], out: Path | None, **options: Any) -> int:
     reporting = Reporting.begin(out=out, **options)
     parts = {file: read_results(file) for file in files}
     plans = {case_id: plan for file, results in parts.items() for case_id, plan in read_plans(file, results).items()}
+    for file, results in parts.items():
+        locate_histories(file, results)
     results = merge_shards(parts)
     for case in results.cases:
         case.plan = None

@@ -12,7 +12,7 @@ from harness.report.terminal import console, progress
 from harness.running.options import out_option, seed_option, workers_option
 from harness.running.suite.items import Task
 from harness.running.suite.session import run_tasks
-from harness.scenario.library import find_scenarios, mutant_names
+from harness.scenario.library import find_scenarios
 from harness.scenario.model import Scenario
 from harness.targets.choice import Choice, resolve, target_file, vocabulary
 from harness.verdicts import CaseResult, Results
@@ -69,7 +69,8 @@ def _gaps(found: list[Scenario], results: list[CaseResult]) -> Iterator[str]:
     listed = {name for scenario in found for catch in scenario.header.catches for name in catch.mutants}
     violations = (violation for result in results for violation in result.violations)
     tripped = {violation.cause for violation in violations if violation.kind in ("false-claim", "bad-advice")}
-    yield from (f"UNPROVED  no scenario catches the mutant {name}" for name in mutant_names() if name not in listed)
+    known = vocabulary(Choice()).mutants
+    yield from (f"UNPROVED  no scenario catches the mutant {name}" for name in known if name not in listed)
     yield from (
         f"UNPROVED  the scenario {each.header.name} lists no mutant" for each in found if not each.header.catches
     )

@@ -9,7 +9,7 @@ from click.core import ParameterSource
 
 from harness.plans import job_from_file, read_plan
 from harness.runner import run_job
-from harness.running.options import target_options
+from harness.running.options import histories_option, target_options
 from harness.running.reporting import Reporting, reporting_options
 from harness.targets.choice import Choice, resolve
 from harness.verdicts import Results
@@ -20,9 +20,10 @@ _CHOOSING = ("target", "exe", "checkout", "mutants")
 @click.command(epilog="Example: hermes-harness replay results/plans/explore-1.json --target reference")
 @click.argument("plan", type=click.Path(path_type=Path))
 @target_options
+@histories_option
 @reporting_options
 @click.pass_context
-def replay(context: click.Context, plan: Path, choice: Choice, reporting: Reporting) -> int:
+def replay(context: click.Context, plan: Path, choice: Choice, keep_histories: bool, reporting: Reporting) -> int:
     """Repeat the run that PLAN records.
 
     A plan records its target and mutants. Giving --target or --mutant replaces both, so that one plan shows the bug
@@ -43,7 +44,7 @@ def replay(context: click.Context, plan: Path, choice: Choice, reporting: Report
 
     job = job_from_file(plan, document, choose)
     resolve(job.choice)
-    result = run_job(job, forgiving=True)
+    result = run_job(job, forgiving=True, keep_history=keep_histories)
     result.repeat = shlex.join(["hermes-harness", "replay", str(plan), *(job.choice.arguments() if given else ())])
     results = Results(target=job.choice.target, seed=job.seed, cases=[result], mutants=list(job.choice.mutants))
     return reporting.conclude(results, {job.case.id: job.plan()})

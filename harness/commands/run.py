@@ -10,7 +10,14 @@ from harness.errors import UsageError
 from harness.plans import Job
 from harness.report.terminal import console, progress
 from harness.running.baseline.matching import IsRetired
-from harness.running.options import seed_option, tag_option, target_options, tier_option, workers_option
+from harness.running.options import (
+    histories_option,
+    seed_option,
+    tag_option,
+    target_options,
+    tier_option,
+    workers_option,
+)
 from harness.running.reporting import Reporting, reporting_options
 from harness.running.shards import take_shard
 from harness.running.suite.items import Task
@@ -48,6 +55,7 @@ def _machines(context: click.Context, parameter: click.Parameter, specs: tuple[s
 @click.option("--shard", "part", metavar="I/N", callback=_shard, help="Run the Ith of N parts. See `merge`.")
 @click.option("--tx", "machines", metavar="SPEC", multiple=True, callback=_machines, help="A worker, such as ssh=HOST.")
 @click.option("--docker", is_flag=True, help="Run the cases in a container, with no network.")
+@histories_option
 @reporting_options
 def run(
     scenarios: tuple[str, ...],
@@ -59,6 +67,7 @@ def run(
     part: tuple[int, int] | None,
     machines: tuple[str, ...],
     docker: bool,
+    keep_histories: bool,
     reporting: Reporting,
 ) -> int:
     """Run scenarios: library names, files or folders. With none, run the library.
@@ -80,7 +89,7 @@ def run(
             resolve(choice)  # Finds bad usage, and installs a release once, before any worker starts.
             play = partial(run_tasks, machines=machines)
         advance = stack.enter_context(progress(console(), len(jobs)))
-        tasks = [Task(job.case.id, [job]) for job in jobs]
+        tasks = [Task(job.case.id, [job], keep_history=keep_histories) for job in jobs]
         outcomes = play(tasks, workers=workers, on_result=lambda _, result: advance(reporting.marked(result)))
     for outcome in outcomes if docker else ():
         outcome.repeat += " --docker"

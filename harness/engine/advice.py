@@ -4,13 +4,13 @@ import shlex
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from harness.engine.commands import Command
+from harness.engine.command import Command
 from harness.engine.stage import Stage
-from harness.facts.kinds import FACTS
+from harness.facts.base import FACTS
 from harness.history import Claimed, Expected, Followed, Note, Step, Trouble
-from harness.scenario.given import DEFAULT_PROFILE
 from harness.targets.model import Advice, TargetFile
 from harness.targets.patterns import match_words
+from harness.world.model import DEFAULT_PROFILE
 
 Advised = tuple[Claimed, Advice]
 
@@ -74,7 +74,7 @@ def _follow(stage: Stage, source: Command, lines: list[Advised], earlier: tuple[
 
 
 def _run(stage: Stage, request: Request, lines: list[Advised]) -> Command:
-    if stage.target.file.verbs[request.verb].restores:
+    if stage.setting.target.file.verbs[request.verb].restores:
         stage.audit()  # A restore would hide what the commands before it have lost.
     stage.history.add(Step(text=f"as advised, run `{request.verb}`"))
     command = stage.commands.start(request.verb, request.profile, request.values, name=None)
@@ -97,8 +97,8 @@ def _run(stage: Stage, request: Request, lines: list[Advised]) -> Command:
 def _request(stage: Stage, source: Command, claimed: Claimed) -> Request | None:
     if "command" not in claimed.values:
         return Request(source.verb_name, source.profile, source.values)
-    request = parse_advice(stage.target.file, claimed.values["command"])
-    if request is None or request.profile not in stage.world.homes or stage.target.lacks(request.verb):
+    request = parse_advice(stage.setting.target.file, claimed.values["command"])
+    if request is None or request.profile not in stage.setting.world.homes or stage.setting.target.lacks(request.verb):
         text = f"the advice `{claimed.values['command']}` is none of the target's verbs, so it was not followed"
         stage.history.add(Trouble(text=text))
         return None
@@ -106,12 +106,9 @@ def _request(stage: Stage, source: Command, claimed: Claimed) -> Request | None:
 
 
 def _do_first(stage: Stage, first: Collection[str]) -> bool:
-    provider = stage.given.provider
     if "lift-faults" in first:
-        if provider and provider.catalog in ("unreachable", "bad-pin"):
-            stage.history.add(
-                Note(text=f"advice to try again was not followed, as the catalog entry stays {provider.catalog}")
-            )
+        if obstacle := stage.setting.given.lasting_obstacle():
+            stage.history.add(Note(text=f"advice to try again was not followed, as {obstacle}"))
             return False
         stage.faults.lift_all()
     if first:
@@ -121,5 +118,5 @@ def _do_first(stage: Stage, first: Collection[str]) -> bool:
                 stage.history.add(Step(text=f"as advised, {player.name} stops"))
                 stage.cast.stop(player)
     if "stop-holders" in first:
-        stage.stop_servers()
+        stage.commands.stop_servers()
     return True

@@ -4,24 +4,23 @@ import json
 import os
 import re
 from collections import deque
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from harness.backends.base import execute
 from harness.backends.events import Call, Process, Watcher
-from harness.engine.actors.base import Actor, Place
-from harness.engine.actors.writers import Writer
-from harness.engine.streams import Pipe
+from harness.engine.actors.base import Actor, Place, Writer
+from harness.engine.command import Command
+from harness.engine.loop import Loop
+from harness.engine.monitor import Monitor
+from harness.engine.setting import Setting
+from harness.engine.streams import Pipe, Streams
 from harness.errors import CannotJudge
-from harness.history import Fired, Trouble, Wrote
+from harness.history import Fired, History, Trouble, Wrote
 from harness.stores.ledger import ledger_row
-
-if TYPE_CHECKING:
-    from harness.engine.commands import Command
-    from harness.engine.stage import Stage
 
 _WRITES_PER_COMMAND = 12  # A bound, so that a copy which restarts at each commit can finish.
 _MESSAGES_PER_SESSION = 20
@@ -71,60 +70,69 @@ def client_of(server: str) -> str:
 
 
 class Cast(Watcher):
-    def __init__(self, stage: "Stage", texts: Sequence[str]) -> None:
+    def __init__(self, setting: Setting, history: History, loop: Loop, streams: Streams, monitor: Monitor) -> None:
         self.players: dict[str, Player] = {}
-        self._stage, self._texts = stage, texts
-        self._requests = 0
         self.on_write: Callable[[Wrote], None] | None = None
+        self._setting, self._history, self._loop = setting, history, loop
+        self._streams, self._monitor, self._requests = streams, monitor, 0
 
     def start(self, actor: Actor) -> None:
-        stage = self._stage
-        home = stage.world.homes[actor.profile]
-        body = partial(actor.play, Place(home, stage.databases[actor.profile]))
-        writer = actor if isinstance(actor, Writer) else None
-        if (
-            writer
-            and not writer.uses_plain_sql()
-            and (own := stage.target.writer(stage.world, actor.profile, actor.start))
-        ):
-            body = partial(execute, own, stage.environment)
+        setting, writer = self._setting, actor if isinstance(actor, Writer) else None
+        place = Place(setting.world.homes[actor.profile], setting.databases[actor.profile])
+        body = partial(actor.play, place)
+        if writer and not writer.uses_plain_sql():
+            own = setting.target.writer(setting.world, actor.profile, actor.start)
+            body = partial(execute, own, setting.environment) if own else body
         self.launch(actor.name, actor.profile, body, is_writer=bool(writer), is_eager=bool(writer and not writer.idle))
+        if writer and not place.database.exists():
+            self._history.add(Trouble(text=f"{actor.name} could not write: there is no {place.database.name}"))
 
-    def start_client(self, server: "Command") -> Player | None:
+    def start_client(self, server: Command) -> Player | None:
         """The writer that saves through a serving command, if the target has one."""
-        stage, name = self._stage, client_of(server.name)
-        if client := stage.target.client(stage.world, server.verb_name, server.profile):
-            self.launch(
-                name, server.profile, partial(execute, client, stage.environment), is_writer=True, is_eager=False
-            )
+        setting, name = self._setting, client_of(server.name)
+        if client := setting.target.client(setting.world, server.verb_name, server.profile):
+            body = partial(execute, client, setting.environment)
+            self.launch(name, server.profile, body, is_writer=True, is_eager=False)
         return self.players.get(name)
 
     def launch(self, name: str, profile: str, body: Callable[[], None], *, is_writer: bool, is_eager: bool) -> None:
-        stage = self._stage
         if name in self.players and self.players[name].is_alive:
             raise CannotJudge(f"{name} is already running; give the second one a name with `as`")
         requests, feed = os.pipe()
         player = self.players[name] = Player(
             name=name, profile=profile, feed=feed, is_writer=is_writer, is_eager=is_eager
         )
-        player.output, printed = stage.streams.open_pipe(partial(self._heard, player))
+        player.output, printed = self._streams.open_pipe(partial(self._heard, player))
         stdio = (requests, printed, printed)
-        player.process = stage.launch(name, body, stdio)
+        player.process = self._loop.launch(name, body, stdio)
         os.close(requests)
         os.close(printed)
         self.settle(player)
         if not player.is_alive:
             raise CannotJudge(f"{name} could not start: {' '.join(player.last_words)}")
         if is_eager:
-            stage.require(name, f"a write by {name}")
+            self._history.add(self._setting.requirement(name, f"a write by {name}"))
             self.write(player)
 
     def settle(self, *players: Player) -> None:
         """Waits until no write is under way, so that what the database holds is not in doubt."""
         waited = players or tuple(self.players.values())
-        if not self._stage.wait(lambda: all(player.is_settled for player in waited), _ANSWER_SECONDS):
+        if not self._loop.wait(lambda: all(player.is_settled for player in waited), _ANSWER_SECONDS):
             silent = next(player.name for player in waited if not player.is_settled)
             raise CannotJudge(f"{silent} did not answer within {_ANSWER_SECONDS} s")
+
+    @contextmanager
+    def still(self) -> Iterator[None]:
+        """Frozen, with no write under way: a commit shows in a copy a moment before readers can see it."""
+        waiting = {player: (player.allowance, player.backlog) for player in self.players.values()}
+        for player in waiting:
+            player.allowance = player.backlog = 0
+        self.settle()
+        with self._loop.frozen():
+            yield
+        for player, (player.allowance, player.backlog) in waiting.items():
+            if player.backlog:
+                self.ask(player)
 
     def write(self, player: Player) -> bool:
         """Whether the write was acknowledged."""
@@ -139,7 +147,7 @@ class Cast(Watcher):
 
     def command_starts(self) -> None:
         # In lock-step, the schedule says when they write.
-        for player in self.eager_writers() if not self._stage.lock_step else ():
+        for player in self.eager_writers() if not self._setting.schedule else ():
             player.allowance = _WRITES_PER_COMMAND
 
     def command_ended(self) -> None:
@@ -159,29 +167,30 @@ class Cast(Watcher):
         if not player.can_write:
             return False
         self._requests += 1
+        texts = self._setting.texts
         request = {
             "id": f"{player.name}-{self._requests}",
             "session": f"{player.name}-{player.asked // _MESSAGES_PER_SESSION}",
-            "text": f"{self._texts[self._requests % len(self._texts)][:_TEXT_MAX]} #{self._requests}",
-            "time": self._stage.epoch + self._requests / 100,
+            "text": f"{texts[self._requests % len(texts)][:_TEXT_MAX]} #{self._requests}",
+            "time": self._setting.epoch + self._requests / 100,
         }
-        player.is_ready, player.asked, player.asked_at = False, player.asked + 1, self._stage.clock()
+        player.is_ready, player.asked, player.asked_at = False, player.asked + 1, self._loop.clock()
         with suppress(BrokenPipeError):
             os.write(player.feed, json.dumps(request).encode() + b"\n")
         return True
 
     def stop(self, player: Player) -> None:
         if player.process.stopped:
-            self._stage.tracer.signal(player.process, "resume")
+            self._loop.tracer.signal(player.process, "resume")
         self._dismiss(player)
-        if not self._stage.wait(lambda: not player.is_alive, _ANSWER_SECONDS):
+        if not self._loop.wait(lambda: not player.is_alive, _ANSWER_SECONDS):
             raise CannotJudge(f"{player.name} did not stop within {_ANSWER_SECONDS} s")
 
     def kill(self, player: Player) -> None:
-        for process in self._stage.tracer.living(player.name):
-            self._stage.tracer.signal(process, "kill")
+        for process in self._loop.tracer.living(player.name):
+            self._loop.tracer.signal(process, "kill")
         self._dismiss(player)
-        self._stage.wait(lambda: not self._stage.tracer.living(player.name), _ANSWER_SECONDS)
+        self._loop.wait(lambda: not self._loop.tracer.living(player.name), _ANSWER_SECONDS)
 
     def _dismiss(self, player: Player) -> None:
         if not player.is_dismissed:
@@ -191,13 +200,11 @@ class Cast(Watcher):
     def exited(self, process: Process) -> None:
         player = self.players.get(process.owner)
         if player and player.process is process:
-            self._stage.streams.drain(player.output)
+            self._streams.drain(player.output)
             self._record(player, "indeterminate", "the writer ended")
             if not player.is_dismissed or (process.status or 0) > 0:
                 words = " ".join(player.last_words)
-                self._stage.history.add(
-                    Trouble(text=f"{player.name} ended by itself, status {process.status}. {words}")
-                )
+                self._history.add(Trouble(text=f"{player.name} ended by itself, status {process.status}. {words}"))
 
     def _heard(self, player: Player, line: str, _: Call | None) -> bool:
         try:
@@ -207,7 +214,7 @@ class Cast(Watcher):
         return False
 
     def _handle(self, player: Player, message: dict[str, Any]) -> None:
-        history = self._stage.history
+        history = self._history
         if message["event"] == "ready":
             player.is_ready, player.is_pausing = True, message.get("pausing", False)
             if player.backlog and self.ask(player):
@@ -221,7 +228,7 @@ class Cast(Watcher):
                 rows=rows,
                 outcome="indeterminate",
             )
-            for window in self._stage.monitor.windows[player.profile]:
+            for window in self._monitor.windows[player.profile]:
                 window.rows_offered += len(rows)
         elif message["event"] in ("acknowledged", "failed", "indeterminate"):
             if player.asked == 1 and player.write:
@@ -230,9 +237,9 @@ class Cast(Watcher):
 
     def _record(self, player: Player, outcome: Any, error: str) -> None:
         if write := player.write:
-            write.outcome, write.error, write.latency = outcome, error, self._stage.clock() - player.asked_at
+            write.outcome, write.error, write.latency = outcome, error, self._loop.clock() - player.asked_at
             player.acknowledged += outcome == "acknowledged"
             player.write = None
-            self._stage.history.add(write)
+            self._history.add(write)
             if self.on_write:
                 self.on_write(write)

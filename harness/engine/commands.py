@@ -1,121 +1,104 @@
-"""Runs the target's verbs, and freezes the case at each line that claims something."""
+"""Starts the target's verbs, and sees each to its end."""
 
 import os
 import re
 import shlex
-from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping
 from functools import partial
-from typing import TYPE_CHECKING, Literal
 
 from harness.backends.base import execute
-from harness.backends.events import Call, Process
-from harness.engine.aftermath import note_happenings, note_restore, read_requested
-from harness.engine.streams import LineHandler, Pipe
-from harness.errors import CannotJudge
-from harness.facts.base import Window
-from harness.facts.kinds import FACTS
-from harness.history import Claimed, Finished, Printed, Rechecked, Started, Trouble
-from harness.stores import snapshots
-from harness.stores.snapshots import Backup
-from harness.targets.model import Claim, Verb
+from harness.backends.events import Call
+from harness.engine.cast import Cast
+from harness.engine.command import Command
+from harness.engine.loop import Loop
+from harness.engine.setting import Setting
+from harness.engine.streams import LineHandler, Streams
+from harness.engine.transcript import Transcript
+from harness.engine.witness import Witness
+from harness.history import Finished, History, Started
+from harness.stores.inventory import Inventory
 from harness.targets.patterns import fill
 
-if TYPE_CHECKING:
-    from harness.engine.stage import Stage
-
-_LINES_MAX = 5000
-_CLAIMS_MAX = 300
-_LINE_MAX = 2000
 _OUTPUT_SECONDS = 10
 _DYING_SECONDS = 120
-_ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\))")
-
-
-@dataclass(kw_only=True, eq=False)
-class Command:
-    name: str
-    verb_name: str
-    verb: Verb
-    profile: str
-    values: dict[str, str]
-    claims: dict[str, Claim]
-    timeout: float
-    windows: dict[str, Window] = field(default_factory=dict)
-    requested: Backup | None = None
-    claimed: list[Claimed] = field(default_factory=list)
-    process: Process = field(init=False)
-    output: Pipe = field(init=False)
-    lines: int = 0
-    was_killed: bool = False
-    started_at: int = 0
-    finished: Finished | None = None
+_STOP_SECONDS = 10
 
 
 class Commands:
-    def __init__(self, stage: "Stage") -> None:
+    def __init__(
+        self,
+        setting: Setting,
+        history: History,
+        loop: Loop,
+        streams: Streams,
+        cast: Cast,
+        witness: Witness,
+        transcript: Transcript,
+        inventory: Inventory,
+    ) -> None:
         self.by_name: dict[str, Command] = {}
         self.last_finished: Command | None = None
-        self.on_claim: Callable[[Claimed], None] | None = None
-        self._stage = stage
+        self._setting, self._history, self._loop, self._streams = setting, history, loop, streams
+        self._cast, self._witness, self._transcript, self._inventory = cast, witness, transcript, inventory
 
     def running(self) -> list[Command]:
         return [command for command in self.by_name.values() if not command.finished]
 
-    def overlapping(self, command: Command) -> list[Command]:
+    def _overlapping(self, command: Command) -> list[Command]:
         others = (other for other in self.by_name.values() if other is not command)
         return [other for other in others if not other.finished or other.finished.at > command.started_at]
 
     def start(
         self, verb_name: str, profile: str, values: Mapping[str, str], *, name: str | None, timeout: float | None = None
     ) -> Command:
-        stage, target = self._stage, self._stage.target
+        target = self._setting.target
         verb = target.file.verbs[verb_name]
         command = Command(
             name=self._unique(name or verb_name),
             verb_name=verb_name,
             verb=verb,
             profile=profile,
-            values=stage.witness.settle_values({**verb.defaults, **values}, profile),
+            values=self._witness.settle_values({**verb.defaults, **values}, profile),
             claims=target.file.claims_of(verb_name),
             timeout=timeout or target.file.timeout,
         )
         arguments = target.arguments(verb_name, profile, command.values)
-        spelt_out = [re.sub(r"^~(?=/)", lambda _: str(stage.world.user_home), word) for word in arguments]
-        stage.exemptions.add(fill(verb.changes, command.values))
-        with stage.writers_settled(), stage.frozen():
-            command.windows = stage.witness.open_windows(command.name, command.claims.values())
-            command.requested = read_requested(stage, command)
+        spelt_out = [re.sub(r"^~(?=/)", lambda _: str(self._setting.world.user_home), word) for word in arguments]
+        self._inventory.exemptions.add(fill(verb.changes, command.values))
+        with self._cast.still():
+            self._witness.begin(command)
+        self._loop.commands.add(command.name)
         self.by_name[command.name] = command
         line = shlex.join([target.file.program, *arguments])
-        command.started_at = stage.history.add(
+        command.started_at = self._history.add(
             Started(command=command.name, verb=verb_name, profile=profile, line=line)
         ).at
-        command.output, printed = stage.streams.open_pipe(partial(self._printed, command, "terminal", profile))
+        command.output, printed = self._streams.open_pipe(
+            partial(self._transcript.printed, command, "terminal", profile)
+        )
         with open(os.devnull, "rb") as nothing:
-            body = partial(execute, [*target.command(stage.world), *spelt_out], stage.environment)
+            body = partial(execute, [*target.command(self._setting.world), *spelt_out], self._setting.environment)
             stdio = (nothing.fileno(), printed, printed)
-            command.process = stage.launch(command.name, body, stdio)
+            command.process = self._loop.launch(command.name, body, stdio)
         os.close(printed)
-        stage.cast.command_starts()
+        self._cast.command_starts()
         return command
 
     def _unique(self, name: str) -> str:
-        taken = self.by_name.keys() | self._stage.cast.players.keys()
+        taken = self.by_name.keys() | self._cast.players.keys()
         return next(each for each in (name, *(f"{name} ({n})" for n in range(2, len(taken) + 3))) if each not in taken)
 
     def wait_until_serving(self, command: Command) -> bool:
         """False if it ended first."""
-        stage = self._stage
-        wanted = {str(stage.world.homes[command.profile] / name) for name in command.verb.serves}
+        wanted = {str(self._setting.world.homes[command.profile] / name) for name in command.verb.serves}
 
         def is_serving() -> bool:
-            processes = stage.tracer.living(command.name)
+            processes = self._loop.tracer.living(command.name)
             held = {file.path for process in processes for file in process.open_files()}
-            return wanted <= held and stage.tracer.at_rest(command.name)
+            return wanted <= held and self._loop.tracer.at_rest(command.name)
 
-        if not stage.wait(
-            lambda: command.process.status is not None or (stage.is_idle and is_serving()), command.timeout
+        if not self._loop.wait(
+            lambda: command.process.status is not None or (self._loop.is_idle and is_serving()), command.timeout
         ):
             self.finish(command, seconds=0)
         if command.process.status is not None:
@@ -127,7 +110,7 @@ class Commands:
         self._kill_all(command)
 
     def _kill_all(self, command: Command) -> None:
-        tracer = self._stage.tracer
+        tracer = self._loop.tracer
 
         def all_are_dead() -> bool:
             for process in (living := tracer.living(command.name)):
@@ -138,15 +121,14 @@ class Commands:
         tracer.run_until(all_are_dead, _DYING_SECONDS)
 
     def stop(self, command: Command) -> None:
-        self._stage.tracer.signal(command.process, "stop")
-        self._stage.tracer.signal(command.process, "resume")
+        self._loop.tracer.signal(command.process, "stop")
+        self._loop.tracer.signal(command.process, "resume")
         command.was_killed = not command.verb.serves
         self.finish(command)
 
     def finish(self, command: Command, *, seconds: float | None = None) -> None:
         """Waits for the command to end, then looks at what it left."""
-        stage = self._stage
-        in_time = stage.wait(
+        in_time = self._loop.wait(
             lambda: command.process.status is not None, command.timeout if seconds is None else seconds
         )
         if command.finished:
@@ -156,83 +138,55 @@ class Commands:
 
         def has_said_all() -> bool:
             # A child may still be passing output on, or be a daemon that will hold the pipe for good.
-            stage.streams.drain(command.output)
-            return not command.output.is_open or stage.tracer.at_rest(command.name)
+            self._streams.drain(command.output)
+            return not command.output.is_open or self._loop.tracer.at_rest(command.name)
 
-        stage.wait(has_said_all, _OUTPUT_SECONDS)
+        self._loop.wait(has_said_all, _OUTPUT_SECONDS)
         command.output.lines.flush()
         finished = Finished(
             command=command.name,
             status=command.process.status or 0,
             how="killed" if command.was_killed else "exited" if in_time else "timed-out",
         )
-        command.finished = stage.history.add(finished)
-        with stage.frozen():
+        command.finished = self._history.add(finished)
+        with self._loop.frozen():
             if finished.how == "exited":
-                self.recheck(command)
-                note_happenings(stage, command)
-            note_restore(stage, command)
-        stage.baseline.adopt_snapshots()
+                self._transcript.recheck(command)
+                # Beside another command, what has changed may be that one's doing.
+                if all(other.verb.serves for other in self._overlapping(command)):
+                    for happened in self._witness.happenings(command):
+                        self._history.add(happened)
+            self._note_restore(command, finished)
+        self._inventory.adopt_snapshots()
         if not command.verb.serves:
             self.last_finished = command
-            stage.cast.command_ended()
+            self._cast.command_ended()
 
-    def forget(self, command: Command) -> None:
-        """Frees the copies of databases that its windows keep."""
-        self._stage.monitor.close_windows(command.name)
-        for home in self._stage.world.homes.values():
-            for copy in (home / snapshots.FOLDER).glob(f"*/{self._stage.target.file.database}"):
-                if copy not in self._stage.world.pristine_databases:
-                    self._stage.images.forget(copy)
-        command.windows, command.requested, command.claims = {}, None, {}
+    def _note_restore(self, command: Command, finished: Finished) -> None:
+        """Unless the command said that it was done, the old contents and the new are both acceptable."""
+        if command.requested:
+            claims, home = self._setting.target.file.claims, self._setting.world.homes[command.profile]
+            done = [each.at for each in command.claimed if claims[each.claim].confirms_restore]
+            self._inventory.restored(home, command.requested, at=min(done, default=finished.at), certainly=bool(done))
 
-    def log_handler(self, owner: str, path: str) -> LineHandler:
+    def stop_servers(self) -> None:
+        """Serving commands, and daemons that other commands left running."""
+        for command in self.running():
+            if command.verb.serves:
+                self.stop(command)
+        daemons = self._loop.target_processes()
+        for process in daemons:
+            self._loop.tracer.signal(process, "stop")
+        self._loop.wait(lambda: all(process.status is not None for process in daemons), _STOP_SECONDS)
+
+    def log_handler(self, call: Call) -> LineHandler | None:
         """A log's lines are about the profile whose log it is."""
-        homes = self._stage.world.homes
-        profile = next(name for name in reversed(homes) if path.startswith(f"{homes[name]}/"))
-        return partial(self._printed, self.by_name[owner], "log", profile)
-
-    def _printed(
-        self, command: Command, stream: Literal["terminal", "log"], profile: str, raw: str, call: Call | None
-    ) -> bool:
-        command.lines += 1
-        if command.lines > _LINES_MAX:
-            if command.lines == _LINES_MAX + 1:
-                self._stage.history.add(Trouble(text=f"`{command.name}` printed more than {_LINES_MAX:,} lines"))
-            return False
-        # The case's folder has another name in each run, and means nothing to a reader.
-        line = _ESCAPE.sub("", raw[:_LINE_MAX]).rstrip().replace(str(self._stage.world.user_home), "~")
-        if not line:
-            return False
-        printed = self._stage.history.add(Printed(command=command.name, stream=stream, text=line))
-        for name, claim in command.claims.items():
-            if (found := claim.match(line)) is not None:
-                self._claim(command, printed, profile, name, {**command.values, **claim.values, **found})
-        return stream == "terminal" and self._stage.triggers.printed(command.process, line, call)
-
-    def _claim(self, command: Command, printed: Printed, profile: str, name: str, values: dict[str, str]) -> None:
-        stage, fact = self._stage, command.claims[name].fact
-        if len(command.claimed) >= _CLAIMS_MAX:
-            command.claims = {}
-            raise CannotJudge(f"`{command.name}` made more than {_CLAIMS_MAX} claims")
-        claimed = Claimed(
-            command=command.name,
-            claim=name,
-            line=printed.text,
-            stream=printed.stream,
-            profile=values.get("profile") or stage.target.file.profile_named_in(printed.text) or profile,
-            values=values,
-            evidence={},
-        )
-        if fact:
-            claimed.evidence = stage.witness.observe(fact, values, claimed.profile, command)
-        command.claimed.append(stage.history.add(claimed))
-        if self.on_claim:
-            self.on_claim(claimed)
-
-    def recheck(self, command: Command, *, excused: Collection[str] = ()) -> None:
-        for claimed in command.claimed:
-            fact = self._stage.target.file.claims[claimed.claim].fact
-            if fact and FACTS[fact].lasting and fact not in excused:
-                evidence = self._stage.witness.observe(fact, claimed.values, claimed.profile, command)
-                self._stage.history.add(Rechecked(claimed_at=claimed.at, evidence=evidence))
+        world, command = self._setting.world, self.by_name.get(call.process.owner)
+        if (
+            command
+            and call.path.startswith(f"{world.root}/")
+            and world.matches(call.path, self._setting.target.file.logs)
+        ):
+            profile = next(name for name, home in reversed(world.homes.items()) if call.path.startswith(f"{home}/"))
+            return partial(self._transcript.printed, command, "log", profile)
+        return None

@@ -2,52 +2,51 @@
 
 import itertools
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from harness.backends.events import Watcher
 from harness.engine.faults.base import Fault, Site
 from harness.engine.faults.windows import Handle
-from harness.history import Fired
-
-if TYPE_CHECKING:
-    from harness.engine.stage import Stage
+from harness.engine.loop import Loop
+from harness.engine.monitor import Monitor
+from harness.engine.setting import Setting
+from harness.history import Fired, History
 
 _FIRINGS_RECORDED = 20
 
 
 class Injector:
-    def __init__(self, stage: "Stage") -> None:
+    def __init__(self, setting: Setting, history: History, loop: Loop, monitor: Monitor) -> None:
         self.declared_handles: dict[str, Handle] = {}
-        self._stage = stage
+        self._setting, self._history, self._loop, self._monitor = setting, history, loop, monitor
         self._armed: dict[str, Watcher] = {}
 
     def inject(self, fault: Fault) -> None:
-        stage, firings = self._stage, itertools.count()
-        name = f"{fault.name} {stage.history.length}"
+        firings = itertools.count()
+        name = f"{fault.name} {self._history.length}"
 
         def fired(text: str) -> None:
             if next(firings) < _FIRINGS_RECORDED:
-                stage.history.add(Fired(name=name, text=text))
-            for windows in stage.monitor.windows.values():
+                self._history.add(Fired(name=name, text=text))
+            for windows in self._monitor.windows.values():
                 for window in windows:
                     window.was_refused = True
 
         self.lift(fault.name)
-        stage.require(name, f"the fault “{fault.describe()}”", optional=fault.optional)
+        self._history.add(self._setting.requirement(name, f"the fault “{fault.describe()}”", optional=fault.optional))
         site = Site(
-            tracer=stage.tracer,
-            root=stage.world.root,
-            temporary=Path(stage.environment["TMPDIR"]),
-            is_target=stage.is_target,
+            tracer=self._loop.tracer,
+            root=self._setting.world.root,
+            temporary=Path(self._setting.environment["TMPDIR"]),
+            is_target=self._loop.is_target,
             declared_handles=self.declared_handles,
             fired=fired,
         )
         self._armed[fault.name] = fault.arm(site)
-        stage.tracer.watch(self._armed[fault.name])
+        self._loop.tracer.watch(self._armed[fault.name])
 
     def lift(self, name: str) -> None:
         if name in self._armed:
-            self._stage.tracer.unwatch(self._armed.pop(name))
+            self._loop.tracer.unwatch(self._armed.pop(name))
 
     def lift_all(self) -> None:
         for name in list(self._armed):

@@ -10,14 +10,16 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 from random import Random
-from typing import TYPE_CHECKING
 
 from harness.backends.events import Call, Decision, Hold, Watcher, ops
-from harness.history import FileEvent
+from harness.engine.cast import Cast
+from harness.engine.loop import Loop
+from harness.engine.monitor import Monitor
+from harness.engine.setting import Setting
+from harness.engine.streams import Streams
+from harness.history import FileEvent, History
 from harness.scenario.model import Schedule, Switch
-
-if TYPE_CHECKING:
-    from harness.engine.stage import Stage
+from harness.stores.exemptions import Exemptions
 
 TICK_SECONDS = 0.002
 """A thread that blocks in the kernel makes no stop, so it is noticed only at a tick."""
@@ -36,9 +38,20 @@ class LockStep(Watcher):
     ops = ops("open", "close", "lock", "write", "copy", "truncate", "rename", "unlink")
     order = 5  # Before the monitor and the faults, which are to see a call when it really happens.
 
-    def __init__(self, stage: "Stage", schedule: Schedule) -> None:
-        self._stage, self._tracer, self._schedule = stage, stage.tracer, schedule
-        self.time = stage.tracer.timekeeper(schedule.seed, stage.epoch)
+    def __init__(
+        self,
+        setting: Setting,
+        schedule: Schedule,
+        history: History,
+        loop: Loop,
+        streams: Streams,
+        monitor: Monitor,
+        cast: Cast,
+        exemptions: Exemptions,
+    ) -> None:
+        self._schedule, self._history, self._tracer, self._is_target = schedule, history, loop.tracer, loop.is_target
+        self._streams, self._monitor, self._cast, self._exemptions = streams, monitor, cast, exemptions
+        self.time = loop.tracer.timekeeper(schedule.seed, setting.epoch)
         self._random = Random(schedule.seed)
         self._parked: dict[int, Call] = {}
         self._considered: set[Call] = set()
@@ -46,10 +59,10 @@ class LockStep(Watcher):
         """A stack: the last is running, and those before it were interrupted."""
         self._seen: Counter[str] = Counter()
         self._switches = 0
-        self._home = f"{stage.world.root}/"
+        self._home = f"{setting.world.root}/"
 
     def before(self, call: Call) -> Decision:
-        if self._stage.streams.carries(call.path) or self._is_on_data(call):
+        if self._streams.carries(call.path) or self._is_on_data(call):
             self._parked[call.thread] = call
             return Hold()
         return None
@@ -57,7 +70,7 @@ class LockStep(Watcher):
     def _is_on_data(self, call: Call) -> bool:
         if not call.path.startswith(self._home):
             return False
-        return call.op == "lock" or not self._stage.exemptions.covers(call.path)
+        return call.op == "lock" or not self._exemptions.covers(call.path)
 
     def pump(self) -> bool:
         """Moves from one state of rest to the next, so that the engine never looks at anything in between."""
@@ -102,7 +115,7 @@ class LockStep(Watcher):
                 return None
             if not self._turns:
                 # The target goes first, so that a writer which was stopped half way stays there while the target works.
-                first = next((call for call in ready if self._stage.is_target(call.process)), ready[0])
+                first = next((call for call in ready if self._is_target(call.process)), ready[0])
                 self._turns.append(_Turn(first.process.owner))
             turn = self._turns[-1]
             call = self._first_of(turn.owner, ready)
@@ -116,9 +129,9 @@ class LockStep(Watcher):
 
     def _kinds_of(self, call: Call) -> set[str]:
         """What a switch can be aimed at: the target's calls on a database, and its renames and locks of any file."""
-        monitor = self._stage.monitor
+        monitor = self._monitor
         on_database = monitor.profile_of(call.path) or monitor.profile_of(call.other)
-        if not self._stage.is_target(call.process) or not (on_database or call.op in ("lock", "rename")):
+        if not self._is_target(call.process) or not (on_database or call.op in ("lock", "rename")):
             return set()
         if call.op == "lock":
             return {"unlock" if call.lock().kind == "unlock" else "lock"}
@@ -141,7 +154,7 @@ class LockStep(Watcher):
         return switch is not None and self._give_turn(switch, call)
 
     def _give_turn(self, switch: Switch, interrupted: Call) -> bool:
-        cast, owner = self._stage.cast, interrupted.process.owner
+        cast, owner = self._cast, interrupted.process.owner
         # A writer that the scenario keeps idle writes only in a turn that names it.
         writers = {
             name for name, each in cast.players.items() if each.can_write and (each.is_eager or name == switch.to)
@@ -152,7 +165,7 @@ class LockStep(Watcher):
         chosen = switch.to or self._random.choice(others)
         self._switches += 1
         name = Path(interrupted.path).name
-        self._stage.history.add(FileEvent(owner=owner, text=f"gives way to {chosen} before {interrupted.op} {name}"))
+        self._history.add(FileEvent(owner=owner, text=f"gives way to {chosen} before {interrupted.op} {name}"))
         if chosen in writers:
             cast.ask(cast.players[chosen])
             self._settle()

@@ -6,9 +6,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 from harness.backends.events import DELETED, Answer, Call, Decision, Process, Watcher, ops
-from harness.engine.faults.pattern import describe_call
 from harness.facts.base import Window
 from harness.history import FileEvent, History, Holding, WalSize
+from harness.scenario.calls import describe_call
 from harness.stores.exemptions import Exemptions
 from harness.stores.wal import sidecar, wal_size
 
@@ -26,13 +26,13 @@ class Monitor(Watcher):
         databases: dict[str, Path],
         exemptions: Exemptions,
         is_target: Callable[[Process], bool],
-        on_use: Callable[[str], None],
     ) -> None:
         self.windows: dict[str, list[Window]] = {profile: [] for profile in databases}
+        self.on_use: Callable[[str], None] = lambda profile: None
         self.uses = 0
         """How many calls the target has made on a database."""
         self._history, self._root, self._databases, self._exemptions = history, root, databases, exemptions
-        self._is_target, self._on_use = is_target, on_use
+        self._is_target = is_target
         self._profiles = {f"{path}{part}": profile for profile, path in databases.items() for part in _SIDECARS}
         self._holders: dict[str, set[Process]] = {profile: set() for profile in databases}
         self._wal_sizes = dict.fromkeys(databases, -1)
@@ -65,7 +65,7 @@ class Monitor(Watcher):
         profile = self.profile_of(call.path)
         if profile and self._is_target(call.process):
             self.uses += 1
-            self._on_use(profile)
+            self.on_use(profile)
         if profile and call.op in ("truncate", "unlink", "open"):
             self._note_wal_size(profile)  # It only grows in between, so this catches every peak.
         return None

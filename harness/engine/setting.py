@@ -1,11 +1,13 @@
-"""What a case is played with."""
+"""What a case is played with. None of it changes while the case runs."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
-from harness.scenario.model import Script
+from harness.history import Armed
+from harness.scenario.model import Schedule
 from harness.targets.target import Target
-from harness.world import World
+from harness.world.model import Given, World
 
 VIRTUAL_EPOCH = 1_782_907_200.0
 """Noon on 1 July 2026: the time of day at which every case with a schedule begins."""
@@ -13,13 +15,27 @@ VIRTUAL_EPOCH = 1_782_907_200.0
 
 @dataclass(frozen=True, kw_only=True)
 class Setting:
-    script: Script
+    given: Given
     world: World
     target: Target
+    schedule: Schedule | None
     private: Path
     """A folder outside the world, for the history and for copies."""
     seed: int
+    epoch: float
     texts: list[str]
     """What the writers save."""
     forgiving: bool = False
     """Whether every fault and trigger is optional, as in `explore` and `replay`."""
+
+    @cached_property
+    def environment(self) -> dict[str, str]:
+        return self.target.environment(self.world)
+
+    @cached_property
+    def databases(self) -> dict[str, Path]:
+        return {profile: home / self.target.file.database for profile, home in self.world.homes.items()}
+
+    def requirement(self, name: str, text: str, *, optional: bool = False) -> Armed:
+        """With this in its history, a case cannot pass until something of that name has fired."""
+        return Armed(name=name, text=text, optional=optional or self.forgiving)

@@ -8,20 +8,18 @@ from harness.backends.events import Process
 from harness.engine.actors.base import Actor
 from harness.engine.advice import follow_advice
 from harness.engine.cast import Player, client_of
-from harness.engine.commands import Command
+from harness.engine.command import Command
 from harness.engine.faults.base import Fault
 from harness.engine.faults.damage import damage
 from harness.engine.stage import Stage
-from harness.engine.stressing import stress
 from harness.engine.sweeping import sweep
 from harness.errors import CannotJudge
-from harness.facts.base import Values
-from harness.facts.kinds import contradiction
+from harness.facts.base import Values, contradiction
 from harness.history import Damaged, Demanded, Evidence, Expected, Refused, Step
 from harness.model import Model, parse_seconds
 from harness.scenario import steps
-from harness.scenario.given import DEFAULT_PROFILE
 from harness.scenario.steps import TARGET, Expectations, Steps
+from harness.world.model import DEFAULT_PROFILE
 
 _SIGNAL_SECONDS = 30
 
@@ -43,14 +41,14 @@ def _tell(stage: Stage, text: str, profile: str = DEFAULT_PROFILE) -> None:
 @perform.register
 def _run(step: steps.Run, stage: Stage) -> None:
     _tell(stage, f"run `{step.run}`" + (" in the background" if step.background else ""), step.profile)
-    stage.exemptions.add(step.changes)
+    stage.inventory.exemptions.add(step.changes)
     command = stage.commands.start(step.run, step.profile, step.values, name=step.called, timeout=step.timeout)
     if command.verb.serves:
         if not stage.commands.wait_until_serving(command):
             raise CannotJudge(f"`{step.run}` ended before it was ready")
         stage.cast.start_client(command)
     elif step.background:
-        stage.deferred[command.name] = step.expect
+        command.deferred = step.expect
         return
     else:
         stage.commands.finish(command)
@@ -77,8 +75,9 @@ def record_expectations(stage: Stage, expect: Expectations, command: Command | N
 
 def _wait_until_true(stage: Stage, fact: str, values: Values, look: Callable[[], Evidence], seconds: float) -> None:
     """It may come true through a process that the target left running."""
-    stage.wait(
-        lambda: not stage.target_processes() or (stage.is_idle and not contradiction(fact, values, look())), seconds
+    stage.loop.wait(
+        lambda: not stage.loop.target_processes() or (stage.loop.is_idle and not contradiction(fact, values, look())),
+        seconds,
     )
 
 
@@ -86,13 +85,7 @@ def _wait_until_true(stage: Stage, fact: str, values: Values, look: Callable[[],
 def _sweep(step: steps.Sweep, stage: Stage) -> None:
     fault = {"kill": "a kill", "power": f"a power cut on {step.disk}", "errno": "an error"}[step.faults]
     _tell(stage, f"run `{step.sweep}`, with {fault} at each point", step.profile)
-    sweep(step, stage)
-
-
-@perform.register
-def _stress(step: steps.Stress, stage: Stage) -> None:
-    _tell(stage, f"{step.writers} writers save at full speed for {step.stress:g} s")
-    stress(step, stage)
+    sweep(step, stage, perform_all)
 
 
 @perform.register
@@ -108,8 +101,9 @@ def _wait(step: steps.Wait, stage: Stage) -> None:
 
 def finish_background(stage: Stage, command: Command) -> None:
     stage.commands.finish(command)
-    if command.name in stage.deferred:
-        record_expectations(stage, stage.deferred.pop(command.name), command)
+    if expect := command.deferred:
+        command.deferred = None
+        record_expectations(stage, expect, command)
 
 
 @perform.register
@@ -136,7 +130,7 @@ def _lift(step: steps.Lift, stage: Stage) -> None:
 
 @perform.register
 def _at(step: steps.At, stage: Stage) -> None:
-    stage.triggers.arm(step)
+    stage.triggers.arm(step, partial(perform_all, stage, step.do))
 
 
 def _commands(stage: Stage, name: str) -> list[Command]:
@@ -159,7 +153,7 @@ def _kill(step: steps.Kill, stage: Stage) -> None:
         stage.cast.kill(player)
     for command in _commands(stage, step.kill):
         stage.commands.kill(command)
-        if command.verb.serves or command.name in stage.deferred:
+        if command.verb.serves or command.deferred:
             finish_background(stage, command)
 
 
@@ -174,16 +168,16 @@ def _stop(step: steps.Stop, stage: Stage) -> None:
 
 def _signal(stage: Stage, name: str, what: Literal["pause", "resume"]) -> None:
     player = _player(stage, name)
-    processes: list[Process] = stage.tracer.living(player.name if player else _commands(stage, name)[0].name)
+    processes: list[Process] = stage.loop.tracer.living(player.name if player else _commands(stage, name)[0].name)
     for process in processes:
-        stage.tracer.signal(process, what)
+        stage.loop.tracer.signal(process, what)
     if player:
         player.is_pausing = False
     # A thread that a trigger holds takes the signal only once it is released.
-    free = stage.tracer.unheld()
+    free = stage.loop.tracer.unheld()
     waited = [process for process in processes if process in free]
     stopped = what == "pause"
-    stage.wait(lambda: all(each.stopped == stopped or each.status is not None for each in waited), _SIGNAL_SECONDS)
+    stage.loop.wait(lambda: all(each.stopped == stopped or each.status is not None for each in waited), _SIGNAL_SECONDS)
 
 
 @perform.register
@@ -199,7 +193,7 @@ def _resume(step: steps.Resume, stage: Stage) -> None:
 
 
 @perform.register
-def _write(step: steps.Write, stage: Stage) -> None:
+def _write(step: steps.Save, stage: Stage) -> None:
     _tell(stage, f"{step.write} saves " + ("a message" if step.count == 1 else f"{step.count} messages"))
     player = stage.cast.players.get(step.write) or stage.cast.players.get(client_of(step.write))
     if player is None or not player.is_writer or not player.is_alive or player.process.stopped:
@@ -212,14 +206,19 @@ def _write(step: steps.Write, stage: Stage) -> None:
 @perform.register
 def _harm(step: steps.Harm, stage: Stage) -> None:
     _tell(stage, f"the database is damaged: {step.damage}", step.profile)
-    database = stage.databases[step.profile]
-    with stage.writers_settled(), stage.frozen():
-        damage(database, step.damage, layout=stage.images.take(database).path)
-        stage.images.forget(database)
-        state = stage.images.take(database).health.state
+    database = stage.setting.databases[step.profile]
+    with stage.cast.still():
+        damage(
+            database,
+            step.damage,
+            layout=stage.inventory.images.take(database).path,
+            table=stage.setting.given.main_table,
+        )
+        stage.inventory.images.forget(database)
+        state = stage.inventory.images.take(database).health.state
         if state == "sound":
             raise CannotJudge("the damage had no effect, since the WAL has newer copies of those pages")
-        stage.baseline.harmed(database, state)
+        stage.inventory.harmed(database, state)
         stage.history.add(Damaged(profile=step.profile, state=state))
         for window in stage.monitor.windows[step.profile]:
             window.damage.append(state)
@@ -228,12 +227,12 @@ def _harm(step: steps.Harm, stage: Stage) -> None:
 @perform.register
 def _put(step: steps.Put, stage: Stage) -> None:
     _tell(stage, f"the user writes {step.put}")
-    path = stage.world.root / step.put
-    if not path.resolve().is_relative_to(stage.world.folder):
+    path = stage.setting.world.root / step.put
+    if not path.resolve().is_relative_to(stage.setting.world.folder):
         raise CannotJudge(f"{step.put} leads out of the case, through a link")
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(step.text, encoding="utf-8")
-    stage.baseline.adopt(path)
+    stage.inventory.adopt(path)
 
 
 @perform.register

@@ -43,12 +43,12 @@ class Streams(Watcher):
     names = frozenset({"write", "writev", "sendfile", "splice", "tee"})
     order = 80
 
-    def __init__(
-        self, tracer: Supervisor, is_log: Callable[[Call], bool], log_handler: Callable[[str, str], LineHandler]
-    ) -> None:
+    def __init__(self, tracer: Supervisor) -> None:
+        self.log_handler: Callable[[Call], LineHandler | None] = lambda call: None
+        """Says whether a call writes to a log, and who takes its lines."""
         self._pipes: dict[str, Pipe] = {}
         self._logs: dict[tuple[str, str], Lines] = {}
-        self._tracer, self._is_log, self._log_handler = tracer, is_log, log_handler
+        self._tracer = tracer
 
     def open_pipe(self, handle: LineHandler) -> tuple[Pipe, int]:
         """The caller passes the descriptor to a process, then closes it."""
@@ -75,16 +75,13 @@ class Streams(Watcher):
         return pipe.lines.feed(data, call)
 
     def wants_result(self, call: Call) -> bool:
-        return call.path in self._pipes or (call.op == "write" and self._is_log(call))
+        return call.path in self._pipes or (call.op == "write" and bool(self.log_handler(call)))
 
     def after(self, call: Call) -> Hold | None:
         if call.path in self._pipes:
             return Hold() if self.drain(self._pipes[call.path], call) else None
-        if call.path.startswith("/") and call.result and call.result > 0:
-            key = call.process.owner, call.path
-            if key not in self._logs:
-                self._logs[key] = Lines(self._log_handler(*key))
-            self._logs[key].feed(call.written(), call)
+        if call.path.startswith("/") and call.result and call.result > 0 and (handle := self.log_handler(call)):
+            self._logs.setdefault((call.process.owner, call.path), Lines(handle)).feed(call.written(), call)
         return None
 
     def idle(self) -> None:

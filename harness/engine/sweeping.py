@@ -1,6 +1,5 @@
 """A scenario's `sweep` step: each state that a fault could leave is put in the home, and gets both checks."""
 
-import copy
 import errno
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -10,13 +9,12 @@ from fnmatch import fnmatchcase
 from harness.backends.events import Call, Decision, Watcher
 from harness.checks.judge import judge
 from harness.disks import reach_in_words
-from harness.engine.commands import Command
+from harness.engine.command import Command
 from harness.engine.stage import Stage
 from harness.errors import CannotJudge
-from harness.facts.kinds import FACTS
+from harness.facts.base import FACTS
 from harness.history import History, Rechecked, Started, Swept, Trouble, Wrote
-from harness.scenario.steps import Sweep
-from harness.stores.baseline import Baseline
+from harness.scenario.steps import Steps, Sweep
 from harness.sweep.disk import stage as disk
 from harness.sweep.disk.failing import Point, PointFailer, PointLister, sample_points
 from harness.sweep.disk.recorder import Recorder
@@ -25,11 +23,11 @@ from harness.sweep.disk.replay import tree_after_failed_syncs
 from harness.sweep.disk.states import CrashState, CrashStates
 
 
-def sweep(step: Sweep, stage: Stage) -> None:
-    if stage.tracer.living():
+def sweep(step: Sweep, stage: Stage, perform: Callable[[Stage, Steps], None]) -> None:
+    if stage.loop.tracer.living():
         raise CannotJudge("a sweep rewrites the home, so nothing else may be running; stop or kill it first")
-    stage.exemptions.add(step.changes)
-    _Sweep(step, stage).run()
+    stage.inventory.exemptions.add(step.changes)
+    _Sweep(step, stage, perform).run()
 
 
 @dataclass(frozen=True)
@@ -50,26 +48,22 @@ class _OnTheTarget(Watcher):
         self.ops, self._watcher, self._stage = watcher.ops, watcher, stage
 
     def before(self, call: Call) -> Decision:
-        return self._watcher.before(call) if self._stage.is_target(call.process) else None
+        return self._watcher.before(call) if self._stage.loop.is_target(call.process) else None
 
 
 class _Sweep:
-    def __init__(self, step: Sweep, stage: Stage) -> None:
-        self._step, self._stage = step, stage
-        self._folder = stage.world.user_home
+    def __init__(self, step: Sweep, stage: Stage, perform: Callable[[Stage, Steps], None]) -> None:
+        self._step, self._stage, self._perform = step, stage, perform
+        self._folder = stage.setting.world.user_home
         self._disk = disk.Stage(self._folder)
-        self._baseline = self._copy_of(stage.baseline)
+        self._inventory = stage.inventory.fork()
         self._summary = Swept(states=[], violations=[])
         self._causes: dict[tuple[str, str], int] = {}
         self._earlier_writes = list(stage.history.of(Wrote))
         self._doubts: dict[str, None] = {}
 
-    def _copy_of(self, baseline: Baseline) -> Baseline:
-        shared = (baseline.world, baseline.images, baseline.exemptions)
-        return copy.deepcopy(baseline, {id(each): each for each in shared})
-
     def _ignores(self, relative: str) -> bool:
-        name = str(self._folder / relative).removeprefix(f"{self._stage.world.root}/")
+        name = str(self._folder / relative).removeprefix(f"{self._stage.setting.world.root}/")
         return any(fnmatchcase(name, pattern) for pattern in self._step.ignore)
 
     def run(self) -> None:
@@ -78,7 +72,7 @@ class _Sweep:
             first, lister = self._disk.read(), PointLister(self._folder, self._ignores)
             self._run_verb(stage, _OnTheTarget(lister, stage))
             last = self._disk.read()
-            points = sample_points(lister.points, step.states, stage.seed)
+            points = sample_points(lister.points, step.states, stage.setting.seed)
             for number, point in enumerate(points, 1):
                 self._disk.show(first)
                 self._judge_error(number, point)
@@ -86,7 +80,7 @@ class _Sweep:
         else:
             command, recording = self._record(stage)
             last = self._disk.read()
-            states = CrashStates(recording, step.faults, disk=step.disk, limit=step.states, seed=stage.seed)
+            states = CrashStates(recording, step.faults, disk=step.disk, limit=step.states, seed=stage.setting.seed)
             for state in states:
                 self._disk.show(state.tree)
                 self._judge_crash(state, command)
@@ -105,7 +99,7 @@ class _Sweep:
             self._summary.sample = f"sampled {tried:,} of {possible:,} faults by seed"
 
     def _run_verb(self, stage: Stage, *watchers: Watcher) -> Command:
-        stage.tracer.watch(*watchers)
+        stage.loop.tracer.watch(*watchers)
         try:
             command = stage.commands.start(self._step.sweep, self._step.profile, self._step.values, name=None)
             if not command.verb.serves:
@@ -114,18 +108,18 @@ class _Sweep:
                 for _ in range(self._step.writes):
                     stage.cast.write(client)
                 stage.cast.stop(client)
-            stage.stop_servers()
+            stage.commands.stop_servers()
         finally:
             for watcher in watchers:
-                stage.tracer.unwatch(watcher)
+                stage.loop.tracer.unwatch(watcher)
         return command
 
     def _record(self, stage: Stage, *watchers: Watcher) -> tuple[Command, Recording]:
-        recorder = Recorder(stage.tracer, self._folder, self._ignores)
-        stage.commands.on_claim = lambda claimed: recorder.mark(_Said(claimed.at, f"prints “{claimed.line.strip()}”"))
+        recorder = Recorder(stage.loop.tracer, self._folder, self._ignores)
+        stage.transcript.on_claim = lambda claimed: recorder.mark(_Said(claimed.at, f"prints “{claimed.line.strip()}”"))
         stage.cast.on_write = lambda write: recorder.mark(_Said(write.at, f"a write is {write.outcome}"))
         command = self._run_verb(stage, *watchers, recorder)
-        stage.commands.on_claim = stage.cast.on_write = None
+        stage.transcript.on_claim = stage.cast.on_write = None
         recording = recorder.finish()
         if recording.unaccounted:
             raise CannotJudge(f"the recording cannot account for all that happened: {recording.unaccounted[0]}")
@@ -134,14 +128,14 @@ class _Sweep:
     @contextmanager
     def _branch(self, position: int, variant: str, explain: Callable[[], str]) -> Iterator[Stage]:
         """A stage of its own, from the baseline that the sweep began with. Leaving it recovers, audits and judges."""
-        history = History.create(self._stage.private / "branch.jsonl")
+        history = History.create(self._stage.setting.private / "branch.jsonl")
         history.length = self._stage.history.length  # Its records come after those that it takes over.
-        with self._stage.branch(history, self._copy_of(self._baseline)) as branch:
+        with self._stage.branch(history, self._inventory.fork()) as branch:
             yield branch
-            branch.perform(self._step.recover)
-            branch.stop_servers()
+            self._perform(branch, self._step.recover)
+            branch.commands.stop_servers()
             branch.audit()
-        judgement = judge(history, self._stage.target.file)
+        judgement = judge(history, self._stage.setting.target.file)
         self._doubts |= dict.fromkeys(f"{explain()}: {reason}" for reason in judgement.reasons)
         index = -1
         for violation in reversed(judgement.violations):
@@ -154,7 +148,7 @@ class _Sweep:
 
     def _judge_crash(self, state: CrashState, command: Command) -> None:
         reach = f"; {reach_in_words(state.file_systems)}" if state.lost else ""
-        claims = self._stage.target.file.claims
+        claims = self._stage.setting.target.file.claims
         passed = {mark.at for mark in state.marks if isinstance(mark, _Said)}
         with self._branch(state.position, state.variant, lambda: state.explanation + reach) as branch:
             said = [claimed for claimed in command.claimed if claimed.at in passed]
@@ -172,8 +166,8 @@ class _Sweep:
                 branch.history.add(replace(write, outcome=write.outcome if is_over else "indeterminate"))
             if command.requested:
                 is_done = any(claims[each.claim].confirms_restore for each in said)
-                branch.baseline.restored(
-                    branch.world.homes[command.profile],
+                branch.inventory.restored(
+                    branch.setting.world.homes[command.profile],
                     command.requested,
                     at=self._stage.history.length,
                     certainly=is_done,
@@ -191,9 +185,9 @@ class _Sweep:
                 # A failed sync loses its data, so what the command then announced is looked at again without it.
                 command, recording = self._record(branch, _OnTheTarget(failer, branch))
                 self._disk.show(tree_after_failed_syncs(recording))
-                branch.commands.recheck(command, excused=self._step.excused)
+                branch.transcript.recheck(command, excused=self._step.excused)
         if not failer.fired:
             self._summary.states.pop()
             # Git and uv do not make quite the same calls in every run, but what they write is no data.
-            if not self._stage.exemptions.covers(self._folder / point.path):
+            if not self._stage.inventory.exemptions.covers(self._folder / point.path):
                 self._doubts[f"{point} never happened on a rerun"] = None

@@ -1,80 +1,102 @@
 """Gathers the evidence for facts, over the window of one command or of the whole case."""
 
-from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Mapping
 
-from harness.engine.commands import Command
+from harness.engine.command import Command
+from harness.engine.loop import Loop
+from harness.engine.monitor import Monitor
+from harness.engine.setting import Setting
 from harness.errors import CannotJudge
-from harness.facts.base import Scene, Window
-from harness.facts.kinds import FACTS
-from harness.history import Evidence
-from harness.stores import snapshots
-from harness.targets.model import Claim
-
-if TYPE_CHECKING:
-    from harness.engine.stage import Stage
+from harness.facts.base import FACTS, HAPPENINGS, Scene, Window
+from harness.history import Evidence, Happened
+from harness.stores.backups import BACKUP_KINDS, kept_copies
+from harness.stores.inventory import Inventory
 
 _CASE = "the case"
 
 
 class Witness:
-    def __init__(self, stage: "Stage") -> None:
+    def __init__(self, setting: Setting, loop: Loop, monitor: Monitor, inventory: Inventory) -> None:
         self.expected_facts: set[str] = set()
         """Those that the scenario or some advice may ask about, which every window must be ready for."""
         self.case_windows: dict[str, Window] = {}
         self.has_unseen_fault = False
         """Whether a watcher that is no `Fault` may refuse the target's calls."""
-        self._stage = stage
+        self._world, self._databases, self._loop, self._monitor = setting.world, setting.databases, loop, monitor
+        self._images, self._exemptions = inventory.images, inventory.exemptions
 
     def begin_case(self) -> None:
-        self._stage.monitor.close_windows(_CASE)
-        self.case_windows = self.open_windows(_CASE)
+        self._monitor.close_windows(_CASE)
+        self.case_windows = self._open_windows(_CASE, set(), ())
 
-    def open_windows(self, owner: str, claims: Iterable[Claim] = ()) -> dict[str, Window]:
-        stage, windows = self._stage, {}
-        facts = {claim.fact for claim in claims if claim.fact} | self.expected_facts
-        for profile, home in stage.world.homes.items():
-            image = stage.images.take(stage.databases[profile])
+    def begin(self, command: Command) -> None:
+        facts = {claim.fact for claim in command.claims.values() if claim.fact}
+        command.windows = self._open_windows(command.name, facts, command.verb.must_tell_of)
+        if command.verb.restores:  # Read now, since the command might change its source.
+            place = self._databases[command.profile], self._world.homes[command.profile]
+            command.requested = BACKUP_KINDS[command.verb.restores].read(
+                self._world, *place, command.values, self._images
+            )
+
+    def forget(self, command: Command) -> None:
+        """Frees the copies of databases that its windows keep."""
+        self._monitor.close_windows(command.name)
+        self._images.forget_all_but({*self._databases.values(), *self._world.pristine_databases})
+        command.windows, command.requested, command.claims = {}, None, {}
+
+    def _open_windows(self, owner: str, facts: set[str], happenings: tuple[str, ...]) -> dict[str, Window]:
+        windows = {}
+        for profile, database in self._databases.items():
             window = windows[profile] = Window(
-                owner=owner, image=image, snapshots=snapshots.list_snapshots(home), wal_sizes=[]
+                owner=owner, image=self._images.take(database), snapshots=self._copies(profile), wal_sizes=[]
             )
             window.was_refused = self.has_unseen_fault
-            stage.monitor.open_window(profile, window)
+            self._monitor.open_window(profile, window)
             scene = self._scene(profile, window, None)
-            window.memos = {fact: FACTS[fact].begin(scene) for fact in facts}
+            window.memos = {fact: FACTS[fact].begin(scene) for fact in facts | self.expected_facts}
+            window.memos |= {f"happening {name}": HAPPENINGS[name].begin(scene) for name in happenings}
         return windows
 
-    def scene(self, profile: str, command: Command | None) -> Scene:
-        return self._scene(profile, (command.windows if command else self.case_windows)[profile], command)
+    def _copies(self, profile: str) -> list[str]:
+        return [copy.folder.name for copy in kept_copies(self._world.homes[profile])]
 
     def _scene(self, profile: str, window: Window, command: Command | None) -> Scene:
-        stage = self._stage
         return Scene(
-            world=stage.world,
-            home=stage.world.homes[profile],
-            database=stage.databases[profile],
-            exemptions=stage.exemptions,
-            images=stage.images,
+            world=self._world,
+            home=self._world.homes[profile],
+            database=self._databases[profile],
+            exemptions=self._exemptions,
+            images=self._images,
             window=window,
-            processes=stage.target_processes,
+            processes=self._loop.target_processes,
             requested=command.requested if command else None,
         )
 
     def observe(self, fact: str, values: Mapping[str, str], profile: str, command: Command | None) -> Evidence:
-        if profile not in self._stage.world.homes:
+        if profile not in self._world.homes:
             return {"nonsense": f"there is no profile {profile!r}"}
         if missing := [name for name in FACTS[fact].needs if name not in values]:
             raise CannotJudge(f"the fact {fact} needs a value for {missing[0]}")
-        with self._stage.frozen():
-            scene = self.scene(profile, command)
-            return FACTS[fact].observe(scene, values, scene.window.memos.get(fact))
+        with self._loop.frozen():
+            window = (command.windows if command else self.case_windows)[profile]
+            return FACTS[fact].observe(self._scene(profile, window, command), values, window.memos.get(fact))
+
+    def happenings(self, command: Command) -> Iterator[Happened]:
+        for profile, window in command.windows.items():
+            scene, acted_on = (
+                self._scene(profile, window, command),
+                profile == command.profile or command.verb.every_profile,
+            )
+            for what in command.verb.must_tell_of:
+                memo = window.memos[f"happening {what}"]
+                for name in HAPPENINGS[what].find(scene, memo, failed=bool(command.process.status), acted_on=acted_on):
+                    yield Happened(command=command.name, what=what, profile=profile, name=name)
 
     def settle_values(self, values: Mapping[str, str], profile: str) -> dict[str, str]:
         """A scenario cannot know a snapshot's id, so it says `oldest` or `newest`."""
         settled = dict(values)
         if settled.get("id") in ("oldest", "newest"):
-            ids = snapshots.list_snapshots(self._stage.world.homes[profile])
-            if not ids:
+            if not (ids := self._copies(profile)):
                 raise CannotJudge(f"a step asks for the {settled['id']} snapshot, and there is none")
             settled["id"] = ids[0 if settled["id"] == "oldest" else -1]
         return settled

@@ -8,10 +8,11 @@ from typing import Any, ClassVar
 
 from harness.backends.events import Process
 from harness.history import Evidence, WalSize
+from harness.registry import Registry
+from harness.stores.backups import Backup
 from harness.stores.exemptions import Exemptions
 from harness.stores.images import Image, Images
-from harness.stores.snapshots import Backup
-from harness.world import World
+from harness.world.model import World
 
 Values = Mapping[str, str]
 
@@ -25,6 +26,7 @@ class Window:
     image: Image
     """The database as it was at the start."""
     snapshots: list[str]
+    """The ids of the copies that the home kept then."""
     wal_sizes: list[WalSize]
     holders: set[str] = field(default_factory=set)
     holding: set[Process] = field(default_factory=set)
@@ -36,7 +38,7 @@ class Window:
     rows_offered: int = 0
     """How many rows writers have tried to add."""
     memos: dict[str, Any] = field(default_factory=dict)
-    """What each fact's `begin` returned."""
+    """What each fact's and happening's `begin` returned."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,10 +76,15 @@ class Nonsense(ValueError):
 class Fact:
     needs: ClassVar[tuple[str, ...]] = ()
     """The values that a line, its command or `with` must give."""
+    takes: ClassVar[tuple[str, ...]] = ()
+    """The others that it can use. Any further value in a user's file would have no effect, so it is an error."""
     lasting = False
     """Whether it must still hold when the command exits."""
     ended_by: ClassVar[tuple[str, ...]] = ()
     """Facts by which a later line can report that it no longer does."""
+
+    def uses(self, values: Values) -> set[str]:
+        return {*self.needs, *self.takes}
 
     def begin(self, scene: Scene) -> Any:
         """Notes what will be needed from before the command. `observe` gets it back as `memo`."""
@@ -90,6 +97,33 @@ class Fact:
     def contradiction(self, values: Values, evidence: Evidence) -> str | None:
         """None if the fact is true."""
         raise NotImplementedError
+
+
+class Happening:
+    """Something that a command can do or leave, and that its user must be told of."""
+
+    words: ClassVar[str]
+    """What the command did, with `{name}` in it."""
+    by_default: ClassVar[bool] = False
+    """Whether a verb with no `must_tell_of` must tell of it."""
+
+    def begin(self, scene: Scene) -> Any:
+        return None
+
+    def find(self, scene: Scene, memo: Any, *, failed: bool, acted_on: bool) -> list[str]:
+        """The name of each instance in this profile, which the command may not have been asked to act on."""
+        raise NotImplementedError
+
+
+FACTS = Registry[Fact]("facts")
+HAPPENINGS = Registry[Happening]("happenings")
+
+
+def contradiction(fact: str, values: Values, evidence: Evidence) -> str | None:
+    try:
+        return evidence.get("nonsense") or FACTS[fact].contradiction(values, evidence)
+    except Nonsense as nonsense:
+        return str(nonsense)
 
 
 def number(text: str) -> int:

@@ -1,12 +1,13 @@
 """Facts about a database's rows, size and health."""
 
+import re
 from pathlib import Path
 from typing import Any
 
 from harness.facts.base import Fact, Scene, Values, number
 from harness.history import Evidence
+from harness.stores.backups import digest_of
 from harness.stores.images import describe_losses
-from harness.stores.snapshots import digest_of
 from harness.stores.wal import sidecar
 
 
@@ -14,6 +15,9 @@ class Count(Fact):
     """`query` gives `{count}`, in the live database or in the one at `{in}`. `:name` in it is the line's `{name}`."""
 
     needs = ("query", "count")
+
+    def uses(self, values: Values) -> set[str]:
+        return {*self.needs, "in", *re.findall(r"[:@$](\w+)", values.get("query", ""))}
 
     def observe(self, scene: Scene, values: Values, memo: Any) -> Evidence:
         images = [scene.images.take(scene.path(values["in"]))] if "in" in values else [scene.window.image, scene.now()]

@@ -32,6 +32,8 @@ class Unreadable(Fact):
 class Held(Fact):
     """`{pids}`, if given, lists holders, and `{count}` says how many they are."""
 
+    takes = ("pids", "count")
+
     def observe(self, scene: Scene, values: Values, memo: Any) -> Evidence:
         return {"pids": sorted(process.pid for process in scene.window.holding)}
 

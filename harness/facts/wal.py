@@ -24,8 +24,10 @@ def _in_words(sizes: Sequence[int], unit: int) -> str:
     return ", then ".join(f"{figure}{_UNITS[unit]}" for figure in shown)
 
 
-class Size(Fact):
+class WalHadSize(Fact):
     """In `{megabytes}` or in `{bytes}`."""
+
+    takes = ("megabytes", "bytes")
 
     def observe(self, scene: Scene, values: Values, memo: Any) -> Evidence:
         return {"sizes": [each.size for each in scene.window.wal_sizes]}
@@ -39,6 +41,8 @@ class Size(Fact):
 
 class Merged(Fact):
     """The pages that were committed to the WAL are in the main file. `{before}` and `{after}` are its sizes in K."""
+
+    takes = ("before", "after")
 
     def begin(self, scene: Scene) -> Pages:
         return pages_to_merge(scene.database)
@@ -66,4 +70,4 @@ class Merged(Fact):
         return None
 
 
-FACTS = {"wal-size": Size(), "wal-merged": Merged()}
+FACTS = {"wal-size": WalHadSize(), "wal-merged": Merged()}

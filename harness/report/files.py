@@ -2,7 +2,9 @@
 
 import hashlib
 import json
+import os
 import re
+import shutil
 from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
@@ -32,7 +34,7 @@ def file_stem(case_id: str) -> str:
 
 
 def write_results(results: Results, folder: Path, plans: Mapping[str, Mapping[str, object]]) -> None:
-    """Also sets `plan` on each case that has one in `plans`."""
+    """Also sets `plan` on each case that has one in `plans`, and brings its history into the folder."""
     prepare_folder(folder)
     try:
         for case in results.cases:
@@ -40,6 +42,10 @@ def write_results(results: Results, folder: Path, plans: Mapping[str, Mapping[st
                 case.plan = f"plans/{file_stem(case.id)}.json"
                 (folder / "plans").mkdir(exist_ok=True)
                 (folder / case.plan).write_text(json.dumps(plans[case.id], indent=2) + "\n")
+            if case.history and os.path.isabs(case.history):
+                (folder / "histories").mkdir(exist_ok=True)
+                source, case.history = case.history, f"histories/{file_stem(case.id)}.jsonl"
+                shutil.copyfile(source, folder / case.history)
         (folder / "junit.xml").write_bytes(junit_xml(results, folder))
         (folder / "results.json").write_text(json.dumps({"format": FORMAT, **asdict(results)}, indent=1) + "\n")
         (folder / "report.html").write_text(html_report(results), encoding="utf-8")

@@ -45,13 +45,22 @@ def read_results(path: Path) -> Results:
     return results
 
 
+def locate_histories(path: Path, results: Results) -> None:
+    """Makes each case's `history` absolute, so that it can be copied to other results."""
+    for case in results.cases:
+        case.history = case.history and str(_beside(path, case.history, f"the history of {case.id}").resolve())
+
+
+def _beside(path: Path, name: str, what: str) -> Path:
+    if not (path.parent / name).resolve().is_relative_to(path.parent.resolve()):
+        raise UsageError(f"{path}: {what} is outside this folder")
+    return path.parent / name
+
+
 def read_plans(path: Path, results: Results) -> dict[str, dict[str, Any]]:
     """The plans beside the results file at `path`, by case."""
-    plans = {case.id: path.parent / case.plan for case in results.cases if case.plan}
-    for case_id, plan in plans.items():
-        if not plan.resolve().is_relative_to(path.parent.resolve()):
-            raise UsageError(f"{path}: the plan of {case_id} is outside this folder")
-    return {case_id: _read_object(plan) for case_id, plan in plans.items()}
+    cases = (case for case in results.cases if case.plan)
+    return {case.id: _read_object(_beside(path, case.plan or "", f"the plan of {case.id}")) for case in cases}
 
 
 def _read_object(path: Path) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Tells a case as a short story in plain text."""
 
+import os
 import re
 import shlex
 from collections.abc import Mapping
@@ -44,6 +45,7 @@ def story(case: CaseResult, folder: Path | None = None) -> str:
         lines += ["", f"and {hidden} more"]
     lines += ["", *_labelled("Unknown", case.reasons), *_labelled("Note", case.notes)]
     lines += [*_labelled("Repeat", [case.repeat]), *_labelled("Replay", [replay_command(case, folder)])]
+    lines += _labelled("History", [os.path.join(folder or "", case.history)] if case.history else [])
     return legible("\n".join(lines).strip("\n"))
 
 

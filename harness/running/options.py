@@ -70,8 +70,9 @@ out_option = click.option(
     "--out",
     type=click.Path(path_type=Path),
     metavar="DIR",
-    help="Write report.html, results.json, junit.xml and each failure's plan.",
+    help="Write report.html, results.json, junit.xml and each failure's plan and history.",
 )
+histories_option = click.option("--keep-histories", is_flag=True, help="Save the history of a case that passes, too.")
 tier_option = click.option(
     "--tier", type=click.Choice(["quick", "gate", "nightly"], case_sensitive=False), help="Which cases (default: gate)."
 )

@@ -6,20 +6,20 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import scenarios
 from harness.document import read_document
 from harness.errors import UsageError
 from harness.model import unknown
+from harness.registry import Registry
 from harness.scenario.load import load_scenario
 from harness.scenario.model import FORMAT, TIERS, Case, Scenario, Tier
 from harness.scenario.references import Vocabulary
 
-LIBRARY = Path(scenarios.__file__).parent
+LIBRARIES = Registry[Path]("scenarios")
 _CELL = re.compile(r"(.+)\[([^][]*=[^][]*)\]")
 
 
-def mutant_names() -> list[str]:
-    return sorted(path.stem.replace("_", "-") for path in (LIBRARY / "mutants").glob("[a-z]*.py"))
+def mutant_files(library: Path) -> dict[str, Path]:
+    return dict(sorted((path.stem.replace("_", "-"), path) for path in (library / "mutants").glob("[a-z]*.py")))
 
 
 def scenario_files(folder: Path) -> list[Path]:
@@ -30,7 +30,7 @@ def scenario_files(folder: Path) -> list[Path]:
 def find_scenarios(names: Sequence[str], vocabulary: Vocabulary) -> list[Scenario]:
     """With no names, the whole library. `NAME[axis=value]` keeps only those cells."""
     found: dict[str, Scenario] = {}
-    for name in names or [str(LIBRARY)]:
+    for name in names or [str(vocabulary.library)]:
         narrowed = None if os.path.exists(name) else _CELL.fullmatch(name)
         for scenario in _load(narrowed[1] if narrowed else name, vocabulary):
             cases = _narrow(scenario, narrowed[2]) if narrowed else scenario.cases
@@ -44,7 +44,7 @@ def find_scenarios(names: Sequence[str], vocabulary: Vocabulary) -> list[Scenari
 
 
 def _load(name: str, vocabulary: Vocabulary) -> Iterator[Scenario]:
-    library = {path.stem: path for path in scenario_files(LIBRARY)}
+    library = {path.stem: path for path in scenario_files(vocabulary.library)}
     if name.lower() in library and not os.path.isfile(name):
         paths = [library[name.lower()]]
     elif os.path.isdir(name):

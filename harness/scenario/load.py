@@ -5,15 +5,16 @@ from pathlib import Path
 
 from harness.document import Mistake, Table, line_of, read_document, validated
 from harness.model import unknown
+from harness.scenario.effects import effects
 from harness.scenario.matrix import Matrix
 from harness.scenario.model import FORMAT, Case, Header, Scenario, Script, Tier
-from harness.scenario.references import Vocabulary, dangling_names
+from harness.scenario.references import Vocabulary, checked_script
 
 
 def load_scenario(path: Path, vocabulary: Vocabulary, *, origin: str | None = None) -> Scenario:
     document = read_document(path, what="scenario", newest_format=FORMAT)
     try:
-        return _scenario(document, vocabulary, origin or str(path))
+        return _scenario(document, vocabulary, origin or str(path), in_library=origin is not None)
     except Mistake as mistake:
         raise mistake.in_file(path) from None
 
@@ -24,7 +25,7 @@ def _part(document: Table, keys: Container[str]) -> Table:
     )
 
 
-def _scenario(document: Table, vocabulary: Vocabulary, origin: str) -> Scenario:
+def _scenario(document: Table, vocabulary: Vocabulary, origin: str, *, in_library: bool) -> Scenario:
     for key, line in document.lines.items():
         if key not in Header.model_fields | Script.model_fields:
             raise Mistake(line, unknown("key", key, Header.model_fields | Script.model_fields))
@@ -32,6 +33,7 @@ def _scenario(document: Table, vocabulary: Vocabulary, origin: str) -> Scenario:
     matrix = Matrix(document.get("matrix") or Table(), document.lines.get("matrix", 1))
     script = _part(document, Script.model_fields)
     cases = []
+    idle: dict[tuple[int, object], str] = {}
     for cell in matrix.cells():
         if any(matrix.selects(cells, cell, document.lines["exclude"]) for cells in header.exclude):
             continue
@@ -46,8 +48,17 @@ def _scenario(document: Table, vocabulary: Vocabulary, origin: str) -> Scenario:
             document=matrix.expand(script, cell, 1),
         )
         _settle_verbs(case.document, {verb.lower(): verb for verb in vocabulary.verbs})
-        _check_script(case, vocabulary, f" (in the cell {where})" if cell else "")
+        try:
+            checked = checked_script(case.document, vocabulary, in_library=in_library)
+        except Mistake as mistake:
+            raise Mistake(mistake.line, mistake.message + (f" (in the cell {where})" if cell else "")) from None
+        for location, why in effects(checked, vocabulary):
+            place = line_of(case.document, location), location[-1]
+            idle[place] = why and idle.get(place, why)  # One cell in which it has an effect is enough.
         cases.append(case)
+    for (line, _), why in idle.items():
+        if why and not in_library:
+            raise Mistake(line, why)
     if not cases:
         raise Mistake(document.lines["exclude"], "every cell is excluded")
     for index, catch in enumerate(header.catches):
@@ -75,11 +86,3 @@ def _settle_verbs(value: object, verbs: dict[str, str]) -> None:
 def _tier(header: Header, matrix: Matrix, cell: dict[str, str], line: int) -> Tier:
     matches = [tier for tier, chosen in header.tiers.items() for cells in chosen if matrix.selects(cells, cell, line)]
     return matches[0] if matches else header.tier
-
-
-def _check_script(case: Case, vocabulary: Vocabulary, where: str) -> None:
-    try:
-        for location, message in dangling_names(validated(Script, case.document), vocabulary):
-            raise Mistake(line_of(case.document, location), message)
-    except Mistake as mistake:
-        raise Mistake(mistake.line, mistake.message + where) from None

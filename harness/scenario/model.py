@@ -8,8 +8,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, WithJsonSchema
 
 from harness.model import Model, Name, OneOrMore, Text
-from harness.scenario.given import Given
-from harness.scenario.steps import Expectations, Steps, Stress, Sweep, walk
+from harness.scenario.steps import Campaign, Expectations, Steps, walk
 from harness.verdicts import Kind
 
 FORMAT = 1
@@ -90,7 +89,8 @@ class Schedule(Model):
 class Script(Model):
     needs: OneOrMore[Name] = ()
     """Features without which a target is not applicable."""
-    given: Given = Given()
+    given: Annotated[dict[str, Any], WithJsonSchema({"title": "given"})] = Field(default_factory=dict)
+    """The world that the case starts in. Its keys are those of the target's `world`."""
     schedule: Schedule | None = None
     prepare: Steps = ()
     """Steps that make the data which the case begins with."""
@@ -102,8 +102,8 @@ class Script(Model):
         return walk([*self.prepare, *self.steps])
 
     @property
-    def sweeps_or_stresses(self) -> bool:
-        return any(isinstance(step, Sweep | Stress) for step in self.walk())
+    def has_campaign(self) -> bool:
+        return any(isinstance(step, Campaign) for step in self.walk())
 
 
 @dataclass(frozen=True, kw_only=True)

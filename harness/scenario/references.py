@@ -1,53 +1,84 @@
 """Checks that each name in a script refers to something, so that a slip is an error and not a case that tests less."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
-from harness.engine.actors.base import Actor
-from harness.engine.actors.writers import Writer
-from harness.engine.faults.base import Fault
-from harness.facts.kinds import FACTS
-from harness.model import Model, unknown
+from harness.document import Mistake, line_of, validated
+from harness.facts.base import FACTS
+from harness.model import Model, spelling, unknown
 from harness.scenario import steps as kinds
-from harness.scenario.given import DEFAULT_PROFILE
 from harness.scenario.model import Script
 from harness.scenario.steps import TARGET, Expectations, Steps
+from harness.world.model import DEFAULT_PROFILE, WORLDS, Given
 
 Location = tuple[str | int, ...]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Vocabulary:
-    """The names that a scenario may use, beyond those that it makes itself."""
+    """The names that a scenario may use, beyond those that it makes itself.
+
+    Those of the library's own target count too. A case that needs one which this target lacks is not applicable.
+    """
 
     verbs: Collection[str]
+    values: Mapping[str, Collection[str]]
+    """By verb of this target: those that it has a use for."""
     features: Collection[str]
     mutants: Collection[str]
+    library: Path
+    world: str
+    library_world: str
 
 
-def dangling_names(script: Script, vocabulary: Vocabulary) -> Iterator[tuple[Location, str]]:
-    known = _Known(script, vocabulary)
+def checked_script(document: Any, vocabulary: Vocabulary, *, in_library: bool = False) -> Script:
+    """Raises Mistake."""
+    script = validated(Script, document)
+    given = _given(document, script, vocabulary, in_library)
+    for location, message in _dangling_names(script, given, vocabulary):
+        raise Mistake(line_of(document, location), message)
+    return script
+
+
+def foreign_keys(script: Script, world: str) -> list[str]:
+    return [key for key in script.given if spelling(key) not in WORLDS[world].model_fields]
+
+
+def _given(document: Any, script: Script, vocabulary: Vocabulary, in_library: bool) -> Given:
+    world, given = vocabulary.world, document.get("given", {})
+    if foreign := foreign_keys(script, world):
+        runs = {kinds.verb_of(step) for step in script.walk()} - {None}
+        if in_library or not runs <= set(vocabulary.values):
+            world = vocabulary.library_world
+        elif spelling(foreign[0]) in WORLDS[vocabulary.library_world].model_fields:
+            message = f"{foreign[0]} has no effect in the target's `world: {world}`, whose keys are: "
+            raise Mistake(line_of(given, foreign[:1]), message + ", ".join(WORLDS[world].model_fields))
+    return validated(WORLDS[world], given)
+
+
+def _dangling_names(script: Script, given: Given, vocabulary: Vocabulary) -> Iterator[tuple[Location, str]]:
+    known = _Known(given, vocabulary)
     for index, feature in enumerate(script.needs):
         yield from known.check(("needs", index), "feature", feature)
-    for index, snapshot in enumerate(script.given.snapshots):
-        yield from known.check(("given", "snapshots", index, "profile"), "profile", snapshot.profile)
     yield from known.check_steps(("prepare",), script.prepare)
     yield from known.check_steps(("steps",), script.steps)
     for index, switch in enumerate(script.schedule.switches if script.schedule else ()):
         yield from known.check(("schedule", "switches", index, "to"), "process", switch.to or TARGET)
     for index, expectations in enumerate(script.expect):
         yield from known.check_expectations(("expect", index), expectations)
-    if not any(isinstance(step, kinds.Run | kinds.Sweep | kinds.Stress) for step in kinds.walk(script.steps)):
+    if not any(isinstance(step, kinds.Run | kinds.Campaign) for step in kinds.walk(script.steps)):
         yield ("steps",), "no step runs the target, so there would be nothing to judge"
 
 
 class _Known:
-    def __init__(self, script: Script, vocabulary: Vocabulary) -> None:
+    def __init__(self, given: Given, vocabulary: Vocabulary) -> None:
         self._names: dict[str, set[str]] = {
             "verb": set(vocabulary.verbs),
             "feature": set(vocabulary.features),
             "fact": set(FACTS),
-            "profile": {DEFAULT_PROFILE, *script.given.profiles},
+            "profile": set(given.profile_names()),
             "process": {TARGET},
             "writer": set(),
             "fault": set(),
@@ -83,11 +114,11 @@ class _Known:
             yield from self.check_steps((*location, index, key), inner) if inner else ()
 
     def _learn(self, step: Model) -> None:
-        if isinstance(step, Fault):
+        if isinstance(step, kinds.Inject):
             self._names["fault"].add(step.name)
-        elif isinstance(step, Actor):
+        elif isinstance(step, kinds.Start):
             self._names["process"].add(step.name)
-            self._names["writer"].update([step.name] if isinstance(step, Writer) else [])
+            self._names["writer"].update([step.name] if step.writes else [])
         elif isinstance(step, kinds.Run) and step.called:
             self._names["process"].add(step.called)
             self._names["writer"].add(step.called)

@@ -8,11 +8,10 @@ from typing import Any
 
 from pydantic.json_schema import models_json_schema
 
-from harness.engine.actors.kinds import ACTORS
-from harness.engine.faults.kinds import FAULTS
 from harness.model import Model
 from harness.scenario.model import Header, Script
-from harness.scenario.steps import STEP_KINDS
+from harness.scenario.steps import ACTORS, FAULTS, step_kinds
+from harness.world.model import WORLDS
 
 Schema = dict[str, Any]
 _VARIABLE = {"$ref": "#/$defs/Variable"}
@@ -20,14 +19,15 @@ _CELLS = {"type": "object", "description": "Keeps or drops this item, by the cel
 
 
 def scenario_schema() -> Schema:
-    models: list[type[Model]] = [Header, Script, *STEP_KINDS]
+    models: list[type[Model]] = [Header, Script, *step_kinds(), *WORLDS.values()]
     definitions = models_json_schema([(model, "validation") for model in models])[1]["$defs"]
     for key, kinds in (("start", ACTORS), ("inject", FAULTS)):
         for name, kind in kinds.items():
             definitions[kind.__name__]["properties"][key] = {"const": name}
     definitions = {name: _loosened(definition) for name, definition in definitions.items()}
     header, script = definitions.pop("Header"), definitions.pop("Script")
-    definitions["Step"] = {"anyOf": [{"$ref": f"#/$defs/{kind.__name__}"} for kind in STEP_KINDS]}
+    for name, choices in (("Step", step_kinds()), ("Given", list(WORLDS.values()))):
+        definitions[name] = {"anyOf": [{"$ref": f"#/$defs/{each.__name__}"} for each in choices]}
     definitions["Variable"] = {"type": ["string", "null"], "pattern": "\\$"}
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
@@ -43,8 +43,8 @@ def scenario_schema() -> Schema:
 
 
 def _loosened(schema: Schema) -> Schema:
-    if schema.get("title") == "step":
-        return {"$ref": "#/$defs/Step"}
+    if schema.get("title") in ("step", "given"):
+        return {"$ref": f"#/$defs/{schema['title'].title()}"}
     loose = {key: value for key, value in schema.items() if key not in ("title", "default")}
     if "anyOf" in loose:
         loose["anyOf"] = list(map(_loosened, loose["anyOf"]))

@@ -1,20 +1,16 @@
 """The steps of a scenario. One key says which kind a step is, and the others are that kind's options."""
 
 import re
-from collections.abc import Iterable, Iterator
-from typing import Annotated, Literal, Self
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, WithJsonSchema, model_validator
 
 from harness.disks import Disk
-from harness.engine.actors.base import Actor
-from harness.engine.actors.kinds import ACTORS
-from harness.engine.faults.base import Fault
-from harness.engine.faults.damage import Damage
-from harness.engine.faults.kinds import FAULTS
-from harness.engine.faults.pattern import CallPattern
 from harness.model import HomePath, Model, Name, OneOrMore, Seconds, Text, error_at, parse_seconds, spelling, unknown
-from harness.scenario.given import DEFAULT_PROFILE
+from harness.registry import Registry
+from harness.scenario.calls import CallPattern
+from harness.world.model import DEFAULT_PROFILE
 
 TARGET = "target"
 """In `kill`, `pause`, `resume` and `by`: whichever of the target's commands is running."""
@@ -68,7 +64,11 @@ class Run(Model):
     expect: Expectations = Expectations()
 
 
-class Sweep(Model):
+class Campaign(Model):
+    """A step that runs the target many times, with real syncs. One from a pack registers itself with `perform`."""
+
+
+class Sweep(Campaign):
     """Runs a verb, then judges every state that a fault could have left."""
 
     sweep: str
@@ -89,15 +89,7 @@ class Sweep(Model):
     """What to do in each state before it is judged."""
 
 
-class Stress(Model):
-    """Writers at full speed, while commands, kills and sharing violations come by seed. It needs an origin."""
-
-    stress: Seconds
-    """For how long."""
-    writers: int = Field(default=4, ge=1, le=64)
-
-
-class Moment(CallPattern):
+class Cue(CallPattern):
     prints: Text | None = None
     """A line on the terminal that has this text."""
     by: Name = TARGET
@@ -121,10 +113,35 @@ class Moment(CallPattern):
 class At(Model):
     """The next time that this happens, holds the process there while other steps run."""
 
-    at: Moment
+    at: Cue
     do: "Steps"
     optional: bool = False
     """Whether the case is still judged if it never happens."""
+
+
+class Start(Model):
+    start: str
+    called: Name | None = Field(default=None, alias="as")
+    """The name that later steps know it by. The default is its kind."""
+    profile: Name = DEFAULT_PROFILE
+
+    writes: ClassVar[bool] = False
+
+    @property
+    def name(self) -> str:
+        return self.called or self.start
+
+
+class Inject(Model):
+    inject: str
+    called: Name | None = Field(default=None, alias="as")
+    """The name to `lift` it by. The default is its kind."""
+    optional: bool = False
+    """Whether the case is still judged if this never fires."""
+
+    @property
+    def name(self) -> str:
+        return self.called or self.inject
 
 
 class Kill(Model):
@@ -155,12 +172,18 @@ class Lift(Model):
     lift: Name
 
 
-class Write(Model):
+class Save(Model):
     """Has a writer try to save, and waits for the outcome."""
 
     write: Name
     count: int = Field(default=1, ge=1, le=100_000)
     must: Literal["land", "try"] = "try"
+
+
+Damage = Literal[
+    "zeroed-header", "zeroed-file", "empty-file", "table-page", "index-page", "search-index", "search-index-root"
+]
+"""With `search-index` only searches fail. With `search-index-root`, so does every write of an indexed row."""
 
 
 class Harm(Model):
@@ -188,7 +211,6 @@ class Expect(Model):
 _PLAIN: dict[str, type[Model]] = {
     "run": Run,
     "sweep": Sweep,
-    "stress": Stress,
     "at": At,
     "kill": Kill,
     "stop": Stop,
@@ -196,17 +218,19 @@ _PLAIN: dict[str, type[Model]] = {
     "resume": Resume,
     "wait": Wait,
     "lift": Lift,
-    "write": Write,
+    "write": Save,
     "damage": Harm,
     "put": Put,
     "follow": Follow,
     "expect": Expect,
 }
-_FAMILIES: dict[str, tuple[str, dict[str, type[Actor]] | dict[str, type[Fault]]]] = {
-    "start": ("actor", ACTORS),
-    "inject": ("fault", FAULTS),
-}
-STEP_KINDS: list[type[Model]] = [*_PLAIN.values(), *ACTORS.values(), *FAULTS.values()]
+ACTORS, FAULTS = Registry[type[Start]]("actors"), Registry[type[Inject]]("faults")
+_FAMILIES: dict[str, tuple[str, Mapping[str, type[Model]]]] = {"start": ("actor", ACTORS), "inject": ("fault", FAULTS)}
+_FROM_PACKS = Registry[type[Model]]("steps")
+
+
+def step_kinds() -> list[type[Model]]:
+    return [*_PLAIN.values(), *_FROM_PACKS.values(), *ACTORS.values(), *FAULTS.values()]
 
 
 def _parse_step(data: object) -> Model:
@@ -219,11 +243,12 @@ def _parse_step(data: object) -> Model:
             if kind not in kinds:
                 raise error_at(keys[key], unknown(what, data[keys[key]], kinds))
             return kinds[kind].model_validate({**data, keys[key]: kind})
-    for key, model in _PLAIN.items():
-        if key in keys and (key != "expect" or len(data) == 1):
-            return model.model_validate(data)
+    for kinds in (_PLAIN, _FROM_PACKS):
+        for key in kinds:
+            if key in keys and (key != "expect" or len(data) == 1):
+                return kinds[key].model_validate(data)
     first = next(key for key in data if spelling(key) != "expect")
-    raise error_at(first, unknown("step", first, [*_FAMILIES, *_PLAIN]))
+    raise error_at(first, unknown("step", first, [*_FAMILIES, *_PLAIN, *_FROM_PACKS]))
 
 
 Steps = tuple[Annotated[Model, PlainValidator(_parse_step), WithJsonSchema({"title": "step"})], ...]
@@ -234,6 +259,10 @@ def nested(step: Model) -> tuple[str, Steps]:
     if isinstance(step, At):
         return "do", step.do
     return ("recover", step.recover) if isinstance(step, Sweep) else ("", ())
+
+
+def verb_of(step: Model) -> str | None:
+    return step.run if isinstance(step, Run) else step.sweep if isinstance(step, Sweep) else None
 
 
 def walk(steps: Iterable[Model]) -> Iterator[Model]:

@@ -18,7 +18,7 @@ from harness.plans import Job
 from harness.runner import run_job
 from harness.scenario.model import Case
 from harness.search.strategies import Data
-from harness.targets.choice import Choice
+from harness.targets.choice import Choice, target_file
 from harness.verdicts import CaseResult
 
 _SHRINK_SECONDS = 45
@@ -159,7 +159,9 @@ class Explorer:
 
 def _run(job: Job, coverage: Coverage) -> CaseResult:
     events = Counter[str]()
-    result = run_job(job, forgiving=True, inspect=partial(_count_events, events))
+    result = run_job(
+        job, forgiving=True, inspect=partial(_count_events, events, target_file(job.choice.target).database)
+    )
     was_judged = len(events) > 0  # Any history gives some counts, even if they are 0.
     coverage.events += events
     coverage.verdicts[result.verdict] += 1
@@ -169,9 +171,9 @@ def _run(job: Job, coverage: Coverage) -> CaseResult:
     return result
 
 
-def _count_events(events: Counter[str], history: History) -> None:
+def _count_events(events: Counter[str], database: str, history: History) -> None:
     files = list(history.of(FileEvent))
     events["switches"] += sum(each.text.startswith("gives way") for each in files)
     events["faults that fired"] += len({each.name for each in history.of(Fired) if " " in each.name})
-    on_database = sum(each.text.startswith(_RISKY_CALLS) and each.text.endswith(" state.db") for each in files)
+    on_database = sum(each.text.startswith(_RISKY_CALLS) and each.text.endswith(f" {database}") for each in files)
     events["destructive calls"] += on_database + sum(each.cause == "truncate" for each in history.of(WalSize))

@@ -5,10 +5,11 @@ Everywhere the first choice is the plainest, with no actor, fault or switch, bec
 
 import json
 from collections.abc import Sequence
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 from hypothesis import strategies as st
 
+from harness.registry import Registry
 from harness.scenario.model import Case
 from harness.targets.patterns import PLACEHOLDER
 from harness.targets.target import Target
@@ -19,18 +20,6 @@ Data = dict[str, Any]
 VISITOR = "visitor"
 """A writer that holds nothing until a switch lets it in, so that it can arrive at any moment."""
 
-_VALUES = {"label": "weekly", "key": "display.skin", "value": "plain", "source": "honcho", "plugin": "honcho"}
-_CONNECTED_WRITERS: list[Data] = [{"start": "gateway"}, {"start": "desktop"}]
-_OTHER_HOLDERS: list[Data] = [
-    {"start": "gateway", "idle": True},
-    {"start": "cron"},
-    {"start": "pinned-reader"},
-    {"start": "lock-holder"},
-    {"start": "lock-holder", "lock": "exclusive"},
-    {"start": "paused-gateway"},
-    {"start": "scanner"},
-    {"start": "scanner", "shares": "write"},
-]
 _ERRORS = [
     ("open", "EACCES"),
     ("open", "EMFILE"),
@@ -42,17 +31,39 @@ _ERRORS = [
 ]
 
 
-def _sometimes(draw: st.DrawFn, percent: int) -> bool:
+def sometimes(draw: st.DrawFn, percent: int) -> bool:
     return draw(st.sampled_from(range(10))) >= 10 - percent // 10
 
 
-def _one_of(draw: st.DrawFn, choices: Sequence[T]) -> T:
+def one_of(draw: st.DrawFn, choices: Sequence[T]) -> T:
     return draw(st.sampled_from(choices))
+
+
+class Drawing:
+    """How to fill one kind of world. This one leaves it as it is."""
+
+    values: ClassVar[dict[str, str]] = {}
+    """For the placeholders of verbs."""
+    risky_verbs: ClassVar[tuple[str, ...]] = ()
+    """Those that get more plans, as every restore does."""
+    has_writers = False
+    """Whether a writer can save in it without the target's own storage code."""
+
+    def opening(self, draw: st.DrawFn, target: Target, verbs: list[str]) -> tuple[Data, list[Data]]:
+        """A world in which these verbs have work to do, and the steps to take before them."""
+        return {}, []
+
+
+_DRAWINGS = Registry[Drawing]("drawings")
+
+
+def drawing_for(target: Target) -> Drawing:
+    return _DRAWINGS.get(target.file.world, Drawing())
 
 
 def runnable_verbs(target: Target) -> list[str]:
     """Those that end by themselves, and whose values are known."""
-    known = _VALUES if target.file.world != "empty" else {}
+    known = drawing_for(target).values
     return [
         name
         for name, verb in target.file.verbs.items()
@@ -63,51 +74,29 @@ def runnable_verbs(target: Target) -> list[str]:
 
 def _run(target: Target, verb: str) -> Data:
     needed = PLACEHOLDER.findall(" ".join(target.file.arguments_of(verb)))
-    values = {name: _VALUES[name] for name in needed if name not in target.file.verbs[verb].defaults}
+    values = {name: drawing_for(target).values[name] for name in needed if name not in target.file.verbs[verb].defaults}
     return {"run": verb, "with": values} if values else {"run": verb}
 
 
-def _world_for(draw: st.DrawFn, target: Target, verbs: list[str]) -> tuple[Data, list[Data]]:
-    """A world in which these verbs have work to do, and the steps that finish making it."""
-    given: Data = {}
-    steps: list[Data] = []
-    restores = {target.file.verbs[verb].restores for verb in verbs}
-    if "snapshot" in restores or _sometimes(draw, 20):
-        given["snapshots"] = [{"label": _one_of(draw, ["weekly", "pre-update"]), "age": "60 days"}]
-    if "archive" in restores and not target.lacks("backup"):
-        steps.append({"run": "backup"})
-    if "update" in verbs:
-        given["origin"] = _one_of(draw, ["unchanged", "ahead"])
-    if any(verb.startswith(("plugins", "agent")) for verb in verbs) or ("update" in verbs and _sometimes(draw, 20)):
-        given.setdefault("origin", "unchanged")
-        code = "installed" if {"plugins enable", "plugins remove"} & set(verbs) else "gone"
-        given["provider"] = {"code": code}
-    if _sometimes(draw, 80 if "doctor --fix" in verbs else 30):
-        given["database"] = {"wal": "51MB" if any(verb.startswith("doctor") for verb in verbs) else "1MB"}
-    elif _sometimes(draw, 20):
-        steps.append({"damage": _one_of(draw, ["search-index", "index-page", "table-page", "zeroed-header"])})
-    return given, steps
-
-
 def _fault(draw: st.DrawFn, target: Target) -> Data:
-    kind = _one_of(draw, ["errno", "kill", "windows", "quota"])
-    nth = _one_of(draw, [1, 2, 3, 5, 8, 13])
+    kind = one_of(draw, ["errno", "kill", "windows", "quota"])
+    nth = one_of(draw, [1, 2, 3, 5, 8, 13])
     if kind == "errno":
-        call, code = _one_of(draw, _ERRORS)
-        path = _one_of(draw, [f"*{target.file.database}*", "*"])
+        call, code = one_of(draw, _ERRORS)
+        path = one_of(draw, [f"*{target.file.database}*", "*"])
         return {
             "inject": "errno",
             "call": call,
             "code": code,
             "path": path,
             "nth": nth,
-            "times": _one_of(draw, [1, 3, 1000]),
+            "times": one_of(draw, [1, 3, 1000]),
         }
     if kind == "kill":
-        call = _one_of(draw, ["rename", "unlink", "truncate", "write", "lock"])
+        call = one_of(draw, ["rename", "unlink", "truncate", "write", "lock"])
         return {"at": {"call": call, "nth": nth}, "do": [{"kill": "target"}]}
     return (
-        {"inject": "windows"} if kind == "windows" else {"inject": "quota", "free": _one_of(draw, ["0", "64KB", "1MB"])}
+        {"inject": "windows"} if kind == "windows" else {"inject": "quota", "free": one_of(draw, ["0", "64KB", "1MB"])}
     )
 
 
@@ -119,35 +108,30 @@ def _lifting(faults: list[Data]) -> list[Data]:
 def _schedule(draw: st.DrawFn, *, has_visitor: bool) -> Data:
     """Few switches, aimed where harm is done: just before a destructive call, and around locks."""
     to = {"to": VISITOR} if has_visitor else {}
-    switches: list[Data] = [{"before": "destructive", **to}] if _sometimes(draw, 70) else []
-    for _ in range(_one_of(draw, [0, 0, 1, 2])):
-        switch: Data = {"before": _one_of(draw, ["unlock", "lock", "rename", "close", "open", "write"]), **to}
+    switches: list[Data] = [{"before": "destructive", **to}] if sometimes(draw, 70) else []
+    for _ in range(one_of(draw, [0, 0, 1, 2])):
+        switch: Data = {"before": one_of(draw, ["unlock", "lock", "rename", "close", "open", "write"]), **to}
         switch["nth"] = draw(st.integers(1, 3 if switch["before"] == "rename" else 24))
-        switches.append(switch | ({"calls": draw(st.integers(1, 20))} if _sometimes(draw, 30) else {}))
+        switches.append(switch | ({"calls": draw(st.integers(1, 20))} if sometimes(draw, 30) else {}))
     schedule: Data = {"switches": switches} if switches else {}
-    if _sometimes(draw, 30):
-        schedule |= {"density": _one_of(draw, [0.05, 0.3]), "seed": draw(st.integers(0, 999))}
+    if sometimes(draw, 30):
+        schedule |= {"density": one_of(draw, [0.05, 0.3]), "seed": draw(st.integers(0, 999))}
     return schedule
 
 
 def _visitor(draw: st.DrawFn, target: Target, percent: int) -> list[Data]:
-    can_write = target.file.world != "empty" or target.file.writer
-    return [{"start": "cron", "as": VISITOR, "idle": True}] if can_write and _sometimes(draw, percent) else []
+    can_write = drawing_for(target).has_writers or target.file.writer
+    return [{"start": "cron", "as": VISITOR, "idle": True}] if can_write and sometimes(draw, percent) else []
 
 
 @st.composite
 def scripts_about(draw: st.DrawFn, target: Target, verb: str) -> Data:
     """The verb runs first, and up to two others may follow it."""
-    verbs = [verb, *(_one_of(draw, runnable_verbs(target)) for _ in range(_one_of(draw, [0, 0, 0, 1, 2])))]
-    given, steps = _world_for(draw, target, verbs) if target.file.world != "empty" else ({}, [])
-    is_damaged = any("damage" in step for step in steps)
-    # A restore does its harm to a writer that is already connected; a repair, to one that arrives.
-    restores = target.file.verbs[verb].restores
-    if target.file.world != "empty" and not is_damaged and _sometimes(draw, 80 if restores else 30):
-        steps.append(_one_of(draw, _CONNECTED_WRITERS if _sometimes(draw, 70) else _OTHER_HOLDERS))
+    verbs = [verb, *(one_of(draw, runnable_verbs(target)) for _ in range(one_of(draw, [0, 0, 0, 1, 2])))]
+    given, steps = drawing_for(target).opening(draw, target, verbs)
     visitor = _visitor(draw, target, 90)
     steps += visitor
-    fault = [_fault(draw, target)] if _sometimes(draw, 20) else []
+    fault = [_fault(draw, target)] if sometimes(draw, 20) else []
     steps += [*fault, *(_run(target, each) for each in verbs), *_lifting(fault)]
     return {"given": given, "schedule": _schedule(draw, has_visitor=bool(visitor)), "steps": steps}
 
@@ -155,9 +139,9 @@ def scripts_about(draw: st.DrawFn, target: Target, verb: str) -> Data:
 @st.composite
 def variations_of(draw: st.DrawFn, target: Target, cases: Sequence[Case]) -> Data:
     """One of a scenario's cells under a drawn schedule, perhaps with one more writer or fault."""
-    script: Data = json.loads(json.dumps(_one_of(draw, cases).document))
+    script: Data = json.loads(json.dumps(one_of(draw, cases).document))
     visitor = _visitor(draw, target, 70)
-    fault = [_fault(draw, target)] if _sometimes(draw, 20) else []
+    fault = [_fault(draw, target)] if sometimes(draw, 20) else []
     if visitor or fault:
         script = _without_expectations(script)  # They were written for the scenario's own events.
     steps = [*visitor, *fault, *script["steps"], *_lifting(fault)]

@@ -1,1 +1,1 @@
-"""Looks at a home from outside, and never opens a live database."""
+"""What a home holds, and how two homes differ. A live database is never opened."""

@@ -111,6 +111,9 @@ class Images:
     def forget(self, database: Path) -> None:
         self._latest.pop(database, None)
 
+    def forget_all_but(self, databases: Collection[Path]) -> None:
+        self._latest = {path: latest for path, latest in self._latest.items() if path in databases}
+
 
 def is_database(path: Path) -> bool:
     with path.open("rb") as file:

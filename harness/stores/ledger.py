@@ -47,15 +47,15 @@ def _is_present(connection: sqlite3.Connection | None, row: dict[str, Any]) -> b
 
 
 @dataclass
-class Tally:
+class WritesFound:
     acknowledged: int = 0
     lost: int = 0
     examples: list[str] = field(default_factory=list)
     torn: list[str] = field(default_factory=list)
 
 
-def tally_writes(writes: Iterable[Wrote], image: Image) -> Tally:
-    tally = Tally()
+def tally_writes(writes: Iterable[Wrote], image: Image) -> WritesFound:
+    tally = WritesFound()
     with image.connect() if image.path.exists() else nullcontext() as connection:
         for write in writes:
             if write.outcome == "acknowledged":

@@ -13,11 +13,11 @@ from packaging.requirements import InvalidRequirement, Requirement
 
 from harness.errors import UsageError
 from harness.model import unknown
-from harness.scenario.library import mutant_names
+from harness.programs.releases import Program, install_release
+from harness.scenario.library import LIBRARIES, mutant_files
 from harness.scenario.references import Vocabulary
-from harness.targets.load import built_in_target, built_in_targets, find_target_file, load_target_file
+from harness.targets.load import TARGETS, built_in_target, find_target_file, load_target_file
 from harness.targets.model import TargetFile
-from harness.targets.releases import Program, install_release
 from harness.targets.target import Target
 
 
@@ -38,7 +38,7 @@ class Choice:
     def anchored(self) -> Self:
         """With paths that mean the same in any folder."""
         name, equals, version = self.target.partition("==")
-        is_built_in = name.strip().lower() in built_in_targets()
+        is_built_in = name.strip().lower() in TARGETS
         exe = self.exe and (
             self.exe if os.sep in self.exe or os.path.isfile(self.exe) else shutil.which(self.exe) or self.exe
         )
@@ -62,24 +62,29 @@ class Choice:
 @cache
 def target_file(target: str) -> TargetFile:
     name = target.partition("==")[0]
-    return built_in_target(name) if name in built_in_targets() else load_target_file(find_target_file(name))
+    return built_in_target(name) if name in TARGETS else load_target_file(find_target_file(name))
 
 
 def vocabulary(choice: Choice) -> Vocabulary:
-    """A verb that the reference has is no slip, even if this target lacks it."""
-    files = [target_file(choice.target), built_in_target("reference")]
+    own = target_file(choice.target)
+    files, library = [own, built_in_target(own.library)], LIBRARIES[own.library]
     return Vocabulary(
         verbs={verb for file in files for verb in file.verbs},
+        values={verb: own.values_used_by(verb) for verb in own.verbs},
         features={feature for file in files for feature in file.features},
-        mutants=mutant_names(),
+        mutants=mutant_files(library),
+        library=library,
+        world=own.world,
+        library_world=files[1].world,
     )
 
 
 def resolve(choice: Choice) -> Target:
     file = target_file(choice.target)
+    known = mutant_files(LIBRARIES[file.library])
     for name in choice.mutants:
-        if name not in mutant_names():
-            raise UsageError(unknown("mutant", name, mutant_names()))
+        if name not in known:
+            raise UsageError(unknown("mutant", name, known))
     if choice.mutants and (choice.exe or not file.mutant_command):
         raise UsageError("--mutant changes the reference, so it cannot go with --exe or another target")
     return replace(_resolve(replace(choice, mutants=())), mutants=choice.mutants)
@@ -95,14 +100,14 @@ def _resolve(choice: Choice) -> Target:
     target = Target(file=file, program=_program(choice, file), executable=Path(choice.exe) if choice.exe else None)
     target.require_program()
     if not target.program:
-        _compile(file.precompile)
+        _compile(file)
     return target
 
 
 def _program(choice: Choice, file: TargetFile) -> Program | None:
     version = choice.target.partition("==")[2]
     if choice.checkout:
-        from harness.targets.checkouts import program_from_checkout
+        from harness.programs.checkouts import program_from_checkout
 
         if version or choice.exe:
             raise UsageError("--checkout is the code to test, so it cannot go with --exe or a version")
@@ -121,9 +126,10 @@ def _program(choice: Choice, file: TargetFile) -> Program | None:
     return None if choice.exe else install_release(file.requirement)
 
 
-def _compile(packages: tuple[str, ...]) -> None:
+def _compile(file: TargetFile) -> None:
     """A confined program cannot save bytecode, so without this it would compile its modules at every start."""
-    for spec in filter(None, map(find_spec, packages)):
-        for folder in spec.submodule_search_locations or ():
-            if os.access(folder, os.W_OK):
-                compileall.compile_dir(folder, quiet=2)
+    specs = filter(None, map(find_spec, file.precompile))
+    folders = [folder for spec in specs for folder in spec.submodule_search_locations or ()]
+    for folder in folders + ([str(LIBRARIES[file.library])] if file.mutant_command else []):
+        if os.access(folder, os.W_OK):
+            compileall.compile_dir(folder, quiet=2)

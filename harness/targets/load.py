@@ -5,31 +5,29 @@ from pathlib import Path
 
 from harness.document import Mistake, Table, line_of, read_document, validated
 from harness.errors import UsageError
+from harness.facts.base import FACTS
 from harness.model import unknown
+from harness.registry import Registry
 from harness.targets.model import FORMAT, TargetFile
 from harness.targets.patterns import split_command
 
-BUILT_IN = Path(__file__).parent / "built_in"
+TARGETS = Registry[Path]("targets")
 _EXTENDS_MAX = 8
 # `{here}` means the folder of the file that it is written in, so it is settled before files are merged.
 _HERE = "{here}"
 
 
-def built_in_targets() -> dict[str, Path]:
-    return {path.name.removesuffix(".target.yaml"): path for path in sorted(BUILT_IN.glob("*.target.yaml"))}
-
-
 def find_target_file(name: str, beside: Path = Path()) -> Path:
-    if name.lower() in built_in_targets():
-        return built_in_targets()[name.lower()]
+    if name.lower() in TARGETS:
+        return TARGETS[name.lower()]
     if (beside / name).exists() or "/" in name or name.lower().endswith((".yaml", ".yml")):
         return beside / name
-    raise UsageError(f"{unknown('target', name, built_in_targets())} (or give a target file)")
+    raise UsageError(f"{unknown('target', name, TARGETS)} (or give a target file)")
 
 
 @cache
 def built_in_target(name: str) -> TargetFile:
-    return load_target_file(built_in_targets()[name])
+    return load_target_file(TARGETS[name])
 
 
 def load_target_file(path: Path) -> TargetFile:
@@ -42,6 +40,7 @@ def load_target_file(path: Path) -> TargetFile:
 def _load(path: Path, extended_by: tuple[Path, ...]) -> tuple[TargetFile, Table]:
     document = read_document(path, what="target file", newest_format=FORMAT)
     _settle_folder(document, str(path.resolve().parent))
+    own = document
     try:
         if isinstance(parent := document.get("extends"), str):
             line = document.lines["extends"]
@@ -54,6 +53,7 @@ def _load(path: Path, extended_by: tuple[Path, ...]) -> tuple[TargetFile, Table]
             document = _merged(_load(parent_path, (*extended_by, path.resolve()))[1], document, line)
         target = validated(TargetFile, document)
         _check_names(target, document)
+        _check_effects(target, own)
     except Mistake as mistake:
         raise mistake.in_file(path) from None
     return target, document
@@ -94,3 +94,18 @@ def _check_names(target: TargetFile, document: Table) -> None:
         # An inherited claim may name a verb that this file removes.
         for printer in each.verbs if not set(each.verbs) & set(target.verbs) and not target.extends else ():
             raise Mistake(line_of(document, ("claims", name, "verbs")), unknown("verb", printer, target.verbs))
+
+
+def _check_effects(target: TargetFile, own: Table) -> None:
+    """Of this file's own keys. An inherited one may be idle because this file removes what it served."""
+    for name, verb in target.verbs.items():
+        if verb.client and not verb.serves and "client" in ((own.get("verbs") or {}).get(name) or {}):
+            raise Mistake(line_of(own, ("verbs", name, "client")), "`client` has no effect without `serves`")
+    for name, claim in target.claims.items():
+        used = {"profile"} | ({"count"} if claim.counts else set()) | ({"command"} if claim.advice else set())
+        for fact in filter(None, [claim.fact, *(claim.advice.promises if claim.advice else ())]):
+            used |= FACTS[fact].uses(claim.values)
+        for key in ((own.get("claims") or {}).get(name) or {}).get("with") or ():
+            if key in claim.values and key not in used:
+                why = unknown("value", key, used) if claim.fact else "`with` has no effect without `fact`"
+                raise Mistake(line_of(own, ("claims", name, "with", key)), why)

@@ -1,21 +1,28 @@
 """A target file: how to call a program, what its lines claim, and what data it may change."""
 
 import re
+from collections.abc import Mapping
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from harness.facts.kinds import FACTS
-from harness.model import HomePath, Model, Name, OneOrMore, Seconds, Text, unknown
-from harness.targets.patterns import compile_template, match_line, split_command
+from harness.facts.base import FACTS, HAPPENINGS
+from harness.model import HomePath, Model, Name, OneOrMore, Seconds, Text, spelling, unknown
+from harness.scenario.library import LIBRARIES
+from harness.stores.backups import BACKUP_KINDS
+from harness.targets.patterns import PLACEHOLDER, compile_template, match_line, split_command
+from harness.world.model import WORLDS
 
 FORMAT = 1
 
 
-def _is_a_fact(name: str) -> str:
-    if name not in FACTS:
-        raise ValueError(unknown("fact", name, FACTS))
-    return name
+def _one_of(what: str, registry: Mapping[str, object]) -> AfterValidator:
+    def settled(name: str) -> str:
+        if (found := spelling(name).replace("_", "-")) not in registry:
+            raise ValueError(unknown(what, name, registry))
+        return found
+
+    return AfterValidator(settled)
 
 
 def _is_a_template(template: str) -> str:
@@ -27,8 +34,8 @@ def _is_a_template(template: str) -> str:
 
 
 Words = Annotated[tuple[Text, ...], BeforeValidator(split_command)]
-FactName = Annotated[str, AfterValidator(_is_a_fact)]
-Happening = Literal["restore", "deleted-snapshot", "dead-provider"]
+FactName = Annotated[str, _one_of("fact", FACTS)]
+HappeningName = Annotated[str, _one_of("happening", HAPPENINGS)]
 
 
 class Advice(Model):
@@ -56,7 +63,7 @@ class Claim(Model):
     """The verbs that can print it. The default is all."""
     outcome: Literal["success", "failure"] | None = None
     """What the line says of the command as a whole."""
-    tells_of: Happening | None = None
+    tells_of: HappeningName | None = None
     advice: Advice | None = None
     counts: OneOrMore[Name] = ()
     """The line's `{count}` is how many of the command's lines match these claims."""
@@ -92,9 +99,11 @@ class Verb(Model):
     """`by-outcome`: not 0 if a line reports a failure, and otherwise 0 if one reports success."""
     changes: OneOrMore[str] = ()
     """Data that the verb is meant to change, written like `volatile`."""
-    restores: Literal["snapshot", "archive"] | None = None
-    """The verb is a request to put back the snapshot `{id}` or the archive `{file}`."""
-    must_tell_of: OneOrMore[Happening] = ("deleted-snapshot",)
+    restores: Annotated[str, _one_of("kind of backup", BACKUP_KINDS)] | None = None
+    """The verb is a request to put back the backup that its values name."""
+    must_tell_of: OneOrMore[HappeningName] = Field(
+        default_factory=lambda: tuple(name for name, each in HAPPENINGS.items() if each.by_default)
+    )
     every_profile: bool = False
     """The verb acts for all profiles, and not only for the one that it is run in."""
     serves: OneOrMore[HomePath] = ()
@@ -115,14 +124,15 @@ class TargetFile(Model):
     command: Words | None = None
     """How to start it, if not by that name. `{python}` is its interpreter and `{here}` this file's folder."""
     mutant_command: Words | None = None
-    """How to start it with `{mutants}` applied."""
+    """How to start it with `{mutants}` applied. `{library}` is the folder of its scenarios."""
     requirement: str | None = None
     """What to install from PyPI. With none, the program must be on PATH."""
     precompile: OneOrMore[Annotated[str, Field(pattern=r"^\w+$")]] = ()
     """Python packages beside the harness that the program imports."""
-    world: Literal["synthetic", "own-source", "empty"] = "synthetic"
-    """A Hermes home with a small checkout, one whose checkout is the program's own source, or only `given.files`."""
-    database: HomePath = "state.db"
+    world: Annotated[str, _one_of("world", WORLDS)] = "synthetic"
+    database: HomePath = Field(default_factory=lambda data: WORLDS[data["world"]].database_name)
+    library: Annotated[str, _one_of("library", LIBRARIES)] = "reference"
+    """The built-in target whose scenarios and mutants are found by name."""
     profile_arguments: Words = ()
     environment: dict[str, Text] = Field(default_factory=dict)
     """`{home}` is the root home."""
@@ -154,3 +164,7 @@ class TargetFile(Model):
     def arguments_of(self, verb: str) -> tuple[str, ...]:
         arguments = self.verbs[verb].arguments
         return tuple(verb.split()) if arguments is None else arguments
+
+    def values_used_by(self, verb: str) -> set[str]:
+        used = set(PLACEHOLDER.findall(" ".join([*self.arguments_of(verb), *self.verbs[verb].changes])))
+        return used.union(*(FACTS[each.fact].uses(each.values) for each in self.claims_of(verb).values() if each.fact))

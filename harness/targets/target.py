@@ -11,11 +11,11 @@ from pathlib import Path
 from packaging.version import InvalidVersion, Version
 
 from harness.errors import UsageError
-from harness.scenario.given import DEFAULT_PROFILE
+from harness.programs.releases import Program
+from harness.scenario.library import LIBRARIES
 from harness.targets.model import TargetFile
 from harness.targets.patterns import fill
-from harness.targets.releases import Program
-from harness.world import World
+from harness.world.model import DEFAULT_PROFILE, World
 
 _ENVIRONMENT = {
     "LANG": "C.UTF-8",
@@ -51,7 +51,10 @@ class Target:
         if self.executable:
             return [str(self.executable)]
         if self.mutants and self.file.mutant_command:
-            return self._filled(self.file.mutant_command, world, DEFAULT_PROFILE, mutants=",".join(self.mutants))
+            library = str(LIBRARIES[self.file.library])
+            return self._filled(
+                self.file.mutant_command, world, DEFAULT_PROFILE, mutants=",".join(self.mutants), library=library
+            )
         if world.executable:
             return [str(world.executable)]
         return self._filled(self.file.command or (self.file.program,), world, DEFAULT_PROFILE)

@@ -3,8 +3,8 @@
 import os
 from pathlib import Path
 
-from harness.world.files import write_files
-from harness.world.git import GITHUB
+from harness.programs.files import write_files
+from harness.programs.git import GITHUB
 
 _GITCONFIG = """\
 [url "{remotes}/"]
@@ -20,7 +20,7 @@ _GITCONFIG = """\
 """
 
 
-def prepare_environment(folder: Path, user_home: Path, root: Path) -> dict[str, str]:
+def prepare_environment(folder: Path, user_home: Path) -> dict[str, str]:
     for name in ("tmp", "cache", "run", "wheels"):
         (folder / name).mkdir(mode=0o700, exist_ok=True)
     # As URLs, because pip splits its variables at spaces and uv at commas.
@@ -29,7 +29,6 @@ def prepare_environment(folder: Path, user_home: Path, root: Path) -> dict[str, 
     write_files(folder, {"uv.toml": "no-index = true\n"})
     environment: dict[str, str | Path] = {
         "HOME": user_home,
-        "HERMES_HOME": root,
         "TMPDIR": folder / "tmp",
         "XDG_CACHE_HOME": folder / "cache",
         "XDG_CONFIG_HOME": user_home / ".config",

@@ -3,6 +3,7 @@
 import os
 import sys
 from importlib import import_module
+from types import ModuleType
 
 from hermes_core import cli
 
@@ -14,6 +15,9 @@ def main() -> int:
     if unknown := [name for name in wanted if name not in known]:
         print(f"✗ Unknown mutant {unknown[0]!r}. The mutants are: {', '.join(known)}", file=sys.stderr)
         return 2
+    # When this file is run by its path, the name may belong to a package of the user's.
+    sys.modules["scenarios"] = package = ModuleType("scenarios")
+    package.__path__ = [os.path.dirname(os.path.dirname(__file__))]
     for name in wanted:
         import_module(f"scenarios.mutants.{name.replace('-', '_')}").apply()
     return cli.main(sys.argv[2:])

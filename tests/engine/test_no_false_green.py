@@ -11,7 +11,7 @@ import pytest
 from harness.checks import judge
 from harness.engine import stage
 from harness.engine.actors import writers
-from harness.facts.kinds import FACTS
+from harness.facts.base import FACTS
 from tests.engine.stalling import Stall
 from tests.playing import HARNESS, cli, executable, play, scenario_file
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from harness.engine.meter import Latencies
+from harness.packs.hermes.meter import Latencies
 from tests.playing import any_program, causes, cli, play
 
 

@@ -5,10 +5,10 @@ from unittest.mock import Mock
 import pytest
 from docker.errors import APIError, NotFound
 
+from harness.programs.files import write_files
+from harness.programs.git import git
 from harness.running.containers import engine
 from harness.targets.choice import Choice
-from harness.world.files import write_files
-from harness.world.git import git
 
 
 @pytest.mark.parametrize(

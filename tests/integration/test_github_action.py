@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from ruamel.yaml import YAML
 
-from harness.world.files import write_files
+from harness.programs.files import write_files
 from tests.integration.support import ROOT, call, tool, verdicts_in
 
 ACTION = YAML(typ="safe").load(ROOT / "action.yml")

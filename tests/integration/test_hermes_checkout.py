@@ -4,8 +4,8 @@ import shutil
 
 import pytest
 
-from harness.targets.releases import find_distribution, install_release
-from harness.world.git import git
+from harness.programs.git import git
+from harness.programs.releases import find_distribution, install_release
 from tests.integration.support import WHOLE_GATE, cases_in, harness
 
 pytestmark = pytest.mark.nightly

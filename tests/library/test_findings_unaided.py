@@ -8,9 +8,9 @@ import re
 import subprocess
 
 import pytest
-
 from harness.scenario.given import Given
-from harness.targets.releases import install_release
+
+from harness.programs.releases import install_release
 from harness.world import build_world
 
 pytestmark = pytest.mark.nightly

@@ -1,6 +1,6 @@
 import pytest
-
 from harness.scenario.given import Given
+
 from harness.world import build_world
 from tests.reference.driving import Hermes
 

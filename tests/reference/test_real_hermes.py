@@ -6,9 +6,9 @@ import subprocess
 import sys
 
 import pytest
-
 from harness.scenario.given import Given
-from harness.targets.releases import install_release
+
+from harness.programs.releases import install_release
 from harness.world import build_world
 from tests.reference import driving
 from tests.reference.driving import Hermes, contents, execute, insert, query, rows, smash

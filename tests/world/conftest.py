@@ -1,8 +1,8 @@
 import itertools
 
 import pytest
-
 from harness.scenario.given import Given
+
 from harness.world import build_world
 
 

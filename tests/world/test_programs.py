@@ -11,12 +11,12 @@ from pathlib import Path
 import pytest
 
 from harness.errors import CannotJudge, UsageError
-from harness.stores.install import unmet
-from harness.targets.checkouts import program_from_checkout
-from harness.targets.releases import install_release
-from harness.world.files import write_files
-from harness.world.git import git
-from harness.world.wheels import write_wheel
+from harness.packs.hermes.install import unmet
+from harness.programs.checkouts import program_from_checkout
+from harness.programs.files import write_files
+from harness.programs.git import git
+from harness.programs.releases import install_release
+from harness.programs.wheels import write_wheel
 
 PYTHON = Path(sys.executable)
 PYPROJECT = '[project]\nname = "tiny"\nversion = "{}"\ndependencies = {}\n[project.scripts]\ntiny = "tiny.cli:main"\n'

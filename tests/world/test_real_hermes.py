@@ -8,11 +8,11 @@ from contextlib import closing
 
 import pytest
 
+from harness.packs.hermes.world.schema import schema_of
+from harness.programs.checkouts import program_from_checkout
+from harness.programs.git import git
+from harness.programs.releases import find_distribution, install_release
 from harness.rows import compare_rows, examine
-from harness.targets.checkouts import program_from_checkout
-from harness.targets.releases import find_distribution, install_release
-from harness.world.git import git
-from harness.world.schema import schema_of
 
 pytestmark = pytest.mark.nightly
 

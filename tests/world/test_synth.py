@@ -9,8 +9,8 @@ from random import Random
 import pytest
 from click.testing import CliRunner
 
-from harness.commands.synth import synth
 from harness.errors import CannotJudge, UsageError
+from harness.packs.hermes.commands.synth import synth
 from harness.rows import compare_rows, examine
 
 
@@ -107,7 +107,7 @@ def test_a_missing_folder_is_named(make):
 def test_an_interrupted_run_leaves_no_database(make, tmp_path, number):
     code = f"""
 import os, signal, rich.progress
-from harness.commands.synth import synth
+from harness.packs.hermes.commands.synth import synth
 signal.signal(signal.SIGINT, signal.default_int_handler)
 rich.progress.Progress.update = lambda *arguments, **options: os.kill(os.getpid(), {int(number)})
 synth()

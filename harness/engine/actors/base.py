@@ -6,14 +6,11 @@ import select
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
-
-from pydantic import Field
+from typing import Any, ClassVar
 
 from harness.engine.faults.base import Fault
 from harness.engine.faults.windows import Handle
-from harness.model import Model, Name
-from harness.scenario.given import DEFAULT_PROFILE
+from harness.scenario.steps import Start
 
 
 @dataclass(frozen=True)
@@ -22,16 +19,7 @@ class Place:
     database: Path
 
 
-class Actor(Model):
-    start: str
-    called: Name | None = Field(default=None, alias="as")
-    """The name that later steps know it by. The default is its kind."""
-    profile: Name = DEFAULT_PROFILE
-
-    @property
-    def name(self) -> str:
-        return self.called or self.start
-
+class Actor(Start):
     def describe(self) -> str:
         raise NotImplementedError
 
@@ -45,6 +33,19 @@ class Actor(Model):
 
     def windows_handle(self) -> Handle | None:
         return None
+
+
+class Writer(Actor):
+    """It announces each write's rows before it tries, and the outcome after. One that dies between is indeterminate."""
+
+    idle: bool = False
+    """An idle writer saves only when a `write:` step says so. The rest also save whenever the target uses the file."""
+
+    writes: ClassVar[bool] = True
+
+    def uses_plain_sql(self) -> bool:
+        """Whether it needs a hand on the connection, so that a target's own storage code cannot stand in."""
+        return False
 
 
 def say(event: str, **fields: object) -> None:

@@ -39,6 +39,3 @@ class LockHolder(Actor):
             hold_until_dismissed(self.lasts)
         if self.lasts:
             hold_until_dismissed()
-
-
-ACTORS = {"pinned-reader": PinnedReader, "lock-holder": LockHolder}

@@ -34,6 +34,3 @@ class Scanner(Actor):
     def play(self, place: Place) -> None:
         with (place.home / self.holds if self.holds else place.database).open("rb"):
             hold_until_dismissed()
-
-
-ACTORS = {"scanner": Scanner}

@@ -5,12 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
-from pydantic import Field
-
-from harness.backends.base import Supervisor
+from harness.backends.base import Ability, Supervisor
 from harness.backends.events import Op, Process, Watcher
 from harness.engine.faults.windows import Handle
-from harness.model import Model, Name
+from harness.scenario.steps import Inject
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,19 +23,11 @@ class Site:
     fired: Callable[[str], None]
 
 
-class Fault(Model):
-    inject: str
-    called: Name | None = Field(default=None, alias="as")
-    """The name to `lift` it by. The default is its kind."""
-    optional: bool = False
-    """Whether the case is still judged if this never fires."""
-
+class Fault(Inject):
     ops: ClassVar[frozenset[Op]] = frozenset()
     """What its watcher sees. A process's filter is fixed at launch, so this must be known beforehand."""
-
-    @property
-    def name(self) -> str:
-        return self.called or self.inject
+    ability: ClassVar[Ability | None] = "fail calls"
+    """Without it in the back end, the case is not applicable."""
 
     def needs(self) -> frozenset[Op]:
         return self.ops

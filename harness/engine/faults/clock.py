@@ -13,6 +13,7 @@ class ClockOffset(Fault):
     ahead: Seconds
 
     ops = ops("clock")
+    ability = "set clocks"
 
     def describe(self) -> str:
         return f"the clock is {self.ahead:g} s ahead"
@@ -36,6 +37,3 @@ class _Offset(Watcher):
         if not self._site.is_target(call.process) or not call.asks_time_of_day():
             return None
         return call.tell_time(time.time_ns() + self._nanoseconds)
-
-
-FAULTS = {"clock": ClockOffset}

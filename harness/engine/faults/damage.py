@@ -4,18 +4,13 @@ import os
 import sqlite3
 from contextlib import closing
 from pathlib import Path
-from typing import Literal
 
 from harness.errors import CannotJudge
-
-Damage = Literal[
-    "zeroed-header", "zeroed-file", "empty-file", "table-page", "index-page", "search-index", "search-index-root"
-]
-"""With `search-index` only searches fail. With `search-index-root`, so does every write of a message."""
+from harness.scenario.steps import Damage
 
 
-def damage(database: Path, how: Damage, *, layout: Path) -> None:
-    """`layout` is a private copy, in which to look up where things are."""
+def damage(database: Path, how: Damage, *, layout: Path, table: str) -> None:
+    """`layout` is a private copy, in which to look up where things are. A page of `table` is preferred."""
     try:
         if how == "empty-file":
             os.truncate(database, 0)
@@ -28,7 +23,7 @@ def damage(database: Path, how: Damage, *, layout: Path) -> None:
         elif how in ("search-index", "search-index-root"):
             _scramble_search_index(database, root=how == "search-index-root")
         else:
-            page, page_size = _root_page(layout, "table" if how == "table-page" else "index")
+            page, page_size = _root_page(layout, "table" if how == "table-page" else "index", table)
             _overwrite(database, (page - 1) * page_size, b"\xff" * page_size)
     except (OSError, sqlite3.Error) as error:
         raise CannotJudge(f"could not damage {database.name}: {error}") from error
@@ -39,13 +34,13 @@ def _overwrite(database: Path, offset: int, data: bytes) -> None:
         os.pwrite(file.fileno(), data, offset)
 
 
-def _root_page(layout: Path, kind: str) -> tuple[int, int]:
-    """Of Hermes's `messages` table or one of its indexes or, in another schema, of the first there is."""
+def _root_page(layout: Path, kind: str, table: str) -> tuple[int, int]:
+    """Of the table or one of its indexes or, failing that, of the first there is."""
     with closing(sqlite3.connect(f"{layout.as_uri()}?immutable=1", uri=True)) as connection:
         row = connection.execute(
             "SELECT rootpage, page_size FROM sqlite_master, pragma_page_size"
-            " WHERE type = ? AND rootpage > 0 ORDER BY tbl_name != 'messages', rootpage",
-            [kind],
+            " WHERE type = ? AND rootpage > 0 ORDER BY tbl_name != ?, rootpage",
+            [kind, table],
         ).fetchone()
     if row is None:
         raise CannotJudge(f"the database has no {kind} to damage")

@@ -7,8 +7,8 @@ from pydantic import Field, field_validator, model_validator
 
 from harness.backends.events import Answer, Call, Decision, Op, Watcher
 from harness.engine.faults.base import Fault, Site
-from harness.engine.faults.pattern import CallPattern, describe_call
 from harness.model import unknown
+from harness.scenario.calls import CallPattern, describe_call
 
 
 class Errno(Fault, CallPattern):
@@ -61,6 +61,3 @@ class _Failer(Watcher):
             return None
         self._site.fired(f"{describe_call(call, self._site.root)} failed with {fault.code}")
         return Answer(-getattr(errno, fault.code))
-
-
-FAULTS = {"errno": Errno}

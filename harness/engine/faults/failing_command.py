@@ -4,7 +4,7 @@ from pydantic import Field
 
 from harness.backends.events import Call, Decision, Watcher, ops
 from harness.engine.faults.base import Fault, Site
-from harness.engine.faults.pattern import starts_program
+from harness.scenario.calls import starts_program
 
 
 class FailingCommand(Fault):
@@ -32,6 +32,3 @@ class _Saboteur(Watcher):
             call.exit_instead(self._fault.status)
             self._site.fired(f"`{self._fault.runs}` exited {self._fault.status}")
         return None
-
-
-FAULTS = {"failing-command": FailingCommand}

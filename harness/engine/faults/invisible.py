@@ -14,6 +14,7 @@ class Invisible(Fault):
     who: Name
 
     ops = ops("open", "stat", "signal")
+    ability = "hide processes"
 
     def describe(self) -> str:
         return f"{self.who} cannot be seen in the process table"
@@ -42,6 +43,3 @@ class _Cloak(Watcher):
     def _hides(self, pid: int, viewer: Process) -> bool:
         process = self._site.tracer.process_of(pid)
         return process is not None and process.owner == self._who != viewer.owner
-
-
-FAULTS = {"invisible": Invisible}

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from harness.backends.events import DELETED, Answer, Call, Decision, Watcher, ops
 from harness.engine.faults.base import Fault, Site
-from harness.engine.faults.pattern import describe_call
 from harness.model import HomePath, Size
+from harness.scenario.calls import describe_call
 
 
 class Quota(Fault):
@@ -77,6 +77,3 @@ def _growth(call: Call) -> int:
     if call.op == "copy" and os.path.isfile(call.other):
         length = min(length, os.path.getsize(call.other) - start)  # Programs ask for far more than there is.
     return max(0, start + length - size)
-
-
-FAULTS = {"quota": Quota}

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from harness.backends.events import Answer, Call, Decision, Op, Watcher, ops
 from harness.engine.faults import windows
 from harness.engine.faults.base import Fault, Site
-from harness.engine.faults.pattern import describe_call
 from harness.engine.faults.windows import READ_WRITE, Access, Handle
+from harness.scenario.calls import describe_call
 
 _ACCESS = {os.O_RDONLY: Access.READ, os.O_WRONLY: Access.WRITE, os.O_RDWR: READ_WRITE}
 
@@ -18,6 +18,8 @@ class WindowsSharing(Fault):
 
     range_locks: bool = False
     """Whether reads and writes are checked against a scanner's locked range too, which slows them."""
+
+    ability = "emulate sharing"
 
     def needs(self) -> frozenset[Op]:
         return ops("open", "unlink", "rename", "truncate") | (ops("read", "write") if self.range_locks else ops())
@@ -78,6 +80,3 @@ class _Sharing(Watcher):
             if (call.op == "truncate" or call.flags & os.O_TRUNC) and call.path in process.mapped_files():
                 holders.append(windows.mapping_left_by(writable=False))
         return holders
-
-
-FAULTS = {"windows": WindowsSharing}

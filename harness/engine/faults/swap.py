@@ -14,6 +14,8 @@ class Swap(Fault):
 
     files: OneOrMore[HomePath]
 
+    ability = None
+
     def describe(self) -> str:
         return f"a copy is moved over {', '.join(self.files)}"
 
@@ -27,6 +29,3 @@ class Swap(Fault):
             os.replace(draft, site.root / name)
         site.fired("the files are swapped")
         return Watcher()
-
-
-FAULTS = {"swap": Swap}

@@ -13,6 +13,7 @@ class VanishingFile(Fault):
     path: HomePath
 
     ops = ops("open")
+    ability = "see calls"
 
     def describe(self) -> str:
         return f"{self.path} is deleted just as the target opens it"
@@ -35,6 +36,3 @@ class _Remover(Watcher):
             os.unlink(self._path)
             self._site.fired(f"{os.path.basename(self._path)} vanished")
         return None
-
-
-FAULTS = {"vanishing-file": VanishingFile}

@@ -10,10 +10,11 @@ from pydantic import Field, StringConstraints
 from harness.document import Mistake, line_of, read_document, validated
 from harness.errors import UsageError
 from harness.model import Model, OneOrMore, Text, unknown
+from harness.registry import Registry
 from harness.verdicts import Kind
 
 FORMAT = 1
-SHIPPED = Path(__file__).parent / "shipped"
+SHIPPED = Registry[Path]("baselines")
 
 _Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
@@ -51,13 +52,12 @@ class Baseline:
 
 
 def find_baseline(name: str) -> Path:
-    """A file, or the name of one that ships with the harness."""
+    """A file, or the name of one that ships with a pack."""
     if os.path.exists(name) or "/" in name or name.lower().endswith((".yaml", ".yml", ".json")):
         return Path(name)
-    shipped = {path.stem: path for path in SHIPPED.glob("*.yaml")}
-    if name.lower() not in shipped:
-        raise UsageError(f"{unknown('baseline', name, shipped)} (or give a file)")
-    return shipped[name.lower()]
+    if name.lower() not in SHIPPED:
+        raise UsageError(f"{unknown('baseline', name, SHIPPED)} (or give a file)")
+    return SHIPPED[name.lower()]
 
 
 def load_baseline(path: Path) -> Baseline:

@@ -15,11 +15,12 @@ from docker.types import Mount
 from requests import RequestException
 
 from harness.errors import CannotJudge, UsageError
+from harness.programs.checkouts import repository_folders
 from harness.running.containers.image import archive, image_for
 from harness.running.suite.items import Task
-from harness.targets.checkouts import repository_folders
+from harness.shelf import unpack_result
 from harness.targets.choice import Choice, target_file
-from harness.targets.load import built_in_targets
+from harness.targets.load import TARGETS
 from harness.verdicts import CaseResult
 
 PYTHON = "/harness/venv/bin/python"
@@ -76,7 +77,7 @@ class Engine:
         request = {"tasks": [task.to_json() for task in tasks], "workers": workers}
         try:
             for message in self.ask(request, mounts=mounts, files=files):
-                results[message["index"]] = CaseResult.from_json(message["result"])
+                results[message["index"]] = unpack_result(message["result"])
                 on_result(tasks[message["index"]], results[message["index"]])
         except CannotJudge as error:
             ending = str(error)
@@ -132,7 +133,7 @@ def _shared_with(choice: Choice) -> list[Mount]:
     for option, path in (("--checkout", choice.checkout), ("--exe", choice.exe)):
         if path and not os.path.exists(path):
             raise UsageError(f"{option} {path}: there is no such file or folder")
-    paths = {choice.checkout, choice.exe, None if name in built_in_targets() else str(Path(name).parent)}
+    paths = {choice.checkout, choice.exe, None if name in TARGETS else str(Path(name).parent)}
     if choice.checkout:
         paths.update(map(str, repository_folders(Path(choice.checkout))))
     return [Mount(path, path, type="bind", read_only=True) for path in sorted(filter(None, paths))]

@@ -6,7 +6,6 @@ import os
 import sys
 import tarfile
 from collections.abc import Iterator
-from importlib.resources import files
 from pathlib import Path
 
 from docker import DockerClient
@@ -59,7 +58,7 @@ def _context() -> bytes:
 
 def _sources() -> Iterator[tuple[str, Path]]:
     for package in _PACKAGES:
-        folder = Path(str(files(package)))
+        folder = Path(__file__).parents[3] / package
         for path in folder.rglob("*"):
             if path.is_file() and "__pycache__" not in path.relative_to(folder).parts:
                 yield str(path.relative_to(folder.parent)), path

@@ -3,13 +3,13 @@
 import json
 import os
 import sys
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any, TextIO
 
 from harness.errors import CannotJudge, UsageError
 from harness.running.suite.items import Task
 from harness.running.suite.session import run_tasks
+from harness.shelf import pack_result
 from harness.targets.choice import Choice, resolve
 from harness.verdicts import CaseResult
 
@@ -23,7 +23,7 @@ def serve(request: dict[str, Any], answers: TextIO) -> None:
 
     def answer(task: Task, result: CaseResult) -> None:
         if id(task) in unanswered:
-            say(index=unanswered.pop(id(task)), result=asdict(result))
+            say(index=unanswered.pop(id(task)), result=pack_result(result))
 
     try:
         if "install" in request:

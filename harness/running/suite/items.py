@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any, Self
 
 import pytest
@@ -10,6 +10,7 @@ import pytest
 from harness.plans import Job
 from harness.report.story import printable, story
 from harness.runner import run_job
+from harness.shelf import pack_result
 from harness.verdicts import CaseResult
 
 RESULT = "hermes_harness_result"
@@ -23,13 +24,14 @@ class Task:
     name: str
     jobs: Sequence[Job]
     finds: Sequence[str] = ()
+    keep_history: bool = False
 
     def to_json(self) -> dict[str, Any]:
-        return {"name": self.name, "plans": [job.plan() for job in self.jobs], "finds": list(self.finds)}
+        return vars(self) | {"jobs": [job.plan() for job in self.jobs]}
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Self:
-        return cls(data["name"], [Job.from_plan(plan) for plan in data["plans"]], data["finds"])
+        return cls(data["name"], [Job.from_plan(plan) for plan in data["jobs"]], data["finds"], data["keep_history"])
 
     def is_satisfied_by(self, result: CaseResult) -> bool:
         return result.verdict == "fail" and set(self.finds) <= {violation.kind for violation in result.violations}
@@ -37,7 +39,7 @@ class Task:
     def run(self) -> CaseResult:
         results = []
         for job in self.jobs:
-            results.append(run_job(job))
+            results.append(run_job(job, keep_history=self.keep_history))
             if self.is_satisfied_by(results[-1]):
                 return results[-1]
         return next((result for result in results if result.verdict != "pass"), results[-1])
@@ -70,4 +72,4 @@ class CaseItem(pytest.Item):
         return self.path, 0, self.name
 
     def result_json(self) -> str | None:
-        return json.dumps(asdict(self.result)) if self.result else None
+        return json.dumps(pack_result(self.result)) if self.result else None

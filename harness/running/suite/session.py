@@ -16,6 +16,7 @@ import pytest
 
 from harness.errors import CannotJudge
 from harness.running.suite.items import RESULT, CaseItem, Task
+from harness.shelf import unpack_result
 from harness.verdicts import CaseResult
 
 _TASKS, _VERSION = "hermes_harness_tasks", "hermes_harness_version"
@@ -77,7 +78,7 @@ class _Controller:
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         index = int(report.nodeid)
         if encoded := getattr(report, RESULT, None):
-            result = CaseResult.from_json(json.loads(encoded))
+            result = unpack_result(json.loads(encoded))
         elif report.failed:
             result = self.tasks[index].jobs[0].unknown(f"the harness failed: {report.longreprtext}")
         else:

@@ -1,0 +1,33 @@
+"""One run of one of the target's verbs."""
+
+from dataclasses import dataclass, field
+
+from harness.backends.events import Process
+from harness.engine.streams import Pipe
+from harness.facts.base import Window
+from harness.history import Claimed, Finished
+from harness.scenario.steps import Expectations
+from harness.stores.backups import Backup
+from harness.targets.model import Claim, Verb
+
+
+@dataclass(kw_only=True, eq=False)
+class Command:
+    name: str
+    verb_name: str
+    verb: Verb
+    profile: str
+    values: dict[str, str]
+    claims: dict[str, Claim]
+    timeout: float
+    windows: dict[str, Window] = field(default_factory=dict)
+    requested: Backup | None = None
+    claimed: list[Claimed] = field(default_factory=list)
+    process: Process = field(init=False)
+    output: Pipe = field(init=False)
+    lines: int = 0
+    was_killed: bool = False
+    started_at: int = 0
+    finished: Finished | None = None
+    deferred: Expectations | None = None
+    """For one in the background: what to expect of it, once it has ended."""

@@ -1,0 +1,69 @@
+"""The one loop of a case: it runs the processes until something holds, and freezes them for a look."""
+
+import time
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from harness.backends.base import Supervisor, Timekeeper
+from harness.backends.events import Process
+
+
+class Loop:
+    def __init__(self, tracer: Supervisor, folder: Path) -> None:
+        self.tracer = tracer
+        self.commands: set[str] = set()
+        """The owners that are the target's."""
+        self.due: deque[Callable[[], None]] = deque()
+        """What to do before anything else moves."""
+        self.pump: Callable[[], bool] = tracer.step
+        """Lets the case move on a little. False if nothing happened."""
+        self.timekeeper: Timekeeper | None = None
+        self.on_freeze: Callable[[list[Process]], None] = lambda living: None
+        self.is_idle = False
+        self._folder, self._frozen_seconds, self._is_frozen = folder, 0.0, False
+
+    def launch(self, owner: str, body: Callable[[], None], stdio: Sequence[int]) -> Process:
+        if self.timekeeper:
+            self.timekeeper.launching()
+        return self.tracer.launch(owner, body, cwd=self._folder, stdio=stdio)
+
+    def is_target(self, process: Process) -> bool:
+        return process.owner in self.commands
+
+    def target_processes(self) -> list[Process]:
+        return [process for process in self.tracer.living() if self.is_target(process)]
+
+    def clock(self) -> float:
+        """Leaves out the time spent frozen, so that the harness's own work is never taken for a stall."""
+        return time.monotonic() - self._frozen_seconds
+
+    def wait(self, done: Callable[[], object], seconds: float) -> bool:
+        """False if time ran out, or no process is left."""
+        deadline = self.clock() + seconds
+        while True:
+            if self.due:
+                began = self.clock()
+                self.due.popleft()()
+                deadline += self.clock() - began
+            elif done():
+                return True
+            elif self.clock() > deadline or not self.tracer.living():
+                return False
+            else:
+                self.is_idle = not self.pump()
+
+    @contextmanager
+    def frozen(self) -> Iterator[None]:
+        if self._is_frozen:
+            yield
+            return
+        began, self._is_frozen = time.monotonic(), True
+        try:
+            self.tracer.freeze()
+            self.on_freeze(self.tracer.living())
+            yield
+        finally:
+            self._frozen_seconds += time.monotonic() - began
+            self._is_frozen = False

@@ -1,0 +1,54 @@
+"""What a script asks of the back end and of the target. Where either lacks it, the case is not applicable."""
+
+from collections.abc import Iterator
+
+from harness.backends.base import Ability, Backend
+from harness.backends.events import Op
+from harness.engine.actors.base import Actor
+from harness.engine.faults.base import Fault
+from harness.model import Model
+from harness.scenario import steps
+from harness.scenario.model import Script
+from harness.scenario.references import foreign_keys
+from harness.targets.target import Target
+
+
+def why_not_applicable(script: Script, target: Target, backend: Backend) -> str | None:
+    name, given = target.file.name, {key.lower(): value for key, value in script.given.items()}
+    for feature in sorted(
+        {*script.needs, *(["profiles"] if given.get("profiles") else [])} - set(target.file.features)
+    ):
+        return f"{name} lacks the feature {feature}"
+    for verb in filter(None, map(steps.verb_of, script.walk())):
+        if target.lacks(verb):
+            return f"{name} has no verb `{verb}`"
+    for key in foreign_keys(script, target.file.world):
+        return f"{name} has `world: {target.file.world}`, which cannot be given `{key}`"
+    for ability in _abilities_needed(script):
+        if ability not in backend.abilities:
+            return f"the {backend.name} back end cannot {ability}"
+    return None
+
+
+def _fault_of(step: Model) -> Fault | None:
+    return step if isinstance(step, Fault) else step.brings() if isinstance(step, Actor) else None
+
+
+def _abilities_needed(script: Script) -> Iterator[Ability]:
+    if script.schedule:
+        yield "set clocks"
+    for step in script.walk():
+        if (fault := _fault_of(step)) and fault.ability:
+            yield fault.ability
+        elif isinstance(step, steps.At) and step.at.watched():
+            yield "see calls"
+        elif isinstance(step, steps.Campaign):
+            yield "record writes"
+
+
+def ops_needed(script: Script) -> Iterator[Op]:
+    for step in script.walk():
+        if fault := _fault_of(step):
+            yield from fault.needs()
+        elif isinstance(step, steps.At):
+            yield from step.at.watched()

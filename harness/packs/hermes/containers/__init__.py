@@ -1,0 +1,1 @@
+"""Doctor in one container, and a writer in another."""

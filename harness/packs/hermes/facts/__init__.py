@@ -1,0 +1,1 @@
+"""What Hermes's lines can claim."""

@@ -1,0 +1,132 @@
+"""Facts about a database that was, or was not, replaced by an earlier copy."""
+
+import time
+from collections.abc import Iterable
+from typing import Any
+
+from harness.facts.base import Fact, Scene, Values, number
+from harness.history import Evidence
+from harness.packs.hermes import snapshots
+from harness.rows import TableLoss
+from harness.stores.backups import Backup
+from harness.stores.images import Image, describe_losses
+
+
+def _rows(losses: Iterable[TableLoss]) -> int:
+    return sum(loss.missing + loss.changed for loss in losses)
+
+
+def _database_name(scene: Scene) -> str:
+    return str(scene.database.relative_to(scene.home))
+
+
+def _requested(scene: Scene) -> Image | None:
+    return scene.requested.databases.get(_database_name(scene)) if scene.requested else None
+
+
+def find_restore(scene: Scene) -> str:
+    """The id of the snapshot, of any profile, that has taken the live database's place since the start."""
+    start, now = scene.window.image, scene.now()
+    was_broken = not start.has_rows or any(state != "index-damaged" for state in scene.window.damage)
+    lost = _rows(now.lacks(start, scene.volatile))
+    if not (lost or was_broken) or not now.has_rows:
+        return ""
+    for home in dict.fromkeys([scene.home, *scene.world.homes.values()]):
+        for name in reversed(snapshots.list_snapshots(home)):
+            source = scene.images.take(home / snapshots.FOLDER / name / _database_name(scene))
+            is_contained = source.has_rows and not now.lacks(source, scene.volatile)
+            # An old snapshot is contained in the live file anyway. It was restored only if the losses are its own.
+            if is_contained and (was_broken or _rows(source.lacks(start, scene.volatile)) == lost):
+                return name
+    return ""
+
+
+class Restored(Fact):
+    """The database has the rows of what was asked for, or of the snapshot `{id}`, and none of its former ones."""
+
+    takes = ("id", "count")
+    lasting = True
+
+    def observe(self, scene: Scene, values: Values, memo: Any) -> Evidence:
+        source = _requested(scene)
+        if scene.requested is None and (folder := snapshots.find_snapshot(scene.home, values.get("id", ""))):
+            source = scene.images.take(folder / _database_name(scene))
+        elif scene.requested is None or values.get("id", scene.requested.name) != scene.requested.name:
+            return {"wrong": "that is not a snapshot or archive which it could have restored"}
+        evidence: Evidence = {"wrong": self._what_is_wrong(scene, source) if source else ""}
+        if scene.requested:
+            names = [*scene.requested.digests, *scene.requested.databases]
+            evidence["files"] = [sum(not scene.exemptions.covers(scene.home / name) for name in names), len(names)]
+        return evidence
+
+    @staticmethod
+    def _what_is_wrong(scene: Scene, source: Image) -> str:
+        now = scene.now()
+        if now.health.state != "sound" and source.health.state == "sound":
+            return f"the database is {now.health.state}: {now.health.detail}"
+        if lost := now.lacks(source, scene.volatile):
+            return f"of the restored rows, {describe_losses(lost)}"
+        extra = _rows(source.lacks(now, scene.volatile))
+        return f"the database has {extra} rows that were not restored" if extra > scene.window.rows_offered else ""
+
+    def contradiction(self, values: Values, evidence: Evidence) -> str | None:
+        if evidence["wrong"]:
+            return str(evidence["wrong"])
+        if "count" in values and "files" in evidence:
+            least, most = evidence["files"]
+            return None if least <= number(values["count"]) <= most else f"there were {most} files to restore"
+        return None
+
+
+class NotRestored(Fact):
+    def observe(self, scene: Scene, values: Values, memo: Any) -> Evidence:
+        return {"restored": find_restore(scene)}
+
+    def contradiction(self, values: Values, evidence: Evidence) -> str | None:
+        return f"the database was replaced by the snapshot {evidence['restored']}" if evidence["restored"] else None
+
+
+class RowsRemoved(Fact):
+    """A restore took away `{sessions}` and `{messages}`."""
+
+    takes = ("sessions", "messages")
+
+    def observe(self, scene: Scene, values: Values, memo: Any) -> Evidence:
+        losses = (_requested(scene) or scene.now()).lacks(scene.window.image, scene.volatile)
+        bounds = {loss.table: [loss.missing, loss.missing + loss.changed] for loss in losses}
+        return {"bounds": bounds, "offered": scene.window.rows_offered}
+
+    def contradiction(self, values: Values, evidence: Evidence) -> str | None:
+        for table in ("sessions", "messages"):
+            least, most = evidence["bounds"].get(table, (0, 0))
+            if table in values and not least <= number(values[table]) <= most + evidence["offered"]:
+                return f"it took away {least} {table}"
+        return None
+
+
+class FilesRestored(Fact):
+    """A restore that failed at one file had put back `{count}` others."""
+
+    needs = ("count",)
+
+    def begin(self, scene: Scene) -> int:
+        return time.time_ns()
+
+    def observe(self, scene: Scene, values: Values, memo: int) -> Evidence:
+        backup = scene.requested or Backup("")
+        paths = (scene.home / name for name in [*backup.digests, *backup.databases])
+        return {"changed": sum(path.is_file() and path.stat().st_ctime_ns > memo for path in paths)}
+
+    def contradiction(self, values: Values, evidence: Evidence) -> str | None:
+        # The one that failed may have changed too.
+        if evidence["changed"] - number(values["count"]) in (0, 1):
+            return None
+        return f"{evidence['changed']} of the files had changed"
+
+
+FACTS = {
+    "restored": Restored(),
+    "not-restored": NotRestored(),
+    "files-restored": FilesRestored(),
+    "rows-removed": RowsRemoved(),
+}

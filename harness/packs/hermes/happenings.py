@@ -1,0 +1,38 @@
+"""What Hermes must never do in silence."""
+
+from typing import Any
+
+from harness.facts.base import Happening, Scene
+from harness.packs.hermes import install
+from harness.packs.hermes.facts.restore import find_restore
+from harness.packs.hermes.snapshots import list_snapshots
+
+
+class DeletedSnapshot(Happening):
+    words = "deleted the snapshot {name}"
+    by_default = True
+
+    def find(self, scene: Scene, memo: Any, *, failed: bool, acted_on: bool) -> list[str]:
+        return sorted(set(scene.window.snapshots) - set(list_snapshots(scene.home)))
+
+
+class Restore(Happening):
+    words = "replaced the database with the snapshot {name}"
+
+    def find(self, scene: Scene, memo: Any, *, failed: bool, acted_on: bool) -> list[str]:
+        return [source] if (source := find_restore(scene)) else []
+
+
+class DeadProvider(Happening):
+    words = "left the memory provider {name} unable to load"
+
+    def begin(self, scene: Scene) -> list[str]:
+        name = install.configured_provider(scene.home)
+        return [name] if name and install.why_provider_is_dead(scene.world, scene.home, name) else []
+
+    def find(self, scene: Scene, memo: list[str], *, failed: bool, acted_on: bool) -> list[str]:
+        """A command that failed owes no word about a provider which was dead before it started."""
+        return self.begin(scene) if acted_on and not (failed and memo) else []
+
+
+HAPPENINGS = {"deleted-snapshot": DeletedSnapshot(), "restore": Restore(), "dead-provider": DeadProvider()}

@@ -1,0 +1,122 @@
+"""Reads an install from its files: the checkout, its environment, the catalog and the memory providers."""
+
+import os
+import re
+import subprocess
+import tomllib
+from collections.abc import Iterator
+from contextlib import suppress
+from importlib.metadata import Distribution
+from pathlib import Path
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+
+from harness.errors import CannotJudge
+from harness.stores.documents import setting
+from harness.world.model import World
+
+_BUILT_IN_STORE = ("", "default", "builtin", "built-in", "none")
+_PROVIDER_MARKS = (b"MemoryProvider", b"register_memory_provider")
+
+
+def git(folder: Path, *arguments: str) -> str:
+    """Empty if git fails. It takes no lock, so a frozen git of the target's neither blocks it nor is disturbed."""
+    environment = {"PATH": os.environ.get("PATH", os.defpath), "GIT_OPTIONAL_LOCKS": "0", "GIT_CONFIG_NOSYSTEM": "1"}
+    environment["GIT_CEILING_DIRECTORIES"] = str(folder.parent)
+    done = subprocess.run(
+        ["git", "-C", folder, *arguments], env=environment, capture_output=True, text=True, errors="replace"
+    )
+    return done.stdout.strip() if done.returncode == 0 else ""
+
+
+def head(repository: Path | None) -> str:
+    """Read from files where it can be, since starting git costs more than the rest of a look."""
+    if repository is None:
+        return ""
+    folder = repository / ".git" if (repository / ".git").is_dir() else repository
+    with suppress(OSError):
+        return (folder / (folder / "HEAD").read_text().removeprefix("ref:").strip()).read_text().strip()
+    return git(repository, "rev-parse", "HEAD")
+
+
+def checkout_of(world: World) -> Path:
+    if world.checkout is None:
+        raise CannotJudge("a fact needs a checkout, and this world has none; give it an `origin`")
+    return world.checkout
+
+
+def project(checkout: Path) -> dict[str, object]:
+    """A pull that was cut short can leave the file missing or half written. The commit still has it then."""
+    with suppress(OSError, ValueError, KeyError):
+        return dict(tomllib.loads((checkout / "pyproject.toml").read_text())["project"])
+    with suppress(ValueError, KeyError):
+        return dict(tomllib.loads(git(checkout, "show", "HEAD:pyproject.toml"))["project"])
+    return {}
+
+
+def _installed(checkout: Path) -> list[Distribution]:
+    folders = checkout.glob("venv/lib/*/site-packages/*.dist-info")
+    return [Distribution.at(folder) for folder in folders if (folder / "METADATA").exists()]
+
+
+def unmet(checkout: Path, requirements: object) -> Iterator[str]:
+    versions = {canonicalize_name(each.name or ""): each.version for each in _installed(checkout)}
+    for text in requirements if isinstance(requirements, list) else []:
+        with suppress(InvalidRequirement):
+            requirement = Requirement(str(text))
+            if requirement.marker and not requirement.marker.evaluate():
+                continue
+            version = versions.get(canonicalize_name(requirement.name))
+            if not version or not requirement.specifier.contains(version, prereleases=True):
+                yield f"{requirement} is required, and {version or 'none'} is installed"
+
+
+def configured_provider(home: Path) -> str:
+    name = str(setting(home / "config.yaml", "memory.provider") or "")
+    return "" if name.lower() in _BUILT_IN_STORE else name
+
+
+def find_provider(world: World, home: Path, name: str) -> Path | None:
+    """Where the provider's code is: bundled, in the home's plugins, or behind an entry point."""
+    bundled = [world.checkout / "plugins/memory" / name] if world.checkout else []
+    for folder in [*bundled, home / "plugins" / name]:
+        with suppress(OSError):
+            code = (folder / "__init__.py").read_bytes()[:8192]
+            if folder in bundled or any(mark in code for mark in _PROVIDER_MARKS):
+                return folder
+    for distribution in _installed(world.checkout) if world.checkout else []:
+        if distribution.entry_points.select(group="hermes_agent.memory_providers", name=name):
+            return Path(str(distribution.locate_file("")))
+    return None
+
+
+def why_provider_is_dead(world: World, home: Path, name: str) -> str:
+    """Empty if it would load. With no checkout the bundled ones cannot be seen, so none is called dead."""
+    folder = find_provider(world, home, name)
+    if world.checkout is None:
+        return ""
+    if folder is None:
+        return "its code is neither bundled nor in the home's plugins"
+    if name in (setting(home / "config.yaml", "plugins.disabled") or []):
+        return "it is in plugins.disabled"
+    if folder.is_relative_to(world.checkout):
+        return ""
+    return next(unmet(world.checkout, setting(folder / "plugin.yaml", "pip_dependencies")), "")
+
+
+def catalog_status(checkout: Path, name: str) -> str:
+    removed = setting(checkout / "plugin-catalog/removed.yaml", "removed") or []
+    if any(isinstance(item, dict) and item.get("name") == name for item in removed):
+        return "kill-listed"
+    return "listed" if (checkout / "plugin-catalog" / f"{name}.yaml").is_file() else "missing"
+
+
+def describe_bare_tree(tree: Path) -> dict[str, object]:
+    """For Hermes's code with no metadata at all. The release of the same version brings its dependencies."""
+    module = tree / "hermes_cli/__init__.py"
+    found = module.exists() and re.search(r'__version__ = "(.+)"', module.read_text("utf-8", errors="replace"))
+    if not found:
+        return {}
+    project = {"name": "hermes-agent", "version": found[1], "scripts": {"hermes": "hermes_cli.main:main"}}
+    return project | {"dependencies": [f"hermes-agent=={found[1]}"]}

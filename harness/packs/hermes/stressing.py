@@ -1,0 +1,142 @@
+"""The `stress` step: writers at full speed, while commands, kills and sharing violations come by seed."""
+
+import sys
+from collections.abc import Callable, Iterator
+from random import Random
+
+from pydantic import Field
+
+from harness.engine.actors.base import Writer
+from harness.engine.actors.scanner import Scanner
+from harness.engine.stage import Stage
+from harness.engine.steps import perform
+from harness.history import Step
+from harness.model import Seconds
+from harness.packs.hermes import install
+from harness.packs.hermes.meter import Meter
+from harness.packs.hermes.writers import Cron, Desktop, Gateway
+from harness.scenario.steps import Campaign
+from harness.world.model import DEFAULT_PROFILE
+
+_KINDS: list[tuple[str, type[Writer]]] = [("gateway", Gateway), ("desktop", Desktop), ("cron", Cron)]
+_PATIENCE_SECONDS = 60
+_COMMAND_SECONDS = 3600
+_WRITES_BETWEEN = 100  # After each event, so that there is a normal rate to compare with.
+
+
+class Stress(Campaign):
+    """Writers at full speed, while commands, kills and sharing violations come by seed. It needs an origin."""
+
+    stress: Seconds
+    """For how long."""
+    writers: int = Field(default=4, ge=1, le=64)
+
+
+@perform.register
+def _stress(step: Stress, stage: Stage) -> None:
+    stage.history.add(Step(text=f"{step.writers} writers save at full speed for {step.stress:g} s"))
+    _Stress(step, stage).run()
+
+
+class _Stress:
+    def __init__(self, step: Stress, stage: Stage) -> None:
+        self._step, self._stage = step, stage
+        self._random = Random(f"stress {stage.setting.seed}")
+        self._writers = [
+            kind.model_validate({"start": name, "as": f"{name}-{number + 1}", "patience": _PATIENCE_SECONDS})
+            for number in range(step.writers)
+            for name, kind in [_KINDS[number % len(_KINDS)]]
+        ]
+        self._meter = Meter(stage.loop, stage.cast, stage.setting.databases[DEFAULT_PROFILE], step.stress)
+
+    def run(self) -> None:
+        stage = self._stage
+        for writer in self._writers:
+            self._start(writer)
+        with self._meter.measuring():
+            for number, event in enumerate(self._events()):
+                # The first round is always played out, so that a short run still meets every kind of event.
+                if number >= len(self._round()) and self._meter.elapsed() >= self._step.stress:
+                    break
+                event()
+                self._let_writers_write()
+            for player in stage.cast.players.values():
+                player.backlog = 0
+            stage.cast.settle()
+        stage.history.add(self._meter.report())
+
+    def _round(self) -> list[Callable[[], None]]:
+        events = [self._doctor, self._backup, self._update, self._real_update]
+        return [*events, self._kill_writer, self._kill_command, self._scan]
+
+    def _events(self) -> Iterator[Callable[[], None]]:
+        while True:
+            yield from self._random.sample(self._round(), len(self._round()))
+
+    def _start(self, writer: Writer) -> None:
+        cast = self._stage.cast
+        cast.start(writer)
+        player = cast.players[writer.name]
+        player.backlog = sys.maxsize
+        cast.ask(player)
+
+    def _let_writers_write(self) -> None:
+        goal = self._meter.attempts + _WRITES_BETWEEN
+        self._stage.loop.wait(lambda: self._meter.attempts >= goal, _PATIENCE_SECONDS)
+
+    def _run(self, verb: str, *, label: str = "", kill_after: int | None = None) -> None:
+        stage = self._stage
+        if stage.setting.target.lacks(verb):
+            return
+        stage.history.add(Step(text=f"run `{verb}`{label and f' ({label})'}"))
+        command = stage.commands.start(verb, DEFAULT_PROFILE, {}, name=None, timeout=_COMMAND_SECONDS)
+        with self._meter.during(f"{verb} ({label})" if label else verb):
+            if kill_after is not None:
+                goal = stage.monitor.uses + kill_after
+                stage.loop.wait(
+                    lambda: stage.monitor.uses >= goal or command.process.status is not None, _COMMAND_SECONDS
+                )
+                if command.process.status is None:
+                    stage.commands.kill(command)
+            stage.commands.finish(command)
+        stage.witness.forget(command)
+
+    def _doctor(self) -> None:
+        self._run("doctor")
+
+    def _backup(self) -> None:
+        self._run("backup --quick")
+
+    def _update(self) -> None:
+        world = self._stage.setting.world
+        self._run("update", label="no-op" if install.head(world.checkout) == install.head(world.origin) else "real")
+
+    def _real_update(self) -> None:
+        origin = self._stage.setting.world.origin
+        if origin and install.head(origin) == install.head(self._stage.setting.world.checkout):
+            identity = ("-c", "user.name=Origin", "-c", "user.email=origin@example.org")
+            commit = install.git(origin, *identity, "commit-tree", "-p", "HEAD", "-m", "Move on", "HEAD^{tree}")
+            install.git(origin, "update-ref", "HEAD", commit)
+        self._update()
+
+    def _kill_command(self) -> None:
+        self._run(
+            self._random.choice(["doctor", "backup --quick"]), label="killed", kill_after=self._random.randint(1, 12)
+        )
+
+    def _kill_writer(self) -> None:
+        stage, writer = self._stage, self._random.choice(self._writers)
+        stage.history.add(Step(text=f"{writer.name} is killed, and starts again"))
+        stage.cast.kill(stage.cast.players[writer.name])
+        self._start(writer)
+
+    def _scan(self) -> None:
+        """A scanner that denies reading holds the config, and Windows's rules apply to every open file."""
+        stage = self._stage
+        scanner = Scanner.model_validate(
+            {"start": "scanner", "holds": "config.yaml", "shares": self._random.choice(["none", "write"])}
+        )
+        perform(scanner, stage)
+        self._run("backup --quick", label="beside a scanner")
+        stage.cast.stop(stage.cast.players[scanner.name])
+        stage.faults.lift("windows")

@@ -1,0 +1,1 @@
+"""Makes a release or a source tree ready to run."""

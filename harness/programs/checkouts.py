@@ -1,0 +1,246 @@
+"""Makes a runnable program of a source tree, which it only reads."""
+
+import hashlib
+import os
+import re
+import shutil
+import subprocess
+import tomllib
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass
+from importlib.metadata import Distribution
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.version import InvalidVersion, Version
+from pydantic import BaseModel, ValidationError
+
+from harness.cache import kept, recipe_digest
+from harness.errors import CannotJudge, UsageError
+from harness.programs import venvs, wheels
+from harness.programs.files import backdate
+from harness.programs.git import git
+from harness.programs.releases import Program, Source, console_scripts, environment_with
+from harness.registry import Registry
+
+_BUILDERS = (Path(__file__), Path(venvs.__file__), Path(wheels.__file__))
+# Inside a git hook these would point at the hook's repository.
+_ELSEWHERE = (
+    "GIT_DIR",
+    "GIT_COMMON_DIR",
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_SHALLOW_FILE",
+    "GIT_GRAFT_FILE",
+)
+_SUBMODULE_MODE = "160000"
+_SOURCE_TREES = Registry[Callable[[Path], object]]("source_trees")
+
+
+class _Declared(BaseModel):
+    """What one place says about a tree. Each of these may be left for the next place to say."""
+
+    name: str | None = None
+    version: str | None = None
+    dependencies: list[str] | None = None
+    scripts: dict[str, str] | None = None
+    dynamic: list[str] = []
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Project:
+    name: str
+    version: str
+    dependencies: list[str] | None
+    """None if only a build could tell."""
+    scripts: dict[str, str]
+
+
+def program_from_checkout(tree: Path, *, python: Path | None, from_ref: str | None) -> Program:
+    """Takes the files as they are now, untracked ones too, but none that git ignores. Later edits change nothing."""
+    if not tree.is_dir():
+        raise UsageError(f"--checkout {tree}: there is no such folder")
+    tree = tree.resolve()
+    names = sorted(set(_list_files(tree)))
+    earlier_ids = {} if from_ref is None else dict(_tree_ids(tree, from_ref))
+    project = _read_project(tree)
+    if not names:
+        # The program would come from the interpreter's own packages, and pass in the tree's place.
+        raise UsageError(f"--checkout {tree}: the repository around it ignores all of it; run `git init` in it")
+    if project.dependencies is None and not python:
+        raise UsageError(f"--checkout {tree}: its dependencies are dynamic; install them, and give --python")
+    # Not resolved: the link is what makes an interpreter belong to its virtual environment.
+    lender = python.absolute() if python else environment_with(project.dependencies or []) / "bin/python"
+    interpreter = venvs.describe(lender)
+    compiler = [interpreter.base, interpreter.version, recipe_digest(*_BUILDERS)]
+
+    def freeze(folder: Path) -> None:
+        for name in names:
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(tree / name, folder / name, follow_symlinks=False)
+        _compile(folder, interpreter.base)
+
+    def export(folder: Path) -> None:
+        for repository, tree_id in earlier_ids.items():
+            _export(repository, tree_id, folder / repository.relative_to(tree))
+        _compile(folder, interpreter.base)
+
+    earlier_key = [(repository.relative_to(tree), tree_id) for repository, tree_id in earlier_ids.items()]
+    frozen = kept("tree", [_digest(tree, names), compiler], freeze)
+    earlier = kept("tree", [earlier_key, compiler], export) if earlier_ids else None
+    venv = kept(
+        "launchers",
+        [frozen, asdict(interpreter), asdict(project)],
+        lambda folder: _install(folder, frozen, project, interpreter),
+    )
+    return Program(
+        python=venv / "bin/python",
+        bin=venv / "bin",
+        version=project.version,
+        name=project.name,
+        scripts=tuple(project.scripts.items()),
+        tree=frozen,
+        lender=lender,
+        earlier=Source(tree=earlier, version=_read_project(earlier).version) if earlier else None,
+    )
+
+
+def repository_folders(tree: Path) -> list[Path]:
+    """The folders outside `tree` that git needs in order to read it. There are none if git cannot read it here."""
+    try:
+        answer = _ask_git(tree, "rev-parse", "--show-toplevel", "--git-common-dir", refusal="")
+    except (CannotJudge, UsageError, OSError):
+        return []
+    top, common = ((tree / line).resolve() for line in answer.split("\n", 1))
+    return [*([] if top == tree.resolve() else [top]), *([] if common.is_relative_to(top) else [common])]
+
+
+def _ask_git(tree: Path, *arguments: str, refusal: str) -> str:
+    """With the user's own settings, which say what is ignored and whose repositories are trusted."""
+    environment = {name: value for name, value in os.environ.items() if name not in _ELSEWHERE}
+    try:
+        done = subprocess.run(
+            ["git", "--no-optional-locks", "-c", "core.fsmonitor=false", *arguments],
+            cwd=tree,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+        )
+    except FileNotFoundError as error:
+        raise CannotJudge("--checkout needs git, which is not on PATH") from error
+    if done.returncode:
+        raise UsageError(f"{refusal}; git says: {os.fsdecode(done.stderr).strip()}")
+    return os.fsdecode(done.stdout).removesuffix("\n")
+
+
+def _list_files(tree: Path) -> Iterator[Path]:
+    wanted = ("-z", "--cached", "--others", "--exclude-standard")
+    listing = _ask_git(tree, "ls-files", *wanted, refusal=f"--checkout {tree}: cannot list its files")
+    for name in map(Path, filter(None, listing.split("\0"))):
+        path = tree / name
+        # The index may still list the files of a folder that has become a link.
+        if "__pycache__" in name.parts or any((tree / parent).is_symlink() for parent in name.parents):
+            continue
+        if path.is_symlink() or path.is_file():
+            yield name
+        elif (path / ".git").exists():
+            yield from (name / inner for inner in _list_files(path))
+
+
+def _digest(tree: Path, names: list[Path]) -> str:
+    digest = hashlib.sha256()
+    for name in names:
+        path = tree / name
+        try:
+            content = os.fsencode(path.readlink()) if path.is_symlink() else path.read_bytes()
+        except OSError as error:
+            raise UsageError(f"--checkout {tree}: cannot read {name}: {error.strerror}") from error
+        digest.update(ascii((str(name), path.lstat().st_mode, len(content))).encode() + content)
+    return digest.hexdigest()
+
+
+def _tree_ids(tree: Path, ref: str) -> Iterator[tuple[Path, str]]:
+    """The id of `tree` at `ref`, then that of each submodule in it that is checked out now."""
+    refusal = f"--from {ref}: {tree} has no such commit (a shallow clone may need `git fetch --unshallow`)"
+    commit = _ask_git(tree, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}", refusal=refusal)
+    tree_id = _ask_git(tree, "rev-parse", "--verify", f"{commit}:./", refusal=f"--from {ref}: it lacks this folder")
+    refusal = f"--from {ref}: cannot list its files"
+    objects = _ask_git(tree, "rev-list", "--objects", "--missing=print", tree_id, refusal=refusal)
+    if re.search(r"^\?", objects, re.MULTILINE):
+        raise UsageError(f"--from {ref}: {tree} is a partial clone that lacks some of its files; clone with no filter")
+    yield tree, tree_id
+    for entry in _ask_git(tree, "ls-tree", "-rz", "--full-tree", tree_id, refusal=refusal).split("\0"):
+        details, _, name = entry.partition("\t")
+        if details.startswith(_SUBMODULE_MODE) and (tree / name / ".git").exists():
+            yield from _tree_ids(tree / name, details.split()[-1])
+
+
+def _export(tree: Path, tree_id: str, folder: Path) -> None:
+    """Through a scratch repository that borrows the objects. `git archive` would leave out `export-ignore` files."""
+    objects = _ask_git(tree, "rev-parse", "--git-path", "objects", refusal=f"--checkout {tree}: not a repository")
+    with TemporaryDirectory(dir=folder.parent) as scratch:
+        git(Path(scratch), "init", "--bare", f"--object-format={'sha256' if len(tree_id) == 64 else 'sha1'}")
+        place = {"GIT_DIR": scratch, "GIT_WORK_TREE": str(folder), "GIT_OBJECT_DIRECTORY": str(tree / objects)}
+        git(folder, "read-tree", "--reset", "-u", tree_id, environment=place)
+
+
+def _compile(folder: Path, python: str) -> None:
+    for source in folder.rglob("*.py"):
+        backdate(source)
+    # A file that does not compile is the tree's own affair: it fails when the program imports it.
+    subprocess.run([python, "-I", "-m", "compileall", "-qq", "-j0", "-e", folder, folder], capture_output=True)
+
+
+def _install(venv: Path, tree: Path, project: _Project, interpreter: venvs.Interpreter) -> None:
+    site_packages = venvs.create_venv(venv, interpreter, borrow=True)
+    path_file = {"_checkout.pth": wheels.import_lines(tree)}
+    with TemporaryDirectory(dir=venv) as scratch:
+        wheel = wheels.write_wheel(Path(scratch), project.name, project.version, path_file, scripts=project.scripts)
+        venvs.install_wheel(site_packages, wheel)
+    venvs.write_launchers(venv, project.scripts)
+
+
+def _read_project(tree: Path) -> _Project:
+    places = [_from_pyproject(tree), *map(_from_unpacked_wheel, sorted(tree.glob("*.dist-info")))]
+    places += [_Declared.model_validate(describe(tree)) for describe in _SOURCE_TREES.values()]
+    name = next((place.name for place in places if place.name), None)
+    if name is None:
+        raise UsageError(f"--checkout {tree}: it has no pyproject.toml with a [project] name, and no pack knows it")
+    unstated: list[str] | None = None if "dependencies" in places[0].dynamic else []
+    project = _Project(
+        name=name,
+        version=next((place.version for place in places if place.version), "0"),
+        dependencies=next((place.dependencies for place in places if place.dependencies is not None), unstated),
+        scripts=next((place.scripts for place in places if place.scripts), {}),
+    )
+    try:
+        Version(project.version)
+        for dependency in project.dependencies or []:
+            Requirement(dependency)
+    except (InvalidRequirement, InvalidVersion) as error:
+        raise UsageError(f"--checkout {tree}: a bad version or dependency: {error}") from error
+    return project
+
+
+def _from_pyproject(tree: Path) -> _Declared:
+    path = tree / "pyproject.toml"
+    if not path.exists():
+        return _Declared()
+    try:
+        return _Declared.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")).get("project", {}))
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise UsageError(f"{path}: {'.'.join(map(str, ('project', *first['loc'])))}: {first['msg']}") from error
+    except (ValueError, OSError) as error:
+        raise UsageError(f"{path}: {error}") from error
+
+
+def _from_unpacked_wheel(info: Path) -> _Declared:
+    if not (info / "METADATA").exists():
+        return _Declared()
+    wheel = Distribution.at(info)
+    required = [requirement for requirement in wheel.requires or [] if not re.search(r";.*\bextra\b", requirement)]
+    return _Declared(name=wheel.name, version=wheel.version, dependencies=required, scripts=console_scripts(wheel))

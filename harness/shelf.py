@@ -1,0 +1,54 @@
+"""Where histories wait for whoever wants them: a folder of the cache, cleared of those older than a week."""
+
+import base64
+import os
+import shutil
+import tempfile
+import time
+import zlib
+from contextlib import suppress
+from dataclasses import asdict
+from functools import cache
+from io import BytesIO
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from harness.cache import cache_root
+from harness.verdicts import CaseResult
+
+_KEPT_SECONDS = 7 * 86400
+
+
+@cache
+def _cleared(folder: Path) -> Path:
+    folder.mkdir(parents=True, exist_ok=True)
+    for entry in os.scandir(folder):
+        with suppress(OSError):
+            if entry.stat().st_mtime < time.time() - _KEPT_SECONDS:
+                os.unlink(entry)
+    return folder
+
+
+def shelve(history: BinaryIO) -> str | None:
+    """None if there is no room, which must not cost a case its verdict."""
+    with suppress(OSError):
+        descriptor, path = tempfile.mkstemp(".jsonl", "", _cleared(cache_root() / "histories"))
+        with open(descriptor, "wb") as copy:
+            shutil.copyfileobj(history, copy)
+        return path
+    return None
+
+
+def pack_result(result: CaseResult) -> dict[str, Any]:
+    """As JSON for another machine, which takes the history with it."""
+    packed = asdict(result)
+    if result.history:
+        packed["history"] = base64.b64encode(zlib.compress(Path(result.history).read_bytes(), 1)).decode()
+        os.unlink(result.history)
+    return packed
+
+
+def unpack_result(packed: dict[str, Any]) -> CaseResult:
+    result = CaseResult.from_json(packed)
+    result.history = result.history and shelve(BytesIO(zlib.decompress(base64.b64decode(result.history))))
+    return result

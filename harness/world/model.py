@@ -1,0 +1,79 @@
+"""A world as a scenario gives it, and as it has been built."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import ClassVar
+
+from pydantic import Field
+
+from harness.model import HomePath, Model
+from harness.programs.files import write_files
+from harness.programs.releases import Program
+from harness.registry import Registry
+from harness.world.environment import prepare_environment
+
+DEFAULT_PROFILE = "default"
+
+
+@dataclass(frozen=True, kw_only=True)
+class World:
+    folder: Path
+    """The only place where the case may write."""
+    user_home: Path
+    root: Path
+    """The default profile's home, which holds the other homes and the checkout."""
+    homes: dict[str, Path]
+    """By profile name, with the default one first."""
+    profile_folder: str = ""
+    """The folder of the root home that holds the other homes."""
+    checkout: Path | None = None
+    origin: Path | None = None
+    """The bare repository that the checkout pulls `main` from."""
+    environment: dict[str, str]
+    """Keeps programs, git, uv and pip offline and inside `folder`. It has no PATH."""
+    executable: Path | None = None
+    """The program's own launcher, when it runs from this world's checkout."""
+    pristine_databases: dict[Path, Path] = field(default_factory=dict)
+    """For each database, live or in a snapshot, a read-only file outside `folder` with its rows and no WAL."""
+
+    def matches(self, path: Path | str, patterns: Iterable[str]) -> bool:
+        """A pattern is relative to the root home or to any profile's, and its `*` crosses folders."""
+        names = [str(path).removeprefix(f"{self.root}/")]
+        if self.profile_folder and names[0].startswith(f"{self.profile_folder}/"):
+            names += names[0].split("/", 2)[2:]
+        return any(fnmatchcase(name, pattern) for pattern in patterns for name in names)
+
+
+class Given(Model):
+    """A scenario's `given`. Each kind of world is a subclass, with keys of its own."""
+
+    files: dict[HomePath, str] = Field(default_factory=dict)
+    """More files for the root home, with their text."""
+
+    database_name: ClassVar[str]
+    """For a target file that names none."""
+    main_table: ClassVar[str] = ""
+    """Where damage to a page is aimed."""
+
+    def profile_names(self) -> tuple[str, ...]:
+        return (DEFAULT_PROFILE,)
+
+    def describe(self) -> list[str]:
+        return []
+
+    def lasting_obstacle(self) -> str:
+        """Why trying a command again cannot help, even with every fault lifted."""
+        return ""
+
+    def build(self, folder: Path, *, seed: int, program: Program | None = None, now: float | None = None) -> World:
+        """Fills the new, empty `folder`. Commands run in the user's folder, which here is the home too."""
+        home = folder / "home"
+        home.mkdir()
+        environment = prepare_environment(folder, home)
+        write_files(home, self.files)
+        return World(folder=folder, user_home=home, root=home, homes={DEFAULT_PROFILE: home}, environment=environment)
+
+
+WORLDS = Registry[type[Given]]("worlds")
