@@ -13,10 +13,10 @@ from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from harness.scenario.given import Given
-
+from harness.packs.hermes.world.build import build_world
+from harness.packs.hermes.world.given import HermesGiven
 from harness.programs.releases import Program, install_release
-from harness.world import build_world, sample_texts
+from harness.world.texts import sample_texts
 
 WORLDS = {
     "Small home": {},
@@ -40,7 +40,7 @@ def milliseconds(work: Callable[[], object]) -> float:
     return (time.perf_counter() - started) * 1000
 
 
-def print_row(name: str, given: Given, program: Program | None, scratch: Path) -> None:
+def print_row(name: str, given: HermesGiven, program: Program | None, scratch: Path) -> None:
     builds, copies = [], []
     case = scratch / "round/case"
     for _ in range(12):
@@ -62,9 +62,9 @@ def main() -> None:
         sample_texts(0, 1)  # Fills the pool of text, which happens once on a machine.
         print("| World | First | Later | `cp -a` | Ratio |\n|---|---|---|---|---|")
         for name, fields in WORLDS.items():
-            print_row(name, Given.model_validate(fields), None, Path(scratch))
+            print_row(name, HermesGiven.model_validate(fields), None, Path(scratch))
         if program:
-            print_row(f"Git install of Hermes {version}", Given(origin="ahead"), program, Path(scratch))
+            print_row(f"Git install of Hermes {version}", HermesGiven(origin="ahead"), program, Path(scratch))
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from harness.checks.base import Doubt, Finding, Remark
-from harness.history import Armed, Damaged, Fired, History, Note, Started, Trouble, Wrote
+from harness.history import Armed, Damaged, Fired, History, Note, Refused, Started, Trouble, Wrote
 from harness.targets.model import TargetFile
 
 _LOCKED_OUT = re.compile(r"\b(locked|locking protocol|busy)\b", re.IGNORECASE)
@@ -26,10 +26,12 @@ def check_soundness(history: History, target: TargetFile) -> Iterator[Finding]:
 def _check_writers(history: History) -> Iterator[Doubt]:
     """A writer that never lands a row tests nothing, unless it is the case itself that stands in its way."""
     damaged = {each.profile for each in history.of(Damaged)}
+    owed = {each.actor for each in history.of(Refused)}  # Then it is the target that has left it unanswered.
     errors: dict[str, str] = {}
     able = {each.text.partition(":")[0] for each in history.of(Fired)}  # A fault names an actor that it refuses.
     for write in history.of(Wrote):
         errors.setdefault(write.actor, write.error or "it was never acknowledged")
-        if write.outcome == "acknowledged" or write.profile in damaged or _LOCKED_OUT.search(write.error):
+        is_hindered = write.profile in damaged or _LOCKED_OUT.search(write.error)
+        if write.outcome == "acknowledged" or is_hindered or (write.actor in owed and not write.error):
             able.add(write.actor)
     yield from (Doubt(f"{actor} could not write: {error}") for actor, error in errors.items() if actor not in able)

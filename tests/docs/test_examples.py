@@ -8,11 +8,10 @@ from pathlib import Path
 
 import click
 import pytest
-from harness.engine.actors.kinds import ACTORS
-from harness.engine.faults.kinds import FAULTS
 
 from harness.cli import cli as commands
 from harness.facts.base import FACTS
+from harness.scenario.steps import ACTORS, FAULTS
 from harness.targets.load import load_target_file
 from harness.targets.model import Advice, Claim, TargetFile, Verb
 from tests.playing import cli

@@ -10,8 +10,8 @@ import pytest
 
 from harness.checks import judge
 from harness.engine import stage
-from harness.engine.actors import writers
 from harness.facts.base import FACTS
+from harness.packs.hermes import writers
 from tests.engine.stalling import Stall
 from tests.playing import HARNESS, cli, executable, play, scenario_file
 
@@ -34,7 +34,7 @@ def test_an_actor_is_killed(tmp_path):
 
 
 def test_an_actor_crashes_as_it_starts(tmp_path, monkeypatch):
-    monkeypatch.setattr(writers.Writer, "play", lambda *_: 1 / 0)
+    monkeypatch.setattr(writers.MessageWriter, "play", lambda *_: 1 / 0)
     assert_unknown(play(tmp_path, WITH_A_WRITER), "ZeroDivisionError")
 
 

@@ -137,7 +137,7 @@ def test_a_snapshot_is_known_whatever_the_time_in_its_name(tmp_path):
     assert judged(file, case(loss(path="state-snapshots/20260302-000001-manual"))).cases[0].standing == "fail"
 
 
-@pytest.mark.parametrize("path", sorted(SHIPPED.glob("*.yaml")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", sorted(SHIPPED.values()), ids=lambda path: path.stem)
 def test_a_shipped_baseline_is_reviewed_and_names_real_cases(path):
     baseline = load_baseline(find_baseline(path.stem))
     names = sorted({case_id.partition("[")[0] for case_id in baseline.by_case()})

@@ -8,10 +8,10 @@ import re
 import subprocess
 
 import pytest
-from harness.scenario.given import Given
 
+from harness.packs.hermes.world.build import build_world
+from harness.packs.hermes.world.given import HermesGiven
 from harness.programs.releases import install_release
-from harness.world import build_world
 
 pytestmark = pytest.mark.nightly
 
@@ -58,7 +58,7 @@ def shell(tmp_path):
     def run(script, **given):
         program = install_release("hermes-agent==0.19.0")
         (tmp_path / "case").mkdir()
-        world = build_world(Given.model_validate(given), tmp_path / "case", seed=0, program=program)
+        world = build_world(HermesGiven.model_validate(given), tmp_path / "case", seed=0, program=program)
         launchers = world.executable.parent if world.executable else program.bin
         environment = {"PATH": f"{launchers}:{os.environ['PATH']}", "PYTHONUNBUFFERED": "1", "LANG": "C.UTF-8"}
         return subprocess.run(

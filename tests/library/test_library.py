@@ -9,12 +9,12 @@ from harness.history import Claimed, Printed
 from harness.plans import Job
 from harness.report.story import story
 from harness.runner import run_job
-from harness.scenario.library import LIBRARY, choose_cases, find_scenarios, scenario_files
+from harness.scenario.library import LIBRARIES, choose_cases, find_scenarios, scenario_files
 from harness.targets.choice import Choice, target_file, vocabulary
 from tests.playing import cli, scenario_file
 
 PAGE = Path(__file__).parents[2] / "docs/incidents.md"
-FILES = [path for path in scenario_files(LIBRARY) if path.parent.name not in ("sweeps", "large")]
+FILES = [path for path in scenario_files(LIBRARIES["reference"]) if path.parent.name not in ("sweeps", "large")]
 NAMES = [path.stem for path in FILES]
 NO_REPORT = {"healthy-home", "healthy-update", "every-line-is-checked", "every-hint-works"}
 

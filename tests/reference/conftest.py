@@ -1,7 +1,7 @@
 import pytest
-from harness.scenario.given import Given
 
-from harness.world import build_world
+from harness.packs.hermes.world.build import build_world
+from harness.packs.hermes.world.given import HermesGiven
 from tests.reference.driving import Hermes
 
 
@@ -13,7 +13,7 @@ def make(tmp_path):
     def build(**given):
         folder = tmp_path / f"été {len(made)}"
         folder.mkdir()
-        made.append(Hermes(build_world(Given.model_validate(given), folder, seed=1)))
+        made.append(Hermes(build_world(HermesGiven.model_validate(given), folder, seed=1)))
         return made[-1]
 
     yield build

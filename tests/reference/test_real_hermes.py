@@ -6,10 +6,10 @@ import subprocess
 import sys
 
 import pytest
-from harness.scenario.given import Given
 
+from harness.packs.hermes.world.build import build_world
+from harness.packs.hermes.world.given import HermesGiven
 from harness.programs.releases import install_release
-from harness.world import build_world
 from tests.reference import driving
 from tests.reference.driving import Hermes, contents, execute, insert, query, rows, smash
 
@@ -153,7 +153,7 @@ def test_our_gateway_is_still_found_after_hermes_has_looked_for_its_own(core, re
 
 def test_update_of_a_real_git_install_with_its_gateway_running(tmp_path, release):
     (tmp_path / "world").mkdir()
-    given = Given.model_validate({"origin": "ahead", "provider": {"code": "removed-by-update"}})
+    given = HermesGiven.model_validate({"origin": "ahead", "provider": {"code": "removed-by-update"}})
     core = Hermes(build_world(given, tmp_path / "world", seed=1, program=release))
     before = contents(core.database)
     steps = '"$hermes" gateway run >/dev/null 2>&1 & up; core update; "$hermes" gateway status; "$hermes" memory status'

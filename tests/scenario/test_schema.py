@@ -5,7 +5,7 @@ import pytest
 from jsonschema import Draft202012Validator
 
 from harness.document import parse
-from harness.scenario.library import LIBRARY, scenario_files
+from harness.scenario.library import LIBRARIES, scenario_files
 from harness.scenario.schema import scenario_schema
 
 ROOT = Path(__file__).parents[2]
@@ -18,7 +18,7 @@ def test_the_published_schema_is_current():
 
 
 def test_it_accepts_every_shipped_scenario():
-    paths = [*scenario_files(LIBRARY), *scenario_files(ROOT / "examples")]
+    paths = [*scenario_files(LIBRARIES["reference"]), *scenario_files(ROOT / "examples")]
     assert len(paths) > 20
     assert [path.name for path in paths if not Draft202012Validator(SCHEMA).is_valid(parse(path.read_bytes()))] == []
 

@@ -10,8 +10,7 @@ from harness.commands.explore import _result
 from harness.plans import Job
 from harness.runner import run_job
 from harness.scenario.library import find_scenarios
-from harness.scenario.model import Script
-from harness.scenario.references import dangling_names
+from harness.scenario.references import checked_script
 from harness.search import explorer
 from harness.search.strategies import runnable_verbs, scripts_about, variations_of
 from harness.targets.choice import Choice, resolve, vocabulary
@@ -30,9 +29,8 @@ def scripts():
 @settings(derandomize=True, deadline=None, max_examples=200, database=None)
 @given(data=st.data())
 def test_every_drawn_plan_is_a_valid_script(scripts, data):
-    script = Script.model_validate(data.draw(scripts))
+    script = checked_script(data.draw(scripts), vocabulary(Choice()))
     assert script.schedule is not None
-    assert list(dangling_names(script, vocabulary(Choice()))) == []
 
 
 def explored(out, *arguments):

@@ -1,9 +1,9 @@
 import itertools
 
 import pytest
-from harness.scenario.given import Given
 
-from harness.world import build_world
+from harness.packs.hermes.world.build import build_world
+from harness.packs.hermes.world.given import HermesGiven
 
 
 @pytest.fixture(scope="session")
@@ -24,6 +24,6 @@ def make_world(tmp_path):
     def make(*, seed=1, program=None, **given):
         folder = tmp_path / f"cas n° {next(numbers)}, l'été"
         folder.mkdir()
-        return build_world(Given.model_validate(given), folder, seed=seed, program=program)
+        return build_world(HermesGiven.model_validate(given), folder, seed=seed, program=program)
 
     return make

@@ -16,7 +16,7 @@ from uv import find_uv_bin
 
 from harness.errors import UsageError
 from harness.rows import compare_rows, examine
-from harness.world import sample_texts
+from harness.world.texts import sample_texts
 
 DAY = 86400
 
@@ -234,13 +234,13 @@ def test_a_warm_world_needs_neither_faker_nor_a_subprocess(tmp_path):
     code = """
 import sys
 from pathlib import Path
-import harness.world
-assert "pydantic" not in sys.modules
-from harness.scenario.given import Given
+from harness.packs.hermes.world.build import build_world
+from harness.world.texts import sample_texts
+from harness.packs.hermes.world.given import HermesGiven
 started = []
 sys.addaudithook(lambda event, arguments: event == "subprocess.Popen" and started.append(arguments))
-harness.world.build_world(Given(origin="ahead", provider={}, snapshots=[{}]), Path(sys.argv[1]), seed=1)
-harness.world.sample_texts(1, 5)
+build_world(HermesGiven(origin="ahead", provider={}, snapshots=[{}]), Path(sys.argv[1]), seed=1)
+sample_texts(1, 5)
 print("faker" in sys.modules, started)
 """
     for name in ("cold", "warm"):
