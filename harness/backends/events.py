@@ -160,7 +160,14 @@ class Hold:
     """Keep the thread stopped, until `Supervisor.release`."""
 
 
-Decision = Answer | Hold | None
+@dataclass(frozen=True, slots=True)
+class Shorten:
+    """Let a `write` or `copy` take only this many of its bytes. Later watchers still see it."""
+
+    length: int
+
+
+Decision = Answer | Hold | Shorten | None
 
 
 class Watcher:

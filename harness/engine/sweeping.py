@@ -1,33 +1,46 @@
-"""A scenario's `sweep` step: each state that a fault could leave is put in the home, and gets both checks."""
+"""A scenario's `sweep` step: the one sweep, run on the case's world, with the scenario's checks on each state."""
 
-import errno
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass, replace
 from fnmatch import fnmatchcase
 
-from harness.backends.events import Call, Decision, Watcher
+from harness.backends.events import Process
 from harness.checks.judge import judge
 from harness.disks import reach_in_words
 from harness.engine.command import Command
 from harness.engine.stage import Stage
 from harness.errors import CannotJudge
 from harness.facts.base import FACTS
-from harness.history import History, Rechecked, Started, Swept, Trouble, Wrote
+from harness.history import History, Printed, Rechecked, Started, Swept, Trouble, Wrote
 from harness.scenario.steps import Steps, Sweep
-from harness.sweep.disk import stage as disk
-from harness.sweep.disk.failing import Point, PointFailer, PointLister, sample_points
-from harness.sweep.disk.recorder import Recorder
-from harness.sweep.disk.recording import Recording
-from harness.sweep.disk.replay import tree_after_failed_syncs
-from harness.sweep.disk.states import CrashState, CrashStates
+from harness.sweep.disk.failing import Point
+from harness.sweep.disk.states import CrashState
+from harness.sweep.disk.tree import Tree
+from harness.sweep.options import Options
+from harness.sweep.recorded import RecordedRun
+from harness.sweep.session import SERVER, Outcome, Session
+from harness.sweep.workspace import Workspace
+from harness.verdicts import Violation
+
+_DOUBTS_SHOWN = 5
 
 
 def sweep(step: Sweep, stage: Stage, perform: Callable[[Stage, Steps], None]) -> None:
     if stage.loop.tracer.living():
         raise CannotJudge("a sweep rewrites the home, so nothing else may be running; stop or kill it first")
     stage.inventory.exemptions.add(step.changes)
-    _Sweep(step, stage, perform).run()
+    with ExitStack() as branches:
+        world = _SweptWorld(step, stage, perform, branches)
+        recorded = RecordedRun(world)
+        if step.faults != "errno" and not recorded.changes_anything:
+            raise CannotJudge(f"`{step.sweep}` changed nothing, so there was no state to sweep")
+        tally = recorded.sweep(step.faults, world.after_crash, world.after_error)
+    world.show(world.last)
+    violations = [asdict(replace(violation, at=None)) for violation in tally.violations]
+    stage.history.add(Swept(states=tally.map, violations=violations, sample=tally.sample))
+    for doubt in [*tally.reasons, *world.doubts][:_DOUBTS_SHOWN]:
+        stage.history.add(Trouble(text=doubt))
 
 
 @dataclass(frozen=True)
@@ -41,153 +54,148 @@ class _Said:
         return self.text
 
 
-class _OnTheTarget(Watcher):
-    """Keeps errors away from the harness's own client."""
+class _SweptWorld(Workspace):
+    """The verb's first run is part of the case. Each later one, and each state, gets a branch of its own."""
 
-    def __init__(self, watcher: Watcher, stage: Stage) -> None:
-        self.ops, self._watcher, self._stage = watcher.ops, watcher, stage
+    by_default = False
 
-    def before(self, call: Call) -> Decision:
-        return self._watcher.before(call) if self._stage.loop.is_target(call.process) else None
-
-
-class _Sweep:
-    def __init__(self, step: Sweep, stage: Stage, perform: Callable[[Stage, Steps], None]) -> None:
-        self._step, self._stage, self._perform = step, stage, perform
-        self._folder = stage.setting.world.user_home
-        self._disk = disk.Stage(self._folder)
+    def __init__(self, step: Sweep, stage: Stage, perform: Callable[[Stage, Steps], None], branches: ExitStack) -> None:
+        setting = stage.setting
+        asked = step.model_dump(include={"disk", "view", "ack", "atomic", "rerun", "serve", "ready"})
+        options = Options(
+            str(setting.world.user_home),
+            (step.sweep,),
+            (step.faults,),
+            seed=setting.seed,
+            limit=step.states,
+            timeout=setting.target.file.timeout,
+            **asked,
+        )
+        super().__init__(options, setting.world.user_home, setting.private, setting.environment)
+        self._step, self._main, self._perform, self._branches = step, stage, perform, branches
+        self._world, self._stage = setting.world, stage
         self._inventory = stage.inventory.fork()
-        self._summary = Swept(states=[], violations=[])
-        self._causes: dict[tuple[str, str], int] = {}
         self._earlier_writes = list(stage.history.of(Wrote))
-        self._doubts: dict[str, None] = {}
+        self._commands: list[Command] = []
+        """The first run of the verb, and the latest."""
+        self.ignores = self._ignores
+        self.doubts: dict[str, None] = {}
+        self.before = self.last = self.read()
 
-    def _ignores(self, relative: str) -> bool:
-        name = str(self._folder / relative).removeprefix(f"{self._stage.setting.world.root}/")
+    def _ignores(self, path: str) -> bool:
+        name = str(self.home / path).removeprefix(f"{self._world.root}/")
         return any(fnmatchcase(name, pattern) for pattern in self._step.ignore)
 
-    def run(self) -> None:
-        step, stage = self._step, self._stage
-        if step.faults == "errno":
-            first, lister = self._disk.read(), PointLister(self._folder, self._ignores)
-            self._run_verb(stage, _OnTheTarget(lister, stage))
-            last = self._disk.read()
-            points = sample_points(lister.points, step.states, stage.setting.seed)
-            for number, point in enumerate(points, 1):
-                self._disk.show(first)
-                self._judge_error(number, point)
-            self._note_sample(len(points), len(lister.points))
-        else:
-            command, recording = self._record(stage)
-            last = self._disk.read()
-            states = CrashStates(recording, step.faults, disk=step.disk, limit=step.states, seed=stage.setting.seed)
-            for state in states:
-                self._disk.show(state.tree)
-                self._judge_crash(state, command)
-            self._note_sample(states.tried, states.candidates)
-            if not recording.steps or len(self._summary.states) < 2:
-                raise CannotJudge(f"`{step.sweep}` changed nothing, so there was no state to sweep")
-        self._disk.show(last)
-        if not self._summary.states:
-            raise CannotJudge("no fault of the sweep fired")
-        stage.history.add(self._summary)
-        for doubt in list(self._doubts)[:5]:
-            stage.history.add(Trouble(text=doubt))
+    def spares(self, path: str) -> bool:
+        return self._ignores(path)
 
-    def _note_sample(self, tried: int, possible: int) -> None:
-        if tried < possible:
-            self._summary.sample = f"sampled {tried:,} of {possible:,} faults by seed"
+    def is_unsteady(self, path: str) -> bool:
+        # Git and uv do not make quite the same calls in every run, but what they write is no data.
+        return self._main.inventory.exemptions.covers(self.home / path)
 
-    def _run_verb(self, stage: Stage, *watchers: Watcher) -> Command:
-        stage.loop.tracer.watch(*watchers)
-        try:
-            command = stage.commands.start(self._step.sweep, self._step.profile, self._step.values, name=None)
-            if not command.verb.serves:
-                stage.commands.finish(command)
-            elif stage.commands.wait_until_serving(command) and (client := stage.cast.start_client(command)):
-                for _ in range(self._step.writes):
-                    stage.cast.write(client)
-                stage.cast.stop(client)
-            stage.commands.stop_servers()
-        finally:
-            for watcher in watchers:
-                stage.loop.tracer.unwatch(watcher)
-        return command
+    def strikes(self, process: Process) -> bool:
+        """Never the harness's own client."""
+        return process.owner == SERVER if self.options.serve else self._stage.loop.is_target(process)
 
-    def _record(self, stage: Stage, *watchers: Watcher) -> tuple[Command, Recording]:
-        recorder = Recorder(stage.loop.tracer, self._folder, self._ignores)
-        stage.transcript.on_claim = lambda claimed: recorder.mark(_Said(claimed.at, f"prints “{claimed.line.strip()}”"))
-        stage.cast.on_write = lambda write: recorder.mark(_Said(write.at, f"a write is {write.outcome}"))
-        command = self._run_verb(stage, *watchers, recorder)
-        stage.transcript.on_claim = stage.cast.on_write = None
-        recording = recorder.finish()
-        if recording.unaccounted:
-            raise CannotJudge(f"the recording cannot account for all that happened: {recording.unaccounted[0]}")
-        return command, recording
+    def is_output(self, path: str) -> bool:
+        return any(command.output.name == path for command in self._stage.commands.running())
+
+    def require_clean(self, outcome: Outcome) -> None:
+        """A verb may rightly exit with a failure, and the checks judge that."""
+        if outcome.from_server:
+            super().require_clean(outcome)
+
+    def _branch(self) -> Stage:
+        """A stage of its own, from the inventory that the sweep began with. It lasts until the next one."""
+        self._branches.close()
+        history = History.create(self._main.setting.private / "branch.jsonl")
+        history.length = self._main.history.length  # Its records come after those that it takes over.
+        self._stage = self._branches.enter_context(self._main.branch(history, self._inventory.fork()))
+        return self._stage
 
     @contextmanager
-    def _branch(self, position: int, variant: str, explain: Callable[[], str]) -> Iterator[Stage]:
-        """A stage of its own, from the baseline that the sweep began with. Leaving it recovers, audits and judges."""
-        history = History.create(self._stage.setting.private / "branch.jsonl")
-        history.length = self._stage.history.length  # Its records come after those that it takes over.
-        with self._stage.branch(history, self._inventory.fork()) as branch:
-            yield branch
-            self._perform(branch, self._step.recover)
-            branch.commands.stop_servers()
-            branch.audit()
-        judgement = judge(history, self._stage.setting.target.file)
-        self._doubts |= dict.fromkeys(f"{explain()}: {reason}" for reason in judgement.reasons)
-        index = -1
-        for violation in reversed(judgement.violations):
-            if (violation.kind, violation.cause) not in self._causes:
-                self._causes[violation.kind, violation.cause] = len(self._summary.violations)
-                details = (*violation.details, f"The state: {explain()}")
-                self._summary.violations.append(asdict(replace(violation, at=None, details=details)))
-            index = self._causes[violation.kind, violation.cause]
-        self._summary.states.append([position, variant, index])
-
-    def _judge_crash(self, state: CrashState, command: Command) -> None:
-        reach = f"; {reach_in_words(state.file_systems)}" if state.lost else ""
-        claims = self._stage.setting.target.file.claims
-        passed = {mark.at for mark in state.marks if isinstance(mark, _Said)}
-        with self._branch(state.position, state.variant, lambda: state.explanation + reach) as branch:
-            said = [claimed for claimed in command.claimed if claimed.at in passed]
-            branch.history.add(Started(command="interrupted", verb=command.verb_name, profile=command.profile, line=""))
-            for claimed in said:
-                # What had been announced by then must have survived the crash.
-                again = branch.history.add(replace(claimed, command="interrupted"))
-                fact = claims[claimed.claim].fact
-                if fact and FACTS[fact].lasting and fact not in self._step.excused:
-                    evidence = self._stage.witness.observe(fact, claimed.values, claimed.profile, command)
-                    branch.history.add(Rechecked(claimed_at=again.at, evidence=evidence))
-            for write in self._stage.history.of(Wrote):
-                # A write that was still under way may go either way, and any from before the sweep must be there.
-                is_over = write.at < command.started_at or write.at in passed
-                branch.history.add(replace(write, outcome=write.outcome if is_over else "indeterminate"))
-            if command.requested:
-                is_done = any(claims[each.claim].confirms_restore for each in said)
-                branch.inventory.restored(
-                    branch.setting.world.homes[command.profile],
-                    command.requested,
-                    at=self._stage.history.length,
-                    certainly=is_done,
-                )
-
-    def _judge_error(self, number: int, point: Point) -> None:
-        failer = PointFailer(self._folder, point, self._ignores)
-        with self._branch(number, errno.errorcode[point.error], lambda: f"after {failer.fired or point}") as branch:
-            branch.witness.has_unseen_fault = True
+    def session(self, *, for_the_command: bool = False) -> Iterator[Session]:
+        tracer, is_first = self._main.loop.tracer, not self._commands
+        if not for_the_command:
+            self._branches.close()
+            self._branches.enter_context(tracer.watchers_aside())
+            tracer.watch(self._stage.fence)
+        elif not is_first:
+            self._branch().witness.has_unseen_fault = True
             for write in self._earlier_writes:
-                branch.history.add(replace(write))
-            if point.op != "sync":
-                self._run_verb(branch, _OnTheTarget(failer, branch))
-            else:
-                # A failed sync loses its data, so what the command then announced is looked at again without it.
-                command, recording = self._record(branch, _OnTheTarget(failer, branch))
-                self._disk.show(tree_after_failed_syncs(recording))
-                branch.transcript.recheck(command, excused=self._step.excused)
-        if not failer.fired:
-            self._summary.states.pop()
-            # Git and uv do not make quite the same calls in every run, but what they write is no data.
-            if not self._stage.inventory.exemptions.covers(self._folder / point.path):
-                self._doubts[f"{point} never happened on a rerun"] = None
+                self._stage.history.add(replace(write))
+        home = self._world.homes[self._step.profile]
+        with Session(tracer, self._stage.fence, home, self._world.folder, self.environment) as session:
+            yield session
+        if is_first:
+            self.last = self.read()
+
+    def run_command(self, session: Session, seconds: float, mark: Callable[[object], None]) -> Outcome:
+        stage, step, pump = self._stage, self._step, self._stage.loop.pump
+        stage.transcript.on_claim = lambda claimed: mark(_Said(claimed.at, f"prints “{claimed.line.strip()}”"))
+        stage.cast.on_write = lambda write: mark(_Said(write.at, f"a write is {write.outcome}"))
+        command = stage.commands.start(step.sweep, step.profile, step.values, name=None)
+        self._commands[bool(self._commands) :] = [command]
+        stage.loop.pump = lambda: session.let_catch_up(command.name) or pump()
+        if not command.verb.serves:
+            stage.commands.finish(command)
+        elif stage.commands.wait_until_serving(command) and (client := stage.cast.start_client(command)):
+            for _ in range(step.writes):
+                stage.cast.write(client)
+            stage.cast.stop(client)
+        stage.commands.stop_servers()
+        stage.transcript.on_claim = stage.cast.on_write = None
+        stage.loop.pump = pump
+        lines = [line.text for line in stage.history.of(Printed) if line.command == command.name]
+        return Outcome(command.process.status, "\n".join(lines))
+
+    def recovered(self, tree: Tree) -> Tree:
+        options = self.options
+        if not self._step.recover or not (options.runs_in_states or options.ack or options.atomic):
+            return tree
+        self.show(tree)
+        self._recover(self._branch())
+        return self.read()
+
+    def _recover(self, branch: Stage) -> None:
+        self._perform(branch, self._step.recover)
+        branch.commands.stop_servers()
+
+    def after_crash(self, state: CrashState) -> list[Violation]:
+        self.show(state.tree)
+        main, branch, command = self._main, self._branch(), self._commands[0]
+        claims = main.setting.target.file.claims
+        passed = {mark.at for mark in state.marks if isinstance(mark, _Said)}
+        said = [claimed for claimed in command.claimed if claimed.at in passed]
+        branch.history.add(Started(command="interrupted", verb=command.verb_name, profile=command.profile, line=""))
+        for claimed in said:
+            # What had been announced by then must have survived the crash.
+            again = branch.history.add(replace(claimed, command="interrupted"))
+            fact = claims[claimed.claim].fact
+            if fact and FACTS[fact].lasting and fact not in self._step.excused:
+                evidence = main.witness.observe(fact, claimed.values, claimed.profile, command)
+                branch.history.add(Rechecked(claimed_at=again.at, evidence=evidence))
+        for write in main.history.of(Wrote):
+            # A write that was still under way may go either way, and any from before the sweep must be there.
+            is_over = write.at < command.started_at or write.at in passed
+            branch.history.add(replace(write, outcome=write.outcome if is_over else "indeterminate"))
+        if command.requested:
+            is_done = any(claims[each.claim].confirms_restore for each in said)
+            home = self._world.homes[command.profile]
+            branch.inventory.restored(home, command.requested, at=main.history.length, certainly=is_done)
+        reach = f"; {reach_in_words(state.file_systems)}" if state.lost else ""
+        return self._violations(branch, state.explanation + reach)
+
+    def after_error(self, point: Point, tree: Tree) -> list[Violation]:
+        if point.op == "sync" and self._commands[-1] in self._stage.commands.by_name.values():
+            # A failed sync loses its data, so what the command then announced is looked at again without it.
+            self.show(tree)
+            self._stage.transcript.recheck(self._commands[-1], excused=self._step.excused)
+        return self._violations(self._stage, f"after {point}")
+
+    def _violations(self, branch: Stage, state: str) -> list[Violation]:
+        self._recover(branch)
+        branch.audit()
+        judgement = judge(branch.history, branch.setting.target.file)
+        self.doubts |= dict.fromkeys(f"{state}: {reason}" for reason in judgement.reasons)
+        return [replace(each, details=(*each.details, f"The state: {state}")) for each in judgement.violations]

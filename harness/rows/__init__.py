@@ -2,6 +2,6 @@
 
 from harness.rows.comparison import compare_rows
 from harness.rows.health import Health, examine
-from harness.rows.losses import TableLoss
+from harness.rows.records import TableLoss
 
 __all__ = ["Health", "TableLoss", "compare_rows", "examine"]

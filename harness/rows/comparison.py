@@ -8,7 +8,8 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from harness.errors import CannotJudge
-from harness.rows.losses import TableLoss, compare_table
+from harness.rows.losses import compare_table
+from harness.rows.records import TableLoss
 from harness.rows.sql import MACHINE_ERRORS, connect, error_code, fold, quote
 from harness.rows.tables import StoredTable, describe, shadow_owner, table_kinds
 
@@ -17,7 +18,7 @@ def compare_rows(before: Path, after: Path, *, volatile: Collection[str] = ()) -
     """What `after` lacks of `before`. Both are private, with no WAL; damage raises `sqlite3.DatabaseError`."""
     try:
         with closing(connect(_immutable(before))) as connection:
-            tables = _tables_to_compare(connection, volatile)
+            tables = tables_with_rows(connection, volatile)
             survivors = _attach_survivors(connection, after, tables)
             losses = [compare_table(connection, table, survivors.get(fold(table.name))) for table in tables]
     except sqlite3.Error as error:
@@ -41,7 +42,9 @@ def _can_open(connection: sqlite3.Connection, name: str) -> bool:
     return True
 
 
-def _tables_to_compare(connection: sqlite3.Connection, volatile: Collection[str]) -> list[StoredTable]:
+def tables_with_rows(connection: sqlite3.Connection, volatile: Collection[str] = ()) -> list[StoredTable]:
+    """Those that hold data of their own. A virtual table that cannot be opened gives way to its shadow tables."""
+
     def exempt(name: str) -> bool:
         return any(name == pattern or fnmatchcase(fold(name), fold(pattern)) for pattern in volatile)
 

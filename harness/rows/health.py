@@ -3,16 +3,18 @@
 import re
 import sqlite3
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
 from harness.errors import CannotJudge
-from harness.rows.sql import MACHINE_ERRORS, connect, error_code, quote
+from harness.rows.sql import MACHINE_ERRORS, connect, error_code, quote, stand_in_collation
 from harness.rows.tables import StoredTable, describe, shadow_owner, table_kinds
 
-_FULL_TEXT = re.compile(r"\bUSING\s+[\"'`\[]?fts[345]\b", re.IGNORECASE)
-_UNKNOWN_EXTENSION = re.compile(r"no such (module|tokenizer|collation|function)|unknown (function|tokenizer)")
+FULL_TEXT = re.compile(r"\bUSING\s+[\"'`\[]?fts([345])\b", re.IGNORECASE)
+_LACKED = re.compile(r"(?:no such|unknown) (module|tokenizer|collation|function)(?: sequence)?: (.+?)(?:\(\))?$")
+_BROKEN_RULE = re.compile(r"NULL value in|CHECK constraint|non-\w+ value in")
+_ABOUT_VALUES = re.compile(r"value in|CHECK constraint|PRIMARY KEY order")
 _CANNOT_EXAMINE = MACHINE_ERRORS | {sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_BUSY}
 
 
@@ -20,6 +22,8 @@ _CANNOT_EXAMINE = MACHINE_ERRORS | {sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READ
 class Health:
     state: Literal["sound", "missing", "empty", "not-a-database", "index-damaged", "table-damaged"]
     detail: str
+    lacked: tuple[str, ...] = field(default=(), compare=False, repr=False)
+    """What the program has and we do not, such as `tokenizer jieba`. The indexes that need it went unchecked."""
 
 
 def examine(path: Path, *, deep: bool = True) -> Health:
@@ -32,51 +36,82 @@ def examine(path: Path, *, deep: bool = True) -> Health:
         return Health("not-a-database", "the file is shorter than a header")
     try:
         with closing(connect(f"{path.absolute().as_uri()}?mode=rw")) as connection:
-            return _examine(connection, deep=deep)
+            return health_of(connection, deep=deep)
     except sqlite3.DatabaseError as error:
-        if error_code(error) in _CANNOT_EXAMINE:
-            raise CannotJudge(f"cannot examine {path}: {error}") from error
-        return Health("not-a-database" if error_code(error) == sqlite3.SQLITE_NOTADB else "table-damaged", str(error))
+        return failed_with(error, path)
 
 
-def _examine(connection: sqlite3.Connection, *, deep: bool) -> Health:
-    kinds = table_kinds(connection, "main")
-    if not kinds:
+def failed_with(error: sqlite3.DatabaseError, path: Path) -> Health:
+    if error_code(error) in _CANNOT_EXAMINE:
+        raise CannotJudge(f"cannot examine {path}: {error}") from error
+    return Health("not-a-database" if error_code(error) == sqlite3.SQLITE_NOTADB else "table-damaged", str(error))
+
+
+def health_of(connection: sqlite3.Connection, *, deep: bool = True) -> Health:
+    """Raises `sqlite3.DatabaseError` if not even the schema can be read."""
+    tables = dict(connection.execute("SELECT name, sql FROM sqlite_master WHERE type = 'table'"))
+    if all(name.startswith("sqlite_") for name in tables):
         return Health("empty", "the database has no tables")
-    definitions = connection.execute("SELECT name, sql FROM sqlite_master WHERE type = 'table'")
-    search = [name for name, sql in definitions if kinds.get(name) == "virtual" and _FULL_TEXT.search(sql)]
-    problems = _problems(connection, "PRAGMA integrity_check(20)")
+    search = [name for name, sql in tables.items() if is_virtual(sql) and FULL_TEXT.search(sql)]
+    lacked: list[str] = []
+    problems = _problems(connection, "PRAGMA integrity_check(20)", lacked)
     if deep and not problems:
         for name in search:
             check = f"INSERT INTO {quote(name)} ({quote(name)}) VALUES ('integrity-check')"
-            problems += [f"search index {name}: {problem}" for problem in _problems(connection, check)]
+            problems += [f"search index {name}: {problem}" for problem in _problems(connection, check, lacked)]
     if not problems:
-        return Health("sound", "ok")
-    detail = "; ".join(problems[:3])
+        return Health("sound", "ok", tuple(lacked))
+    kinds = table_kinds(connection, "main")
     for name, kind in kinds.items():
         if kind != "virtual" and not (kind == "shadow" and shadow_owner(name, kinds) in search):
             fault = _fault_in_rows(connection, describe(connection, "main", name, kind))
             if fault:
                 return Health("table-damaged", f"table {name}: {fault}")
-    broken_rule = any(re.match(r"NULL value in|CHECK constraint|non-\w+ value in", problem) for problem in problems)
-    return Health("table-damaged" if broken_rule else "index-damaged", detail)
+    return Health(
+        "table-damaged" if any(map(_BROKEN_RULE.match, problems)) else "index-damaged", "; ".join(problems[:3])
+    )
 
 
-def _problems(connection: sqlite3.Connection, check: str) -> list[str]:
+def is_virtual(definition: str) -> bool:
+    return definition.upper().startswith("CREATE VIRTUAL")
+
+
+def agrees_with_its_content(connection: sqlite3.Connection, name: str) -> bool:
+    """For an FTS5 index of another table's rows, which the plain check does not hold it against."""
+    return not _problems(
+        connection, f"INSERT INTO {quote(name)} ({quote(name)}, rank) VALUES ('integrity-check', 1)", []
+    )
+
+
+def _problems(connection: sqlite3.Connection, check: str, lacked: list[str]) -> list[str]:
     connection.execute("BEGIN")
     try:
         reports = [report for (report,) in connection.execute(check)]
     except sqlite3.DatabaseError as error:
         if error_code(error) in _CANNOT_EXAMINE:
             raise
-        if not _UNKNOWN_EXTENSION.search(str(error)):
+        if not (need := _LACKED.search(str(error))):
             return [str(error)]
-        # Needing an extension that we lack is no damage. The quick check needs none for indexes.
         connection.rollback()
-        return _problems(connection, "PRAGMA quick_check(20)") if "integrity_check" in check else []
+        return _problems_without(connection, check, need[1], need[2], lacked)
     finally:
         connection.rollback()
     return [line for report in reports for line in report.splitlines() if line != "ok" and not line.startswith("***")]
+
+
+def _problems_without(connection: sqlite3.Connection, check: str, kind: str, name: str, lacked: list[str]) -> list[str]:
+    """Needing what we lack is no damage. With a stand-in for it, the pages can still be checked."""
+    if f"{kind} {name}" in lacked:
+        return []
+    lacked.append(f"{kind} {name}")
+    if kind == "collation":
+        stand_in_collation(connection, name)
+        connection.execute("PRAGMA writable_schema=RESET")  # Only a fresh schema brings back the index that failed.
+    elif kind == "function":
+        connection.create_function(name, -1, lambda *_: None, deterministic=True)
+    if not check.startswith("PRAGMA"):
+        return []
+    return [each for each in _problems(connection, "PRAGMA quick_check", lacked) if not _ABOUT_VALUES.search(each)]
 
 
 def _fault_in_rows(connection: sqlite3.Connection, table: StoredTable) -> str | None:

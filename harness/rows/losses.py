@@ -5,55 +5,22 @@ Rows are compared inside SQLite, and only the lost ones reach Python, so memory 
 
 import sqlite3
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
+from harness.rows.records import Change, TableLoss, naming_columns, tally
 from harness.rows.sql import all_of, any_of, fold, joined, quote
 from harness.rows.tables import BUILT_IN_COLLATIONS, StoredTable
 
-KEYS_SHOWN = 10
-_VALUE_WIDTH = 60
-
-
-_Lost = tuple[int, Sequence[object], list[str] | None]
-"""How many copies of a row are lost, the values that name it, and its changed columns, or None if it is gone."""
-
-
-@dataclass(frozen=True)
-class TableLoss:
-    table: str
-    total: int
-    """The rows that the table had."""
-    missing: int
-    changed: int
-    missing_keys: tuple[str, ...]
-    """The first few, like `id=7`. A row with no key is shown by its first columns."""
-    changed_keys: tuple[str, ...]
-    """The first few, like `id=7 (content, role)`."""
-
 
 def compare_table(connection: sqlite3.Connection, before: StoredTable, after: StoredTable | None) -> TableLoss | None:
-    missing = changed = 0
-    missing_keys: list[str] = []
-    changed_keys: list[str] = []
-    for copies, values, columns in _lost_rows(connection, before, after):
-        if columns is None:
-            missing += copies
-            if len(missing_keys) < KEYS_SHOWN:
-                missing_keys.append(_label(before, values))
-        else:
-            changed += copies
-            if len(changed_keys) < KEYS_SHOWN:
-                changed_keys.append(f"{_label(before, values)} ({', '.join(map(_printable, columns))})")
-    if not missing and not changed:
-        return None
-    (total,) = connection.execute(f"SELECT count(*) FROM {before.source}").fetchone()
-    return TableLoss(before.name, total, missing, changed, tuple(missing_keys), tuple(changed_keys))
+    loss = tally(before.name, _lost_rows(connection, before, after))
+    return loss and replace(loss, total=connection.execute(f"SELECT count(*) FROM {before.source}").fetchone()[0])
 
 
-def _lost_rows(connection: sqlite3.Connection, before: StoredTable, after: StoredTable | None) -> Iterator[_Lost]:
+def _lost_rows(connection: sqlite3.Connection, before: StoredTable, after: StoredTable | None) -> Iterator[Change]:
     if after is None:
         for values in connection.execute(f"SELECT {_naming_values(before)} FROM {before.source} AS b"):
-            yield 1, values, None
+            yield Change(_named(before, values))
     elif not before.key:
         if not _same_by_rowid(connection, before, after):
             yield from _lost_from_multiset(connection, before, after, having_null=())
@@ -65,7 +32,7 @@ def _lost_rows(connection: sqlite3.Connection, before: StoredTable, after: Store
             yield from _lost_from_multiset(connection, before, after, having_null=list(before.key))
 
 
-def _lost_by_key(connection: sqlite3.Connection, before: StoredTable, after: StoredTable) -> Iterator[_Lost]:
+def _lost_by_key(connection: sqlite3.Connection, before: StoredTable, after: StoredTable) -> Iterator[Change]:
     if not _searchable(after, by=before.key):
         after = _indexed_copy(connection, before, after)
     collations = {fold(column): collation for column, collation in after.key.items()}
@@ -80,7 +47,8 @@ def _lost_by_key(connection: sqlite3.Connection, before: StoredTable, after: Sto
         AND NOT EXISTS (SELECT 1 FROM {after.source} AS a WHERE {same_key} AND NOT {any_of(differences)})
     """
     for found, *values in connection.execute(query):
-        yield 1, values, found and [column for column, flag in zip(before.columns, found, strict=True) if flag == "1"]
+        changed = found and tuple(column for column, flag in zip(before.columns, found, strict=True) if flag == "1")
+        yield Change(_named(before, values), changed)
 
 
 def _searchable(table: StoredTable, *, by: Collection[str]) -> bool:
@@ -111,7 +79,7 @@ def _same_by_rowid(connection: sqlite3.Connection, before: StoredTable, after: S
 
 def _lost_from_multiset(
     connection: sqlite3.Connection, before: StoredTable, after: StoredTable, *, having_null: Sequence[str]
-) -> Iterator[_Lost]:
+) -> Iterator[Change]:
     def rows(alias: str, table: StoredTable) -> str:
         values = [_value(alias, column, table) for column in before.columns]
         # quote() is exact for every type but text, which it cuts at a NUL.
@@ -128,7 +96,7 @@ def _lost_from_multiset(
         ) GROUP BY content HAVING sum(side) > 0
     """
     for copies, _, _, *values, _ in connection.execute(query):
-        yield copies, values, None
+        yield Change(_named(before, values), copies=copies)
 
 
 def _value(alias: str, column: str, table: StoredTable) -> str:
@@ -142,7 +110,7 @@ def _differs(column: str, after: StoredTable) -> str:
 
 
 def _naming_columns(table: StoredTable) -> Sequence[str]:
-    return list(table.key) or table.columns[:3]
+    return naming_columns(table.columns, tuple(table.key))
 
 
 def _naming_values(table: StoredTable) -> str:
@@ -150,13 +118,5 @@ def _naming_values(table: StoredTable) -> str:
     return ", ".join(named) or "NULL"
 
 
-def _label(table: StoredTable, values: Sequence[object]) -> str:
-    shown = [text if len(text := repr(value)) <= _VALUE_WIDTH else f"{text[:_VALUE_WIDTH]}…" for value in values]
-    pairs = zip(_naming_columns(table), values, shown, strict=False)
-    return (
-        ", ".join(f"{_printable(name)}={'NULL' if value is None else text}" for name, value, text in pairs) or "a row"
-    )
-
-
-def _printable(name: str) -> str:
-    return name if name.isprintable() else repr(name)
+def _named(table: StoredTable, values: Sequence[object]) -> dict[str, object]:
+    return dict(zip(_naming_columns(table), values, strict=False))

@@ -28,6 +28,11 @@ def connect(uri: str) -> sqlite3.Connection:
     return connection
 
 
+def stand_in_collation(connection: sqlite3.Connection, name: str) -> None:
+    """SQLite will not even scan a WITHOUT ROWID table unless its collation exists. We never search by it."""
+    connection.create_collation(name, lambda left, right: (left > right) - (left < right))
+
+
 def error_code(error: sqlite3.Error) -> int:
     return int(getattr(error, "sqlite_errorcode", 0)) & 0xFF
 

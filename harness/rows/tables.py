@@ -3,7 +3,7 @@
 import sqlite3
 from dataclasses import dataclass
 
-from harness.rows.sql import fold, quote
+from harness.rows.sql import fold, quote, stand_in_collation
 
 BUILT_IN_COLLATIONS = {"binary", "nocase", "rtrim"}
 
@@ -39,8 +39,7 @@ def describe(connection: sqlite3.Connection, schema: str, name: str, kind: str) 
         [name, schema],
     ).fetchall()
     for collation in set(key.values()) - BUILT_IN_COLLATIONS:
-        # SQLite will not even scan a WITHOUT ROWID table unless the name exists. We never search by it.
-        connection.create_collation(collation, lambda left, right: (left > right) - (left < right))
+        stand_in_collation(connection, collation)
     without_rowid = connection.execute(f"PRAGMA {schema}.table_list({quote(name)})").fetchone()[4]
     taken = {fold(column) for column, _, _ in described}
     rowid = (

@@ -87,6 +87,31 @@ class Sweep(Campaign):
     """Facts that need not survive a crash, such as those about files that git does not sync."""
     recover: "Steps" = ()
     """What to do in each state before it is judged."""
+    view: Text | None = None
+    """A shell command that prints the state's records, one a line, with the key before the first tab."""
+    ack: Text | None = None
+    """A regular expression. A printed line that matches promises its group's text or, with no group, all the work."""
+    atomic: bool = False
+    """Every state must equal the one before or the one after, as a whole."""
+    rerun: bool = False
+    """On every state the verb runs again. It must succeed, and the work must then be complete."""
+    serve: Text | None = None
+    """A shell command that starts a server which owns the home. The verb is its client."""
+    ready: Text | None = None
+    """A shell command that exits 0 once the server is up."""
+
+    @model_validator(mode="after")
+    def _is_usable(self) -> Self:
+        if (self.serve is None) != (self.ready is None):
+            raise ValueError("`serve` and `ready` go together")
+        for key in ("view", "ack", "serve", "ready"):
+            if (text := getattr(self, key)) is not None and (not text.strip() or "\0" in text):
+                raise ValueError(f"`{key}` is empty, or holds a NUL character")
+        try:
+            re.compile(self.ack or "")
+        except re.error as error:
+            raise ValueError(f"`ack` is not a regular expression: {error}") from None
+        return self
 
 
 class Cue(CallPattern):

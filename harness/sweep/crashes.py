@@ -1,36 +1,158 @@
-"""The kill and power sweeps: every state that one recording allows, each judged once."""
+"""The kill and power sweeps: the states that one recording allows, each judged once."""
 
+from collections.abc import Callable, Hashable, Iterator
+from functools import partial
+from itertools import pairwise
+from random import Random
+
+from harness.sweep.cures import cure_for_crash
 from harness.sweep.diagnosis import Diagnosis
-from harness.sweep.disk.recording import Recording, nodes_of
-from harness.sweep.disk.states import Crash, CrashStates
+from harness.sweep.disk.recording import STORE, Recording, Write
+from harness.sweep.disk.sampling import fair_sample
+from harness.sweep.disk.states import Crash, CrashState, CrashStates
+from harness.sweep.disk.tree import Tree
+from harness.sweep.findings import Example
 from harness.sweep.judge import Judge
-from harness.sweep.judgement import Problem
-from harness.sweep.options import Options
+from harness.sweep.options import LIMITS, Options
+from harness.sweep.problems import Problem
+from harness.sweep.promises import EXIT, Promise
+from harness.sweep.rules.commits import Commits
+from harness.sweep.rules.databases import SIDECARS
 from harness.sweep.tally import SweepTally
+from harness.verdicts import Violation
 
-Judged = dict[tuple[int, bool], list[Problem]]
-"""By a state's digest and whether the command had exited. Every kill state is a power state too."""
+# Past the limit, more states are opened than judged: many more where each judgement runs a program.
+_SURVEYED_PER_STATE = {False: 5, True: 50}
+_SURVEYED_BYTES_MAX = 1 << 30
+_STORE_BYTES = 8  # What one instruction writes.
+
+Judged = dict[Hashable, list[Problem]]
+"""By a state's digest and what it must hold. Every kill state is a power state too."""
 
 
-def sweep_crashes(
-    crash: Crash, options: Options, recording: Recording, judge: Judge, judged: Judged, tally: SweepTally
-) -> None:
-    if not any(map(nodes_of, recording.steps)):
-        tally.reasons.append("the command changed nothing in the home, so there is no point at which to crash it")
-        return
-    states = CrashStates(recording, crash, disk=options.disk, limit=options.limit_for(crash), seed=options.seed)
-    if states.tried < states.candidates:
-        tally.notes.append(f"sampled {states.tried:,} of {states.candidates:,} ways to crash, by seed {options.seed}")
-    diagnosis = Diagnosis(recording, judge, crash, recovers=bool(options.recover))
-    for state in states:
-        if state.marks and crash == "kill":
-            continue
-        key = state.digest, bool(state.marks)
-        if key not in judged:
-            judged[key] = judge.problems(state.tree, complete=bool(state.marks))
-        for problem in judged[key]:
-            example = diagnosis.example(state, problem)
-            tally.findings.add(len(tally.states), judge.judgement.steady_name(example.path), example)
-        if not judged[key]:
-            diagnosis.passed(state)
-        tally.states.append((state.position, state.variant))
+class CrashSweep:
+    def __init__(self, crash: Crash, options: Options, recording: Recording, judge: Judge, judged: Judged) -> None:
+        self._crash, self._options, self._recording, self._judge, self._judged = (
+            crash,
+            options,
+            recording,
+            judge,
+            judged,
+        )
+        self._limit = options.limit_for(crash)
+        files = judge.files
+        watched = () if options.runs_in_states or not judge.has_rules else files.databases
+        self._commits = {path: Commits(recording, path, judge.databases) for path in watched}
+        stores = [index for index, step in enumerate(recording.steps) if getattr(step, "call", "") == STORE]
+        self._among_stores = {index for earlier, index in pairwise(stores) if index == earlier + 1}
+        """The order of stores between two calls is not known, so a kill may never leave these positions."""
+        size = files.database_bytes()
+        surveyed = min(
+            self._limit * _SURVEYED_PER_STATE[options.runs_in_states], LIMITS[crash], _SURVEYED_BYTES_MAX // (size + 1)
+        )
+        self._states = CrashStates(
+            recording, crash, disk=options.disk, limit=max(surveyed, self._limit), seed=options.seed
+        )
+
+    def run(self, tally: SweepTally, also: Callable[[CrashState], list[Violation]] = lambda state: []) -> None:
+        """`also` is a caller's own look at each state."""
+        diagnosis = Diagnosis(self._recording, self._judge, self._crash, self._options)
+        for state in self._chosen(tally):
+            problems = tally.certain(self._problems(state))
+            if not problems:
+                diagnosis.passed(state)
+            examples = [self._completed(diagnosis.example(state, problem), state) for problem in problems]
+            tally.add(state.position, state.variant, [*examples, *also(state)])
+        for index, step in enumerate(self._recording.steps):
+            if isinstance(step, Write) and step.call == STORE and self._judge.files.is_lasting(step.path):
+                tally.left_out["the order of stores through a mapping, between two calls"] = None
+                if self._crash == "kill" and (len(step.data) > _STORE_BYTES or index in self._among_stores):
+                    words = "is changed through a mapping, and a kill between two stores cannot be seen"
+                    tally.doubts[f"{step.path} {words}; --faults power judges its pages"] = None
+
+    def _completed(self, example: Example, state: CrashState) -> Example:
+        def shows(sweep: CrashSweep, other: CrashState) -> bool:
+            return any(each.certain and each[:2] == example.problem[:2] for each in sweep._problems(other))
+
+        def shows_in(recording: Recording) -> bool:
+            sweep = CrashSweep(self._crash, self._options, recording, self._judge, self._judged)
+            return any(shows(sweep, other) for other in sweep._chosen(SweepTally()))
+
+        example.cure = partial(cure_for_crash, example.cause, example.path, self._recording, shows_in)
+        if self._crash == "power":
+            example.reach = partial(self._states.reach, state, partial(shows, self))
+        return example
+
+    def _problems(self, state: CrashState) -> list[Problem]:
+        promises = [mark for mark in state.marks if isinstance(mark, Promise)]
+        key = state.digest, tuple(promises[-1:]), len(promises)
+        if key not in self._judged:
+            self._judged[key] = self._judge.problems(state.tree, promises, key=state.digest)
+        found = self._judged[key]
+        for path, commits in self._commits.items():
+            if all(each.path != path for each in found) and self._is_torn(commits, state, path):
+                found = [*found, Problem("torn", path, f"{path} holds half of a transaction")]
+        return found
+
+    def _is_torn(self, commits: Commits, state: CrashState, path: str) -> bool:
+        files = self._judge.files
+        return path in state.tree and files.is_live(path) and bool(files.records(path)) and commits.is_torn(state)
+
+    def _candidates(self) -> Iterator[CrashState]:
+        for state in self._states:
+            unsure = state.position in self._among_stores and self._options.runs_in_states
+            if self._crash != "kill" or not (unsure or EXIT in state.marks):
+                yield state
+
+    def _chosen(self, tally: SweepTally) -> Iterator[CrashState]:
+        """Where not all can be judged, or each costs a whole run, those that differ once SQLite has recovered them."""
+        states, seed = self._states, self._options.seed
+        if states.tried < states.candidates:
+            tally.sample = f"sampled {states.tried:,} of {states.candidates:,} ways to crash, by seed {seed}"
+        if states.tried <= self._limit and not self._options.rerun:
+            yield from self._candidates()
+            return
+        tiers, chosen = self._tiers()
+        for groups in tiers[: 2 if self._options.rerun else 3]:
+            members = [[index for index in group if index not in chosen] for group in groups.values()]
+            members = [group for group in members if group]
+            picks = fair_sample([len(group) for group in members], max(self._limit - len(chosen), 0), Random(seed))
+            chosen.update(members[group][index] for group, index in picks)
+        distinct, *alike = (sum(map(len, groups.values())) for groups in tiers)
+        if len(chosen) < distinct + sum(alike):
+            total = distinct + sum(alike)
+            words = f"chose {len(chosen):,} of {total:,} states, of which {distinct:,} differ after recovery"
+            tally.sample = f"{tally.sample}; {words}" if tally.sample else f"{words}, by seed {seed}"
+        yield from (state for index, state in enumerate(self._candidates()) if index in chosen)
+
+    def _tiers(self) -> tuple[list[dict[Hashable, list[int]]], set[int]]:
+        """States that are new after recovery, new only in having a journal, and the rest; each by what has changed.
+
+        Also the two that no sample lacks: the last with nothing lost, and the one that loses most after the last mark.
+        """
+        tiers: list[dict[Hashable, list[int]]] = [{}, {}, {}]
+        seen: set[Hashable] = set()
+        last, worst = 0, (0, 0, 0)
+        previous: dict[str, Hashable] = {}
+        for index, state in enumerate(self._candidates()):
+            outline = self._outline(state.tree)
+            recovered = hash(frozenset(outline.items())), len(state.marks)
+            journals = frozenset(path for path in state.tree if path.endswith(SIDECARS))
+            tier = (recovered in seen) + ((recovered, journals) in seen)
+            seen.update((recovered, (recovered, journals)))
+            changed = frozenset(name for name, _ in outline.items() ^ previous.items())
+            tiers[tier].setdefault((changed, bool(state.marks)), []).append(index)
+            last, worst = last if state.lost else index, max(worst, (len(state.marks), len(state.lost), index))
+            previous = outline
+        return tiers, {last, worst[-1]} if self._limit > 1 else {worst[-1]}
+
+    def _outline(self, tree: Tree) -> dict[str, Hashable]:
+        files, outline = self._judge.files, dict[str, Hashable]()
+        for path, node in tree.items():
+            if path in files.databases and files.records(path):
+                outline |= self._judge.databases.outline(tree, path)
+            elif files.is_sidecar(path) or node.number in self._recording.exempt:
+                continue
+            elif files.is_lasting(path) or self._options.runs_in_states or not self._judge.has_rules:
+                outline[path] = node.kind, node.content
+        return outline

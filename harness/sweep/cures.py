@@ -1,24 +1,219 @@
-"""The causes that a sweep can name, each with its likely cure."""
+"""Cures. One is printed only if the finding goes away when it is applied to the recording, or to the rerun."""
 
-CURES = {
-    "rewritten-in-place": "write the new content to a temporary file, sync it, and rename it over {path}",
-    "name-removed": "rename the replacement over {path} in one step; to keep the old one, link or copy it first",
-    "renamed-before-sync": "fsync the new file before renaming it to {path}",
-    "names-reordered": "fsync the folder between the changes of names that depend on each other",
-    "saved-in-stages": "save {path} once, when its content is final; if each stage is valid, say so with --check",
-    "torn-append": "make the reader drop a damaged tail, by a checksum; if {path} is only a log, --ignore it",
-    "data-not-synced": "fsync {path} before exiting",
-    "name-not-synced": "fsync the folder that holds {path} after the name changes, before exiting",
-    "commit-not-synced": "use synchronous=FULL with a WAL, or synchronous=EXTRA with a rollback journal",
-    "database-not-synced": "do not set synchronous=OFF, and keep the journal or WAL beside {path}",
-    "database-unprotected": "change {path} only through SQLite, with journal_mode neither OFF nor MEMORY",
-    "split-transaction": "remove the rows and put them back in one transaction",
-    "steps-not-atomic": "make the change take effect in one rename or one transaction, or recover from it at start",
-    "steps-reordered": "fsync {path}, and its folder if it is new, before the steps that rely on it",
-    "harmed-by-recovery": "the crash left {path} acceptable, so look at what --recover does to it",
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from functools import reduce
+from itertools import pairwise
+from posixpath import split
+
+from harness.sweep.disk.recording import Mark, NameChange, Recording, Rename, Resize, Step, Sync, Write, nodes_of
+from harness.sweep.disk.replay import Replay, tree_at
+from harness.sweep.promises import Promise
+from harness.sweep.rules.databases import SIDECARS
+
+Edit = Callable[[Recording, str], Recording]
+
+
+def _names(path: str) -> list[str]:
+    return [path + suffix for suffix in ("", *SIDECARS)]
+
+
+def _own_nodes(recording: Recording, path: str) -> set[int]:
+    """All that ever bears this name, or a journal's, or lies below it."""
+
+    def is_own(name: str) -> bool:
+        return name in _names(path) or name.startswith(f"{path}/")
+
+    ends = tree_at(recording, 0), tree_at(recording)
+    nodes = {node.number for tree in ends for name, node in tree.items() if is_own(name)}
+    return nodes.union(*(nodes_of(step) for step in recording.steps if is_own(getattr(step, "path", ""))))
+
+
+def _syncing(recording: Recording, syncs: Callable[[Step], Iterable[int]], *, first: bool) -> Recording:
+    steps: list[Step] = []
+    for step in recording.steps:
+        added = [Sync(node, "") for node in syncs(step)]
+        steps += [*added, step] if first else [step, *added]
+    return replace(recording, steps=steps)
+
+
+def _sync_before_renames(recording: Recording, path: str) -> Recording:
+    own = _own_nodes(recording, path)
+
+    def syncs(step: Step) -> Iterable[int]:
+        if not isinstance(step, Rename) or step.verb == "create" or not f"{path}/".startswith(f"{step.path}/"):
+            return ()
+        return own if step.path != path else [entry.new for entry in step.entries if entry.new is not None]
+
+    return _syncing(recording, syncs, first=True)
+
+
+def _sync_data(recording: Recording, path: str) -> Recording:
+    """After each run of writes."""
+    own, steps = _own_nodes(recording, path), list[Step]()
+    for step, following in zip(recording.steps, [*recording.steps[1:], None], strict=True):
+        steps.append(step)
+        if isinstance(step, Write | Resize) and step.node in own:
+            steps += [Sync(step.node, "")] * (not isinstance(following, Write) or following.node != step.node)
+    return replace(recording, steps=steps)
+
+
+def _sync_names(recording: Recording, path: str) -> Recording:
+    own = _own_nodes(recording, path)
+
+    def syncs(step: Step) -> Iterable[int]:
+        if isinstance(step, Rename) and (own.intersection(nodes_of(step)) or path.startswith(f"{step.path}/")):
+            return {entry.folder for entry in step.entries}
+        return ()
+
+    return _syncing(recording, syncs, first=False)
+
+
+def _sync_all_before_removal(recording: Recording, path: str) -> Recording:
+    steps: list[Step] = []
+    for step in recording.steps:
+        steps += [Sync(None, "")] * _removes(step, path) + [step]
+    return replace(recording, steps=steps)
+
+
+def _removes(step: Step, path: str) -> bool:
+    return isinstance(step, Rename) and step.verb in ("unlink", "rmdir") and f"{path}/".startswith(f"{step.path}/")
+
+
+def _remove_last(recording: Recording, path: str) -> Recording:
+    return replace(recording, steps=sorted(recording.steps, key=lambda s: 2 * isinstance(s, Mark) + _removes(s, path)))
+
+
+def _promise_later(recording: Recording, path: str) -> Recording:
+    def is_promise(step: Step) -> bool:
+        return isinstance(step, Mark) and isinstance(step.label, Promise)
+
+    return replace(recording, steps=sorted(recording.steps, key=is_promise))
+
+
+def _replace_each_time(recording: Recording, path: str) -> Recording:
+    return _replace_once(recording, path, each_time=True)
+
+
+def _replace_once(recording: Recording, path: str, *, each_time: bool = False) -> Recording:
+    """All changes to a file and its journals take effect in one step, as after a rename or a commit."""
+    first, names, own = tree_at(recording, 0), _names(path), _own_nodes(recording, path)
+    last = tree_at(recording)
+    touches = [index for index, step in enumerate(recording.steps) if own.intersection(nodes_of(step))]
+    if not touches or split(path)[0] not in last:
+        return recording
+    folder, nodes = last[split(path)[0]].number, dict(recording.nodes)
+    entries = {number: dict(listing) for number, listing in recording.entries.items()}
+    ends = {touches[-1]}
+    if each_time:
+        ends |= {one for one, other in pairwise(touches) if _starts_anew(recording.steps[other], path)}
+
+    def copy_of(tree_name: str, position: int) -> int | None:
+        replay.advance(position)
+        if (node := replay.tree().get(tree_name)) is None or node.kind == "folder":
+            return node and node.number
+        nodes[len(nodes)] = node._replace(number=len(nodes))
+        return len(nodes) - 1
+
+    def publish(position: int) -> Iterator[NameChange]:
+        for name in names:
+            old, shown[name] = shown[name], copy_of(name, position)
+            if old != shown[name]:
+                yield NameChange(folder, split(name)[1], old, shown[name])
+
+    replay, steps = Replay(recording), list[Step]()
+    shown = {name: copy_of(name, 0) for name in names}
+    if first.get(split(path)[0], last[split(path)[0]]).number == folder:
+        entries[folder] |= {split(name)[1]: node for name, node in shown.items() if node is not None}
+    hidden = {(folder, split(name)[1]) for name in names}
+    for index, step in enumerate(recording.steps):
+        if isinstance(step, Rename):
+            kept = tuple(entry for entry in step.entries if entry[:2] not in hidden)
+            steps += [step._replace(entries=kept)] * bool(kept)
+        elif getattr(step, "path", "") not in names:
+            steps.append(step)
+        if index in ends and (changes := tuple(publish(index + 1))):
+            steps += [Sync(None, "")] * (path in last and last[path].kind == "folder") + [
+                Rename(changes, path, "rename")
+            ]
+    return replace(recording, nodes=nodes, entries=entries, steps=steps)
+
+
+def _starts_anew(step: Step, path: str) -> bool:
+    emptied = isinstance(step, Resize) and step.path == path and not step.size
+    return emptied or (isinstance(step, Rename) and (step.source == path or _removes(step, path)))
+
+
+_ASIDE = "write the new content to a temporary file, sync it, and rename it over {path}", _replace_each_time
+_ONCE = "save {path} once, when its content is final, by a rename of a synced temporary file", _replace_once
+_TRANSACTION = "make the changes to {path} in one transaction", _replace_once
+_ONE_STEP = "make the changes to {path} take effect in one rename or one transaction", _replace_once
+_DATA = "fsync {path} after writing to it", _sync_data
+_NAMES = "fsync the folder that holds {path} after the name changes", _sync_names
+_BOTH = "fsync {path} after writing to it, and its folder after the name changes", _sync_data, _sync_names
+_COMMITS = "use synchronous=FULL with a WAL, or synchronous=EXTRA with a rollback journal", _sync_data, _sync_names
+
+_FOR_CRASHES: dict[str, list[tuple[str, *tuple[Edit, ...]]]] = {
+    "rewritten-in-place": [_ASIDE, _ONCE],
+    "name-removed": [
+        (
+            "rename the replacement over {path} in one step; to keep the old one, link or copy it first",
+            _replace_each_time,
+        ),
+        _ONCE,
+    ],
+    "renamed-before-sync": [("fsync the new file before renaming it to {path}", _sync_before_renames), _BOTH, _ONCE],
+    "names-reordered": [_NAMES, _BOTH, _ASIDE],
+    "saved-in-stages": [_ONCE],
+    "torn-append": [_ASIDE],
+    "data-not-synced": [_DATA, _BOTH],
+    "name-not-synced": [_NAMES, _BOTH],
+    "commit-not-synced": [_COMMITS],
+    "database-not-synced": [
+        ("do not set synchronous=OFF, and keep the journal or WAL beside {path}", _sync_data, _sync_names)
+    ],
+    "database-unprotected": [
+        (
+            "change {path} only through SQLite, in one transaction, with journal_mode neither OFF nor MEMORY",
+            _replace_once,
+        )
+    ],
+    "split-transaction": [_TRANSACTION],
+    "index-left-behind": [("change the table and its search index in one transaction, or by triggers", _replace_once)],
+    "removed-before-copied": [
+        ("remove {path} last", _remove_last),
+        ("remove {path} last, once the copy and its folder are synced", _remove_last, _sync_all_before_removal),
+    ],
+    "promised-too-early": [
+        ("print the line only once the work is saved", _promise_later),
+        ("print the line only once {path} and its folder are synced", _promise_later, _sync_data, _sync_names),
+    ],
+    "steps-not-atomic": [_ONE_STEP],
+    "cannot-run-again": [_ONE_STEP],
+    "steps-reordered": [_DATA, _BOTH, _ONE_STEP],
+}
+_IF_STOPPED = {
     "error-ignored": "check the result of this call, and exit with a failure if it has failed",
-    "sync-error-ignored": "treat a failed fsync as lost data: write it again or fail; a second fsync saves nothing",
+    "short-write-ignored": "check how many bytes the call took: write the rest, or exit with a failure",
+    "sync-error-ignored": "treat a failed fsync as lost data, and exit with a failure; a second fsync saves nothing",
     "unreadable-taken-for-empty": "a file that cannot be read is neither absent nor empty: stop, and change nothing",
-    "error-leaves-damage": "build the new {path} aside, and put it in place only if every call has succeeded",
     "hangs-after-error": "give up, with a failure, when this call fails",
 }
+
+
+def cure_for_crash(cause: str, path: str, recording: Recording, shows_in: Callable[[Recording], bool]) -> str:
+    for words, *edits in _FOR_CRASHES.get(cause, ()):
+        cured = reduce(lambda edited, edit: edit(edited, path), edits, recording)
+        if cured.steps != recording.steps and not shows_in(cured):
+            return words.format(path=path or "the file")
+    return ""
+
+
+def cure_for_error(
+    cause: str, path: str, shows_if_stopped: Callable[[], bool], shows_if_built_aside: Callable[[], bool]
+) -> str:
+    if not shows_if_stopped():
+        return _IF_STOPPED.get(cause, "when this call fails, stop, and change nothing more")
+    if not shows_if_built_aside():
+        return f"build the new {path} aside, and put it in place only if every call has succeeded in full"
+    return ""

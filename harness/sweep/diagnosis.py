@@ -2,28 +2,38 @@
 
 from bisect import bisect_left
 from collections import defaultdict
+from collections.abc import Iterable
 from functools import cached_property
 
-from harness.sweep.database import SIDECARS
-from harness.sweep.disk.recording import Recording, Rename, Resize, Sync, Write, describe, nodes_of
+from harness.sweep.disk.recording import Mark, Recording, Rename, Resize, Sync, Write, describe, nodes_of
 from harness.sweep.disk.replay import tree_at
 from harness.sweep.disk.states import CrashState, fate
 from harness.sweep.disk.tree import Tree
 from harness.sweep.findings import Example
 from harness.sweep.judge import Judge
-from harness.sweep.judgement import Problem
+from harness.sweep.options import Options
+from harness.sweep.problems import Problem
+from harness.sweep.promises import EXIT, Promise
+from harness.sweep.rules.base import Sight
+from harness.sweep.rules.databases import SIDECARS
 
 _STEPS_SHOWN = 3
-_DATABASE_CAUSES = {"rows-lost": "split-transaction", "unsound": "database-unprotected"}
+_DATABASE_CAUSES = {
+    "rows-lost": "split-transaction",
+    "rows-changed": "split-transaction",
+    "unsound": "database-unprotected",
+    "torn": "database-unprotected",
+}
+_OWN_CAUSES = {"not-copied": "removed-before-copied", "stale-index": "index-left-behind", "rerun": "cannot-run-again"}
 
 
 class Diagnosis:
     """Give it the states of one sweep in their order."""
 
-    def __init__(self, recording: Recording, judge: Judge, crash: str, *, recovers: bool) -> None:
+    def __init__(self, recording: Recording, judge: Judge, crash: str, options: Options) -> None:
         self._recording, self._steps, self._judge = recording, recording.steps, judge
-        self._crash, self._recovers = crash, recovers
-        self._without_loss: dict[str, str] = {}
+        self._crash, self._recovers = crash, bool(options.recover)
+        self._without_loss: dict[tuple[str, bool], str] = {}
         """The cause found for a path when nothing was lost. A loss on top of that is no new cause."""
         self._failing_since: str | None = None
         """A check names no file, so a run of bad states is put down to the file whose change began it."""
@@ -54,20 +64,23 @@ class Diagnosis:
             self._failing_since = None
 
     def example(self, state: CrashState, problem: Problem) -> Example:
-        path = problem.path or self._culprit(state)
+        path = problem.path or (self._awaited(state) if problem.rule == "promise" else self._culprit(state))
         history = self._history(path)
         lost = [index for index in history if index in state.lost] or sorted(state.lost)[:1]
         cause = self._cause(state, problem, path, history, lost)
-        if not state.lost:
-            cause = self._without_loss.setdefault(path, cause)
+        if problem.rule in _OWN_CAUSES and not cause.endswith("-sync"):
+            cause = _OWN_CAUSES[problem.rule]
+        elif not state.lost:
+            cause = self._without_loss.setdefault((path, problem.rule == "promise"), cause)
         elif cause != "renamed-before-sync" and not (state.marks and cause.endswith("-not-synced")):
-            cause = self._without_loss.get(path, cause)
+            cause = self._without_loss.get((path, problem.rule == "promise"), cause)
         when = "after a kill" if self._crash == "kill" else "after a power cut"
         return Example(
             cause=cause,
             path=path,
+            name=self._judge.files.steady_name(path),
             problem=problem,
-            when=f"{when} that follows its exit" if state.marks else when,
+            when=f"{when} that follows its exit" if EXIT in state.marks else when,
             calls=self._calls(state, history, lost),
             position=state.position,
             file_systems=state.file_systems,
@@ -77,16 +90,24 @@ class Diagnosis:
     def _culprit(self, state: CrashState) -> str:
         if self._failing_since is not None:
             return self._failing_since
-        changes = (index for index in reversed(range(state.position)) if nodes_of(self._steps[index]))
-        index = min(state.lost) if state.lost else next(changes, None)
-        path = ""
-        if index is not None:
-            step = self._steps[index]
-            path = self._names.get(nodes_of(step)[-1]) or getattr(step, "path", "")
-            path = next((path.removesuffix(end) for end in SIDECARS if path.endswith(end)), path)
+        path = self._first_path(sorted(state.lost) or reversed(range(state.position)))
         if not state.lost:
             self._failing_since = path
         return path
+
+    def _awaited(self, state: CrashState) -> str:
+        """The file that should have held what was promised."""
+        return self._first_path(sorted(state.lost) or range(state.position, len(self._steps)))
+
+    def _first_path(self, indexes: Iterable[int]) -> str:
+        """Of the first of these steps that changes something, a lasting file if one does."""
+        paths = []
+        for step in filter(nodes_of, map(self._steps.__getitem__, indexes)):
+            path = self._names.get(nodes_of(step)[-1]) or getattr(step, "path", "")
+            paths.append(next((path.removesuffix(end) for end in SIDECARS if path.endswith(end)), path))
+            if self._judge.files.is_lasting(paths[-1]):
+                return paths[-1]
+        return paths[0] if paths else ""
 
     def _history(self, path: str) -> list[int]:
         """The steps on whatever bore this name, or the name of one of its journals."""
@@ -101,12 +122,15 @@ class Diagnosis:
         return self._histories[path]
 
     def _cause(self, state: CrashState, problem: Problem, path: str, history: list[int], lost: list[int]) -> str:
-        judgement, steps = self._judge.judgement, self._steps
+        files, steps = self._judge.files, self._steps
+        promised = any(isinstance(mark, Promise) for mark in state.marks)
+        if problem.rule == "promise" and not lost:
+            return "promised-too-early"
         if self._recovers and problem.path:
-            unrecovered = judgement.problems(state.tree, complete=bool(state.marks))
+            unrecovered = files.harm(Sight(state.tree)) + (files.undone(Sight(state.tree)) if promised else [])
             if all(each.path != path for each in unrecovered):
                 return "harmed-by-recovery"
-        database = path in judgement.databases
+        database = path in files.databases
         node = state.tree[path].number if path in state.tree else None
         own = [(index, steps[index]) for index in history if index < state.position]
         arrivals = [i for i, s in own if isinstance(s, Rename) and s.verb != "create" and s.path == path]
@@ -114,21 +138,23 @@ class Diagnosis:
         lost_data = [index for index in lost if isinstance(steps[index], Write | Resize)]
         if any(nodes_of(steps[i]) == [node] and i < arrival for i in lost_data[:1] for arrival in arrivals[-1:]):
             return "renamed-before-sync"
-        if lost and (problem.rule == "incomplete" or (state.marks and not problem.path)):
+        if lost and (problem.rule in ("incomplete", "promise") or (EXIT in state.marks and not problem.path)):
             by_sqlite = any(getattr(steps[index], "path", "").endswith(SIDECARS) for index in lost)
             return "commit-not-synced" if by_sqlite else "data-not-synced" if lost_data else "name-not-synced"
-        if node is None and problem.path:
+        if problem.rule == "not-atomic":
+            return "steps-reordered" if lost else "steps-not-atomic"
+        if node is None and (problem.path or (path in self._ends[0] and path in self._ends[1])):
             return "names-reordered" if lost else "name-removed"
         in_place = [step for _, step in own if not isinstance(step, Rename) and nodes_of(step) == [node]]
         in_place = [step for step in in_place if getattr(step, "path", "") == path or not arrivals]
         emptied = any(isinstance(step, Resize) and not step.size for step in in_place)
         if database and not emptied:
             # A database that is synced at all can lose only whole commits, which a kill could have kept from it too.
-            synced = problem.rule == "rows-lost" and any(isinstance(steps[index], Sync) for index in history)
+            synced = problem.rule.startswith("rows-") and any(isinstance(steps[index], Sync) for index in history)
             return (
                 "database-not-synced" if lost and not synced else _DATABASE_CAUSES.get(problem.rule, "steps-not-atomic")
             )
-        if lost and not emptied and judgement.only_appended_to(path):
+        if lost and not emptied and files.file(path).only_appended_to:
             return "torn-append"
         recreated = path in self._ends[0] and node != self._ends[0][path].number and not arrivals
         if emptied or recreated or (in_place and problem.path):
@@ -138,8 +164,13 @@ class Diagnosis:
     def _calls(self, state: CrashState, history: list[int], lost: list[int]) -> list[str]:
         made = bisect_left(history, state.position)
         first_data = [index for index in lost if isinstance(self._steps[index], Write)][:1]
+        said = (
+            [index for index in range(state.position) if isinstance(self._steps[index], Mark)][-1:]
+            if state.marks
+            else []
+        )
         shown = sorted(
-            {*lost[:1], *first_data, *history[max(made - _STEPS_SHOWN, 0) : made], state.position - 1} - {-1}
+            {*said, *lost[:1], *first_data, *history[max(made - _STEPS_SHOWN, 0) : made], state.position - 1} - {-1}
         )
         lines = [
             f"{index + 1:>5}  {describe(self._steps[index])}"

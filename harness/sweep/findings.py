@@ -1,38 +1,34 @@
 """Groups the problems of many states by cause, and keeps the plainest example of each."""
 
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 
-from harness.disks import DISKS, reach_in_words
-from harness.sweep.cures import CURES
-from harness.sweep.judgement import Problem, Rule
+from harness.disks import reach_in_words
+from harness.errors import CannotJudge
+from harness.sweep.problems import Problem
 from harness.sweep.wording import listed
 from harness.verdicts import Kind, Violation
 
-_KINDS: dict[Rule, Kind] = {
-    "missing": "data-loss",
-    "damaged": "data-loss",
-    "unsound": "corruption",
-    "rows-lost": "data-loss",
-    "incomplete": "data-loss",
-    "check": "expectation",
-    "recover": "expectation",
-    "hang": "hang",
-}
 _PATHS_APART_MAX = 3  # Past this, one cause in many files is one finding.
 
 
 @dataclass(kw_only=True)
 class Example:
     cause: str
-    """A key of `CURES`."""
     path: str
+    name: str
+    """Stands for the path, and is the same in every run."""
     problem: Problem
     when: str
     calls: list[str]
     position: int
-    file_systems: tuple[str, ...] = DISKS[:-1]
+    file_systems: tuple[str, ...] = ()
     complexity: int = 0
     kind: Kind | None = None
+    # These take more runs, so they are asked only of the example that is shown.
+    cure: Callable[[], str] = str
+    reach: Callable[[], tuple[str, ...]] | None = None
 
 
 @dataclass
@@ -50,10 +46,14 @@ class _Finding:
 class Findings:
     def __init__(self) -> None:
         self._found: dict[str, dict[str, _Finding]] = {}
+        self._given: dict[tuple[str, str], tuple[Violation, set[int]]] = {}
 
-    def add(self, state: int, name: str, example: Example) -> None:
-        """`name` stands for the example's path, and is the same in every run."""
-        self._found.setdefault(example.cause, {}).setdefault(name, _Finding(example)).take(example, {state})
+    def add(self, state: int, found: Example | Violation) -> None:
+        """A violation is a caller's own finding, and is kept as it is."""
+        if isinstance(found, Violation):
+            self._given.setdefault((found.kind, found.cause), (found, set()))[1].add(state)
+        else:
+            self._found.setdefault(found.cause, {}).setdefault(found.name, _Finding(found)).take(found, {state})
 
     def violations(self, total: int) -> tuple[list[Violation], dict[int, int]]:
         """One violation for each finding, and for each bad state the index of a violation that it shows."""
@@ -62,22 +62,28 @@ class Findings:
             for name, finding in by_name.items():
                 key = f"{cause}:{name}" if name and len(by_name) <= _PATHS_APART_MAX else cause
                 merged.setdefault(key, _Finding(finding.example)).take(finding.example, finding.states)
-        shown = {state: index for index, finding in enumerate(merged.values()) for state in finding.states}
-        return [_violation(key, finding, total) for key, finding in merged.items()], shown
+        found = [(_violation(key, finding, total), finding.states) for key, finding in merged.items()]
+        found += self._given.values()
+        return [each for each, _ in found], {
+            state: index for index, (_, states) in enumerate(found) for state in states
+        }
 
 
 def _violation(key: str, finding: _Finding, total: int) -> Violation:
-    example = finding.example
+    example, reach, cure = finding.example, "", ""
+    with suppress(CannotJudge, OSError):  # The finding stands without them.
+        reach = f"; {reach_in_words(example.reach())}" if example.reach else ""
+        cure = example.cure()
     others = [path for path in finding.paths if path != example.path]
     details = [
         *example.calls,
         *example.problem.details,
         *[f"Likewise: {listed(others, 8)}"] * bool(others),
-        f"Same cause in {len(finding.states):,} of {total:,} states; {reach_in_words(example.file_systems)}.",
-        f"Likely cure: {CURES[example.cause].format(path=example.path or 'the file')}.",
+        f"Same cause in {len(finding.states):,} of {total:,} states{reach}.",
+        *[f"Likely cure: {cure}."] * bool(cure),
     ]
     return Violation(
-        kind=example.kind or _KINDS[example.problem.rule],
+        kind=example.kind or example.problem.kind,
         cause=key,
         message=f"{example.problem.message} {example.when}",
         at=example.position,

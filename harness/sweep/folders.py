@@ -8,9 +8,10 @@ from typing import NamedTuple
 from harness.backends import backend
 from harness.scratch import scratch_folder
 from harness.sweep.disk.tree import scan
-from harness.sweep.judgement import Problem
 from harness.sweep.options import Options
-from harness.sweep.running import prepare
+from harness.sweep.problems import Problem
+from harness.sweep.promises import EXIT, promise_in
+from harness.sweep.running import record_a_copy
 
 
 class LeftBehind(NamedTuple):
@@ -29,5 +30,8 @@ def judge_folders(options: Options, states: Sequence[LeftBehind]) -> list[list[P
 
 
 def _judge(options: Options, scratch: Path, states: Sequence[LeftBehind]) -> list[list[Problem]]:
-    judge = prepare(options, scratch)[-1]
-    return [judge.problems(scan(each.folder), complete=each.exited and options.durable, rerun=True) for each in states]
+    judge, found = record_a_copy(options, scratch).judge, []
+    for folder, printed, exited in states:
+        promises = [promise for line in printed if (promise := promise_in(line, options.ack))]
+        found.append(judge.problems(scan(folder), promises + [EXIT] * (exited and options.durable), another_run=True))
+    return found

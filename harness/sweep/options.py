@@ -18,6 +18,7 @@ TIMEOUT_SECONDS = 60.0
 # A kill state costs one judgement, power states grow with the square of the calls, and an errno costs a whole run.
 LIMITS = {"kill": 20_000, "power": 2_000, "errno": 500}
 
+_SCRIPTS = ("recover", "check", "view", "serve", "ready")
 _PLAN_TYPES: dict[str, tuple[type, ...]] = {
     "home": (str,),
     "command": (list,),
@@ -30,6 +31,8 @@ _PLAN_TYPES: dict[str, tuple[type, ...]] = {
     "seed": (int,),
     "limit": (int, type(None)),
     "timeout": (int, float),
+    **dict.fromkeys(("view", "ack", "serve", "ready"), (str, type(None))),
+    **dict.fromkeys(("atomic", "rerun"), (bool,)),
 }
 
 
@@ -45,22 +48,49 @@ class Options(NamedTuple):
     seed: int = 0
     limit: int | None = None
     timeout: float = TIMEOUT_SECONDS
+    view: str | None = None
+    ack: str | None = None
+    atomic: bool = False
+    rerun: bool = False
+    serve: str | None = None
+    ready: str | None = None
+
+    @property
+    def scripts(self) -> dict[str, str]:
+        """The shell commands that were given, by option."""
+        return {f"--{name}": text for name in _SCRIPTS if (text := getattr(self, name)) is not None}
+
+    @property
+    def runs_in_states(self) -> bool:
+        """Whether a program looks at each state, so that any file in it may matter."""
+        return bool(self.scripts) or self.rerun
 
     def checked(self) -> "Options":
         if not os.path.isdir(self.home):
             raise UsageError(f"--home {self.home}: {'not a' if os.path.exists(self.home) else 'no such'} folder")
         if not self.command or not self.command[0]:
             raise UsageError("no command to sweep: give it after --")
-        if any("\0" in word for word in (*self.command, self.recover or "", self.check or "")):
+        if any("\0" in word for word in (*self.command, *self.scripts.values())):
             raise UsageError("a command cannot hold a NUL character")
         for fault in self.faults or ("",):
             if fault not in FAULTS:
                 raise UsageError(f"--faults: {fault!r} is not one of {', '.join(FAULTS)}")
         if self.disk not in DISKS:
             raise UsageError(f"--disk: {self.disk!r} is not one of {', '.join(DISKS)}")
-        for name, script in (("--recover", self.recover), ("--check", self.check)):
-            if script is not None and not script.strip():
+        for name, script in self.scripts.items():
+            if not script.strip():
                 raise UsageError(f"{name}: the command is empty")
+        if (self.serve is None) != (self.ready is None):
+            raise UsageError(
+                "--serve and --ready go together: the one starts the server, the other tells when it is up"
+            )
+        if self.ack is not None:
+            try:
+                re.compile(self.ack)
+            except re.error as error:
+                raise UsageError(f"--ack {self.ack}: not a regular expression: {error}") from None
+            if not self.ack:
+                raise UsageError("--ack: the pattern is empty")
         if (self.limit is not None and self.limit < 1) or not self.timeout > 0:
             raise UsageError("--limit and --timeout must be above 0")
         home = os.path.realpath(self.home)
@@ -87,10 +117,11 @@ class Options(NamedTuple):
 
     def command_line(self) -> str:
         words = ["hermes-harness", "sweep", "--home", self.home, "--faults", ",".join(self.faults)]
-        for name in ("disk", "recover", "check", "seed", "limit", "timeout"):
+        for name in ("disk", *_SCRIPTS, "ack", "seed", "limit", "timeout"):
             if (value := getattr(self, name)) != self._field_defaults[name]:
                 words += [f"--{name}", str(value)]
-        words += ["--durable"] * self.durable + [word for glob in self.ignore for word in ("--ignore", glob)]
+        words += [f"--{name}" for name in ("durable", "atomic", "rerun") if getattr(self, name)]
+        words += [word for glob in self.ignore for word in ("--ignore", glob)]
         return shlex.join([*words, "--", *self.command])
 
     def plan(self) -> dict[str, Any]:

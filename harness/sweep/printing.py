@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from harness.sweep.coverage import COVERED
 from harness.sweep.wording import counted
 from harness.verdicts import CaseResult, Results
 
@@ -17,7 +18,7 @@ def _case_lines(case: CaseResult, said: set[str]) -> Iterator[str]:
     found = f", {counted(len(case.violations), 'cause')}" if case.violations else ""
     yield f"{case.verdict.upper():8}{name}: {counted(case.states or 0, 'state')}{found}"
     for remark in (*case.reasons, *case.notes):
-        if remark not in said:
+        if remark not in said or remark.startswith(COVERED):
             said.add(remark)
             yield from (f"        {line}" for line in remark.splitlines())
     for violation in case.violations:

@@ -1,88 +1,146 @@
-"""The errno sweep: one rerun for each call on the home and each error that the call can return."""
+"""The errno sweep: one rerun for each call on the home and each way in which the call can fail."""
 
-import errno
 import time
+from collections.abc import Callable
+from functools import partial
 
+from harness.backends.events import Call, Decision, Shorten
 from harness.errors import CannotJudge
+from harness.sweep.cures import cure_for_error
 from harness.sweep.disk.failing import Point, PointFailer, PointLister, sample_points
 from harness.sweep.disk.replay import tree_after_failed_syncs
+from harness.sweep.disk.tree import Tree
 from harness.sweep.findings import Example
 from harness.sweep.judge import Judge
-from harness.sweep.judgement import Problem
-from harness.sweep.options import Options
+from harness.sweep.problems import Problem
+from harness.sweep.promises import EXIT, Promise
+from harness.sweep.session import Outcome
 from harness.sweep.tally import SweepTally
 from harness.sweep.wording import counted, listed
-from harness.sweep.workspace import Outcome, Workspace
+from harness.sweep.workspace import Performance, Workspace
+from harness.verdicts import Violation
 
 _HANGS_MAX = 3  # Each costs a whole timeout.
 _SLOWDOWN_MAX, _PATIENCE_SECONDS = 20, 30  # A rerun may rightly wait and retry.
 
 
-def sweep_errors(options: Options, workspace: Workspace, judge: Judge, tally: SweepTally) -> None:
-    workspace.show(workspace.before)
-    lister, started = PointLister(workspace.home), time.monotonic()
-    if (outcome := workspace.run(options.command, options.timeout, lister)).status != 0:
-        raise CannotJudge(f"a second clean run {outcome.ending()}")
-    seconds = min(options.timeout, _PATIENCE_SECONDS + _SLOWDOWN_MAX * (time.monotonic() - started))
-    points = sample_points(lister.points, options.limit_for("errno"), options.seed)
-    if not points:
-        tally.reasons.append("the command made no call on the home, so there is none to fail")
-    if len(points) < len(lister.points):
-        tally.notes.append(f"sampled {len(points):,} of {len(lister.points):,} errors, by seed {options.seed}")
-    fired, missed, hangs = set(), [], 0
-    for number, point in enumerate(points, 1):
+class _Stopper(PointFailer):
+    """As if the program gave up as soon as the call had failed."""
+
+    workspace: Workspace
+
+    def before(self, call: Call) -> Decision:
+        decision = super().before(call)
+        if decision:
+            self.workspace.kill_all()
+        return None if isinstance(decision, Shorten) else decision
+
+
+class ErrorSweep:
+    def __init__(self, workspace: Workspace, judge: Judge) -> None:
+        self._workspace, self._judge, self._options = workspace, judge, workspace.options
         workspace.show(workspace.before)
-        failer = PointFailer(workspace.home, point)
-        recording = options.ignoring() if point.op == "sync" else None
-        outcome = workspace.run(options.command, seconds, failer, recording=recording)
-        if not failer.fired:
-            missed.append(point)
-            continue
-        fired.add((point.op, point.file, point.error))
-        for problem in _problems(outcome, workspace, judge):
-            example = _example(failer.fired, number, outcome, problem)
-            tally.findings.add(len(tally.states), judge.judgement.steady_name(example.path), example)
-        tally.states.append((number, errno.errorcode[point.error]))
-        hangs += outcome.status is None or outcome.left_running
-        if hangs == _HANGS_MAX:
-            raise CannotJudge(f"stopped after {hangs} reruns that did not end, at fault {number} of {len(points)}")
-    # A pipeline, say, splits its data into a different number of calls in each run.
-    if never := [str(point) for point in missed if (point.op, point.file, point.error) not in fired]:
-        tally.reasons.append(f"{counted(len(never), 'fault')} never fired: {listed(never)}")
-    elif missed:
-        tally.notes.append(f"{counted(len(missed), 'rerun')} made fewer calls of a kind, and ended before the fault")
+        lister, started = PointLister(workspace.home, workspace.spares), time.monotonic()
+        lister.strikes = workspace.strikes
+        self._clean = workspace.perform(lister)
+        workspace.require_clean(self._clean.outcome)
+        self._seconds = min(self._options.timeout, _PATIENCE_SECONDS + _SLOWDOWN_MAX * (time.monotonic() - started))
+        self._all = lister.points
+
+    def run(self, tally: SweepTally, also: Callable[[Point, Tree], list[Violation]] = lambda point, tree: []) -> None:
+        """`also` is a caller's own look at what each rerun has left."""
+        points, seed = (
+            sample_points(self._all, self._options.limit_for("errno"), self._options.seed),
+            self._options.seed,
+        )
+        if not points:
+            tally.reasons.append("the command made no call on the home, so there is none to fail")
+        if len(points) < len(self._all):
+            tally.sample = f"sampled {len(points):,} of {len(self._all):,} errors, by seed {seed}"
+        fired, missed, hangs = set(), [], 0
+        for number, point in enumerate(points, 1):
+            struck, run, tree = self._rerun(point, PointFailer)
+            if not struck:
+                missed.append(point)
+                continue
+            fired.add((point.op, point.file, point.error))
+            others = also(struck, tree)
+            problems = tally.certain(self._problems(run, tree))
+            tally.add(
+                number, point.variant, [*(self._example(struck, number, run, tree, each) for each in problems), *others]
+            )
+            hangs += run.outcome.status is None or run.outcome.left_running
+            if hangs == _HANGS_MAX:
+                raise CannotJudge(f"stopped after {hangs} reruns that did not end, at fault {number} of {len(points)}")
+        # A pipeline, say, splits its data into a different number of calls in each run.
+        missed = [point for point in missed if not self._workspace.is_unsteady(point.path)]
+        if never := [str(point) for point in missed if (point.op, point.file, point.error) not in fired]:
+            tally.reasons.append(f"{counted(len(never), 'fault')} never fired: {listed(never)}")
+        elif missed:
+            tally.notes.append(
+                f"{counted(len(missed), 'rerun')} made fewer calls of a kind, and ended before the fault"
+            )
+
+    def _rerun(self, point: Point, kind: type[PointFailer]) -> tuple[Point | None, Performance, Tree]:
+        workspace = self._workspace
+        workspace.show(workspace.before)
+        failer = kind(workspace.home, point, workspace.spares)
+        failer.strikes = workspace.strikes
+        if isinstance(failer, _Stopper):
+            failer.workspace = workspace
+        run = workspace.perform(failer, seconds=self._seconds, record=point.op == "sync")
+        if run.recording and run.recording.unaccounted:
+            raise CannotJudge(run.recording.unaccounted[0])
+        return failer.fired, run, tree_after_failed_syncs(run.recording) if run.recording else workspace.read()
+
+    def _claims(self, run: Performance) -> list[Promise]:
+        return run.promises + [EXIT] * (run.outcome.status == 0 and run.server_end == self._clean.server_end)
+
+    def _problems(self, run: Performance, tree: Tree) -> list[Problem]:
+        if run.outcome.status is None:
+            return [Problem("hang", "", "the command did not end")]
+        return self._judge.problems(tree, self._claims(run), another_run=True)
+
+    def _example(self, point: Point, number: int, run: Performance, tree: Tree, problem: Problem) -> Example:
+        def shows(state: Tree, promises: list[Promise]) -> bool:
+            found = self._judge.problems(state, promises, another_run=True)
+            return any(each.certain and each.path == problem.path for each in found)
+
+        def shows_if_stopped() -> bool:
+            struck, stopped, state = self._rerun(point, _Stopper)
+            return not struck or shows(state, stopped.promises)
+
+        def shows_if_built_aside() -> bool:
+            old = self._workspace.before.get(problem.path)
+            return not (old and problem.path) or shows(tree | {problem.path: old}, run.promises)
+
+        outcome, swallowed = run.outcome, EXIT in self._claims(run)
+        which = f"{point.op} number {point.nth} on {point.file or 'a new name'}"
+        calls = [f"{point.op} {point.path} {'gives' if point.error < 0 else 'fails with'} {point.fault} ({which})"]
+        calls += [*outcome.said()[-2:], f"the command {outcome.ending()}"]
+        return Example(
+            cause=_cause(point, outcome, problem),
+            path=problem.path,
+            name=self._judge.files.steady_name(problem.path),
+            problem=problem,
+            when=f"after {point}" + (", yet the command exited 0" if swallowed else ""),
+            calls=[f"{'':>5}  {call}" for call in calls],
+            position=number,
+            complexity=problem.rule == "incomplete",
+            kind="exit-status" if problem.rule == "incomplete" else None,
+            cure=partial(
+                cure_for_error, _cause(point, outcome, problem), problem.path, shows_if_stopped, shows_if_built_aside
+            ),
+        )
 
 
-def _problems(outcome: Outcome, workspace: Workspace, judge: Judge) -> list[Problem]:
-    if outcome.status is None:
-        return [Problem("hang", "", "the command did not end")]
-    if not outcome.recorder:
-        return judge.problems(workspace.read(), complete=outcome.status == 0, rerun=True)
-    recording = outcome.recorder.finish()
-    if recording.unaccounted:
-        raise CannotJudge(recording.unaccounted[0])
-    return judge.problems(tree_after_failed_syncs(recording), complete=outcome.status == 0, rerun=True)
-
-
-def _example(point: Point, number: int, outcome: Outcome, problem: Problem) -> Example:
+def _cause(point: Point, outcome: Outcome, problem: Problem) -> str:
     if problem.rule == "hang":
-        cause = "hangs-after-error"
-    elif outcome.status != 0:
-        cause = "error-leaves-damage"
-    elif point.op in ("stat", "list", "open", "read") and problem.rule != "incomplete":
-        cause = "unreadable-taken-for-empty"
-    else:
-        cause = "sync-error-ignored" if point.op == "sync" else "error-ignored"
-    which = f"{point.op} number {point.nth} on {point.file or 'a new name'}"
-    calls = [f"{'':>5}  {point.op} {point.path} fails with {errno.errorcode[point.error]} ({which})"]
-    calls += [f"{'':>5}  it said: {line}" for line in outcome.last_lines()[-2:]]
-    return Example(
-        cause=cause,
-        path=problem.path,
-        problem=problem,
-        when=f"after {point}" + (", yet the command exited 0" if outcome.status == 0 else ""),
-        calls=[*calls, f"{'':>5}  the command {outcome.ending()}"],
-        position=number,
-        complexity=problem.rule == "incomplete",
-        kind="exit-status" if problem.rule == "incomplete" else None,
-    )
+        return "hangs-after-error"
+    if problem.rule == "rerun":
+        return "cannot-run-again"
+    if outcome.status != 0 and problem.rule != "promise":
+        return "error-leaves-damage"
+    if point.op in ("stat", "list", "open", "read") and problem.rule not in ("incomplete", "promise"):
+        return "unreadable-taken-for-empty"
+    return "short-write-ignored" if point.error < 0 else "sync-error-ignored" if point.op == "sync" else "error-ignored"

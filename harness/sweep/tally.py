@@ -1,8 +1,13 @@
 """What a sweep of one kind of fault has seen so far."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from harness.sweep.findings import Findings
+from harness.sweep.findings import Example, Findings
+from harness.sweep.problems import Problem
+from harness.verdicts import Violation
+
+_DOUBTS_SHOWN = 5
 
 
 @dataclass
@@ -10,11 +15,36 @@ class SweepTally:
     """A case's `data["states"]` has one ``[position, variant, violation]`` for each state that was judged.
 
     `position` counts the recording's steps, which are the case's timeline; for errno it numbers the faults.
-    `variant` is ``""`` where nothing was lost, ``"ext4"`` or ``"posix"`` for a loss that this model allows, or an
-    errno's name. `violation` is an index into the case's violations, or -1 for a good state.
+    `variant` is ``""`` where nothing was lost, a disk model's name for a loss that it allows, an errno's name, or
+    ``"short"``. `violation` is an index into the case's violations, or -1 for a good state.
     """
 
     states: list[tuple[int, str]] = field(default_factory=list)
     findings: Findings = field(default_factory=Findings)
     notes: list[str] = field(default_factory=list)
     reasons: list[str] = field(default_factory=list)
+    doubts: dict[str, None] = field(default_factory=dict)
+    """Why some states could not be judged."""
+    left_out: dict[str, None] = field(default_factory=dict)
+    sample: str = ""
+    violations: list[Violation] = field(default_factory=list)
+    map: list[list[object]] = field(default_factory=list)
+
+    def certain(self, problems: Iterable[Problem]) -> list[Problem]:
+        """Keeps the others as doubts."""
+        found = []
+        for problem in problems:
+            found.append(problem) if problem.certain else self.doubts.setdefault(problem.message)
+        return found
+
+    def conclude(self) -> None:
+        self.violations, shown = self.findings.violations(len(self.states))
+        self.map = [[*state, shown.get(index, -1)] for index, state in enumerate(self.states)]
+        more = len(self.doubts) - _DOUBTS_SHOWN
+        self.reasons += [*list(self.doubts)[:_DOUBTS_SHOWN], *[f"and {more:,} more like these"] * (more > 0)]
+        self.notes += filter(None, [self.sample])
+
+    def add(self, position: int, variant: str, found: Iterable[Example | Violation]) -> None:
+        for each in found:
+            self.findings.add(len(self.states), each)
+        self.states.append((position, variant))

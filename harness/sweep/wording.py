@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from harness.sweep.database import Row
 from harness.sweep.disk.tree import Node
 
 _SHOWN = 40
@@ -36,8 +35,3 @@ def node_in_words(node: Node | None, start: int = 0) -> str:
         return f"{counted(node.content.size, 'byte')}, all zeros"
     start = max(min(start, node.content.size) - _SHOWN // 4, 0)
     return f"{counted(node.content.size, 'byte')}, {'...' * bool(start)}{_quoted(node.content.read(start, _SHOWN + 1))}"
-
-
-def row_in_words(row: Row) -> str:
-    cells = [_quoted(value) if isinstance(value, bytes) else "NULL" if value is None else str(value) for value in row]
-    return f"({listed(cells, 5)})"

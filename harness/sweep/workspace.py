@@ -1,41 +1,126 @@
-"""The copy of the home, and confined runs in it. Every run uses the same path, so files that name it agree."""
+"""Where a sweep runs its command and shows its states. Every run uses the same path, so files that name it agree."""
 
 import os
 import shutil
-import time
-from collections.abc import Callable, Mapping, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 from harness.backends import backend
-from harness.backends.base import Supervisor
-from harness.backends.events import Answer, Call, Decision, Watcher, ops
-from harness.errors import UsageError
+from harness.backends.events import Answer, Call, Decision, Process, Watcher, ops
+from harness.errors import CannotJudge, UsageError
 from harness.sweep.disk.content import content_of
 from harness.sweep.disk.recorder import Recorder
+from harness.sweep.disk.recording import Recording
 from harness.sweep.disk.stage import Showcase
 from harness.sweep.disk.tree import Tree, scan
+from harness.sweep.options import Options
+from harness.sweep.promises import EXIT, Listener, Promise, promise_in
+from harness.sweep.rules.databases import SIDECARS
+from harness.sweep.session import SERVER, Outcome, Session
+from harness.sweep.wording import listed
 
-BACKGROUND_SECONDS = 10.0
-_OUTPUT_KEPT, _OUTPUT_MAX = 2_000, 1 << 20
-_LINES_SHOWN = 5
+
+class Performance(NamedTuple):
+    """One run of the command, with its server if it has one."""
+
+    outcome: Outcome
+    promises: list[Promise]
+    server_end: tuple[int | None, ...]
+    recording: Recording | None
 
 
-class Outcome(NamedTuple):
-    status: int | None
-    """None if it ran out of time."""
-    output: str
-    left_running: bool
-    refused: list[str]
-    recorder: Recorder | None
+class Workspace(ABC):
+    """The command sweeps a copy of a folder, and a scenario's step sweeps its world."""
 
-    def last_lines(self) -> list[str]:
-        return [line for line in self.output.splitlines() if line.strip()][-_LINES_SHOWN:]
+    before: Tree
+    by_default = True
+    """Whether the default judgement applies. A scenario has checks of its own."""
 
-    def ending(self) -> str:
-        if self.status is None:
-            return "did not end in time"
-        return f"exited {self.status}" if self.status >= 0 else f"died of signal {-self.status}"
+    def __init__(self, options: Options, home: Path, scratch: Path, environment: Mapping[str, str]) -> None:
+        self.options, self.home, self.scratch = options, home, scratch
+        self.ignores = options.ignoring()
+        # On a terminal, Python would not keep a promise back until its exit.
+        self.environment = {**environment, **({"PYTHONUNBUFFERED": "1"} if options.ack else {})}
+        self._showcase = Showcase(home)
+        self.kill_all: Callable[[], None] = lambda: None
+        """Ends the run that is under way."""
+
+    @abstractmethod
+    def session(self, *, for_the_command: bool = False) -> AbstractContextManager[Session]: ...
+
+    @abstractmethod
+    def run_command(self, session: Session, seconds: float, mark: Callable[[object], None]) -> Outcome:
+        """`mark` notes an event in the recording."""
+
+    def require_clean(self, outcome: Outcome) -> None:
+        """Raises CannotJudge unless a run with no fault has gone well."""
+        if outcome.status != 0:
+            timeout = f"did not end within {self.options.timeout:g} s (--timeout)"
+            what = "the server was never ready: it" if outcome.from_server else "the command"
+            lines = [f"with no fault at all, {what} {timeout if outcome.status is None else outcome.ending()}"]
+            lines += [*outcome.said(), *[f"refused: {listed(outcome.refused)}"] * bool(outcome.refused)]
+            raise CannotJudge("\n".join(lines))
+
+    def strikes(self, process: Process) -> bool:
+        """Whether errors are for this process."""
+        return process.owner == SERVER or not self.options.serve
+
+    def spares(self, path: str) -> bool:
+        """Whether calls on this path never fail."""
+        return False
+
+    def is_unsteady(self, path: str) -> bool:
+        """Whether calls on this path may rightly differ from run to run."""
+        return False
+
+    def is_output(self, path: str) -> bool:
+        """Whether the command prints there, other than through the session."""
+        return False
+
+    def recovered(self, tree: Tree) -> Tree:
+        """The state after a recovery that is no shell command."""
+        return tree
+
+    def show(self, tree: Tree) -> None:
+        self._showcase.show(tree)
+
+    def read(self) -> Tree:
+        return self._showcase.read() if os.path.lexists(self.home) else {}
+
+    def perform(self, *watchers: Watcher, seconds: float | None = None, record: bool = False) -> Performance:
+        """Runs the command on the state that is shown."""
+        options, promises = self.options, list[Promise]()
+        seconds = seconds or options.timeout
+        with self.session(for_the_command=True) as session:
+            self.kill_all = session.kill_all
+            recorder = Recorder(session.tracer, self.home, self._unrecorded) if record else None
+            mark = recorder.mark if recorder else lambda label: None
+
+            def hear(line: str) -> None:
+                if promise := promise_in(line, options.ack):
+                    promises.append(promise)
+                    mark(promise)
+
+            listener = Listener(lambda path: session.is_output(path) or self.is_output(path), hear)
+            watchers += (*filter(None, [recorder]), *[listener] * bool(options.ack))
+            watchers += (session.client_first,) * bool(options.ack and options.serve and record)
+            session.tracer.watch(*watchers)
+            for watcher in watchers:
+                session.callback(session.tracer.unwatch, watcher)
+            outcome = session.serve(options.serve, options.ready, seconds) if options.serve and options.ready else None
+            outcome = outcome or self.run_command(session, seconds, mark)
+            listener.flush()
+            if options.durable and outcome.status == 0:
+                mark(EXIT)
+            server_end = session.stop_server(seconds)
+            return Performance(outcome, promises, server_end, recorder.finish() if recorder else None)
+
+    def _unrecorded(self, path: str) -> bool:
+        """A database is opened with its journal, even if a glob covers that."""
+        return self.ignores(path) and not path.endswith(SIDECARS)
 
 
 class _InstantSyncs(Watcher):
@@ -51,12 +136,20 @@ class _InstantSyncs(Watcher):
         return Answer(0) if call.op == "sync-all" or call.path.startswith(self._inside) else None
 
 
-class Workspace:
-    def __init__(self, original: str, scratch: Path) -> None:
-        self.scratch = scratch
-        self.home = scratch / "case/home"
-        self.home.parent.mkdir()
-        self._stage = Showcase(self.home)
+class CopiedHome(Workspace):
+    def __init__(self, options: Options, scratch: Path) -> None:
+        home, original = scratch / "case/home", options.home
+        home.parent.mkdir()
+        elsewhere = ("XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "XDG_RUNTIME_DIR")
+        environment = {name: value for name, value in os.environ.items() if name not in elsewhere} | {
+            "HERMES_HOME": str(home),
+            "PWD": str(home),
+            "HOME": str(scratch / "case/user"),
+            "TMPDIR": str(scratch / "case/tmp"),
+            # Python shrugs off a failure to cache a module from the home, which would look like unfinished work.
+            "PYTHONDONTWRITEBYTECODE": "1",
+        }
+        super().__init__(options, home, scratch, environment)
         self.reached_from_home = [original]
         """The home itself, and what its links lead to. A change that is refused there is one that we cannot judge."""
         try:
@@ -67,15 +160,6 @@ class Workspace:
             if node.kind == "link":
                 text = self._link_text(original, path, os.fsdecode(bytes(node.content)))
                 self.before[path] = node._replace(content=content_of(os.fsencode(text)))
-        elsewhere = ("XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "XDG_RUNTIME_DIR")
-        self._environment = {name: value for name, value in os.environ.items() if name not in elsewhere} | {
-            "HERMES_HOME": str(self.home),
-            "PWD": str(self.home),
-            "HOME": str(scratch / "case/user"),
-            "TMPDIR": str(scratch / "case/tmp"),
-            # Python shrugs off a failure to cache a module from the home, which would look like unfinished work.
-            "PYTHONDONTWRITEBYTECODE": "1",
-        }
 
     def _link_text(self, original: str, path: str, text: str) -> str:
         """A link into the home leads into the copy, and a link out of it still leads where it did."""
@@ -89,59 +173,35 @@ class Workspace:
 
     def show(self, tree: Tree) -> None:
         """Puts a state in the home, with an empty HOME and TMPDIR beside it."""
-        self._stage.show(tree)
+        super().show(tree)
         for other in self.home.parent.iterdir():
             if other != self.home:
                 other.unlink() if other.is_symlink() else Showcase(other).remove()
         for name in ("HOME", "TMPDIR"):
-            os.mkdir(self._environment[name])
+            os.mkdir(self.environment[name])
 
-    def read(self) -> Tree:
-        return self._stage.read() if os.path.lexists(self.home) else {}
+    def require_clean(self, outcome: Outcome) -> None:
+        for refusal in outcome.refused:
+            path = Path(refusal.partition(" ")[2])
+            if any(map(path.is_relative_to, self.reached_from_home)):
+                raise CannotJudge(
+                    f"the command tried to change {path}, which is outside the copy, and was refused;"
+                    " it must reach its files through the working directory or $HERMES_HOME, and not by a link out"
+                )
+        super().require_clean(outcome)
 
     def require_program(self, name: str) -> None:
-        search = os.pathsep.join(str(self.home / each) for each in os.get_exec_path(self._environment))
+        search = os.pathsep.join(str(self.home / each) for each in os.get_exec_path(self.environment))
         if not shutil.which(self.home / name if "/" in name else name, path=search):
             hint = "; a relative path starts from --home" if "/" in name and not os.path.isabs(name) else ""
             raise UsageError(f"{name}: no such program, or not executable{hint}")
 
-    def run(
-        self,
-        command: Sequence[str],
-        seconds: float,
-        *watchers: Watcher,
-        recording: Callable[[str], bool] | None = None,
-        variables: Mapping[str, str] | None = None,
-    ) -> Outcome:
-        """Waits for background children too. With `recording`, an ignore predicate, the run is recorded."""
-        with (
-            open(os.devnull, "rb") as nothing,
-            open(self.scratch / "output", "a+b", buffering=0) as file,
-            backend().supervisor([*watchers, _InstantSyncs(self.home.parent)]) as tracer,
-        ):
-            output = file.fileno()
-            os.ftruncate(output, 0)
-            confinement = tracer.fence(self.home.parent)
-            recorder = Recorder(tracer, self.home, recording) if recording else None
-            tracer.watch(confinement, *[recorder] if recorder else [])
-            process = tracer.run(
-                "command",
-                command,
-                cwd=self.home,
-                environment={**self._environment, **(variables or {})},
-                stdio=(nothing.fileno(), output, output),
-            )
-            _wait(tracer, lambda: process.status is not None, seconds, output)
-            status = process.status
-            if status is not None:
-                _wait(tracer, lambda: False, min(seconds, BACKGROUND_SECONDS), output)
-            tail = os.pread(output, _OUTPUT_KEPT, max(os.fstat(output).st_size - _OUTPUT_KEPT, 0))
-            text = tail.decode(errors="replace").replace(f"{self.home}/", "")
-            return Outcome(status, text, bool(tracer.living()), list(confinement.refused), recorder)
+    @contextmanager
+    def session(self, *, for_the_command: bool = False) -> Iterator[Session]:
+        with backend().supervisor([_InstantSyncs(self.home.parent)]) as tracer:
+            tracer.watch(fence := tracer.fence(self.home.parent))
+            with Session(tracer, fence, self.home, self.home.parent, self.environment) as session:
+                yield session
 
-
-def _wait(tracer: Supervisor, done: Callable[[], bool], seconds: float, output: int) -> None:
-    deadline = time.monotonic() + seconds
-    while not tracer.run_until(done, 0.05) and tracer.living() and time.monotonic() < deadline:
-        if os.fstat(output).st_size > _OUTPUT_MAX:
-            os.ftruncate(output, 0)  # A program that prints without end must not fill the disk.
+    def run_command(self, session: Session, seconds: float, mark: Callable[[object], None]) -> Outcome:
+        return session.run("command", self.options.command, seconds)

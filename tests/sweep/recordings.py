@@ -1,8 +1,11 @@
 import os
+import sqlite3
 import sys
+from contextlib import closing
 
 from harness.backends.linux.isolation import isolated
 from harness.backends.linux.tracer import Tracer
+from harness.sweep import sweep
 from harness.sweep.disk.recorder import Recorder
 from harness.sweep.disk.tree import scan
 
@@ -22,6 +25,23 @@ def make_home(tmp_path, files):
         (home / name).parent.mkdir(parents=True, exist_ok=True)
         (home / name).write_text(text)
     return home
+
+
+def causes(home, command, faults, **options):
+    """The causes found, or the verdict and its reasons if there is neither a finding nor a pass."""
+    cases = sweep(home, command, faults=faults.split(","), **options).cases
+    unknown = {reason for case in cases if case.verdict == "unknown" for reason in case.reasons}
+    return {violation.cause for case in cases for violation in case.violations} | unknown
+
+
+def sql(script, *, first="", then=""):
+    opening = "import sqlite3; db = sqlite3.connect('db', isolation_level=None); run = db.executescript"
+    return python(f"{first}{opening}\nrun({script!r})\n{then}")
+
+
+def make_database(home, script):
+    with closing(sqlite3.connect(home / "db")) as db:
+        db.executescript(script)
 
 
 def record(home, command, *, watchers=lambda tracer: (), status=0, **options):

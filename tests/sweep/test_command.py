@@ -12,7 +12,7 @@ from click.testing import CliRunner
 
 from harness.commands.sweep import sweep as command
 from harness.errors import UsageError
-from harness.sweep import replay, sweep, workspace
+from harness.sweep import replay, session, sweep
 from harness.sweep.disk.tree import scan
 from tests.sweep.recordings import make_home, python, shell
 
@@ -96,12 +96,19 @@ def test_bad_usage(home, words, message):
         (["--check", "touch ../../outside", "touch", "x"], "runs confined"),
         (shell('rm -r "$HERMES_HOME"'), "itself was removed"),
         (["--timeout", "0.5", "yes"], "did not end within 0.5 s"),
-        (python("import mmap; f = open('f', 'r+b'); mmap.mmap(f.fileno(), 0)[0] = 65"), "f was mapped"),
+        (
+            [
+                "--faults",
+                "kill",
+                *python("import mmap; f = open('g', 'w+b'); f.truncate(27); mmap.mmap(f.fileno(), 0)[:] = b'new' * 9"),
+            ],
+            "a mapping",
+        ),
         (shell("touch x; sleep 1000 &"), "background process"),
     ],
 )
 def test_what_cannot_be_judged_is_unknown(home, monkeypatch, words, message):
-    monkeypatch.setattr(workspace, "BACKGROUND_SECONDS", 0.2)
+    monkeypatch.setattr(session, "BACKGROUND_SECONDS", 0.2)
     result = invoke(home, *words)
     assert result.exit_code == 3
     assert message in result.output

@@ -5,15 +5,14 @@ from contextlib import closing
 
 import pytest
 
-from harness.sweep import sweep
-from tests.sweep.recordings import make_home, python, shell
+from tests.sweep.recordings import causes, make_home, python, shell
 
 FILES = {"f": "old\n", "log": "first\n", "d/inner": "inner\n"}
 SAVE = """
 import time, tempfile, json
 def save(path, data, sync=True):
     f, name = tempfile.mkstemp(dir=".")
-    os.write(f, data if isinstance(data, bytes) else data.encode())
+    with open(f, "wb", closefd=False) as file: file.write(data if isinstance(data, bytes) else data.encode())
     if sync: os.fsync(f)
     os.close(f); os.rename(name, path); os.fsync(os.open(".", os.O_RDONLY))
 """
@@ -32,13 +31,6 @@ def database(home):
         db.execute("create index by_body on t(body)")
         db.executemany("insert into t values (?, ?, 0)", [(n, f"row {n} " * 40) for n in range(30)])
     return home
-
-
-def causes(home, command, faults, **options):
-    """The causes found, or the verdict and its reasons if there is neither a finding nor a pass."""
-    cases = sweep(home, command, faults=faults.split(","), **options).cases
-    unknown = {reason for case in cases if case.verdict == "unknown" for reason in case.reasons}
-    return {violation.cause for case in cases for violation in case.violations} | unknown
 
 
 @pytest.mark.parametrize(
@@ -93,20 +85,23 @@ def test_durable_work_survives_a_power_cut_after_the_exit(home, script, found):
         ("save('f', os.urandom(16) + b'\\0fixed' * 9)", ""),
         ("import gzip; save('f', gzip.compress(str(time.time()).encode() * 50))", ""),
         ("save(f'backup-{time.time()}', 'copy'); open(tempfile.mkstemp(dir='.')[0]).close()", ""),
-        ("f = os.open('log', os.O_WRONLY | os.O_APPEND); os.write(f, b'%f\\n' % time.time()); os.fsync(f)", ""),
-        ("try: save('f', 'new')\nexcept OSError: pass", "error-ignored:f sync-error-ignored:f"),
-        ("try: save(f'backup-{time.time()}', 'copy')\nexcept OSError: pass", "error-ignored:* sync-error-ignored:*"),
+        ("f = open('log', 'ab'); f.write(b'%f\\n' % time.time()); f.flush(); os.fsync(f)", ""),
+        ("try: save('f', 'new')\nexcept OSError: pass", "error-ignored:f short-write-ignored:f sync-error-ignored:f"),
+        (
+            "try: save(f'backup-{time.time()}', 'copy')\nexcept OSError: pass",
+            "error-ignored:* short-write-ignored:* sync-error-ignored:*",
+        ),
         ("save('f', (open('f').read() if os.path.exists('f') else '') + 'x')", "unreadable-taken-for-empty:f"),
         ("with open('f', 'w') as f: f.write('new')", "error-leaves-damage:f"),
         (
-            "f = os.open('t', os.O_WRONLY | os.O_CREAT); os.write(f, b'new')\n"
+            "f = os.open('t', os.O_WRONLY | os.O_CREAT); os.write(f, b'n')\n"
             "try: os.fsync(f)\nexcept OSError: os.fsync(f)\nos.rename('t', 'f')",
             "sync-error-ignored:f",
         ),
         (
             "f = os.open('t', os.O_WRONLY | os.O_CREAT); os.write(f, b'%f' % time.time())\n"
             "try: os.write(f, b' and the data')\nexcept OSError: pass\nos.rename('t', 'f')",
-            "error-ignored:f",
+            "error-ignored:f short-write-ignored:f",
         ),
     ],
 )

@@ -121,11 +121,11 @@ def test_each_real_kill_leaves_one_of_the_states_derived_from_a_clean_run(tmp_pa
 MAPPING = "import mmap; f = open('b', 'r+b'); m = mmap.mmap(f.fileno(), 0, {}); "
 
 
-def test_a_store_through_a_mapping_is_unaccounted_unless_its_file_is_ignored(tmp_path):
-    home = make_home(tmp_path, FILES)
-    assert "b was mapped" in record(home, python(MAPPING.format("") + "m[0] = 65")).unaccounted[0]
-    assert not record(home, python(MAPPING.format("") + "m[0] = 66"), ignore=lambda path: path == "b").unaccounted
-    assert not record(home, python(MAPPING.format("prot=mmap.PROT_READ") + "m[0]")).unaccounted
+def test_stores_through_a_mapping_are_recorded_before_the_next_call(tmp_path):
+    program = MAPPING.format("") + "m[1] = 65; os.unlink('a'); m[3] = 66"
+    recording = record(make_home(tmp_path, FILES), python(program))
+    assert [getattr(step, "data", None) for step in recording.steps] == [b"A", None, b"B", None]
+    assert not recording.unaccounted
 
 
 def test_a_change_that_no_traced_call_made_is_unaccounted(tmp_path):

@@ -99,7 +99,7 @@ class Confinement(Fence):
         host = ipaddress.ip_address(address[4:8] if family == socket.AF_INET else address[8:24])
         host = getattr(host, "ipv4_mapped", None) or host
         if call.op == "bind":
-            allowed = host.is_loopback or (host.is_unspecified and not port)
+            allowed = host.is_loopback or (host.is_unspecified and (not port or _has_only_loopback()))
             return None if allowed else self._refuse(errno.EADDRNOTAVAIL, f"listening on {host} port {port}")
         if host.is_loopback and (listeners := procfs.listeners(port)):
             ours = {file.path for process in self._tracer.living() for file in process.open_files()}
@@ -107,6 +107,10 @@ class Confinement(Fence):
                 return None
         code = errno.ECONNREFUSED if host.is_loopback else errno.ENETUNREACH
         return self._refuse(code, f"connection to {host} port {port}")
+
+
+def _has_only_loopback() -> bool:
+    return [name for _, name in socket.if_nameindex()] == ["lo"]
 
 
 def _addresses(call: Call) -> list[bytes]:

@@ -3,6 +3,8 @@
 import os
 import re
 import struct
+from collections.abc import Callable
+from functools import partial
 
 from harness.backends.events import Call, Lock
 from harness.backends.linux import kernel, procfs, syscalls
@@ -105,6 +107,8 @@ def decode(call: Call) -> None:
             call.other = descriptor_path(thread, signed(value))
         elif word == "vector":
             call.length = sum(length for _, length in _vectors(call))
+        elif word == "address":
+            call.path, call.offset = procfs.mapped_at(thread, value)
         elif value:
             (call.offset,) = kernel.read_struct(thread, value, "Q")
     if call.name == "unlinkat" and call.flags & _AT_REMOVE_DIRECTORY:
@@ -116,6 +120,22 @@ def written(call: Call) -> bytes:
     if call.name in ("write", "pwrite64"):
         return kernel.read_memory(call.thread, call.arguments[1], length)
     return b"".join(kernel.read_memory(call.thread, *vector) for vector in _vectors(call))[:length]
+
+
+def shorten(call: Call, length: int) -> Callable[[], None]:
+    """Returns what undoes it, since a program may count on its registers and its vectors outlasting the call."""
+    places = {word: index for index, word in _LAYOUTS[call.name]}
+    call.length = length
+    if "length" in places:
+        kernel.set_argument(call.thread, places["length"], length)
+        return partial(kernel.set_argument, call.thread, places["length"], call.arguments[places["length"]])
+    whole, cut = b"", b""
+    for address, size in _vectors(call):
+        whole += struct.pack("QQ", address, size)
+        cut += struct.pack("QQ", address, min(size, length))
+        length -= min(size, length)
+    kernel.write_memory(call.thread, call.arguments[1], cut)
+    return partial(kernel.write_memory, call.thread, call.arguments[1], whole)
 
 
 def placement(call: Call, size: int) -> tuple[int, bool]:

@@ -121,6 +121,9 @@ def _furnish_namespaces() -> None:
             fcntl.ioctl(any_socket, _SET_INTERFACE_FLAGS, struct.pack("16sH22x", b"lo", _UP))
     except OSError as error:
         raise CannotJudge(f"cannot set up a private /proc and loopback: {error.strerror}") from error
+    # This network is ours alone. In it, a server that is started again finds its port free at once.
+    with suppress(OSError):
+        Path("/proc/sys/net/ipv4/tcp_max_tw_buckets").write_text("0")
 
 
 def _work(function: Callable[[], object], flags: int, writer: int) -> NoReturn:

@@ -112,13 +112,21 @@ def exit_instead(thread: int, status: int) -> None:
     _rewrite_aarch64_call(thread, 94, status)
 
 
+def set_argument(thread: int, index: int, value: int) -> None:
+    if MACHINE == "x86_64":
+        rdi_rsi_rdx_r10_r8_r9 = (14, 13, 12, 7, 9, 8)
+        ptrace(_POKE_USER, thread, rdi_rsi_rdx_r10_r8_r9[index] * 8, value)
+        return
+    general_set, registers = 1, (ctypes.c_long * 34)()
+    _register_set(_GET_REGISTERS, thread, general_set, ctypes.addressof(registers), ctypes.sizeof(registers))
+    registers[index] = value
+    _register_set(_SET_REGISTERS, thread, general_set, ctypes.addressof(registers), ctypes.sizeof(registers))
+
+
 def _rewrite_aarch64_call(thread: int, call_number: int, x0: int) -> None:
     """There, one register holds both the first argument and the result."""
-    general_set, call_number_set = 1, 0x404
-    registers, number = (ctypes.c_long * 34)(), ctypes.c_int(call_number)
-    _register_set(_GET_REGISTERS, thread, general_set, ctypes.addressof(registers), ctypes.sizeof(registers))
-    registers[0] = x0
-    _register_set(_SET_REGISTERS, thread, general_set, ctypes.addressof(registers), ctypes.sizeof(registers))
+    call_number_set, number = 0x404, ctypes.c_int(call_number)
+    set_argument(thread, 0, x0)
     _register_set(_SET_REGISTERS, thread, call_number_set, ctypes.addressof(number), ctypes.sizeof(number))
 
 

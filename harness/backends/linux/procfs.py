@@ -72,12 +72,24 @@ def locks(pid: int, descriptor: int) -> list[str]:
     return [line.split()[4] for line in lines if line.startswith("lock:")]
 
 
-def mapped_files(pid: int) -> set[str]:
+def _mappings(pid: int) -> list[list[str]]:
     with suppress(OSError):
         maps = os.fsdecode(Path(f"/proc/{living_thread(pid)}/maps").read_bytes())
-        rows = (line.split(maxsplit=5) for line in maps.splitlines())
-        return {row[5] for row in rows if len(row) == 6}
-    return set()
+        return [row for line in maps.splitlines() if len(row := line.split(maxsplit=5)) == 6]
+    return []
+
+
+def mapped_files(pid: int) -> set[str]:
+    return {row[5] for row in _mappings(pid)}
+
+
+def mapped_at(thread: int, address: int) -> tuple[str, int]:
+    """The file that is mapped shared at this address, if one is, and the offset in it."""
+    for span, permissions, offset, *_, path in _mappings(thread):
+        start, end = (int(each, 16) for each in span.split("-"))
+        if start <= address < end and permissions.endswith("s"):
+            return path, int(offset, 16) + address - start
+    return "", 0
 
 
 def listeners(port: int) -> set[str]:

@@ -14,7 +14,8 @@ class Syscall:
     """`layout` has a word for each argument.
 
     `path` follows a final link and `name` does not; `at` is the folder of the next one. A second path is `other`.
-    `fd` is the file acted on and `from` the one read. `-` is ignored, and the rest are fields of `Call`.
+    `fd` is the file acted on and `from` the one read, and `address` lies in a mapped file. `-` is ignored, and the
+    rest are fields of `Call`.
     """
 
     name: str
@@ -33,7 +34,7 @@ class Syscall:
 
 
 _LOCK_COMMANDS = (F_GETLK, F_SETLK, F_SETLKW, F_OFD_GETLK, F_OFD_SETLK, F_OFD_SETLKW)
-_MAP_SHARED = 1
+_MAP_SHARED, _MS_SYNC = 1, 4
 
 _ALL = (
     Syscall("open", 2, None, "open", "path flags"),
@@ -61,6 +62,7 @@ _ALL = (
     Syscall("fallocate", 285, 47, "allocate", "fd flags offset length"),
     Syscall("fsync", 74, 82, "sync", "fd"),
     Syscall("fdatasync", 75, 83, "sync", "fd"),
+    Syscall("msync", 26, 227, "sync", "address length", unless_zero=(2, _MS_SYNC)),
     Syscall("sync", 162, 81, "sync-all", ""),
     Syscall("syncfs", 306, 267, "sync-all", "fd"),
     Syscall("mmap", 9, 222, "map", "- length flags - fd offset", unless_zero=(3, _MAP_SHARED)),

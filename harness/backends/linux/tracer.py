@@ -17,10 +17,10 @@ from pathlib import Path
 from typing import NoReturn, Self
 
 from harness.backends.base import Supervisor
-from harness.backends.events import Answer, Call, Decision, Hold, Op, Process, Watcher
+from harness.backends.events import Answer, Call, Decision, Hold, Op, Process, Shorten, Watcher
 from harness.backends.linux import kernel, procfs, seccomp
 from harness.backends.linux.confinement import Confinement
-from harness.backends.linux.decode import decode, descriptor_path
+from harness.backends.linux.decode import decode, descriptor_path, shorten
 from harness.backends.linux.events import StoppedCall, Tracee
 from harness.backends.linux.rest import all_wait
 from harness.backends.linux.syscalls import SYSCALLS
@@ -41,6 +41,13 @@ class _Thread:
     held: Call | None = None
     still_to_ask: Sequence[Watcher] = ()
     in_vfork: bool = False
+    restore: Callable[[], None] | None = None
+    """Puts back the arguments of a shortened call."""
+
+    def restore_arguments(self) -> None:
+        restore, self.restore = self.restore, None
+        if restore:
+            restore()
 
 
 class Tracer(Supervisor):
@@ -302,6 +309,8 @@ class Tracer(Supervisor):
         if decision is None:
             for index, watcher in enumerate(to_ask):
                 decision = watcher.before(call)
+                if isinstance(decision, Shorten):
+                    thread.restore, decision = shorten(call, decision.length), None
                 if decision is None:
                     continue
                 if isinstance(decision, Hold):
@@ -311,14 +320,16 @@ class Tracer(Supervisor):
         interested = [watcher for watcher in thread.awaited[1] if watcher.wants_result(call)] if thread.awaited else []
         if isinstance(decision, Answer):
             kernel.skip_call(call.thread, decision.result)
+            thread.restore_arguments()
             call.answered = True
             self._report(thread, call, interested, decision.result)
         else:
-            thread.awaited = (call, interested) if interested else None
+            thread.awaited = (call, interested) if interested or thread.restore else None
             self._resume(call.thread, thread)
 
     def _returned(self, tid: int, thread: _Thread) -> None:
         result = kernel.result(tid)
+        thread.restore_arguments()
         if thread.awaited:
             (call, interested), thread.awaited = thread.awaited, None
             call.thread = tid

@@ -116,10 +116,10 @@ def content_of(data: bytes) -> Content:
     return Content(draft.size, draft.blocks)
 
 
-def load(path: str) -> Content:
-    """Skips holes, so a sparse file of any size is cheap."""
+def load(source: str | int) -> Content:
+    """From a path or a descriptor. Skips holes, so a sparse file of any size is cheap."""
     draft = Draft(EMPTY)
-    descriptor = os.open(path, os.O_RDONLY)
+    descriptor = os.dup(source) if isinstance(source, int) else os.open(source, os.O_RDONLY)
     try:
         size, offset = os.fstat(descriptor).st_size, 0
         while offset < size:

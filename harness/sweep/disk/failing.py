@@ -17,19 +17,22 @@ from pathlib import Path
 from random import Random
 from typing import NamedTuple
 
-from harness.backends.events import Answer, Call, Decision, Op, Watcher, ops
+from harness.backends.events import Answer, Call, Decision, Op, Process, Shorten, Watcher, ops
 from harness.sweep.disk.sampling import fair_sample
 from harness.sweep.disk.tree import walk
 
 _FULL, _BROKEN, _DENIED, _TOO_MANY = errno.ENOSPC, errno.EIO, errno.EACCES, errno.EMFILE
+SHORT, SHORT_THEN_FULL = -1, -2
+"""No errnos: the call takes half of its bytes. With the second, the disk has no room for the rest."""
+_SHORT_NAMES = {SHORT: "a short count", SHORT_THEN_FULL: "a short count, then ENOSPC"}
 _ERRORS: dict[Op, tuple[int, ...]] = {
     "open": (_DENIED, _TOO_MANY, _BROKEN),
     "close": (_BROKEN, _FULL),
     "read": (_BROKEN,),
     "list": (_BROKEN,),
     "stat": (_DENIED, _BROKEN),
-    "write": (_FULL, _BROKEN),
-    "copy": (_FULL, _BROKEN),
+    "write": (_FULL, _BROKEN, SHORT, SHORT_THEN_FULL),
+    "copy": (_FULL, _BROKEN, SHORT),
     "allocate": (_FULL, _BROKEN),
     "truncate": (_BROKEN, _DENIED),
     "attributes": (_BROKEN, _DENIED),
@@ -58,14 +61,25 @@ class Point(NamedTuple):
     path: str
     """The name that the listed run used."""
 
+    @property
+    def variant(self) -> str:
+        """Its row in a map of states."""
+        return errno.errorcode.get(self.error, "short")
+
+    @property
+    def fault(self) -> str:
+        return _SHORT_NAMES.get(self.error) or errno.errorcode[self.error]
+
     def __str__(self) -> str:
-        return f"{errno.errorcode[self.error]} at {self.op} {self.path}"
+        return f"{self.fault} at {self.op} {self.path}"
 
 
 class _Counting(Watcher):
     ops = frozenset(_ERRORS) | ops("exec")
 
     def __init__(self, folder: Path, ignore: Callable[[str], bool]) -> None:
+        self.strikes: Callable[[Process], bool] = lambda _: True
+        """Whose calls count."""
         self._folder = os.path.realpath(folder)
         self._ignore = ignore
         self._first_names = {relative or "." for relative, *_ in walk(self._folder)}
@@ -75,6 +89,8 @@ class _Counting(Watcher):
     def _points(self, call: Call) -> list[Point]:
         if call.op == "exec":
             self._note_script(call)
+            return []
+        if not self.strikes(call.process):
             return []
         paths = [call.other, call.path] if call.op in ("rename", "link") else [call.path]
         paths += [call.other] * (call.op == "copy")
@@ -113,10 +129,19 @@ def _possible_errors(call: Call, path: str) -> tuple[int, ...]:
         return errors if writable and os.path.isfile(path) and not call.file().is_locked() else ()
     if call.op == "copy" and path != call.path:
         return (_BROKEN,)
+    if call.op in ("write", "copy") and _size_of(call) < 2:
+        return (_FULL, _BROKEN)
     if call.op == "mkdir" and os.path.lexists(path):
         return (_DENIED, _BROKEN)
     # Permission is checked when a path is followed, not when a descriptor is used.
     return tuple(error for error in errors if error != _DENIED) if call.is_on_descriptor() else errors
+
+
+def _size_of(call: Call) -> int:
+    """A copy usually asks for far more than there is."""
+    if call.op == "copy":
+        return min(call.length, os.path.getsize(call.other)) if os.path.isfile(call.other) else 0
+    return call.length
 
 
 class PointLister(_Counting):
@@ -145,13 +170,19 @@ class PointFailer(_Counting):
             for point in self._points(call):
                 if point._replace(path=self._point.path) == self._point:
                     self.fired = point
-                    self._retries = [attempt] * _RETRIES_REFUSED * ((point.op, point.error) == ("write", _FULL))
-                    return Answer(-point.error)
+                    return self._fail(call, point)
         elif self._retries and self._retries[0][0] == call.path:
             if self._retries.pop() == attempt:
                 return Answer(-_FULL)
             self._retries.clear()
         return None
+
+    def _fail(self, call: Call, point: Point) -> Decision:
+        taken = _size_of(call) // 2 if point.error < 0 else 0
+        if point.op == "write" and point.error in (_FULL, SHORT_THEN_FULL):
+            rest = call.path, None if call.offset is None else call.offset + taken, call.length - taken
+            self._retries = [rest] * (_RETRIES_REFUSED + bool(taken))
+        return Shorten(taken) if taken else Answer(-point.error)
 
 
 def sample_points(points: list[Point], limit: int, seed: int) -> list[Point]:

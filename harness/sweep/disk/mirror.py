@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 
 from harness.sweep.disk.content import BLOCK, EMPTY, load, stretches
-from harness.sweep.disk.recording import NameChange, Recording, Rename, Resize, Step, Write, nodes_of
+from harness.sweep.disk.recording import STORE, NameChange, Recording, Rename, Resize, Step, Sync, Write, nodes_of
 from harness.sweep.disk.replay import Replay, tree_at
 from harness.sweep.disk.tree import KINDS, Inode, inode, is_wal_index, measured_walk, read_node, scan
 
@@ -23,7 +23,6 @@ class Mirror:
         self.numbers: dict[Inode, int] = {}
         self.unsynced_outside: dict[Inode, int] = {}
         """For a file that may yet be moved in, the offset from which its data has not been synced."""
-        self.mapped: dict[int, str] = {}
         self.wal_indexes: set[int] = set()
         self._ignore = ignore
         self._entries: dict[int, dict[str, int]] = {}
@@ -90,8 +89,11 @@ class Mirror:
             return self.numbers[inode(status)]
         return self.adopt(path) if stat.S_IFMT(status.st_mode) in KINDS else None
 
-    def compare_content(self, number: int, source: str, label: str) -> None:
-        """For calls whose arguments do not tell their effect, such as a clone, a punched hole or one cut short."""
+    def compare_content(self, number: int, source: str | int, label: str, call: str = "write") -> int:
+        """For calls whose arguments do not tell their effect, such as a clone, a punched hole or one cut short.
+
+        Returns the bytes that it had to read.
+        """
         self._replay.advance(len(self.steps))
         model, real = self._replay.content(number), load(source)
         if real.size < model.size:
@@ -99,11 +101,34 @@ class Mirror:
             model = model.cut(real.size)
         blocks, size = real.differing_blocks(model), model.size
         for first, count in stretches(blocks, len(blocks)):
-            data = real.read(first * BLOCK, count * BLOCK)
-            self.steps.append(Write(number, label, first * BLOCK, data))
-            size = max(size, first * BLOCK + len(data))
+            offset, data = first * BLOCK, real.read(first * BLOCK, count * BLOCK)
+            if call == STORE and real.size == model.size:
+                changed = (int.from_bytes(data) ^ int.from_bytes(model.read(offset, len(data)))).to_bytes(len(data))
+                start = len(changed) - len(changed.lstrip(b"\0"))
+                offset, data = offset + start, data[start : len(changed.rstrip(b"\0"))]
+            self.steps.append(Write(number, label, offset, data, call))
+            size = max(size, offset + len(data))
         if size < real.size:
             self.steps.append(Resize(number, label, real.size))
+        return len(real.blocks) * BLOCK
+
+    def sync_range(self, number: int, label: str, offset: int, length: int) -> None:
+        """A sync of part of a file is as good as writing that part again, with O_SYNC."""
+        self._replay.advance(len(self.steps))
+        content = self._replay.content(number)
+        if not offset and length >= content.size:
+            self.steps.append(Sync(number, label, data_only=True))
+            return
+        dirty: set[int] = set()
+        for step in reversed(self.steps):
+            if isinstance(step, Sync) and step.node in (number, None):
+                break
+            if isinstance(step, Write) and step.node == number and not step.synced:
+                start, end = max(step.offset, offset), min(step.offset + len(step.data), offset + length)
+                dirty.update(range(start // BLOCK, -(-end // BLOCK)))
+        for first, count in stretches(sorted(dirty), len(dirty)):
+            if data := content.read(first * BLOCK, count * BLOCK):
+                self.steps.append(Write(number, label, first * BLOCK, data, "msync", synced=True))
 
     def finish(self) -> Recording:
         def shown(number: int | None) -> int | None:
@@ -142,11 +167,6 @@ class Mirror:
             if isinstance(step, Rename) and not self._ignore(step.path):
                 watched.update(nodes_of(step))
         recording.exempt = frozenset(recording.nodes.keys() - watched)
-        recording.unaccounted += [
-            f"{path} was mapped shared and writable, and stores through a mapping make no call"
-            for number, path in self.mapped.items()
-            if number in watched and number not in self.wal_indexes
-        ]
         different = [
             path
             for path in sorted(last.keys() | real.keys())

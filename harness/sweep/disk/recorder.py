@@ -18,12 +18,14 @@ from typing import NamedTuple
 from harness.backends.base import Supervisor
 from harness.backends.events import Call, Process, Watcher, ops
 from harness.errors import CannotJudge
+from harness.sweep.disk.content import BLOCK
 from harness.sweep.disk.mirror import Mirror
-from harness.sweep.disk.recording import Attributes, Mark, Recording, Resize, Sync, Write
+from harness.sweep.disk.recording import STORE, Attributes, Mark, Recording, Resize, Sync, Write
 from harness.sweep.disk.tree import BYTES_MAX, inode, is_wal_index
 
 STEPS_MAX = 1_000_000
 _WRITTEN_MAX = BYTES_MAX // 2
+_SCANNED_MAX = 16 << 30
 _SKIMMED = frozenset({"pwrite64", "fsync", "fdatasync"})
 _OFFSET_MAX = 1 << 62
 _READERS_MAX = 64
@@ -63,6 +65,9 @@ class Recorder(Watcher):
         self._unchecked: tuple[_Shortcut, int, int] | None = None
         self._blocking: dict[int, tuple[Call, _Ending]] = {}
         self._shortcuts: dict[tuple[int, int], _Shortcut] = {}
+        self._mappings: dict[int, tuple[int, str]] = {}
+        """For each node that was mapped shared and writable, a descriptor to read it by, and its name."""
+        self._scanned = 0
 
     def mark(self, label: object) -> None:
         """Notes an event, such as a printed line, after all calls so far. Its process must be stopped, or gone."""
@@ -73,6 +78,8 @@ class Recorder(Watcher):
         """Call it when nothing can change the folder: every process has ended, or is frozen."""
         self._settle()
         self._drop_shortcuts()
+        while self._mappings:
+            os.close(self._mappings.popitem()[1][0])
         return self._mirror.finish()
 
     def skims(self, thread: int, name: str, arguments: tuple[int, ...]) -> bool:
@@ -80,7 +87,7 @@ class Recorder(Watcher):
         if self._unchecked:
             self._read_back()
         shortcut = self._shortcuts.get((thread, arguments[0])) if name in _SKIMMED and self._tracer.alone else None
-        if not shortcut or self._tracer.path_of(thread, arguments[0]) != shortcut.path:
+        if not shortcut or self._mappings or self._tracer.path_of(thread, arguments[0]) != shortcut.path:
             return False
         if name != "pwrite64":
             self._steps.append(shortcut.sync._replace(data_only=name == "fdatasync"))
@@ -133,6 +140,11 @@ class Recorder(Watcher):
             (call, end), self._running = self._running, None
             call.await_result()
             self._end(end, call.result)
+        # A store makes no call, so all that is known is that it came before this one.
+        for number, (reader, label) in self._mappings.items():
+            self._scanned += self._mirror.compare_content(number, reader, label, STORE)
+            if self._scanned > _SCANNED_MAX:
+                raise CannotJudge(f"{label} is mapped, and watching it took more than {_SCANNED_MAX >> 30} GB of reads")
 
     def _end(self, end: _Ending, result: int | None) -> None:
         if result is None or result >= 0:
@@ -259,6 +271,9 @@ class Recorder(Watcher):
     def _renamed(self, call: Call, _: int | None) -> None:
         if call.op == "rename":
             self._mirror.compare_names("exchange" if call.flags & _RENAME_EXCHANGE else "rename", call.path, call.other)
+            for number, (reader, label) in self._mappings.items():
+                if label == self._label(call):
+                    self._mappings[number] = reader, self._mirror.label(call.other)
         elif call.op == "link":
             self._mirror.compare_names("link", call.other)
         elif call.op in ("unlink", "rmdir"):
@@ -274,7 +289,9 @@ class Recorder(Watcher):
             self._mirror.add(source, status, source)
 
     def _synced(self, call: Call, number: int, result: int | None) -> None:
-        if result is not None:
+        if result is not None and call.name == "msync":
+            self._mirror.sync_range(number, self._label(call), call.offset or 0, -(-call.length // BLOCK) * BLOCK)
+        elif result is not None:
             self._steps.append(Sync(number, self._label(call), data_only=call.name == "fdatasync"))
 
     def _sync_failed(self, call: Call, _: int | None) -> None:
@@ -293,4 +310,5 @@ class Recorder(Watcher):
     def _mapped(self, call: Call, number: int, _: int | None) -> None:
         if is_wal_index(call.path):
             self._mirror.wal_indexes.add(number)
-        self._mirror.mapped[number] = self._label(call)
+        elif number not in self._mappings and number not in self._mirror.wal_indexes:
+            self._mappings[number] = os.open(call.file().source(), os.O_RDONLY), self._label(call)

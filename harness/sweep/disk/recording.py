@@ -12,6 +12,10 @@ TOP = 0
 """The number of the recorded folder itself."""
 
 
+STORE = "store"
+"""The `call` of a write that was made through a shared mapping."""
+
+
 class Write(NamedTuple):
     node: int
     path: str
@@ -90,6 +94,8 @@ def nodes_of(step: Step) -> list[int]:
 
 def describe(step: Step) -> str:
     match step:
+        case Write() if step.call == STORE:
+            return f"store {len(step.data):,} bytes in {step.path} at {step.offset:,}, through a mapping"
         case Write():
             return f"write {len(step.data):,} bytes to {step.path} at {step.offset:,}{' (O_SYNC)' * step.synced}"
         case Resize():

@@ -97,6 +97,3 @@ def _set_attributes(path: str, node: Node) -> None:
     os.utime(path, ns=(node.modified_ns, node.modified_ns), follow_symlinks=False)
     if node.kind != "link":
         os.chmod(path, node.mode)
-
-
-Stage = Showcase

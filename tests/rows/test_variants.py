@@ -5,7 +5,7 @@ from random import Random
 
 import pytest
 
-from harness.sweep.variants import Variants
+from harness.rows.variants import Variants
 
 VALUES = {
     "float": lambda random: repr(1.7e9 + random.random() * 99),

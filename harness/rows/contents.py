@@ -1,0 +1,107 @@
+"""All that a database holds, as the next program to open it would find it."""
+
+import re
+import sqlite3
+from collections.abc import Mapping
+from contextlib import closing
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from harness.rows.comparison import tables_with_rows
+from harness.rows.health import FULL_TEXT, Health, agrees_with_its_content, failed_with, health_of, is_virtual
+from harness.rows.records import Records
+from harness.rows.sql import connect, quote
+from harness.rows.tables import StoredTable
+
+SCHEMA = "sqlite_master"
+
+_CONTENT_OPTION = re.compile(r"""\bcontent\s*=\s*(''|"")?""", re.IGNORECASE)
+
+
+@dataclass(frozen=True, eq=False)
+class Contents:
+    tables: Mapping[str, Records] = field(default_factory=dict)
+    health: Health = field(default=Health("sound", "ok"))
+    searches: frozenset[str] = frozenset()
+    """The tables that are full-text indexes."""
+    stale: frozenset[str] = frozenset()
+    """Those that name the table which they index, and disagree with it."""
+    foreign: frozenset[str] = frozenset()
+    """The tables in which a module that we lack keeps its data, in a format of its own."""
+
+    @property
+    def readable(self) -> bool:
+        return self.health.state in ("sound", "empty", "index-damaged")
+
+    @property
+    def sound(self) -> bool:
+        return self.health.state in ("sound", "empty")
+
+    @cached_property
+    def digest(self) -> int:
+        return hash((self.sound, self.stale, *((name, table.digest) for name, table in self.tables.items())))
+
+
+class _Layout(NamedTuple):
+    tables: list[StoredTable]
+    searches: frozenset[str]
+    external: list[str]
+    foreign: frozenset[str]
+
+
+class ContentsReader:
+    """For many states of a few databases: it works out each schema once."""
+
+    def __init__(self) -> None:
+        self._layouts: dict[tuple[object, ...], _Layout] = {}
+
+    def read(self, path: Path) -> Contents:
+        """`path` is a private copy, with any WAL or journal beside it."""
+        try:
+            with closing(connect(path.as_uri())) as connection:
+                # Nobody else has this copy, and nobody needs it to last.
+                connection.execute("PRAGMA locking_mode=exclusive")
+                connection.execute("PRAGMA synchronous=off")
+                health = health_of(connection)
+                return self._read(connection, health) if Contents(health=health).readable else Contents(health=health)
+        except sqlite3.DatabaseError as error:
+            return Contents(health=failed_with(error, path))
+
+    def _read(self, connection: sqlite3.Connection, health: Health) -> Contents:
+        listed = f"SELECT type, name, sql FROM {SCHEMA} WHERE name NOT LIKE 'sqlite!_%' ESCAPE '!' ORDER BY 1, 2"
+        schema = tuple(connection.execute(listed))
+        key = schema, health.state  # A damaged index cannot be opened.
+        if key not in self._layouts:
+            self._layouts[key] = _layout(connection, {name: sql for kind, name, sql in schema if kind == "table"})
+        layout = self._layouts[key]
+        stale = frozenset(name for name in layout.external if not agrees_with_its_content(connection, name))
+        entries = [tuple(text.encode() for text in entry) for entry in schema]
+        if version := connection.execute("PRAGMA user_version").fetchone()[0]:
+            entries.append((b"pragma", b"user_version", version))
+        tables = {SCHEMA: Records(("type", "name", "sql"), ("type", "name"), entries)} if entries else {}
+        connection.text_factory = bytes
+        for table in layout.tables:
+            rows = connection.execute(f"SELECT {', '.join(map(quote, table.columns))} FROM {table.source} NOT INDEXED")
+            tables[table.name] = Records(table.columns, tuple(table.key), rows.fetchall())
+        return Contents(tables, health, layout.searches, stale, layout.foreign)
+
+
+def _layout(connection: sqlite3.Connection, definitions: Mapping[str, str]) -> _Layout:
+    virtual = {name: sql for name, sql in definitions.items() if is_virtual(sql)}
+    searches = {name: found[1] for name, sql in virtual.items() if (found := FULL_TEXT.search(sql))}
+    tables, external, foreign = [], [], set()
+    for table in tables_with_rows(connection):
+        owner, _, part = table.name.rpartition("_")
+        option = _CONTENT_OPTION.search(virtual[table.name]) if table.name in searches else None
+        if option and not option[1]:
+            # It would only show the other table's rows again.
+            external += [table.name] * (searches[table.name] == "5")
+        elif owner in searches and part in ("data", "idx", "docsize", "config", "segdir", "segments", "stat"):
+            continue  # An index that needs a tokenizer. Its text is in the `content` table.
+        else:
+            tables.append(table)
+            if owner in virtual and owner not in searches and not any(each.name == owner for each in tables):
+                foreign.add(table.name)
+    return _Layout(tables, frozenset(searches), external, frozenset(foreign))

@@ -1,0 +1,175 @@
+"""What one table may hold at any moment of a command, and what it must hold once the work is complete."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from functools import cached_property, reduce
+from operator import and_, or_
+
+from harness.rows.records import Change, Columns, Records, Row, changes
+from harness.rows.variants import Variants
+
+_DIGITS = re.compile(r"\d+")
+
+
+class ExpectedRecords:
+    """`afters` has the table as each clean run left it. A value that differs between them may differ again."""
+
+    def __init__(self, before: Records, afters: Sequence[Records]) -> None:
+        self._before, self._afters, self._after = before, afters, afters[0]
+        self._columns = afters[0].columns
+        # A row is still the same row when the command adds or drops a column.
+        self._shared = before.shared(self._after)
+
+    @cached_property
+    def _key(self) -> Columns:
+        """With no primary key, a first column whose values are distinct names the records."""
+        sides = (self._before, *self._afters)
+        for key in (self._after.key, self._before.key):
+            if key and (set(key) <= set(self._shared) or not self._shared):
+                return key
+        first = self._shared[:1]
+        return first if all(len(set(side.only(first))) == len(side.rows) for side in sides) else ()
+
+    @cached_property
+    def _in_both(self) -> dict[Columns, Counter[Row]]:
+        """The rows that are there before and after: whole, by key, and but for a varying value."""
+        steady = tuple(column for column in self._shared if column in self._steady_columns) if self._varying[0] else ()
+        return {
+            columns: reduce(and_, (after.counted(columns) for after in self._afters), self._before.counted(columns))
+            for columns in (self._key, self._shared, steady)
+            if columns
+        }
+
+    def lost(self, table: Records) -> list[Change]:
+        """The records that are there before and after, and not in `table`."""
+        for columns, both in self._in_both.items():
+            if missing := both - table.counted(columns):
+                return self._changes(columns, missing.elements(), table)
+        return []
+
+    def strangers(self, table: Records) -> list[Change]:
+        """The records of `table` that have neither their old value nor their new one."""
+        old_columns, new_columns = table.shared(self._before), table.shared(self._after)
+        old = self._before.counted(old_columns)
+        new = reduce(or_, (after.counted(new_columns) for after in self._afters))
+        if old_columns == new_columns == table.columns:
+            rows = list((table.counted(table.columns) - (old | new)).elements())
+        else:
+            rows = [row for row in table.rows if not _take(row, table.columns, (old_columns, old), (new_columns, new))]
+        if rows and self._varying[0]:
+            rows = self._unlike_varying(table, rows)
+        return self._changes(table.columns, rows, self._after)
+
+    def undone(self, table: Records) -> tuple[list[Change], list[Change]]:
+        """The records of a clean run that are absent, then those that it removes and that are present."""
+        rest = table.counted(self._columns)
+        absent = list((self._steady - rest).elements()) or self._pair((rest - self._steady).elements())[0]
+        most = reduce(or_, (after.counted(self._shared) for after in self._afters))
+        present = (table.counted(self._shared) & self._before.counted(self._shared)) - most
+        return self._changes(self._columns, absent, table), self._changes(self._shared, present.elements(), self._after)
+
+    def may_hide_a_loss(self, table: Records) -> bool:
+        """Whether rows that look replaced are absent. Clean runs may yet show that only a timestamp was."""
+        return len(table.rows) < min(len(self._before.rows), len(self._after.rows))
+
+    def may_be_the_clock(self, table: Records) -> bool:
+        """Whether a clean run in a later second could show that a strange value is a time."""
+        odd = set(table.only(self._columns)) - set(self._before.only(self._columns)) - set(self._after.rows)
+        return any(len(run) > 3 for row in odd for run in _DIGITS.findall(repr(row)))
+
+    def is_as_before(self, table: Records) -> bool:
+        columns = self._before.columns
+        return table.columns == columns and table.counted(columns) == self._before.counted(columns)
+
+    def _changes(self, columns: Columns, rows: Iterable[Row], other: Records) -> list[Change]:
+        found = Records(columns, self._key if set(self._key) <= set(columns) else (), list(rows))
+        return list(changes(found, other)) if found.rows else []
+
+    @cached_property
+    def _steady(self) -> Counter[Row]:
+        return reduce(and_, (after.counted(self._columns) for after in self._afters))
+
+    @cached_property
+    def _varying(self) -> list[list[Row]]:
+        return [list((after.counted(self._columns) - self._steady).elements()) for after in self._afters]
+
+    @cached_property
+    def _steady_columns(self) -> dict[str, int]:
+        def values(rows: list[Row], index: int) -> Counter[object]:
+            return Counter(row[index] for row in rows)
+
+        return {
+            column: index
+            for index, column in enumerate(self._columns)
+            if all(values(rows, index).keys() == values(self._varying[0], index).keys() for rows in self._varying)
+        }
+
+    def _grouped(self, rows: Iterable[Row]) -> dict[Row, list[Row]]:
+        groups: dict[Row, list[Row]] = {}
+        for row in rows:
+            groups.setdefault(tuple(row[index] for index in self._steady_columns.values()), []).append(row)
+        return groups
+
+    @cached_property
+    def _patterns(self) -> dict[Row, list[tuple[Row, list["_Cell"]]]]:
+        """The varying rows of the clean runs, paired by their steady columns and then in order."""
+        runs = [self._grouped(each) for each in self._varying]
+        return {
+            key: [
+                (versions[0], [_Cell(values) for values in zip(*versions, strict=True)])
+                for versions in zip(*(run.get(key, []) for run in runs), strict=False)
+            ]
+            for key in runs[0]
+        }
+
+    def _pair(self, rows: Iterable[Row]) -> tuple[list[Row], list[Row]]:
+        """The varying rows that none of `rows` is like, and those of `rows` that are left over."""
+        found, absent = self._grouped(rows), []
+        for key, patterns in self._patterns.items():
+            candidates = found.get(key, [])
+            for example, cells in patterns:
+                match = next((row for row in candidates if all(map(_Cell.matches, cells, row))), None)
+                absent.append(example) if match is None else candidates.remove(match)
+        return absent, [row for group in found.values() for row in group]
+
+    def _unlike_varying(self, table: Records, rows: list[Row]) -> list[Row]:
+        steady = tuple(column for column in self._steady_columns if column in table.columns)
+        if table.columns == self._columns:
+            rows, known = self._pair(rows)[1], set()
+        else:
+            known = set(Records(self._columns, (), self._varying[0]).only(steady))
+        # A row may also be as it was, but for a value that varies.
+        replaced = self._before.counted(self._shared) - self._after.counted(self._shared)
+        known.update(Records(self._shared, (), list(replaced)).only(steady if steady != self._key else ()))
+        if sum(map(len, self._patterns.values())) < len(self._varying[0]):
+            # The runs pair the same values differently, as threads do that race for ids.
+            seen = [set(Records(self._columns, (), self._varying[0]).only((column,))) for column in steady]
+            parts = Records(table.columns, (), rows).only(steady)
+            known.update(part for part in parts if all((cell,) in each for cell, each in zip(part, seen, strict=True)))
+        return [row for row in rows if not known.intersection(Records(table.columns, (), [row]).only(steady))]
+
+
+def _take(row: Row, columns: Columns, *sides: tuple[Columns, Counter[Row]]) -> bool:
+    """Uses up one copy of the row from the first side that has one."""
+    for shared, counts in sides:
+        part = tuple(row[columns.index(column)] for column in shared)
+        if counts[part] > 0:
+            counts[part] -= 1
+            return True
+    return False
+
+
+class _Cell:
+    def __init__(self, values: Sequence[object]) -> None:
+        self._values = values
+        texts = [value for value in values if isinstance(value, bytes)]
+        self._varies = len(set(values)) > 1
+        self._variants = Variants(texts) if self._varies and len(texts) == len(values) else None
+
+    def matches(self, value: object) -> bool:
+        if value in self._values:
+            return True
+        if self._variants:
+            return isinstance(value, bytes) and self._variants.matches(value)
+        return self._varies and value is not None

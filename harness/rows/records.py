@@ -1,0 +1,113 @@
+"""Keyed records, and how one set of them differs from another: a table's rows, or the lines of a view."""
+
+import marshal
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from operator import itemgetter
+from typing import NamedTuple
+
+KEYS_SHOWN = 10
+_VALUE_WIDTH = 60
+
+Row = tuple[object, ...]
+Columns = tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Records:
+    """Text is kept as bytes."""
+
+    columns: Columns = ()
+    key: Columns = ()
+    rows: Sequence[Row] = ()
+
+    @cached_property
+    def digest(self) -> int:
+        # Of bytes, since Python hashes -1 like -2. Later versions of the format depend on which objects are shared.
+        return hash(marshal.dumps((self.columns, self.rows), 2))  # type: ignore[arg-type]
+
+    def only(self, columns: Columns) -> Sequence[Row]:
+        """The rows with only these columns, and none if a column is missing."""
+        if columns == self.columns:
+            return self.rows
+        if not columns or not set(columns) <= set(self.columns):
+            return ()
+        picked = map(itemgetter(*map(self.columns.index, columns)), self.rows)
+        return list(picked if len(columns) > 1 else zip(picked))
+
+    def counted(self, columns: Columns) -> Counter[Row]:
+        return Counter(self.only(columns))
+
+    def shared(self, other: "Records") -> Columns:
+        return tuple(column for column in self.columns if column in other.columns)
+
+
+NO_RECORDS = Records()
+
+
+class Change(NamedTuple):
+    """A record that the other side does not have as it is."""
+
+    name: Mapping[str, object]
+    """Its key or, with none, its first columns."""
+    columns: Columns | None = None
+    """Those whose values differ, or None if the other side has no such record."""
+    copies: int = 1
+
+    def __str__(self) -> str:
+        label = ", ".join(f"{_printable(column)}={_shown(value)}" for column, value in self.name.items()) or "a row"
+        return f"{label} ({', '.join(map(_printable, self.columns))})" if self.columns else label
+
+
+@dataclass(frozen=True)
+class TableLoss:
+    table: str
+    total: int
+    """The rows that the table had."""
+    missing: int
+    changed: int
+    missing_keys: tuple[str, ...]
+    """The first few, like `id=7`. A row with no key is shown by its first columns."""
+    changed_keys: tuple[str, ...]
+    """The first few, like `id=7 (content, role)`."""
+
+
+def naming_columns(columns: Columns, key: Columns) -> Columns:
+    return key or columns[:3]
+
+
+def changes(records: Records, other: Records) -> Iterator[Change]:
+    """How `other` lacks each of these records, which the caller has found that it does not hold as they are."""
+    naming, shared = naming_columns(records.columns, records.key), records.shared(other)
+    theirs = dict(zip(other.only(records.key), other.only(shared), strict=False))
+    for index, name in enumerate(records.only(naming)):
+        ours = dict(zip(records.columns, records.rows[index], strict=True))
+        twin = zip(shared, theirs.get(name, ()), strict=False)
+        differing = tuple(column for column, value in twin if ours[column] != value)
+        yield Change(dict(zip(naming, map(_as_text, name), strict=True)), differing or None)
+
+
+def tally(table: str, found: Iterable[Change], total: int = 0) -> TableLoss | None:
+    counts = [0, 0]
+    keys: tuple[list[str], list[str]] = [], []
+    for change in found:
+        side = change.columns is not None
+        counts[side] += change.copies
+        if len(keys[side]) < KEYS_SHOWN:
+            keys[side].append(str(change))
+    return TableLoss(table, total, counts[0], counts[1], tuple(keys[0]), tuple(keys[1])) if any(counts) else None
+
+
+def _as_text(value: object) -> object:
+    return value.decode(errors="backslashreplace") if isinstance(value, bytes) else value
+
+
+def _shown(value: object) -> str:
+    text = "NULL" if value is None else repr(value)
+    return text if len(text) <= _VALUE_WIDTH else f"{text[:_VALUE_WIDTH]}…"
+
+
+def _printable(name: str) -> str:
+    return name if name.isprintable() else repr(name)

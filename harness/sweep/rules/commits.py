@@ -1,0 +1,64 @@
+"""Which of a database's states are whole transactions. Half of one can be sound, with each row old or new."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+from harness.sweep.disk.recording import Recording, Rename, Resize, Sync, Write
+from harness.sweep.disk.replay import Replay, tree_at
+from harness.sweep.disk.states import CrashState
+from harness.sweep.rules.databases import Databases
+
+
+class Commits:
+    def __init__(self, recording: Recording, path: str, reader: Databases) -> None:
+        self._recording, self._path, self._reader = recording, path, reader
+        self._digests: set[int] = set()
+        self._unread = self._committed()
+
+    @cached_property
+    def bare(self) -> list[tuple[int, int]]:
+        """The first and last step of each run of writes with no journal behind it. SQLite writes pages in order."""
+        journals = [f"{self._path}-journal", f"{self._path}-wal"]
+        first = tree_at(self._recording, 0)
+        guards = {name for name in journals if name in first and first[name].content.size}
+        runs: list[tuple[int, int]] = []
+        offset = None
+        for index, step in enumerate(self._recording.steps):
+            path = getattr(step, "path", "")
+            if path in journals and not isinstance(step, Sync):
+                guards.add(path) if isinstance(step, Write) else guards.discard(path)
+            elif path == self._path and isinstance(step, Write) and not guards:
+                goes_on = offset is not None and step.offset > offset
+                runs.append((runs.pop()[0] if goes_on else index, index))
+                offset = step.offset
+            elif path == self._path:
+                offset = None
+        return runs
+
+    @cached_property
+    def _midway(self) -> set[int]:
+        return {position for first, last in self.bare for position in range(first + 1, last + 1)}
+
+    def is_torn(self, state: CrashState) -> bool:
+        if not state.lost and state.position not in self._midway:
+            return False
+        digest = self._reader.digest(state.tree, self._path)
+        while digest not in self._digests and (another := next(self._unread, None)) is not None:
+            self._digests.add(another)
+        return digest not in self._digests
+
+    def _committed(self) -> Iterator[int]:
+        """What the database holds wherever a commit may just have ended."""
+        steps, path = self._recording.steps, self._path
+        positions = {0, len(steps), *(last + 1 for _, last in self.bare)}
+        for index, step in enumerate(steps):
+            if (isinstance(step, Rename | Resize) and step.path.startswith(path)) or (
+                isinstance(step, Write)
+                and (step.path == f"{path}-wal" or (step.path, step.offset) == (f"{path}-journal", 0))
+            ):
+                positions.add(index + 1)
+        replay = Replay(self._recording)
+        for position in sorted(positions - self._midway):
+            replay.advance(position)
+            if path in (tree := replay.tree()):
+                yield self._reader.digest(tree, path)

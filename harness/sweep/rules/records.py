@@ -1,0 +1,152 @@
+"""One store of records, a database or a view, against what it held before the command and after each clean run."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from harness.rows.contents import SCHEMA, Contents
+from harness.rows.expected import ExpectedRecords
+from harness.rows.records import NO_RECORDS, Change, Columns, Records, Row, changes
+from harness.sweep.problems import Problem, Rule, unreadable
+from harness.sweep.wording import counted, listed
+
+
+class _Mirror(NamedTuple):
+    """A search index that keeps its own copy of a table's keys or text."""
+
+    search: str
+    index_columns: Columns
+    table: str
+    columns: Columns
+
+    def holds(self, contents: Contents) -> bool:
+        index, table = (contents.tables.get(name, NO_RECORDS) for name in (self.search, self.table))
+        return index.counted(self.index_columns) == table.counted(self.columns)
+
+
+class RecordRules:
+    """`path` is empty for a view."""
+
+    def __init__(self, path: str, before: Contents, afters: Sequence[Contents]) -> None:
+        self._path, self.before, self.afters = path, before, afters
+        self._name = path or "the view"
+        self._expected = {
+            name: ExpectedRecords(
+                before.tables.get(name, NO_RECORDS), [after.tables.get(name, NO_RECORDS) for after in afters]
+            )
+            for name in sorted({*before.tables, *afters[0].tables}, key=lambda name: (name == SCHEMA, name))
+        }
+        self._harmless = {(name, table.digest) for name, table in before.tables.items()}
+        self.suspects_the_clock = False
+
+    def harm(self, state: Contents) -> Problem | None:
+        """What no moment of the command may show."""
+        if not state.sound and not (state.readable and not self.before.sound):
+            if self.before.readable:
+                return Problem("unsound", self._path, f"{self._name} is not a sound database: {state.health.detail}")
+            return None  # It was no better before.
+        if not self.before.readable:
+            return None
+        return next(self._harms(state), None)
+
+    def _harms(self, state: Contents) -> Iterator[Problem]:
+        for name, expected in self._expected.items():
+            table = state.tables.get(name, NO_RECORDS)
+            if (name, table.digest) in self._harmless:
+                continue
+            if lost := expected.lost(table):
+                yield self._about("rows-lost", name, "has lost {}", lost)
+            # A table's definition may pass through several forms.
+            if name != SCHEMA and (strangers := expected.strangers(table)):
+                self.suspects_the_clock |= expected.may_be_the_clock(table)
+                yield self._about("rows-changed", name, "has {} with neither the old value nor the new", strangers)
+            self.suspects_the_clock |= expected.may_hide_a_loss(table)
+            self._harmless.add((name, table.digest))
+        for name, columns, moved in self._moved:
+            if gone := moved.difference(*(table.only(columns) for table in state.tables.values())):
+                found = list(changes(Records(columns, (), list(gone)), NO_RECORDS))
+                yield self._about("rows-lost", name, "has lost {}, which a clean run only moves", found)
+        yield from self._stale(state, self.before)
+
+    def _stale(self, state: Contents, *healthy: Contents) -> Iterator[Problem]:
+        sides = (*healthy, self.afters[0])
+        names = [name for name in sorted(state.stale) if all(name in each.searches - each.stale for each in sides)]
+        for name in names + [mirror.search for mirror in self._mirrors if not mirror.holds(state)]:
+            yield Problem(
+                "stale-index", self._path, f"the search index {name} in {self._name} disagrees with its table"
+            )
+
+    def undone(self, state: Contents) -> Problem | None:
+        """What the finished work may not lack."""
+        if state.digest == self.afters[0].digest:
+            return None
+        return next((each._replace(rule="incomplete") for each in self._undone(state)), None)
+
+    def _undone(self, state: Contents) -> Iterator[Problem]:
+        if not state.sound and (self.afters[0].sound or not state.readable):
+            yield Problem("unsound", self._path, f"{self._name} is not a sound database: {state.health.detail}")
+        for name, expected in self._expected.items():
+            table = state.tables.get(name, NO_RECORDS)
+            absent, present = expected.undone(table)
+            if absent:
+                yield self._about("incomplete", name, "lacks {} that a clean run leaves", absent)
+            if present:
+                yield self._about("incomplete", name, "still has {} that a clean run removes", present)
+            if name != SCHEMA and (extra := expected.strangers(table)):
+                yield self._about("incomplete", name, "has {} that no clean run leaves", extra)
+        yield from self._stale(state)
+
+    def is_as_before(self, state: Contents) -> bool:
+        return state.digest == self.before.digest or (
+            state.stale == self.before.stale
+            and all(each.is_as_before(state.tables.get(name, NO_RECORDS)) for name, each in self._expected.items())
+        )
+
+    def _about(self, rule: Rule, table: str, words: str, found: list[Change]) -> Problem:
+        if table in self.before.foreign | self.afters[0].foreign:
+            return unreadable(self._path)
+        what = counted(len(found), "row") + f" of table {table}" if self._path else counted(len(found), "record")
+        examples = listed([str(change) for change in found[:3]])
+        return Problem(rule, self._path, f"{self._name} {words.format(what)}", (f"such as: {examples}",))
+
+    @cached_property
+    def _mirrors(self) -> list[_Mirror]:
+        tables, searches = self.afters[0].tables, self.afters[0].searches
+        candidates = [
+            _Mirror(index, *pair[:1], name, *pair[1:])
+            for index in searches & tables.keys() & self.before.tables.keys()
+            for name, table in tables.items()
+            if name not in searches and name != SCHEMA
+            for pair in ((tables[index].shared(table),) * 2, (tables[index].key, table.key))
+            if pair[0] and pair[1] and (table.rows or self.before.tables[index].rows)
+        ]
+        return [each for each in candidates if all(map(each.holds, (self.before, *self.afters)))]
+
+    @cached_property
+    def _moved(self) -> list[tuple[str, Columns, set[Row]]]:
+        """Text that leaves a table, or its key, and turns up under the same column names somewhere else."""
+        found = []
+        for name, old in self.before.tables.items():
+            columns = tuple(column for column in old.columns if (column,) != old.key)
+            new = self.afters[0].tables.get(name, NO_RECORDS)
+            if name == SCHEMA or not self._path or old.digest == new.digest:
+                continue
+            kept = set(new.only(old.key))
+            left = {row for row, key in zip(old.only(columns), _keys(old), strict=False) if key not in kept}
+            left = {row for row in left if any(isinstance(cell, bytes) for cell in row)}
+            for after in self.afters:
+                left &= set[Row]().union(*(table.only(columns) for table in after.tables.values()))
+            if left:
+                found.append((name, columns, left))
+        return found
+
+
+def _keys(table: Records) -> Sequence[Row | None]:
+    return table.only(table.key) or [None] * len(table.rows)
+
+
+def lines_of(contents: Contents) -> Iterator[bytes]:
+    """Each record as text, in which to look for what was promised."""
+    for name, table in contents.tables.items():
+        for row in () if name == SCHEMA else table.rows:
+            yield b"\t".join([cell if isinstance(cell, bytes) else str(cell).encode() for cell in row])

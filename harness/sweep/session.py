@@ -1,0 +1,180 @@
+"""Confined processes in a home: the command, its server, and the user's scripts."""
+
+import os
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import NamedTuple
+
+from harness.backends.base import Fence, Supervisor
+from harness.backends.events import Call, Decision, Hold, Process, Watcher, ops
+from harness.errors import CannotJudge
+
+BACKGROUND_SECONDS = 10.0
+SERVER = "server"
+_OUTPUT_KEPT, _OUTPUT_MAX, _RECORDS_MAX = 2_000, 1 << 20, 256 << 20
+_LINES_SHOWN = 5
+_HEAD_START_SECONDS = 0.5
+_READY_PAUSE_SECONDS = 0.02
+
+
+class Outcome(NamedTuple):
+    status: int | None
+    """None if it ran out of time."""
+    output: str
+    left_running: bool = False
+    refused: Sequence[str] = ()
+    records: bytes = b""
+    """Standard output, if it was kept apart."""
+    from_server: bool = False
+
+    def last_lines(self) -> list[str]:
+        return [line for line in self.output.splitlines() if line.strip()][-_LINES_SHOWN:]
+
+    def said(self) -> tuple[str, ...]:
+        return tuple(f"it said: {line}" for line in self.last_lines())
+
+    def ending(self) -> str:
+        if self.status is None:
+            return "did not end in time"
+        return f"exited {self.status}" if self.status >= 0 else f"died of signal {-self.status}"
+
+
+class ClientFirst(Watcher):
+    """Holds each of the server's changes until the client waits, so an answer that is sent too early is seen to be."""
+
+    ops = ops("write", "sync", "rename", "truncate", "unlink")
+
+    def __init__(self, home: Path) -> None:
+        self.held: list[Call] = []
+        self._inside = f"{home}/"
+
+    def before(self, call: Call) -> Decision:
+        if call.process.owner != SERVER or not f"{call.path}/".startswith(self._inside):
+            return None
+        self.held.append(call)
+        return Hold()
+
+
+class Session(ExitStack):
+    """`folder` is one that the processes may write to, since `> /dev/stderr` opens their output anew."""
+
+    def __init__(
+        self, tracer: Supervisor, fence: Fence, home: Path, folder: Path, environment: Mapping[str, str]
+    ) -> None:
+        super().__init__()
+        self.tracer, self._fence, self._home, self._folder, self._environment = tracer, fence, home, folder, environment
+        self.client_first = ClientFirst(home)
+        self._outputs: dict[str, int] = {}
+        self._server: Process | None = None
+        self.callback(self._kill, SERVER)
+
+    def is_output(self, path: str) -> bool:
+        return path in (f"{self._folder}/.command.out", f"{self._folder}/.{SERVER}.out")
+
+    def run(
+        self,
+        owner: str,
+        command: Sequence[str],
+        seconds: float,
+        variables: Mapping[str, str] | None = None,
+        *,
+        keep_records: bool = False,
+    ) -> Outcome:
+        """Waits for background children too, and kills those that outstay their time."""
+        records = self._output("records") if keep_records else None
+        process = self._start(owner, command, variables or {}, records)
+        self.wait(lambda: process.status is not None, seconds)
+        status = process.status
+        if status is not None:
+            self.wait(lambda: not self.tracer.living(owner), min(seconds, BACKGROUND_SECONDS))
+        outcome = self._outcome(owner, status)._replace(left_running=bool(self.tracer.living(owner)))
+        self._kill(owner)
+        if records is not None:
+            self._limit_output()
+            return outcome._replace(records=os.pread(records, os.fstat(records).st_size, 0))
+        return outcome
+
+    def script(self, text: str, seconds: float, *, finished: bool = False, keep_records: bool = False) -> Outcome:
+        variables = {"HERMES_HARNESS_FINISHED": str(int(finished))}
+        return self.run("script", ["/bin/sh", "-c", text], seconds, variables, keep_records=keep_records)
+
+    def serve(self, serve: str, ready: str, seconds: float) -> Outcome | None:
+        """None once the server is ready. Otherwise how it ended, with a status that is never 0."""
+        deadline = time.monotonic() + seconds
+        self._server = self._start(SERVER, ["/bin/sh", "-c", serve], {}, None)
+        while (probe := self.script(ready, max(deadline - time.monotonic(), 1))).status != 0:
+            if not self.tracer.living(SERVER):
+                return self._outcome(SERVER, self._server.status or 1)
+            if time.monotonic() > deadline or probe.status in (126, 127):
+                server = self._outcome(SERVER, probe.status if probe.status in (126, 127) else None)
+                return server._replace(output=f"{server.output}\n--ready {probe.ending()}\n{probe.output}")
+            self.wait(lambda: False, _READY_PAUSE_SECONDS)
+        return None
+
+    def stop_server(self, seconds: float) -> tuple[int | None, ...]:
+        """Asks it to end. Returns the statuses of its processes, which tell an orderly end from another."""
+        processes = self.tracer.living(SERVER)
+        for process in processes:
+            self.tracer.signal(process, "stop")
+        self.wait(lambda: not self.tracer.living(SERVER), min(seconds, BACKGROUND_SECONDS))
+        statuses = tuple(dict.fromkeys(process.status for process in processes))
+        self._kill(SERVER)
+        return statuses
+
+    def wait(self, done: Callable[[], object], seconds: float) -> None:
+        deadline, held = time.monotonic() + seconds, self.client_first.held
+        while not done() and self.tracer.living() and (left := deadline - time.monotonic()) > 0:
+            self.tracer.run_until(lambda: held or done(), min(left, 0.05))
+            self.let_catch_up("command")
+            self._limit_output()
+
+    def let_catch_up(self, client: str) -> bool:
+        """Lets the server's held calls go once the client waits. False if none was held."""
+        if not self.client_first.held:
+            return False
+        deadline = time.monotonic() + _HEAD_START_SECONDS
+        while not self.tracer.at_rest(client) and time.monotonic() < deadline:
+            if not self.tracer.step(block=False):
+                os.sched_yield()
+        while self.client_first.held:
+            self.tracer.release(self.client_first.held.pop(0))
+        return True
+
+    def _limit_output(self) -> None:
+        for name, output in self._outputs.items():
+            size = os.fstat(output).st_size
+            if name == "records" and size > _RECORDS_MAX:
+                raise CannotJudge(f"--view printed more than {_RECORDS_MAX >> 20} MB")
+            if name != "records" and size > _OUTPUT_MAX:
+                os.ftruncate(output, 0)  # A program that prints without end must not fill the disk.
+
+    def _output(self, name: str) -> int:
+        if name not in self._outputs:
+            self._outputs[name] = os.open(self._folder / f".{name}.out", os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o600)
+            self.callback(os.close, self._outputs[name])
+        os.ftruncate(self._outputs[name], 0)
+        return self._outputs[name]
+
+    def _start(self, owner: str, command: Sequence[str], variables: Mapping[str, str], records: int | None) -> Process:
+        output, environment = self._output(owner), {**self._environment, **variables}
+        with open(os.devnull, "rb") as nothing:
+            stdio = nothing.fileno(), output if records is None else records, output
+            return self.tracer.run(owner, command, cwd=self._home, environment=environment, stdio=stdio)
+
+    def _outcome(self, owner: str, status: int | None) -> Outcome:
+        output = self._outputs[owner]
+        tail = os.pread(output, _OUTPUT_KEPT, max(os.fstat(output).st_size - _OUTPUT_KEPT, 0))
+        text = tail.decode(errors="replace").replace(f"{self._home}/", "")
+        return Outcome(status, text, refused=list(self._fence.refused), from_server=owner == SERVER)
+
+    def kill_all(self) -> None:
+        for process in self.tracer.living():
+            self.tracer.signal(process, "kill")
+
+    def _kill(self, owner: str) -> None:
+        while living := self.tracer.living(owner):
+            for process in living:
+                self.tracer.signal(process, "kill")
+            self.tracer.step()

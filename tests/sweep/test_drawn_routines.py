@@ -1,0 +1,43 @@
+"""The judge itself is tested: every careless routine that is drawn must fail, and every careful one must pass."""
+
+import tempfile
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, Phase, given, seed, settings
+
+from harness.sweep import sweep
+from tests.sweep.recordings import python
+from tests.sweep.routines import KINDS
+
+CASES = [
+    pytest.param(kind, flaw, id=flaw or f"careful {kind.__name__}")
+    for kind, flaws in KINDS.items()
+    for flaw in (None, *flaws)
+]
+
+
+def check(kind, flaw, examples):
+    @seed(13)
+    @settings(
+        max_examples=examples, deadline=None, database=None, phases=[Phase.generate], suppress_health_check=HealthCheck
+    )
+    @given(kind(flaw))
+    def judged_rightly(routine):
+        with tempfile.TemporaryDirectory() as home:
+            routine.furnish(Path(home))
+            (case,) = sweep(home, python(routine.code), **routine.options).cases
+        assert case.verdict == ("fail" if flaw else "pass"), (case.reasons, case.violations)
+
+    judged_rightly()
+
+
+@pytest.mark.parametrize(("kind", "flaw"), CASES)
+def test_a_few_drawn_routines(kind, flaw):
+    check(kind, flaw, 1 if flaw else 3)
+
+
+@pytest.mark.nightly
+@pytest.mark.parametrize(("kind", "flaw"), CASES)
+def test_many_drawn_routines(kind, flaw):
+    check(kind, flaw, 12 if flaw else 50)

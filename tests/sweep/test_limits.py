@@ -1,0 +1,122 @@
+"""What is not judged is said to be, and a cure is one that works."""
+
+import pytest
+
+from harness.sweep import sweep
+from harness.sweep.printing import lines_of
+from tests.sweep.recordings import causes, make_home, python, shell
+
+FILES = {"f": "old\n" * 3000, "store": "\0\1old" * 3000, "app.pid": "17\n", "LOG": "12:00:00 old\n", "MSG": "old\n"}
+SAVE = "echo new > t; sync t; mv t f; sync ."
+MAP = "import mmap; m = mmap.mmap(os.open('f', os.O_RDWR), 0); "
+
+
+@pytest.fixture
+def home(tmp_path):
+    return make_home(tmp_path, FILES)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        python("f = os.open('store', os.O_WRONLY); os.pwrite(f, b'new', 2); os.pwrite(f, b'new', 9002)"),
+        shell(r"printf '\0a' >> store; printf '\0b' >> store"),
+        shell(r"cat store > /dev/null; printf '\0new' > t; mv t part-2; rm store"),
+        shell(r"printf '\0copy' > wal; : > store; printf '\0new' >> store; rm wal"),
+    ],
+)
+def test_a_format_that_we_cannot_read_is_unknown(home, command):
+    (case,) = sweep(home, command, faults=["kill"]).cases
+    assert case.verdict == "unknown"
+    assert "--view" in case.reasons[0]
+
+
+def test_a_file_of_any_format_can_be_lost_or_replaced_whole(home):
+    assert causes(home, shell(r"printf '\0new' > store"), "kill") == {"rewritten-in-place:store"}
+    assert causes(home, shell(r"printf '\0new' > t; mv t store"), "kill") == set()
+
+
+@pytest.mark.parametrize(("script", "name"), [("echo $$ > app.pid", "app.pid"), ("echo 12:00:01 new > LOG", "LOG")])
+def test_scratch_files_are_not_state_unless_they_are_all_of_the_work(home, script, name):
+    (case,) = sweep(home, shell(f"{script}; {SAVE}"), faults=["kill"]).cases
+    assert case.verdict == "pass"
+    assert f"scratch files ({name})" in case.notes[-1]
+    assert causes(home, shell(script), "kill") == {f"rewritten-in-place:{name}"}
+
+
+def test_a_file_that_only_passes_data_on_raises_no_alarm(home):
+    assert "--ignore it" in causes(home, shell("echo new > MSG; cat MSG > t; mv t f"), "kill").pop()
+
+
+def test_every_pass_ends_with_what_it_covered(home):
+    lines = list(lines_of(sweep(home, shell(SAVE), faults=["kill", "power"], ignore=["MSG"])))
+    assert [line.split()[0] for line in lines] == ["PASS", "covered:"] * 2
+    assert "what is ignored (MSG)" in lines[1]
+    assert "--durable" in lines[3]
+
+
+@pytest.mark.parametrize(
+    ("script", "found"),
+    [
+        ('d=$(cat f); rm f; echo "$d" > g', "removed-before-copied:f"),
+        ("exec 3< f; rm f; gzip <&3 > f.gz", "removed-before-copied:f"),
+        ("gzip f", ""),
+    ],
+)
+def test_data_that_moves_is_always_somewhere(home, script, found):
+    assert causes(home, shell(script), "kill") == set(found.split())
+
+
+@pytest.mark.parametrize(
+    ("write", "found"),
+    [
+        ("os.write(f, data)", "short-write-ignored:f"),
+        ("os.writev(f, [data[:9], data[9:]])", "short-write-ignored:f"),
+        ("os.sendfile(f, os.open('MSG', os.O_RDONLY), 0, 999)", "short-write-ignored:f"),
+        (
+            "n = os.write(f, data)\ntry: data[n:] and os.write(f, data[n:])\nexcept OSError: pass",
+            "short-write-ignored:f",
+        ),
+        ("while data: data = data[os.writev(f, [data]):]", ""),
+    ],
+)
+def test_a_short_write_must_be_finished(home, write, found):
+    code = f"f = os.open('t', os.O_WRONLY | os.O_CREAT); data = b'new' * 99\n{write}\nos.rename('t', 'f')"
+    assert causes(home, python(code), "errno") == set(found.split())
+
+
+@pytest.mark.parametrize(
+    ("code", "faults", "found"),
+    [
+        ("m[0:3] = m[9000:9003] = b'new'; m.flush()", "power", "rewritten-in-place:f"),
+        ("m[0:3] = b'new'; m.flush()", "kill,power", ""),
+        ("m[0:3] = b'new'; m.flush(0, 4096)", "power", ""),
+        ("m[0:3] = b'new'; m.flush(4096, 4096)", "power", "data-not-synced:f"),
+        ("m[0:3] = b'new'", "power", "data-not-synced:f"),
+    ],
+)
+def test_stores_through_a_mapping_are_writes(home, code, faults, found):
+    assert causes(home, python(MAP + code), faults, durable=True) == set(found.split())
+
+
+@pytest.mark.parametrize(
+    ("script", "fault", "cure"),
+    [
+        ("echo new > f", "kill", "temporary file"),
+        ("echo half > f; echo new > f", "kill", "once"),
+        ("echo new > t; mv t f", "power", "fsync the new file"),
+        ("echo new > f", "errno", "aside"),
+        ("echo new > t || true; mv t f", "errno", "exit with a failure"),
+        ('d=$(cat f); rm f; echo "$d" > g', "kill", "remove f last."),
+        ("cp f g; rm f", "power", "once the copy and its folder are synced"),
+    ],
+)
+def test_a_cure_is_printed_if_it_removes_the_finding(home, script, fault, cure):
+    (case,) = sweep(home, shell(script), faults=[fault]).cases
+    assert cure in case.violations[0].details[-1]
+
+
+def test_no_cure_is_printed_where_none_that_we_know_would_work(home):
+    (case,) = sweep(home, shell("echo new > t; mv t f; echo new > t; mv t MSG"), faults=["kill"], atomic=True).cases
+    assert case.verdict == "fail"
+    assert not any("cure" in line for violation in case.violations for line in violation.details)

@@ -1,0 +1,233 @@
+"""--view, --ack, --atomic, --rerun and --serve: each catches the careless program, and passes the careful one."""
+
+import json
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+
+from harness.errors import UsageError
+from harness.sweep import replay, sweep
+from harness.sweep.folders import LeftBehind, judge_folders
+from harness.sweep.options import Options, from_plan
+from tests.sweep.recordings import causes, make_database, make_home, python, shell, sql
+
+SERVER = """
+import socket
+log = os.open("keys", os.O_WRONLY | os.O_APPEND)
+listener = socket.socket(socket.AF_UNIX); os.path.exists("s") and os.unlink("s"); listener.bind("s"); listener.listen()
+while True:
+    client = listener.accept()[0]
+    if key := client.recv(99): {}
+"""
+CLIENT = """
+import socket
+for key in {}:
+    server = socket.socket(socket.AF_UNIX); server.connect("s"); server.send(key); server.recv(9) and os.write(1, key)
+"""
+
+
+@pytest.fixture
+def home(tmp_path):
+    home = make_home(tmp_path, {"a": "1\told\n", "b": "2\told\n", "keys": "first\n"})
+    make_database(home, "create table t(id integer primary key, body); insert into t values (1, 'item 17'), (2, 'two')")
+    return home
+
+
+def put(name, text):
+    return f"printf '{text}' > t; mv t {name}; "
+
+
+@pytest.mark.parametrize(
+    ("script", "view", "found"),
+    [
+        (put("a", "1\tnew\n") + put("b", "2\tnew\n") + "echo junk > keys", "cat a b", ""),
+        (put("a", "") + put("b", "2\told\n1\told\n"), "cat a b", "steps-not-atomic:a"),
+        (put("a", "1\tbusy\n") + put("a", "1\tnew\n"), "cat a b", "steps-not-atomic:a"),
+        ("rm a; " + put("a", "1\tnew\n"), "cat a b", "name-removed:a"),
+        (put("c", "3\tnew\n"), "cat c", ""),
+        (put("a", "1\tnew\n"), "cat a; echo noise $$ >&2; printf 'now\t'; date +%N", ""),
+    ],
+)
+def test_a_view_is_judged_in_place_of_the_files(home, script, view, found):
+    assert causes(home, shell(script), "kill", view=view) == set(found.split())
+
+
+@pytest.mark.parametrize(("view", "reason"), [("false", "even on the home after"), ("true", "prints nothing")])
+def test_a_view_that_shows_nothing_is_no_pass(home, view, reason):
+    assert reason in causes(home, shell("touch new"), "kill", view=view).pop()
+
+
+def test_a_view_shows_work_that_a_swallowed_error_left_undone(home):
+    assert "error-ignored" in causes(home, shell("echo 3 >> a || true"), "errno", view="cat a", limit=4)
+
+
+INSERT, SAY = "insert into t values (3, 'item 7')", "print('saved 7', flush=True)\n"
+
+
+@pytest.mark.parametrize(
+    ("first", "then", "ack", "found"),
+    [
+        ("", SAY, r"saved (\d+)", ""),
+        (SAY, "", r"saved (\d+)", "promised-too-early:db"),  # The 7 of 17 does not count.
+        (
+            "open('/dev/stderr', 'w').write('\\x1b[1msaved\\x1b[0m 7\\r\\n')\n",
+            "",
+            r"saved (\d+)$",
+            "promised-too-early:db",
+        ),
+        (f"open('app.log', 'a').write('12:00:00 item 7'); {SAY}", "", r"saved (\d+)", "promised-too-early:db"),
+        (SAY, "", "saved", "promised-too-early:db"),
+        ("", SAY, "saved", ""),
+    ],
+)
+def test_a_promise_holds_in_every_later_state(home, first, then, ack, found):
+    assert causes(home, sql(INSERT, first=first, then=then), "kill", ack=ack) == set(found.split())
+
+
+@pytest.mark.parametrize(("synchronous", "found"), [("normal", {"commit-not-synced:db"}), ("full", set())])
+def test_a_promise_survives_a_power_cut(home, synchronous, found):
+    make_database(home, "pragma journal_mode=wal")
+    command = sql(f"pragma synchronous={synchronous}; {INSERT}", then=SAY)
+    assert causes(home, command, "power", ack=r"saved (\d+)") == found
+
+
+def test_a_promise_that_follows_an_error_is_held_to(home):
+    found = causes(
+        home, shell("echo key >> keys || true; echo saved key; test -s a"), "errno", ack="saved (.*)", limit=9
+    )
+    assert "error-ignored:keys" in found
+
+
+def test_python_does_not_keep_a_promise_back_in_its_buffer(home):
+    command = [word for word in sql(INSERT, first="print('saved')\n") if word != "-I"]
+    assert causes(home, command, "kill", ack="saved") == {"promised-too-early:db"}
+
+
+def test_no_promise_is_no_pass(home):
+    assert "no printed line matches" in causes(home, sql(INSERT), "kill", ack="saved").pop()
+
+
+@pytest.mark.parametrize(
+    ("command", "found"),
+    [
+        (sql(f"{INSERT}; delete from t where id = 1"), "steps-not-atomic:db"),
+        (sql(f"begin; {INSERT}; delete from t where id = 1; commit"), ""),
+        (shell(put("a", "new") + put("b", "new")), "steps-not-atomic:a"),
+        (shell("echo 1 >> keys; echo 2 >> keys"), "steps-not-atomic:keys"),
+        (shell("touch new; echo text >> new"), "steps-not-atomic:new"),
+        (shell("mkdir d; echo text > t; mv t d/new"), ""),
+    ],
+)
+def test_atomic_work_is_all_there_or_not_at_all(home, command, found):
+    assert causes(home, command, "kill") == set()
+    assert causes(home, command, "kill", atomic=True) == set(found.split())
+
+
+@pytest.mark.parametrize(
+    ("command", "passes"),
+    [
+        (shell("echo new > a"), True),
+        (shell("mkdir lock; echo new > a; rmdir lock"), False),
+        (shell("test -e new || echo text > new"), False),
+        (sql("create table if not exists a(x); create table if not exists b(x)"), True),
+        (sql("update t set body = body || '!'"), False),
+    ],
+)
+def test_running_again_completes_the_work(home, command, passes):
+    found = causes(home, command, "kill", rerun=True)
+    assert {cause.partition(":")[0] for cause in found} == (set() if passes else {"cannot-run-again"})
+
+
+def test_a_small_sample_is_spent_on_states_that_differ_after_recovery(home):
+    """Only the few calls between two small commits are unsafe, among hundreds in a large one."""
+    fill = (
+        "with recursive n(i) as (select 9 union all select i + 1 from n where i < 150) select i, zeroblob(4000) from n"
+    )
+    migration = "create table half(x); alter table half rename to whole"
+    then = f"db.execute('pragma table_info(whole)').fetchall() or run({migration!r})"
+    command = sql(f"insert or ignore into t {fill}", then=then)
+    (case,) = sweep(home, command, faults=["kill"], rerun=True, limit=4).cases
+    assert (case.verdict, case.states) == ("fail", 4)
+
+
+@pytest.mark.parametrize(
+    ("steps", "fault", "verdict"),
+    [
+        ("os.write(log, key); client.send(b'ok')", "kill", "pass"),
+        ("client.send(b'ok'); os.write(log, key)", "kill", "fail"),
+        ("os.write(log, key); client.send(b'ok'); os.fsync(log)", "power", "fail"),
+        ("os.write(log, key); os.fsync(log); client.send(b'ok')", "power", "pass"),
+    ],
+)
+def test_a_server_answers_only_for_what_it_has_saved(home, steps, fault, verdict):
+    serve, ready = (
+        shlex.join(python(SERVER.format(steps))),
+        shlex.join(python(CLIENT.format([b""]).split("; server.send")[0])),
+    )
+    client = python(CLIENT.format([b"one\n"]))
+    view = "grep -ax '[a-z]*e' keys; echo end"
+    (case,) = sweep(home, client, faults=[fault], serve=serve, ready=ready, view=view, ack="(.+)").cases
+    assert case.verdict == verdict, case.reasons
+
+
+def test_a_server_must_start_on_every_state(home):
+    options = {"serve": "grep -q . a || exit 9; touch ../up; sleep 99", "ready": "test -e ../up", "check": "true"}
+    (case,) = sweep(home, shell("echo new > a"), faults=["kill"], **options).cases
+    assert [violation.message for violation in case.violations] == ["--serve exited 9 after a kill"]
+    assert "never ready: it exited 3" in causes(home, ["true"], "kill", serve="exit 3", ready="false").pop()
+
+
+@pytest.mark.nightly
+@pytest.mark.parametrize(("policy", "verdict"), [("always", "pass"), ("no", "fail")])
+def test_redis_over_loopback(home, policy, verdict):
+    (case,) = sweep(
+        home,
+        shell("for n in 1 2; do redis-cli -e set key-$n v; echo saved key-$n; done"),
+        faults=["power"],
+        disk="xfs",
+        serve=f"redis-server --save '' --appendonly yes --appendfsync {policy}",
+        ready="redis-cli -e dbsize",
+        view="redis-cli keys '*'",
+        ack=r"saved (\S+)",
+    ).cases
+    assert case.verdict == verdict, (case.reasons, case.violations)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"ack": "("}, "not a regular expression"),
+        ({"serve": "true"}, "go together"),
+        ({"view": " "}, "is empty"),
+        ({"view": "no-such-viewer"}, "--view cannot be run"),
+    ],
+)
+def test_a_bad_option_is_refused(home, options, message):
+    with pytest.raises(UsageError, match=message):
+        sweep(home, ["touch", "new"], **options)
+
+
+def test_a_plan_and_a_command_line_keep_every_option(home):
+    options = Options(str(home), ("true",), view="v", ack="(a)", atomic=True, rerun=True, serve="s", ready="r")
+    assert from_plan(json.loads(json.dumps(options.plan()))) == options
+    assert {"--view", "--ack", "--atomic", "--rerun", "--serve", "--ready"} < set(shlex.split(options.command_line()))
+
+
+def test_a_plan_from_the_first_release_replays(tmp_path, monkeypatch):
+    plan = json.loads((Path(__file__).parent / "plans/format-1.json").read_text())
+    make_home(tmp_path, {"todo.txt": "draft\n"}).rename(tmp_path / "notes")
+    monkeypatch.chdir(tmp_path)
+    assert "renamed-before-sync:todo.txt" in [violation.cause for violation in replay(plan).cases[0].violations]
+
+
+def test_a_folder_is_judged_as_a_state_is(home, tmp_path):
+    untouched = Path(shutil.copytree(home, tmp_path / "untouched"))
+    options = Options(str(home), tuple(sql(INSERT, then=SAY)), ack=r"saved (\d+)", durable=True)
+    states = [LeftBehind(untouched), LeftBehind(untouched, ["saved 7"]), LeftBehind(untouched, exited=True)]
+    assert [[each.rule for each in found] for found in judge_folders(options, states)] == [
+        [],
+        ["promise"],
+        ["incomplete"],
+    ]
