@@ -4,6 +4,7 @@ import subprocess
 import sys
 import textwrap
 
+from harness.packs.hermes.world.given import HermesGiven
 from harness.plans import Job
 from harness.runner import run_job
 from harness.scenario.library import find_scenarios
@@ -48,3 +49,7 @@ def any_program(folder, script):
 
 def causes(result):
     return {(violation.kind, violation.cause) for violation in result.violations}
+
+
+def given_of(case):
+    return HermesGiven.model_validate(case.script.given)

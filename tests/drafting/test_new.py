@@ -10,7 +10,7 @@ from harness.packs.hermes.drafting.paste import read_report
 from harness.packs.hermes.drafting.reading import Reading, read
 from harness.scenario.library import find_scenarios
 from harness.targets.choice import Choice, target_file, vocabulary
-from tests.playing import cli
+from tests.playing import cli, given_of
 
 WANTED = [claim for claims in TEMPLATES.values() for claim in claims]
 TODAY = date(2026, 12, 1)
@@ -86,11 +86,11 @@ def test_figures_are_read_in_any_language_and_kept_for_the_nightly_tier(tmp_path
     assert reading_of(tmp_path, report).platform == "Windows"
     cases = find_scenarios([str(drafted(tmp_path, report))], vocabulary(Choice()))[0].cases
     databases = {
-        (case.tier, *case.script.given.database.model_dump(include={"sessions", "messages", "size"}).values())
+        (case.tier, *given_of(case).database.model_dump(include={"sessions", "messages", "size"}).values())
         for case in cases
     }
     assert databases == {("gate", 24, 480, None), ("nightly", 531, 81_500, int(1.19 * 2**30))}
-    assert {case.script.given.snapshots[0].age for case in cases} == {106 * 86400}
+    assert {given_of(case).snapshots[0].age for case in cases} == {106 * 86400}
 
 
 def test_another_platform_leaves_the_scanner_out(tmp_path):

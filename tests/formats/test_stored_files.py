@@ -5,7 +5,10 @@ from pathlib import Path
 
 import pytest
 
+from harness.checks.judge import judge
 from harness.history import History, Wrote
+from harness.report.reading import read_results
+from harness.targets.load import built_in_target
 from tests.playing import cli
 
 VERSION_1 = Path(__file__).parent / "version-1"
@@ -25,6 +28,17 @@ def test_a_history_still_opens_whole():
     history = History.load(VERSION_1 / "history.jsonl")
     assert len(history.records) == len((VERSION_1 / "history.jsonl").read_text().splitlines()) - 1
     assert {write.outcome for write in history.of(Wrote)} == {"acknowledged"}
+
+
+def test_a_history_with_a_sweep_is_judged_as_its_run_was():
+    (case,) = read_results(VERSION_1 / "swept/results.json").cases
+    again = judge(History.load(VERSION_1 / "swept/history.jsonl"), built_in_target("reference"))
+    assert (again.verdict, again.violations) == ("fail", case.violations)
+
+
+def test_a_shard_still_merges(tmp_path):
+    assert cli("merge", VERSION_1 / "swept", "--out", tmp_path).returncode == 1
+    assert cli("replay", *(tmp_path / "plans").iterdir()).returncode == 1
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from harness.scenario.library import choose_cases, find_scenarios
 from harness.targets.choice import Choice, vocabulary
 from harness.targets.load import load_target_file
 from harness.targets.patterns import fill, match_line, match_words
-from tests.playing import cli, scenario_file
+from tests.playing import cli, given_of, scenario_file
 
 SEEDED = settings(derandomize=True, deadline=None, max_examples=150, database=None)
 CLEAN = """\
@@ -35,7 +35,10 @@ def cases(path):
 
 def scripts(tmp_path, data):
     (tmp_path / "file.yaml").write_bytes(data)
-    return [(case.id, case.script) for case in cases(tmp_path / "file.yaml")]
+    return [
+        (case.id, given_of(case), case.script.model_copy(update={"given": {}}))
+        for case in cases(tmp_path / "file.yaml")
+    ]
 
 
 @pytest.mark.parametrize(
@@ -150,13 +153,13 @@ def test_a_matrix_splices_drops_excludes_and_assigns_tiers(tmp_path):
       - run: doctor
     """
     found = find_scenarios([str(scenario_file(tmp_path, script))], vocabulary(Choice()))
-    seen = [(case.id, case.tier, len(case.script.steps), case.script.given.database.wal) for case in found[0].cases]
+    seen = [(case.id, case.tier, len(case.script.steps), given_of(case).database.wal) for case in found[0].cases]
     assert seen == [
         ("example[before=nothing,size=small]", "nightly", 2, 2**20),
         ("example[before=nothing,size=default]", "gate", 2, 0),
         ("example[before=two,size=default]", "gate", 3, 0),
     ]
-    assert found[0].cases[0].script.given.files == {"price.txt": "$5"}
+    assert given_of(found[0].cases[0]).files == {"price.txt": "$5"}
     assert [len(choose_cases(found, tier=tier, named=True)) for tier in ("quick", None, "nightly")] == [0, 2, 3]
 
 

@@ -18,7 +18,7 @@ def test_the_published_schema_is_current():
 
 
 def test_it_accepts_every_shipped_scenario():
-    paths = [*scenario_files(LIBRARIES["reference"]), *scenario_files(ROOT / "examples")]
+    paths = [*scenario_files(LIBRARIES["reference"]), *scenario_files(ROOT / "examples/buku")]
     assert len(paths) > 20
     assert [path.name for path in paths if not Draft202012Validator(SCHEMA).is_valid(parse(path.read_bytes()))] == []
 

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from harness import runner
 from harness.checks import judge
 from harness.commands.explore import _result
+from harness.packs.hermes.world import build
 from harness.plans import Job
 from harness.runner import run_job
 from harness.scenario.library import find_scenarios
@@ -64,7 +64,7 @@ def test_a_failure_of_the_harness_in_one_plan_is_not_outweighed_by_others(tmp_pa
     if broken == "a check":
         monkeypatch.setattr(judge, "CHECKS", [*judge.CHECKS, refuse])
     else:
-        monkeypatch.setattr(runner, "build_world", refuse)
+        monkeypatch.setattr(build, "build_world", refuse)
     explorer._run(healthy, coverage)
     assert _result("doctor", coverage).verdict == "unknown"
 

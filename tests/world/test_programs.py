@@ -190,7 +190,7 @@ def SessionDB(db_path):
         (None, {"python": Path("/bin/true")}, "not a working interpreter"),
         (None, {"python": Path("/absent")}, "not a working interpreter"),
         ("[project", {}, "pyproject.toml"),
-        ("", {}, "is not Hermes"),
+        ("", {}, "no pack knows it"),
         (PYPROJECT.format("1", '"helper"'), {}, "project.dependencies"),
         (PYPROJECT.format("1", ["a b"]), {}, "bad version or dependency"),
     ],

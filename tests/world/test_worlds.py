@@ -11,6 +11,7 @@ import tomllib
 from contextlib import closing
 
 import pytest
+from pydantic import ValidationError
 from ruamel.yaml import YAML
 from uv import find_uv_bin
 
@@ -135,7 +136,7 @@ def test_config_and_files(make_world):
 @pytest.mark.parametrize(
     ("given", "cause"),
     [
-        ({"snapshots": [{"profile": "work"}]}, "no profile work"),
+        ({"snapshots": [{"profile": "work"}]}, "unknown profile 'work'"),
         ({"snapshots": [{"age": "99 years"}]}, "at most"),
         ({"profiles": ["default"]}, "always there"),
         ({"database": {"wal": "1MB", "journal": "delete"}}, "cannot have a WAL"),
@@ -146,7 +147,7 @@ def test_config_and_files(make_world):
     ],
 )
 def test_impossible_worlds_are_refused(make_world, given, cause):
-    with pytest.raises(UsageError, match=cause):
+    with pytest.raises((UsageError, ValidationError), match=cause):
         make_world(**given)
 
 
