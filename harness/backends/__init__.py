@@ -1,17 +1,44 @@
 """Starts, watches, holds and fails processes. Nothing outside this package knows which system it is on."""
 
+import os
+import signal
 import sys
 from functools import cache
 
 from harness.backends.base import Backend
-from harness.errors import CannotJudge
+from harness.errors import UsageError
+
+NAMES = ("trace", "portable")
+VARIABLE = "HERMES_HARNESS_BACKEND"
+"""Names the back end. Workers and actors inherit it."""
+STOP_SIGNALS = [number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP", "SIGBREAK")]
+"""How this system asks the harness itself to end, apart from Ctrl-C."""
+
+
+def backend() -> Backend:
+    return _load(os.environ.get(VARIABLE) or ("trace" if sys.platform == "linux" else "portable"))
+
+
+def arguments() -> list[str]:
+    """What a command line needs to choose the same one."""
+    return ["--backend", name] if (name := os.environ.get(VARIABLE)) else []
 
 
 @cache
-def backend() -> Backend:
-    """Imported on first use, so that what only reads files works on any system."""
-    if sys.platform != "linux":
-        raise CannotJudge(f"there is no back end for {sys.platform}; run the harness in Linux or Docker")
-    from harness.backends.linux.backend import Linux
+def _load(name: str) -> Backend:
+    """Imported on first use, since each imports only on its own systems."""
+    if name not in NAMES:
+        raise UsageError(f"{VARIABLE} is {name!r}; the back ends are {' and '.join(NAMES)}")
+    if name == "trace":
+        if sys.platform != "linux":
+            raise UsageError("the back end `trace` needs Linux")
+        from harness.backends.linux.backend import Linux
 
-    return Linux()
+        return Linux()
+    if sys.platform == "win32":
+        from harness.backends.portable.windows import Windows
+
+        return Windows()
+    from harness.backends.portable.posix import Posix
+
+    return Posix()

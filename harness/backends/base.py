@@ -2,19 +2,24 @@
 
 import errno
 import os
+import select
+import signal
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import BinaryIO, Literal, TypeVar
+from typing import BinaryIO, Literal, TypeVar, get_args
 
 from harness.backends.events import Answer, Call, Op, Process, Watcher
+from harness.errors import CannotJudge
 
 T = TypeVar("T")
 
-Ability = Literal["see calls", "fail calls", "emulate sharing", "hide processes", "set clocks", "record writes"]
+Ability = Literal[
+    "see calls", "fail calls", "emulate sharing", "hide processes", "set clocks", "record writes", "replace open files"
+]
 """What a step may need, beyond starting, freezing and killing processes and reading their output."""
 
 
@@ -57,6 +62,9 @@ class Timekeeper(Watcher, ABC):
 
 class Supervisor(AbstractContextManager["Supervisor"]):
     """Runs processes, and shows their calls to watchers. Leaving it kills whatever is still running."""
+
+    unseen: Collection[str] = ()
+    """The programs that ran with their calls out of sight."""
 
     @abstractmethod
     def launch(self, owner: str, body: Callable[[], None], *, cwd: Path, stdio: Sequence[int]) -> Process:
@@ -126,6 +134,14 @@ class Supervisor(AbstractContextManager["Supervisor"]):
     def pipe(self, size: int) -> tuple[int, int, str]:
         """An end to read without blocking, an end to write, and the `path` that calls on it have."""
 
+    def read(self, reader: int, size: int) -> bytes:
+        """From a `pipe`. Raises BlockingIOError if it is empty; at its end, the caller closes it."""
+        return os.read(reader, size)
+
+    def give_handle(self, process: Process, path: Path, share: int) -> None:
+        """Makes the process hold the file for reading, with this Windows share mode, except while all is frozen."""
+        raise CannotJudge("only Windows has share modes")
+
     @abstractmethod
     def fence(self, folder: Path) -> Fence: ...
 
@@ -136,6 +152,10 @@ class Supervisor(AbstractContextManager["Supervisor"]):
 class Backend(ABC):
     name: str
     abilities: frozenset[Ability]
+    sees = frozenset[Op](get_args(Op))
+    """The calls that a fault or a trigger can pick out."""
+    has_share_modes = False
+    """Whether the system itself keeps Windows's sharing rules, so that `give_handle` works."""
 
     @abstractmethod
     def probe(self) -> list[Capability]:
@@ -143,7 +163,7 @@ class Backend(ABC):
 
     @abstractmethod
     def isolated(self, function: Callable[[], T]) -> T:
-        """Calls `function` in a process of its own, which nothing outlives. Its result must pickle."""
+        """Calls `function`, perhaps in a process of its own. Nothing outlives it, and its result must pickle."""
 
     @abstractmethod
     def supervisor(self, watchers: Iterable[Watcher] = (), *, ops: Iterable[Op] = (), tick: float = 0.05) -> Supervisor:
@@ -160,9 +180,29 @@ class Backend(ABC):
     def peak_memory(self) -> int:
         """Of this process."""
 
+    def await_input(self, seconds: float | None) -> None:
+        """For an actor, whose standard input is a pipe. It may take what arrives."""
+        select.select([0], [], [], seconds)
+
+    def suspend_self(self) -> None:
+        """For an actor. Returns once the supervisor has resumed it."""
+        os.kill(os.getpid(), signal.SIGSTOP)
+
+    @contextmanager
+    def locked(self, path: Path, *, shared: bool = False, wait: bool = True) -> Iterator[None]:
+        """Locks a file or folder, which the holder may remove. Raises FileNotFoundError if an earlier holder has."""
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            self.lock(descriptor, shared=shared, wait=wait)
+            if not os.path.samestat(os.fstat(descriptor), path.stat()):
+                raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(path))
+            yield
+        finally:
+            os.close(descriptor)
+
     @abstractmethod
     def lock(self, descriptor: int, *, shared: bool = False, wait: bool = True) -> None:
-        """Locks a file or folder until it is closed. Without `wait`, raises BlockingIOError if it is taken."""
+        """Locks a file until it is closed. Without `wait`, raises BlockingIOError if it is taken."""
 
     @abstractmethod
     def has_read_lock(self, file: BinaryIO, offset: int) -> bool:

@@ -1,0 +1,41 @@
+"""How this system lays out a virtual environment, and what it takes to remove a folder."""
+
+import os
+import shutil
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+_ON_WINDOWS = sys.platform == "win32"
+
+SCRIPTS = "Scripts" if _ON_WINDOWS else "bin"
+PYTHON = "Scripts/python.exe" if _ON_WINDOWS else "bin/python"
+SITE_PACKAGES = "Lib/site-packages" if _ON_WINDOWS else "lib/*/site-packages"
+"""A glob."""
+
+NEEDED_TO_START = {name: os.environ[name] for name in ("SYSTEMROOT",) if name in os.environ}
+"""What even the barest environment must hold."""
+
+
+def place_interpreter(venv: Path, base: Path) -> None:
+    (venv / SCRIPTS).mkdir()
+    if _ON_WINDOWS:
+        # A link needs a privilege. Python ships a launcher, which finds the real one through pyvenv.cfg.
+        launchers = base.parent / "Lib/venv/scripts/nt"
+        shutil.copy(
+            next(filter(Path.exists, [launchers / "venvlauncher.exe", launchers / "python.exe"])), venv / PYTHON
+        )
+    else:
+        (venv / PYTHON).symlink_to(base)
+        (venv / "bin/python3").symlink_to("python")
+
+
+def remove_tree(folder: Path) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+    if folder.exists():  # A target can leave folders that their owner may not enter. Windows keeps read-only files.
+        for parent, folders, files in os.walk(folder):
+            for path in (Path(parent, name) for name in (*folders, *files)):
+                if not path.is_symlink():
+                    with suppress(OSError):
+                        path.chmod(0o700)
+        shutil.rmtree(folder, ignore_errors=True)

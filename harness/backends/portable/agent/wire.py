@@ -1,0 +1,34 @@
+"""What passes between an agent and the supervisor: dictionaries, each behind the case's secret and a length."""
+
+from __future__ import annotations
+
+import marshal
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+SETTINGS = "HERMES_HARNESS_AGENT"
+"""The variable that holds the secret, port, ops, owner and folder. It also marks a process as the case's."""
+STREAM = "stream"
+"""The path of a write to a standard stream that is no file."""
+
+_VERSION = 2  # Of marshal's format. The two ends may be different Pythons.
+
+
+def pack(secret: str, message: dict[str, Any]) -> bytes:
+    body = marshal.dumps(message, _VERSION)
+    return secret.encode() + len(body).to_bytes(4, "big") + body
+
+
+def unpack(secret: str, received: bytes) -> dict[str, Any] | None:
+    """None until it is whole. Each end waits for an answer before it sends again, so there is never a second."""
+    start = len(secret) + 4
+    if len(received) < start:
+        return None
+    if not received.startswith(secret.encode()):
+        raise ConnectionError("a stranger has connected")
+    if len(received) < start + int.from_bytes(received[start - 4 : start], "big"):
+        return None
+    message: dict[str, Any] = marshal.loads(received[start:])
+    return message

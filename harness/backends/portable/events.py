@@ -1,0 +1,135 @@
+"""Open files, processes and calls, as the agents report them."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any, NoReturn
+
+import psutil
+
+from harness.backends.events import DELETED, Call, Lock, OpenFile, Process
+from harness.errors import CannotJudge
+
+_TO_THE_END = 2**63
+
+
+def _unsupported(*_: Any, **__: Any) -> NoReturn:
+    raise CannotJudge("this case needs the tracer, and the portable back end is running it")
+
+
+@dataclass(slots=True)
+class Opened:
+    path: str
+    flags: int
+    identity: int | None = None
+    locks: dict[str, list[range]] = field(default_factory=dict)
+    """By the call that took them."""
+
+    def note_lock(self, name: str, lock: Lock) -> None:
+        new = range(lock.start, lock.start + lock.length if lock.length else _TO_THE_END)
+        outside = (
+            part
+            for old in self.locks.get(name, ())
+            for part in (range(old.start, min(old.stop, new.start)), range(max(old.start, new.stop), old.stop))
+        )
+        self.locks[name] = [*filter(None, outside), *([new] if lock.kind != "unlock" else [])]
+
+
+def identity(path: str) -> int | None:
+    try:
+        return os.stat(path).st_ino
+    except PermissionError:
+        return -1
+    except OSError:
+        return None
+
+
+@dataclass(frozen=True, slots=True)
+class ReportedFile(OpenFile):
+    opened: Opened
+
+    def flags(self) -> int:
+        return self.opened.flags
+
+    def is_locked(self) -> bool:
+        return any(self.opened.locks.values())
+
+    def source(self) -> str:
+        """A file that has lost its name is out of reach, and counts as empty."""
+        return os.devnull if self.path.endswith(DELETED) else self.path
+
+
+@dataclass(slots=True, eq=False)
+class Member(Process):
+    system: psutil.Process = field(kw_only=True)
+    is_seen: bool = False
+    """Whether it has an agent."""
+    was_killed: bool = False
+    files: dict[int, Opened] = field(default_factory=dict)
+    """Inside the case, by descriptor or, on Windows, by handle."""
+
+    def open_files(self) -> Iterator[OpenFile]:
+        if self.status is not None:
+            return
+        if not self.is_seen:
+            with suppress(psutil.Error):
+                for file in self.system.open_files():
+                    path = file.path.replace(os.sep, "/")
+                    yield ReportedFile(self.pid, file.fd, path, Opened(path, getattr(file, "flags", os.O_RDWR)))
+        for descriptor, opened in list(self.files.items()):
+            has_its_name = identity(opened.path) in (opened.identity, -1)
+            yield ReportedFile(self.pid, descriptor, opened.path + ("" if has_its_name else DELETED), opened)
+
+    def mapped_files(self) -> set[str]:
+        """SQLite maps its index for as long as it has it open. Other mappings are not seen."""
+        return {file.path for file in self.open_files() if file.path.endswith("-shm")}
+
+    def peak_memory(self) -> int:
+        with suppress(psutil.Error):
+            memory = self.system.memory_info()
+            return int(getattr(memory, "peak_wset", memory.rss))
+        return 0
+
+    expose_clock_calls = _unsupported
+
+
+@dataclass(slots=True, eq=False)
+class ReportedCall(Call):
+    process: Member
+    report: dict[str, Any] = field(kw_only=True)
+    reply: dict[str, Any] = field(default_factory=dict)
+
+    def file(self, descriptor: int | None = None) -> OpenFile:
+        if descriptor is not None:
+            _unsupported()
+        opened = self.process.files.get(self.descriptor) or Opened(self.path, os.O_RDWR)
+        return ReportedFile(self.process.pid, self.descriptor, self.path, opened)
+
+    def is_on_descriptor(self) -> bool:
+        return self.descriptor >= 0
+
+    def position(self) -> int:
+        return self.offset or 0
+
+    def placement(self, size: int) -> tuple[int, bool]:
+        return size if self.file().flags() & os.O_APPEND else self.position(), False
+
+    def written(self) -> bytes:
+        return bytes(self.report["data"][: self.result]) if "data" in self.report else _unsupported()
+
+    def lock(self) -> Lock:
+        return Lock(*self.report["lock"])
+
+    def command_line(self) -> list[str]:
+        return list(self.report["words"])
+
+    def concerns(self) -> int | None:
+        return abs(self.report["pid"]) if self.op == "signal" else None
+
+    def exit_instead(self, status: int) -> None:
+        if self.report.get("unfinished"):
+            raise CannotJudge("the portable back end can fail only a program that `subprocess` starts")
+        self.reply["exit"] = status
+
+    resolve = asks_time_of_day = tell_time = await_result = _unsupported
