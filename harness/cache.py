@@ -19,6 +19,7 @@ from pathlib import Path
 from platformdirs import user_cache_path
 
 from harness.backends import backend
+from harness.backends.layout import remove_tree
 from harness.errors import CannotJudge, UsageError
 from harness.model import parse_size
 
@@ -73,7 +74,7 @@ def recipe_digest(*sources: Path) -> str:
 def copy_file(source: str | Path, destination: str | Path, *, mode: int = 0o644) -> None:
     """Makes a new, independent file: a reflink where the file system has them, as Btrfs and XFS do."""
     with open(source, "rb", buffering=0) as reader:
-        writer = os.open(destination, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
+        writer = os.open(destination, os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0), mode)
         try:
             backend().copy(reader.fileno(), writer)
         finally:
@@ -131,47 +132,32 @@ def _size_limit() -> int:
 
 
 @contextmanager
-def _locked(path: Path, *, shared: bool = False, wait: bool = True) -> Iterator[int]:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        backend().lock(descriptor, shared=shared, wait=wait)
-        yield descriptor
-    finally:
-        os.close(descriptor)
-
-
-@contextmanager
 def _in_use(entry: Path) -> Iterator[None]:
     entry.parent.mkdir(parents=True, exist_ok=True)
-    while True:
-        with suppress(FileExistsError):
-            entry.mkdir()
-        with ExitStack() as stack:
-            try:
-                descriptor = stack.enter_context(_locked(entry, shared=True))
-                still_there = os.path.samestat(os.fstat(descriptor), entry.stat())
-            except FileNotFoundError:
-                still_there = False  # It was evicted while we waited.
-            if still_there:
-                yield
-                return
+    with ExitStack() as stack:
+        while True:
+            entry.mkdir(exist_ok=True)
+            with suppress(FileNotFoundError):  # It was evicted while we waited.
+                stack.enter_context(backend().locked(entry, shared=True))
+                break
+        yield
 
 
 def _build_once(entry: Path, build: Build) -> None:
     files = entry / "files"
     (entry / "builder").touch()
-    with _locked(entry / "builder"):
+    with backend().locked(entry / "builder"):
         if (entry / "complete").exists():
             return
-        shutil.rmtree(files, ignore_errors=True)
+        remove_tree(files)
         files.mkdir()
         try:
             build(files)
-            size = sum(path.lstat().st_blocks * 512 for path in files.rglob("*"))
+            size = sum(-(-path.lstat().st_size // 4096) * 4096 for path in files.rglob("*"))
             (entry / "size").write_text(str(size))
             (entry / "size").rename(entry / "complete")
         except BaseException:
-            shutil.rmtree(files, ignore_errors=True)
+            remove_tree(files)
             raise
 
 
@@ -190,11 +176,9 @@ def _evict(entries: Path, limit: int) -> None:
 
 
 def _remove_if_idle(entry: Path, *, even_if_complete: bool) -> bool:
-    with suppress(BlockingIOError, FileNotFoundError), _locked(entry, wait=False) as descriptor:
-        if os.path.samestat(os.fstat(descriptor), entry.stat()) and (
-            even_if_complete or not (entry / "complete").exists()
-        ):
+    with suppress(BlockingIOError, FileNotFoundError), backend().locked(entry, wait=False):
+        if even_if_complete or not (entry / "complete").exists():
             (entry / "complete").unlink(missing_ok=True)
-            shutil.rmtree(entry)
+            remove_tree(entry)
             return True
     return False

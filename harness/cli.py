@@ -11,6 +11,7 @@ from pkgutil import iter_modules
 import click
 
 from harness import commands
+from harness.backends import STOP_SIGNALS
 from harness.errors import CannotJudge, UsageError
 from harness.registry import Registry
 
@@ -43,7 +44,7 @@ def main(argv: Sequence[str] | None = None) -> None:
 
 
 def _status(argv: Sequence[str] | None) -> int:
-    for number in (each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP")):
+    for number in STOP_SIGNALS:
         if signal.getsignal(number) == signal.SIG_DFL:
             signal.signal(number, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):

@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 from pydantic import Field, JsonValue
 
+from harness import backends
 from harness.document import Mistake, Table, read_document, validated
 from harness.model import Model
 from harness.scenario.model import Case, Tier
@@ -28,7 +29,9 @@ class Job:
     def repeat_command(self) -> str:
         cell = self.case.id.removeprefix(self.case.scenario)
         seed = ["--seed", str(self.seed)] if self.seed else []
-        return shlex.join(["hermes-harness", "run", self.case.origin + cell, *self.choice.arguments(), *seed])
+        return shlex.join(
+            ["hermes-harness", "run", self.case.origin + cell, *self.choice.arguments(), *seed, *backends.arguments()]
+        )
 
     def unknown(self, *reasons: str) -> CaseResult:
         case = self.case

@@ -5,11 +5,12 @@ from pathlib import Path
 
 import click
 
+from harness.backends import backend
 from harness.plans import Job
 from harness.report.files import prepare_folder, write_results
 from harness.report.story import printable, story
 from harness.report.terminal import console, progress
-from harness.running.options import out_option, seed_option, workers_option
+from harness.running.options import backend_option, out_option, seed_option, workers_option
 from harness.running.suite.items import Task
 from harness.running.suite.session import run_tasks
 from harness.scenario.library import find_scenarios
@@ -22,6 +23,7 @@ from harness.verdicts import CaseResult, Results
 @click.argument("scenarios", metavar="[SCENARIO]...", nargs=-1)
 @seed_option
 @workers_option()
+@backend_option
 @out_option
 def mutants(scenarios: tuple[str, ...], seed: int, workers: int, out: Path | None) -> int:
     """Run each scenario on the mutants that it says it catches, and exit 1 if one survives.
@@ -35,10 +37,14 @@ def mutants(scenarios: tuple[str, ...], seed: int, workers: int, out: Path | Non
     tasks, terminal = [task for scenario in found for task in _hunts(scenario, seed)], console()
     with progress(terminal, len(tasks)) as advance:
         results = run_tasks(tasks, workers=workers, on_result=lambda _, result: advance(result))
-    survivors = [
-        (task, result) for task, result in zip(tasks, results, strict=True) if not task.is_satisfied_by(result)
-    ]
-    for task, result in zip(tasks, results, strict=True):
+    hunts = list(zip(tasks, results, strict=True))
+    # The tracer lacks nothing, so under it a case that does not apply is a mistake in the scenario.
+    skipped = [hunt for hunt in hunts if hunt[1].verdict == "not-applicable" and backend().name != "trace"]
+    hunts = [hunt for hunt in hunts if hunt not in skipped]
+    survivors = [(task, result) for task, result in hunts if not task.is_satisfied_by(result)]
+    for task, result in skipped:
+        terminal.print(printable(f"skipped   {task.name}: {result.reasons[0]}"))
+    for task, result in hunts:
         kinds = ", ".join(sorted({violation.kind for violation in result.violations}))
         terminal.print(
             printable(f"caught    {task.name}: {kinds}" if task.is_satisfied_by(result) else f"SURVIVED  {task.name}")
@@ -46,15 +52,16 @@ def mutants(scenarios: tuple[str, ...], seed: int, workers: int, out: Path | Non
     for task, result in survivors:
         wanted = f"; it should find {', '.join(task.finds)}" if task.finds else ""
         terminal.print(printable(f"\nSURVIVED  {task.name}{wanted}\n{result.verdict}: {result.id}\n{story(result)}"))
-    gaps = [] if scenarios else list(_gaps(found, results))
+    gaps = [] if scenarios or skipped else list(_gaps(found, results))
     for gap in gaps:
         terminal.print(gap)
-    terminal.print(f"\n{len(tasks) - len(survivors)} caught, {len(survivors)} survived", style="bold")
+    counts = f"{len(hunts) - len(survivors)} caught, {len(survivors)} survived"
+    terminal.print(f"\n{counts}" + (f", {len(skipped)} not applicable" if skipped else ""), style="bold")
     if out:
         _write(tasks, results, seed, out)
     if gaps or any(result.verdict != "unknown" for _, result in survivors):
         return 1
-    return 3 if survivors or not tasks else 0
+    return 3 if survivors or not hunts else 0
 
 
 def _hunts(scenario: Scenario, seed: int) -> Iterator[Task]:

@@ -8,9 +8,11 @@ import click
 
 from harness.backends import backend
 from harness.backends.base import Capability
+from harness.running.options import backend_option
 
 
 @click.command(epilog="Example: hermes-harness probe")
+@backend_option
 def probe() -> int:
     """Say what this machine supports, and why not. Exits 3 if scenarios cannot run here."""
     git = shutil.which("git")

@@ -9,7 +9,7 @@ from click.core import ParameterSource
 
 from harness.plans import job_from_file, read_plan
 from harness.runner import run_job
-from harness.running.options import histories_option, target_options
+from harness.running.options import backend_option, histories_option, target_options
 from harness.running.reporting import Reporting, reporting_options
 from harness.targets.choice import Choice, resolve
 from harness.verdicts import Results
@@ -20,6 +20,7 @@ _CHOOSING = ("target", "exe", "checkout", "mutants")
 @click.command(epilog="Example: hermes-harness replay results/plans/explore-1.json --target reference")
 @click.argument("plan", type=click.Path(path_type=Path))
 @target_options
+@backend_option
 @histories_option
 @reporting_options
 @click.pass_context

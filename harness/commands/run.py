@@ -6,11 +6,13 @@ from functools import partial
 
 import click
 
+from harness import backends
 from harness.errors import UsageError
 from harness.plans import Job
 from harness.report.terminal import console, progress
 from harness.running.baseline.matching import IsRetired
 from harness.running.options import (
+    backend_option,
     histories_option,
     seed_option,
     tag_option,
@@ -55,6 +57,7 @@ def _machines(context: click.Context, parameter: click.Parameter, specs: tuple[s
 @click.option("--shard", "part", metavar="I/N", callback=_shard, help="Run the Ith of N parts. See `merge`.")
 @click.option("--tx", "machines", metavar="SPEC", multiple=True, callback=_machines, help="A worker, such as ssh=HOST.")
 @click.option("--docker", is_flag=True, help="Run the cases in a container, with no network.")
+@backend_option
 @histories_option
 @reporting_options
 def run(
@@ -76,6 +79,8 @@ def run(
     """
     if docker and machines:
         raise UsageError("--docker and --tx each say where the cases run; give one of them")
+    if (docker or any("ssh=" in spec for spec in machines)) and "portable" in backends.arguments():
+        raise UsageError("--backend portable runs cases on this machine, so it cannot go with --docker or --tx ssh")
     found = find_scenarios(scenarios, vocabulary(choice))
     cases = choose_cases(found, tier=tier, named=bool(scenarios), tags=tags)
     cases, shard = take_shard(cases, *part) if part else (cases, None)

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
+from harness.backends import backend
 from harness.backends.base import execute
 from harness.backends.events import Call, Process, Watcher
 from harness.engine.actors.base import Actor, Place, Writer
@@ -84,6 +85,8 @@ class Cast(Watcher):
             own = setting.target.writer(setting.world, actor.profile, actor.start)
             body = partial(execute, own, setting.environment) if own else body
         self.launch(actor.name, actor.profile, body, is_writer=bool(writer), is_eager=bool(writer and not writer.idle))
+        if (handle := actor.windows_handle()) and backend().has_share_modes:
+            self._loop.tracer.give_handle(self.players[actor.name].process, actor.file(place), handle.share.value)
         if writer and not place.database.exists():
             self._history.add(Trouble(text=f"{actor.name} could not write: there is no {place.database.name}"))
 
@@ -175,7 +178,7 @@ class Cast(Watcher):
             "time": self._setting.epoch + self._requests / 100,
         }
         player.is_ready, player.asked, player.asked_at = False, player.asked + 1, self._loop.clock()
-        with suppress(BrokenPipeError):
+        with suppress(OSError):
             os.write(player.feed, json.dumps(request).encode() + b"\n")
         return True
 

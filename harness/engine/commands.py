@@ -90,7 +90,7 @@ class Commands:
 
     def wait_until_serving(self, command: Command) -> bool:
         """False if it ended first."""
-        wanted = {str(self._setting.world.homes[command.profile] / name) for name in command.verb.serves}
+        wanted = {(self._setting.world.homes[command.profile] / name).as_posix() for name in command.verb.serves}
 
         def is_serving() -> bool:
             processes = self._loop.tracer.living(command.name)
@@ -184,9 +184,11 @@ class Commands:
         world, command = self._setting.world, self.by_name.get(call.process.owner)
         if (
             command
-            and call.path.startswith(f"{world.root}/")
+            and call.path.startswith(f"{world.root.as_posix()}/")
             and world.matches(call.path, self._setting.target.file.logs)
         ):
-            profile = next(name for name, home in reversed(world.homes.items()) if call.path.startswith(f"{home}/"))
+            profile = next(
+                name for name, home in reversed(world.homes.items()) if call.path.startswith(f"{home.as_posix()}/")
+            )
             return partial(self._transcript.printed, command, "log", profile)
         return None

@@ -33,7 +33,9 @@ class Monitor(Watcher):
         """How many calls the target has made on a database."""
         self._history, self._root, self._databases, self._exemptions = history, root, databases, exemptions
         self._is_target = is_target
-        self._profiles = {f"{path}{part}": profile for profile, path in databases.items() for part in _SIDECARS}
+        self._profiles = {
+            f"{path.as_posix()}{part}": profile for profile, path in databases.items() for part in _SIDECARS
+        }
         self._holders: dict[str, set[Process]] = {profile: set() for profile in databases}
         self._wal_sizes = dict.fromkeys(databases, -1)
 
@@ -99,7 +101,7 @@ class Monitor(Watcher):
 
     def _is_worth_telling(self, call: Call) -> bool:
         """Changes that the target makes to data."""
-        if call.op in ("close", "lock") or not call.path.startswith(f"{self._root}/"):
+        if call.op in ("close", "lock") or not call.path.startswith(f"{self._root.as_posix()}/"):
             return False
         if call.op == "open" and not call.flags & (os.O_WRONLY | os.O_RDWR):
             return False
@@ -144,4 +146,4 @@ class SkipSyncs(Watcher):
     order = 99
 
     def before(self, call: Call) -> Decision:
-        return Answer(0) if call.path.startswith("/") else None
+        return Answer(0) if os.path.isabs(call.path) else None

@@ -27,6 +27,8 @@ def why_not_applicable(script: Script, target: Target, backend: Backend) -> str 
     for ability in _abilities_needed(script):
         if ability not in backend.abilities:
             return f"the {backend.name} back end cannot {ability}"
+    for op in sorted(set(ops_needed(script)) - backend.sees):
+        return f"the {backend.name} back end cannot see `{op}` calls"
     return None
 
 

@@ -36,6 +36,8 @@ def play(script: Script, setting: Setting) -> None:
             # What was refused matters only as a possible cause of a failure.
             if (refused := list(stage.fence.refused)) and any(each.status for each in history.of(Finished)):
                 history.add(Note(text=f"confinement refused: {'; '.join(refused[:3])}"))
+            if unseen := " and ".join(tracer.unseen):
+                history.add(Note(text=f"the calls of {unseen} were out of sight, so no fault or trigger reached them"))
         history.save()
 
 

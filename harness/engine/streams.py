@@ -65,7 +65,7 @@ class Streams(Watcher):
         if not pipe.is_open:
             return False
         try:
-            data = os.read(pipe.reader, _PIPE_BYTES)
+            data = self._tracer.read(pipe.reader, _PIPE_BYTES)
         except BlockingIOError:
             return False
         if not data:
@@ -80,7 +80,7 @@ class Streams(Watcher):
     def after(self, call: Call) -> Hold | None:
         if call.path in self._pipes:
             return Hold() if self.drain(self._pipes[call.path], call) else None
-        if call.path.startswith("/") and call.result and call.result > 0 and (handle := self.log_handler(call)):
+        if os.path.isabs(call.path) and call.result and call.result > 0 and (handle := self.log_handler(call)):
             self._logs.setdefault((call.process.owner, call.path), Lines(handle)).feed(call.written(), call)
         return None
 

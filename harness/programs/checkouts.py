@@ -16,6 +16,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.version import InvalidVersion, Version
 from pydantic import BaseModel, ValidationError
 
+from harness.backends import layout
 from harness.cache import kept, recipe_digest
 from harness.errors import CannotJudge, UsageError
 from harness.programs import venvs, wheels
@@ -73,7 +74,7 @@ def program_from_checkout(tree: Path, *, python: Path | None, from_ref: str | No
     if project.dependencies is None and not python:
         raise UsageError(f"--checkout {tree}: its dependencies are dynamic; install them, and give --python")
     # Not resolved: the link is what makes an interpreter belong to its virtual environment.
-    lender = python.absolute() if python else environment_with(project.dependencies or []) / "bin/python"
+    lender = python.absolute() if python else environment_with(project.dependencies or []) / layout.PYTHON
     interpreter = venvs.describe(lender)
     compiler = [interpreter.base, interpreter.version, recipe_digest(*_BUILDERS)]
 
@@ -97,8 +98,8 @@ def program_from_checkout(tree: Path, *, python: Path | None, from_ref: str | No
         lambda folder: _install(folder, frozen, project, interpreter),
     )
     return Program(
-        python=venv / "bin/python",
-        bin=venv / "bin",
+        python=venv / layout.PYTHON,
+        bin=venv / layout.SCRIPTS,
         version=project.version,
         name=project.name,
         scripts=tuple(project.scripts.items()),

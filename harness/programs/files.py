@@ -22,7 +22,7 @@ def write_files(folder: Path, files: Mapping[str, str], *, mode: int | None = No
 
 def backdate(path: Path) -> None:
     """Python keeps stale bytecode if an update, within the same second, brings a source file of the same size."""
-    os.utime(path, (_LONG_AGO, _LONG_AGO), follow_symlinks=False)
+    os.utime(path, (_LONG_AGO, _LONG_AGO), follow_symlinks=os.utime not in os.supports_follow_symlinks)
 
 
 def under(folder: str, files: Files) -> Files:

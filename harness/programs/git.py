@@ -4,6 +4,7 @@ import os
 import subprocess
 from pathlib import Path
 
+from harness.backends import layout
 from harness.errors import CannotJudge
 
 GITHUB = "https://github.com/"
@@ -21,7 +22,10 @@ def git(folder: Path, *arguments: str | Path, environment: dict[str, str] | None
         done = subprocess.run(
             ["git", *_SETTINGS, *arguments],
             cwd=folder,
-            env=_ENVIRONMENT | {"PATH": os.environ.get("PATH", os.defpath)} | (environment or {}),
+            env=_ENVIRONMENT
+            | layout.NEEDED_TO_START
+            | {"PATH": os.environ.get("PATH", os.defpath)}
+            | (environment or {}),
             stdin=subprocess.DEVNULL,
             capture_output=True,
             encoding="utf-8",

@@ -10,6 +10,7 @@ from pathlib import Path
 from packaging.requirements import InvalidRequirement, Requirement
 from uv import find_uv_bin
 
+from harness.backends import layout
 from harness.cache import kept
 from harness.errors import CannotJudge, UsageError
 
@@ -50,8 +51,8 @@ def install_release(requirement: str) -> Program:
     environment = environment_with([str(parsed)])
     installed = find_distribution(environment, parsed.name)
     return Program(
-        python=environment / "bin/python",
-        bin=environment / "bin",
+        python=environment / layout.PYTHON,
+        bin=environment / layout.SCRIPTS,
         version=installed.version,
         name=installed.name,
         scripts=tuple(console_scripts(installed).items()),
@@ -72,14 +73,14 @@ def environment_with(requirements: list[str]) -> Path:
         what = ", ".join(requirements)
         _uv("venv", "--no-project", "--python", interpreter, folder, installing=what)
         if packages:
-            options = ["--compile-bytecode", "--link-mode=copy", f"--python={folder}/bin/python"]
+            options = ["--compile-bytecode", "--link-mode=copy", f"--python={folder / layout.PYTHON}"]
             _uv("pip", "install", *options, "--", *packages, installing=what)
 
     return kept("environment", [packages, interpreter, sys.version], build)
 
 
 def find_distribution(environment: Path, name: str) -> Distribution:
-    site_packages = [str(path) for path in environment.glob("lib/*/site-packages")]
+    site_packages = [str(path) for path in environment.glob(layout.SITE_PACKAGES)]
     for distribution in Distribution.discover(name=name, path=site_packages):
         return distribution
     raise UsageError(f"{name} was not installed: its requirement does not apply to this interpreter")

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from zipfile import ZipFile
 
+from harness.backends import layout
 from harness.errors import UsageError
 from harness.programs.files import backdate, write_files
 
@@ -54,9 +55,7 @@ def create_venv(venv: Path, interpreter: Interpreter, *, borrow: bool) -> Path:
     """Returns its site-packages. With `borrow`, it imports what the interpreter can, after anything of its own."""
     site_packages = venv / interpreter.site_packages
     site_packages.mkdir(parents=True)
-    (venv / "bin").mkdir()
-    (venv / "bin/python").symlink_to(interpreter.base)
-    (venv / "bin/python3").symlink_to("python")
+    layout.place_interpreter(venv, Path(interpreter.base))
     settings = f"home = {Path(interpreter.base).parent}\ninclude-system-site-packages = false\n"
     write_files(venv, {"pyvenv.cfg": f"{settings}version = {interpreter.version}\n"})
     if borrow:
@@ -76,4 +75,4 @@ def write_launchers(venv: Path, scripts: Mapping[str, str]) -> None:
     for script, entry_point in scripts.items():
         module, _, function = (part.strip() for part in entry_point.partition("[")[0].partition(":"))
         launcher = _LAUNCHER.format(module=module, name=function.partition(".")[0], function=function)
-        write_files(venv / "bin", {script: launcher}, mode=0o755)
+        write_files(venv / layout.SCRIPTS, {script: launcher}, mode=0o755)

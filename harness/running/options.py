@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from harness import backends
 from harness.targets.choice import Choice
 
 Command = Callable[..., Any]
@@ -46,7 +47,9 @@ def workers_option(*, per_core: int = 2, help: str = "Cases to run at once (defa
 
     def count(context: click.Context, parameter: click.Parameter, value: str) -> int:
         if value.lower() == "auto":
-            return min(per_core * len(os.sched_getaffinity(0)), 32) if hasattr(os, "sched_getaffinity") else 1
+            return min(
+                per_core * len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1, 32
+            )
         if not value.isdecimal() or int(value) > 256:
             raise click.BadParameter("give a number up to 256, or auto")
         return int(value)
@@ -60,6 +63,19 @@ def _minutes(context: click.Context, parameter: click.Parameter, value: float) -
     return value
 
 
+def _choose_backend(context: click.Context, parameter: click.Parameter, name: str | None) -> None:
+    if name:
+        os.environ[backends.VARIABLE] = name
+    backends.backend()
+
+
+backend_option = click.option(
+    "--backend",
+    type=click.Choice(backends.NAMES, case_sensitive=False),
+    callback=_choose_backend,
+    expose_value=False,
+    help="How to watch the target (default: trace on Linux, portable elsewhere).",
+)
 minutes_option = click.option(
     "--minutes", default=1.0, metavar="M", callback=_minutes, help="For how long (default: 1)."
 )

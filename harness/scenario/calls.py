@@ -19,7 +19,9 @@ def starts_program(call: Call, words: str) -> bool:
     """Whether an exec runs the program that is the first word, with the other words among its arguments."""
     program, *wanted = words.split() or [""]
     # A search of PATH tries every folder; only the attempt that will succeed counts.
-    if not fnmatchcase(os.path.basename(call.path), program) or not os.access(call.path, os.X_OK):
+    if not fnmatchcase(os.path.basename(call.path).lower().removesuffix(".exe"), program) or not os.access(
+        call.path, os.X_OK
+    ):
         return False
     return set(wanted) <= set(call.command_line())
 
@@ -44,14 +46,16 @@ class CallPattern(Model):
             return starts_program(call, self.runs)
         paths = [call.path, call.other] if call.op == "rename" else [call.path]
         if self.path is None:
-            found = any(path.startswith(f"{root}/") for path in paths)
+            found = any(path.startswith(f"{root.as_posix()}/") for path in paths)
         elif self.path.startswith("/"):
             found = any(fnmatchcase(path, self.path) for path in paths)
         else:
-            inside = [path.removeprefix(f"{root}/") for path in paths if path.startswith(f"{root}/")]
+            inside = [
+                path.removeprefix(f"{root.as_posix()}/") for path in paths if path.startswith(f"{root.as_posix()}/")
+            ]
             found = any(fnmatchcase(path, self.path) for path in inside)
         if found and self.access and call.op == "open":
-            return call.flags & os.O_ACCMODE in _MODES[self.access]
+            return call.flags & (os.O_WRONLY | os.O_RDWR) in _MODES[self.access]
         if found and self.lock and call.op == "lock":
             return call.lock().kind == self.lock
         return found
@@ -66,4 +70,4 @@ class CallPattern(Model):
 def describe_call(call: Call, root: Path) -> str:
     paths = [call.path, call.other] if call.op in ("rename", "link") else [call.path]
     op = f"{call.lock().kind} lock".replace("unlock lock", "unlock") if call.op == "lock" else call.op
-    return f"{op} " + " -> ".join(path.removeprefix(f"{root}/") for path in paths)
+    return f"{op} " + " -> ".join(path.removeprefix(f"{root.as_posix()}/") for path in paths)

@@ -117,7 +117,7 @@ class Inventory:
                     yield path
 
     def _name(self, path: Path) -> str:
-        return str(path.relative_to(self.world.root))
+        return path.relative_to(self.world.root).as_posix()
 
     def _retention_permits(self, snapshot: KeptCopy) -> bool:
         limit = self.retention.get(snapshot.label, self.retention.get("*"))

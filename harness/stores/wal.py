@@ -32,7 +32,12 @@ class _Frame(NamedTuple):
 
 def sidecar(database: Path, suffix: str) -> str:
     """SQLite follows a link, and keeps its other files beside the real one."""
-    return f"{os.path.realpath(database) if os.path.islink(database) else database}{suffix}"
+    return f"{(database.resolve() if os.path.islink(database) else database).as_posix()}{suffix}"
+
+
+def _read_at(descriptor: int, size: int, offset: int) -> bytes:
+    os.lseek(descriptor, offset, os.SEEK_SET)
+    return os.read(descriptor, size)
 
 
 def wal_size(database: Path) -> int:
@@ -51,14 +56,14 @@ def pages_to_merge(database: Path) -> Pages:
         pages = {}
         for page, offset in {frame.page: frame.offset for frame in frames}.items():
             if page <= frames[-1].size_after_commit:
-                old = os.pread(main.fileno(), page_size, (page - 1) * page_size)
-                if old != os.pread(wal.fileno(), page_size, offset + _FRAME.size):
+                old = _read_at(main.fileno(), page_size, (page - 1) * page_size)
+                if old != _read_at(wal.fileno(), page_size, offset + _FRAME.size):
                     pages[(page - 1) * page_size] = page_size, blake2b(old, digest_size=8).digest()
         return pages
 
 
 def _committed_frames(database: Path, wal: int) -> tuple[int, list[_Frame]]:
-    header = os.pread(wal, _HEADER.size, 0)
+    header = _read_at(wal, _HEADER.size, 0)
     magic, page_size, salt, first, second = _HEADER.unpack(header)
     words, sums = _WORD_PAIRS.get(magic), (first, second)
     if not words or page_size not in _PAGE_SIZES or _checksum(words, header[:24], (0, 0)) != sums:
@@ -66,14 +71,14 @@ def _committed_frames(database: Path, wal: int) -> tuple[int, list[_Frame]]:
     frames: list[_Frame] = []
     step = _FRAME.size + page_size
     for offset in range(_HEADER.size, os.fstat(wal).st_size - step + 1, step)[: _frames_in_index(database, salt)]:
-        page, size_after_commit, frame_salt, first, second = _FRAME.unpack(os.pread(wal, _FRAME.size, offset))
+        page, size_after_commit, frame_salt, first, second = _FRAME.unpack(_read_at(wal, _FRAME.size, offset))
         if frame_salt != salt or not page:
             break  # The rest is left from before the WAL was last restarted.
         frames.append(_Frame(page, size_after_commit, offset, sums, (first, second)))
         sums = first, second
 
     def is_whole(frame: _Frame) -> bool:
-        data = os.pread(wal, step, frame.offset)
+        data = _read_at(wal, step, frame.offset)
         return _checksum(words, data[:8] + data[_FRAME.size :], frame.sums_before) == frame.sums
 
     # A killed or failed writer spoils only the end, and summing every page would take seconds.
@@ -114,6 +119,6 @@ def count_unmerged(database: Path, pages: Pages) -> int:
         return len(pages)
     with database.open("rb") as main:
         return sum(
-            blake2b(os.pread(main.fileno(), size, offset), digest_size=8).digest() == digest
+            blake2b(_read_at(main.fileno(), size, offset), digest_size=8).digest() == digest
             for offset, (size, digest) in pages.items()
         )

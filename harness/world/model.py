@@ -1,5 +1,6 @@
 """A world as a scenario gives it, and as it has been built."""
 
+import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
@@ -40,7 +41,7 @@ class World:
 
     def matches(self, path: Path | str, patterns: Iterable[str]) -> bool:
         """A pattern is relative to the root home or to any profile's, and its `*` crosses folders."""
-        names = [str(path).removeprefix(f"{self.root}/")]
+        names = [str(path).replace(os.sep, "/").removeprefix(f"{self.root.as_posix()}/")]
         if self.profile_folder and names[0].startswith(f"{self.profile_folder}/"):
             names += names[0].split("/", 2)[2:]
         return any(fnmatchcase(name, pattern) for pattern in patterns for name in names)

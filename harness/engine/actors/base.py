@@ -2,12 +2,12 @@
 
 import json
 import os
-import select
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
 
+from harness.backends import backend
 from harness.engine.faults.base import Fault
 from harness.engine.faults.windows import Handle
 from harness.scenario.steps import Start
@@ -30,6 +30,10 @@ class Actor(Start):
     def brings(self) -> Fault | None:
         """A fault without which this actor makes no sense."""
         return None
+
+    def file(self, place: Place) -> Path:
+        """The one that its `windows_handle` is on."""
+        return place.database
 
     def windows_handle(self) -> Handle | None:
         return None
@@ -59,4 +63,4 @@ def requests() -> Iterator[dict[str, Any]]:
 
 def hold_until_dismissed(seconds: float | None = None) -> None:
     say("ready")
-    select.select([0], [], [], seconds)
+    backend().await_input(seconds)

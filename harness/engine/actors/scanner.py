@@ -1,9 +1,12 @@
 """A virus scanner, indexer or sync client on Windows."""
 
+from contextlib import nullcontext
+from pathlib import Path
 from typing import Annotated
 
 from pydantic import PlainValidator
 
+from harness.backends import backend
 from harness.engine.actors.base import Actor, Place, hold_until_dismissed
 from harness.engine.faults.base import Fault
 from harness.engine.faults.sharing import WindowsSharing
@@ -31,6 +34,9 @@ class Scanner(Actor):
     def windows_handle(self) -> Handle:
         return Handle(Access.READ, self.shares, lock=RangeLock(0, self.locks, exclusive=True) if self.locks else None)
 
+    def file(self, place: Place) -> Path:
+        return place.home / self.holds if self.holds else place.database
+
     def play(self, place: Place) -> None:
-        with (place.home / self.holds if self.holds else place.database).open("rb"):
+        with nullcontext() if backend().has_share_modes else self.file(place).open("rb"):
             hold_until_dismissed()

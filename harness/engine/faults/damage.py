@@ -31,7 +31,8 @@ def damage(database: Path, how: Damage, *, layout: Path, table: str) -> None:
 
 def _overwrite(database: Path, offset: int, data: bytes) -> None:
     with database.open("r+b") as file:
-        os.pwrite(file.fileno(), data, offset)
+        file.seek(offset)
+        file.write(data)
 
 
 def _root_page(layout: Path, kind: str, table: str) -> tuple[int, int]:

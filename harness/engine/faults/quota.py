@@ -36,7 +36,7 @@ class _FullDisk(Watcher):
     ops = Quota.ops
 
     def __init__(self, site: Site, folder: Path, free: int) -> None:
-        self._site, self._inside = site, f"{folder}/"
+        self._site, self._inside = site, f"{folder.as_posix()}/"
         self._used = self._measure()
         self._limit = self._used + free
 

@@ -4,6 +4,7 @@ import errno
 import os
 from collections.abc import Callable
 
+from harness.backends import backend
 from harness.backends.events import Answer, Call, Decision, Op, Watcher, ops
 from harness.engine.faults import windows
 from harness.engine.faults.base import Fault, Site
@@ -22,7 +23,8 @@ class WindowsSharing(Fault):
     ability = "emulate sharing"
 
     def needs(self) -> frozenset[Op]:
-        return ops("open", "unlink", "rename", "truncate") | (ops("read", "write") if self.range_locks else ops())
+        rules = ops() if backend().has_share_modes else ops("open", "unlink", "rename", "truncate")
+        return rules | (ops("read", "write") if self.range_locks else ops())
 
     def describe(self) -> str:
         return "Windows sharing rules apply"
@@ -38,7 +40,7 @@ class _Sharing(Watcher):
         self._site = site
 
     def before(self, call: Call) -> Decision:
-        inside = f"{self._site.root}/"
+        inside = f"{self._site.root.as_posix()}/"
         if not call.path.startswith(inside) and not call.other.startswith(inside):
             return None
         code = self._windows_error(call)
@@ -51,7 +53,7 @@ class _Sharing(Watcher):
     def _windows_error(self, call: Call) -> int:
         if call.op == "rename" and os.path.isdir(call.path):
             return windows.rename_folder(self._holders(call, lambda path: path.startswith(f"{call.path}/")))
-        if call.op == "open" and (call.flags & os.O_PATH or not os.path.isfile(call.path)):
+        if call.op == "open" and (call.flags & getattr(os, "O_PATH", 0) or not os.path.isfile(call.path)):
             return 0
         holders = self._holders(call, call.path.__eq__)
         if call.op == "open":
@@ -66,7 +68,9 @@ class _Sharing(Watcher):
         return windows.delete_or_rename(holders) or windows.replace(replaced)
 
     def _handle(self, owner: str, flags: int) -> Handle:
-        return self._site.declared_handles.get(owner) or Handle(_ACCESS.get(flags & os.O_ACCMODE, Access.NONE))
+        return self._site.declared_handles.get(owner) or Handle(
+            _ACCESS.get(flags & (os.O_WRONLY | os.O_RDWR), Access.NONE)
+        )
 
     def _holders(self, call: Call, wanted: Callable[[str], bool]) -> list[Handle]:
         """Never the caller itself: on Linux SQLite unlinks its own open `-shm`, which on Windows it closes first."""

@@ -14,7 +14,7 @@ class Swap(Fault):
 
     files: OneOrMore[HomePath]
 
-    ability = None
+    ability = "replace open files"
 
     def describe(self) -> str:
         return f"a copy is moved over {', '.join(self.files)}"

@@ -22,7 +22,7 @@ class VanishingFile(Fault):
         path = site.root / self.path
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text("Here for a moment only.\n")
-        return _Remover(str(path), site)
+        return _Remover(path.as_posix(), site)
 
 
 class _Remover(Watcher):

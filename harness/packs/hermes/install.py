@@ -12,6 +12,7 @@ from pathlib import Path
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
+from harness.backends import layout
 from harness.errors import CannotJudge
 from harness.stores.documents import setting
 from harness.world.model import World
@@ -25,7 +26,11 @@ def git(folder: Path, *arguments: str) -> str:
     environment = {"PATH": os.environ.get("PATH", os.defpath), "GIT_OPTIONAL_LOCKS": "0", "GIT_CONFIG_NOSYSTEM": "1"}
     environment["GIT_CEILING_DIRECTORIES"] = str(folder.parent)
     done = subprocess.run(
-        ["git", "-C", folder, *arguments], env=environment, capture_output=True, text=True, errors="replace"
+        ["git", "-C", folder, *arguments],
+        env=environment | layout.NEEDED_TO_START,
+        capture_output=True,
+        text=True,
+        errors="replace",
     )
     return done.stdout.strip() if done.returncode == 0 else ""
 
@@ -56,7 +61,7 @@ def project(checkout: Path) -> dict[str, object]:
 
 
 def _installed(checkout: Path) -> list[Distribution]:
-    folders = checkout.glob("venv/lib/*/site-packages/*.dist-info")
+    folders = checkout.glob(f"venv/{layout.SITE_PACKAGES}/*.dist-info")
     return [Distribution.at(folder) for folder in folders if (folder / "METADATA").exists()]
 
 

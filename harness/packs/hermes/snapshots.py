@@ -30,7 +30,7 @@ def find_snapshot(home: Path, snapshot_id: str) -> Path | None:
 def read_snapshot(folder: Path, database_name: str, images: Images) -> Backup:
     backup = Backup(folder.name)
     for path in folder.rglob("*"):
-        name = str(path.relative_to(folder))
+        name = path.relative_to(folder).as_posix()
         if name == database_name:
             backup.databases[name] = images.take(path)
         elif path.is_file():

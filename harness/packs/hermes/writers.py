@@ -1,11 +1,10 @@
 """Actors that save messages in Hermes's schema, with the settings of Hermes's own connections."""
 
-import os
-import signal
 import sqlite3
 from contextlib import suppress
 from typing import Any, ClassVar
 
+from harness.backends import backend
 from harness.engine.actors.base import Place, Writer, requests, say
 from harness.model import Seconds
 
@@ -79,7 +78,7 @@ class PausedGateway(MessageWriter):
         if self.in_transaction:
             connection.execute("BEGIN EXCLUSIVE")
         say("ready", pausing=True)
-        os.kill(os.getpid(), signal.SIGSTOP)
+        backend().suspend_self()
         connection.rollback()
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import click
 
-from harness.backends import backend
+from harness.backends import STOP_SIGNALS, backend
 from harness.errors import UsageError
 
 HISTORY_ENDS = 1_782_864_000.0  # 1 July 2026. With a fixed end, a seed gives the same rows on any day.
@@ -84,7 +84,7 @@ def _appearing_whole(path: Path) -> Iterator[Path]:
     """A hidden file that takes the name once it is complete. After a SIGKILL, the next run clears it."""
     partial = path.with_name(f".{path.name}.synth-partial")
     try:
-        with open(os.open(partial, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o644), "rb+") as file:
+        with open(os.open(partial, os.O_RDWR | os.O_CREAT | getattr(os, "O_NOFOLLOW", 0), 0o644), "rb+") as file:
             backend().lock(file.fileno(), wait=False)
             try:
                 # A run that was killed just after linking left a second name for a finished database.
@@ -109,7 +109,7 @@ def _exiting_on_termination() -> Iterator[None]:
     def leave(number: int, frame: object) -> None:
         raise SystemExit(128 + number)
 
-    previous = {number: signal.signal(number, leave) for number in (signal.SIGTERM, signal.SIGHUP)}
+    previous = {number: signal.signal(number, leave) for number in STOP_SIGNALS}
     try:
         yield
     finally:

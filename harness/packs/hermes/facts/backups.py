@@ -128,7 +128,7 @@ class ArchiveComplete(Fact):
         if backup is None:
             return {"lacks": "there is no readable archive at that path"}
         # An archive made from a profile may hold that profile alone, or the whole root.
-        inside = f"{scene.home.relative_to(scene.world.root)}/"
+        inside = f"{scene.home.relative_to(scene.world.root).as_posix()}/"
         whole_root = any(member.startswith(inside) for member in [*backup.digests, *backup.databases])
         return {"lacks": _lacks(backup, scene, memo, inside if whole_root else "")}
 

@@ -6,7 +6,7 @@ from harness.history import Evidence
 
 
 def _gateways(scene: Scene) -> list[int]:
-    lock = str(scene.home / "gateway.lock")
+    lock = (scene.home / "gateway.lock").as_posix()
     return [
         process.pid
         for process in scene.processes()

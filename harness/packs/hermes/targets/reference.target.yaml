@@ -79,7 +79,7 @@ verbs:
   config get: {since: null}
   gateway run:
     serves: [gateway.lock]
-    client: "{python} -S {here}/inbox_client.py {home}"
+    client: "{python} {here}/inbox_client.py {home}"
   gateway status:
     requires: [gateway-running, gateway-not-running, gateway-out-of-sight, failure]
     exit: by-outcome

@@ -5,6 +5,7 @@ from pathlib import Path
 from random import Random
 from tempfile import mkdtemp
 
+from harness.backends import layout
 from harness.cache import needing_space
 from harness.errors import UsageError
 from harness.packs.hermes.world.conversations import Past
@@ -111,4 +112,4 @@ def _launcher(checkout: Path, program: Program | None) -> Path | None:
     """The shortest name is the main command: `hermes`, beside `hermes-acp` and `hermes-agent`."""
     if program is None or not program.scripts:
         return None
-    return checkout / "venv/bin" / min(dict(program.scripts), key=len)
+    return checkout / "venv" / layout.SCRIPTS / min(dict(program.scripts), key=len)

@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from harness.backends import backend
+from harness.backends import backend, layout
 from harness.cache import cached, recipe_digest
 from harness.errors import CannotJudge
 from harness.programs.releases import Program
@@ -42,7 +42,7 @@ def _ask(program: Program, folder: Path) -> None:
         done = subprocess.run(
             [*backend().offline_prefix(), program.python, "-I", "-B", "-c", _CREATE_DATABASE],
             cwd=home,
-            env={"HOME": home, "HERMES_HOME": home, "TMPDIR": home},
+            env={**layout.NEEDED_TO_START, "USERPROFILE": home, "HOME": home, "HERMES_HOME": home, "TMPDIR": home},
             stdin=subprocess.DEVNULL,
             capture_output=True,
             encoding="utf-8",
