@@ -1,6 +1,5 @@
 """Linux, where `/proc` shows processes and their files."""
 
-import fcntl
 import os
 import select
 import signal
@@ -23,6 +22,8 @@ _OUT_OF_SIGHT = (FileNotFoundError, ProcessLookupError, PermissionError)
 
 class Linux(Posix):
     def range_owner(self, descriptor: int) -> int | None:
+        import fcntl
+
         answer = fcntl.fcntl(descriptor, fcntl.F_GETLK, _FLOCK.pack(fcntl.F_WRLCK, os.SEEK_SET, 0, 0, 0))
         kind, _, _, _, pid = _FLOCK.unpack(answer)
         return None if kind == fcntl.F_UNLCK else max(int(pid), 0)

@@ -1,6 +1,5 @@
-"""What Linux and macOS share."""
+"""What Linux and macOS share. Like the modules built on it, it can be imported where `fcntl` is missing."""
 
-import fcntl
 import os
 import shlex
 import shutil
@@ -40,6 +39,8 @@ class Posix(System):
         return os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
 
     def lock_whole_file(self, descriptor: int, *, shared: bool = False) -> bool:
+        import fcntl
+
         try:
             fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
         except BlockingIOError:
@@ -47,6 +48,8 @@ class Posix(System):
         return True
 
     def lock_attributed(self, descriptor: int) -> bool:
+        import fcntl
+
         try:
             fcntl.lockf(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except (BlockingIOError, PermissionError):  # POSIX allows either for a lock that is taken.
