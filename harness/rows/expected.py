@@ -71,7 +71,7 @@ class ExpectedRecords:
 
     def may_hide_a_loss(self, table: Records) -> bool:
         """Whether rows that look replaced are absent. Clean runs may yet show that only a timestamp was."""
-        return len(table.rows) < min(len(self._before.rows), len(self._after.rows))
+        return not self._key and len(table.rows) < min(len(self._before.rows), len(self._after.rows))
 
     def may_be_the_clock(self, table: Records) -> bool:
         """Whether a clean run in a later second could show that a strange value is a time."""

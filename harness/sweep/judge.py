@@ -20,6 +20,7 @@ from harness.sweep.workspace import Workspace
 
 _CLEAN_RUNS_MAX = 5
 _LOOKS_KEPT = 64
+_PATIENCE_SECONDS, _SLOWDOWN_MAX = 15, 10
 _CANNOT_RUN = (126, 127)
 _RULES: dict[str, Rule] = {"--recover": "recover", "--serve": "server", "--check": "check", "--view": "view"}
 
@@ -44,6 +45,7 @@ class Judge:
         self._first_second = self._latest_second = int(time.time())
         self.databases = Databases(workspace.scratch, workspace.show)
         self.notes: list[str] = []
+        self._start_seconds, self._slowest_start = self._options.timeout, 0.0
         self._looks: dict[object, _Look] = {}
         self._reruns: dict[object, list[Problem]] = {}
         self._healthy = [
@@ -92,12 +94,13 @@ class Judge:
             if options.recover and recover:
                 outcomes["--recover"] = session.script(options.recover, options.timeout, finished=finished)
                 sight = sight._replace(tree=self._workspace.read(), another_run=True)
-            if (
-                options.serve
-                and options.ready
-                and (end := session.serve(options.serve, options.ready, options.timeout))
-            ):
-                return _Look(sight, {"--serve": end})
+            if options.serve and options.ready:
+                started = time.monotonic()
+                if end := session.serve(options.serve, options.ready, self._start_seconds):
+                    return _Look(sight, {"--serve": end})
+                # Each state on which it never comes up costs this long.
+                self._slowest_start = max(self._slowest_start, time.monotonic() - started)
+                self._start_seconds = min(options.timeout, _PATIENCE_SECONDS + _SLOWDOWN_MAX * self._slowest_start)
             if options.view:
                 outcomes["--view"] = view = session.script(
                     options.view, options.timeout, finished=finished, keep_records=True

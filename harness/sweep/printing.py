@@ -10,7 +10,7 @@ from harness.verdicts import CaseResult, Results
 def lines_of(results: Results) -> Iterator[str]:
     said: set[str] = set()
     for case in results.cases:
-        yield from map(_printable, _case_lines(case, said))
+        yield from map(printable, _case_lines(case, said))
 
 
 def _case_lines(case: CaseResult, said: set[str]) -> Iterator[str]:
@@ -29,6 +29,6 @@ def _case_lines(case: CaseResult, said: set[str]) -> Iterator[str]:
         yield ""
 
 
-def _printable(line: str) -> str:
+def printable(line: str) -> str:
     """A program's output and file names may hold escape codes, and bytes that are not text."""
     return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in line)

@@ -25,8 +25,8 @@ class RecordedRun:
     """Make it while the workspace shows its first state."""
 
     def __init__(self, workspace: Workspace) -> None:
-        self._workspace, self._options = workspace, workspace.options
-        habits = Habits()
+        self.workspace, self._options = workspace, workspace.options
+        habits = Habits(runs_again=self._options.rerun)
         self._clean = workspace.perform(Opens(workspace.home, habits), record=True)
         workspace.require_clean(self._clean.outcome)
         recording = self._clean.recording
@@ -61,7 +61,7 @@ class RecordedRun:
             elif fault != "errno":
                 CrashSweep(cast(Crash, fault), options, self.recording, judge, self._judged).run(tally, after_crash)
             elif not outcome.left_running:
-                ErrorSweep(self._workspace, judge).run(tally, after_error)
+                ErrorSweep(self.workspace, judge).run(tally, after_error)
         except (CannotJudge, OSError) as error:
             tally.reasons.append(in_words(error))
         gaps = {

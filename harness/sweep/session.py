@@ -111,6 +111,8 @@ class Session(ExitStack):
                 server = self._outcome(SERVER, probe.status if probe.status in (126, 127) else None)
                 return server._replace(output=f"{server.output}\n--ready {probe.ending()}\n{probe.output}")
             self.wait(lambda: False, _READY_PAUSE_SECONDS)
+        # Those who asked before it listened were refused, which explains no later failure.
+        self._fence.refused = {what: None for what in self._fence.refused if not what.startswith("connection to 127.")}
         return None
 
     def stop_server(self, seconds: float) -> tuple[int | None, ...]:

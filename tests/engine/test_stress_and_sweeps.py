@@ -70,6 +70,29 @@ def test_a_sweep_step_gives_each_state_the_no_loss_check(tmp_path, save, faults,
     assert result.states >= 2
 
 
+SERVED = 'serve: "touch ../../up; sleep 99", ready: "rm ../../up"'
+
+
+@pytest.mark.parametrize(
+    ("script", "options", "found"),
+    [
+        ("echo 1 > a; echo 2 > b", "", None),
+        ("echo 1 > a; echo 2 > b", "atomic: true", "steps-not-atomic"),
+        ("mkdir lock && echo 1 > a && rmdir lock", "rerun: true", "cannot-run-again"),
+        ("echo 1 > a", "rerun: true", None),
+        ("echo saved key-1; echo key-1 > a", "ack: 'saved (.*)'", "promised-too-early"),
+        ("echo key-1 > a; echo saved key-1", f"ack: 'saved (.*)', {SERVED}", None),
+        ("echo busy > a; echo done > a", "view: 'cat a; echo end'", "steps-not-atomic"),
+        ("echo 1 > a; echo 2 > b", "atomic: true, recover: [run: go]", None),
+    ],
+)
+def test_a_sweep_step_takes_the_commands_options(tmp_path, script, options, found):
+    steps = f"steps: [{{sweep: go, {options}}}]"
+    result = play(tmp_path, steps, **any_program(tmp_path, f'cd "$HERMES_HOME" && {script}'))
+    assert result.verdict == ("fail" if found else "pass"), result.reasons
+    assert {violation.cause.partition(":")[0] for violation in result.violations} == ({found} if found else set())
+
+
 def test_a_sweep_of_a_command_that_changes_nothing_is_unknown(tmp_path):
     assert play(tmp_path, "steps: [sweep: go]", **any_program(tmp_path, "true")).reasons == [
         "`go` changed nothing, so there was no state to sweep"

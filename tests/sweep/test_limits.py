@@ -36,6 +36,13 @@ def test_a_file_of_any_format_can_be_lost_or_replaced_whole(home):
     assert causes(home, shell(r"printf '\0new' > t; mv t store"), "kill") == set()
 
 
+def test_a_hole_in_a_file_of_any_format_is_unfinished_work(home):
+    code = (
+        "f = os.open('t', os.O_WRONLY | os.O_CREAT); os.write(f, b'\\0one'); os.write(f, b'2'); os.rename('t', 'store')"
+    )
+    assert "short-write-ignored:store" in causes(home, python(code), "errno")
+
+
 @pytest.mark.parametrize(("script", "name"), [("echo $$ > app.pid", "app.pid"), ("echo 12:00:01 new > LOG", "LOG")])
 def test_scratch_files_are_not_state_unless_they_are_all_of_the_work(home, script, name):
     (case,) = sweep(home, shell(f"{script}; {SAVE}"), faults=["kill"]).cases

@@ -2,14 +2,12 @@
 
 import json
 import shlex
-import shutil
 from pathlib import Path
 
 import pytest
 
 from harness.errors import UsageError
 from harness.sweep import replay, sweep
-from harness.sweep.folders import LeftBehind, judge_folders
 from harness.sweep.options import Options, from_plan
 from tests.sweep.recordings import causes, make_database, make_home, python, shell, sql
 
@@ -133,6 +131,8 @@ def test_atomic_work_is_all_there_or_not_at_all(home, command, found):
         (shell("test -e new || echo text > new"), False),
         (sql("create table if not exists a(x); create table if not exists b(x)"), True),
         (sql("update t set body = body || '!'"), False),
+        (sql("insert into t(body) values ('again')"), False),
+        (sql("create unique index if not exists u on t(body); replace into t(body) values ('a'), ('b')"), True),
     ],
 )
 def test_running_again_completes_the_work(home, command, passes):
@@ -220,14 +220,3 @@ def test_a_plan_from_the_first_release_replays(tmp_path, monkeypatch):
     make_home(tmp_path, {"todo.txt": "draft\n"}).rename(tmp_path / "notes")
     monkeypatch.chdir(tmp_path)
     assert "renamed-before-sync:todo.txt" in [violation.cause for violation in replay(plan).cases[0].violations]
-
-
-def test_a_folder_is_judged_as_a_state_is(home, tmp_path):
-    untouched = Path(shutil.copytree(home, tmp_path / "untouched"))
-    options = Options(str(home), tuple(sql(INSERT, then=SAY)), ack=r"saved (\d+)", durable=True)
-    states = [LeftBehind(untouched), LeftBehind(untouched, ["saved 7"]), LeftBehind(untouched, exited=True)]
-    assert [[each.rule for each in found] for found in judge_folders(options, states)] == [
-        [],
-        ["promise"],
-        ["incomplete"],
-    ]

@@ -152,6 +152,7 @@ class Mirror:
             ended_ns=time.time_ns(),
             exempt=frozenset(),
             unaccounted=list(self.recording.unaccounted),
+            reserved=set(self.recording.reserved),
         )
         self._check(recording)
         return recording

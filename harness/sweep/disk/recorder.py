@@ -29,7 +29,7 @@ _SCANNED_MAX = 16 << 30
 _SKIMMED = frozenset({"pwrite64", "fsync", "fdatasync"})
 _OFFSET_MAX = 1 << 62
 _READERS_MAX = 64
-_RENAME_EXCHANGE = 2
+_RENAME_EXCHANGE, _KEEP_SIZE = 2, 1
 _CREATING = {"mkdir": "mkdir", "symlink": "symlink", "mknod": "create"}
 
 _Ending = Callable[[int | None], None]
@@ -212,6 +212,8 @@ class Recorder(Watcher):
             return partial(self._mapped, call, number) if call.flags & mmap.PROT_WRITE else None
         if call.op == "truncate":
             return partial(self._resized, call, number, status.st_size)
+        if call.op == "allocate" and call.flags == _KEEP_SIZE:
+            self._mirror.recording.reserved.add(number)
         if call.op == "allocate" or call.name == "ioctl":
             return partial(self._compare, call, number)
         offset, synced = call.placement(status.st_size)

@@ -3,7 +3,7 @@
 Each step keeps the `path` that the program used, for people to read. The model itself never looks at it.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from harness.sweep.disk.tree import Node
@@ -83,6 +83,8 @@ class Recording:
     """Nodes that only ever had ignored names. They follow along, but are never lost and never make a state new."""
     unaccounted: list[str]
     """Why the steps may not be the whole truth. With any, no verdict may be `pass`."""
+    reserved: set[int] = field(default_factory=set)
+    """Files that were given blocks beyond their size."""
 
 
 def nodes_of(step: Step) -> list[int]:

@@ -19,6 +19,8 @@ class FileRules:
     def __init__(self, path: str, old: Node | None, versions: Sequence[Node]) -> None:
         self._path, self.old, self._versions = path, old, versions
         self._contents = tuple(dict.fromkeys(version.content for version in versions))
+        self.steady_size = self._contents[0].size if len(versions) > len(self._contents) == 1 else 0
+        """Known once several clean runs have left the same bytes."""
         self._likeness: dict[tuple[str, int], bool] = {}
         self.suspects_the_clock = False
 

@@ -22,6 +22,8 @@ _SNIFFED, _LOCK_BYTES_MAX = 1 << 16, 64
 
 @dataclass
 class Habits:
+    runs_again: bool = False
+    """Whether states are judged after a second run, which may rightly draw new ids."""
     paged: set[str] = field(default_factory=set)
     """Written at offsets, as SQLite does."""
     mapped: set[str] = field(default_factory=set)

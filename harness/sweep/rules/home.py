@@ -65,7 +65,8 @@ class HomeRules(Rules):
         return (scratch, logs) if has_other_work else (set(), set())
 
     def _is_file(self, path: str) -> bool:
-        return (self.after.get(path) or self._before[path]).kind != "folder"
+        node = self.after.get(path) or self._before.get(path)
+        return not node or node.kind != "folder"
 
     def file(self, path: str) -> FileRules:
         if path not in self._files:
@@ -83,7 +84,7 @@ class HomeRules(Rules):
 
     def _record_rules(self, path: str, names: Sequence[str]) -> RecordRules:
         before = self._reader.read(self._before, path) if path in self._before else Contents()
-        return RecordRules(path, before, list(map(self._reader.read, self._afters, names)))
+        return RecordRules(path, before, list(map(self._reader.read, self._afters, names)), self._habits.runs_again)
 
     @cached_property
     def varies(self) -> bool:
@@ -151,9 +152,6 @@ class HomeRules(Rules):
         file = self.file(path)
         if not file.opaque and file.is_between(node):
             return None
-        if path in self._habits.passed_through:
-            words = "is rewritten in place and read back, as a scratch file is"
-            return doubt(path, f"{path} {words}; --ignore it if it is one, or judge the state with --view or --check")
         return self._if_readable(sight, file.differs("damaged", node, "is neither as it was nor as it should become"))
 
     def _is_new(self, sight: Sight, path: str) -> bool:
@@ -167,15 +165,25 @@ class HomeRules(Rules):
         return path in self.after and self.after[path].number in self._habits.overwritten
 
     def _if_readable(self, sight: Sight, problem: Problem) -> Problem:
-        """An opaque file has certainly lost data only if no other could have taken the data over."""
+        """Turns a problem into a doubt where the file's own program may well see none."""
         path, node = problem.path, sight.tree.get(problem.path)
         file = self.file(path)
-        if not file.opaque or (path in self.databases and self.records(path)):
+        if path in self._habits.passed_through and node:
+            words = "is rewritten in place and read back, as a scratch file is"
+            return doubt(path, f"{path} {words}; --ignore it if it is one, or judge the state with --view or --check")
+        if self.records(path):
             return problem
-        is_plain = file.is_cut(node, by_size=sight.another_run and not self._is_overwritten(path)) or self._is_old(
-            sight.tree, path
-        )
-        return problem if is_plain and not set(self._written_opaquely(sight.tree)) - {path} else unreadable(path)
+        others = set(self._written_opaquely(sight.tree)) - {path} if file.opaque or self._store else set()
+        is_whole = sight.another_run and not self._is_overwritten(path)
+        is_cut = file.is_cut(node, by_size=is_whole)
+        if not file.opaque:
+            # After an error, a store may number its files anew, and its table of contents with them.
+            beside = [other for other in others if os.path.dirname(other) == os.path.dirname(path)]
+            is_contents = sight.another_run and beside and path in self._habits.read and not is_cut
+            return unreadable(min(beside)) if is_contents else problem
+        # It has certainly lost data only if no other could have taken the data over.
+        is_short = is_whole and problem.rule == "incomplete" and node and node.content.size < file.steady_size
+        return problem if not others and (is_cut or is_short or self._is_old(sight.tree, path)) else unreadable(path)
 
     def _written_opaquely(self, tree: Tree) -> Iterator[str]:
         for path, node in tree.items():

@@ -27,8 +27,8 @@ class _Mirror(NamedTuple):
 class RecordRules:
     """`path` is empty for a view."""
 
-    def __init__(self, path: str, before: Contents, afters: Sequence[Contents]) -> None:
-        self._path, self.before, self.afters = path, before, afters
+    def __init__(self, path: str, before: Contents, afters: Sequence[Contents], ids_may_move: bool = False) -> None:
+        self._path, self.before, self.afters, self._ids_may_move = path, before, afters, ids_may_move
         self._name = path or "the view"
         self._expected = {
             name: ExpectedRecords(
@@ -41,6 +41,8 @@ class RecordRules:
 
     def harm(self, state: Contents) -> Problem | None:
         """What no moment of the command may show."""
+        if state.health.state == self.afters[0].health.state == "not-a-database":
+            return unreadable(self._path)  # The command encrypts it, say.
         if not state.sound and not (state.readable and not self.before.sound):
             if self.before.readable:
                 return Problem("unsound", self._path, f"{self._name} is not a sound database: {state.health.detail}")
@@ -57,7 +59,7 @@ class RecordRules:
             if lost := expected.lost(table):
                 yield self._about("rows-lost", name, "has lost {}", lost)
             # A table's definition may pass through several forms.
-            if name != SCHEMA and (strangers := expected.strangers(table)):
+            if name != SCHEMA and not self._is_renumbered(name, table) and (strangers := expected.strangers(table)):
                 self.suspects_the_clock |= expected.may_be_the_clock(table)
                 yield self._about("rows-changed", name, "has {} with neither the old value nor the new", strangers)
             self.suspects_the_clock |= expected.may_hide_a_loss(table)
@@ -87,6 +89,8 @@ class RecordRules:
             yield Problem("unsound", self._path, f"{self._name} is not a sound database: {state.health.detail}")
         for name, expected in self._expected.items():
             table = state.tables.get(name, NO_RECORDS)
+            if self._is_renumbered(name, table):
+                continue
             absent, present = expected.undone(table)
             if absent:
                 yield self._about("incomplete", name, "lacks {} that a clean run leaves", absent)
@@ -95,6 +99,18 @@ class RecordRules:
             if name != SCHEMA and (extra := expected.strangers(table)):
                 yield self._about("incomplete", name, "has {} that no clean run leaves", extra)
         yield from self._stale(state)
+
+    def _is_renumbered(self, name: str, table: Records) -> bool:
+        """Whether it is complete but for the numbers that SQLite gave to the new rows."""
+        columns = tuple(column for column in table.columns if (column,) != table.key)
+        if not self._ids_may_move or not columns or not all(isinstance(key[0], int) for key in table.only(table.key)):
+            return False
+        before, *afters, state = (
+            Records(columns, (), each.only(columns))
+            for each in (*(side.tables.get(name, NO_RECORDS) for side in (self.before, *self.afters)), table)
+        )
+        expected = ExpectedRecords(before, afters)
+        return len(state.rows) == len(afters[0].rows) > 0 and not any(expected.undone(state))
 
     def is_as_before(self, state: Contents) -> bool:
         return state.digest == self.before.digest or (
