@@ -7,20 +7,18 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from itertools import pairwise
 
 from harness.disks import Disk
 from harness.sweep.disk.content import BLOCK
 from harness.sweep.disk.recording import Recording, Rename, Resize, Step, Sync, Write, nodes_of
-from harness.sweep.disk.replay import Damage, Tear
-
-_CUTS_MAX = 6  # A long write tears at its first and last block boundaries, and at a few between.
+from harness.sweep.disk.replay import OLD_NAME_STAYS, Damage, Tear
+from harness.sweep.disk.tearing import Landing, block_cuts, blocks_of, pieces
 
 
 class Posix:
     """Only what every file system promises. A sync of a file saves its data, and a sync of a folder its names.
 
-    Anything else may be lost on its own, but a change of names lands whole or not at all.
+    Anything else may be lost on its own, but a change of names never leaves a file with neither name.
     """
 
     def __init__(self, recording: Recording) -> None:
@@ -36,6 +34,8 @@ class Posix:
             if isinstance(step, Write | Resize):
                 self._size_before[index] = size = sizes[step.node]
                 sizes[step.node] = step.size if isinstance(step, Resize) else max(size, step.offset + len(step.data))
+        self._arrived: dict[int, int] = {}
+        """For a file's move to another folder, the sync of that folder, which saves only the new name."""
         self._find_saves(recording)
 
     def at_risk(self, position: int) -> list[int]:
@@ -49,10 +49,14 @@ class Posix:
 
     def _find_saves(self, recording: Recording) -> None:
         unsaved: dict[int, list[int]] = defaultdict(list)
+        arriving: dict[int | None, list[int]] = defaultdict(list)
         for index, step in enumerate(self._steps):
             if isinstance(step, Rename):
-                for entry in step.entries:
-                    unsaved[entry.folder].append(index)
+                folders = {entry.folder for entry in step.entries}
+                if (target := _target_folder(step, recording)) is not None:
+                    arriving[target].append(index)
+                for folder in folders - {target}:
+                    unsaved[folder].append(index)
             elif isinstance(step, Write) and step.synced:
                 self._save([each for each in unsaved[step.node] if isinstance(self._steps[each], Resize)], index + 1)
                 self._save([index], index + 1)
@@ -61,6 +65,7 @@ class Posix:
             elif isinstance(step, Sync) and not step.failed:
                 for node in list(unsaved) if step.node is None else [step.node]:
                     self._save(unsaved.pop(node, ()), index)
+                self._arrived |= dict.fromkeys(arriving.pop(step.node, ()), index)
 
     def tears(self, index: int) -> list[Tear]:
         step, size = self._steps[index], self._size_before.get(index, 0)
@@ -70,14 +75,15 @@ class Posix:
             return []
         start, end = step.offset, step.offset + len(step.data)
         thirds = sorted({start + len(step.data) * part // 3 for part in (1, 2)} - {start})
-        tears = _pieces(start, _block_cuts(start, end), end) + _pieces(start, thirds, end)
+        tears = pieces(start, block_cuts(start, end), end) + pieces(start, thirds, end)
         if end > size:
             for cut in (start, *thirds[-1:]):
                 tears += [Tear(cut, end, "zeros"), Tear(cut, end, "garbage")]
         return list(dict.fromkeys(tears))
 
     def consequences(self, damage: Damage, position: int) -> Damage:
-        return damage
+        moves = {index: self._arrived[index] < position for index in self._arrived.keys() & damage.keys()}
+        return {**damage, **{index: OLD_NAME_STAYS if arrived else None for index, arrived in moves.items()}}
 
 
 @dataclass
@@ -101,10 +107,13 @@ class Journaled(Posix):
     """
 
     def __init__(self, recording: Recording) -> None:
-        self._folders = recording.entries.keys()
+        self._folders, self._reserved = recording.entries.keys(), recording.reserved
         super().__init__(recording)
         self._overtaking: set[int] = set()
         """The writes made while an earlier one to the same file may still have been on its way."""
+        self._sizes: dict[int, set[int]] = defaultdict(set)
+        for index, size in self._size_before.items():
+            self._sizes[nodes_of(self._steps[index])[0]].add(size)
         unsaved_until: dict[int, int] = defaultdict(int)
         for index in self.losable:
             if isinstance(step := self._steps[index], Write):
@@ -120,7 +129,7 @@ class Journaled(Posix):
         unsaved: dict[int, list[tuple[int, range]]] = defaultdict(list)
         for index, step in enumerate(self._steps):
             if isinstance(step, Write):
-                blocks = _blocks(step.offset, step.offset + len(step.data))
+                blocks = blocks_of(step.offset, step.offset + len(step.data))
                 if not step.synced:
                     unsaved[step.node].append((index, blocks))
                     continue
@@ -164,12 +173,11 @@ class Journaled(Posix):
         step, size = self._steps[index], self._size_before.get(index, 0)
         if not isinstance(step, Write):
             return _cleared_tail(step, size) if isinstance(step, Resize) else []
-        start, end = step.offset, step.offset + len(step.data)
-        cuts = _block_cuts(start, end)
-        tears = _pieces(start, cuts, end) + [Tear(size, end)] * (start < size < end)
-        if end > size and self._size_can_lead(index):
-            tears += [Tear(cut, end, "zeros") for cut in (start, *cuts)]
-        return list(dict.fromkeys(tears))
+        landings = (each.settled(size) for each in Landing.whole(step).partial(size))
+        tears = (
+            each.tear() for each in landings if not each.is_whole and (not each.zeros or self._size_can_lead(index))
+        )
+        return list(dict.fromkeys(filter(None, tears)))
 
     def consequences(self, damage: Damage, position: int) -> Damage:
         """Adds all that cannot have landed without what is lost."""
@@ -185,9 +193,11 @@ class Journaled(Posix):
             if isinstance(step, Write):
                 if held_up:
                     file.room = min(file.room, self._room_in_place(file))
-                if at_risk:
-                    _follow_blocks(index, step, file, lost)
-                _note_write(index, step, file, lost)
+                landing = Landing.whole(step).less(lost[index]) if index in lost else Landing.whole(step)
+                if at_risk and not (landing := _as_blocks_allow(landing, file)).is_whole:
+                    landing = landing.settled(self._size_before[index])
+                    lost[index] = landing.tear()
+                _note_write(index, landing, file)
             elif held_up or index in lost:
                 lost.setdefault(index, None)
                 stopped.append(index)
@@ -198,7 +208,7 @@ class Journaled(Posix):
                 file.stale = {block: offset for block, offset in file.stale.items() if offset < step.size}
             elif isinstance(step, Rename):
                 self._landed(step, files, lost)
-        return lost
+        return super().consequences(lost, position)
 
     def _waits_for(self, stopped: list[int], index: int, position: int) -> bool:
         return True
@@ -219,9 +229,9 @@ class Journaled(Posix):
     def _can_tear(self, index: int, tear: Tear) -> bool:
         step = self._steps[index]
         if not isinstance(step, Write):
-            return tear in self.tears(index)
-        edges = step.offset, step.offset + len(step.data), self._size_before[index]
-        by_blocks = all(edge in edges or not edge % BLOCK for edge in (tear.start, tear.end))
+            return index in self._arrived or tear in self.tears(index)
+        edges = {step.offset, step.offset + len(step.data)}
+        by_blocks = all(at in edges or at in self._sizes[step.node] or not at % BLOCK for at in (tear.start, tear.end))
         return by_blocks and (tear.fill == "nothing" or (tear.fill == "zeros" and self._size_can_lead(index)))
 
     def nearest(self, damage: Damage, position: int) -> Damage:
@@ -244,15 +254,25 @@ class Ext4(Journaled):
         return True
 
     def _landed(self, step: Rename, files: dict[int, _OnDisk], lost: dict[int, Tear | None]) -> None:
-        """A rename that replaces a file starts the new one's writing, so that one has its full size."""
+        """A rename that replaces a file starts the new one's writing, so that one has its full size.
+
+        That is not done for a file whose blocks were reserved beforehand.
+        """
         for entry in step.entries:
-            if step.verb == "rename" and entry.old is not None and entry.new in files:
+            if (
+                step.verb == "rename"
+                and entry.old is not None
+                and entry.new in files
+                and entry.new not in self._reserved
+            ):
                 file = files[entry.new]
                 for index in file.cut_short:
                     write = self._steps[index]
                     assert isinstance(write, Write)
-                    lost[index] = (lost[index] or _whole(write))._replace(fill="zeros")
-                    file.size = max(file.size, write.offset + len(write.data))
+                    start, end, missing, reach, _ = Landing.whole(write).less(lost[index])
+                    grown = Landing(start, end, missing.union(blocks_of(reach, end)), end, zeros=True)
+                    lost[index] = grown.settled(self._size_before[index]).tear()
+                    file.size = max(file.size, end)
                 file.cut_short = []
 
 
@@ -284,8 +304,20 @@ class Btrfs(Journaled):
     def _room_in_place(self, file: _OnDisk) -> int:
         return 0
 
+    def tears(self, index: int) -> list[Tear]:
+        return super().tears(index) if isinstance(self._steps[index], Write) else []
+
 
 MODELS: dict[Disk, type[Journaled]] = {"ext4": Ext4, "xfs": Xfs, "btrfs": Btrfs}
+
+
+def _target_folder(step: Rename, recording: Recording) -> int | None:
+    """Only for a file that is moved from one folder to another."""
+    if step.verb == "rename" and len(step.entries) == 2:
+        source, target = step.entries
+        if source.folder != target.folder and source.new is None and target.new not in recording.entries:
+            return target.folder
+    return None
 
 
 def _synced_node(step: Step) -> int | None:
@@ -299,41 +331,25 @@ def _subjects(step: Step) -> set[object]:
     return {*nodes_of(step), *names}
 
 
-def _whole(step: Write) -> Tear:
-    return Tear(step.offset, step.offset + len(step.data))
-
-
-def _follow_blocks(index: int, step: Write, file: _OnDisk, lost: dict[int, Tear | None]) -> None:
+def _as_blocks_allow(landing: Landing, file: _OnDisk) -> Landing:
     """A block reaches the disk with all that was written to it before, so a stale one lacks this write too."""
-    start, end, _ = whole = _whole(step)
-    own = lost.get(index)
-    if index in lost and own is None:
-        return
-    parts = [own] if own else []
-    if end > file.room:
-        parts.append(Tear(max(start, int(file.room)), end))
-    for block in file.stale.keys() & _blocks(start, end) if file.stale else ():
-        # What is stale beyond the end of the file does not show, unless this write brings it into view.
-        if file.stale[block] < max(file.size, end):
-            parts.append(Tear(max(start, block * BLOCK), min(end, (block + 1) * BLOCK)))
-    if parts:
-        fill = own.fill if own and end <= file.room else "nothing"
-        tear = Tear(min(part.start for part in parts), max(part.end for part in parts), fill)
-        lost[index] = None if tear == whole else tear
+    reach = int(min(landing.reach, file.room))
+    # What is stale beyond the end of the file does not show, unless this write brings it into view.
+    shared = [block for block in blocks_of(landing.start, reach) if block in file.stale] if file.stale else []
+    stale = {block for block in shared if file.stale[block] < max(file.size, reach)}
+    return landing._replace(missing=landing.missing | stale, reach=reach)
 
 
-def _note_write(index: int, step: Write, file: _OnDisk, lost: Damage) -> None:
-    whole = _whole(step)
-    reached = whole.end
-    if index in lost:
-        tear = lost[index] or whole
-        for block in _blocks(tear.start, tear.end):
-            offset = max(tear.start, block * BLOCK)
+def _note_write(index: int, landing: Landing, file: _OnDisk) -> None:
+    if not landing.is_whole:
+        beyond = blocks_of(landing.reach, landing.end) if landing.reach < landing.end else ()
+        for block in (*landing.missing, *beyond):
+            offset = max(landing.start if block in landing.missing else landing.reach, block * BLOCK)
             file.stale[block] = min(offset, file.stale.get(block, offset))
-        if tear.end == whole.end > file.size and tear.fill == "nothing":
-            reached = tear.start if tear.start > whole.start else 0
-            file.cut_short.append(index)
-    file.size = max(file.size, reached)
+    if landing.reach < landing.end > file.size:
+        file.cut_short.append(index)
+    if landing.reach > landing.start:
+        file.size = max(file.size, landing.reach)
 
 
 def _note_lost_truncation(step: Resize, file: _OnDisk, cleared: bool) -> None:
@@ -348,19 +364,3 @@ def _cleared_tail(step: Resize, size: int) -> list[Tear]:
     """A truncation clears the rest of its last block, and that block can land while the size does not."""
     end = min(size, step.size + -step.size % BLOCK)
     return [Tear(step.size, end, "zeros")] * (step.size < end)
-
-
-def _blocks(start: int, end: int) -> range:
-    return range(start // BLOCK, (end - 1) // BLOCK + 1)
-
-
-def _block_cuts(start: int, end: int) -> list[int]:
-    cuts = range(start - start % BLOCK + BLOCK, end, BLOCK)
-    if len(cuts) <= _CUTS_MAX:
-        return list(cuts)
-    return [cuts[(len(cuts) - 1) * part // (_CUTS_MAX - 1)] for part in range(_CUTS_MAX)]
-
-
-def _pieces(start: int, cuts: list[int], end: int) -> list[Tear]:
-    """Each tail, and each single piece before the last."""
-    return [Tear(cut, end) for cut in cuts] + [Tear(*piece) for piece in pairwise([start, *cuts])]

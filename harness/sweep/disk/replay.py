@@ -22,7 +22,14 @@ class Tear(NamedTuple):
     end: int
     fill: Literal["nothing", "zeros", "garbage"] = "nothing"
     """What shows where the file grew but the data never came. With `nothing`, a lost tail does not grow the file."""
+    landed: tuple[int, ...] = ()
+    """The blocks within that part that did land."""
+    cut: int = 0
+    """Where those blocks and the zeros stop, if that is short of `end`; otherwise 0."""
 
+
+OLD_NAME_STAYS = Tear(0, 0)
+"""The one way in which a rename tears: a file that was moved to another folder has both names."""
 
 Damage = Mapping[int, Tear | None]
 """By the index of a step: the part of it that is lost, or None for all of it."""
@@ -39,10 +46,14 @@ def _apply(draft: Draft, step: Write | Resize, tear: Tear | None = None) -> None
         fresh = max(tear.start, draft.size)
         draft.write(step.offset, step.data[: tear.start - step.offset])
         draft.write(tear.end, step.data[tear.end - step.offset :])
+        reach = tear.cut or tear.end
+        for block in tear.landed:
+            start, end = max(block * BLOCK, tear.start), min((block + 1) * BLOCK, reach)
+            draft.write(start, step.data[start - step.offset : end - step.offset])
         if tear.fill == "garbage" and fresh < tear.end:
             draft.write(fresh, (_GARBAGE * ((tear.end - fresh) // len(_GARBAGE) + 1))[: tear.end - fresh])
         elif tear.fill == "zeros":
-            draft.resize(max(draft.size, tear.end))
+            draft.resize(max(draft.size, reach))
 
 
 class _Names:
@@ -142,6 +153,8 @@ class Replay:
             for index, rename in self._renames:
                 if index not in damage:
                     names.apply(rename)
+                elif damage[index]:
+                    names.apply(rename._replace(entries=tuple(each for each in rename.entries if each.new is not None)))
             paths = names.paths()
         else:
             paths = self._paths = self._paths or self._names.paths()

@@ -19,11 +19,12 @@ from typing import Literal, NamedTuple
 from harness.disks import FILE_SYSTEMS, Disk
 from harness.sweep.disk.persistence import MODELS, Journaled, Posix
 from harness.sweep.disk.recording import Mark, Recording, Rename, Resize, Sync, Write, describe, nodes_of
-from harness.sweep.disk.replay import Damage, Replay, Tear
+from harness.sweep.disk.replay import OLD_NAME_STAYS, Damage, Replay, Tear
 from harness.sweep.disk.sampling import fair_sample
 from harness.sweep.disk.tree import Tree
 
 Crash = Literal["kill", "power"]
+_SHORT_WINDOW = 6  # A step at risk for longer is torn only at its first and last chance.
 
 
 class CrashState(NamedTuple):
@@ -67,7 +68,9 @@ class CrashStates:
         self._stops = {
             index + 1: getattr(step, "path", "")
             for index, step in enumerate(recording.steps)
-            if isinstance(step, Mark) or not recording.exempt.issuperset(nodes_of(step))
+            if isinstance(step, Mark)
+            or not recording.exempt.issuperset(nodes_of(step))
+            or (crash == "power" and isinstance(step, Sync) and step.node not in recording.exempt)
         }
         """The positions at which something has just changed, with the path that did."""
         self._real: dict[str, Journaled] = {name: MODELS[name](recording) for name in FILE_SYSTEMS if crash == "power"}
@@ -154,7 +157,7 @@ class CrashStates:
             # A loss shows most when all that can overtake it has done so.
             listed["latest", path].append(_Candidate(last, "1 one step", index))
             windows[path].append((index, window[:-1]))
-            for position in {index + 1, last}:
+            for position in [positions[at] for at in window] if len(window) <= _SHORT_WINDOW else (index + 1, last):
                 listed["torn", path] += [_Candidate(position, "1 one step", index, (t,)) for t in model.tears(index)]
         groups = [_Group(len(each), each.__getitem__) for each in listed.values()]
         for each in windows.values():
@@ -199,5 +202,8 @@ def _pick_pair(windows: list[tuple[int, range]], starts: list[int], positions: l
 def fate(tear: Tear | None) -> str:
     if tear is None:
         return "did not reach the disk"
+    if tear == OLD_NAME_STAYS:
+        return "reached the disk, but the old name stayed too"
     shown = "" if tear.fill == "nothing" else f", which show {tear.fill}"
-    return f"reached the disk without bytes {tear.start:,} to {tear.end:,}{shown}"
+    shown += f" as far as {tear.cut:,}" if shown and tear.cut else ""
+    return f"reached the disk without {'some of ' * bool(tear.landed)}bytes {tear.start:,} to {tear.end:,}{shown}"

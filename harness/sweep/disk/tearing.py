@@ -1,0 +1,92 @@
+"""How much of one write is on the disk: which of its blocks, and how far the file grew."""
+
+from collections.abc import Iterator
+from itertools import combinations, pairwise
+from typing import NamedTuple
+
+from harness.sweep.disk.content import BLOCK
+from harness.sweep.disk.recording import Write
+from harness.sweep.disk.replay import Tear
+
+_CUTS_MAX = 6  # A long write tears at its first and last block boundaries, and at a few between.
+_SHORT_BLOCKS = 3  # A write this short tears in every way.
+
+
+def blocks_of(start: int, end: int) -> range:
+    return range(start // BLOCK, (end - 1) // BLOCK + 1)
+
+
+def block_cuts(start: int, end: int) -> list[int]:
+    cuts = range(start - start % BLOCK + BLOCK, end, BLOCK)
+    if len(cuts) <= _CUTS_MAX:
+        return list(cuts)
+    return [cuts[(len(cuts) - 1) * part // (_CUTS_MAX - 1)] for part in range(_CUTS_MAX)]
+
+
+def pieces(start: int, cuts: list[int], end: int) -> list[Tear]:
+    """Each tail, and each single piece before the last."""
+    return [Tear(cut, end) for cut in cuts] + [Tear(*piece) for piece in pairwise([start, *cuts])]
+
+
+class Landing(NamedTuple):
+    """A `Tear` in a form that can be reasoned with."""
+
+    start: int
+    end: int
+    missing: frozenset[int]
+    """Blocks that did not land."""
+    reach: int
+    """Nothing from here on landed either."""
+    zeros: bool = False
+    """Whether the file grew to `reach` even if the last block before it is missing."""
+
+    @classmethod
+    def whole(cls, step: Write) -> "Landing":
+        end = step.offset + len(step.data)
+        return cls(step.offset, end, frozenset(), end)
+
+    def less(self, tear: Tear | None) -> "Landing":
+        if tear is None:
+            return self._replace(reach=self.start)
+        if tear.end == self.end and tear.fill == "nothing" and not tear.landed:
+            return self._replace(reach=tear.start)
+        reach = tear.cut or self.end
+        missing = frozenset(blocks_of(tear.start, min(tear.end, reach))).difference(tear.landed)
+        return Landing(self.start, self.end, missing, reach, tear.fill == "zeros")
+
+    def settled(self, size_before: int) -> "Landing":
+        """The one form of those that mean the same."""
+        reach = self.reach
+        if not self.zeros or reach <= size_before:
+            while reach > self.start and (reach - 1) // BLOCK in self.missing:
+                reach = (reach - 1) // BLOCK * BLOCK
+        if reach <= self.start:
+            return Landing(self.start, self.end, frozenset(), self.start)
+        missing = frozenset(block for block in self.missing if block * BLOCK < reach)
+        return Landing(self.start, self.end, missing, reach, (reach - 1) // BLOCK in missing)
+
+    @property
+    def is_whole(self) -> bool:
+        return not self.missing and self.reach == self.end
+
+    def tear(self) -> Tear | None:
+        """For one that is settled and not whole."""
+        if not self.missing:
+            return Tear(self.reach, self.end) if self.reach > self.start else None
+        first = max(self.start, min(self.missing) * BLOCK)
+        last = self.end if self.reach < self.end else min(self.end, (max(self.missing) + 1) * BLOCK)
+        landed = tuple(block for block in blocks_of(first, min(last, self.reach)) if block not in self.missing)
+        return Tear(first, last, "zeros" if self.zeros else "nothing", landed, self.reach if self.reach < last else 0)
+
+    def partial(self, size_before: int) -> Iterator["Landing"]:
+        """The ways to land in part, some of them equal."""
+        blocks, cuts = blocks_of(self.start, self.end), block_cuts(self.start, self.end)
+        sizes = [*[size_before] * (self.start < size_before < self.end), *cuts, self.end]
+        if len(blocks) <= _SHORT_BLOCKS:
+            subsets = [frozenset(each) for count in range(len(blocks) + 1) for each in combinations(blocks, count)]
+            yield from (Landing(self.start, self.end, missing, size, True) for size in sizes for missing in subsets)
+            return
+        yield from map(self.less, pieces(self.start, cuts, self.end))
+        yield from (self.less(Tear(cut, self.end, "zeros")) for cut in (self.start, *cuts))
+        yield Landing(self.start, self.end, frozenset(blocks[:1]), cuts[0], True)
+        yield self._replace(reach=sizes[0])
