@@ -44,19 +44,18 @@ class ExpectedRecords:
     def lost(self, table: Records) -> list[Change]:
         """The records that are there before and after, and not in `table`."""
         for columns, both in self._in_both.items():
-            if missing := both - table.counted(columns):
-                return self._changes(columns, missing.elements(), table)
+            if missing := both and _surplus(both, table.counted(columns)):
+                return self._changes(columns, missing, table)
         return []
 
     def strangers(self, table: Records) -> list[Change]:
         """The records of `table` that have neither their old value nor their new one."""
-        old_columns, new_columns = table.shared(self._before), table.shared(self._after)
-        old = self._before.counted(old_columns)
-        new = reduce(or_, (after.counted(new_columns) for after in self._afters))
-        if old_columns == new_columns == table.columns:
-            rows = list((table.counted(table.columns) - (old | new)).elements())
+        if table.columns == self._columns == (self._before.columns or self._columns):
+            rows = _surplus(table.counted(self._columns), self._either)
         else:
-            rows = [row for row in table.rows if not _take(row, table.columns, (old_columns, old), (new_columns, new))]
+            old_columns, new_columns = table.shared(self._before), table.shared(self._after)
+            sides = (old_columns, self._before.counted(old_columns)), (new_columns, self._new(new_columns))
+            rows = [row for row in table.rows if not _take(row, table.columns, *sides)]
         if rows and self._varying[0]:
             rows = self._unlike_varying(table, rows)
         return self._changes(table.columns, rows, self._after)
@@ -65,8 +64,7 @@ class ExpectedRecords:
         """The records of a clean run that are absent, then those that it removes and that are present."""
         rest = table.counted(self._columns)
         absent = list((self._steady - rest).elements()) or self._pair((rest - self._steady).elements())[0]
-        most = reduce(or_, (after.counted(self._shared) for after in self._afters))
-        present = (table.counted(self._shared) & self._before.counted(self._shared)) - most
+        present = (table.counted(self._shared) & self._before.counted(self._shared)) - self._new(self._shared)
         return self._changes(self._columns, absent, table), self._changes(self._shared, present.elements(), self._after)
 
     def may_hide_a_loss(self, table: Records) -> bool:
@@ -85,6 +83,13 @@ class ExpectedRecords:
     def _changes(self, columns: Columns, rows: Iterable[Row], other: Records) -> list[Change]:
         found = Records(columns, self._key if set(self._key) <= set(columns) else (), list(rows))
         return list(changes(found, other)) if found.rows else []
+
+    def _new(self, columns: Columns) -> Counter[Row]:
+        return reduce(or_, (after.counted(columns) for after in self._afters))
+
+    @cached_property
+    def _either(self) -> Counter[Row]:
+        return self._before.counted(self._columns) | self._new(self._columns)
 
     @cached_property
     def _steady(self) -> Counter[Row]:
@@ -148,6 +153,11 @@ class ExpectedRecords:
             parts = Records(table.columns, (), rows).only(steady)
             known.update(part for part in parts if all((cell,) in each for cell, each in zip(part, seen, strict=True)))
         return [row for row in rows if not known.intersection(Records(table.columns, (), [row]).only(steady))]
+
+
+def _surplus(rows: Counter[Row], others: Counter[Row]) -> list[Row]:
+    """The usual answer, none, needs no loop in Python."""
+    return [] if rows.items() <= others.items() else list((rows - others).elements())
 
 
 def _take(row: Row, columns: Columns, *sides: tuple[Columns, Counter[Row]]) -> bool:

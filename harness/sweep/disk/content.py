@@ -57,7 +57,7 @@ class Content:
         descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
         try:
             for first, count in stretches(sorted(self.blocks), _BLOCKS_AT_ONCE):
-                blocks = [self.blocks[index] for index in range(first, first + count)]
+                blocks = list(map(self.blocks.__getitem__, range(first, first + count)))
                 if os.pwritev(descriptor, blocks, first * BLOCK) < count * BLOCK:
                     raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), path)
             os.ftruncate(descriptor, self.size)
@@ -67,6 +67,9 @@ class Content:
 
 def stretches(indexes: list[int], longest: int) -> Iterator[tuple[int, int]]:
     """The first index and the count of each run of consecutive ones."""
+    if indexes and indexes[-1] - indexes[0] == len(indexes) - 1:  # Most files have no hole.
+        yield from ((first, min(longest, indexes[-1] + 1 - first)) for first in indexes[::longest])
+        return
     start = 0
     for end in range(1, len(indexes) + 1):
         if end == len(indexes) or indexes[end] != indexes[end - 1] + 1 or end - start == longest:

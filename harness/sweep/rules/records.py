@@ -37,6 +37,7 @@ class RecordRules:
             for name in sorted({*before.tables, *afters[0].tables}, key=lambda name: (name == SCHEMA, name))
         }
         self._harmless = {(name, table.digest) for name, table in before.tables.items()}
+        self._harm_of: dict[int, Problem | None] = {}
         self.suspects_the_clock = False
 
     def harm(self, state: Contents) -> Problem | None:
@@ -49,7 +50,9 @@ class RecordRules:
             return None  # It was no better before.
         if not self.before.readable:
             return None
-        return next(self._harms(state), None)
+        if state.digest not in self._harm_of:
+            self._harm_of[state.digest] = next(self._harms(state), None)
+        return self._harm_of[state.digest]
 
     def _harms(self, state: Contents) -> Iterator[Problem]:
         for name, expected in self._expected.items():
