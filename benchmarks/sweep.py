@@ -1,6 +1,7 @@
 """Measures the sweep against strace, side by side, start-up included.
 
     python benchmarks/sweep.py [kill|record] [--rounds N]
+    python benchmarks/sweep.py --against OTHER/bin/hermes-harness      the kill sweep of two versions
 
 The sides take turns, and the figure is the median of each round's ratio, so that a busy machine slows both alike.
 """
@@ -16,6 +17,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 PROGRAM = """
@@ -106,6 +108,15 @@ def kill_round(home: Path) -> dict[str, float]:
     return {"sweep": statistics.median(earlier + later), "strace -e inject": rerunning}
 
 
+def version_round(other: str, home: Path) -> dict[str, float]:
+    arguments = ["sweep", "--home", str(home), "--faults", "kill", "--", *commits(60)]
+    programs = {"sweep": str(Path(sys.executable).with_name("hermes-harness")), "other version": other}
+    return {
+        name: timed(partial(subprocess.run, [program, *arguments], check=True, capture_output=True))
+        for name, program in programs.items()
+    }
+
+
 def record_round(home: Path) -> dict[str, float]:
     strace = ["strace", "-f", "--seccomp-bpf", "-y", "-o", str(home.parent / "strace.log")]
     return {
@@ -119,6 +130,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("which", nargs="?", choices=["kill", "record"])
     parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--against", metavar="PROGRAM")
     arguments = parser.parse_args()
     if not shutil.which("strace"):
         parser.error("the baselines need strace")
@@ -127,6 +139,9 @@ def main() -> None:
         home.mkdir()
         with closing(sqlite3.connect(home / "state.db")) as database:
             database.executescript("pragma journal_mode=wal; create table notes(title text primary key, body)")
+        if arguments.against:
+            report([version_round(arguments.against, home) for _ in range(arguments.rounds)])
+            return
         for name, one_round in (("kill", kill_round), ("record", record_round)):
             if arguments.which in (None, name):
                 report([one_round(home) for _ in range(arguments.rounds)])

@@ -4,12 +4,14 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cached_property, reduce
+from itertools import repeat
 from operator import and_, or_
 
 from harness.rows.records import Change, Columns, Records, Row, changes
 from harness.rows.variants import Variants
 
 _DIGITS = re.compile(r"\d+")
+_SMALL, _LARGE = 1, 1 << 20  # Among times or random numbers, a 0 or a -1 is a placeholder.
 
 
 class ExpectedRecords:
@@ -139,20 +141,40 @@ class ExpectedRecords:
         return absent, [row for group in found.values() for row in group]
 
     def _unlike_varying(self, table: Records, rows: list[Row]) -> list[Row]:
-        steady = tuple(column for column in self._steady_columns if column in table.columns)
         if table.columns == self._columns:
-            rows, known = self._pair(rows)[1], set()
-        else:
-            known = set(Records(self._columns, (), self._varying[0]).only(steady))
-        # A row may also be as it was, but for a value that varies.
-        replaced = self._before.counted(self._shared) - self._after.counted(self._shared)
-        known.update(Records(self._shared, (), list(replaced)).only(steady if steady != self._key else ()))
-        if sum(map(len, self._patterns.values())) < len(self._varying[0]):
-            # The runs pair the same values differently, as threads do that race for ids.
-            seen = [set(Records(self._columns, (), self._varying[0]).only((column,))) for column in steady]
-            parts = Records(table.columns, (), rows).only(steady)
-            known.update(part for part in parts if all((cell,) in each for cell, each in zip(part, seen, strict=True)))
-        return [row for row in rows if not known.intersection(Records(table.columns, (), [row]).only(steady))]
+            rows = self._pair(rows)[1]
+        steady = tuple(column for column in self._steady_columns if column in table.columns)
+        varying = Records(self._columns, (), self._varying[0])
+        # Such a row may also be as it was but for a value that varies, or be short of a column that is added later.
+        keys = set(varying.only(self._key))
+        old = zip(self._before.only(steady), self._before.only(self._key) or repeat(()), strict=False)
+        known = {part for part, key in old if not self._key or key in keys}
+        known.update(varying.only(steady) if table.columns != self._columns else ())
+        # The runs may pair the same values differently, as threads do that race for ids.
+        is_shuffled = sum(map(len, self._patterns.values())) < len(varying.rows)
+        seen = {column: {row[index] for row in varying.rows} for column, index in self._steady_columns.items()}
+        old_values = {column: set(self._before.only((column,))) for column in self._shapes}
+
+        def is_explained(row: Row) -> bool:
+            cells = dict(zip(table.columns, row, strict=True))
+            return (
+                tuple(cells[column] for column in steady) in known
+                or (is_shuffled and all(cells[column] in seen[column] for column in steady))
+            ) and all(
+                shape.fits(cells[column]) or (cells[column],) in old_values[column]
+                for column, shape in self._shapes.items()
+                if column in cells
+            )
+
+        return [row for row in rows if not is_explained(row)]
+
+    @cached_property
+    def _shapes(self) -> dict[str, "_Cell"]:
+        return {
+            column: _Cell([row[index] for rows in self._varying for row in rows])
+            for index, column in enumerate(self._columns)
+            if column not in self._steady_columns
+        }
 
 
 def _surplus(rows: Counter[Row], others: Counter[Row]) -> list[Row]:
@@ -171,15 +193,27 @@ def _take(row: Row, columns: Columns, *sides: tuple[Columns, Counter[Row]]) -> b
 
 
 class _Cell:
+    """The values that clean runs leave in one place."""
+
     def __init__(self, values: Sequence[object]) -> None:
         self._values = values
-        texts = [value for value in values if isinstance(value, bytes)]
-        self._varies = len(set(values)) > 1
-        self._variants = Variants(texts) if self._varies and len(texts) == len(values) else None
+
+    @cached_property
+    def _variants(self) -> Variants:
+        return Variants([value for value in self._values if isinstance(value, bytes)])
 
     def matches(self, value: object) -> bool:
         if value in self._values:
             return True
-        if self._variants:
+        if len(set(self._values)) > 1 and all(isinstance(each, bytes) for each in self._values):
             return isinstance(value, bytes) and self._variants.matches(value)
-        return self._varies and value is not None
+        return len(set(self._values)) > 1 and self.fits(value)
+
+    def fits(self, value: object) -> bool:
+        """Whether it could be another such value, and is no blank or placeholder."""
+        if isinstance(value, bytes):
+            return any(isinstance(each, bytes) and len(value) >= len(each) / 2 for each in self._values)
+        if isinstance(value, int | float):
+            numbers = [abs(each) for each in self._values if isinstance(each, int | float)]
+            return bool(numbers) and (min(numbers) < _LARGE or abs(value) > _SMALL)
+        return None in self._values

@@ -72,7 +72,7 @@ class CrashSweep:
 
     def _completed(self, example: Example, state: CrashState) -> Example:
         def shows(sweep: CrashSweep, other: CrashState) -> bool:
-            return any(each.certain and each[:2] == example.problem[:2] for each in sweep._problems(other))
+            return any(each.certain and each.is_like(example.problem) for each in sweep._problems(other))
 
         def shows_in(recording: Recording) -> bool:
             sweep = CrashSweep(self._crash, self._options, recording, self._judge, self._judged)

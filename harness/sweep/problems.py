@@ -26,6 +26,10 @@ class Problem(NamedTuple):
     certain: bool = True
     """False where the state cannot be judged, which makes a verdict unknown."""
 
+    def is_like(self, other: "Problem") -> bool:
+        """What is asked of the whole state has not gone away when it shows in another file."""
+        return self.rule == other.rule and (self.path == other.path or self.rule in ("not-atomic", "promise", "rerun"))
+
     @property
     def kind(self) -> Kind:
         return next((kind for kind, rules in _KINDS.items() if self.rule in rules), "data-loss")

@@ -76,14 +76,14 @@ SERVED = 'serve: "touch ../../up; sleep 99", ready: "rm ../../up"'
 @pytest.mark.parametrize(
     ("script", "options", "found"),
     [
-        ("echo 1 > a; echo 2 > b", "", None),
+        pytest.param("echo 1 > a; echo 2 > b", "", None, marks=pytest.mark.nightly),
         ("echo 1 > a; echo 2 > b", "atomic: true", "steps-not-atomic"),
         ("mkdir lock && echo 1 > a && rmdir lock", "rerun: true", "cannot-run-again"),
-        ("echo 1 > a", "rerun: true", None),
+        pytest.param("echo 1 > a", "rerun: true", None, marks=pytest.mark.nightly),
         ("echo saved key-1; echo key-1 > a", "ack: 'saved (.*)'", "promised-too-early"),
         ("echo key-1 > a; echo saved key-1", f"ack: 'saved (.*)', {SERVED}", None),
         ("echo busy > a; echo done > a", "view: 'cat a; echo end'", "steps-not-atomic"),
-        ("echo 1 > a; echo 2 > b", "atomic: true, recover: [run: go]", None),
+        pytest.param("echo 1 > a; echo 2 > b", "atomic: true, recover: [run: go]", None, marks=pytest.mark.nightly),
     ],
 )
 def test_a_sweep_step_takes_the_commands_options(tmp_path, script, options, found):

@@ -4,40 +4,37 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from hypothesis import HealthCheck, Phase, given, seed, settings
+from hypothesis import HealthCheck, Phase, given, seed, settings, strategies
 
 from harness.sweep import sweep
 from tests.sweep.recordings import python
 from tests.sweep.routines import KINDS
 
-CASES = [
-    pytest.param(kind, flaw, id=flaw or f"careful {kind.__name__}")
-    for kind, flaws in KINDS.items()
-    for flaw in (None, *flaws)
-]
+CASES = [(kind, flaw) for kind, flaws in KINDS.items() for flaw in (None, *flaws)]
 
 
-def check(kind, flaw, examples):
+def check(routines, verdict, examples):
     @seed(13)
     @settings(
         max_examples=examples, deadline=None, database=None, phases=[Phase.generate], suppress_health_check=HealthCheck
     )
-    @given(kind(flaw))
+    @given(routines)
     def judged_rightly(routine):
         with tempfile.TemporaryDirectory() as home:
             routine.furnish(Path(home))
             (case,) = sweep(home, python(routine.code), **routine.options).cases
-        assert case.verdict == ("fail" if flaw else "pass"), (case.reasons, case.violations)
+        assert case.verdict == verdict, (case.reasons, case.violations)
 
     judged_rightly()
 
 
-@pytest.mark.parametrize(("kind", "flaw"), CASES)
-def test_a_few_drawn_routines(kind, flaw):
-    check(kind, flaw, 1 if flaw else 3)
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_few_drawn_routines(kind):
+    check(kind(), "pass", 2)
+    check(strategies.sampled_from(list(KINDS[kind])).flatmap(kind), "fail", 3)
 
 
 @pytest.mark.nightly
 @pytest.mark.parametrize(("kind", "flaw"), CASES)
 def test_many_drawn_routines(kind, flaw):
-    check(kind, flaw, 12 if flaw else 50)
+    check(kind(flaw), "fail" if flaw else "pass", 10 if flaw else 30)

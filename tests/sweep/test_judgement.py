@@ -83,13 +83,16 @@ def test_durable_work_survives_a_power_cut_after_the_exit(home, script, found):
         ("save('f', 'new')", ""),
         ("save('f', json.dumps({'at': time.time(), 'id': os.urandom(9).hex(), 'text': 'new'}))", ""),
         ("save('f', os.urandom(16) + b'\\0fixed' * 9)", ""),
-        ("import gzip; save('f', gzip.compress(str(time.time()).encode() * 50))", ""),
+        pytest.param(
+            "import gzip; save('f', gzip.compress(str(time.time()).encode() * 50))", "", marks=pytest.mark.nightly
+        ),
         ("save(f'backup-{time.time()}', 'copy'); open(tempfile.mkstemp(dir='.')[0]).close()", ""),
         ("f = open('log', 'ab'); f.write(b'%f\\n' % time.time()); f.flush(); os.fsync(f)", ""),
         ("try: save('f', 'new')\nexcept OSError: pass", "error-ignored:f short-write-ignored:f sync-error-ignored:f"),
-        (
+        pytest.param(
             "try: save(f'backup-{time.time()}', 'copy')\nexcept OSError: pass",
             "error-ignored:* short-write-ignored:* sync-error-ignored:*",
+            marks=pytest.mark.nightly,
         ),
         ("save('f', (open('f').read() if os.path.exists('f') else '') + 'x')", "unreadable-taken-for-empty:f"),
         ("with open('f', 'w') as f: f.write('new')", "error-leaves-damage:f"),
@@ -171,7 +174,7 @@ INSERT = "db.execute('insert into t values (null, ?, ?)', [f'new at {time.time()
     ("code", "caught"),
     [
         (INSERT, False),
-        (f"run('pragma journal_mode=wal'); {INSERT}; db.close()", False),
+        pytest.param(f"run('pragma journal_mode=wal'); {INSERT}; db.close()", False, marks=pytest.mark.nightly),
         (f"try: {INSERT}\nexcept sqlite3.Error: pass", True),
         ("try: run('delete from t where id = 1')\nexcept sqlite3.Error: pass", True),
     ],

@@ -36,6 +36,7 @@ def test_a_file_of_any_format_can_be_lost_or_replaced_whole(home):
     assert causes(home, shell(r"printf '\0new' > t; mv t store"), "kill") == set()
 
 
+@pytest.mark.nightly
 def test_a_hole_in_a_file_of_any_format_is_unfinished_work(home):
     code = (
         "f = os.open('t', os.O_WRONLY | os.O_CREAT); os.write(f, b'\\0one'); os.write(f, b'2'); os.rename('t', 'store')"
@@ -78,11 +79,14 @@ def test_data_that_moves_is_always_somewhere(home, script, found):
     ("write", "found"),
     [
         ("os.write(f, data)", "short-write-ignored:f"),
-        ("os.writev(f, [data[:9], data[9:]])", "short-write-ignored:f"),
-        ("os.sendfile(f, os.open('MSG', os.O_RDONLY), 0, 999)", "short-write-ignored:f"),
-        (
+        pytest.param("os.writev(f, [data[:9], data[9:]])", "short-write-ignored:f", marks=pytest.mark.nightly),
+        pytest.param(
+            "os.sendfile(f, os.open('MSG', os.O_RDONLY), 0, 999)", "short-write-ignored:f", marks=pytest.mark.nightly
+        ),
+        pytest.param(
             "n = os.write(f, data)\ntry: data[n:] and os.write(f, data[n:])\nexcept OSError: pass",
             "short-write-ignored:f",
+            marks=pytest.mark.nightly,
         ),
         ("while data: data = data[os.writev(f, [data]):]", ""),
     ],

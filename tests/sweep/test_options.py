@@ -45,7 +45,9 @@ def put(name, text):
         (put("a", "1\tbusy\n") + put("a", "1\tnew\n"), "cat a b", "steps-not-atomic:a"),
         ("rm a; " + put("a", "1\tnew\n"), "cat a b", "name-removed:a"),
         (put("c", "3\tnew\n"), "cat c", ""),
-        (put("a", "1\tnew\n"), "cat a; echo noise $$ >&2; printf 'now\t'; date +%N", ""),
+        pytest.param(
+            put("a", "1\tnew\n"), "cat a; echo noise $$ >&2; printf 'now\t'; date +%N", "", marks=pytest.mark.nightly
+        ),
     ],
 )
 def test_a_view_is_judged_in_place_of_the_files(home, script, view, found):
@@ -132,7 +134,11 @@ def test_atomic_work_is_all_there_or_not_at_all(home, command, found):
         (sql("create table if not exists a(x); create table if not exists b(x)"), True),
         (sql("update t set body = body || '!'"), False),
         (sql("insert into t(body) values ('again')"), False),
-        (sql("create unique index if not exists u on t(body); replace into t(body) values ('a'), ('b')"), True),
+        pytest.param(
+            sql("create unique index if not exists u on t(body); replace into t(body) values ('a'), ('b')"),
+            True,
+            marks=pytest.mark.nightly,
+        ),
     ],
 )
 def test_running_again_completes_the_work(home, command, passes):
@@ -156,9 +162,11 @@ def test_a_small_sample_is_spent_on_states_that_differ_after_recovery(home):
     ("steps", "fault", "verdict"),
     [
         ("os.write(log, key); client.send(b'ok')", "kill", "pass"),
-        ("client.send(b'ok'); os.write(log, key)", "kill", "fail"),
+        pytest.param("client.send(b'ok'); os.write(log, key)", "kill", "fail", marks=pytest.mark.nightly),
         ("os.write(log, key); client.send(b'ok'); os.fsync(log)", "power", "fail"),
-        ("os.write(log, key); os.fsync(log); client.send(b'ok')", "power", "pass"),
+        pytest.param(
+            "os.write(log, key); os.fsync(log); client.send(b'ok')", "power", "pass", marks=pytest.mark.nightly
+        ),
     ],
 )
 def test_a_server_answers_only_for_what_it_has_saved(home, steps, fault, verdict):

@@ -22,7 +22,7 @@ def home(tmp_path):
     return make_home(tmp_path, {})
 
 
-@pytest.mark.parametrize("key", ["integer primary key", ""])
+@pytest.mark.parametrize("key", ["integer primary key", pytest.param("", marks=pytest.mark.nightly)])
 @pytest.mark.parametrize(
     ("script", "found"),
     [
@@ -35,6 +35,15 @@ def home(tmp_path):
 )
 def test_a_record_has_its_old_value_or_its_new_one(home, key, script, found):
     make_database(home, ROWS.format(key))
+    assert causes(home, sql(script), "kill") == set(found.split())
+
+
+@pytest.mark.parametrize(
+    ("first", "found"), [("random()", ""), ("null", "split-transaction:db"), ("0", "split-transaction:db")]
+)
+def test_a_value_that_varies_may_vary_but_not_be_blank(home, first, found):
+    make_database(home, ROWS.format("integer primary key"))
+    script = f"update t set body = {first} where id = 7; update t set body = random() where id = 7"
     assert causes(home, sql(script), "kill") == set(found.split())
 
 
