@@ -83,9 +83,7 @@ def test_durable_work_survives_a_power_cut_after_the_exit(home, script, found):
         ("save('f', 'new')", ""),
         ("save('f', json.dumps({'at': time.time(), 'id': os.urandom(9).hex(), 'text': 'new'}))", ""),
         ("save('f', os.urandom(16) + b'\\0fixed' * 9)", ""),
-        pytest.param(
-            "import gzip; save('f', gzip.compress(str(time.time()).encode() * 50))", "", marks=pytest.mark.nightly
-        ),
+        pytest.param("import gzip; save('f', gzip.compress(os.urandom(200), mtime=0))", "", marks=pytest.mark.nightly),
         ("save(f'backup-{time.time()}', 'copy'); open(tempfile.mkstemp(dir='.')[0]).close()", ""),
         ("f = open('log', 'ab'); f.write(b'%f\\n' % time.time()); f.flush(); os.fsync(f)", ""),
         ("try: save('f', 'new')\nexcept OSError: pass", "error-ignored:f short-write-ignored:f sync-error-ignored:f"),
