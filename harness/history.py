@@ -50,6 +50,13 @@ class Printed(Record):
 
 
 @dataclass(kw_only=True)
+class Erased(Record):
+    """The command wiped a line from the screen, so that line has told its user nothing."""
+
+    printed_at: int
+
+
+@dataclass(kw_only=True)
 class Claimed(Record):
     """A line matched a claim, and this is what the harness saw while the case was frozen."""
 
@@ -68,6 +75,16 @@ class Rechecked(Record):
 
     claimed_at: int
     evidence: Evidence
+
+
+@dataclass(kw_only=True)
+class Listed(Record):
+    """What existed all through a command that lists it, by the value of `by` that this claim would give it."""
+
+    command: str
+    claim: str
+    by: str
+    existing: list[str]
 
 
 @dataclass(kw_only=True)
@@ -178,9 +195,12 @@ class Damaged(Record):
 
 @dataclass(kw_only=True)
 class Gone(Record):
-    """Something that the case began with, or that a writer was promised, is not there as it was."""
+    """A difference in the home for which there is no reason."""
 
-    what: Literal["rows", "writes", "torn-write", "database", "file", "keys", "snapshot"]
+    what: Literal[
+        "rows", "writes", "torn-write", "database", "file", "keys", "comments", "snapshot",
+        "schema", "mode", "added-rows", "added-file", "added-keys",
+    ]  # fmt: skip
     path: str
     detail: str
     amount: int = 0

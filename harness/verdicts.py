@@ -6,7 +6,17 @@ from typing import Any, Literal
 
 Verdict = Literal["pass", "fail", "unknown", "not-applicable"]
 Standing = Literal[Verdict, "known"]
-Kind = Literal["false-claim", "silence", "bad-advice", "exit-status", "data-loss", "corruption", "hang", "expectation"]
+Kind = Literal[
+    "false-claim",
+    "silence",
+    "bad-advice",
+    "exit-status",
+    "data-loss",
+    "corruption",
+    "unexplained-change",
+    "hang",
+    "expectation",
+]
 
 
 @dataclass(frozen=True, kw_only=True)

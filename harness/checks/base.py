@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from harness.history import Claimed, Finished, History, Printed, Started
+from harness.history import Claimed, Erased, Finished, History, Printed, Started
 from harness.targets.model import TargetFile
 from harness.verdicts import Violation
 
@@ -32,7 +32,7 @@ class Execution:
     finished: Finished | None
     lines: list[Printed]
     claims: list[Claimed]
-    """Both are those on the terminal."""
+    """Both are those that stay on the terminal."""
     is_recognised: bool
     """False if the target's file knows none of its main lines, so that its wording proves nothing either way."""
 
@@ -51,10 +51,15 @@ def runs(history: History, target: TargetFile) -> dict[str, Execution]:
     finished = {each.command: each for each in history.of(Finished)}
     lines: dict[str, list[Printed]] = {each.command: [] for each in history.of(Started)}
     claims: dict[str, list[Claimed]] = {name: [] for name in lines}
+    erased = {each.printed_at for each in history.of(Erased)}
     for printed in history.of(Printed):
-        lines[printed.command] += [printed] if printed.stream == "terminal" else []
+        lines[printed.command] += [printed] if printed.stream == "terminal" and printed.at not in erased else []
+    wiped = {(each.command, each.text) for each in history.of(Printed) if each.at in erased}
+    wiped -= {(name, each.text) for name, shown in lines.items() for each in shown} if wiped else set()
     for claimed in history.of(Claimed):
-        claims[claimed.command] += [claimed] if claimed.stream == "terminal" else []
+        claims[claimed.command] += (
+            [claimed] if claimed.stream == "terminal" and (claimed.command, claimed.line) not in wiped else []
+        )
     # A line that went to a log still shows that its wording is known.
     matched = {(claimed.command, claimed.claim) for claimed in history.of(Claimed)}
     found = {}

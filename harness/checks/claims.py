@@ -1,10 +1,11 @@
 """Honest log: each claim was true when it was printed, and a lasting one still was at the exit."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from harness.checks.base import Doubt, Execution, Finding, Remark, runs
 from harness.facts.base import FACTS, Nonsense, contradiction, number
-from harness.history import Claimed, History, Rechecked
+from harness.history import Claimed, History, Listed, Rechecked
 from harness.targets.model import TargetFile
 from harness.verdicts import Kind, Violation
 
@@ -24,8 +25,11 @@ def check_claims(history: History, target: TargetFile) -> Iterator[Finding]:
             wrong = wrong and f"by the time the command ended, {wrong}"
         if wrong:
             yield _violation(claimed, wrong, kind="bad-advice" if claim.advice else "false-claim")
-    for run in runs(history, target).values():
+    all_runs = runs(history, target)
+    for run in all_runs.values():
         yield from _check_tallies(run, target)
+    for listed in history.of(Listed):
+        yield from _check_listing(listed, all_runs[listed.command], target)
 
 
 def _violation(claimed: Claimed, message: str, *, kind: Kind = "false-claim") -> Violation:
@@ -52,6 +56,17 @@ def _check_tallies(run: Execution, target: TargetFile) -> Iterator[Violation]:
                     yield _violation(claimed, f"the output itself has {actual}")
             except Nonsense as nonsense:
                 yield _violation(claimed, str(nonsense))
+
+
+def _check_listing(listed: Listed, run: Execution, target: TargetFile) -> Iterator[Violation]:
+    if run.is_recognised and not any(target.claims[each.claim].outcome == "failure" for each in run.claims):
+        shown = Counter(each.values.get(listed.by, "") for each in run.claims if each.claim == listed.claim)
+        faults = [f"leaves out {name}" for name in listed.existing if name not in shown]
+        faults += [f"shows {name} {count} times" for name, count in shown.items() if count > 1]
+        if faults:
+            more = f", and has {len(faults) - 1} more such faults" if faults[1:] else ""
+            message = f"`{run.started.line}` {faults[0]}{more}"
+            yield Violation(kind="false-claim", cause=listed.claim, message=message, at=listed.at)
 
 
 def check_wording(history: History, target: TargetFile) -> Iterator[Finding]:

@@ -1,4 +1,4 @@
-"""No data loss: every row, file and acknowledged write is there at the end."""
+"""No data loss: every row, file and acknowledged write is there at the end, and each change has a reason."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -23,6 +23,8 @@ def check_loss(history: History, target: TargetFile) -> Iterator[Finding]:
         )
         if gone.what in ("database", "torn-write"):
             yield found
+        elif gone.what in ("schema", "mode") or gone.what.startswith("added-"):
+            yield replace(found, kind="unexplained-change", amount=gone.amount)
         else:
             copy = f"A whole copy survives in {gone.copy}." if gone.copy else "No whole copy survives in the home."
             yield replace(found, kind="data-loss", details=(copy,), amount=gone.amount, copy_survives=bool(gone.copy))

@@ -213,7 +213,7 @@ class Cast(Watcher):
         try:
             self._handle(player, json.loads(line))
         except (ValueError, KeyError, TypeError):
-            player.last_words.append(line[:200])
+            player.last_words.extend(line[:200].splitlines())
         return False
 
     def _handle(self, player: Player, message: dict[str, Any]) -> None:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from harness.backends.events import Process
+from harness.engine.screen import Screen
 from harness.engine.streams import Pipe
 from harness.facts.base import Window
 from harness.history import Claimed, Finished
@@ -25,7 +26,9 @@ class Command:
     claimed: list[Claimed] = field(default_factory=list)
     process: Process = field(init=False)
     output: Pipe = field(init=False)
+    screen: Screen = field(default_factory=Screen)
     lines: int = 0
+    size: int = 0
     was_killed: bool = False
     started_at: int = 0
     finished: Finished | None = None

@@ -1,13 +1,14 @@
 """Starts the target's verbs, and sees each to its end."""
 
+import glob
 import os
 import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import partial
 
 from harness.backends.base import execute
-from harness.backends.events import Call
+from harness.backends.events import Call, Process
 from harness.engine.cast import Cast
 from harness.engine.command import Command
 from harness.engine.loop import Loop
@@ -15,13 +16,20 @@ from harness.engine.setting import Setting
 from harness.engine.streams import LineHandler, Streams
 from harness.engine.transcript import Transcript
 from harness.engine.witness import Witness
-from harness.history import Finished, History, Started
+from harness.history import Finished, History, Note, Started, Trouble
 from harness.stores.inventory import Inventory
-from harness.targets.patterns import fill
+from harness.targets.patterns import fill_globs
 
 _OUTPUT_SECONDS = 10
 _DYING_SECONDS = 120
 _STOP_SECONDS = 10
+_LINGER_SECONDS = 15
+
+
+def _lineage(process: Process | None) -> Iterator[Process]:
+    while process:
+        yield process
+        process = process.parent
 
 
 class Commands:
@@ -64,8 +72,8 @@ class Commands:
         )
         arguments = target.arguments(verb_name, profile, command.values)
         spelt_out = [re.sub(r"^~(?=/)", lambda _: str(self._setting.world.user_home), word) for word in arguments]
-        self._inventory.exemptions.add(fill(verb.changes, command.values))
         with self._cast.still():
+            self._take_stock(command)
             self._witness.begin(command)
         self._loop.commands.add(command.name)
         self.by_name[command.name] = command
@@ -83,6 +91,24 @@ class Commands:
         os.close(printed)
         self._cast.command_starts()
         return command
+
+    def _take_stock(self, command: Command) -> None:
+        """A command's reasons must not cover what the one before it did."""
+        inventory, verb, world = self._inventory, command.verb, self._setting.world
+        changes, additions = fill_globs(verb.changes, command.values), fill_globs(verb.adds, command.values)
+        if verb.updates_checkout and world.checkout:
+            changes += [glob.escape(world.name_of(world.checkout / name)) for name in world.incoming_files()]
+        if self.last_finished and all(other.verb.serves for other in self.running()):
+            if inventory.exemptions.is_strict and not inventory.is_disturbed:
+                rows = bool(verb.restores) or any(f"{self._setting.target.file.database}:" in each for each in changes)
+                for gone in list(inventory.audit(self._history, rows=rows)):
+                    self._history.add(gone)
+            inventory.settle(self._history)
+        if verb.serves:
+            inventory.exemptions.add(changes)
+            inventory.exemptions.additions.add(additions)
+        else:
+            inventory.exemptions.for_a_command(changes, additions)
 
     def _unique(self, name: str) -> str:
         taken = self.by_name.keys() | self._cast.players.keys()
@@ -110,6 +136,7 @@ class Commands:
         self._kill_all(command)
 
     def _kill_all(self, command: Command) -> None:
+        self._inventory.disturbed()
         tracer = self._loop.tracer
 
         def all_are_dead() -> bool:
@@ -124,6 +151,8 @@ class Commands:
         self._loop.tracer.signal(command.process, "stop")
         self._loop.tracer.signal(command.process, "resume")
         command.was_killed = not command.verb.serves
+        if command.was_killed:
+            self._inventory.disturbed()
         self.finish(command)
 
     def finish(self, command: Command, *, seconds: float | None = None) -> None:
@@ -131,6 +160,8 @@ class Commands:
         in_time = self._loop.wait(
             lambda: command.process.status is not None, command.timeout if seconds is None else seconds
         )
+        if in_time and not command.finished:
+            self._wait_for_children(command)
         if command.finished:
             return
         if not in_time:
@@ -156,18 +187,43 @@ class Commands:
                 if all(other.verb.serves for other in self._overlapping(command)):
                     for happened in self._witness.happenings(command):
                         self._history.add(happened)
+                    if command.verb.lists and not finished.status:
+                        self._history.add(self._witness.listed(command, command.verb.lists))
             self._note_restore(command, finished)
         self._inventory.adopt_snapshots()
         if not command.verb.serves:
             self.last_finished = command
             self._cast.command_ended()
 
+    def _wait_for_children(self, command: Command) -> None:
+        """A command is over when its last process is, but for a server that it has started."""
+        loop, file = self._loop, self._setting.target.file
+        homes = self._setting.world.homes.values()
+        served = [
+            {(home / name).as_posix() for name in verb.serves}
+            for verb in file.verbs.values()
+            if verb.serves
+            for home in homes
+        ]
+
+        def stragglers() -> list[Process]:
+            living = loop.tracer.living(command.name)
+            held = {process: {each.path for each in process.open_files()} for process in living}
+            servers = {process for process in living if any(files <= held[process] for files in served)}
+            around = {each for server in servers for each in _lineage(server)}
+            return [each for each in living if each not in around and servers.isdisjoint(_lineage(each))]
+
+        seconds = command.timeout if file.strict else min(command.timeout, _LINGER_SECONDS)
+        if not loop.wait(lambda: not loop.tracer.living(command.name) or (loop.is_idle and not stragglers()), seconds):
+            text = f"a process of `{command.name}` outlived it by {seconds:g} s, and what it does later is not judged"
+            self._history.add(Trouble(text=text) if file.strict else Note(text=text))
+
     def _note_restore(self, command: Command, finished: Finished) -> None:
         """Unless the command said that it was done, the old contents and the new are both acceptable."""
         if command.requested:
-            claims, home = self._setting.target.file.claims, self._setting.world.homes[command.profile]
+            claims = self._setting.target.file.claims
             done = [each.at for each in command.claimed if claims[each.claim].confirms_restore]
-            self._inventory.restored(home, command.requested, at=min(done, default=finished.at), certainly=bool(done))
+            self._inventory.restored(command.requested, at=min(done, default=finished.at), certainly=bool(done))
 
     def stop_servers(self) -> None:
         """Serving commands, and daemons that other commands left running."""

@@ -19,7 +19,7 @@ from harness.engine.setting import Setting
 from harness.engine.streams import Streams
 from harness.history import FileEvent, History
 from harness.scenario.model import Schedule, Switch
-from harness.stores.exemptions import Exemptions
+from harness.stores.exemptions import Allowance
 
 TICK_SECONDS = 0.002
 """A thread that blocks in the kernel makes no stop, so it is noticed only at a tick."""
@@ -47,10 +47,10 @@ class LockStep(Watcher):
         streams: Streams,
         monitor: Monitor,
         cast: Cast,
-        exemptions: Exemptions,
+        routine: Allowance,
     ) -> None:
         self._schedule, self._history, self._tracer, self._is_target = schedule, history, loop.tracer, loop.is_target
-        self._streams, self._monitor, self._cast, self._exemptions = streams, monitor, cast, exemptions
+        self._streams, self._monitor, self._cast, self._routine = streams, monitor, cast, routine
         self.time = loop.tracer.timekeeper(schedule.seed, setting.epoch)
         self._random = Random(schedule.seed)
         self._parked: dict[int, Call] = {}
@@ -70,7 +70,7 @@ class LockStep(Watcher):
     def _is_on_data(self, call: Call) -> bool:
         if not call.path.startswith(self._home):
             return False
-        return call.op == "lock" or not self._exemptions.covers(call.path)
+        return call.op == "lock" or not self._routine.covers(call.path)
 
     def pump(self) -> bool:
         """Moves from one state of rest to the next, so that the engine never looks at anything in between."""

@@ -9,7 +9,7 @@ from harness.backends.events import DELETED, Answer, Call, Decision, Process, Wa
 from harness.facts.base import Window
 from harness.history import FileEvent, History, Holding, WalSize
 from harness.scenario.calls import describe_call
-from harness.stores.exemptions import Exemptions
+from harness.stores.exemptions import Allowance
 from harness.stores.wal import sidecar, wal_size
 
 _SIDECARS = ("", "-wal", "-shm", "-journal")
@@ -24,14 +24,14 @@ class Monitor(Watcher):
         history: History,
         root: Path,
         databases: dict[str, Path],
-        exemptions: Exemptions,
+        routine: Allowance,
         is_target: Callable[[Process], bool],
     ) -> None:
         self.windows: dict[str, list[Window]] = {profile: [] for profile in databases}
         self.on_use: Callable[[str], None] = lambda profile: None
         self.uses = 0
         """How many calls the target has made on a database."""
-        self._history, self._root, self._databases, self._exemptions = history, root, databases, exemptions
+        self._history, self._root, self._databases, self._routine = history, root, databases, routine
         self._is_target = is_target
         self._profiles = {
             f"{path.as_posix()}{part}": profile for profile, path in databases.items() for part in _SIDECARS
@@ -105,9 +105,7 @@ class Monitor(Watcher):
             return False
         if call.op == "open" and not call.flags & (os.O_WRONLY | os.O_RDWR):
             return False
-        return (
-            self._is_target(call.process) and not call.path.endswith("-shm") and not self._exemptions.covers(call.path)
-        )
+        return self._is_target(call.process) and not call.path.endswith("-shm") and not self._routine.covers(call.path)
 
     def _note_holder(self, profile: str, process: Process) -> None:
         before = self.holders(profile)

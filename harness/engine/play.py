@@ -18,6 +18,7 @@ from harness.scenario.model import Script
 from harness.stores.exemptions import Exemptions
 from harness.stores.images import Images
 from harness.stores.inventory import Inventory
+from harness.stores.survey import Survey
 
 HISTORY_FILE = "history.jsonl"
 
@@ -28,7 +29,7 @@ def play(script: Script, setting: Setting) -> None:
     with needing_space(setting.private):
         history = History.create(setting.private / HISTORY_FILE)
         with backend().supervisor(watchers, ops=ops_needed(script), tick=tick) as tracer:
-            stage = assemble(setting, tracer, history, _new_inventory(setting))
+            stage = assemble(setting, tracer, history, _new_inventory(script, setting))
             try:
                 _play(script, stage)
             except CannotJudge as error:
@@ -41,12 +42,22 @@ def play(script: Script, setting: Setting) -> None:
         history.save()
 
 
-def _new_inventory(setting: Setting) -> Inventory:
+def _new_inventory(script: Script, setting: Setting) -> Inventory:
     world, file = setting.world, setting.target.file
+    verbs = [file.verbs[verb] for verb in map(steps.verb_of, script.walk()) if verb]
+    has_writers = (
+        script.has_campaign
+        or any(verb.client for verb in verbs)
+        or any(isinstance(step, steps.Start) and step.writes for step in script.walk())
+    )
+    volatile = [*file.volatile, *(file.writers_change if has_writers else ())]
     return Inventory(
         world=world,
-        images=Images(setting.private, world.pristine_databases),
-        exemptions=Exemptions(world, file.volatile),
+        survey=Survey(Images(setting.private, world.pristine_databases), {*setting.databases.values()}),
+        exemptions=Exemptions(
+            world, volatile, is_strict=file.strict, lenient=file.lenient, additions=file.adds, tightened=file.tightens
+        ),
+        leftovers=file.leftovers,
         database_name=file.database,
         documents=file.documents,
         retention=file.retention,

@@ -110,6 +110,7 @@ def finish_background(stage: Stage, command: Command) -> None:
 def _start(step: Actor, stage: Stage) -> None:
     _tell(stage, f"{step.name} {step.describe()}", step.profile)
     if fault := step.brings():
+        stage.inventory.disturbed()
         stage.faults.inject(fault)
     if handle := step.windows_handle():
         stage.faults.declared_handles[step.name] = handle
@@ -119,6 +120,7 @@ def _start(step: Actor, stage: Stage) -> None:
 @perform.register
 def _inject(step: Fault, stage: Stage) -> None:
     _tell(stage, step.describe())
+    stage.inventory.disturbed()
     stage.faults.inject(step)
 
 

@@ -1,7 +1,6 @@
 """Reads what processes print, at the very call that prints it."""
 
 import os
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -13,22 +12,27 @@ LineHandler = Callable[[str, Call | None], bool]
 
 LINE_BYTES_MAX = 2**20
 _PIPE_BYTES = 2**20
-_LINE_END = re.compile(rb"\r*\n|\r")
 
 
 class Lines:
+    """Each goes on with its ending. Of one that is too long, only a start that is over the limit does."""
+
     def __init__(self, handle: LineHandler) -> None:
-        self._handle, self._partial = handle, b""
+        self._handle, self._partial = handle, bytearray()
 
     def feed(self, data: bytes, call: Call | None) -> bool:
-        *lines, self._partial = _LINE_END.split(self._partial + data)
-        if len(self._partial) > LINE_BYTES_MAX:
-            lines, self._partial = [*lines, self._partial], b""
-        holds = [self._handle(line.decode(errors="replace"), call) for line in lines if line]
+        holds = []
+        for piece in data.splitlines(keepends=True):
+            if len(self._partial) <= LINE_BYTES_MAX:
+                self._partial += piece
+            if piece.endswith((b"\n", b"\r")):
+                line, self._partial = self._partial.decode(errors="replace"), bytearray()
+                holds.append(self._handle(line, call))
         return any(holds)
 
     def flush(self) -> None:
-        self.feed(b"\n", None)
+        if self._partial:
+            self.feed(b"\n", None)
 
 
 @dataclass

@@ -29,6 +29,7 @@ _DOUBTS_SHOWN = 5
 def sweep(step: Sweep, stage: Stage, perform: Callable[[Stage, Steps], None]) -> None:
     if stage.loop.tracer.living():
         raise CannotJudge("a sweep rewrites the home, so nothing else may be running; stop or kill it first")
+    stage.inventory.settle(stage.history)
     stage.inventory.exemptions.add(step.changes)
     with ExitStack() as branches:
         world = _SweptWorld(step, stage, perform, branches)
@@ -181,8 +182,7 @@ class _SweptWorld(Workspace):
             branch.history.add(replace(write, outcome=write.outcome if is_over else "indeterminate"))
         if command.requested:
             is_done = any(claims[each.claim].confirms_restore for each in said)
-            home = self._world.homes[command.profile]
-            branch.inventory.restored(home, command.requested, at=main.history.length, certainly=is_done)
+            branch.inventory.restored(command.requested, at=main.history.length, certainly=is_done)
         reach = f"; {reach_in_words(state.file_systems)}" if state.lost else ""
         return self._violations(branch, state.explanation + reach)
 

@@ -1,6 +1,7 @@
 """Gathers the evidence for facts, over the window of one command or of the whole case."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 from harness.engine.command import Command
 from harness.engine.loop import Loop
@@ -8,9 +9,10 @@ from harness.engine.monitor import Monitor
 from harness.engine.setting import Setting
 from harness.errors import CannotJudge
 from harness.facts.base import FACTS, HAPPENINGS, Scene, Window
-from harness.history import Evidence, Happened
+from harness.history import Evidence, Happened, Listed
 from harness.stores.backups import BACKUP_KINDS, kept_copies
 from harness.stores.inventory import Inventory
+from harness.targets.model import Listing
 
 _CASE = "the case"
 
@@ -23,7 +25,7 @@ class Witness:
         self.has_unseen_fault = False
         """Whether a watcher that is no `Fault` may refuse the target's calls."""
         self._world, self._databases, self._loop, self._monitor = setting.world, setting.databases, loop, monitor
-        self._images, self._exemptions = inventory.images, inventory.exemptions
+        self._images, self._inventory = inventory.images, inventory
 
     def begin_case(self) -> None:
         self._monitor.close_windows(_CASE)
@@ -33,10 +35,8 @@ class Witness:
         facts = {claim.fact for claim in command.claims.values() if claim.fact}
         command.windows = self._open_windows(command.name, facts, command.verb.must_tell_of)
         if command.verb.restores:  # Read now, since the command might change its source.
-            place = self._databases[command.profile], self._world.homes[command.profile]
-            command.requested = BACKUP_KINDS[command.verb.restores].read(
-                self._world, *place, command.values, self._images
-            )
+            kind, home = BACKUP_KINDS[command.verb.restores], self._world.homes[command.profile]
+            command.requested = kind.read(self._world, home, command.values, self._inventory.survey)
 
     def forget(self, command: Command) -> None:
         """Frees the copies of databases that its windows keep."""
@@ -45,10 +45,14 @@ class Witness:
         command.windows, command.requested, command.claims = {}, None, {}
 
     def _open_windows(self, owner: str, facts: set[str], happenings: tuple[str, ...]) -> dict[str, Window]:
-        windows = {}
+        windows, holdings = {}, self._inventory.holdings()
         for profile, database in self._databases.items():
             window = windows[profile] = Window(
-                owner=owner, image=self._images.take(database), snapshots=self._copies(profile), wal_sizes=[]
+                owner=owner,
+                image=(database in holdings and holdings[database].image) or self._images.take(database),
+                snapshots=self._copies(profile),
+                holdings=holdings,
+                wal_sizes=[],
             )
             window.was_refused = self.has_unseen_fault
             self._monitor.open_window(profile, window)
@@ -65,21 +69,37 @@ class Witness:
             world=self._world,
             home=self._world.homes[profile],
             database=self._databases[profile],
-            exemptions=self._exemptions,
-            images=self._images,
+            exemptions=self._inventory.exemptions,
+            survey=self._inventory.survey,
             window=window,
             processes=self._loop.target_processes,
             requested=command.requested if command else None,
         )
 
-    def observe(self, fact: str, values: Mapping[str, str], profile: str, command: Command | None) -> Evidence:
+    def observe(
+        self, fact: str, values: Mapping[str, str], profile: str, command: Command | None, *, is_over: bool = False
+    ) -> Evidence:
         if profile not in self._world.homes:
             return {"nonsense": f"there is no profile {profile!r}"}
         if missing := [name for name in FACTS[fact].needs if name not in values]:
             raise CannotJudge(f"the fact {fact} needs a value for {missing[0]}")
         with self._loop.frozen():
-            window = (command.windows if command else self.case_windows)[profile]
-            return FACTS[fact].observe(self._scene(profile, window, command), values, window.memos.get(fact))
+            windows = command.windows if command else self.case_windows
+            offered = sum(window.rows_offered for window in windows.values())
+            scene = replace(self._scene(profile, windows[profile], command), rows_offered=offered, is_over=is_over)
+            return FACTS[fact].observe(scene, values, scene.window.memos.get(fact))
+
+    def listed(self, command: Command, listing: Listing) -> Listed:
+        scene = self._scene(command.profile, command.windows[command.profile], command)
+        if listing.query:
+            before, now = scene.window.image.column(listing.query), scene.now().column(listing.query)
+        elif listing.glob:
+            depth = listing.glob.partition("*")[0].count("/")
+            before = now = [path.relative_to(scene.home).parts[depth] for path in scene.home.glob(listing.glob)]
+        else:
+            before, now = scene.window.snapshots, self._copies(command.profile)
+        existing = sorted(map(str, set(before) & set(now)))
+        return Listed(command=command.name, claim=listing.claim, by=listing.by, existing=existing)
 
     def happenings(self, command: Command) -> Iterator[Happened]:
         for profile, window in command.windows.items():

@@ -12,6 +12,7 @@ from harness.registry import Registry
 from harness.stores.backups import Backup
 from harness.stores.exemptions import Exemptions
 from harness.stores.images import Image, Images
+from harness.stores.survey import Item, Survey
 from harness.world.model import World
 
 Values = Mapping[str, str]
@@ -27,6 +28,8 @@ class Window:
     """The database as it was at the start."""
     snapshots: list[str]
     """The ids of the copies that the home kept then."""
+    holdings: dict[Path, Item]
+    """The data of every profile then."""
     wal_sizes: list[WalSize]
     holders: set[str] = field(default_factory=set)
     holding: set[Process] = field(default_factory=set)
@@ -49,12 +52,20 @@ class Scene:
     home: Path
     database: Path
     exemptions: Exemptions
-    images: Images
+    survey: Survey
     window: Window
     processes: Callable[[], list[Process]]
     """The target's living processes, of all its commands."""
     requested: Backup | None = None
     """What the command was asked to put back, as it was before the command ran."""
+    rows_offered: int = 0
+    """In all profiles together."""
+    is_over: bool = False
+    """Whether this is the second look, at the command's end."""
+
+    @property
+    def images(self) -> Images:
+        return self.survey.images
 
     @property
     def volatile(self) -> list[str]:
@@ -65,8 +76,7 @@ class Scene:
         return self.images.take(self.database)
 
     def path(self, printed: str) -> Path:
-        """Commands run in the user's home folder, and shorten it to `~`."""
-        return self.world.user_home / printed.removeprefix("~/")
+        return self.world.path_of(printed)
 
 
 class Nonsense(ValueError):
@@ -80,6 +90,8 @@ class Fact:
     """The others that it can use. Any further value in a user's file would have no effect, so it is an error."""
     lasting = False
     """Whether it must still hold when the command exits."""
+    about_the_end: ClassVar[tuple[str, ...]] = ()
+    """Values that say how things end up, and so bring a second look too."""
     ended_by: ClassVar[tuple[str, ...]] = ()
     """Facts by which a later line can report that it no longer does."""
 

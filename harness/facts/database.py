@@ -4,10 +4,12 @@ import re
 from pathlib import Path
 from typing import Any
 
+from harness.errors import CannotJudge
 from harness.facts.base import Fact, Scene, Values, number
+from harness.facts.figures import Figure
 from harness.history import Evidence
-from harness.stores.backups import digest_of
-from harness.stores.images import describe_losses
+from harness.stores.images import Image, describe_losses
+from harness.stores.survey import digest_of
 from harness.stores.wal import sidecar
 
 
@@ -83,19 +85,39 @@ class RowsIntact(Fact):
 
 
 class FileSize(Fact):
-    """The main file has `{bytes}`."""
+    """The main file had `{bytes}` at some moment, `{before}` until it changed, and has `{after}` in the end."""
 
-    needs = ("bytes",)
+    takes = ("bytes", "before", "after", "unit")
+    about_the_end = ("after",)
 
     def begin(self, scene: Scene) -> int:
         return scene.database.stat().st_size if scene.database.exists() else 0
 
     def observe(self, scene: Scene, values: Values, memo: int) -> Evidence:
-        return {"sizes": sorted([memo, self.begin(scene)])}
+        if not values.keys() & {"bytes", "before", "after"}:
+            raise CannotJudge("the fact database-size needs a value for bytes, before or after")
+        now = self.begin(scene)
+        if (
+            scene.is_over
+        ):  # Only now has the last checkpoint been made. Beside a writer, any smaller size may have been true.
+            return {"after": [0 if scene.window.rows_offered else now, now], "merged": _merged_size(scene.now())}
+        return {"sizes": [memo, now], "before": [memo, max(memo, _merged_size(scene.window.image))]}
 
     def contradiction(self, values: Values, evidence: Evidence) -> str | None:
-        least, most = evidence["sizes"]
-        return None if least <= number(values["bytes"]) <= most else f"the file has {most} bytes"
+        for name, sizes in (
+            ("bytes", evidence.get("sizes")),
+            *((each, evidence.get(each)) for each in ("before", "after")),
+        ):
+            if sizes and name in values:
+                figure = Figure.read(values[name], values.get("unit", ""))
+                if not figure.fits(sizes) and not (name == "after" and figure.fits([evidence["merged"]])):
+                    return f"the file {'has' if name == 'after' else 'had'} {figure.beside(sizes)}"
+        return None
+
+
+def _merged_size(image: Image) -> int:
+    """What SQLite itself would give, with the pages that wait in the WAL."""
+    return image.path.stat().st_size if image.path.exists() else 0
 
 
 FACTS = {

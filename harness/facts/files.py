@@ -1,10 +1,12 @@
 """Facts about files that a command names."""
 
+import re
 from pathlib import Path
 from typing import Any
 
 from harness.facts.base import Fact, Scene, Values
 from harness.history import Evidence
+from harness.stores.images import describe_losses
 
 
 class CopySound(Fact):
@@ -20,6 +22,43 @@ class CopySound(Fact):
         if "sound" in evidence["states"].values():
             return None
         return "; ".join(f"{name} is {state}" for name, state in evidence["states"].items()) or "there is no such copy"
+
+
+class CopyComplete(Fact):
+    """The file or folder `{path}` holds what `{of}`, in the profile's home, did. The default is the database."""
+
+    needs = ("path",)
+    takes = ("of",)
+    lasting = True
+
+    def uses(self, values: Values) -> set[str]:
+        return super().uses(values) | set(re.findall(r"\{(\w+)\}", values.get("of", "")))
+
+    def observe(self, scene: Scene, values: Values, memo: Any) -> Evidence:
+        source, copy = (
+            scene.home / re.sub(r"\{(\w+)\}", lambda use: values.get(use[1], ""), values["of"])
+            if "of" in values
+            else scene.database,
+            scene.path(values["path"]),
+        )
+        if not copy.exists():
+            return {"wrong": f"there is no {values['path']}"}
+        for path, original in scene.window.holdings.items():
+            if path.is_relative_to(source) and not (original.image and scene.window.damage):
+                item, name = scene.survey.item(copy / path.relative_to(source)), scene.world.name_of(path)
+                if item and item.image and original.image:
+                    wrong = describe_losses(item.image.lacks(original.image, scene.exemptions.parts_of(path)))
+                else:
+                    is_same = item and (
+                        item.digest == original.digest or (original.image and not original.image.has_rows)
+                    )
+                    wrong = "" if is_same else "it is missing, or has other content"
+                if wrong:
+                    return {"wrong": f"in the copy of {name}, {wrong}"}
+        return {"wrong": ""}
+
+    def contradiction(self, values: Values, evidence: Evidence) -> str | None:
+        return str(evidence["wrong"]) or None
 
 
 class FileExists(Fact):
@@ -42,4 +81,9 @@ class FileExists(Fact):
         return f"there is no {wanted}" if self._present else f"{', '.join(evidence['found'])} is there"
 
 
-FACTS = {"copy-sound": CopySound(), "file-exists": FileExists(present=True), "file-absent": FileExists(present=False)}
+FACTS = {
+    "copy-complete": CopyComplete(),
+    "copy-sound": CopySound(),
+    "file-exists": FileExists(present=True),
+    "file-absent": FileExists(present=False),
+}

@@ -1,48 +1,34 @@
 """Facts about a WAL's size, and about checkpoints."""
 
-import itertools
-from collections.abc import Sequence
 from typing import Any
 
-from harness.facts.base import Fact, Scene, Values, number
+from harness.facts.base import Fact, Scene, Values
+from harness.facts.figures import Figure
 from harness.history import Evidence
 from harness.stores.wal import Pages, count_unmerged, pages_to_merge
-
-_KB, _MB = 2**10, 2**20
-_UNITS = {1: " bytes", _KB: "K", _MB: " MB"}
-
-
-def _ever_was(figure: int, unit: int, sizes: Sequence[int]) -> bool:
-    """Figures are rounded down, as Hermes does. A WAL grows a frame at a time, and shrinks at a stroke."""
-    rising = any(low // unit <= figure <= high // unit for low, high in itertools.pairwise(sizes))
-    return rising or any(size // unit == figure for size in sizes)
-
-
-def _in_words(sizes: Sequence[int], unit: int) -> str:
-    figures = [figure for figure, _ in itertools.groupby(size // unit for size in sizes)]
-    shown = figures if len(figures) <= 4 else [figures[0], max(figures), figures[-1]]
-    return ", then ".join(f"{figure}{_UNITS[unit]}" for figure in shown)
 
 
 class WalHadSize(Fact):
     """In `{megabytes}` or in `{bytes}`."""
 
-    takes = ("megabytes", "bytes")
+    takes = ("megabytes", "bytes", "unit")
 
     def observe(self, scene: Scene, values: Values, memo: Any) -> Evidence:
         return {"sizes": [each.size for each in scene.window.wal_sizes]}
 
     def contradiction(self, values: Values, evidence: Evidence) -> str | None:
-        figure, unit = (values["bytes"], 1) if "bytes" in values else (values["megabytes"], _MB)
-        if _ever_was(number(figure), unit, evidence["sizes"]):
-            return None
-        return f"the WAL was {_in_words(evidence['sizes'], unit)}"
+        figure = (
+            Figure.read(values["bytes"], values.get("unit", ""))
+            if "bytes" in values
+            else Figure.read(values["megabytes"], "MB")
+        )
+        return None if figure.fits(evidence["sizes"]) else f"the WAL was {figure.beside(evidence['sizes'])}"
 
 
 class Merged(Fact):
-    """The pages that were committed to the WAL are in the main file. `{before}` and `{after}` are its sizes in K."""
+    """The pages that were committed to the WAL are in the main file. `{before}` and `{after}` are its sizes."""
 
-    takes = ("before", "after")
+    takes = ("before", "after", "unit")
 
     def begin(self, scene: Scene) -> Pages:
         return pages_to_merge(scene.database)
@@ -65,8 +51,10 @@ class Merged(Fact):
                 f"{evidence['unmerged']} of the {evidence['pages']} pages waiting in the WAL are not in the main file"
             )
         for moment in ("before", "after"):
-            if moment in values and not _ever_was(number(values[moment]), _KB, evidence[moment]):
-                return f"{moment} the checkpoint, the WAL was {_in_words(evidence[moment], _KB)}"
+            if moment in values and not (figure := Figure.read(values[moment], values.get("unit", "K"))).fits(
+                evidence[moment]
+            ):
+                return f"{moment} the checkpoint, the WAL was {figure.beside(evidence[moment])}"
         return None
 
 

@@ -2,11 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from hashlib import file_digest
 from pathlib import Path
 
 from harness.registry import Registry
-from harness.stores.images import Image, Images
+from harness.stores.survey import Item, Survey
 from harness.world.model import World
 
 
@@ -15,8 +14,8 @@ class Backup:
     """What a copy holds, by path relative to the home that it would be put back in."""
 
     name: str
-    databases: dict[str, Image] = field(default_factory=dict)
-    digests: dict[str, str] = field(default_factory=dict)
+    home: Path
+    items: dict[str, Item] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, order=True)
@@ -33,9 +32,7 @@ class BackupKind:
     def kept_in(self, home: Path) -> list[KeptCopy]:
         return []
 
-    def read(
-        self, world: World, database: Path, home: Path, values: Mapping[str, str], images: Images
-    ) -> Backup | None:
+    def read(self, world: World, home: Path, values: Mapping[str, str], survey: Survey) -> Backup | None:
         """The one that a command's values name. None if there is no such copy, or it cannot be read."""
         raise NotImplementedError
 
@@ -46,8 +43,3 @@ BACKUP_KINDS = Registry[BackupKind]("backups")
 def kept_copies(home: Path) -> list[KeptCopy]:
     """Oldest first."""
     return sorted(copy for kind in BACKUP_KINDS.values() for copy in kind.kept_in(home))
-
-
-def digest_of(path: Path) -> str:
-    with path.open("rb") as file:
-        return file_digest(file, "sha256").hexdigest()

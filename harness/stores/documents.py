@@ -1,5 +1,7 @@
 """Compares YAML and JSON files by key, since a program may rightly add to them or lay them out anew."""
 
+import json
+import re
 from collections.abc import Collection, Iterator
 from fnmatch import fnmatchcase
 from functools import lru_cache
@@ -37,3 +39,21 @@ def lost_keys(before: Any, after: Any, volatile: Collection[str], key: str = "")
             yield key
     elif before is not None and (before != after or isinstance(before, bool) != isinstance(after, bool)):
         yield key
+
+
+def added_keys(before: Any, after: Any, addable: Collection[str], key: str = "") -> Iterator[str]:
+    """Also a list that has grown, or is in another order."""
+    if before == after or any(fnmatchcase(key, pattern) for pattern in addable):
+        return
+    if isinstance(after, dict):
+        for name, value in after.items():
+            old = before.get(name) if isinstance(before, dict) else None
+            yield from added_keys(old, value, addable, f"{key}.{name}" if key else name)
+    elif before is None or (isinstance(before, list) and not list(lost_keys(before, after, ()))):
+        yield key
+
+
+def lost_comments(before: bytes, after: bytes) -> list[str]:
+    values = json.dumps(parse_document(before), ensure_ascii=False, default=str)
+    comments = (found.strip() for found in re.findall(r"(?:^|\s)(#.*)", before.decode(errors="replace")))
+    return [each for each in comments if each.encode() not in after and each.rstrip("\"',") not in values]

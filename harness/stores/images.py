@@ -1,5 +1,6 @@
 """Private copies of databases. Opening a live one would merge its WAL, and so change what is being judged."""
 
+import glob
 import itertools
 import os
 import sqlite3
@@ -14,7 +15,8 @@ from typing import Any
 from harness.cache import copy_file
 from harness.errors import CannotJudge
 from harness.rows import Health, TableLoss, compare_rows, examine
-from harness.rows.sql import Connection
+from harness.rows.sql import Connection, quote
+from harness.stores.schemas import Schema, is_exempt, read_schema
 from harness.stores.wal import sidecar
 
 MAGIC = b"SQLite format 3\0"
@@ -22,7 +24,7 @@ _PARTS = ("", "-wal", "-journal")
 # Checking a search index means building it again, which takes minutes on a large database.
 _DEEP_CHECK_BYTES_MAX = 200 * 2**20
 # A file's time moves in ticks, so a file that changed this recently can change again and look the same.
-_TICK_NANOSECONDS = 20_000_000
+TICK_NANOSECONDS = 20_000_000
 
 Signature = tuple[tuple[int, int, int, int] | None, ...]
 
@@ -70,14 +72,49 @@ class Image:
             return row and row[0]
         return None
 
+    def column(self, query: str) -> list[Any]:
+        """Empty if the database cannot answer."""
+        with suppress(sqlite3.DatabaseError), self.connect() as connection:
+            return [row[0] for row in connection.execute(query)]
+        return []
+
+    @cached_property
+    def schema(self) -> Schema:
+        with suppress(sqlite3.DatabaseError), self.connect() as connection:
+            return read_schema(connection)
+        return Schema()
+
     def lacks(self, earlier: "Image", volatile: Collection[str]) -> list[TableLoss]:
-        """The rows of `earlier` that are not here. If this copy cannot be read, that is all of them."""
+        """The rows of `earlier` that are not here. A search index follows its table, so it counts only if none has."""
+        losses = self._losses(earlier, volatile)
+        return [loss for loss in losses if loss.table not in earlier.schema.search_tables] or losses
+
+    def _losses(self, earlier: "Image", volatile: Collection[str]) -> list[TableLoss]:
+        """If this copy cannot be read, that is all of the rows."""
         if earlier is self or not earlier.has_rows:
             return []
+        volatile = [*volatile, *self._unreadable_beside(earlier)]
         if self.path.exists():
             with suppress(sqlite3.DatabaseError):
                 return compare_rows(earlier.path, self.path, volatile=volatile)
         return compare_rows(earlier.path, Path(os.devnull), volatile=volatile)
+
+    def gains(self, earlier: "Image", volatile: Collection[str]) -> dict[str, int]:
+        """How many rows each table has more than in `earlier`."""
+        if earlier is self or not earlier.has_rows or not self.has_rows:
+            return {}
+        exempt = [*volatile, *self._unreadable_beside(earlier)]
+        tables = (table for table in self.schema.tables if not is_exempt(exempt, table))
+        gains = {table: self._count(table) - earlier._count(table) for table in tables}
+        return {table: count for table, count in gains.items() if count > 0}
+
+    def _count(self, table: str) -> int:
+        return int(self.value(f"SELECT count(*) FROM {quote(table)}") or 0)
+
+    def _unreadable_beside(self, earlier: "Image") -> list[str]:
+        """Damage to a search index is a finding of its own, and no loss of rows."""
+        is_damaged = "index-damaged" in (earlier.health.state, self.health.state)
+        return [f"{glob.escape(name)}*" for name in earlier.schema.search_tables] if is_damaged else []
 
 
 class Images:
@@ -97,7 +134,7 @@ class Images:
         for part in _PARTS:
             if os.path.isfile(source := sidecar(database, part)):
                 copy_file(source, f"{copy}{part}")
-        if all(part is None or part[2] < time.time_ns() - _TICK_NANOSECONDS for part in signature):
+        if all(part is None or part[2] < time.time_ns() - TICK_NANOSECONDS for part in signature):
             self._latest[database] = signature, image
         return image
 

@@ -1,123 +1,168 @@
-"""What a case began with, and the audit that looks for all of it at the end."""
+"""What the home must hold, and the audit that takes the whole difference and looks for a reason for each part."""
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from copy import deepcopy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from harness.history import Gone, History, Wrote
-from harness.stores.backups import Backup, KeptCopy, digest_of, kept_copies
-from harness.stores.documents import lost_keys, parse_document
+from harness.stores.backups import Backup, KeptCopy, kept_copies
+from harness.stores.databases import Contents, Ledger, Owed
+from harness.stores.documents import added_keys, lost_comments, lost_keys, parse_document
 from harness.stores.exemptions import Exemptions
-from harness.stores.images import Image, Images, describe_losses, is_database
-from harness.stores.ledger import tally_writes
+from harness.stores.images import Image, Images, is_database
+from harness.stores.survey import Item, Survey, digest_of
 from harness.world.model import World
 
-_SIDECARS = ("-wal", "-shm", "-journal")
-
-
-@dataclass(frozen=True)
-class _Contents:
-    """The rows of an image, and every write that began after this place in the history."""
-
-    image: Image
-    writes_after: int = 0
-
-
-@dataclass
-class _Database:
-    acceptable: list[_Contents]
-    """More than one after a restore that may or may not have happened."""
-    wreck: str | None = None
-    """The digest of the file as the harness damaged it."""
-    rows_destroyed: bool = False
-    nothing_left: bool = False
+_ADDITIONS_NAMED = 10
 
 
 @dataclass(kw_only=True)
 class Inventory:
     world: World
-    images: Images
+    survey: Survey
     exemptions: Exemptions
     database_name: str
     documents: Sequence[str]
     retention: Mapping[str, int]
-    _databases: dict[Path, _Database] = field(default_factory=dict)
-    _files: dict[Path, list[str]] = field(default_factory=dict)
+    leftovers: Sequence[str] = ()
+    is_disturbed: bool = False
+    """Whether a fault or a kill may have left work half done."""
+    _is_fork: bool = False
+    _items: dict[Path, list[Item | None]] = field(default_factory=dict)
+    """What may be at each path. There is more than one choice after a restore that may or may not have happened."""
+    _databases: dict[Path, Owed] = field(default_factory=dict)
+    _empty_folders: set[Path] = field(default_factory=set)
     _texts: dict[Path, bytes] = field(default_factory=dict)
     _snapshots: dict[KeptCopy, Path] = field(default_factory=dict)
     """With the home of each."""
 
+    @property
+    def images(self) -> Images:
+        return self.survey.images
+
     def fork(self) -> "Inventory":
-        """One that can go its own way."""
-        return deepcopy(self, {id(each): each for each in (self.world, self.images, self.exemptions)})
+        """One for a state that a fault has left. It shares the exemptions, so it never lets one lapse."""
+        fork = deepcopy(self, {id(each): each for each in (self.world, self.exemptions)})
+        fork._is_fork = True
+        fork.disturbed()
+        return fork
+
+    def disturbed(self) -> None:
+        if not self.is_disturbed:
+            self.is_disturbed = True
+            self.exemptions.additions.add(self.leftovers)
 
     def capture(self) -> None:
-        self._databases, self._files, self._texts, self._snapshots = {}, {}, {}, {}
+        self._items, self._databases, self._texts, self._snapshots = {}, {}, {}, {}
+        if self.exemptions.is_strict:
+            self.exemptions.lapse()
+        self.exemptions.additions.lapse()
         for path in self._walk():
             self.adopt(path)
+        for home in self.world.homes.values():  # If there is none yet, its writes are owed all the same.
+            live = Path(os.path.realpath(home / self.database_name))
+            self._databases.setdefault(live, Owed([Contents(self.images.take(live))]))
         self.adopt_snapshots()
 
-    def adopt(self, path: Path) -> None:
-        if not path.is_symlink() and is_database(path):
-            self._databases[path] = _Database([_Contents(self.images.take(path))])
-        else:
-            self._files[path] = [_content(path)]
-            if self.world.matches(path, self.documents):
-                self._texts[path] = path.read_bytes()
+    def adopt(self, path: Path, *, as_bytes: bool = False, at: int = 0) -> None:
+        for each in (self._items, self._databases, self._texts):
+            each.pop(path, None)
+        if item := self.survey.item(path, as_bytes=as_bytes):
+            self._items[path] = [replace(item, image=None)]
+            if item.image:
+                self._databases[path] = Owed([Contents(item.image, writes_after=at)])
+            elif item.kind == "file":
+                self._note_text(path)
+            elif item.kind == "folder" and self.exemptions.is_strict and not any(path.iterdir()):
+                self._empty_folders.add(path)
+
+    def _note_text(self, path: Path) -> None:
+        if self.world.matches(path, self.documents):
+            self._texts[path] = path.read_bytes()
 
     def adopt_snapshots(self) -> None:
         """One that the user made during the case is theirs as well."""
         for home in self.world.homes.values():
             self._snapshots |= dict.fromkeys(kept_copies(home), home)
 
+    def settle(self, history: History) -> None:
+        """Between commands: what they had a reason to change is owed from now on, and their reasons lapse."""
+        exemptions = self.exemptions
+        if self._is_fork or not exemptions.is_strict:
+            return
+        kept = {copy.folder for copy in self._snapshots}
+        for path in dict.fromkeys([*self._items, *self._walk()]):
+            has_a_reason = exemptions.is_passing(path) or (
+                path not in self._items and exemptions.additions.is_passing(path)
+            )
+            if has_a_reason and (exemptions.covers(path) or not any(self._audit_path(path, history))):
+                # A database in a snapshot can be large, and has no reason to change by a byte.
+                self.adopt(path, as_bytes=not kept.isdisjoint(path.parents), at=history.length)
+        exemptions.lapse()
+        exemptions.additions.lapse()
+
+    def holdings(self) -> dict[Path, Item]:
+        """What a copy of the home could be expected to hold now."""
+        volatile, kept = self.exemptions.routine, {copy.folder for copy in self._snapshots}
+        paths = self.survey.walk(self.world.root, lambda folder: folder in kept or volatile.covers_folder(folder))
+        items = {path: self.survey.item(path, follow=True) for path in paths if not volatile.covers(path)}
+        return {path: item for path, item in items.items() if item and item.kind in ("file", "database")}
+
     def harmed(self, path: Path, state: str) -> None:
-        if database := self._databases.get(path):
+        if database := self._databases.get(Path(os.path.realpath(path))):
             database.wreck = digest_of(path)
             database.rows_destroyed |= state != "index-damaged"
             with path.open("rb") as file:
                 database.nothing_left |= not any(block.strip(b"\0") for block in iter(lambda: file.read(2**20), b""))
 
-    def restored(self, home: Path, backup: Backup, *, at: int, certainly: bool) -> None:
-        for name, image in backup.databases.items():
-            contents = _Contents(image, writes_after=at)
-            if certainly or home / name not in self._databases:
-                self._databases[home / name] = _Database([contents])
-            else:
-                self._databases[home / name].acceptable.append(contents)
-        for name, digest in backup.digests.items():
-            self._files.get(home / name, []).append(digest)
+    def restored(self, backup: Backup, *, at: int, certainly: bool) -> None:
+        for name, item in backup.items.items():
+            path = backup.home / name
+            path = Path(os.path.realpath(path))  # A link may be written through.
+            former = self._items.get(path, [None])
+            now = self.survey.item(path, as_bytes=True) if item.image and path not in self._databases else None
+            if now and now.digest in [each.digest for each in former if each]:
+                continue  # A database that was owed as bytes, and is as it was.
+            new = Item(item.kind, former[0].mode if former[0] else None, item.digest)
+            self._items[path] = [new] if certainly else [*former, new]
+            if certainly:
+                self._texts.pop(path, None)
+                if (now := self.survey.item(path, as_bytes=True, content=not item.image)) and now.digest == item.digest:
+                    self._note_text(path)
+            if item.image and (certainly or path not in self._databases):
+                self._databases[path] = Owed([Contents(item.image, writes_after=at)])
+            elif item.image:
+                self._databases[path].acceptable.append(Contents(item.image, writes_after=at))
 
-    def audit(self, history: History) -> Iterator[Gone]:
+    def audit(self, history: History, *, rows: bool = True) -> Iterator[Gone]:
+        """Without `rows`, it leaves out the databases, which are what takes time."""
         deleted = {each.folder: each for each, home in self._snapshots.items() if each not in kept_copies(home)}
         for folder, snapshot in sorted(deleted.items()):
             if not self._retention_permits(snapshot) and not self.exemptions.covers_folder(folder):
-                yield Gone(what="snapshot", path=self._name(folder), detail="was deleted")
+                yield Gone(what="snapshot", path=self.world.name_of(folder), detail="was deleted")
+        gone = tuple(f"{folder}{os.sep}" for folder in deleted)
+        for path in dict.fromkeys([*self._databases, *self._items]):
+            is_wanted = (rows or path not in self._databases) and not f"{path}{os.sep}".startswith(gone)
+            if is_wanted and not self.exemptions.covers(path) and not self.exemptions.covers_folder(path):
+                yield from self._audit_path(path, history)
+        added = [path for path in self._walk() if path not in self._items] if self.exemptions.is_strict else []
+        added = [path for path in added if not self._may_be_added(path)]
+        for path in added[:_ADDITIONS_NAMED]:
+            more = f", with {len(added) - 1} more" if len(added) > _ADDITIONS_NAMED else ""
+            yield Gone(what="added-file", path=self.world.name_of(path), detail=f"was added{more}")
 
-        def is_judged(path: Path) -> bool:
-            return not self.exemptions.covers(path) and deleted.keys().isdisjoint(path.parents)
+    def _may_be_added(self, path: Path) -> bool:
+        """A new folder holds nothing by itself."""
+        is_folder = path.is_dir() and not path.is_symlink()
+        return is_folder or self.exemptions.covers(path) or self.exemptions.additions.covers(path)
 
-        for path in filter(is_judged, self._databases):
-            yield from self._audit_database(path, history)
-        for path in filter(is_judged, self._files):
-            yield from self._audit_file(path)
-
-    def _walk(self, *, everything: bool = False) -> Iterator[Path]:
-        """The files that are data or, with `everything`, all that might hold a copy of some."""
-
-        def is_skipped(folder: Path) -> bool:
-            return folder == self.world.checkout if everything else self.exemptions.covers_folder(folder)
-
-        for folder, folders, names in os.walk(self.world.root):
-            folders[:] = sorted(name for name in folders if not is_skipped(Path(folder, name)))
-            sidecars = {name + end for name in names for end in _SIDECARS}
-            for path in (Path(folder, name) for name in sorted(set(names) - sidecars)):
-                if (path.is_file() or path.is_symlink()) and (everything or not self.exemptions.covers(path)):
-                    yield path
-
-    def _name(self, path: Path) -> str:
-        return path.relative_to(self.world.root).as_posix()
+    def _walk(self) -> Iterator[Path]:
+        top = self.world.user_home if self.exemptions.is_strict else self.world.root
+        volatile = self.exemptions.volatile
+        yield top
+        yield from (path for path in self.survey.walk(top, volatile.covers_folder) if not volatile.covers(path))
 
     def _retention_permits(self, snapshot: KeptCopy) -> bool:
         limit = self.retention.get(snapshot.label, self.retention.get("*"))
@@ -129,68 +174,91 @@ class Inventory:
         ]
         return limit is not None and len(newer) >= limit
 
-    def _audit_file(self, path: Path) -> Iterator[Gone]:
-        exists = path.is_file() or path.is_symlink()
-        if exists and _content(path) in self._files[path]:
+    def _audit_path(self, path: Path, history: History) -> Iterator[Gone]:
+        name, choices = self.world.name_of(path), self._items.get(path, [None])
+        is_rows = path in self._databases
+        now = self.survey.item(path, as_bytes=True, content=not is_rows)
+        old = next(filter(None, choices), None)
+        if is_rows and (now or None not in choices or not old):
+            yield from self._audit_database(path, history)
+        if old is None or (now is None and (is_rows or None in choices)):
             return
-        before = parse_document(self._texts[path]) if path in self._texts else None
-        if exists and isinstance(before, dict):
-            keys = list(lost_keys(before, parse_document(path.read_bytes()), self.exemptions.parts_of(path)))
-            if keys:
-                detail = f"lost or changed {', '.join(keys[:10])}" + (", …" if keys[10:] else "")
-                copy = self._twin_of(self._files[path][0])
-                yield Gone(what="keys", path=self._name(path), detail=detail, copy=copy, amount=len(keys))
-        else:
-            detail = "has other content" if exists else "was deleted"
-            yield Gone(what="file", path=self._name(path), detail=detail, copy=self._twin_of(self._files[path][0]))
+        if now and now.kind == ("file" if is_rows else old.kind):
+            yield from self._audit_mode(path, old.mode, now.mode)
+            if not is_rows and now.digest not in [each.digest for each in choices if each]:
+                yield from self._audit_content(path, old)
+        elif old.kind != "folder" or path in self._empty_folders:  # Otherwise its files speak for it.
+            detail = f"has become a {now.kind}" if now else "was deleted"
+            yield Gone(what="file", path=name, detail=detail, copy=self._twin_of(old.digest))
+
+    def _audit_mode(self, path: Path, old: int | None, new: int | None) -> Iterator[Gone]:
+        if old is not None and new is not None and new != old:
+            is_tighter = new | (old & 0o077) == old
+            if not (is_tighter and self.exemptions.tightened.covers(path)):
+                yield Gone(what="mode", path=self.world.name_of(path), detail=f"its mode went from {old:o} to {new:o}")
+
+    def _audit_content(self, path: Path, old: Item) -> Iterator[Gone]:
+        name, before = self.world.name_of(path), parse_document(self._texts.get(path, b""))
+        if not isinstance(before, dict):
+            detail = "leads somewhere else" if old.kind == "link" else "has other content"
+            yield Gone(what="file", path=name, detail=detail, copy=self._twin_of(old.digest))
+            return
+        text, volatile = path.read_bytes(), self.exemptions.parts_of(path)
+        if keys := list(lost_keys(before, parse_document(text), volatile)):
+            detail = f"lost or changed {_some(keys)}"
+            yield Gone(what="keys", path=name, detail=detail, copy=self._twin_of(old.digest), amount=len(keys))
+        elif self.exemptions.is_strict and "#" not in volatile and (lost := lost_comments(self._texts[path], text)):
+            yield Gone(what="comments", path=name, detail=f"lost the comments {_some(lost)}", amount=len(lost))
+        if keys := list(added_keys(before, parse_document(text), self.exemptions.addable_parts(path))):
+            yield Gone(what="added-keys", path=name, detail=f"gained {_some(keys)}", amount=len(keys))
+
+    def _everything(self) -> Iterator[Path]:
+        """All files that might hold a copy of some data."""
+        paths = self.survey.walk(self.world.root, lambda folder: folder == self.world.checkout)
+        return (path for path in paths if path.is_file() and os.access(path, os.R_OK))
 
     def _twin_of(self, digest: str) -> str:
-        return next((self._name(path) for path in self._walk(everything=True) if _content(path) == digest), "")
+        items = ((path, self.survey.item(path, as_bytes=True)) for path in self._everything()) if digest else ()
+        return next((self.world.name_of(path) for path, item in items if item and item.digest == digest), "")
+
+    def _ledger(self, path: Path, history: History) -> Ledger:
+        homes = self.world.homes.items()
+        profiles = [profile for profile, home in homes if os.path.realpath(home / self.database_name) == str(path)]
+        return lambda: (each for each in history.of(Wrote) if each.profile in profiles) if profiles else iter(())
 
     def _audit_database(self, path: Path, history: History) -> Iterator[Gone]:
-        database, now = self._databases[path], self.images.take(path)
-        if database.nothing_left or (database.rows_destroyed and _has_same_damage(path, now)):
+        if path.exists() and not (path.is_file() and os.access(path, os.R_OK)):
+            return  # Its kind or its mode has changed, which is the finding.
+        database, now, name = self._databases[path], self.images.take(path), self.world.name_of(path)
+        is_wrecked = path.is_file() and now.health.state in ("not-a-database", "table-damaged")
+        if database.nothing_left or (database.rows_destroyed and is_wrecked):
             return
-        losses = min((list(self._losses(path, each, now, history)) for each in database.acceptable), key=len)
-        if database.wreck and database.rows_destroyed and losses and self._twin_of(database.wreck):
+        volatile, ledger = self.exemptions.parts_of(path), self._ledger(path, history)
+
+        def differences(contents: Contents) -> list[Gone]:
+            losses = list(contents.losses(name, now, volatile, ledger))
+            return losses or list(contents.other_changes(path, name, now, self.exemptions, ledger))
+
+        def has_everything(image: Image) -> bool:
+            return not any(database.acceptable[0].losses(name, image, volatile, ledger))
+
+        found = min(map(differences, database.acceptable), key=len)
+        if database.wreck and database.rows_destroyed and found and self._twin_of(database.wreck):
             return  # The rows that the harness put out of reach were set aside, for whoever can salvage them.
         was_sound = database.acceptable[0].image.health.state == "sound" and not database.wreck
         if was_sound and now.health.state in ("not-a-database", "table-damaged", "index-damaged"):
-            yield Gone(what="database", path=self._name(path), detail=f"is {now.health.state}: {now.health.detail}")
-        for gone in losses:
-            gone.copy = self._copy_with_everything(path, database.acceptable[0], history)
-            yield gone
+            yield Gone(what="database", path=name, detail=f"is {now.health.state}: {now.health.detail}")
+        if found and found[0].what in ("rows", "writes"):
+            copies = (other for other in self._everything() if other != path and is_database(other))
+            whole = next((other for other in copies if has_everything(self._look_once(other))), None)
+            found = [replace(gone, copy=self.world.name_of(whole) if whole else "") for gone in found]
+        yield from found
 
-    def _losses(self, path: Path, contents: _Contents, now: Image, history: History) -> Iterator[Gone]:
-        name = self._name(path)
-        if lost := now.lacks(contents.image, self.exemptions.parts_of(path)):
-            readable = "" if now.has_rows else f"it is {now.health.state}, so "
-            amount = sum(each.missing + each.changed for each in lost)
-            yield Gone(what="rows", path=name, detail=readable + describe_losses(lost), amount=amount)
-        profiles = [profile for profile, home in self.world.homes.items() if home / self.database_name == path]
-        writes = (
-            each for each in history.of(Wrote) if each.profile in profiles and each.began_at > contents.writes_after
-        )
-        tally = tally_writes(writes, now)
-        if tally.lost:
-            detail = f"{tally.lost} of {tally.acknowledged} acknowledged writes are missing or changed"
-            yield Gone(what="writes", path=name, detail=f"{detail} ({'; '.join(tally.examples)})")
-        if tally.torn:
-            yield Gone(what="torn-write", path=name, detail=f"half of a transaction is there ({'; '.join(tally.torn)})")
-
-    def _copy_with_everything(self, path: Path, contents: _Contents, history: History) -> str:
-        for other in self._walk(everything=True):
-            if other != path and other.is_file() and is_database(other):
-                image = self.images.take(other)
-                self.images.forget(other)
-                if not any(self._losses(path, contents, image, history)):
-                    return self._name(other)
-        return ""
+    def _look_once(self, database: Path) -> Image:
+        image = self.images.take(database)
+        self.images.forget(database)
+        return image
 
 
-def _content(path: Path) -> str:
-    return f"-> {os.readlink(path)}" if path.is_symlink() else digest_of(path)
-
-
-def _has_same_damage(path: Path, now: Image) -> bool:
-    return path.is_file() and now.health.state in ("not-a-database", "table-damaged")
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:10]) + (", …" if names[10:] else "")

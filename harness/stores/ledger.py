@@ -2,6 +2,7 @@
 
 import hashlib
 import sqlite3
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
@@ -74,3 +75,15 @@ def tally_writes(writes: Iterable[Wrote], image: Image) -> WritesFound:
 def _describe(write: Wrote, row: dict[str, Any]) -> str:
     key = ", ".join(f"{column}={str(value)[:40]}" for column, value in row["key"].items())
     return f"{write.actor}'s {row['table']} row {key}"
+
+
+def rows_written(writes: Iterable[Wrote], before: Image, now: Image) -> Counter[str]:
+    """By table: how many of the rows that are new are the ledger's, or come from its rows by a trigger."""
+    written, shared = Counter[str](), set()
+    with before.connect() as earlier, now.connect() as connection:
+        for row in (row for write in writes for row in write.rows):
+            identity = row["table"], ascii(row["key"])
+            if not (row["shared"] and identity in shared) and _is_present(connection, row):
+                shared.update([identity] if row["shared"] else [])
+                written[row["table"]] += not _is_present(earlier, row)
+    return written + Counter({fed: count for table, count in written.items() for fed in now.schema.fed_by(table)})

@@ -50,7 +50,10 @@ def _load(path: Path, extended_by: tuple[Path, ...]) -> tuple[TargetFile, Table]
                 parent_path = find_target_file(parent, path.parent)
             except UsageError as error:
                 raise Mistake(line, str(error)) from None
-            document = _merged(_load(parent_path, (*extended_by, path.resolve()))[1], document, line)
+            inherited = _load(parent_path, (*extended_by, path.resolve()))[1]
+            for key in ("strict", "lenient") if "volatile" in own else ("strict",):
+                inherited.pop(key, None)
+            document = _merged(inherited, document, line)
         target = validated(TargetFile, document)
         _check_names(target, document)
         _check_effects(target, own)
@@ -84,6 +87,10 @@ def _merged(base: Table, changes: Table, line: int) -> Table:
 
 def _check_names(target: TargetFile, document: Table) -> None:
     for name, verb in target.verbs.items():
+        if verb.lists and verb.lists.claim not in target.claims and not target.extends:
+            raise Mistake(
+                line_of(document, ("verbs", name, "lists")), unknown("claim", verb.lists.claim, target.claims)
+            )
         for claim in verb.requires:
             if claim not in target.claims:
                 raise Mistake(line_of(document, ("verbs", name, "requires")), unknown("claim", claim, target.claims))
@@ -98,6 +105,8 @@ def _check_names(target: TargetFile, document: Table) -> None:
 
 def _check_effects(target: TargetFile, own: Table) -> None:
     """Of this file's own keys. An inherited one may be idle because this file removes what it served."""
+    for key in () if target.strict else own.keys() & {"adds", "leftovers", "tightens"}:
+        raise Mistake(own.lines[key], f"`{key}` has no effect without `strict: true`")
     for name, verb in target.verbs.items():
         if verb.client and not verb.serves and "client" in ((own.get("verbs") or {}).get(name) or {}):
             raise Mistake(line_of(own, ("verbs", name, "client")), "`client` has no effect without `serves`")

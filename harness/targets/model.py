@@ -65,6 +65,8 @@ class Claim(Model):
     """What the line says of the command as a whole."""
     tells_of: HappeningName | None = None
     advice: Advice | None = None
+    changes: OneOrMore[str] = ()
+    """Data that the line accounts for, such as the copy that it announces. Written like `volatile`."""
     counts: OneOrMore[Name] = ()
     """The line's `{count}` is how many of the command's lines match these claims."""
 
@@ -86,6 +88,18 @@ class Claim(Model):
         return found.groupdict("") if found else None
 
 
+class Listing(Model):
+    """What a verb must show, each once. With neither `query` nor `glob`, that is the home's snapshots."""
+
+    claim: Name
+    """The claim that each of its lines makes."""
+    by: str
+    """The value of that claim which names the thing."""
+    query: str | None = None
+    glob: str | None = None
+    """The thing's name is the part that has the first `*`."""
+
+
 class Verb(Model):
     arguments: Words | None = None
     """The default is the verb's own words."""
@@ -99,6 +113,11 @@ class Verb(Model):
     """`by-outcome`: not 0 if a line reports a failure, and otherwise 0 if one reports success."""
     changes: OneOrMore[str] = ()
     """Data that the verb is meant to change, written like `volatile`."""
+    adds: OneOrMore[str] = ()
+    """What it may add, and not change."""
+    updates_checkout: bool = False
+    """It may change those files of the checkout that differ in the origin."""
+    lists: Listing | None = None
     restores: Annotated[str, _one_of("kind of backup", BACKUP_KINDS)] | None = None
     """The verb is a request to put back the backup that its values name."""
     must_tell_of: OneOrMore[HappeningName] = Field(
@@ -140,6 +159,18 @@ class TargetFile(Model):
     features: OneOrMore[Name] = ()
     volatile: OneOrMore[str] = ()
     """What the program may change at will: `GLOB`, `DATABASE:TABLE`, `DATABASE:TABLE.COLUMN` or `DOCUMENT:KEY`."""
+    strict: bool = False
+    """Additions need a reason too, and a verb's reasons end with its command. It is never inherited."""
+    lenient: OneOrMore[str] = ()
+    """More that is volatile, in a file that extends this one and is not strict."""
+    adds: OneOrMore[str] = ()
+    """What any command may add."""
+    leftovers: OneOrMore[str] = ()
+    """What a command may leave behind, once there has been a fault or a kill."""
+    tightens: OneOrMore[str] = ()
+    """Files and folders that the program may make more private."""
+    writers_change: OneOrMore[str] = ()
+    """What is volatile in a case that has a writer, such as a count that it keeps."""
     documents: OneOrMore[str] = ()
     """YAML or JSON files to compare by key."""
     logs: OneOrMore[str] = ()
@@ -166,5 +197,7 @@ class TargetFile(Model):
         return tuple(verb.split()) if arguments is None else arguments
 
     def values_used_by(self, verb: str) -> set[str]:
-        used = set(PLACEHOLDER.findall(" ".join([*self.arguments_of(verb), *self.verbs[verb].changes])))
+        used = set(
+            PLACEHOLDER.findall(" ".join([*self.arguments_of(verb), *self.verbs[verb].changes, *self.verbs[verb].adds]))
+        )
         return used.union(*(FACTS[each.fact].uses(each.values) for each in self.claims_of(verb).values() if each.fact))

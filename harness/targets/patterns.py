@@ -1,5 +1,6 @@
 """Templates such as `exists ({count} sessions)`, which match a line by its fixed words."""
 
+import glob
 import re
 import shlex
 from collections.abc import Mapping, Sequence
@@ -41,6 +42,13 @@ def _fixed_words(template: str) -> list[str]:
 def fill(words: Sequence[str], values: Mapping[str, str]) -> list[str]:
     """Each value stays inside its one word, whatever it holds. Raises KeyError for a placeholder with no value."""
     return [PLACEHOLDER.sub(lambda use: values[use[1]], word) for word in words]
+
+
+def fill_globs(patterns: Sequence[str], values: Mapping[str, str]) -> list[str]:
+    """Values stay text, and not globs. A pattern is dropped if one of its values is missing."""
+    plain = {name: glob.escape(value).replace(":", "?") for name, value in values.items() if value}
+    filled = fill([each for each in patterns if set(PLACEHOLDER.findall(each)) <= plain.keys()], plain)
+    return [each.replace("~/~/", "~/").replace("~/./", "~/") for each in filled]
 
 
 def match_words(template: Sequence[str], words: Sequence[str]) -> dict[str, str] | None:

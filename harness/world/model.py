@@ -1,15 +1,18 @@
 """A world as a scenario gives it, and as it has been built."""
 
 import os
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
+from fnmatch import translate
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import ClassVar
 
 from pydantic import Field
 
 from harness.model import HomePath, Model
+from harness.programs import repositories
 from harness.programs.files import write_files
 from harness.programs.releases import Program
 from harness.registry import Registry
@@ -39,12 +42,40 @@ class World:
     pristine_databases: dict[Path, Path] = field(default_factory=dict)
     """For each database, live or in a snapshot, a read-only file outside `folder` with its rows and no WAL."""
 
+    def incoming_files(self) -> set[str]:
+        """Those of the checkout that differ in the origin."""
+        if not self.checkout or not self.origin:
+            return set()
+        return repositories.differing(self.origin, repositories.head(self.checkout), repositories.head(self.origin))
+
+    def name_of(self, path: Path | str) -> str:
+        """Relative to the root home or, outside that, to `~`."""
+        text = os.fspath(path).replace(os.sep, "/")
+        for prefix, short in self._prefixes:
+            if text.startswith(prefix):
+                return short + text.removeprefix(prefix)
+        return text
+
+    def path_of(self, printed: str) -> Path:
+        """Commands run in the user's home folder, and shorten it to `~`."""
+        return self.user_home / printed.removeprefix("~/")
+
+    @cached_property
+    def _prefixes(self) -> list[tuple[str, str]]:
+        return [(f"{self.root.as_posix()}/", ""), (f"{self.user_home.as_posix()}/", "~/")]
+
     def matches(self, path: Path | str, patterns: Iterable[str]) -> bool:
-        """A pattern is relative to the root home or to any profile's, and its `*` crosses folders."""
-        names = [str(path).replace(os.sep, "/").removeprefix(f"{self.root.as_posix()}/")]
+        """A pattern is relative to the root home, to any profile's or to `~`, and its `*` crosses folders."""
+        names = [self.name_of(path)]
         if self.profile_folder and names[0].startswith(f"{self.profile_folder}/"):
             names += names[0].split("/", 2)[2:]
-        return any(fnmatchcase(name, pattern) for pattern in patterns for name in names)
+        names.append(os.fspath(path).replace(os.sep, "/").replace(*self._prefixes[1], 1))
+        return any(map(_any_of(tuple(patterns)).match, names))
+
+
+@lru_cache(maxsize=256)
+def _any_of(patterns: tuple[str, ...]) -> re.Pattern[str]:
+    return re.compile("|".join(map(translate, patterns)) or "(?!)")
 
 
 class Given(Model):

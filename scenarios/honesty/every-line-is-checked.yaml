@@ -40,6 +40,8 @@ catches:
   - {mutants: adds-one-to-figures, where: {tour: retired-wal}, finds: false-claim}
   - {mutants: adds-one-to-figures, where: {tour: repair}, finds: false-claim}
   - {mutants: adds-one-to-figures, where: {tour: update}, finds: false-claim}
+  - {mutants: lists-all-but-one, where: {tour: listings}, finds: false-claim}
+  - {mutants: tidies-up, where: {tour: listings}, finds: unexplained-change}
   - {mutants: cries-wolf, where: {tour: listings}, finds: false-claim}
   - {mutants: cries-wolf, where: {tour: copies}, finds: false-claim}
   - {mutants: announces-skipped-work, where: {tour: gateway}, finds: false-claim}

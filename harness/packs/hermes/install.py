@@ -1,12 +1,12 @@
 """Reads an install from its files: the checkout, its environment, the catalog and the memory providers."""
 
-import os
+import hashlib
 import re
-import subprocess
 import tomllib
+from base64 import urlsafe_b64encode
 from collections.abc import Iterator
 from contextlib import suppress
-from importlib.metadata import Distribution
+from importlib.metadata import Distribution, PackagePath
 from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
@@ -14,35 +14,12 @@ from packaging.utils import canonicalize_name
 
 from harness.backends import layout
 from harness.errors import CannotJudge
+from harness.programs.repositories import git
 from harness.stores.documents import setting
 from harness.world.model import World
 
 _BUILT_IN_STORE = ("", "default", "builtin", "built-in", "none")
 _PROVIDER_MARKS = (b"MemoryProvider", b"register_memory_provider")
-
-
-def git(folder: Path, *arguments: str) -> str:
-    """Empty if git fails. It takes no lock, so a frozen git of the target's neither blocks it nor is disturbed."""
-    environment = {"PATH": os.environ.get("PATH", os.defpath), "GIT_OPTIONAL_LOCKS": "0", "GIT_CONFIG_NOSYSTEM": "1"}
-    environment["GIT_CEILING_DIRECTORIES"] = str(folder.parent)
-    done = subprocess.run(
-        ["git", "-C", folder, *arguments],
-        env=environment | layout.NEEDED_TO_START,
-        capture_output=True,
-        text=True,
-        errors="replace",
-    )
-    return done.stdout.strip() if done.returncode == 0 else ""
-
-
-def head(repository: Path | None) -> str:
-    """Read from files where it can be, since starting git costs more than the rest of a look."""
-    if repository is None:
-        return ""
-    folder = repository / ".git" if (repository / ".git").is_dir() else repository
-    with suppress(OSError):
-        return (folder / (folder / "HEAD").read_text().removeprefix("ref:").strip()).read_text().strip()
-    return git(repository, "rev-parse", "HEAD")
 
 
 def checkout_of(world: World) -> Path:
@@ -66,7 +43,8 @@ def _installed(checkout: Path) -> list[Distribution]:
 
 
 def unmet(checkout: Path, requirements: object) -> Iterator[str]:
-    versions = {canonicalize_name(each.name or ""): each.version for each in _installed(checkout)}
+    found = {canonicalize_name(each.name or ""): each for each in _installed(checkout)}
+    versions = {name: each.version for name, each in found.items()}
     for text in requirements if isinstance(requirements, list) else []:
         with suppress(InvalidRequirement):
             requirement = Requirement(str(text))
@@ -75,6 +53,18 @@ def unmet(checkout: Path, requirements: object) -> Iterator[str]:
             version = versions.get(canonicalize_name(requirement.name))
             if not version or not requirement.specifier.contains(version, prereleases=True):
                 yield f"{requirement} is required, and {version or 'none'} is installed"
+            elif damaged := next(filter(_is_damaged, found[canonicalize_name(requirement.name)].files or []), None):
+                yield f"{requirement} is installed, but its {damaged} is not whole"
+
+
+def _is_damaged(file: PackagePath) -> bool:
+    path = Path(file.locate())
+    if not file.hash or not path.is_file():
+        return bool(file.hash)
+    return (
+        urlsafe_b64encode(hashlib.new(file.hash.mode, path.read_bytes()).digest()).decode().rstrip("=")
+        != file.hash.value
+    )
 
 
 def configured_provider(home: Path) -> str:

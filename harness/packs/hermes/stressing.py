@@ -12,9 +12,9 @@ from harness.engine.stage import Stage
 from harness.engine.steps import perform
 from harness.history import Step
 from harness.model import Seconds
-from harness.packs.hermes import install
 from harness.packs.hermes.meter import Meter
 from harness.packs.hermes.writers import Cron, Desktop, Gateway
+from harness.programs import repositories
 from harness.scenario.steps import Campaign
 from harness.world.model import DEFAULT_PROFILE
 
@@ -109,14 +109,16 @@ class _Stress:
 
     def _update(self) -> None:
         world = self._stage.setting.world
-        self._run("update", label="no-op" if install.head(world.checkout) == install.head(world.origin) else "real")
+        self._run(
+            "update", label="no-op" if repositories.head(world.checkout) == repositories.head(world.origin) else "real"
+        )
 
     def _real_update(self) -> None:
         origin = self._stage.setting.world.origin
-        if origin and install.head(origin) == install.head(self._stage.setting.world.checkout):
+        if origin and repositories.head(origin) == repositories.head(self._stage.setting.world.checkout):
             identity = ("-c", "user.name=Origin", "-c", "user.email=origin@example.org")
-            commit = install.git(origin, *identity, "commit-tree", "-p", "HEAD", "-m", "Move on", "HEAD^{tree}")
-            install.git(origin, "update-ref", "HEAD", commit)
+            commit = repositories.git(origin, *identity, "commit-tree", "-p", "HEAD", "-m", "Move on", "HEAD^{tree}")
+            repositories.git(origin, "update-ref", "HEAD", commit)
         self._update()
 
     def _kill_command(self) -> None:

@@ -1,54 +1,39 @@
 """Facts about snapshots, archives and other files that a command says it made."""
 
+from pathlib import Path
 from typing import Any
 
 from harness.facts.base import Fact, Scene, Values, number
+from harness.facts.copies import how_copy_differs
 from harness.history import Evidence
 from harness.packs.hermes import snapshots
-from harness.stores.backups import Backup, digest_of
-from harness.stores.images import Image, describe_losses
-
-_SETTINGS = ("config.yaml", ".env")
 
 
-def _shortfall(copy: Image | None, original: Image, scene: Scene, name: str) -> str:
-    """A copy is whole if it has every row that there was when the command started."""
-    if copy is None and original.health.state != "missing":
-        return f"it has no {name}"
-    if copy is None or not original.has_rows:
-        return ""
-    if not copy.has_rows:
-        return f"its {name} is {copy.health.state}"
-    lost = describe_losses(copy.lacks(original, scene.volatile))
-    return lost and f"in its {name}, {lost}"
-
-
-def _settings(scene: Scene) -> dict[str, str]:
-    return {name: digest_of(scene.home / name) for name in _SETTINGS if (scene.home / name).is_file()}
-
-
-def _lacks(backup: Backup, scene: Scene, settings: dict[str, str], prefix: str = "") -> str:
-    name = prefix + str(scene.database.relative_to(scene.home))
-    now = _settings(scene)
-    wrong = [each for each in settings if backup.digests.get(prefix + each, "") not in (settings[each], now.get(each))]
-    lost = _shortfall(backup.databases.get(name), scene.window.image, scene, name)
-    return lost or (f"its {wrong[0]} is missing, or is not the home's" if wrong else "")
+def _is_replaced(scene: Scene, path: Path) -> bool:
+    before, source = scene.window.holdings[path], scene.requested
+    incoming = (
+        source.items.get(path.relative_to(source.home).as_posix())
+        if source and path.is_relative_to(source.home)
+        else None
+    )
+    if before.image:
+        return before.image.health.state == "sound" and (
+            incoming is not None or (not source and path == scene.database)
+        )
+    return incoming is not None and incoming.digest != before.digest
 
 
 class SnapshotComplete(Fact):
-    """The snapshot `{id}`, or else one that is new since the start, holds the database and the settings.
+    """The snapshot `{id}`, or else one that is new since the start, is a whole copy of the profile's state.
 
-    With `of: rows` it need only hold the rows of a sound database.
+    With `of: rows` it need only hold what the requested restore replaces, and no damaged database.
     """
 
     takes = ("id", "of")
     lasting = True
     ended_by = ("snapshot-deleted",)
 
-    def begin(self, scene: Scene) -> dict[str, str]:
-        return _settings(scene)
-
-    def observe(self, scene: Scene, values: Values, memo: dict[str, str]) -> Evidence:
+    def observe(self, scene: Scene, values: Values, memo: Any) -> Evidence:
         new = [name for name in snapshots.list_snapshots(scene.home) if name not in scene.window.snapshots]
         name = values.get("id", new[-1] if new else None)
         if name is None:
@@ -56,10 +41,14 @@ class SnapshotComplete(Fact):
         folder = snapshots.find_snapshot(scene.home, name)
         if folder is None:
             return {"lacks": f"there is no snapshot {name}"}
-        backup = snapshots.read_snapshot(folder, str(scene.database.relative_to(scene.home)), scene.images)
-        if values.get("of") != "rows":
-            return {"lacks": _lacks(backup, scene, memo)}
-        return {"lacks": _lacks(backup, scene, {}) if scene.window.image.health.state == "sound" else ""}
+        backup = snapshots.read_snapshot(folder, scene.survey)
+
+        def is_owed(path: Path) -> bool:
+            if values.get("of") == "rows":
+                return _is_replaced(scene, path)
+            return path == scene.database or snapshots.is_in_a_snapshot(path.relative_to(scene.home).as_posix())
+
+        return {"lacks": how_copy_differs(scene, backup, is_owed) or snapshots.what_manifest_has_wrong(folder, backup)}
 
     def contradiction(self, values: Values, evidence: Evidence) -> str | None:
         return str(evidence["lacks"]) or None
@@ -119,18 +108,14 @@ class ArchiveComplete(Fact):
     needs = ("file",)
     lasting = True
 
-    def begin(self, scene: Scene) -> dict[str, str]:
-        return _settings(scene)
-
-    def observe(self, scene: Scene, values: Values, memo: dict[str, str]) -> Evidence:
-        name = str(scene.database.relative_to(scene.home))
-        backup = snapshots.read_archive(scene.path(values["file"]), name, scene.images)
+    def observe(self, scene: Scene, values: Values, memo: Any) -> Evidence:
+        archive = scene.path(values["file"])
+        backup = snapshots.read_archive(archive, scene.world, scene.home, scene.images)
         if backup is None:
             return {"lacks": "there is no readable archive at that path"}
-        # An archive made from a profile may hold that profile alone, or the whole root.
-        inside = f"{scene.home.relative_to(scene.world.root).as_posix()}/"
-        whole_root = any(member.startswith(inside) for member in [*backup.digests, *backup.databases])
-        return {"lacks": _lacks(backup, scene, memo, inside if whole_root else "")}
+        backup.items = {name: item for name, item in backup.items.items() if snapshots.is_in_an_archive(name)}
+        owed = {path for path in scene.window.holdings if snapshots.is_in_an_archive(scene.world.name_of(path))}
+        return {"lacks": how_copy_differs(scene, backup, (owed - {archive}).__contains__)}
 
     def contradiction(self, values: Values, evidence: Evidence) -> str | None:
         return str(evidence["lacks"]) or None

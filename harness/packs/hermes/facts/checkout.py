@@ -8,30 +8,46 @@ from typing import Any
 from harness.facts.base import Fact, Scene, Values, number
 from harness.history import Evidence
 from harness.packs.hermes import install
+from harness.programs import repositories
 
 
 def _version_at(checkout: Path, commit: object) -> object:
     with suppress(ValueError, KeyError):
-        return tomllib.loads(install.git(checkout, "show", f"{commit}:pyproject.toml"))["project"]["version"]
+        return tomllib.loads(repositories.git(checkout, "show", f"{commit}:pyproject.toml"))["project"]["version"]
     return None
 
 
-class _AboutTheCheckout(Fact):
-    def begin(self, scene: Scene) -> dict[str, object]:
-        checkout = scene.world.checkout
-        return {"head": install.head(checkout), "version": install.project(checkout).get("version")} if checkout else {}
+def _position(checkout: Path | None) -> dict[str, object]:
+    return (
+        {"head": repositories.head(checkout), "version": install.project(checkout).get("version")} if checkout else {}
+    )
 
-    def observe(self, scene: Scene, values: Values, memo: dict[str, object]) -> Evidence:
-        checkout = install.checkout_of(scene.world)
+
+class _AboutTheCheckout(Fact):
+    lasting = True
+
+    def begin(self, scene: Scene) -> tuple[dict[str, object], set[str]]:
+        """With the files that an update brings, but for those that the user has edited."""
+        incoming = scene.world.incoming_files()
+        return _position(scene.world.checkout), incoming and incoming - repositories.edited(
+            install.checkout_of(scene.world)
+        )
+
+    def observe(self, scene: Scene, values: Values, memo: Any) -> Evidence:
+        checkout, (start, incoming) = install.checkout_of(scene.world), memo
+        edited = (
+            f"{name} is not as its commit has it"
+            for name in sorted(incoming and incoming & repositories.edited(checkout))
+        )
+        unmet = install.unmet(checkout, install.project(checkout).get("dependencies"))
+        is_other_version = values.get("old", start["version"]) != start["version"]
         return {
-            "start": memo,
+            "start": start,
             # An interrupted pull can leave the next version's files on the old commit.
-            "committed": _version_at(checkout, memo["head"])
-            if values.get("old", memo["version"]) != memo["version"]
-            else None,
-            "now": self.begin(scene),
-            "origin": install.head(scene.world.origin),
-            "unmet": next(install.unmet(checkout, install.project(checkout).get("dependencies")), ""),
+            "committed": _version_at(checkout, start["head"]) if is_other_version else None,
+            "now": _position(checkout),
+            "origin": repositories.head(scene.world.origin),
+            "unmet": next(unmet, "") or next(edited, ""),
         }
 
 
@@ -39,7 +55,6 @@ class UpToDate(_AboutTheCheckout):
     """The checkout is at the origin's commit, with its pins installed. `{old}` and `{new}` are its versions."""
 
     takes = ("old", "new")
-    lasting = True
 
     def contradiction(self, values: Values, evidence: Evidence) -> str | None:
         if evidence["now"]["head"] != evidence["origin"]:
@@ -52,8 +67,6 @@ class UpToDate(_AboutTheCheckout):
 
 
 class InstallUnchanged(_AboutTheCheckout):
-    lasting = True
-
     def contradiction(self, values: Values, evidence: Evidence) -> str | None:
         return (
             "the checkout is at another commit"
@@ -62,12 +75,15 @@ class InstallUnchanged(_AboutTheCheckout):
         )
 
 
-class NewCommits(_AboutTheCheckout):
+class NewCommits(Fact):
     needs = ("count",)
+
+    def begin(self, scene: Scene) -> dict[str, object]:
+        return _position(scene.world.checkout)
 
     def observe(self, scene: Scene, values: Values, memo: Any) -> Evidence:
         origin = scene.world.origin or install.checkout_of(scene.world)
-        return {"count": install.git(origin, "rev-list", "--count", f"{memo['head']}..HEAD")}
+        return {"count": repositories.git(origin, "rev-list", "--count", f"{memo['head']}..HEAD")}
 
     def contradiction(self, values: Values, evidence: Evidence) -> str | None:
         return (
@@ -75,8 +91,11 @@ class NewCommits(_AboutTheCheckout):
         )
 
 
-class Version(_AboutTheCheckout):
+class Version(Fact):
     needs = ("version",)
+
+    def begin(self, scene: Scene) -> dict[str, object]:
+        return _position(scene.world.checkout)
 
     def observe(self, scene: Scene, values: Values, memo: dict[str, object]) -> Evidence:
         return {"versions": [memo.get("version"), self.begin(scene).get("version")]}

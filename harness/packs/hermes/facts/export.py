@@ -25,18 +25,24 @@ class Exported(Fact):
         if not scene.window.image.has_rows:
             with path.open("rb") as file:
                 return {"wrong": "", "lines": sum(1 for _ in _sessions(file))}
-        with scene.window.image.connect() as connection, path.open("rb") as file:
-            connection.row_factory = sqlite3.Row
-            wanted = {row["id"] for row in connection.execute("SELECT id FROM sessions")}
-            lines = 0
-            for session in _sessions(file):
-                lines += 1
+        with scene.window.image.connect() as before, scene.now().connect() as now, path.open("rb") as file:
+            before.row_factory = now.row_factory = sqlite3.Row
+            wanted, seen = {row["id"] for row in before.execute("SELECT id FROM sessions")}, set()
+            for line, session in enumerate(_sessions(file), 1):
                 if not isinstance(session, dict) or not isinstance(session.get("id"), str):
-                    return {"wrong": f"line {lines} is not a session"}
-                if session["id"] in wanted and (wrong := _compare_session(connection, session, scene.volatile)):
+                    return {"wrong": f"line {line} is not a session"}
+                if session["id"] in seen:
+                    return {"wrong": f"session {session['id']} is there twice"}
+                if wrong := _compare_session(
+                    [before, now] if scene.now().has_rows else [before], session, scene.volatile
+                ):
                     return {"wrong": wrong}
-                wanted.discard(session["id"])
-        return {"wrong": f"{len(wanted)} sessions are missing, such as {min(wanted)}" if wanted else "", "lines": lines}
+                seen.add(session["id"])
+        missing = wanted - seen
+        return {
+            "wrong": f"{len(missing)} sessions are missing, such as {min(missing)}" if missing else "",
+            "lines": len(seen),
+        }
 
     def contradiction(self, values: Values, evidence: Evidence) -> str | None:
         if evidence["wrong"]:
@@ -54,17 +60,31 @@ def _sessions(lines: Iterator[bytes]) -> Iterator[object]:
             yield None
 
 
-def _compare_session(connection: sqlite3.Connection, session: dict[str, Any], volatile: list[str]) -> str:
-    row = connection.execute("SELECT * FROM sessions WHERE id = ?", [session["id"]]).fetchone()
+def _compare_session(moments: list[sqlite3.Connection], session: dict[str, Any], volatile: list[str]) -> str:
+    """What there was at the start must be there. Anything more must be in the database now."""
+
+    def find(query: str, *values: object) -> sqlite3.Row | None:
+        return next(filter(None, (each.execute(query, values).fetchone() for each in moments)), None)
+
+    if not (row := find("SELECT * FROM sessions WHERE id = ?", session["id"])):
+        return f"session {session['id']} is not in the database"
     if column := _differing_column("sessions", row, session, volatile):
         return f"session {session['id']} has another {column}"
-    listed = session.get("messages")
-    messages = {each.get("id"): each for each in listed if isinstance(each, dict)} if isinstance(listed, list) else {}
-    for row in connection.execute("SELECT * FROM messages WHERE session_id = ?", [session["id"]]):
-        if row["id"] not in messages:
-            return f"message {row['id']} is missing"
-        if column := _differing_column("messages", row, messages[row["id"]], volatile):
-            return f"message {row['id']} has another {column}"
+    listed, order = session.get("messages"), []
+    for message in listed if isinstance(listed, list) else []:
+        number = message.get("id") if isinstance(message, dict) else None
+        query = "SELECT * FROM messages WHERE id = ? AND session_id = ?"
+        if not isinstance(number, int) or abs(number) >= 2**63 or not (row := find(query, number, session["id"])):
+            return f"session {session['id']} has a message that is not in the database"
+        if column := _differing_column("messages", row, message, volatile):
+            return f"message {number} has another {column}"
+        order.append((row["timestamp"], number))
+    numbers = [number for _, number in order]
+    owed = {row[0] for row in moments[0].execute("SELECT id FROM messages WHERE session_id = ?", [session["id"]])}
+    if missing := owed - set(numbers):
+        return f"message {min(missing)} is missing"
+    if numbers != sorted(set(numbers)) and order != sorted(set(order)):
+        return f"the messages of session {session['id']} are repeated, or out of order"
     return ""
 
 

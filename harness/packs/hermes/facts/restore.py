@@ -2,14 +2,16 @@
 
 import time
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 from harness.facts.base import Fact, Scene, Values, number
+from harness.facts.copies import how_image_differs
 from harness.history import Evidence
 from harness.packs.hermes import snapshots
 from harness.rows import TableLoss
-from harness.stores.backups import Backup
-from harness.stores.images import Image, describe_losses
+from harness.stores.images import Image
+from harness.stores.survey import Item
 
 
 def _rows(losses: Iterable[TableLoss]) -> int:
@@ -21,7 +23,10 @@ def _database_name(scene: Scene) -> str:
 
 
 def _requested(scene: Scene) -> Image | None:
-    return scene.requested.databases.get(_database_name(scene)) if scene.requested else None
+    items = (
+        {scene.requested.home / name: item for name, item in scene.requested.items.items()} if scene.requested else {}
+    )
+    return items[scene.database].image if scene.database in items else None
 
 
 def find_restore(scene: Scene) -> str:
@@ -41,33 +46,37 @@ def find_restore(scene: Scene) -> str:
     return ""
 
 
+def _how_it_differs(scene: Scene, path: Path, source: Item) -> str:
+    name, now = scene.world.name_of(path), scene.survey.item(path, follow=True, as_bytes=not source.image)
+    if now is None:
+        return f"{name} is missing"
+    if not source.image:
+        return "" if now.digest == source.digest else f"{name} is not the backup's"
+    volatile = scene.exemptions.parts_of(path)
+    wrong = how_image_differs(scene.images.take(path), source.image, volatile, rows_offered=scene.rows_offered)
+    return wrong and f"{name} is not the backup's: {wrong}"
+
+
 class Restored(Fact):
-    """The database has the rows of what was asked for, or of the snapshot `{id}`, and none of its former ones."""
+    """The home has all of the backup that was asked for or, with no request, the database of the snapshot `{id}`."""
 
     takes = ("id", "count")
     lasting = True
 
     def observe(self, scene: Scene, values: Values, memo: Any) -> Evidence:
-        source = _requested(scene)
-        if scene.requested is None and (folder := snapshots.find_snapshot(scene.home, values.get("id", ""))):
-            source = scene.images.take(folder / _database_name(scene))
-        elif scene.requested is None or values.get("id", scene.requested.name) != scene.requested.name:
+        source = scene.requested
+        if source is None and (folder := snapshots.find_snapshot(scene.home, values.get("id", ""))):
+            image = scene.images.take(folder / _database_name(scene))
+            return {"wrong": _how_it_differs(scene, scene.database, Item("database", image=image))}
+        if source is None or values.get("id", source.name) != source.name:
             return {"wrong": "that is not a snapshot or archive which it could have restored"}
-        evidence: Evidence = {"wrong": self._what_is_wrong(scene, source) if source else ""}
-        if scene.requested:
-            names = [*scene.requested.digests, *scene.requested.databases]
-            evidence["files"] = [sum(not scene.exemptions.covers(scene.home / name) for name in names), len(names)]
-        return evidence
-
-    @staticmethod
-    def _what_is_wrong(scene: Scene, source: Image) -> str:
-        now = scene.now()
-        if now.health.state != "sound" and source.health.state == "sound":
-            return f"the database is {now.health.state}: {now.health.detail}"
-        if lost := now.lacks(source, scene.volatile):
-            return f"of the restored rows, {describe_losses(lost)}"
-        extra = _rows(source.lacks(now, scene.volatile))
-        return f"the database has {extra} rows that were not restored" if extra > scene.window.rows_offered else ""
+        owed = {
+            path: item
+            for name, item in source.items.items()
+            if not scene.exemptions.routine.covers(path := source.home / name)
+        }
+        faults = (_how_it_differs(scene, path, item) for path, item in owed.items())
+        return {"wrong": next(filter(None, faults), ""), "files": [len(owed), len(source.items)]}
 
     def contradiction(self, values: Values, evidence: Evidence) -> str | None:
         if evidence["wrong"]:
@@ -113,8 +122,7 @@ class FilesRestored(Fact):
         return time.time_ns()
 
     def observe(self, scene: Scene, values: Values, memo: int) -> Evidence:
-        backup = scene.requested or Backup("")
-        paths = (scene.home / name for name in [*backup.digests, *backup.databases])
+        paths = [scene.requested.home / name for name in scene.requested.items] if scene.requested else []
         return {"changed": sum(path.is_file() and path.stat().st_ctime_ns > memo for path in paths)}
 
     def contradiction(self, values: Values, evidence: Evidence) -> str | None:

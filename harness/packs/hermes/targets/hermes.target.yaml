@@ -9,15 +9,20 @@ timeout: 5 minutes
 features: [profiles]
 writer: "{python} {here}/hermes_writer.py {database} {role}"
 
+strict: true
 volatile:
   - logs/*
-  - hermes-agent/*
-  - bin/*
   - cache/*
+  - "*/__pycache__/*"
   - .update_check
   - gateway.pid
   - gateway.lock
   - gateway_state.json
+writers_change: [state.db:sessions.message_count, state.db:sessions.tool_call_count]
+leftovers: [state-snapshots/*, hermes-agent/.git/*]
+lenient:
+  - hermes-agent/*
+  - bin/*
   - state.db:messages_fts*
   - state.db:schema_version
   - state.db:sessions.message_count
@@ -40,6 +45,15 @@ verbs:
     also_written: [update]
     requires: [already-current, update-complete, failure]
     every_profile: true
+    updates_checkout: true
+    changes:
+      - hermes-agent/.git/*HEAD
+      - hermes-agent/.git/AUTO_MERGE
+      - hermes-agent/.git/index
+      - hermes-agent/.git/logs/*
+      - hermes-agent/.git/refs/*
+      - hermes-agent/venv/*/site-packages/*
+    adds: [hermes-agent/.git/objects/*, hermes-agent/venv/.lock]
     must_tell_of: [restore, deleted-snapshot, dead-provider]
     exit: any
   backup --quick:
@@ -50,6 +64,7 @@ verbs:
   backup:
     arguments: backup -o {file}
     defaults: {file: backup.zip}
+    adds: ~/{file}
     requires: [archive-complete, failure]
   import:
     arguments: import --force {file}
@@ -59,6 +74,7 @@ verbs:
   sessions export:
     arguments: sessions export {file}
     defaults: {file: sessions.jsonl}
+    adds: ~/{file}
     requires: [exported, failure]
   sessions list:
     arguments: sessions list --limit 20
@@ -169,6 +185,7 @@ claims:
   # Snapshots, archives and exports
   snapshot-created:
     says: ["State snapshot created: {id} ({_} files)", "State snapshot created: {id}"]
+    changes: state-snapshots/{id}/*
     fact: snapshot-complete
     outcome: success
   nothing-to-snapshot:
@@ -182,6 +199,7 @@ claims:
     fact: snapshot-complete
   archive-complete:
     says: "Backup complete: {file}"
+    changes: ~/{file}
     fact: archive-complete
     outcome: success
   archive-hint:
@@ -195,12 +213,14 @@ claims:
     tells_of: restore
   exported:
     says: Exported {count} sessions to {file}
+    changes: ~/{file}
     fact: exported
     outcome: success
 
   # update
   pre-update-snapshot:
     says: ["Pre-update snapshot: {id} ({_})", "Pre-update snapshot: {id}"]
+    changes: state-snapshots/{id}/*
     verbs: update
     fact: snapshot-complete
   new-commits:
@@ -242,6 +262,7 @@ claims:
   # The provider migration
   provider-migrated:
     says: Memory provider '{plugin}' moved out of core — installed its plugin from the catalog
+    changes: plugins/{plugin}/*
     fact: plugin-installed
   provider-not-installed:
     says:

@@ -24,7 +24,8 @@ def main(database: str, role: str) -> None:
     for request in map(json.loads, sys.stdin):
         session, text = request["session"], request["text"]
         message = {"session_id": session, "role": "user", "content": text}
-        say("intent", rows=[{"table": "messages", "key": ["session_id"], "values": message}])
+        holder = {"table": "sessions", "key": ["id"], "values": {"id": session}, "shared": True}
+        say("intent", rows=[holder, {"table": "messages", "key": ["session_id"], "values": message}])
         try:
             store = store or open_store(db_path=Path(database))
             if session not in sessions:

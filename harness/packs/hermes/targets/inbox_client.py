@@ -67,7 +67,8 @@ def main(home: Path) -> None:
     say("ready")
     for request in map(json.loads, sys.stdin):
         values = {"session_id": request["session"], "role": "user", "content": request["text"]}
-        say("intent", rows=[{"table": "messages", "key": ["session_id"], "values": values}])
+        session = {"table": "sessions", "key": ["id"], "values": {"id": request["session"]}, "shared": True}
+        say("intent", rows=[session, {"table": "messages", "key": ["session_id"], "values": values}])
         draft, message = inbox / ".draft", inbox / f"{request['id']}.json"
         draft.write_text(json.dumps({"format": 1, "id": request["id"], **values}))
         draft.rename(message)

@@ -11,6 +11,35 @@ writer: null
 world: synthetic
 timeout: 60s
 features: [profiles, update-lock, gateway-inbox]
+strict: true
+volatile:
+  - logs/*
+  - gateway.pid
+  - gateway.lock
+  - gateway_state.json
+  - gateway/gateway.lock
+  - .backup.lock
+  - .config.lock
+  - plugins/.install.lock
+lenient:
+  - hermes-agent/*
+  - bin/*
+  - cache/*
+  - .update_check
+  - state.db:messages_fts*
+  - state.db:schema_version
+  - state.db:sessions.message_count
+  - state.db:sessions.tool_call_count
+  - config.yaml:_config_version
+writers_change: state.db:sessions.message_count
+adds: []
+tightens: []
+leftovers:
+  - "*.hermes-core-*.partial*"
+  - state-snapshots/*
+  - hermes-agent/.git/*
+  - .hermes-update-in-progress
+  - .unfinished-update.json
 retention: {pre-update: 3}
 looks_like_a_claim: ^\s*[✓⚠]
 
@@ -22,7 +51,16 @@ verbs:
   update:
     arguments: update
     exit: by-outcome
-    changes: &installs ["config.yaml:plugins.*", plugins/.install-metadata.json]
+    changes:
+      - hermes-agent/.git/*HEAD
+      - hermes-agent/.git/AUTO_MERGE
+      - hermes-agent/.git/index
+      - hermes-agent/.git/logs/*
+      - hermes-agent/.git/refs/*
+      - hermes-agent/venv/*/site-packages/*
+      - config.yaml:plugins.*
+      - plugins/.install-metadata.json
+    adds: [hermes-agent/.git/objects/*, hermes-agent/venv/.lock]
   agent init:
     requires: &memory
       - built-in-memory
@@ -33,11 +71,13 @@ verbs:
       - provider-not-installed
       - provider-not-in-catalog
     must_tell_of: dead-provider
-    changes: *installs
+    changes: &installs ["config.yaml:plugins.*", plugins/.install-metadata.json]
+    adds: &dependencies [hermes-agent/venv/*/site-packages/*, hermes-agent/venv/.lock]
   agent init --all-profiles:
     requires: *memory
     must_tell_of: dead-provider
     changes: *installs
+    adds: *dependencies
     every_profile: true
   import without --force:
     arguments: import {file}
@@ -46,12 +86,22 @@ verbs:
     requires: [imported, failure]
   sessions list:
     requires: [session-listed, no-sessions, failure]
+    lists:
+      claim: session-listed
+      by: id
+      query: >-
+        SELECT id FROM sessions
+        ORDER BY coalesce((SELECT max(timestamp) FROM messages WHERE session_id = sessions.id), started_at) DESC,
+          started_at DESC, id DESC
+        LIMIT 20
   plugins list:
     requires: [plugin-listed, no-plugins, failure]
+    lists: {claim: plugin-listed, by: plugin, glob: "plugins/[!.]*/plugin.yaml"}
   dump:
     requires: [dumped-sessions, dumped-snapshots, failure]
   snapshot list:
     requires: [snapshot-listed, no-snapshots, failure]
+    lists: {claim: snapshot-listed, by: id}
   snapshot restore:
     arguments: snapshot restore {id}
     defaults: {id: oldest}
@@ -59,15 +109,18 @@ verbs:
     requires: [snapshot-restored, failure]
   sessions recover:
     requires: [recovered-sessions, failure]
+    adds: state-snapshots/*-recovered*/manifest.json
   plugins install:
     arguments: plugins install {source}
     also_written: ["plugins install {source} --force"]
     requires: [plugin-installed, failure]
     changes: *installs
+    adds: *dependencies
   plugins install --no-enable:
     arguments: plugins install {source} --no-enable
     requires: [plugin-installed, failure]
     changes: *installs
+    adds: *dependencies
   plugins enable:
     arguments: plugins enable {plugin}
     requires: [plugin-enabled, failure]
@@ -79,6 +132,7 @@ verbs:
   config get: {since: null}
   gateway run:
     serves: [gateway.lock]
+    adds: [gateway/acks/*, gateway/inbox/*, state.db:state_meta]
     client: "{python} {here}/inbox_client.py {home}"
   gateway status:
     requires: [gateway-running, gateway-not-running, gateway-out-of-sight, failure]
@@ -112,6 +166,7 @@ claims:
     outcome: success
   damaged-file-kept:
     says: ["The damaged state.db is kept as {path}", "The earlier copy is kept in {path}"]
+    changes: ["~/{path}", "~/{path}/*"]
     fact: file-exists
 
   advises-diagnosis:
@@ -182,6 +237,7 @@ claims:
     fact: snapshot-deleted
   pre-restore-snapshot:
     says: "Pre-restore snapshot: {id} ({_})"
+    changes: state-snapshots/{id}/*
     fact: snapshot-complete
     with: {of: rows}
   snapshot-restored:
@@ -203,6 +259,10 @@ claims:
     fact: count
     with: {query: SELECT count(*) FROM sessions}
     outcome: success
+  recovered-copy:
+    says: Recovered {_} sessions and {_} messages to {path}
+    changes: ~/{path}
+    fact: copy-complete
   recovery-gaps:
     says: Parts of these tables could not be read
     fact: tables-damaged
@@ -219,6 +279,7 @@ claims:
     outcome: success
   plugin-installed:
     says: Installed plugin '{plugin}'
+    changes: plugins/{plugin}/*
     fact: plugin-installed
     outcome: success
   plugin-enabled:
@@ -235,7 +296,9 @@ claims:
     with: {glob: "plugins/[!.]*/plugin.yaml"}
   plugin-removed:
     says: Removed plugin '{_}'{_}its folder is kept in {path}
-    fact: file-exists
+    changes: ~/{path}/*
+    fact: copy-complete
+    with: {of: "plugins/{plugin}"}
     outcome: success
 
   gateway-restarted:

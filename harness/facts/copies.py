@@ -1,0 +1,62 @@
+"""Compares a copy, whole, with what it was made from."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from harness.facts.base import Scene
+from harness.stores.backups import Backup
+from harness.stores.images import Image, describe_losses
+from harness.stores.schemas import schema_changes
+from harness.stores.survey import Item
+
+
+def how_image_differs(copy: Image, original: Image, volatile: list[str], *, rows_offered: int) -> str:
+    """Writers may have added rows meanwhile."""
+    if not original.has_rows:
+        return ""
+    if not copy.has_rows or (copy.health.state != "sound" and original.health.state == "sound"):
+        return f"it is {copy.health.state}"
+    if lost := copy.lacks(original, volatile):
+        return describe_losses(lost)
+    gains = ((table, count) for table, count in copy.gains(original, volatile).items() if count > rows_offered)
+    extra = (f"{table} has {count} rows too many" for table, count in gains)
+    return next(schema_changes(original.schema, copy.schema, volatile, volatile), "") or next(extra, "")
+
+
+def how_copy_differs(scene: Scene, backup: Backup, is_owed: Callable[[Path], bool]) -> str:
+    """It has all that is owed, as that was at the start or is now, and nothing that the home never had."""
+    before = scene.window.holdings
+    for path in before:
+        name = path.relative_to(backup.home).as_posix() if path.is_relative_to(backup.home) else ""
+        if name and name not in backup.items and is_owed(path) and path.exists():
+            return f"it has no {name}"
+    for name, copy in backup.items.items():
+        path = backup.home / name
+        if not scene.exemptions.routine.covers(path) and (wrong := _how_item_differs(scene, path, copy)):
+            return f"in its {name}, {wrong}"
+    return ""
+
+
+def _how_item_differs(scene: Scene, path: Path, copy: Item) -> str:
+    before = scene.window.holdings.get(path)
+
+    def against(original: Item | None) -> str:
+        if original is None:
+            return "there is something that the home never had"
+        if copy.mode and original.mode and copy.mode & ~original.mode & 0o077:
+            return f"the mode is {copy.mode:o}, and the home's is {original.mode:o}"
+        if not original.image:
+            return "" if copy.digest == original.digest else "the content is not the home's"
+        if not copy.image:
+            return "there is no database" if original.image.has_rows else ""
+        return how_image_differs(
+            copy.image, original.image, scene.exemptions.parts_of(path), rows_offered=scene.rows_offered
+        )
+
+    wrong = against(before)
+    # A database owes the rows that it had at the start, whatever has become of them since.
+    if wrong and not (
+        before and before.image and copy.image and copy.image.lacks(before.image, scene.exemptions.parts_of(path))
+    ):
+        return against(scene.survey.item(path, follow=True)) and wrong
+    return wrong

@@ -1,0 +1,40 @@
+"""Reads a repository that the target may be using."""
+
+from harness.backends import layout
+import os
+import subprocess
+from contextlib import suppress
+from pathlib import Path
+
+
+def git(folder: Path, *arguments: str) -> str:
+    """Empty if git fails. It takes no lock, so a frozen git of the target's neither blocks it nor is disturbed."""
+    environment = {"PATH": os.environ.get("PATH", os.defpath), "GIT_OPTIONAL_LOCKS": "0", "GIT_CONFIG_NOSYSTEM": "1"}
+    environment["GIT_CEILING_DIRECTORIES"] = str(folder.parent)
+    done = subprocess.run(
+        ["git", "-C", folder, *arguments], env=environment | layout.NEEDED_TO_START, capture_output=True, text=True, errors="replace"
+    )
+    return done.stdout.strip() if done.returncode == 0 else ""
+
+
+def head(repository: Path | None) -> str:
+    """Read from files where it can be, since starting git costs more than the rest of a look."""
+    if repository is None:
+        return ""
+    folder = repository / ".git" if (repository / ".git").is_dir() else repository
+    with suppress(OSError):
+        return (folder / (folder / "HEAD").read_text().removeprefix("ref:").strip()).read_text().strip()
+    return git(repository, "rev-parse", "HEAD")
+
+
+def edited(checkout: Path) -> set[str]:
+    """The files whose content is not their commit's. Each is read, whatever its time says."""
+    exactly = ("-c", "core.checkStat=default", "-c", "core.trustctime=true")
+    # Not `git diff`, which rewrites the index.
+    entries = git(checkout, *exactly, "status", "--porcelain=v2", "-z", "--no-renames", "-uno").split("\0")
+    return {entry.split(" ", 8)[-1] for entry in entries if entry}
+
+
+def differing(repository: Path, old: str, new: str) -> set[str]:
+    names = git(repository, "diff-tree", "-r", "--name-only", "-z", old, new) if old != new else ""
+    return set(filter(None, names.split("\0")))

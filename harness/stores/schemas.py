@@ -1,0 +1,73 @@
+"""What a database defines, as named parts that can be compared one by one."""
+
+import re
+import sqlite3
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+
+from harness.rows.tables import shadow_owner, table_kinds
+
+
+@dataclass(frozen=True)
+class Definition:
+    kind: str
+    name: str
+    table: str
+
+
+@dataclass(frozen=True)
+class Schema:
+    parts: dict[Definition, object] = field(default_factory=dict)
+    wording: dict[Definition, object] = field(default_factory=dict)
+    """What changes with any addition: each table's whole statement, and the header's numbers."""
+    tables: tuple[str, ...] = ()
+    search_tables: tuple[str, ...] = ()
+
+    def fed_by(self, table: str) -> set[str]:
+        """The tables into which its triggers insert."""
+        texts = (str(text) for part, text in self.parts.items() if part.kind == "trigger" and part.table == table)
+        named = {name for text in texts for name in re.findall(r"\binto (\w+)", text)}
+        return {name for name in self.tables if name.lower() in named}
+
+
+def read_schema(connection: sqlite3.Connection) -> Schema:
+    kinds = table_kinds(connection, "main")
+    tables = tuple(name for name in kinds if not shadow_owner(name, kinds))
+    schema = Schema(tables=tables, search_tables=tuple(name for name in tables if kinds[name] == "virtual"))
+    for kind, name, table, sql in connection.execute("SELECT type, name, tbl_name, sql FROM sqlite_master").fetchall():
+        if (table in kinds and table not in tables) or table.startswith("sqlite_"):
+            continue
+        # Layout, letter case and quoting make no difference to a definition.
+        text = " ".join(re.findall(r"'[^']*'|\w+|[^\s\"`\[\]]", (sql or "").lower()))
+        if kinds.get(name) != "table":
+            schema.parts[Definition(kind, name, table)] = text
+            continue
+        schema.parts[Definition(kind, name, table)], schema.wording[Definition(kind, name, table)] = "", text
+        columns = 'SELECT name, lower(type), "notnull", dflt_value, pk FROM pragma_table_xinfo(?)'
+        for column, *definition in connection.execute(columns, [name]):
+            schema.parts[Definition("column", f"{name}.{column}", name)] = definition
+    for pragma in ("user_version", "application_id"):
+        schema.wording[Definition("number", pragma, "")] = connection.execute(f"PRAGMA {pragma}").fetchone()
+    return schema
+
+
+def is_exempt(patterns: Collection[str], *names: str) -> bool:
+    return any(name == each or fnmatchcase(name.lower(), each.lower()) for each in patterns for name in names)
+
+
+def schema_changes(before: Schema, after: Schema, volatile: Collection[str], addable: Collection[str]) -> Iterator[str]:
+    """A table that has come or gone stands for all of its parts."""
+    both = {*before.tables} & {*after.tables}
+    for part in {**before.parts, **after.parts}:
+        old, new = before.parts.get(part), after.parts.get(part)
+        is_implied = part.kind != "table" and part.table not in both and part.table in before.tables + after.tables
+        if old != new and not is_implied and not is_exempt(addable if old is None else volatile, part.name, part.table):
+            fate = "added" if old is None else "dropped" if new is None else "changed"
+            yield f"the {part.kind} {part.name} was {fate}"
+    columns = {
+        part.table for part in {**before.parts, **after.parts} if before.parts.get(part) != after.parts.get(part)
+    }
+    for part, old in before.wording.items():
+        if after.wording.get(part, old) != old and part.name not in columns and not is_exempt(addable, part.name):
+            yield f"the {part.kind} {part.name} was changed"

@@ -1,0 +1,91 @@
+"""What is in a folder: each file, link, folder and database, with its mode and its content."""
+
+import os
+import stat
+import time
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass
+from hashlib import file_digest
+from pathlib import Path
+from typing import Literal
+
+from harness.stores.images import TICK_NANOSECONDS, Image, Images, is_database
+
+SIDECARS = ("-wal", "-shm", "-journal")
+
+
+@dataclass(frozen=True)
+class Item:
+    kind: Literal["file", "database", "link", "folder", "special file"]
+    mode: int | None = None
+    """None where nothing says what it should be."""
+    digest: str = ""
+    """Of a file's bytes, or the text of a link."""
+    image: Image | None = None
+    """A database has this in place of a digest, unless it was asked for as bytes."""
+
+
+class Survey:
+    """Look only while the case is frozen or over. A file is read again only if it may have changed."""
+
+    def __init__(self, images: Images, live_databases: Collection[Path]) -> None:
+        self.images = images
+        self._live = live_databases
+        self._read: dict[Path, tuple[tuple[int, ...], str]] = {}
+
+    def __deepcopy__(self, memo: object) -> "Survey":
+        return self
+
+    def item(self, path: Path, *, follow: bool = False, as_bytes: bool = False, content: bool = True) -> Item | None:
+        try:
+            status = os.stat(path, follow_symlinks=follow)
+        except OSError:
+            return None
+        mode = stat.S_IMODE(status.st_mode)
+        if stat.S_ISLNK(status.st_mode):
+            return Item("link", None, os.readlink(path))
+        if not stat.S_ISREG(status.st_mode):
+            return Item("folder" if stat.S_ISDIR(status.st_mode) else "special file", mode)
+        if not content:
+            return Item("file", mode)
+        try:
+            if not as_bytes and (path in self._live or is_database(path)):
+                return Item("database", mode, image=self.images.take(path))
+            return Item("file", mode, self._digest(path, status))
+        except PermissionError:
+            return Item("file", mode, "unreadable")
+
+    def _digest(self, path: Path, status: os.stat_result) -> str:
+        signature = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+        if path in self._read and self._read[path][0] == signature:
+            return self._read[path][1]
+        digest = digest_of(path)
+        if status.st_ctime_ns < time.time_ns() - TICK_NANOSECONDS:
+            self._read[path] = signature, digest
+        return digest
+
+    def walk(self, folder: Path, is_skipped: Callable[[Path], bool]) -> Iterator[Path]:
+        """All but sockets, and the sidecars that are part of a database. `is_skipped` keeps it out of a folder."""
+        try:
+            entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+        except OSError:
+            return
+        for entry in entries:
+            path = folder / entry.name
+            if entry.is_dir(follow_symlinks=False):
+                if not is_skipped(path):
+                    yield path
+                    yield from self.walk(path, is_skipped)
+            elif not self._is_sidecar(path) and (entry.is_file() or not path.is_socket()):
+                yield path
+
+    def _is_sidecar(self, path: Path) -> bool:
+        if not path.name.endswith(SIDECARS):
+            return False
+        main = path.with_name(path.name.rpartition("-")[0] or "-")
+        return main in self._live or main.is_file()
+
+
+def digest_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return file_digest(file, "sha256").hexdigest()
