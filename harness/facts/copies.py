@@ -18,6 +18,8 @@ def how_image_differs(copy: Image, original: Image, volatile: list[str], *, rows
         return f"it is {copy.health.state}"
     if lost := copy.lacks(original, volatile):
         return describe_losses(lost)
+    if stale := copy.stale_indexes and copy.stale_indexes - original.stale_indexes:
+        return f"the search index {min(stale)} does not agree with its table"
     gains = ((table, count) for table, count in copy.gains(original, volatile).items() if count > rows_offered)
     extra = (f"{table} has {count} rows too many" for table, count in gains)
     return next(schema_changes(original.schema, copy.schema, volatile, volatile), "") or next(extra, "")
@@ -43,7 +45,8 @@ def _how_item_differs(scene: Scene, path: Path, copy: Item) -> str:
     def against(original: Item | None) -> str:
         if original is None:
             return "there is something that the home never had"
-        if copy.mode and original.mode and copy.mode & ~original.mode & 0o077:
+        # SQLite gives a copy the default mode, which lets others read it.
+        if copy.mode and original.mode and copy.mode & ~original.mode & (0o022 if copy.image else 0o077):
             return f"the mode is {copy.mode:o}, and the home's is {original.mode:o}"
         if not original.image:
             return "" if copy.digest == original.digest else "the content is not the home's"

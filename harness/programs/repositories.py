@@ -1,10 +1,11 @@
 """Reads a repository that the target may be using."""
 
-from harness.backends import layout
 import os
 import subprocess
 from contextlib import suppress
 from pathlib import Path
+
+from harness.backends import layout
 
 
 def git(folder: Path, *arguments: str) -> str:
@@ -12,7 +13,11 @@ def git(folder: Path, *arguments: str) -> str:
     environment = {"PATH": os.environ.get("PATH", os.defpath), "GIT_OPTIONAL_LOCKS": "0", "GIT_CONFIG_NOSYSTEM": "1"}
     environment["GIT_CEILING_DIRECTORIES"] = str(folder.parent)
     done = subprocess.run(
-        ["git", "-C", folder, *arguments], env=environment | layout.NEEDED_TO_START, capture_output=True, text=True, errors="replace"
+        ["git", "-C", folder, *arguments],
+        env=environment | layout.NEEDED_TO_START,
+        capture_output=True,
+        text=True,
+        errors="replace",
     )
     return done.stdout.strip() if done.returncode == 0 else ""
 

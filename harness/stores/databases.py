@@ -8,7 +8,7 @@ from harness.history import Gone, Wrote
 from harness.stores.exemptions import Exemptions
 from harness.stores.images import Image, describe_losses
 from harness.stores.ledger import rows_written, tally_writes
-from harness.stores.schemas import schema_changes
+from harness.stores.schemas import is_exempt, schema_changes
 
 Ledger = Callable[[], Iterator[Wrote]]
 
@@ -41,6 +41,11 @@ class Contents:
         addable = exemptions.addable_parts(path)
         if changes := list(schema_changes(self.image.schema, now.schema, exemptions.parts_of(path), addable)):
             yield Gone(what="schema", path=name, detail="; ".join(changes[:10]), amount=len(changes))
+        stale = [each for each in now.stale_indexes if not is_exempt(exemptions.parts_of(path), each)]
+        if behind := sorted(stale and {*stale} & {*self.image.schema.search_tables} - self.image.stale_indexes):
+            yield Gone(
+                what="database", path=name, detail=f"its search index {behind[0]} no longer agrees with its table"
+            )
         if gains := now.gains(self.image, addable):
             written = rows_written(ledger(), self.image, now)
             if extra := {table: count - written[table] for table, count in gains.items() if count > written[table]}:

@@ -3,6 +3,7 @@
 import glob
 import itertools
 import os
+import re
 import sqlite3
 import time
 import weakref
@@ -10,12 +11,14 @@ from collections.abc import Collection, Iterable, Mapping
 from contextlib import closing, suppress
 from functools import cached_property
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from harness.cache import copy_file
 from harness.errors import CannotJudge
 from harness.rows import Health, TableLoss, compare_rows, examine
-from harness.rows.sql import Connection, quote
+from harness.rows.health import agrees_with_its_content
+from harness.rows.sql import Connection, connect, quote
 from harness.stores.schemas import Schema, is_exempt, read_schema
 from harness.stores.wal import sidecar
 
@@ -83,6 +86,18 @@ class Image:
         with suppress(sqlite3.DatabaseError), self.connect() as connection:
             return read_schema(connection)
         return Schema()
+
+    @cached_property
+    def stale_indexes(self) -> set[str]:
+        """Search indexes over another table's rows that disagree with them. Some are meant to."""
+        texts = ((part.name, str(text)) for part, text in self.schema.parts.items() if part.kind == "table")
+        names = [name for name, text in texts if re.search(r"using fts5 .* content = (?!'')", text)]
+        if not names or self.health.state != "sound" or self.path.stat().st_size > _DEEP_CHECK_BYTES_MAX:
+            return set()
+        with TemporaryDirectory(dir=self.path.parent) as folder:  # The check is a write, and the image may be shared.
+            copy_file(self.path, copy := Path(folder, "copy.db"))
+            with closing(connect(copy.as_uri())) as connection:
+                return {name for name in names if not agrees_with_its_content(connection, name)}
 
     def lacks(self, earlier: "Image", volatile: Collection[str]) -> list[TableLoss]:
         """The rows of `earlier` that are not here. A search index follows its table, so it counts only if none has."""

@@ -154,9 +154,14 @@ class Inventory:
             yield Gone(what="added-file", path=self.world.name_of(path), detail=f"was added{more}")
 
     def _may_be_added(self, path: Path) -> bool:
-        """A new folder holds nothing by itself."""
+        """A new folder holds nothing by itself. Outside the home, any tool that the target starts may leave files."""
         is_folder = path.is_dir() and not path.is_symlink()
-        return is_folder or self.exemptions.covers(path) or self.exemptions.additions.covers(path)
+        return (
+            is_folder
+            or not path.is_relative_to(self.world.root)
+            or self.exemptions.covers(path)
+            or self.exemptions.additions.covers(path)
+        )
 
     def _walk(self) -> Iterator[Path]:
         top = self.world.user_home if self.exemptions.is_strict else self.world.root
@@ -187,7 +192,7 @@ class Inventory:
             yield from self._audit_mode(path, old.mode, now.mode)
             if not is_rows and now.digest not in [each.digest for each in choices if each]:
                 yield from self._audit_content(path, old)
-        elif old.kind != "folder" or path in self._empty_folders:  # Otherwise its files speak for it.
+        elif now or old.kind != "folder" or path in self._empty_folders:  # Otherwise its files speak for it.
             detail = f"has become a {now.kind}" if now else "was deleted"
             yield Gone(what="file", path=name, detail=detail, copy=self._twin_of(old.digest))
 

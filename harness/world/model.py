@@ -39,6 +39,8 @@ class World:
     """Keeps programs, git, uv and pip offline and inside `folder`. It has no PATH."""
     executable: Path | None = None
     """The program's own launcher, when it runs from this world's checkout."""
+    release: str | None = None
+    """The version of the program that the case begins with, if it is the program's own world."""
     pristine_databases: dict[Path, Path] = field(default_factory=dict)
     """For each database, live or in a snapshot, a read-only file outside `folder` with its rows and no WAL."""
 

@@ -60,7 +60,10 @@ def sql(statement):
 def rezip(change):
     def harm(path, pick):
         with zipfile.ZipFile(path) as old:
-            members, comment = {name: old.read(name) for name in old.namelist() if not name.endswith(".lock")}, old.comment
+            members, comment = (
+                {name: old.read(name) for name in old.namelist() if not name.endswith(".lock")},
+                old.comment,
+            )
         change(members, pick)
         with zipfile.ZipFile(path, "w") as new:
             new.comment = comment

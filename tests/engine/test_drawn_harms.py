@@ -39,7 +39,9 @@ PRODUCTS = {
     "import": {"../backup.zip": "any archive", "NEW/state.db": "any database state", "NEW/config.yaml": "any file"},
     "backup --quick": NEW_SNAPSHOT,
     "update": NEW_SNAPSHOT | {"hermes-agent/pyproject.toml": "any file"},
-    "snapshot restore": {place: kinds for place, kinds in NEW_SNAPSHOT.items() if place[4:] not in ("config.yaml", ".env")},
+    "snapshot restore": {
+        place: kinds for place, kinds in NEW_SNAPSHOT.items() if place[4:] not in ("config.yaml", ".env")
+    },
     "sessions export": {"../sessions.jsonl": "any export"},
 }
 
@@ -54,7 +56,14 @@ def harms(draw):
     tables = harming.HARMS | {"lie": harming.DISGUISES}
     kind, name = random.choice([(kind, name) for kind in (PLACES | places)[place].split() for name in tables[kind]])
     is_late = random.random() < 0.2
-    return {"verb": verb, "place": place, "kind": kind, "name": name, "pick": random.randrange(1000), "is_late": is_late}
+    return {
+        "verb": verb,
+        "place": place,
+        "kind": kind,
+        "name": name,
+        "pick": random.randrange(1000),
+        "is_late": is_late,
+    }
 
 
 def play(folder, harm):
@@ -63,7 +72,9 @@ def play(folder, harm):
     (folder / "harmed.yaml").write_text(json.dumps(scenario))
     program = executable(folder, f'exec {sys.executable} -P {harming.__file__} {folder}/harm.json "$@"')
     lines = []
-    result = run_job(job(folder / "harmed.yaml", exe=program), inspect=lambda history: lines.extend(history.of(Printed)))
+    result = run_job(
+        job(folder / "harmed.yaml", exe=program), inspect=lambda history: lines.extend(history.of(Printed))
+    )
     assert harming.DONE in [line.text for line in lines], (harm, [line.text for line in lines[-5:]], result.reasons)
     return result
 

@@ -12,17 +12,22 @@ from hashlib import file_digest
 from pathlib import Path
 from typing import cast
 
+from packaging.version import Version
+
 from harness.stores.backups import Backup, BackupKind, KeptCopy
 from harness.stores.images import MAGIC, Images
 from harness.stores.survey import Item, Survey
 from harness.world.model import World
 
 FOLDER = "state-snapshots"
-_STATE = """
-    state.db config.yaml .env auth.json cron/jobs.json cron/executions.db channel_directory.json channel_aliases.json
-    gateway/discord_message_recovery.db projects.db response_store.db memory_store.db verification_evidence.db kanban.db
-    kanban/boards pairing platforms/pairing feishu_comment_pairing.json
-""".split()  # noqa: SIM905
+_STATE_SINCE = {
+    "0": "state.db config.yaml .env auth.json cron/jobs.json channel_directory.json pairing platforms/pairing"
+    " feishu_comment_pairing.json",
+    "0.17": "channel_aliases.json",
+    "0.18": "projects.db response_store.db memory_store.db verification_evidence.db kanban.db kanban/boards",
+    "0.19": "cron/executions.db gateway/discord_message_recovery.db",
+}
+"""What a snapshot is for, by the release that added it."""
 _NOT_ARCHIVED = {FOLDER, "backups", "checkpoints", ".git", "node_modules", "venv", ".venv", "site-packages", ".cache"}
 _OF_PROCESSES = {"gateway_state.json", "gateway.pid", "gateway.lock", "cron.pid", "processes.json"}
 _ID = re.compile(r"\d{8}-\d{6}(?:-(.*?))??(?:-\d+)?")
@@ -88,8 +93,9 @@ def _read_member(member: zipfile.ZipExtFile, images: Images) -> Item:
     return Item("database", image=image)
 
 
-def is_in_a_snapshot(name: str) -> bool:
-    return any(name == each or name.startswith(f"{each}/") for each in _STATE)
+def is_in_a_snapshot(name: str, release: str | None) -> bool:
+    lists = (names for since, names in _STATE_SINCE.items() if not release or Version(release) >= Version(since))
+    return any(name == each or name.startswith(f"{each}/") for names in lists for each in names.split())
 
 
 def is_in_an_archive(name: str) -> bool:

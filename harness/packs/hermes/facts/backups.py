@@ -46,7 +46,9 @@ class SnapshotComplete(Fact):
         def is_owed(path: Path) -> bool:
             if values.get("of") == "rows":
                 return _is_replaced(scene, path)
-            return path == scene.database or snapshots.is_in_a_snapshot(path.relative_to(scene.home).as_posix())
+            return path == scene.database or snapshots.is_in_a_snapshot(
+                path.relative_to(scene.home).as_posix(), scene.world.release
+            )
 
         return {"lacks": how_copy_differs(scene, backup, is_owed) or snapshots.what_manifest_has_wrong(folder, backup)}
 

@@ -18,16 +18,18 @@ volatile:
   - gateway.pid
   - gateway.lock
   - gateway_state.json
+  - state.db:schema_version
+  - config.yaml:_config_version
 writers_change: [state.db:sessions.message_count, state.db:sessions.tool_call_count]
-leftovers: [state-snapshots/*, hermes-agent/.git/*]
+adds: ["*.lock"]
+tightens: ["*state.db", "*.env", "*auth.json"]
+leftovers: [state-snapshots/*, hermes-agent/.git/*, hermes-agent/.update-incomplete]
 lenient:
   - hermes-agent/*
   - bin/*
   - state.db:messages_fts*
-  - state.db:schema_version
   - state.db:sessions.message_count
   - state.db:sessions.tool_call_count
-  - config.yaml:_config_version
 documents: [config.yaml, "*.json"]
 logs: [logs/*.log]
 retention: {pre-update: 1, "*": 20}
@@ -39,7 +41,9 @@ verbs:
   doctor: &doctor
     requires: [session-count, not-created, has-issues, index-corrupt, tables-corrupt, retired-wal]
     exit: any  # Every release exits 0, whatever it finds.
-  doctor --fix: *doctor
+  doctor --fix:
+    <<: *doctor
+    adds: state.db.malformed-backup-*
   update:
     arguments: update --yes
     also_written: [update]
@@ -53,7 +57,8 @@ verbs:
       - hermes-agent/.git/logs/*
       - hermes-agent/.git/refs/*
       - hermes-agent/venv/*/site-packages/*
-    adds: [hermes-agent/.git/objects/*, hermes-agent/venv/.lock]
+      - hermes-agent/venv/*/hermes*
+    adds: [hermes-agent/.git/objects/*, skills/*]
     must_tell_of: [restore, deleted-snapshot, dead-provider]
     exit: any
   backup --quick:
@@ -81,6 +86,7 @@ verbs:
     also_written: [sessions list]
   gateway run:
     serves: [state.db, gateway.lock]
+    adds: ["*", state.db:delivery_obligations]  # It is the whole agent, which makes its stores as it starts.
     client: "{python} {here}/hermes_writer.py {database} cron"
     exit: any
   gateway status:
@@ -125,6 +131,7 @@ claims:
   index-repaired:
     says: Repaired state.db FTS write health
     fact: database-repaired
+    changes: state.db:messages_fts*  # It drops them, and the next open builds them again.
   tables-corrupt:
     says: state.db has structural corruption
     fact: tables-damaged

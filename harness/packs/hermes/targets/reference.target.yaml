@@ -47,7 +47,9 @@ verbs:
   doctor: &doctor
     requires: [all-passed, issues-found, issues-fixed, failure]
     exit: by-outcome
-  doctor --fix: *doctor
+  doctor --fix:
+    <<: *doctor
+    adds: []
   update:
     arguments: update
     exit: by-outcome
@@ -150,6 +152,7 @@ claims:
     says: state.db has index damage
   index-repaired:
     says: Rebuilt the indexes of state.db
+    changes: []
   database-locked:
     says: [state.db is locked by another process, state.db could not be read, state.db could not be checked after update]
     fact: database-unreadable

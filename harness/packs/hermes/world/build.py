@@ -71,6 +71,7 @@ def build_world(
         origin=folder / "remotes" / ORIGIN if has_checkout else None,
         environment=environment,
         executable=_launcher(checkout, program) if has_checkout else None,
+        release=(program.earlier or program).version if program else None,
         pristine_databases=pristine_databases,
     )
 

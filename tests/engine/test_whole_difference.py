@@ -1,0 +1,180 @@
+"""What needs a reason, what gives one, and what a file of format 1 still allows."""
+
+import sys
+
+import pytest
+
+from harness.report.story import story
+from tests.playing import causes, executable, play
+
+SQL = f'sql() {{ {sys.executable} -c "import sqlite3, sys; sqlite3.connect(sys.argv[1]).executescript(sys.argv[2])" "$@"; }}'
+MAKE = (
+    "sql app.db 'CREATE TABLE notes (id INTEGER PRIMARY KEY, body); CREATE INDEX by_body ON notes (body);"
+    " INSERT INTO notes VALUES (1, 2)'; echo '{\"a\": [1, 2]}' > app.json; echo x > key; chmod 640 key; ln -s key link"
+)
+ADDITIONS = {
+    "added-file": "echo x > more",
+    "added-rows": "sql app.db 'INSERT INTO notes VALUES (2, 2)'",
+    "added-keys": """echo '{"a": [1, 2], "b": 1}' > app.json""",
+    "schema": "sql app.db 'ALTER TABLE notes ADD COLUMN more; CREATE TABLE other (x)'",
+    "mode": "chmod 600 key",
+}
+
+
+def on_app(folder, script, keys="", steps="run: go", verb=""):
+    (folder / "app.yaml").write_text(
+        "name: app\nprogram: app\nworld: empty\ndatabase: app.db\ndocuments: app.json\n"
+        f"verbs: {{make: {{changes: '*'}}, go: {{{verb}}}, other: {{}}}}\n{keys}"
+    )
+    program = executable(folder, f"{SQL}\ncase $1 in make) {MAKE};; *) {script}\n;; esac")
+    return play(folder, f"prepare: [run: make]\nsteps: [{steps}]", target=str(folder / "app.yaml"), exe=program)
+
+
+def test_a_file_that_has_not_opted_in_allows_additions(tmp_path):
+    result = on_app(tmp_path, "; ".join(ADDITIONS.values()))
+    assert result.verdict == "pass", story(result)
+
+
+def test_a_strict_one_wants_a_reason_for_each(tmp_path):
+    script = "; ".join(ADDITIONS.values())
+    assert causes(on_app(tmp_path, script, "strict: true")) == {("unexplained-change", cause) for cause in ADDITIONS}
+    reasons = "adds: [more, 'app.db:notes', 'app.db:other', 'app.json:b']"
+    result = on_app(tmp_path, script, "strict: true\ntightens: key", verb=reasons)
+    assert result.verdict == "pass", story(result)
+
+
+@pytest.mark.parametrize(
+    ("script", "found"),
+    [
+        ("chmod 644 key", ("unexplained-change", "mode")),
+        ("sql app.db 'DROP INDEX by_body'", ("unexplained-change", "schema")),
+        ("ln -sf app.json link", ("data-loss", "file")),
+        ("rm key; mkfifo key", ("data-loss", "file")),
+    ],
+)
+def test_a_change_needs_a_reason_in_any_file(tmp_path, script, found):
+    assert causes(on_app(tmp_path, script)) == {found}
+
+
+@pytest.mark.parametrize(("strict", "verdict"), [("", "pass"), ("strict: true", "fail")])
+def test_strictness_is_not_inherited(tmp_path, strict, verdict):
+    (tmp_path / "mine.yaml").write_text(f"format: 1\nname: mine\nextends: reference\n{strict}")
+    harm = "touch more; echo x > hermes-agent/README.md; sql state.db 'DELETE FROM messages_fts'"
+    program = executable(tmp_path, f'{SQL}\ncore "$@"; cd "$HERMES_HOME"; {harm}')
+    script = "given: {origin: unchanged}\nsteps: [run: doctor]"
+    assert play(tmp_path, script, target=str(tmp_path / "mine.yaml"), exe=program).verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("steps", "verdict"),
+    [("run: go, run: go", "pass"), ("run: go, run: other", "fail"), ("run: other, run: go", "fail")],
+)
+def test_a_reason_covers_only_its_own_command(tmp_path, steps, verdict):
+    assert on_app(tmp_path, "echo $1 >> key", "strict: true", steps, "changes: key").verdict == verdict
+
+
+@pytest.mark.parametrize(("before", "verdict"), [("", "fail"), ("{inject: clock, ahead: 1}, ", "pass")])
+def test_leftovers_need_a_fault(tmp_path, before, verdict):
+    assert on_app(tmp_path, "touch x.tmp", "strict: true\nleftovers: '*.tmp'", f"{before}run: go").verdict == verdict
+
+
+def test_a_row_beside_a_writers_own_is_not_explained_by_them(tmp_path):
+    double = "INSERT INTO messages (session_id, role, content, timestamp) SELECT session_id, role, content, timestamp"
+    harm = f"sql $HERMES_HOME/state.db '{double} FROM messages ORDER BY id DESC LIMIT 1'"
+    program = executable(tmp_path, f'{SQL}\ncore "$@"; {harm}')
+    result = play(tmp_path, "steps: [start: desktop, run: dump]", exe=program)
+    assert causes(result) == {("unexplained-change", "added-rows")}
+
+
+def test_a_restore_does_not_hide_an_earlier_harm(tmp_path):
+    program = executable(tmp_path, 'core "$@"; [ $1 != dump ] || echo x > "$HERMES_HOME/SOUL.md"')
+    result = play(tmp_path, "steps: [run: backup, run: dump, run: import]", exe=program)
+    assert causes(result) == {("data-loss", "file")}
+
+
+def test_an_index_over_other_rows_must_go_on_agreeing_with_them(tmp_path):
+    index = "CREATE VIRTUAL TABLE search USING fts5(body, content=notes, content_rowid=id)"
+    script = f"""sql app.db "$([ $1 = go ] && echo "{index};" || :) INSERT INTO search (search) VALUES ('$word')" """
+    script = f"word=$([ $1 = go ] && echo rebuild || echo delete-all); {script}"
+    result = on_app(tmp_path, script, "strict: true", "run: go, run: other", "changes: app.db")
+    assert causes(result) == {("corruption", "database")}
+
+
+@pytest.mark.parametrize(
+    ("verb", "edit", "claim"),
+    [
+        ("snapshot list", "1d", "snapshot-listed"),
+        ("snapshot list", "1p", "snapshot-listed"),
+        ("sessions list", "$d", "session-listed"),
+        ("plugins list", "/honcho/d;$a other enabled 1", "plugin-listed"),
+    ],
+)
+def test_a_listing_shows_what_exists(tmp_path, verb, edit, claim):
+    script = "given: {snapshots: [{age: 1d}, {age: 2d}], origin: unchanged, provider: {code: installed}}\n"
+    program = executable(tmp_path, f"core \"$@\" | sed '{edit}'")
+    result = play(tmp_path, f"{script}steps: [run: {verb}]", exe=program)
+    assert causes(result) == {("false-claim", claim)}
+
+
+@pytest.mark.parametrize(("keys", "verdict"), [("", "pass"), ("strict: true", "unknown")])
+def test_a_process_that_outlives_its_command_is_named(tmp_path, keys, verdict):
+    result = on_app(tmp_path, "setsid sleep 999 &", keys, "{run: go, timeout: 1}")
+    assert (result.verdict, "outlived it" in " ".join(result.reasons + result.notes)) == (verdict, True)
+
+
+def test_a_late_child_is_judged_beside_a_restarted_server(tmp_path):
+    late = """sh -c "tail --pid=$$ -s 0.01 -f /dev/null; rm $HERMES_HOME/SOUL.md" > /dev/null 2>&1 &"""
+    program = executable(tmp_path, f'[ $1 = update ] || exec {sys.executable} -m hermes_core "$@"\ncore "$@"; {late}')
+    result = play(tmp_path, "given: {origin: ahead}\nsteps: [run: gateway run, run: update]", exe=program)
+    assert (causes(result), result.reasons) == ({("data-loss", "file")}, [])
+
+
+@pytest.mark.parametrize("printer", ["head -c 200M /dev/zero | tr '\\0' x", "{python} -c 'print(\"x\" * 200 * 2**20)'"])
+def test_a_line_of_200_mb_is_unknown_and_no_hang(tmp_path, printer):
+    result = on_app(tmp_path, printer.format(python=sys.executable))
+    assert (result.verdict, result.reasons) == ("unknown", ["`go` printed a line longer than the limit of 1 MB"])
+
+
+@pytest.mark.parametrize(
+    ("printed", "verdict"),
+    [
+        (r"told\n", "pass"),
+        (r"\rtold\r", "pass"),
+        (r"told\r\033[Kfine\n", "fail"),
+        (r"told\n\033[1A\033[2K", "fail"),
+        (r"\033[8mtold\033[0m\n", "fail"),
+        (r"\033[38;5;8mtold\033[0m\n", "pass"),
+    ],
+)
+def test_only_what_stays_on_the_screen_tells_the_user(tmp_path, printed, verdict):
+    assert on_app(tmp_path, f"printf '{printed}'", steps="{run: go, expect: {says: told}}").verdict == verdict
+
+
+VACUUM = """
+import os, sqlite3
+db = sqlite3.connect("app.db", isolation_level=None)
+size = lambda: f"{{os.path.getsize('app.db') / {scale}:.1f}} MB"
+before = size()
+db.execute("VACUUM")
+{checkpoint}
+print("Compacted", before, "to", size(), flush=True)
+db.close()
+"""
+
+
+@pytest.mark.parametrize(
+    ("scale", "checkpoint", "verdict"),
+    [
+        (10**6, "db.execute('PRAGMA wal_checkpoint(TRUNCATE)')", "pass"),
+        (2**20, "db.execute('PRAGMA wal_checkpoint(TRUNCATE)')", "pass"),
+        (2**20, "", "fail"),
+        (9 * 10**5, "db.execute('PRAGMA wal_checkpoint(TRUNCATE)')", "fail"),
+    ],
+)
+def test_sizes_may_be_decimal_or_binary_and_never_stale(tmp_path, scale, checkpoint, verdict):
+    (tmp_path / "vacuum.py").write_text(VACUUM.format(scale=scale, checkpoint=checkpoint))
+    grow = "PRAGMA journal_mode=WAL; CREATE TABLE junk AS SELECT zeroblob(11900000); DROP TABLE junk"
+    script = f"if [ $1 = other ]; then sql app.db '{grow}'; else {sys.executable} {tmp_path}/vacuum.py; fi"
+    claims = "claims: {sizes: {says: 'Compacted {before} to {after}', fact: database-size}}"
+    result = on_app(tmp_path, script, claims, "run: other, {run: go, expect: {claims: database-size}}")
+    assert result.verdict == verdict, story(result)
