@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from harness.checks.base import Doubt, Finding
+from harness.checks.base import Doubt, Finding, runs
 from harness.history import Audited, Gone, History, Trouble
 from harness.targets.model import TargetFile
 from harness.verdicts import Violation
@@ -17,7 +17,9 @@ def check_loss(history: History, target: TargetFile) -> Iterator[Finding]:
     for gone in history.of(Gone):
         if gone.amount > worst.setdefault((gone.what, gone.path), gone).amount:
             worst[gone.what, gone.path] = gone
-    for gone in worst.values():
+    # A line whose wording has changed may have announced the file.
+    is_reworded = any(run.status is not None and not run.is_recognised for run in runs(history, target).values())
+    for gone in (each for each in worst.values() if not (is_reworded and each.what == "added-file")):
         found = Violation(
             kind="corruption", cause=gone.what, message=f"{gone.path}: {gone.detail}", at=gone.at, path=gone.path
         )

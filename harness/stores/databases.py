@@ -49,7 +49,7 @@ class Contents:
         if gains := now.gains(self.image, addable):
             written = rows_written(ledger(), self.image, now)
             if extra := {table: count - written[table] for table, count in gains.items() if count > written[table]}:
-                detail = ", ".join(f"{count} rows were added to {table}" for table, count in extra.items())
+                detail = ", ".join(f"{table} gained {count} row(s)" for table, count in extra.items())
                 yield Gone(what="added-rows", path=name, detail=detail, amount=sum(extra.values()))
 
 

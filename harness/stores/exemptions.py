@@ -29,6 +29,9 @@ class Allowance:
     def is_passing(self, path: Path) -> bool:
         return self._world.matches(path, (pattern.partition(":")[0] for pattern in self._passing))
 
+    def has_passing_parts(self, path: Path) -> bool:
+        return self._world.matches(path, (pattern.partition(":")[0] for pattern in self._passing if ":" in pattern))
+
     def covers(self, path: Path | str) -> bool:
         return self._world.matches(path, self._files)
 

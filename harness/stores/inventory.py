@@ -93,13 +93,23 @@ class Inventory:
         if self._is_fork or not exemptions.is_strict:
             return
         kept = {copy.folder for copy in self._snapshots}
-        for path in dict.fromkeys([*self._items, *self._walk()]):
-            has_a_reason = exemptions.is_passing(path) or (
-                path not in self._items and exemptions.additions.is_passing(path)
-            )
-            if has_a_reason and (exemptions.covers(path) or not any(self._audit_path(path, history))):
-                # A database in a snapshot can be large, and has no reason to change by a byte.
-                self.adopt(path, as_bytes=not kept.isdisjoint(path.parents), at=history.length)
+
+
+        def is_explained(path: Path) -> bool:
+            if path not in self._items:
+                is_reason_passing = exemptions.is_passing(path) or exemptions.additions.is_passing(path)
+                return is_reason_passing and self._may_be_added(path)
+            if exemptions.is_passing(path) or exemptions.additions.has_passing_parts(path):
+                return exemptions.covers(path) or not any(self._audit_path(path, history))
+            return False
+
+        for path in [path for path in dict.fromkeys([*self._items, *self._walk()]) if is_explained(path)]:
+            # A database in a snapshot can be large, and has no reason to change by a byte.
+            as_bytes = path not in self._databases and not kept.isdisjoint(path.parents)
+            self.adopt(path, as_bytes=as_bytes, at=history.length)
+        for folder in kept:
+            if folder not in self._items:
+                self.adopt(folder)
         exemptions.lapse()
         exemptions.additions.lapse()
 
@@ -155,13 +165,10 @@ class Inventory:
 
     def _may_be_added(self, path: Path) -> bool:
         """A new folder holds nothing by itself. Outside the home, any tool that the target starts may leave files."""
-        is_folder = path.is_dir() and not path.is_symlink()
-        return (
-            is_folder
-            or not path.is_relative_to(self.world.root)
-            or self.exemptions.covers(path)
-            or self.exemptions.additions.covers(path)
-        )
+        if (path.is_dir() and not path.is_symlink()) or not path.is_relative_to(self.world.root):
+            return True
+        is_in_an_old_copy = any(copy.folder in self._items and copy.folder in path.parents for copy in self._snapshots)
+        return self.exemptions.covers(path) or (self.exemptions.additions.covers(path) and not is_in_an_old_copy)
 
     def _walk(self) -> Iterator[Path]:
         top = self.world.user_home if self.exemptions.is_strict else self.world.root

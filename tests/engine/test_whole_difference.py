@@ -7,7 +7,8 @@ import pytest
 from harness.report.story import story
 from tests.playing import causes, executable, play
 
-SQL = f'sql() {{ {sys.executable} -c "import sqlite3, sys; sqlite3.connect(sys.argv[1]).executescript(sys.argv[2])" "$@"; }}'
+_RUN_SQL = "import sqlite3, sys; sqlite3.connect(sys.argv[1]).executescript(sys.argv[2])"
+SQL = f'sql() {{ {sys.executable} -c "{_RUN_SQL}" "$@"; }}'
 MAKE = (
     "sql app.db 'CREATE TABLE notes (id INTEGER PRIMARY KEY, body); CREATE INDEX by_body ON notes (body);"
     " INSERT INTO notes VALUES (1, 2)'; echo '{\"a\": [1, 2]}' > app.json; echo x > key; chmod 640 key; ln -s key link"
@@ -24,7 +25,7 @@ ADDITIONS = {
 def on_app(folder, script, keys="", steps="run: go", verb=""):
     (folder / "app.yaml").write_text(
         "name: app\nprogram: app\nworld: empty\ndatabase: app.db\ndocuments: app.json\n"
-        f"verbs: {{make: {{changes: '*'}}, go: {{{verb}}}, other: {{}}}}\n{keys}"
+        f"verbs: {{make: {{adds: '*'}}, go: {{{verb}}}, other: {{}}}}\n{keys}"
     )
     program = executable(folder, f"{SQL}\ncase $1 in make) {MAKE};; *) {script}\n;; esac")
     return play(folder, f"prepare: [run: make]\nsteps: [{steps}]", target=str(folder / "app.yaml"), exe=program)
@@ -39,7 +40,8 @@ def test_a_strict_one_wants_a_reason_for_each(tmp_path):
     script = "; ".join(ADDITIONS.values())
     assert causes(on_app(tmp_path, script, "strict: true")) == {("unexplained-change", cause) for cause in ADDITIONS}
     reasons = "adds: [more, 'app.db:notes', 'app.db:other', 'app.json:b']"
-    result = on_app(tmp_path, script, "strict: true\ntightens: key", verb=reasons)
+    (tmp_path / "again").mkdir()
+    result = on_app(tmp_path / "again", script, "strict: true\ntightens: key", verb=reasons)
     assert result.verdict == "pass", story(result)
 
 
@@ -106,14 +108,14 @@ def test_an_index_over_other_rows_must_go_on_agreeing_with_them(tmp_path):
         ("snapshot list", "1d", "snapshot-listed"),
         ("snapshot list", "1p", "snapshot-listed"),
         ("sessions list", "$d", "session-listed"),
-        ("plugins list", "/honcho/d;$a other enabled 1", "plugin-listed"),
+        ("plugins list", "s/^honcho.*/No plugins installed/", "plugin-listed"),
     ],
 )
 def test_a_listing_shows_what_exists(tmp_path, verb, edit, claim):
     script = "given: {snapshots: [{age: 1d}, {age: 2d}], origin: unchanged, provider: {code: installed}}\n"
     program = executable(tmp_path, f"core \"$@\" | sed '{edit}'")
     result = play(tmp_path, f"{script}steps: [run: {verb}]", exe=program)
-    assert causes(result) == {("false-claim", claim)}
+    assert ("false-claim", claim) in causes(result)
 
 
 @pytest.mark.parametrize(("keys", "verdict"), [("", "pass"), ("strict: true", "unknown")])

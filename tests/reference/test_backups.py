@@ -22,13 +22,13 @@ def archive_of(hermes, members, comment=b""):
 
 def test_a_snapshot_beside_a_writer_has_its_commits_and_not_its_open_transaction(hermes):
     hermes.hold(f"{insert('committed')}; BEGIN; {insert('open')}")
-    (hermes.root / "pairing").mkdir()
     (hermes.root / "pairing/notes.db").write_text("not SQLite")
     folder = hermes.root / "state-snapshots" / hermes("backup", "--quick", "--label", "weekly").find(CREATED)
     manifest = json.loads((folder / "manifest.json").read_text())
     assert contents(folder / "state.db")[-1] == "committed"
     assert manifest["files"] == {name: len(data) for name, data in tree(folder).items() if name != "manifest.json"}
-    assert manifest["files"].keys() == {"state.db", "config.yaml", ".env", "pairing/notes.db"}
+    others = {"auth.json", "cron/jobs.json", "pairing/telegram-approved.json", "response_store.db"}
+    assert manifest["files"].keys() == {"state.db", "config.yaml", ".env", "pairing/notes.db", *others}
     assert (manifest["label"], stat.S_IMODE((folder / ".env").stat().st_mode)) == ("weekly", 0o600)
 
 

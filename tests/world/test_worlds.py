@@ -85,7 +85,8 @@ def test_a_snapshot_holds_the_older_rows(make_world, database, days):
     taken = calendar.timegm(time.strptime(manifest["timestamp"], "%Y%m%d-%H%M%S"))
     assert folder.name == manifest["id"] == f"{manifest['timestamp']}-pre-update"
     assert taken == pytest.approx(time.time() - days * DAY, abs=600)
-    assert manifest["files"] == {name: (folder / name).stat().st_size for name in ("state.db", "config.yaml", ".env")}
+    names = "state.db config.yaml .env auth.json cron/jobs.json pairing/telegram-approved.json response_store.db"
+    assert manifest["files"] == {name: (folder / name).stat().st_size for name in names.split()}
     assert ask(folder / "state.db", "SELECT max(timestamp) FROM messages")[0] < taken
     live = world.pristine_databases[world.root / "state.db"]
     assert compare_rows(folder / "state.db", live) == []

@@ -58,14 +58,16 @@ verbs:
       - hermes-agent/.git/refs/*
       - hermes-agent/venv/*/site-packages/*
       - hermes-agent/venv/*/hermes*
-    adds: [hermes-agent/.git/objects/*, skills/*]
+    adds: ["state-snapshots/[0-9]*/*", hermes-agent/.git/objects/*, skills/*]
     must_tell_of: [restore, deleted-snapshot, dead-provider]
     exit: any
   backup --quick:
     requires: [snapshot-created, nothing-to-snapshot, failure]
+    adds: "state-snapshots/[0-9]*/*"
   backup --quick --label:
     arguments: backup --quick --label {label}
     requires: [snapshot-created, nothing-to-snapshot, failure]
+    adds: "state-snapshots/[0-9]*/*"
   backup:
     arguments: backup -o {file}
     defaults: {file: backup.zip}
@@ -192,7 +194,6 @@ claims:
   # Snapshots, archives and exports
   snapshot-created:
     says: ["State snapshot created: {id} ({_} files)", "State snapshot created: {id}"]
-    changes: state-snapshots/{id}/*
     fact: snapshot-complete
     outcome: success
   nothing-to-snapshot:
@@ -227,7 +228,6 @@ claims:
   # update
   pre-update-snapshot:
     says: ["Pre-update snapshot: {id} ({_})", "Pre-update snapshot: {id}"]
-    changes: state-snapshots/{id}/*
     verbs: update
     fact: snapshot-complete
   new-commits:

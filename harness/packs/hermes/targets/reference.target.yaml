@@ -62,7 +62,7 @@ verbs:
       - hermes-agent/venv/*/site-packages/*
       - config.yaml:plugins.*
       - plugins/.install-metadata.json
-    adds: [hermes-agent/.git/objects/*, hermes-agent/venv/.lock]
+    adds: ["state-snapshots/[0-9]*/*", hermes-agent/.git/objects/*, hermes-agent/venv/.lock]
   agent init:
     requires: &memory
       - built-in-memory
@@ -81,10 +81,12 @@ verbs:
     changes: *installs
     adds: *dependencies
     every_profile: true
+  import: {adds: "state-snapshots/[0-9]*/*"}
   import without --force:
     arguments: import {file}
     defaults: {file: backup.zip}
     restores: archive
+    adds: "state-snapshots/[0-9]*/*"
     requires: [imported, failure]
   sessions list:
     requires: [session-listed, no-sessions, failure]
@@ -108,10 +110,11 @@ verbs:
     arguments: snapshot restore {id}
     defaults: {id: oldest}
     restores: snapshot
+    adds: "state-snapshots/[0-9]*/*"
     requires: [snapshot-restored, failure]
   sessions recover:
     requires: [recovered-sessions, failure]
-    adds: state-snapshots/*-recovered*/manifest.json
+    adds: state-snapshots/*-recovered*/*
   plugins install:
     arguments: plugins install {source}
     also_written: ["plugins install {source} --force"]
@@ -240,7 +243,6 @@ claims:
     fact: snapshot-deleted
   pre-restore-snapshot:
     says: "Pre-restore snapshot: {id} ({_})"
-    changes: state-snapshots/{id}/*
     fact: snapshot-complete
     with: {of: rows}
   snapshot-restored:
