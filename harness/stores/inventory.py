@@ -94,7 +94,6 @@ class Inventory:
             return
         kept = {copy.folder for copy in self._snapshots}
 
-
         def is_explained(path: Path) -> bool:
             if path not in self._items:
                 is_reason_passing = exemptions.is_passing(path) or exemptions.additions.is_passing(path)
