@@ -12,7 +12,7 @@ from harness.engine.command import Command
 from harness.engine.stage import Stage
 from harness.errors import CannotJudge
 from harness.facts.base import FACTS
-from harness.history import History, Printed, Rechecked, Started, Swept, Trouble, Wrote
+from harness.history import Fired, History, Printed, Rechecked, Started, Swept, Trouble, Wrote
 from harness.scenario.steps import Steps, Sweep
 from harness.sweep.disk.failing import Point
 from harness.sweep.disk.states import CrashState
@@ -194,6 +194,9 @@ class _SweptWorld(Workspace):
         return self._violations(self._stage, f"after {point}")
 
     def _violations(self, branch: Stage, state: str) -> list[Violation]:
+        # Whether a writer can write at all is judged in the clean run.
+        for actor in {write.actor for write in branch.history.of(Wrote)}:
+            branch.history.add(Fired(name="sweep", text=f"{actor}: {state}"))
         self._recover(branch)
         branch.audit()
         judgement = judge(branch.history, branch.setting.target.file)
