@@ -21,6 +21,8 @@ inputs:
     description: Library names, files or folders, one a line. The default is the library.
   shard:
     description: I/N, to run one part of the cases.
+  backend:
+    description: trace or portable. The default is trace on Linux runners, and portable on Windows and macOS.
   python-version:
     description: The Python that runs the harness.
     default: "3.12"
@@ -55,8 +57,10 @@ runs:
         unset PYTHONPATH
         folder=$(mktemp -d "$RUNNER_TEMP/hermes-harness.XXXXXX")
         "$PYTHON" -I -m venv "$folder/venv"
-        "$folder/venv/bin/pip" install --quiet --constraint "$GITHUB_ACTION_PATH/constraints.txt" "$GITHUB_ACTION_PATH"
-        printf '%s\n' "command=$folder/venv/bin/hermes-harness" "results=$folder/results" \
+        scripts=$folder/venv/bin
+        [ -d "$scripts" ] || scripts=$folder/venv/Scripts
+        "$scripts/pip" install --quiet --constraint "$GITHUB_ACTION_PATH/constraints.txt" "$GITHUB_ACTION_PATH"
+        printf '%s\n' "command=$scripts/hermes-harness" "results=$folder/results" \
           "libraries=$libraries" >> "$GITHUB_OUTPUT"
 
     # Inputs arrive as variables, so that the shell never reads one as code.
@@ -74,12 +78,17 @@ runs:
         TIER: ${{ inputs.tier }}
         SCENARIOS: ${{ inputs.scenarios }}
         SHARD: ${{ inputs.shard }}
+        BACKEND: ${{ inputs.backend }}
       run: |
         unset PYTHONPATH  # The job's own modules must not displace the harness's.
-        mapfile -t scenarios < <(sed 's/^\s*//; s/\s*$//; /^$/d' <<< "$SCENARIOS")
+        scenarios=()  # macOS's bash has no mapfile.
+        while read -r line; do
+          [ -z "$line" ] || scenarios+=("$line")
+        done <<< "${SCENARIOS//$'\r'/}"
         "$COMMAND" run --github --out "$RESULTS" --target "$TARGET" --tier "$TIER" \
           ${CHECKOUT:+--checkout "$CHECKOUT"} ${FROM:+--from "$FROM"} ${INTERPRETER:+--python "$INTERPRETER"} \
-          ${BASELINE:+--baseline "$BASELINE"} ${SHARD:+--shard "$SHARD"} -- "${scenarios[@]}"
+          ${BASELINE:+--baseline "$BASELINE"} ${SHARD:+--shard "$SHARD"} ${BACKEND:+--backend "$BACKEND"} \
+          -- "${scenarios[@]}"
 
     - name: Keep the report
       if: ${{ !cancelled() && steps.install.outcome == 'success' }}

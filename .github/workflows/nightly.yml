@@ -38,3 +38,16 @@ jobs:
         with:
           name: ${{ matrix.part }}-${{ matrix.python }}
           path: results
+
+  wine:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 120
+    steps:
+      - uses: actions/checkout@v5
+      - uses: mamba-org/setup-micromamba@v2
+      - run: sudo env "PATH=$PATH" ci/windows
+      - if: ${{ !cancelled() }}
+        uses: actions/upload-artifact@v4
+        with:
+          name: wine
+          path: results

@@ -14,8 +14,12 @@ concurrency:
 
 jobs:
   gate:
-    runs-on: ubuntu-24.04
-    timeout-minutes: 30
+    runs-on: ${{ matrix.system }}
+    timeout-minutes: 60
+    strategy:
+      fail-fast: false
+      matrix:
+        system: [ubuntu-24.04, windows-2022, macos-14]
     steps:
       - uses: actions/checkout@v5
       - uses: ./
@@ -23,6 +27,22 @@ jobs:
           target: reference
           checkout: ""
           tier: gate
+          artifact: gate-${{ matrix.system }}
+
+  portable:
+    runs-on: ${{ matrix.system }}
+    timeout-minutes: 30
+    strategy:
+      fail-fast: false
+      matrix:
+        system: [windows-2022, macos-14]
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.12"
+      - run: python -m pip install --constraint constraints.txt --editable .
+      - run: python -m pytest -q tests/portable
 
   test:
     runs-on: ubuntu-24.04
