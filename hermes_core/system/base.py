@@ -106,11 +106,16 @@ class System(ABC):
 
         watched = {os.path.normcase(path) for path in paths}
         found = set()
-        for process in psutil.process_iter():
+        for process in self.likely_holders():
             with suppress(psutil.Error, OSError):
                 if process.pid != os.getpid() and watched & {os.path.normcase(f.path) for f in process.open_files()}:
                     found.add(Holder(process.pid, False))
         return found
+
+    def likely_holders(self) -> "Iterator[psutil.Process]":
+        import psutil
+
+        return psutil.process_iter()
 
     def exists(self, pid: int) -> bool:
         import psutil

@@ -9,14 +9,17 @@ import shutil
 import signal
 import stat
 import sys
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from ctypes import c_void_p as Handle
 from functools import cache
 from pathlib import Path, PureWindowsPath
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from hermes_core.system.base import Holder, System, Wait
+
+if TYPE_CHECKING:
+    import psutil
 
 assert sys.platform == "win32"
 
@@ -91,6 +94,13 @@ class Windows(System):
         if not found and any(map(_is_open_elsewhere, held)):
             raise OSError(errno.EBUSY, "another process has it open, and Windows does not say which")
         return found
+
+    def likely_holders(self) -> "Iterator[psutil.Process]":
+        """Each look goes through every handle of the system, so only Hermes's own kinds of program get one."""
+        import psutil
+
+        named = psutil.process_iter(["name"], "")
+        return (each for each in named if each.info["name"].lower().startswith(("python", "hermes")))
 
     def write_at_start(self, descriptor: int, data: bytes) -> None:
         os.lseek(descriptor, 0, os.SEEK_SET)
