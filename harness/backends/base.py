@@ -18,7 +18,14 @@ from harness.errors import CannotJudge
 T = TypeVar("T")
 
 Ability = Literal[
-    "see calls", "fail calls", "emulate sharing", "hide processes", "set clocks", "record writes", "replace open files"
+    "see calls",
+    "fail calls",
+    "emulate sharing",
+    "hide processes",
+    "set clocks",
+    "record writes",
+    "replace open files",
+    "see the calls of git and uv",
 ]
 """What a step may need, beyond starting, freezing and killing processes and reading their output."""
 

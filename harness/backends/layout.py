@@ -30,6 +30,12 @@ def place_interpreter(venv: Path, base: Path) -> None:
         (venv / "bin/python3").symlink_to("python")
 
 
+def find_program(name: str, search_path: str) -> str | None:
+    """On Windows too it finds a script with no suffix, which is what our environments have for a launcher."""
+    scripts = (os.path.join(folder, name) for folder in search_path.split(os.pathsep) if _ON_WINDOWS)
+    return shutil.which(name, path=search_path) or next(filter(os.path.isfile, scripts), None)
+
+
 def remove_tree(folder: Path) -> None:
     shutil.rmtree(folder, ignore_errors=True)
     if folder.exists():  # A target can leave folders that their owner may not enter. Windows keeps read-only files.

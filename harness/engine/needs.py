@@ -11,6 +11,7 @@ from harness.scenario import steps
 from harness.scenario.model import Script
 from harness.scenario.references import foreign_keys
 from harness.targets.target import Target
+from harness.world.model import WORLDS
 
 
 def why_not_applicable(script: Script, target: Target, backend: Backend) -> str | None:
@@ -24,7 +25,7 @@ def why_not_applicable(script: Script, target: Target, backend: Backend) -> str 
             return f"{name} has no verb `{verb}`"
     for key in foreign_keys(script, target.file.world):
         return f"{name} has `world: {target.file.world}`, which cannot be given `{key}`"
-    for ability in _abilities_needed(script):
+    for ability in _abilities_needed(script, WORLDS[target.file.world].tool_folders):
         if ability not in backend.abilities:
             return f"the {backend.name} back end cannot {ability}"
     for op in sorted(set(ops_needed(script)) - backend.sees):
@@ -36,7 +37,7 @@ def _fault_of(step: Model) -> Fault | None:
     return step if isinstance(step, Fault) else step.brings() if isinstance(step, Actor) else None
 
 
-def _abilities_needed(script: Script) -> Iterator[Ability]:
+def _abilities_needed(script: Script, tool_folders: tuple[str, ...]) -> Iterator[Ability]:
     if script.schedule:
         yield "set clocks"
     for step in script.walk():
@@ -46,6 +47,9 @@ def _abilities_needed(script: Script) -> Iterator[Ability]:
             yield "see calls"
         elif isinstance(step, steps.Campaign):
             yield "record writes"
+        place = fault.place() if fault else step.at.path if isinstance(step, steps.At) else None
+        if place and place.partition("/")[0] in ("", *tool_folders):
+            yield "see the calls of git and uv"
 
 
 def ops_needed(script: Script) -> Iterator[Op]:

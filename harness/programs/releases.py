@@ -73,7 +73,7 @@ def environment_with(requirements: list[str]) -> Path:
         what = ", ".join(requirements)
         _uv("venv", "--no-project", "--python", interpreter, folder, installing=what)
         if packages:
-            options = ["--compile-bytecode", "--link-mode=copy", f"--python={folder / layout.PYTHON}"]
+            options = ["--link-mode=copy", f"--python={folder / layout.PYTHON}"]
             _uv("pip", "install", *options, "--", *packages, installing=what)
 
     return kept("environment", [packages, interpreter, sys.version], build)
@@ -90,6 +90,7 @@ def _uv(*arguments: str | Path, installing: str) -> None:
     # No settings from the project that we were started in. A relative UV_CACHE_DIR still needs our working folder.
     done = subprocess.run(
         [find_uv_bin(), "--color=never", "--project=/", *arguments],
+        env={"UV_COMPILE_BYTECODE": "1", **os.environ},
         stdin=subprocess.DEVNULL,
         capture_output=True,
         encoding="utf-8",

@@ -1,7 +1,6 @@
 """A target file bound to a program that is ready to run."""
 
 import os
-import shutil
 import sys
 import sysconfig
 from collections.abc import Mapping
@@ -10,6 +9,7 @@ from pathlib import Path
 
 from packaging.version import InvalidVersion, Version
 
+from harness.backends.layout import find_program
 from harness.errors import UsageError
 from harness.programs.releases import Program
 from harness.scenario.library import LIBRARIES
@@ -88,7 +88,7 @@ class Target:
 
     def require_program(self) -> None:
         first = (self.file.command or (self.file.program,))[0]
-        if not self.executable and first != "{python}" and not shutil.which(first, path=self.search_path()):
+        if not self.executable and first != "{python}" and not find_program(first, self.search_path()):
             raise UsageError(f"the target {self.file.name} runs {first}, which is not on PATH; give it with --exe")
 
     def _filled(self, words: tuple[str, ...], world: World, profile: str, **more: str) -> list[str]:

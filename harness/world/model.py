@@ -60,7 +60,7 @@ class World:
 
     def path_of(self, printed: str) -> Path:
         """Commands run in the user's home folder, and shorten it to `~`."""
-        return self.user_home / printed.removeprefix("~/")
+        return self.user_home / printed.replace(os.sep, "/").removeprefix("~/")
 
     @cached_property
     def _prefixes(self) -> list[tuple[str, str]]:
@@ -88,6 +88,8 @@ class Given(Model):
 
     database_name: ClassVar[str]
     """For a target file that names none."""
+    tool_folders: ClassVar[tuple[str, ...]] = ()
+    """Those in the root home that git and uv change, and not the target's own code."""
     main_table: ClassVar[str] = ""
     """Where damage to a page is aimed."""
 

@@ -17,7 +17,7 @@ import psutil
 from harness.backends.base import Ability, Backend, Capability
 from harness.backends.events import Answer, Call, Decision, Op, Watcher, ops
 from harness.backends.portable.family import Family
-from harness.backends.portable.supervisor import AgentSupervisor
+from harness.backends.portable.supervisor import SEEN, AgentSupervisor
 from harness.errors import CannotJudge, UsageError
 
 T = TypeVar("T")
@@ -29,9 +29,7 @@ _PROBE = "import sqlite3\ntry: sqlite3.connect('probe.db')\nexcept sqlite3.Opera
 class Portable(Backend):
     name = "portable"
     abilities = frozenset[Ability]({"see calls", "fail calls", "emulate sharing"})
-    sees = ops("open", "close", "read", "write", "copy", "truncate", "allocate", "lock", "exec") | ops(
-        "rename", "link", "unlink", "mkdir", "rmdir"
-    )
+    sees = SEEN
     family: type[Family]
 
     def probe(self) -> list[Capability]:

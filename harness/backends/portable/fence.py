@@ -31,6 +31,7 @@ class AgentFence(Fence):
     def __init__(self, supervisor: Supervisor, folder: Path) -> None:
         self.refused = {}
         self._supervisor, self._folder = supervisor, folder.resolve()
+        self._events: set[str] = set()
 
     def before(self, call: Call) -> Decision:
         assert isinstance(call, ReportedCall)
@@ -38,6 +39,9 @@ class AgentFence(Fence):
             return self._signal(call.report["pid"], call.flags)
         if call.op == "exec":
             return self._start(call)
+        if name := call.report.get("event"):
+            self._events |= {name} if call.op == "bind" else set()
+            return None if name in self._events else self._refuse(errno.ENOENT, f"the event {name}")
         if "host" in call.report:
             return self._internet(call.op, call.report["host"], call.report["port"])
         if (call.op == "open" and not call.flags & CHANGING) or (call.op == "mkdir" and os.path.lexists(call.path)):

@@ -2,7 +2,6 @@
 
 import os
 import pickle
-import shutil
 import subprocess
 import sys
 import time
@@ -14,6 +13,7 @@ from pathlib import Path
 import psutil
 
 from harness.backends.base import execute
+from harness.backends.layout import find_program
 from harness.backends.portable import programs
 from harness.backends.portable.events import Member
 from harness.backends.portable.family import Family
@@ -27,7 +27,7 @@ _REST_SECONDS = 0.25
 def command_of(body: Callable[[], None]) -> tuple[list[str], dict[str, str]]:
     if isinstance(body, partial) and body.func is execute:
         (program, *arguments), environment = body.args
-        path = program if os.path.isfile(program) else shutil.which(program, path=environment.get("PATH"))
+        path = program if os.path.isfile(program) else find_program(program, environment.get("PATH", ""))
         if not path:
             raise CannotJudge(f"there is no program {program}")
         return [path, *arguments], dict(environment)

@@ -24,11 +24,18 @@ from harness.backends.portable.fence import AgentFence
 from harness.backends.portable.members import SITE, Members, command_of
 from harness.errors import CannotJudge
 
+SEEN = ops("open", "close", "read", "write", "copy", "truncate", "allocate", "lock", "exec") | ops(
+    "rename", "link", "unlink", "mkdir", "rmdir"
+)
+_PARTLY_SEEN = ops("sync", "symlink", "attributes", "signal", "connect", "bind")
+"""Well enough for a fence or a shortcut, and not for a fault."""
 _TRACKED = ops("open", "close", "lock", "rename", "exec")
 """The supervisor needs their results itself, to know who has which file."""
 _FIELDS = ("path", "other", "descriptor", "flags", "offset", "length")
+_RECEIVE_BYTES = 2**14  # A larger buffer costs more to make than a call does.
 _RESULT_SECONDS = 1
-_ENDING_SECONDS = 0.001
+_ENDING_SECONDS = 0.005
+_TICK_SECONDS_MIN = 0.1  # Each tick asks the system about every process and pipe.
 
 
 @dataclass(slots=True, eq=False)
@@ -47,9 +54,10 @@ class _Link:
 class AgentSupervisor(Supervisor):
     def __init__(self, family: type[Family], watchers: Iterable[Watcher], ops: frozenset[Op], tick: float) -> None:
         self.unseen: dict[str, None] = {}
-        self._ops, self._tick, self._secret = ops, tick, secrets.token_hex(16)
-        self._members = Members(family(self._secret))
+        self._ops, self._tick, self._secret = ops, max(tick, _TICK_SECONDS_MIN), secrets.token_hex(16)
         self._watchers: list[Watcher] = []
+        self.watch(*watchers)
+        self._members = Members(family(self._secret))
         self._listener = socket.create_server(("127.0.0.1", 0))
         self._selector = selectors.DefaultSelector()
         self._selector.register(self._listener, selectors.EVENT_READ)
@@ -61,7 +69,6 @@ class AgentSupervisor(Supervisor):
         self._pipes: dict[int, str] = {}
         self._readers: set[int] = set()
         self._next_look = self._expect_an_end_until = 0.0
-        self.watch(*watchers)
 
     def __enter__(self) -> Self:
         return self
@@ -76,6 +83,8 @@ class AgentSupervisor(Supervisor):
         self._listener.close()
 
     def watch(self, *watchers: Watcher) -> None:
+        if any(watcher.ops - SEEN - _PARTLY_SEEN for watcher in watchers):
+            raise CannotJudge("this needs calls that only the tracer sees, and the portable back end is running")
         self._watchers = sorted([*self._watchers, *watchers], key=lambda watcher: watcher.order)
 
     def unwatch(self, watcher: Watcher) -> None:
@@ -235,7 +244,7 @@ class AgentSupervisor(Supervisor):
     def _hear(self, link: _Link) -> None:
         self._ready = deque(other for other in self._ready if other is not link)
         try:
-            if not (part := link.socket.recv(2**20)):
+            if not (part := link.socket.recv(_RECEIVE_BYTES)):
                 raise ConnectionError
             link.received += part
             message = wire.unpack(self._secret, link.received)

@@ -93,13 +93,20 @@ class WindowsFamily(Family):
             _kernel.SetInformationJobObject(Handle(job), _EXTENDED_LIMITS, ctypes.byref(limits), ctypes.sizeof(limits))
         )
         variables = {**environment, **_in_the_terms_of_windows(environment)}
+        if not Path(command[0]).suffix and (python := Path(command[0]).with_name("python.exe")).exists():
+            command = [str(python), *command]  # Windows does not read a script's first line.
         if command[0] == sys.executable and sys.prefix != sys.base_prefix:
             # An environment's python.exe only starts the real one, which is the process that we need to know.
             command = [sys._base_executable, *command[1:]]  # type: ignore[attr-defined]
             variables["__PYVENV_LAUNCHER__"] = sys.executable
-        flags = _CREATE_SUSPENDED | _winapi.CREATE_NEW_PROCESS_GROUP
         child = subprocess.Popen(
-            command, cwd=cwd, env=variables, stdin=stdio[0], stdout=stdio[1], stderr=stdio[2], creationflags=flags
+            command,
+            cwd=cwd,
+            env=variables,
+            stdin=stdio[0],
+            stdout=stdio[1],
+            stderr=stdio[2],
+            creationflags=_CREATE_SUSPENDED,
         )
         try:
             _checked(_kernel.AssignProcessToJobObject(Handle(job), Handle(int(child._handle))))  # type: ignore[attr-defined]

@@ -32,6 +32,10 @@ class Fault(Inject):
     def needs(self) -> frozenset[Op]:
         return self.ops
 
+    def place(self) -> str | None:
+        """The glob or folder that it strikes in, if it strikes calls."""
+        return None
+
     def feigns_a_full_disk(self) -> bool:
         """If no fault does, a complaint about space means that the machine's own disk is full."""
         return False

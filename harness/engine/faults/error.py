@@ -36,6 +36,9 @@ class Errno(Fault, CallPattern):
     def needs(self) -> frozenset[Op]:
         return self.watched()
 
+    def place(self) -> str | None:
+        return self.path
+
     def feigns_a_full_disk(self) -> bool:
         return self.code == "ENOSPC"
 

@@ -20,6 +20,9 @@ class Quota(Fault):
 
     ops = ops("write", "copy", "allocate")
 
+    def place(self) -> str:
+        return self.folder
+
     def feigns_a_full_disk(self) -> bool:
         return True
 

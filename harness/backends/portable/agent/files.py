@@ -104,6 +104,7 @@ def _open(
     """Builds the layers that `open` does, on a File."""
     binary, changing = "b" in mode, bool(set(mode) & set("wax+"))
     is_misuse = (encoding or errors or newline is not None or "t" in mode) if binary else buffering == 0
+    is_misuse = is_misuse or sum(map(mode.count, "rwax")) != 1
     if is_misuse or not (changing or opener or link.is_inside(paths.of_name(file))):
         return real(file, mode, buffering, encoding, errors, newline, closefd, opener)
     name = file if isinstance(file, int) else os.fspath(file)

@@ -29,6 +29,7 @@ _CODES = {errno.ENOENT: 2, errno.EMFILE: 4, errno.EPERM: 5, errno.ENOMEM: 8, err
 _CODES |= {errno.EAGAIN: 33, errno.ESRCH: 87, errno.ENOSPC: 112, errno.EIO: 1117, errno.EINVAL: 1224}
 
 _kernel = ctypes.WinDLL("kernel32")
+_create_event, _move = _kernel.CreateEventW, _kernel.SetFilePointerEx
 
 
 def _create(name: str, access: int, _: int, __: Any, disposition: int, *___: Any) -> Call:
@@ -42,7 +43,7 @@ def _offset(handle: int, overlapped: int | None = None) -> int:
     if overlapped:
         return ctypes.c_int64.from_address(overlapped + 2 * ctypes.sizeof(c_void_p)).value
     position = ctypes.c_int64()
-    _kernel.SetFilePointerEx(c_void_p(handle), ctypes.c_int64(0), ctypes.byref(position), _FROM_HERE)
+    _move(c_void_p(handle), ctypes.c_int64(0), ctypes.byref(position), _FROM_HERE)
     return position.value
 
 
@@ -67,6 +68,10 @@ def _open_process(rights: int, _: int, pid: int) -> Call:
     return {"op": "signal", "pid": pid, "flags": _SIGTERM} if rights & ~_ONLY_LOOKING else None
 
 
+def _event(op: str, name: str | None) -> Call:
+    return {"op": op, "event": name} if name else None
+
+
 def _closing(handle: int) -> Call:
     return on_handle("close", "close", handle)
 
@@ -89,6 +94,9 @@ class Convention:
         "LockFile": (c_int, (c_ssize_t, *[c_uint32] * 4), lambda h, at, _, size, __: _lock(h, "exclusive", at, size)),
         "UnlockFile": (c_int, (c_ssize_t, *[c_uint32] * 4), lambda h, at, _, size, __: _lock(h, "unlock", at, size)),
         "OpenProcess": (c_ssize_t, (c_uint32, c_int, c_uint32), _open_process),
+        # With no signals, a named event is how one program tells another to stop.
+        "CreateEventW": (c_ssize_t, (c_void_p, c_int, c_int, c_wchar_p), lambda *given: _event("bind", given[-1])),
+        "OpenEventW": (c_ssize_t, (c_uint32, c_int, c_wchar_p), lambda *given: _event("connect", given[-1])),
     }
     """By name: the result's type, the arguments' types, and what describes a call."""
     THROUGH_CTYPES = tuple(CALLS)
@@ -147,6 +155,5 @@ def install() -> None:
     link.replace(_winapi, "OpenProcess", _through_winapi(_open_process))
     vars(_winapi).pop("CopyFile2", None)  # Without it `shutil` reads and writes, which can be seen.
     # Windows has no signal that asks one process to end, so the supervisor sets this event.
-    _kernel.CreateEventW.restype = c_ssize_t
-    event = _kernel.CreateEventW(None, False, False, f"{wire.SETTINGS}-{os.getpid()}")
+    event = _create_event(None, False, False, f"{wire.SETTINGS}-{os.getpid()}")
     _thread.start_new_thread(_pass_on_requests_to_stop, (event,))

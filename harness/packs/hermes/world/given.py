@@ -61,6 +61,7 @@ class HermesGiven(Given):
 
     database_name: ClassVar[str] = "state.db"
     main_table: ClassVar[str] = "messages"
+    tool_folders: ClassVar[tuple[str, ...]] = ("hermes-agent",)
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
