@@ -1,0 +1,110 @@
+"""Looks for a power-cut finding on a real file system, and judges what it sees as the sweep would."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from harness.backends import backend
+from harness.errors import CannotJudge
+from harness.scratch import scratch_folder
+from harness.sweep.disk.tree import Tree
+from harness.sweep.judge import Judge
+from harness.sweep.kernel.bench import Sighting, opened, require_tools
+from harness.sweep.kernel.writelog import DISK_BYTES
+from harness.sweep.options import Options
+from harness.sweep.problems import Problem
+from harness.sweep.promises import EXIT, Promise, promise_in
+from harness.sweep.running import record_a_copy
+
+_SLOWDOWN = 20  # What emulation may cost, for the time limit.
+_HOME_MAX = DISK_BYTES // 4
+_MOMENTS = {
+    "start": "while the command ran",
+    "call": "after {}",
+    "line": "after it printed “{}”",
+    "exit": "after its exit",
+    "commit": "after its exit",
+    "sync": "after its exit",
+}
+
+
+class Damaged(NamedTuple):
+    tree: Tree
+    problems: list[Problem]
+    when: str
+
+
+class Confirmation(NamedTuple):
+    file_system: str
+    kernel_version: str
+    trials: int
+    states: int
+    damaged: Damaged | None
+    doubts: list[str]
+
+
+class _Examiner:
+    def __init__(self, options: Options, judge: Judge) -> None:
+        self._options, self._judge = options, judge
+        self.judged: dict[object, list[Problem]] = {}
+
+    def worst(self, sightings: list[Sighting], marks: list[tuple[str, str]]) -> Damaged | None:
+        if unharmed := self._examine(sightings[-1], marks):
+            message = unharmed.problems[0].message
+            raise CannotJudge(f"the command does other work in the virtual machine: with no power cut, {message}")
+        return next(filter(None, (self._examine(each, marks) for each in sightings)), None)
+
+    def _examine(self, sighting: Sighting, marks: list[tuple[str, str]]) -> Damaged | None:
+        """At the last moment at which a cut leaves it, when the most has been promised."""
+        passed, promises = marks[: sighting.last_marks], list[Promise]()
+        for kind, text in passed:
+            if kind == "line":
+                promises += filter(None, [promise_in(text, self._options.ack)])
+            promises += [EXIT] * (kind == "exit" and self._options.durable)
+        key = frozenset((path, node.kind, node.content) for path, node in sighting.tree.items()), *promises
+        if key not in self.judged:
+            self.judged[key] = self._judge.problems(sighting.tree, promises, another_run=True)
+        certain = [problem for problem in self.judged[key] if problem.certain]
+        kind, text = passed[-1]
+        return Damaged(sighting.tree, certain, _MOMENTS[kind].format(text)) if certain else None
+
+
+def confirm(
+    options: Options, file_systems: Sequence[str], trials: int, progress: Callable[[str], None]
+) -> list[Confirmation]:
+    """On each file system, trials are made until one leaves a damaged state."""
+    options = options.checked()
+    require_tools(file_systems)
+    with scratch_folder() as scratch:
+        return backend().isolated(partial(_confirm, options, file_systems, trials, progress, scratch))
+
+
+def _confirm(
+    options: Options, file_systems: Sequence[str], trials: int, progress: Callable[[str], None], scratch: Path
+) -> list[Confirmation]:
+    progress("Running the command with no fault")
+    recorded = record_a_copy(options, scratch)
+    workspace, seconds = recorded.workspace, options.timeout * _SLOWDOWN
+    if sum(node.content.size for node in workspace.before.values()) > _HOME_MAX:
+        raise CannotJudge(f"the home holds more than {_HOME_MAX >> 20} MB, which is more than the guest's disk takes")
+    (files := scratch / "machine").mkdir()
+    given = options._replace(timeout=seconds).plan(), dict(workspace.environment)
+    progress("Starting a virtual machine")
+    found = []
+    # The guest has its disk where the judge has its copy, so that files which name the home agree.
+    with opened(files, workspace.home.parent, file_systems, preload="harness.sweep.kernel.performing") as bench:
+        for file_system in file_systems:
+            image, examiner = bench.prepare(file_system, workspace.before), _Examiner(options, recorded.judge)
+            for number in range(1, trials + 1):
+                progress(f"{file_system}: trial {number} of {trials}; {len(examiner.judged)} states so far")
+                trial = bench.run(image, f"result = preloaded.perform(around, *{given!r}, {number - 1})", seconds)
+                if damaged := examiner.worst(list(bench.cuts(trial, number)), trial.result):
+                    break
+            doubts = {
+                each.message: None for problems in examiner.judged.values() for each in problems if not each.certain
+            }
+            found.append(
+                Confirmation(file_system, bench.kernel_version, number, len(examiner.judged), damaged, list(doubts))
+            )
+    return found
