@@ -66,7 +66,8 @@ class Store:
 
     def _require_same_files(self) -> None:
         for opened, current in zip(self._inodes, self._current_inodes(), strict=True):
-            if opened is not None and opened != current:
+            # Windows gives 0 for a file that it will not let us look into.
+            if opened and current not in (opened, 0):
                 raise Failure("state.db or its WAL was replaced or deleted under the gateway")
 
 

@@ -106,16 +106,15 @@ class System(ABC):
 
         watched = {os.path.normcase(path) for path in paths}
         found = set()
-        for process in self.likely_holders():
+        for process in psutil.process_iter():
             with suppress(psutil.Error, OSError):
-                if process.pid != os.getpid() and watched & {os.path.normcase(f.path) for f in process.open_files()}:
+                files = process.open_files() if process.pid != os.getpid() and self.may_hold(process) else []
+                if watched & {os.path.normcase(file.path) for file in files}:
                     found.add(Holder(process.pid, False))
         return found
 
-    def likely_holders(self) -> "Iterator[psutil.Process]":
-        import psutil
-
-        return psutil.process_iter()
+    def may_hold(self, process: "psutil.Process") -> bool:
+        return True
 
     def exists(self, pid: int) -> bool:
         import psutil

@@ -9,7 +9,7 @@ import shutil
 import signal
 import stat
 import sys
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from ctypes import c_void_p as Handle
 from functools import cache
@@ -95,12 +95,9 @@ class Windows(System):
             raise OSError(errno.EBUSY, "another process has it open, and Windows does not say which")
         return found
 
-    def likely_holders(self) -> "Iterator[psutil.Process]":
+    def may_hold(self, process: "psutil.Process") -> bool:
         """Each look goes through every handle of the system, so only Hermes's own kinds of program get one."""
-        import psutil
-
-        named = psutil.process_iter(["name"], "")
-        return (each for each in named if each.info["name"].lower().startswith(("python", "hermes")))
+        return any(Path(word).name.lower().startswith(("python", "hermes")) for word in process.cmdline()[:1])
 
     def write_at_start(self, descriptor: int, data: bytes) -> None:
         os.lseek(descriptor, 0, os.SEEK_SET)
