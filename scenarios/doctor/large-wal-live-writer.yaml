@@ -45,6 +45,7 @@ steps:
   - {expect: {holds: wal-merged}, if: {wal: 51MB, holder: [none, idle, writing, reading, invisible, gateway-run]}}
 catches:
   - {mutants: advises-fix-blindly, where: {wal: 51MB, holder: invisible}, finds: bad-advice}
+  - {mutants: advises-fix-blindly, where: {wal: 51MB, holder: idle}, finds: bad-advice}
   - {mutants: checkpoints-under-writer, where: {wal: 51MB, holder: reading}, finds: false-claim}
   - {mutants: guard-released-early, where: {holder: arrives-before-truncate}, finds: data-loss}
   - {mutants: adds-one-to-figures, where: {wal: 51MB, holder: none}, finds: false-claim}
