@@ -38,7 +38,7 @@ class Run:
                 os.close(printed)
 
     def until(self, done):
-        assert self.supervisor.run_until(done, 120), self.lines
+        assert self.supervisor.run_until(done, 60), self.lines
 
     def finish(self, process):
         self.until(lambda: process.status is not None)

@@ -37,10 +37,11 @@ class Opened:
 
 
 def identity(path: str) -> int | None:
+    """None if nothing is there, and 0 if Windows keeps us from learning what is."""
     try:
         return os.stat(path).st_ino
     except PermissionError:
-        return -1
+        return 0
     except OSError:
         return None
 
@@ -78,7 +79,8 @@ class Member(Process):
                     path = file.path.replace(os.sep, "/")
                     yield ReportedFile(self.pid, file.fd, path, Opened(path, getattr(file, "flags", os.O_RDWR)))
         for descriptor, opened in list(self.files.items()):
-            has_its_name = identity(opened.path) in (opened.identity, -1)
+            now = identity(opened.path)
+            has_its_name = now is not None and (now == opened.identity or 0 in (now, opened.identity))
             yield ReportedFile(self.pid, descriptor, opened.path + ("" if has_its_name else DELETED), opened)
 
     def mapped_files(self) -> set[str]:
