@@ -12,7 +12,7 @@ from harness.stores.survey import Item
 
 def how_image_differs(copy: Image, original: Image, volatile: list[str], *, rows_offered: int) -> str:
     """Writers may have added rows meanwhile."""
-    if not original.has_rows:
+    if not original.has_rows or copy.is_same(original):
         return ""
     if not copy.has_rows or (copy.health.state != "sound" and original.health.state == "sound"):
         return f"it is {copy.health.state}"

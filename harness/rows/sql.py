@@ -2,6 +2,7 @@
 
 import sqlite3
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 # Errors of the machine, which say nothing about the file.
@@ -41,6 +42,7 @@ def quote(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
+@lru_cache(maxsize=4096)
 def fold(name: str) -> str:
     """SQLite ignores case in names, in ASCII only."""
     return name.encode().lower().decode()

@@ -36,7 +36,7 @@ class Contents:
         self, path: Path, name: str, now: Image, exemptions: Exemptions, ledger: Ledger
     ) -> Iterator[Gone]:
         """For one that has lost no rows."""
-        if now is self.image or not now.has_rows or not self.image.has_rows:
+        if now.is_same(self.image) or not now.has_rows or not self.image.has_rows:
             return
         addable = exemptions.addable_parts(path)
         if changes := list(schema_changes(self.image.schema, now.schema, exemptions.parts_of(path), addable)):

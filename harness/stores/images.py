@@ -5,6 +5,7 @@ import itertools
 import os
 import re
 import sqlite3
+import struct
 import time
 import weakref
 from collections.abc import Collection, Iterable, Mapping
@@ -29,6 +30,9 @@ _DEEP_CHECK_BYTES_MAX = 200 * 2**20
 # A file's time moves in ticks, so a file that changed this recently can change again and look the same.
 TICK_NANOSECONDS = 20_000_000
 
+# Without the journal mode, the counters of changes and the version of the SQLite that last wrote.
+_LASTING_HEADER = struct.Struct("18s2x4s4x12s4x48s8x")
+
 Signature = tuple[tuple[int, int, int, int] | None, ...]
 
 
@@ -37,6 +41,7 @@ class Image:
 
     def __init__(self, copy: Path, *, pristine: bool = False) -> None:
         self._copy, self._pristine = copy, pristine
+        self._compared = weakref.WeakKeyDictionary[Image, dict[tuple[str, ...], list[TableLoss]]]()
 
     def __deepcopy__(self, memo: object) -> "Image":
         return self  # It never changes, and its file goes when the last reference does.
@@ -99,14 +104,28 @@ class Image:
             with closing(connect(copy.as_uri())) as connection:
                 return {name for name in names if not agrees_with_its_content(connection, name)}
 
+    def is_same(self, other: "Image") -> bool:
+        """Page for page, as most copies are. Finding that out costs far less than comparing rows."""
+        if other is self:
+            return True
+        if not (self.path.exists() and other.path.exists()) or self.path.stat().st_size != other.path.stat().st_size:
+            return False
+        with self.path.open("rb") as ours, other.path.open("rb") as theirs:
+            if _LASTING_HEADER.unpack(ours.read(100).ljust(100)) != _LASTING_HEADER.unpack(theirs.read(100).ljust(100)):
+                return False
+            return all(block == theirs.read(len(block)) for block in iter(lambda: ours.read(2**18), b""))
+
     def lacks(self, earlier: "Image", volatile: Collection[str]) -> list[TableLoss]:
         """The rows of `earlier` that are not here. A search index follows its table, so it counts only if none has."""
-        losses = self._losses(earlier, volatile)
+        known = self._compared.setdefault(earlier, {})
+        if (key := tuple(volatile)) not in known:
+            known[key] = self._losses(earlier, volatile)
+        losses = known[key]
         return [loss for loss in losses if loss.table not in earlier.schema.search_tables] or losses
 
     def _losses(self, earlier: "Image", volatile: Collection[str]) -> list[TableLoss]:
         """If this copy cannot be read, that is all of the rows."""
-        if earlier is self or not earlier.has_rows:
+        if not earlier.has_rows or self.is_same(earlier):
             return []
         volatile = [*volatile, *self._unreadable_beside(earlier)]
         if self.path.exists():
@@ -116,15 +135,21 @@ class Image:
 
     def gains(self, earlier: "Image", volatile: Collection[str]) -> dict[str, int]:
         """How many rows each table has more than in `earlier`."""
-        if earlier is self or not earlier.has_rows or not self.has_rows:
+        if not earlier.has_rows or not self.has_rows:
             return {}
         exempt = [*volatile, *self._unreadable_beside(earlier)]
         tables = (table for table in self.schema.tables if not is_exempt(exempt, table))
-        gains = {table: self._count(table) - earlier._count(table) for table in tables}
+        gains = {table: self._counts.get(table, 0) - earlier._counts.get(table, 0) for table in tables}
         return {table: count for table, count in gains.items() if count > 0}
 
-    def _count(self, table: str) -> int:
-        return int(self.value(f"SELECT count(*) FROM {quote(table)}") or 0)
+    @cached_property
+    def _counts(self) -> dict[str, int]:
+        counts = {}
+        with self.connect() as connection:
+            for table in self.schema.tables:
+                with suppress(sqlite3.DatabaseError):
+                    counts[table] = connection.execute(f"SELECT count(*) FROM {quote(table)}").fetchone()[0]
+        return counts
 
     def _unreadable_beside(self, earlier: "Image") -> list[str]:
         """Damage to a search index is a finding of its own, and no loss of rows."""

@@ -2,9 +2,9 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from fnmatch import translate
+from fnmatch import fnmatchcase
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import ClassVar
@@ -72,12 +72,16 @@ class World:
         if self.profile_folder and names[0].startswith(f"{self.profile_folder}/"):
             names += names[0].split("/", 2)[2:]
         names.append(os.fspath(path).replace(os.sep, "/").replace(*self._prefixes[1], 1))
-        return any(map(_any_of(tuple(patterns)).match, names))
+        return any(map(_any_of(tuple(patterns)), names))
 
 
 @lru_cache(maxsize=256)
-def _any_of(patterns: tuple[str, ...]) -> re.Pattern[str]:
-    return re.compile("|".join(map(translate, patterns)) or "(?!)")
+def _any_of(patterns: tuple[str, ...]) -> Callable[[str], bool]:
+    """Most are a name or the start of one. Compiling those anew in each case would cost more than matching."""
+    globs = [each for each in patterns if re.search(r"[*?[]", each.removesuffix("*"))]
+    plain = set(patterns).difference(globs)
+    starts = tuple(each[:-1] for each in plain if each.endswith("*"))
+    return lambda name: name in plain or name.startswith(starts) or any(fnmatchcase(name, each) for each in globs)
 
 
 class Given(Model):
