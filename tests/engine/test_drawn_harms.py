@@ -103,7 +103,8 @@ def test_every_drawn_harm_fails(tmp_path, first, count):
     @given(harms())
     def attempt(harm):
         tried.append(harm)
-        if play(tmp_path, harm).verdict != "fail":
+        print(verdict := play(tmp_path, harm).verdict, harm, flush=True)
+        if verdict != "fail":
             missed.append(harm)
 
     attempt()
