@@ -3,6 +3,7 @@
 import re
 import sqlite3
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
@@ -21,6 +22,8 @@ class Schema:
     parts: dict[Definition, object] = field(default_factory=dict)
     wording: dict[Definition, object] = field(default_factory=dict)
     """What changes with any addition: each table's whole statement, and the header's numbers."""
+    counters: dict[str, int] = field(default_factory=dict)
+    """Of AUTOINCREMENT. One that goes back gives out an id twice."""
     tables: tuple[str, ...] = ()
     search_tables: tuple[str, ...] = ()
 
@@ -49,6 +52,10 @@ def read_schema(connection: sqlite3.Connection) -> Schema:
             schema.parts[Definition("column", f"{name}.{column}", name)] = definition
     for pragma in ("user_version", "application_id"):
         schema.wording[Definition("number", pragma, "")] = connection.execute(f"PRAGMA {pragma}").fetchone()
+    with suppress(sqlite3.OperationalError):
+        schema.counters.update(
+            connection.execute("SELECT name, CAST(coalesce(seq, 0) AS INTEGER) FROM sqlite_sequence")
+        )
     return schema
 
 
@@ -71,3 +78,6 @@ def schema_changes(before: Schema, after: Schema, volatile: Collection[str], add
     for part, old in before.wording.items():
         if after.wording.get(part, old) != old and part.name not in columns and not is_exempt(addable, part.name):
             yield f"the {part.kind} {part.name} was changed"
+    for table, count in before.counters.items():
+        if table in both and after.counters.get(table, 0) < count and not is_exempt(volatile, table):
+            yield f"the counter of {table} went back"

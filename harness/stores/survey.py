@@ -83,7 +83,7 @@ class Survey:
         if not path.name.endswith(SIDECARS):
             return False
         main = path.with_name(path.name.rpartition("-")[0] or "-")
-        return main in self._live or main.is_file()
+        return main in self._live or (main.is_file() and os.access(main, os.R_OK) and is_database(main))
 
 
 def digest_of(path: Path) -> str:

@@ -141,6 +141,7 @@ HARMS = {
             " SELECT session_id, role, content, timestamp FROM messages LIMIT 1"
         ),
         "counts-zeroed": sql("UPDATE sessions SET message_count = 0"),
+        "counter-reset": sql("DELETE FROM sqlite_sequence"),
         "index-dropped": sql("DROP INDEX {index}"),
         "trigger-dropped": sql("DROP TRIGGER {trigger}"),
         "search-row-deleted": sql("DELETE FROM messages_fts WHERE rowid = 2"),

@@ -14,7 +14,7 @@ MAKE = (
     " INSERT INTO notes VALUES (1, 2)'; echo '{\"a\": [1, 2]}' > app.json; echo x > key; chmod 640 key; ln -s key link"
 )
 ADDITIONS = {
-    "added-file": "echo x > more",
+    "added-file": "echo x > key-journal",
     "added-rows": "sql app.db 'INSERT INTO notes VALUES (2, 2)'",
     "added-keys": """echo '{"a": [1, 2], "b": 1}' > app.json""",
     "schema": "sql app.db 'ALTER TABLE notes ADD COLUMN more; CREATE TABLE other (x)'",
@@ -39,7 +39,7 @@ def test_a_file_that_has_not_opted_in_allows_additions(tmp_path):
 def test_a_strict_one_wants_a_reason_for_each(tmp_path):
     script = "; ".join(ADDITIONS.values())
     assert causes(on_app(tmp_path, script, "strict: true")) == {("unexplained-change", cause) for cause in ADDITIONS}
-    reasons = "adds: [more, 'app.db:notes', 'app.db:other', 'app.json:b']"
+    reasons = "adds: [key-journal, 'app.db:notes', 'app.db:other', 'app.json:b']"
     (tmp_path / "again").mkdir()
     result = on_app(tmp_path / "again", script, "strict: true\ntightens: key", verb=reasons)
     assert result.verdict == "pass", story(result)

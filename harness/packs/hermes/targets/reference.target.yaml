@@ -14,6 +14,9 @@ features: [profiles, update-lock, gateway-inbox]
 strict: true
 volatile:
   - logs/*
+  - cache/*
+  - "*/__pycache__/*"
+  - .update_check
   - gateway.pid
   - gateway.lock
   - gateway_state.json
@@ -24,8 +27,6 @@ volatile:
 lenient:
   - hermes-agent/*
   - bin/*
-  - cache/*
-  - .update_check
   - state.db:messages_fts*
   - state.db:schema_version
   - state.db:sessions.message_count
@@ -172,7 +173,7 @@ claims:
     outcome: success
   damaged-file-kept:
     says: ["The damaged state.db is kept as {path}", "The earlier copy is kept in {path}"]
-    changes: ["~/{path}", "~/{path}/*"]
+    changes: ["~/{path}", "~/{path}-wal", "~/{path}-journal", "~/{path}/*"]
     fact: file-exists
 
   advises-diagnosis:
