@@ -4,6 +4,8 @@ import time
 from collections.abc import Callable, Iterator
 from typing import TypeVar
 
+from hermes_core.system import native
+
 T = TypeVar("T")
 
 BRIEF_SECONDS = 2.5
@@ -14,9 +16,10 @@ def attempts(seconds: float = BRIEF_SECONDS) -> Iterator[bool]:
     """Yields once per attempt, True for the last. It adds up its pauses, so a change of clock cannot affect it."""
     pause = _PAUSE_FIRST
     while seconds > 0:
+        began = native.retry_clock()
         yield False
+        seconds -= native.retry_clock() - began + pause
         time.sleep(pause)
-        seconds -= pause
         pause = min(2 * pause, _PAUSE_MAX)
     yield True
 

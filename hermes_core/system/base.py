@@ -97,6 +97,10 @@ class System(ABC):
             time.sleep(POLL_SECONDS)
         return False
 
+    def retry_clock(self) -> float:
+        """Measures the time that a failed attempt takes, where that counts as waiting."""
+        return 0
+
     def waiter(self, folder: Path) -> Wait:
         """Its result sleeps until a file may have arrived in the folder, or a request to stop."""
         return lambda seconds: time.sleep(seconds or POLL_SECONDS)

@@ -9,6 +9,7 @@ import shutil
 import signal
 import stat
 import sys
+import time
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from ctypes import c_void_p as Handle
@@ -138,6 +139,10 @@ class Windows(System):
             _winapi.CloseHandle(event)
         with suppress(psutil.Error):
             psutil.Process(pid).resume()  # A suspended process cannot act on the request.
+
+    def retry_clock(self) -> float:
+        """SQLite itself retries a refused open here, for 1.4 seconds each time."""
+        return time.monotonic()
 
     def waiter(self, folder: Path) -> Wait:
         stop = _kernel.CreateEventW(None, False, False, _stop_event(os.getpid()))
