@@ -182,7 +182,8 @@ def test_a_daemon_ends_with_the_harness_even_while_frozen(case, how):
             run.until((case / "pid").exists)
             run.supervisor.freeze()
             print(flush=True)
-            time.sleep(600)
+            for _ in range(60000):  # A signal that comes just before one long sleep would not end it.
+                time.sleep(0.01)
     """
     command = [sys.executable, "-c", textwrap.dedent(script), case, DAEMON]
     options = {"cwd": Path(__file__).parents[2], "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}

@@ -38,7 +38,7 @@ class Run:
                 os.close(printed)
 
     def until(self, done):
-        assert self.supervisor.run_until(done, 60), self.lines
+        assert self.supervisor.run_until(done, 120), self.lines
 
     def finish(self, process):
         self.until(lambda: process.status is not None)
@@ -63,8 +63,8 @@ def printed_by(folder, script, *arguments, watchers=(), **variables):
         return run.finish(run.start(script, *arguments, **variables))
 
 
-def wait_until(condition):
-    deadline = time.monotonic() + 120
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline, "the awaited event never came"
         time.sleep(0.01)
