@@ -129,6 +129,12 @@ def test_a_program_behaves_as_it_does_unwatched(case, tmp_path):
         with zipfile.ZipFile("d/z", "w") as archive:
             archive.write("a")
         show(lambda: (zipfile.ZipFile(shutil.copy("d/z", "z")).read("a"), shutil.rmtree("d"), sorted(os.listdir())))
+        class Flags(int):
+            pass
+        os.close(os.open("a", Flags(os.O_RDWR)))
+        with open("z", "wb") as log:
+            show(lambda: subprocess.run([sys.executable, "-c", "print(end='logged')"], stdout=log).returncode)
+        show(lambda: open("z").read())
         class Keeper:
             remove = os.remove
         show(lambda: (Keeper().remove("a"), io.open is open, signal.getsignal(signal.SIGTERM), sys.stdout.isatty()))

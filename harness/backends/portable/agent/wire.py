@@ -17,8 +17,19 @@ _VERSION = 2  # Of marshal's format. The two ends may be different Pythons.
 
 
 def pack(secret: str, message: dict[str, Any]) -> bytes:
-    body = marshal.dumps(message, _VERSION)
+    body = marshal.dumps(_plain(message), _VERSION)
     return secret.encode() + len(body).to_bytes(4, "big") + body
+
+
+def _plain(value: Any) -> Any:
+    """marshal refuses subclasses, such as an enum of flags or `subprocess`'s handles."""
+    if isinstance(value, dict):
+        return {name: _plain(each) for name, each in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [_plain(each) for each in value]
+    if isinstance(value, str):
+        return "".join(value)
+    return int(value) if isinstance(value, int) else value
 
 
 def unpack(secret: str, received: bytes) -> dict[str, Any] | None:
