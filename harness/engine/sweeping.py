@@ -92,7 +92,8 @@ class _SweptWorld(Workspace):
 
     def is_unsteady(self, path: str) -> bool:
         # Git and uv do not make quite the same calls in every run, but what they write is no data.
-        return self._main.inventory.exemptions.covers(self.home / path)
+        exemptions = self._main.inventory.exemptions
+        return exemptions.covers(self.home / path) or exemptions.routine.covers(self.home / path)
 
     def strikes(self, process: Process) -> bool:
         """Never the harness's own client."""

@@ -19,7 +19,8 @@ matrix:
     export: {verb: sessions export}
     recover: {verb: sessions recover, first: {damage: index-page}}
     config: {verb: config set, with: {key: display.skin, value: plain}}
-    gateway: {verb: gateway run, recover: {run: gateway run}}
+    # A message that a power cut has torn was never acknowledged, and the next gateway sets it aside.
+    gateway: {verb: gateway run, changes: gateway/rejected/*, recover: {run: gateway run}}
     noop-update:
       verb: update
       origin: unchanged
@@ -47,6 +48,7 @@ steps:
   - $command.first
   - sweep: $command.verb
     with: $command.with
+    changes: $command.changes
     faults: $fault.faults
     disk: $fault.disk
     states: $states
