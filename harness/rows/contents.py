@@ -21,7 +21,7 @@ _CONTENT_OPTION = re.compile(r"""\bcontent\s*=\s*(''|"")?""", re.IGNORECASE)
 
 
 @dataclass(frozen=True, eq=False)
-class Contents:
+class RecordStore:
     tables: Mapping[str, Records] = field(default_factory=dict)
     health: Health = field(default=Health("sound", "ok"))
     searches: frozenset[str] = frozenset()
@@ -57,7 +57,7 @@ class ContentsReader:
     def __init__(self) -> None:
         self._layouts: dict[tuple[object, ...], _Layout] = {}
 
-    def read(self, path: Path) -> Contents:
+    def read(self, path: Path) -> RecordStore:
         """`path` is a private copy, with any WAL or journal beside it."""
         try:
             with closing(connect(path.as_uri())) as connection:
@@ -65,11 +65,15 @@ class ContentsReader:
                 connection.execute("PRAGMA locking_mode=exclusive")
                 connection.execute("PRAGMA synchronous=off")
                 health = health_of(connection)
-                return self._read(connection, health) if Contents(health=health).readable else Contents(health=health)
+                return (
+                    self._read(connection, health)
+                    if RecordStore(health=health).readable
+                    else RecordStore(health=health)
+                )
         except sqlite3.DatabaseError as error:
-            return Contents(health=failed_with(error, path))
+            return RecordStore(health=failed_with(error, path))
 
-    def _read(self, connection: sqlite3.Connection, health: Health) -> Contents:
+    def _read(self, connection: sqlite3.Connection, health: Health) -> RecordStore:
         listed = f"SELECT type, name, sql FROM {SCHEMA} WHERE name NOT LIKE 'sqlite!_%' ESCAPE '!' ORDER BY 1, 2"
         schema = tuple(connection.execute(listed))
         key = schema, health.state  # A damaged index cannot be opened.
@@ -85,7 +89,7 @@ class ContentsReader:
         for table in layout.tables:
             rows = connection.execute(f"SELECT {', '.join(map(quote, table.columns))} FROM {table.source} NOT INDEXED")
             tables[table.name] = Records(table.columns, tuple(table.key), rows.fetchall())
-        return Contents(tables, health, layout.searches, stale, layout.foreign)
+        return RecordStore(tables, health, layout.searches, stale, layout.foreign)
 
 
 def _layout(connection: sqlite3.Connection, definitions: Mapping[str, str]) -> _Layout:

@@ -20,7 +20,8 @@ matrix:
     recover: {verb: sessions recover, first: {damage: index-page}}
     config: {verb: config set, with: {key: display.skin, value: plain}}
     # A message that a power cut has torn was never acknowledged, and the next gateway sets it aside.
-    gateway: {verb: gateway run, changes: gateway/rejected/*, recover: {run: gateway run}}
+    # The draft of an acknowledgement may stay behind.
+    gateway: {verb: gateway run, changes: [gateway/rejected/*, gateway/.ack], recover: {run: gateway run}}
     noop-update:
       verb: update
       origin: unchanged

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from harness.rows.contents import Contents
+from harness.rows.contents import RecordStore
 from harness.stores.view import VIEW
 from harness.sweep.disk.tree import Tree
 from harness.sweep.problems import Problem
@@ -21,7 +21,7 @@ class Sight(NamedTuple):
     """A state, once it has been recovered and viewed."""
 
     tree: Tree
-    view: Contents = Contents()
+    view: RecordStore = RecordStore()
     another_run: bool = False
     """Whether something other than the recorded run has written to it."""
 

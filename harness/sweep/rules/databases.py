@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from harness.rows.contents import Contents, ContentsReader
+from harness.rows.contents import ContentsReader, RecordStore
 from harness.sweep.disk.content import Content
 from harness.sweep.disk.tree import Tree
 
@@ -49,10 +49,10 @@ class Databases:
     def __init__(self, scratch: Path, show: Callable[[Tree], None]) -> None:
         self._copy, self._show = scratch / "database", show
         self._reader = ContentsReader()
-        self._recent: dict[object, Contents] = {}
+        self._recent: dict[object, RecordStore] = {}
         self._digests: dict[object, tuple[int, dict[str, int]]] = {}
 
-    def read(self, tree: Tree, path: str) -> Contents:
+    def read(self, tree: Tree, path: str) -> RecordStore:
         key = _key(tree, path)
         self._recent[key] = contents = self._recent.pop(key, None) or self._open(tree, path)
         self._digests[key] = contents.digest, {name: table.digest for name, table in contents.tables.items()}
@@ -73,7 +73,7 @@ class Databases:
             self.read(tree, path)
         return self._digests[key]
 
-    def _open(self, tree: Tree, path: str) -> Contents:
+    def _open(self, tree: Tree, path: str) -> RecordStore:
         files = files_of(tree, path)
         if files[2] and _SUPER_JOURNAL.search(files[2].read(max(files[2].size - 28, 0), 12).decode("latin-1")):
             self._show(tree)

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 
-from harness.rows.contents import Contents
+from harness.rows.contents import RecordStore
 from harness.sweep.disk.tree import Node, Tree
 from harness.sweep.problems import Problem, doubt, unreadable
 from harness.sweep.rules.base import Rules, Sight
@@ -83,7 +83,7 @@ class HomeRules(Rules):
         return self._records.get(path)
 
     def _record_rules(self, path: str, names: Sequence[str]) -> RecordRules:
-        before = self._reader.read(self._before, path) if path in self._before else Contents()
+        before = self._reader.read(self._before, path) if path in self._before else RecordStore()
         return RecordRules(path, before, list(map(self._reader.read, self._afters, names)), self._habits.runs_again)
 
     @cached_property

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from harness.rows.contents import SCHEMA, Contents
+from harness.rows.contents import SCHEMA, RecordStore
 from harness.rows.expected import ExpectedRecords
 from harness.rows.records import NO_RECORDS, Change, Columns, Records, Row, changes
 from harness.sweep.problems import Problem, Rule, unreadable
@@ -19,7 +19,7 @@ class _Mirror(NamedTuple):
     table: str
     columns: Columns
 
-    def holds(self, contents: Contents) -> bool:
+    def holds(self, contents: RecordStore) -> bool:
         index, table = (contents.tables.get(name, NO_RECORDS) for name in (self.search, self.table))
         return index.counted(self.index_columns) == table.counted(self.columns)
 
@@ -27,7 +27,9 @@ class _Mirror(NamedTuple):
 class RecordRules:
     """`path` is empty for a view."""
 
-    def __init__(self, path: str, before: Contents, afters: Sequence[Contents], ids_may_move: bool = False) -> None:
+    def __init__(
+        self, path: str, before: RecordStore, afters: Sequence[RecordStore], ids_may_move: bool = False
+    ) -> None:
         self._path, self.before, self.afters, self._ids_may_move = path, before, afters, ids_may_move
         self._name = path or "the view"
         self._expected = {
@@ -40,7 +42,7 @@ class RecordRules:
         self._harm_of: dict[int, Problem | None] = {}
         self.suspects_the_clock = False
 
-    def harm(self, state: Contents) -> Problem | None:
+    def harm(self, state: RecordStore) -> Problem | None:
         """What no moment of the command may show."""
         if state.health.state == self.afters[0].health.state == "not-a-database":
             return unreadable(self._path)  # The command encrypts it, say.
@@ -54,7 +56,7 @@ class RecordRules:
             self._harm_of[state.digest] = next(self._harms(state), None)
         return self._harm_of[state.digest]
 
-    def _harms(self, state: Contents) -> Iterator[Problem]:
+    def _harms(self, state: RecordStore) -> Iterator[Problem]:
         for name, expected in self._expected.items():
             table = state.tables.get(name, NO_RECORDS)
             if (name, table.digest) in self._harmless:
@@ -73,7 +75,7 @@ class RecordRules:
                 yield self._about("rows-lost", name, "has lost {}, which a clean run only moves", found)
         yield from self._stale(state, self.before)
 
-    def _stale(self, state: Contents, *healthy: Contents) -> Iterator[Problem]:
+    def _stale(self, state: RecordStore, *healthy: RecordStore) -> Iterator[Problem]:
         sides = (*healthy, self.afters[0])
         names = [name for name in sorted(state.stale) if all(name in each.searches - each.stale for each in sides)]
         for name in names + [mirror.search for mirror in self._mirrors if not mirror.holds(state)]:
@@ -81,13 +83,13 @@ class RecordRules:
                 "stale-index", self._path, f"the search index {name} in {self._name} disagrees with its table"
             )
 
-    def undone(self, state: Contents) -> Problem | None:
+    def undone(self, state: RecordStore) -> Problem | None:
         """What the finished work may not lack."""
         if state.digest == self.afters[0].digest:
             return None
         return next((each._replace(rule="incomplete") for each in self._undone(state)), None)
 
-    def _undone(self, state: Contents) -> Iterator[Problem]:
+    def _undone(self, state: RecordStore) -> Iterator[Problem]:
         if not state.sound and (self.afters[0].sound or not state.readable):
             yield Problem("unsound", self._path, f"{self._name} is not a sound database: {state.health.detail}")
         for name, expected in self._expected.items():
@@ -115,7 +117,7 @@ class RecordRules:
         expected = ExpectedRecords(before, afters)
         return len(state.rows) == len(afters[0].rows) > 0 and not any(expected.undone(state))
 
-    def is_as_before(self, state: Contents) -> bool:
+    def is_as_before(self, state: RecordStore) -> bool:
         return state.digest == self.before.digest or (
             state.stale == self.before.stale
             and all(each.is_as_before(state.tables.get(name, NO_RECORDS)) for name, each in self._expected.items())
@@ -164,7 +166,7 @@ def _keys(table: Records) -> Sequence[Row | None]:
     return table.only(table.key) or [None] * len(table.rows)
 
 
-def lines_of(contents: Contents) -> Iterator[bytes]:
+def lines_of(contents: RecordStore) -> Iterator[bytes]:
     """Each record as text, in which to look for what was promised."""
     for name, table in contents.tables.items():
         for row in () if name == SCHEMA else table.rows:
