@@ -1,8 +1,9 @@
 #!/bin/sh
 # Shows one entry of docs/findings.md. The program must be on PATH.
 #
-#   docs/findings/show.sh NAME           sweeps it
-#   docs/findings/show.sh NAME --real    shows the fault without the harness, in a scratch folder
+#   docs/findings/show.sh NAME              sweeps it
+#   docs/findings/show.sh NAME --real       shows the fault without the harness, in a scratch folder
+#   docs/findings/show.sh NAME --confirm    cuts the power to it on real file systems, in a virtual machine
 set -euf
 name=${1:?give the name of an entry in docs/findings.md}
 mode=${2:-}
@@ -50,12 +51,12 @@ git-config)
 sed)
     seq 3 > list
     set -- sed -i s/1/one/ list
-    file=list faults=calls options="--disk posix"
+    file=list faults=calls
     ;;
 dotenv)
     printf 'A=1\nB=2\n' > .env
     set -- dotenv set A 3
-    file=.env faults=calls options="--disk posix"
+    file=.env faults=calls
     ;;
 sqlite3)
     sqlite3 db 'create table t(id integer primary key, x); insert into t values (1, 1)'
@@ -73,7 +74,11 @@ sqlite-utils)
     ;;
 esac
 
-if [ "$mode" != --real ]; then
+if [ "$mode" = --confirm ]; then
+    hermes-harness sweep --home . --faults power --disk posix --out "$scratch/results" -- "$@" > /dev/null || true
+    hermes-harness confirm "$(find "$scratch/results/plans" -type f)"
+    exit
+elif [ "$mode" != --real ]; then
     hermes-harness sweep --home . $options -- "$@"
     exit
 fi

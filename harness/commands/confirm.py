@@ -16,7 +16,7 @@ from harness.sweep.printing import printable
 from harness.sweep.wording import counted
 
 
-@click.command(epilog="Example: hermes-harness confirm results/plans/sweep-power.json")
+@click.command(epilog="Example: hermes-harness confirm results/plans/sweep-power-*.json")
 @click.argument("plan", type=click.Path(path_type=Path))
 @click.option("--disk", type=click.Choice(FILE_SYSTEMS), help="The file system [the plan's; all three for posix].")
 @click.option("--trials", type=click.IntRange(min=1), default=10, metavar="N", help="Runs on each, at most [10].")

@@ -12,7 +12,7 @@ pytestmark = pytest.mark.nightly
 
 IN_THE_GUEST = r"""
 export PATH=/usr/bin:/bin:/usr/sbin:/sbin HOME=/tmp PYTHONPATH=/root:/opt/site PYTEST_DISABLE_PLUGIN_AUTOLOAD=1
-busybox mount -t tmpfs none /tmp
+busybox mount -t tmpfs none /tmp && busybox mount -t tmpfs none /dev/shm
 busybox mount -t 9p -o ro,trans=virtio,cache=loose project /root
 busybox ip link set lo up
 exec > /dev/vport*p1 2>&1

@@ -21,7 +21,7 @@ _SLOWDOWN = 20  # What emulation may cost, for the time limit.
 _HOME_MAX = DISK_BYTES // 4
 _MOMENTS = {
     "start": "while the command ran",
-    "call": "after {}",
+    "call": "some time after {}",
     "line": "after it printed “{}”",
     "exit": "after its exit",
     "commit": "after its exit",
@@ -100,6 +100,7 @@ def _confirm(
                 progress(f"{file_system}: trial {number} of {trials}; {len(examiner.judged)} states so far")
                 trial = bench.run(image, f"result = preloaded.perform(around, *{given!r}, {number - 1})", seconds)
                 if damaged := examiner.worst(list(bench.cuts(trial, number)), trial.result):
+                    progress(f"{file_system}: {damaged.problems[0].message}")
                     break
             doubts = {
                 each.message: None for problems in examiner.judged.values() for each in problems if not each.certain
