@@ -39,6 +39,6 @@ def _load(name: str) -> Backend:
         from harness.backends.portable.windows import Windows
 
         return Windows()
-    from harness.backends.portable.posix import Posix
+    from harness.backends.portable.posix import PortablePosix
 
-    return Posix()
+    return PortablePosix()

@@ -1,6 +1,7 @@
 """Reads a repository that the target may be using."""
 
 import os
+import re
 import subprocess
 from contextlib import suppress
 from pathlib import Path
@@ -27,8 +28,10 @@ def head(repository: Path | None) -> str:
     if repository is None:
         return ""
     folder = repository / ".git" if (repository / ".git").is_dir() else repository
-    with suppress(OSError):
-        return (folder / (folder / "HEAD").read_text().removeprefix("ref:").strip()).read_text().strip()
+    with suppress(OSError, ValueError):  # A power cut can leave either file full of zeros.
+        commit = (folder / (folder / "HEAD").read_text().removeprefix("ref:").strip()).read_text().strip()
+        if re.fullmatch("[0-9a-f]{40,64}", commit):
+            return commit
     return git(repository, "rev-parse", "HEAD")
 
 

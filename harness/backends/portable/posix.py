@@ -108,7 +108,7 @@ class PosixFamily(Family):
         self._tell_reaper("")
 
 
-class Posix(Portable):
+class PortablePosix(Portable):
     abilities = Portable.abilities | {"replace open files"}
     family = PosixFamily
 

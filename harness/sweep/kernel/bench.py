@@ -34,13 +34,13 @@ _MKFS = {
 }
 
 
-class Image(NamedTuple):
+class DiskImage(NamedTuple):
     file_system: str
     content: Content
 
 
 class Trial(NamedTuple):
-    start: Image
+    start: DiskImage
     epochs: list[Epoch]
     result: Any
 
@@ -61,16 +61,16 @@ class Bench:
         self.mounts = 0
         """How many cut disks have been mounted."""
 
-    def prepare(self, file_system: str, tree: Tree) -> Image:
+    def prepare(self, file_system: str, tree: Tree) -> DiskImage:
         """A new file system that holds the tree in its folder `home`."""
         if file_system not in self._blank:
             self._blank[file_system] = _make_file_system(file_system, self._scratch / "blank")
         _put(self._blank[file_system], self._scratch / "logged")
         self._ask("prepare", file_system=file_system, tree=self._codec.encode(tree))
         self._read_log()
-        return Image(file_system, load(str(self._scratch / "logged")))
+        return DiskImage(file_system, load(str(self._scratch / "logged")))
 
-    def run(self, start: Image, code: str, seconds: float = 0) -> Trial:
+    def run(self, start: DiskImage, code: str, seconds: float = 0) -> Trial:
         """The code runs in `home`, with `around`, a `guest.Surroundings`, and may leave JSON in `result`."""
         _put(start.content, self._scratch / "logged")
         result = self._ask("run", seconds, file_system=start.file_system, code=code)

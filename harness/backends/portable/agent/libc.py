@@ -41,7 +41,7 @@ def _transfer(op: str) -> tuple[Any, ...]:
     return c_ssize_t, (c_int, c_void_p, c_size_t, c_int64), describe
 
 
-class Convention:
+class LibcConvention:
     CALLS: dict[str, tuple[Any, ...]] = {  # noqa: RUF012
         "open": (c_int, (c_char_p, c_int, c_int), lambda name, flags, _: opening(paths.of_name(name), flags)),
         "close": (c_int, (c_int,), lambda descriptor: on_handle("close", "close", descriptor)),

@@ -17,9 +17,9 @@ if TYPE_CHECKING:
     from typing import Any
 
 if sys.platform == "win32":
-    from .win32 import Convention
+    from .win32 import Win32Convention as Convention
 else:
-    from .libc import Convention
+    from .libc import LibcConvention as Convention
 
 _SET_SYSTEM_CALL, _GET_SYSTEM_CALL = 16, 17
 _RETRY_SECONDS = 0.005

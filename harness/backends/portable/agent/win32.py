@@ -76,7 +76,7 @@ def _closing(handle: int) -> Call:
     return on_handle("close", "close", handle)
 
 
-class Convention:
+class Win32Convention:
     CALLS: dict[str, tuple[Any, ...]] = {  # noqa: RUF012
         "CreateFileW": (c_ssize_t, (c_wchar_p, c_uint32, c_uint32, c_void_p, c_uint32, c_uint32, c_void_p), _create),
         "CloseHandle": (c_int, (c_ssize_t,), _closing),
