@@ -29,7 +29,7 @@ _MOMENTS = {
 }
 
 
-class Sighting(NamedTuple):
+class DamagedState(NamedTuple):
     tree: Tree
     problems: list[Problem]
     when: str
@@ -40,7 +40,7 @@ class Confirmation(NamedTuple):
     kernel_version: str
     trials: int
     states: int
-    damaged: Sighting | None
+    damaged: DamagedState | None
     doubts: list[str]
 
 
@@ -49,13 +49,13 @@ class _Examiner:
         self._options, self._judge = options, judge
         self.judged: dict[object, list[Problem]] = {}
 
-    def worst(self, sightings: list[Sighting], marks: list[tuple[str, str]]) -> Sighting | None:
+    def worst(self, sightings: list[Sighting], marks: list[tuple[str, str]]) -> DamagedState | None:
         if unharmed := self._examine(sightings[-1], marks):
             message = unharmed.problems[0].message
             raise CannotJudge(f"the command does other work in the virtual machine: with no power cut, {message}")
         return next(filter(None, (self._examine(each, marks) for each in sightings)), None)
 
-    def _examine(self, sighting: Sighting, marks: list[tuple[str, str]]) -> Sighting | None:
+    def _examine(self, sighting: Sighting, marks: list[tuple[str, str]]) -> DamagedState | None:
         """At the last moment at which a cut leaves it, when the most has been promised."""
         passed, promises = marks[: sighting.last_marks], list[Promise]()
         for kind, text in passed:
@@ -67,7 +67,7 @@ class _Examiner:
             self.judged[key] = self._judge.problems(sighting.tree, promises, another_run=True)
         certain = [problem for problem in self.judged[key] if problem.certain]
         kind, text = passed[-1]
-        return Sighting(sighting.tree, certain, _MOMENTS[kind].format(text)) if certain else None
+        return DamagedState(sighting.tree, certain, _MOMENTS[kind].format(text)) if certain else None
 
 
 def confirm(
