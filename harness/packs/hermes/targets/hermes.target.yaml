@@ -23,7 +23,7 @@ volatile:
 writers_change: [state.db:sessions.message_count, state.db:sessions.tool_call_count]
 adds: ["*.lock"]
 tightens: ["*state.db", "*.env", "*auth.json"]
-leftovers: [state-snapshots/*, hermes-agent/.git/*, hermes-agent/.update-incomplete]
+leftovers: [state-snapshots/*, hermes-agent/.git/*, hermes-agent/.update-incomplete, hermes-agent/venv/.tmp*]
 lenient:
   - hermes-agent/*
   - bin/*

@@ -39,6 +39,9 @@ leftovers:
   - "*.hermes-core-*.partial*"
   - state-snapshots/*
   - hermes-agent/.git/*
+  - hermes-agent/venv/.tmp*
+  - plugins/*  # Like the next, it is put in place before the line that announces it.
+  - state.db.damaged-*
   - .hermes-update-in-progress
   - .unfinished-update.json
 retention: {pre-update: 3}
