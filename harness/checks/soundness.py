@@ -7,6 +7,8 @@ from harness.checks.base import Doubt, Finding, Remark
 from harness.history import Armed, Damaged, Fired, History, Note, Refused, Started, Trouble, Wrote
 from harness.targets.model import TargetFile
 
+OWN_WRITER = "own/writer"
+"""Fires when a writer starts that saves through the target's own storage code."""
 _LOCKED_OUT = re.compile(r"\b(locked|locking protocol|busy)\b", re.IGNORECASE)
 
 
@@ -18,7 +20,7 @@ def check_soundness(history: History, target: TargetFile) -> Iterator[Finding]:
         if armed.name not in fired:
             yield (Remark if armed.optional else Doubt)(f"{armed.text} never happened")
     yield from _check_writers(history)
-    if not troubles and not any(history.of(Started)):
+    if not troubles and not any(history.of(Started)) and OWN_WRITER not in fired:
         yield Doubt("the target never ran")
     yield from (Remark(note.text) for note in history.of(Note))
 

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from harness.engine.command import Command
+from harness.engine.interlude import obstacle_made_by_hand
 from harness.engine.stage import Stage
 from harness.facts.base import FACTS
 from harness.history import Claimed, Expected, Followed, Note, Step, Trouble
@@ -107,7 +108,7 @@ def _request(stage: Stage, source: Command, claimed: Claimed) -> Request | None:
 
 def _do_first(stage: Stage, first: Collection[str]) -> bool:
     if "lift-faults" in first:
-        if obstacle := stage.setting.given.lasting_obstacle():
+        if obstacle := stage.setting.given.lasting_obstacle() or obstacle_made_by_hand(stage):
             stage.history.add(Note(text=f"advice to try again was not followed, as {obstacle}"))
             return False
         stage.faults.lift_all()

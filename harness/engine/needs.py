@@ -23,6 +23,8 @@ def why_not_applicable(script: Script, target: Target, backend: Backend) -> str 
     for verb in filter(None, map(steps.verb_of, script.walk())):
         if target.lacks(verb):
             return f"{name} has no verb `{verb}`"
+    if script.has_only_writers and not target.file.writer:
+        return f"{name} has no `writer`, so writers alone would run none of its code"
     for key in foreign_keys(script, target.file.world):
         return f"{name} has `world: {target.file.world}`, which cannot be given `{key}`"
     for ability in _abilities_needed(script, WORLDS[target.file.world].tool_folders):

@@ -5,23 +5,25 @@ from functools import partial, singledispatch
 from typing import Literal
 
 from harness.backends.events import Process
-from harness.engine.actors.base import Actor
+from harness.checks.soundness import OWN_WRITER
+from harness.engine import user
+from harness.engine.actors.base import Actor, Writer
 from harness.engine.advice import follow_advice
 from harness.engine.cast import Player, client_of
 from harness.engine.command import Command
 from harness.engine.faults.base import Fault
 from harness.engine.faults.damage import damage
+from harness.engine.interlude import SIGNAL_SECONDS, have_taken_the_signal
 from harness.engine.stage import Stage
 from harness.engine.sweeping import sweep
 from harness.errors import CannotJudge
 from harness.facts.base import Values, contradiction
-from harness.history import Damaged, Demanded, Evidence, Expected, Refused, Step
+from harness.history import Damaged, Demanded, Evidence, Expected, Fired, Refused, Step
 from harness.model import Model, parse_seconds
 from harness.scenario import steps
+from harness.scenario.paths import anchored, anchored_values
 from harness.scenario.steps import TARGET, Expectations, Steps
 from harness.world.model import DEFAULT_PROFILE
-
-_SIGNAL_SECONDS = 30
 
 
 def perform_all(stage: Stage, script: Steps) -> None:
@@ -65,12 +67,15 @@ def record_expectations(stage: Stage, expect: Expectations, command: Command | N
             stage.history.add(Demanded(command=name, demand=demand, value=value))
     for statement in expect.holds:
         profile = statement.get("profile", command.profile if command else DEFAULT_PROFILE)
-        values = (command.values if command else {}) | stage.witness.settle_values(statement, profile)
+        stated = anchored_values(stage.witness.settle_values(statement, profile), stage.setting.world, profile)
+        values = (command.values if command else {}) | stated
         look = partial(stage.witness.observe, statement["fact"], values, profile, command)
         if "within" in statement:
             _wait_until_true(stage, statement["fact"], values, look, parse_seconds(statement["within"]))
         evidence = look()
         stage.history.add(Expected(command=name or "", fact=statement["fact"], values=values, evidence=evidence))
+    for text in expect.shell:
+        user.check(text, stage)
 
 
 def _wait_until_true(stage: Stage, fact: str, values: Values, look: Callable[[], Evidence], seconds: float) -> None:
@@ -85,7 +90,7 @@ def _wait_until_true(stage: Stage, fact: str, values: Values, look: Callable[[],
 def _sweep(step: steps.Sweep, stage: Stage) -> None:
     fault = {"kill": "a kill", "power": f"a power cut on {step.disk}", "errno": "an error"}[step.faults]
     _tell(stage, f"run `{step.sweep}`, with {fault} at each point", step.profile)
-    sweep(step, stage, perform_all)
+    sweep(anchored(step, stage.setting.world), stage, perform_all)
 
 
 @perform.register
@@ -114,14 +119,18 @@ def _start(step: Actor, stage: Stage) -> None:
         stage.faults.inject(fault)
     if handle := step.windows_handle():
         stage.faults.declared_handles[step.name] = handle
-    stage.cast.start(step)
+    world = stage.setting.world
+    stage.cast.start(anchored(step, world, world.homes[step.profile]))
+    is_own = isinstance(step, Writer) and not step.uses_plain_sql()
+    if is_own and stage.setting.target.writer(world, step.profile, step.start):
+        stage.history.add(Fired(name=OWN_WRITER, text=f"{step.name} runs the target's code"))
 
 
 @perform.register
 def _inject(step: Fault, stage: Stage) -> None:
     _tell(stage, step.describe())
     stage.inventory.disturbed()
-    stage.faults.inject(step)
+    stage.faults.inject(anchored(step, stage.setting.world))
 
 
 @perform.register
@@ -132,7 +141,8 @@ def _lift(step: steps.Lift, stage: Stage) -> None:
 
 @perform.register
 def _at(step: steps.At, stage: Stage) -> None:
-    stage.triggers.arm(step, partial(perform_all, stage, step.do))
+    at = anchored(step.at, stage.setting.world)
+    stage.triggers.arm(step.model_copy(update={"at": at}), partial(perform_all, stage, step.do))
 
 
 def _commands(stage: Stage, name: str) -> list[Command]:
@@ -175,11 +185,7 @@ def _signal(stage: Stage, name: str, what: Literal["pause", "resume"]) -> None:
         stage.loop.tracer.signal(process, what)
     if player:
         player.is_pausing = False
-    # A thread that a trigger holds takes the signal only once it is released.
-    free = stage.loop.tracer.unheld()
-    waited = [process for process in processes if process in free]
-    stopped = what == "pause"
-    stage.loop.wait(lambda: all(each.stopped == stopped or each.status is not None for each in waited), _SIGNAL_SECONDS)
+    stage.loop.wait(lambda: have_taken_the_signal(stage, processes, stopped=what == "pause"), SIGNAL_SECONDS)
 
 
 @perform.register
@@ -229,12 +235,25 @@ def _harm(step: steps.Harm, stage: Stage) -> None:
 @perform.register
 def _put(step: steps.Put, stage: Stage) -> None:
     _tell(stage, f"the user writes {step.put}")
-    path = stage.setting.world.root / step.put
-    if not path.resolve().is_relative_to(stage.setting.world.folder):
-        raise CannotJudge(f"{step.put} leads out of the case, through a link")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(step.text, encoding="utf-8")
-    stage.inventory.adopt(path)
+    user.put(step, stage)
+
+
+@perform.register
+def _shell(step: steps.Shell, stage: Stage) -> None:
+    _tell(stage, f"the user runs `{step.shell.strip()}`")
+    user.shell(step, stage)
+
+
+@perform.register
+def _link(step: steps.Link, stage: Stage) -> None:
+    _tell(stage, f"the user makes {step.link} a {'dangling ' if step.dangling else ''}link to {step.to}")
+    user.link(step, stage)
+
+
+@perform.register
+def _commit(step: steps.Commit, stage: Stage) -> None:
+    _tell(stage, f"the {step.repository} gets the commit “{step.commit.strip()}”")
+    user.commit(step, stage)
 
 
 @perform.register

@@ -44,5 +44,5 @@ def edited(checkout: Path) -> set[str]:
 
 
 def differing(repository: Path, old: str, new: str) -> set[str]:
-    names = git(repository, "diff-tree", "-r", "--name-only", "-z", old, new) if old != new else ""
+    names = git(repository, "diff-tree", "-r", "--name-only", "-z", "--merge-base", old, new) if old != new else ""
     return set(filter(None, names.split("\0")))

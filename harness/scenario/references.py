@@ -68,8 +68,8 @@ def _dangling_names(script: Script, given: Given, vocabulary: Vocabulary) -> Ite
         yield from known.check(("schedule", "switches", index, "to"), "process", switch.to or TARGET)
     for index, expectations in enumerate(script.expect):
         yield from known.check_expectations(("expect", index), expectations)
-    if not any(isinstance(step, kinds.Run | kinds.Campaign) for step in kinds.walk(script.steps)):
-        yield ("steps",), "no step runs the target, so there would be nothing to judge"
+    if not any(map(kinds.is_judged, kinds.walk(script.steps))):
+        yield ("steps",), "no step runs the target or starts a writer, so there would be nothing to judge"
 
 
 class _Known:

@@ -36,6 +36,15 @@ Statement = Annotated[
 ]
 
 
+def _checked_command(text: str) -> str:
+    if not text.strip() or "\0" in text:
+        raise ValueError("the command is empty, or holds a NUL character")
+    return text
+
+
+ShellText = Annotated[Text, AfterValidator(_checked_command)]
+
+
 class Expectations(Model):
     """Beyond the two checks that every case gets. They apply to one command, or as a step, to all so far."""
 
@@ -47,6 +56,8 @@ class Expectations(Model):
     never_claims: OneOrMore[str] = ()
     holds: OneOrMore[Statement] = ()
     """Facts that must be true."""
+    shell: OneOrMore[ShellText] = ()
+    """Shell commands that must exit 0. They run like a `shell` step, and are to change nothing."""
 
 
 class Run(Model):
@@ -223,6 +234,34 @@ class Put(Model):
     text: Text = ""
 
 
+class Shell(Model):
+    """Runs a command of the user's in the root home, while all else is paused. It must exit 0."""
+
+    shell: ShellText
+    still_owed: OneOrMore[str] = ()
+    """Globs of files that it harms, and that the target must bring back as they were."""
+    timeout: Seconds | None = None
+
+
+class Link(Model):
+    """Makes a symbolic link. What was in its place is moved to where it leads."""
+
+    link: HomePath
+    to: HomePath
+    dangling: bool = False
+    """Nothing is where it leads, as when a disk is not mounted."""
+
+
+class Commit(Model):
+    """Makes a git commit with this message."""
+
+    commit: ShellText
+    repository: Literal["checkout", "origin"] = Field(default="checkout", alias="in")
+    files: dict[HomePath, Text] = Field(default_factory=dict)
+    """Files of the checkout, with their new text."""
+    removes: OneOrMore[HomePath] = ()
+
+
 class Follow(Model):
     """Does what the last command advised. This happens by itself at the end of a case."""
 
@@ -246,6 +285,9 @@ _PLAIN: dict[str, type[Model]] = {
     "write": Save,
     "damage": Harm,
     "put": Put,
+    "shell": Shell,
+    "link": Link,
+    "commit": Commit,
     "follow": Follow,
     "expect": Expect,
 }
@@ -288,6 +330,11 @@ def nested(step: Model) -> tuple[str, Steps]:
 
 def verb_of(step: Model) -> str | None:
     return step.run if isinstance(step, Run) else step.sweep if isinstance(step, Sweep) else None
+
+
+def is_judged(step: Model) -> bool:
+    """Whether it can run the target's code."""
+    return isinstance(step, Run | Campaign) or (isinstance(step, Start) and step.writes)
 
 
 def walk(steps: Iterable[Model]) -> Iterator[Model]:

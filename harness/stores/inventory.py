@@ -1,7 +1,7 @@
 """What the home must hold, and the audit that takes the whole difference and looks for a reason for each part."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -29,6 +29,7 @@ class Inventory:
     leftovers: Sequence[str] = ()
     is_disturbed: bool = False
     """Whether a fault or a kill may have left work half done."""
+    is_changed_by_hand: bool = False
     _is_fork: bool = False
     _items: dict[Path, list[Item | None]] = field(default_factory=dict)
     """What may be at each path. There is more than one choice after a restore that may or may not have happened."""
@@ -61,10 +62,48 @@ class Inventory:
         self.exemptions.additions.lapse()
         for path in self._walk():
             self.adopt(path)
+        self._owe_live_databases(at=0)
+        self.adopt_snapshots()
+
+    def _owe_live_databases(self, *, at: int) -> None:
         for home in self.world.homes.values():  # If there is none yet, its writes are owed all the same.
             live = Path(os.path.realpath(home / self.database_name))
-            self._databases.setdefault(live, Owed([Contents(self.images.take(live))]))
+            self._databases.setdefault(live, Owed([Contents(self.images.take(live), writes_after=at)]))
+
+    def look(self) -> dict[Path, Item]:
+        """All that is in the user's folder, and is not volatile."""
+        items = ((path, self.survey.item(path)) for path in self._walk(self.world.user_home))
+        return {path: item for path, item in items if item}
+
+    def take_over(
+        self, before: dict[Path, Item], harm: list[Gone], still_owed: Iterable[str], *, at: int
+    ) -> dict[Path, bool]:
+        """Owes what the user has changed since a `look`. Says of each path whether a database's content changed."""
+        world, now = self.world, self.look()
+        links = [path for path, item in now.items() if item.kind == "link" and item != before.get(path)]
+        if links:
+            world.links.update({link: Path(os.path.realpath(link)) for link in links})
+            now = self.look()
+        changed = {}
+        for path in dict.fromkeys([*before, *now]):
+            old, new = (items.get(path, Item("special file")) for items in (before, now))
+            has_other_rows = not old.image.is_same(new.image) if old.image and new.image else old.image != new.image
+            is_changed = has_other_rows or replace(old, image=None) != replace(new, image=None)
+            if is_changed and not world.matches(path, still_owed):
+                changed[path] = has_other_rows
+                self.adopt(path, at=at)
+        self.is_changed_by_hand |= bool(changed)
+        harmed = {gone.path for gone in harm}
+        for copy, home in list(self._snapshots.items()):
+            # What retention has allowed so far stays allowed, whichever newer ones the user has deleted.
+            is_explained = world.name_of(copy.folder) not in harmed and not world.matches(copy.folder, still_owed)
+            if is_explained and copy not in kept_copies(home):
+                del self._snapshots[copy]
+                for path in [path for path in self._items if path.is_relative_to(copy.folder)]:
+                    self.adopt(path, at=at)
+        self._owe_live_databases(at=at)
         self.adopt_snapshots()
+        return changed
 
     def adopt(self, path: Path, *, as_bytes: bool = False, at: int = 0) -> None:
         for each in (self._items, self._databases, self._texts):
@@ -169,8 +208,8 @@ class Inventory:
         is_in_an_old_copy = any(copy.folder in self._items and copy.folder in path.parents for copy in self._snapshots)
         return self.exemptions.covers(path) or (self.exemptions.additions.covers(path) and not is_in_an_old_copy)
 
-    def _walk(self) -> Iterator[Path]:
-        top = self.world.user_home if self.exemptions.is_strict else self.world.root
+    def _walk(self, top: Path | None = None) -> Iterator[Path]:
+        top = top or (self.world.user_home if self.exemptions.is_strict else self.world.root)
         volatile = self.exemptions.volatile
         yield top
         yield from (path for path in self.survey.walk(top, volatile.covers_folder) if not volatile.covers(path))

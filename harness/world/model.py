@@ -43,9 +43,11 @@ class World:
     """The version of the program that the case begins with, if it is the program's own world."""
     pristine_databases: dict[Path, Path] = field(default_factory=dict)
     """For each database, live or in a snapshot, a read-only file outside `folder` with its rows and no WAL."""
+    links: dict[Path, Path] = field(default_factory=dict)
+    """Where each link that the user has made leads. What is there goes by the link's name too."""
 
     def incoming_files(self) -> set[str]:
-        """Those of the checkout that differ in the origin."""
+        """Those of the checkout that the origin has changed."""
         if not self.checkout or not self.origin:
             return set()
         return repositories.differing(self.origin, repositories.head(self.checkout), repositories.head(self.origin))
@@ -62,17 +64,33 @@ class World:
         """Commands run in the user's home folder, and shorten it to `~`."""
         return self.user_home / printed.replace(os.sep, "/").removeprefix("~/")
 
+    def place_of(self, written: str) -> Path:
+        """A scenario's path starts at the root home, or with `~/`."""
+        return self.path_of(written) if written.startswith("~/") else self.root / written
+
     @cached_property
     def _prefixes(self) -> list[tuple[str, str]]:
         return [(f"{self.root.as_posix()}/", ""), (f"{self.user_home.as_posix()}/", "~/")]
 
     def matches(self, path: Path | str, patterns: Iterable[str]) -> bool:
         """A pattern is relative to the root home, to any profile's or to `~`, and its `*` crosses folders."""
+        is_match = _any_of(tuple(patterns))
+        if any(map(is_match, self._names(path))):
+            return True
+        text = os.fspath(path).replace(os.sep, "/")
+        aliases = (
+            link.as_posix() + text.removeprefix(real.as_posix())
+            for link, real in self.links.items()
+            if f"{text}/".startswith(f"{real.as_posix()}/")
+        )
+        return any(is_match(name) for alias in aliases for name in self._names(alias))
+
+    def _names(self, path: Path | str) -> list[str]:
         names = [self.name_of(path)]
         if self.profile_folder and names[0].startswith(f"{self.profile_folder}/"):
             names += names[0].split("/", 2)[2:]
         names.append(os.fspath(path).replace(os.sep, "/").replace(*self._prefixes[1], 1))
-        return any(map(_any_of(tuple(patterns)), names))
+        return names
 
 
 @lru_cache(maxsize=256)
@@ -112,7 +130,7 @@ class Given(Model):
         home = folder / "home"
         home.mkdir()
         environment = prepare_environment(folder, home)
-        write_files(home, self.files)
+        write_files(home, {name.removeprefix("~/"): text for name, text in self.files.items()})
         return World(folder=folder, user_home=home, root=home, homes={DEFAULT_PROFILE: home}, environment=environment)
 
 

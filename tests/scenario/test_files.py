@@ -79,7 +79,7 @@ def test_ordinary_forms_give_the_same_cases(tmp_path, data):
         ("run: doctor", "run: doctor\n    profile: work", 11, "unknown profile 'work'"),
         ("run: doctor", "run: doctor\n    expect: {holds: wal-merge}", 11, "did you mean 'wal-merged'"),
         ("run: doctor", "run: doctor\n    if: {holder: gatway}", 11, "did you mean 'gateway'"),
-        ("  - run: doctor\n", "", 8, "no step runs the target"),
+        ("  - run: doctor\n", "", 8, "nothing to judge (in the cell holder=pinned-reader)"),
         ("$holder", "$holdr", 9, "did you mean 'holder'"),
         ("pinned-reader", "pinned-raeder", 9, "did you mean 'pinned-reader'"),
         ("pinned-reader", "gateway", 7, "repeated"),

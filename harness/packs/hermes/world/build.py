@@ -102,11 +102,12 @@ def _place_databases(
 
 def _write_given_files(given: HermesGiven, root: Path, pristine_databases: dict[Path, Path]) -> None:
     for name, text in given.files.items():
+        path = root.parent / name.removeprefix("~/") if name.startswith("~/") else root / name
         try:
-            write_files(root, {name: text})
+            write_files(path.parent, {path.name: text})
         except (IsADirectoryError, NotADirectoryError, FileExistsError) as error:
             raise UsageError(f"given.files: {name} clashes with a file or folder that the world has") from error
-        pristine_databases.pop(root / name, None)  # What was replaced by text is no database.
+        pristine_databases.pop(path, None)  # What was replaced by text is no database.
 
 
 def _launcher(checkout: Path, program: Program | None) -> Path | None:
