@@ -207,6 +207,8 @@ class Gone(Record):
     """How many rows or keys."""
     copy: str = ""
     """Where a whole copy survives."""
+    writes: list[int] = field(default_factory=list)
+    """For lost writes, the `began_at` of each, or of the first thousand."""
 
 
 @dataclass(kw_only=True)

@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from harness.backends import backend
+from harness.blame import blame
 from harness.checks.judge import Judgement, judge
 from harness.engine.faults.base import Fault
 from harness.engine.needs import why_not_applicable
@@ -92,7 +93,7 @@ def _play(job: Job, given: Given, target: Target, scratch: Path, forgiving: bool
 
 
 def _conclude(result: CaseResult, judgement: Judgement, history: History, given: Given) -> None:
-    result.verdict, result.violations = judgement.verdict, judgement.violations
+    result.verdict, result.violations = judgement.verdict, [blame(each, history) for each in judgement.violations]
     result.reasons, result.notes = judgement.reasons, judgement.notes
     states: list[list[object]] = []
     for swept in history.of(Swept):

@@ -17,6 +17,10 @@ Kind = Literal[
     "hang",
     "expectation",
 ]
+WORSE = "Worse than the baseline allows: "
+"""Begins a detail of a violation."""
+UNMATCHED = "this line looks like a claim, but matches none: "
+"""Begins a note whose rest is a printed line. Reports list such lines once for the whole run."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,8 +38,10 @@ class Violation:
     path: str = ""
     """For a loss, the file. This and the next two let a baseline tell a worse loss from the one that it lists."""
     amount: int = 0
-    """How many rows or keys are lost, where that is the same in every run."""
+    """How many rows, keys or writes are lost, as far as that is the same in every run."""
     copy_survives: bool = False
+    command: str = field(default="", compare=False)
+    """The verb of the command to blame, where the history shows one."""
     known: str = ""
     """The baseline's reason, if it lists this violation."""
 
@@ -86,6 +92,13 @@ class CaseResult:
         return "known" if self.verdict == "pass" and self.violations else self.verdict
 
     @classmethod
+    def missing(cls, case_id: str, reason: str) -> "CaseResult":
+        """For a case of which only the id is left."""
+        scenario, _, cell = case_id.removesuffix("]").partition("[")
+        values = dict(part.partition("=")[::2] for part in cell.split(",") if part)
+        return cls(id=case_id, scenario=scenario, cell=values, verdict="unknown", reasons=[reason])
+
+    @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> "CaseResult":
         violations = [Violation.from_json(each) for each in data["violations"]]
         return cls(**{**data, "violations": violations, "timeline": [Moment(**each) for each in data["timeline"]]})
@@ -117,6 +130,8 @@ class Results:
     mutants: list[str] = field(default_factory=list)
     fixed: list[Fixed] = field(default_factory=list)
     shard: Shard | None = None
+    is_interrupted: bool = False
+    """Then each case that did not finish is there as `unknown`."""
 
 
 def exit_status(cases: Iterable[CaseResult]) -> int:

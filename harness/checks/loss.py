@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from harness.checks.base import Doubt, Finding, runs
-from harness.history import Audited, Gone, History, Trouble
+from harness.history import Audited, Finished, Gone, History, Started, Step, Trouble
 from harness.targets.model import TargetFile
 from harness.verdicts import Violation
 
@@ -15,7 +15,7 @@ def check_loss(history: History, target: TargetFile) -> Iterator[Finding]:
     # A case may be audited more than once. Of each loss, the worst sighting is reported, and the earliest of equals.
     worst: dict[tuple[str, str], Gone] = {}
     for gone in history.of(Gone):
-        if gone.amount > worst.setdefault((gone.what, gone.path), gone).amount:
+        if _size(gone) > _size(worst.setdefault((gone.what, gone.path), gone)):
             worst[gone.what, gone.path] = gone
     # A line whose wording has changed may have announced the file.
     is_reworded = any(run.status is not None and not run.is_recognised for run in runs(history, target).values())
@@ -29,4 +29,21 @@ def check_loss(history: History, target: TargetFile) -> Iterator[Finding]:
             yield replace(found, kind="unexplained-change", amount=gone.amount)
         else:
             copy = f"A whole copy survives in {gone.copy}." if gone.copy else "No whole copy survives in the home."
-            yield replace(found, kind="data-loss", details=(copy,), amount=gone.amount, copy_survives=bool(gone.copy))
+            amount = gone.amount or len(_scripted_places(history).intersection(gone.writes))
+            yield replace(found, kind="data-loss", details=(copy,), amount=amount, copy_survives=bool(gone.copy))
+
+
+def _size(gone: Gone) -> int:
+    return gone.amount or len(gone.writes)
+
+
+def _scripted_places(history: History) -> set[int]:
+    """Those in a step beside which no command runs. How many writes are made anywhere else is up to the scheduler."""
+    places, running, is_in_a_step = set[int](), 0, False
+    for record in history.records:
+        if isinstance(record, Step | Started | Finished):
+            running += isinstance(record, Started) - isinstance(record, Finished)
+            is_in_a_step = isinstance(record, Step) and not running
+        if is_in_a_step:
+            places.add(record.at)
+    return places

@@ -45,7 +45,7 @@ def explore(
         seed=seed,
         seconds=minutes * 60,
         workers=max(1, workers),
-        is_known=reporting.is_known,
+        is_known=lambda result: reporting.is_known(result, seed),
         on_run=running_marks(console()),
     )
     _say_coverage(covered, [subject.name for subject in subjects if subject.name not in covered])

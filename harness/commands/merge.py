@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from harness.errors import UsageError
-from harness.report.reading import locate_histories, read_plans, read_results
+from harness.report.reading import locate_histories, read_plans, read_results, results_file
 from harness.running.reporting import Reporting, raw_reporting_options
 from harness.running.shards import merge_shards
 
@@ -15,8 +15,11 @@ from harness.running.shards import merge_shards
 @click.argument("shards", metavar="DIR...", nargs=-1, required=True, type=click.Path(path_type=Path))
 @raw_reporting_options
 def merge(shards: tuple[Path, ...], out: Path | None, **options: Any) -> int:
-    """Merge the --out folders of `run --shard`. The cases of a missing shard are unknown."""
-    files = [path if path.is_file() else path / "results.json" for path in shards]
+    """Merge the --out folders of `run --shard`. The cases of a missing shard are unknown.
+
+    Given one folder of any run, even a killed one, report on it again, as a --baseline may now judge it.
+    """
+    files = [results_file(path) for path in shards]
     if out and any(out.resolve() == file.parent.resolve() for file in files):
         raise UsageError(f"--out {out} holds one of the shards, which the merge would replace")
     reporting = Reporting.begin(out=out, **options)

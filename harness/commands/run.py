@@ -27,7 +27,7 @@ from harness.running.suite.session import run_tasks
 from harness.scenario.library import choose_cases, find_scenarios
 from harness.scenario.model import Scenario, Tier
 from harness.targets.choice import Choice, resolve, vocabulary
-from harness.verdicts import Results
+from harness.verdicts import CaseResult, Results
 
 
 def _shard(context: click.Context, parameter: click.Parameter, value: str | None) -> tuple[int, int] | None:
@@ -85,6 +85,8 @@ def run(
     cases = choose_cases(found, tier=tier, named=bool(scenarios), tags=tags)
     cases, shard = take_shard(cases, *part) if part else (cases, None)
     jobs = [Job(case=case, choice=choice, seed=seed) for case in cases]
+    plans = {job.case.id: job.plan() for job in jobs}
+    results = Results(target=choice.target, seed=seed, cases=[], mutants=list(choice.mutants), shard=shard)
     with ExitStack() as stack:
         if docker:
             from harness.running.containers.engine import engine_for
@@ -93,14 +95,18 @@ def run(
         else:
             resolve(choice)  # Finds bad usage, and installs a release once, before any worker starts.
             play = partial(run_tasks, machines=machines)
+        keep = stack.enter_context(reporting.collecting(results, plans))
         advance = stack.enter_context(progress(console(), len(jobs)))
         tasks = [Task(job.case.id, [job], keep_history=keep_histories) for job in jobs]
-        outcomes = play(tasks, workers=workers, on_result=lambda _, result: advance(reporting.marked(result)))
-    for outcome in outcomes if docker else ():
-        outcome.repeat += " --docker"
-    results = Results(target=choice.target, seed=seed, cases=outcomes, mutants=list(choice.mutants), shard=shard)
+
+        def finish(task: Task, result: CaseResult) -> None:
+            result.repeat += " --docker" * docker
+            keep(result)
+            advance(reporting.marked(result, seed))
+
+        results.cases = play(tasks, workers=workers, on_result=finish)
     whole = [] if any("[" in name for name in scenarios) else found
-    return reporting.conclude(results, {job.case.id: job.plan() for job in jobs}, _retired_from(whole))
+    return reporting.conclude(results, plans, _retired_from(whole))
 
 
 def _retired_from(found: list[Scenario]) -> IsRetired:

@@ -9,6 +9,8 @@ from harness.stores.images import Image, describe_losses
 from harness.stores.schemas import schema_changes
 from harness.stores.survey import Item
 
+_DIFFERENCES_NAMED = 30
+
 
 def how_image_differs(copy: Image, original: Image, volatile: list[str], *, rows_offered: int) -> str:
     """Writers may have added rows meanwhile."""
@@ -27,16 +29,18 @@ def how_image_differs(copy: Image, original: Image, volatile: list[str], *, rows
 
 def how_copy_differs(scene: Scene, backup: Backup, is_owed: Callable[[Path], bool]) -> str:
     """It has all that is owed, as that was at the start or is now, and nothing that the home never had."""
-    before = scene.window.holdings
-    for path in before:
+    # Every difference is given, so that one which a baseline lists cannot hide another.
+    found = []
+    for path in scene.window.holdings:
         name = path.relative_to(backup.home).as_posix() if path.is_relative_to(backup.home) else ""
         if name and name not in backup.items and is_owed(path) and path.exists():
-            return f"it has no {name}"
+            found.append(f"it has no {name}")
     for name, copy in backup.items.items():
         path = backup.home / name
         if not scene.exemptions.routine.covers(path) and (wrong := _how_item_differs(scene, path, copy)):
-            return f"in its {name}, {wrong}"
-    return ""
+            found.append(f"in its {name}, {wrong}")
+    more = len(found) - _DIFFERENCES_NAMED
+    return "; ".join(found[:_DIFFERENCES_NAMED] + [f"{more} more files are wrong"] * (more > 0))
 
 
 def _how_item_differs(scene: Scene, path: Path, copy: Item) -> str:

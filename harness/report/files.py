@@ -5,26 +5,25 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 
 from harness.errors import UsageError
 from harness.report.html import html_report
 from harness.report.junit import junit_xml
-from harness.verdicts import Results
+from harness.verdicts import CaseResult, Results
 
 FORMAT = 1
+JOURNAL = "unfinished.jsonl"
 
 
 def prepare_folder(folder: Path) -> None:
     """Call it before a run: a bad folder then costs no time, and a run that dies leaves no earlier run's verdict."""
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        for name in ("results.json", "junit.xml", "report.html"):
+    with _writing(folder):
+        for name in ("results.json", "junit.xml", "report.html", JOURNAL):
             (folder / name).unlink(missing_ok=True)
-    except OSError as error:
-        raise UsageError(f"--out {folder}: {error.strerror}") from error
 
 
 def file_stem(case_id: str) -> str:
@@ -35,19 +34,47 @@ def file_stem(case_id: str) -> str:
 
 def write_results(results: Results, folder: Path, plans: Mapping[str, Mapping[str, object]]) -> None:
     """Also sets `plan` on each case that has one in `plans`, and brings its history into the folder."""
-    prepare_folder(folder)
-    try:
+    with _writing(folder):
         for case in results.cases:
-            if case.id in plans:
-                case.plan = f"plans/{file_stem(case.id)}.json"
-                (folder / "plans").mkdir(exist_ok=True)
-                (folder / case.plan).write_text(json.dumps(plans[case.id], indent=2) + "\n")
-            if case.history and os.path.isabs(case.history):
-                (folder / "histories").mkdir(exist_ok=True)
-                source, case.history = case.history, f"histories/{file_stem(case.id)}.jsonl"
-                shutil.copyfile(source, folder / case.history)
+            _save_beside(case, folder, plans.get(case.id))
+        # The journal stays until the results that replace it are whole.
+        draft = folder / "results.json.new"
+        draft.write_text(json.dumps({"format": FORMAT, **asdict(results)}, indent=1) + "\n")
+        draft.replace(folder / "results.json")
+        (folder / JOURNAL).unlink(missing_ok=True)
         (folder / "junit.xml").write_bytes(junit_xml(results, folder))
-        (folder / "results.json").write_text(json.dumps({"format": FORMAT, **asdict(results)}, indent=1) + "\n")
         (folder / "report.html").write_text(html_report(results), encoding="utf-8")
+
+
+def begin_journal(run: Results, selection: Sequence[str], folder: Path) -> None:
+    """A line for the run, then one for each case as it finishes. It is what a killed run leaves."""
+    with _writing(folder):
+        (folder / JOURNAL).write_text(json.dumps({"format": FORMAT, **asdict(run), "selection": selection}) + "\n")
+
+
+def add_to_journal(case: CaseResult, folder: Path, plan: Mapping[str, object] | None) -> None:
+    with _writing(folder):
+        _save_beside(case, folder, plan)
+        with (folder / JOURNAL).open("a") as journal:
+            journal.write(json.dumps(asdict(case)) + "\n")
+
+
+def _save_beside(case: CaseResult, folder: Path, plan: Mapping[str, object] | None) -> None:
+    if plan is not None:
+        case.plan = f"plans/{file_stem(case.id)}.json"
+        (folder / "plans").mkdir(exist_ok=True)
+        (folder / case.plan).write_text(json.dumps(plan, indent=2) + "\n")
+    if case.history and os.path.isabs(case.history):
+        (folder / "histories").mkdir(exist_ok=True)
+        name = f"histories/{file_stem(case.id)}.jsonl"
+        shutil.copyfile(case.history, folder / name)
+        case.history = name
+
+
+@contextmanager
+def _writing(folder: Path) -> Iterator[None]:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        yield
     except OSError as error:
         raise UsageError(f"--out {folder}: {error.strerror}") from error

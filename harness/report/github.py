@@ -4,7 +4,15 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from harness.report.grouping import alike, by_scenario, headline, known_violations, tally_of
+from harness.report.grouping import (
+    UNMATCHED_TITLE,
+    alike,
+    by_scenario,
+    headline,
+    known_violations,
+    tally_of,
+    unmatched_lines,
+)
 from harness.report.story import legible, printable, story
 from harness.verdicts import CaseResult, Results, exit_status
 
@@ -73,6 +81,9 @@ def _blocks(results: Results, folder: Path | None) -> Iterator[str]:
     if known := known_violations(results.cases):
         yield "### Known"
         yield _fenced("\n".join(f"{each.kind} ({each.cause}), {len(ids)} case(s): {each.known}" for each, ids in known))
+    if lines := unmatched_lines(results.cases):
+        yield f"### {UNMATCHED_TITLE}"
+        yield _fenced("\n".join(f"{count:>4} case(s)  {line}" for line, count in lines))
 
 
 # Only in code does GitHub leave text alone: elsewhere it makes links, mentions and emoji even of escaped text.

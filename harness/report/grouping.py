@@ -3,9 +3,11 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from harness.verdicts import CaseResult, Results, Standing, Violation
+from harness.report.wording import folded
+from harness.verdicts import UNMATCHED, CaseResult, Results, Standing, Violation
 
 STANDINGS: tuple[Standing, ...] = ("pass", "known", "fail", "unknown", "not-applicable")
+UNMATCHED_TITLE = "Lines that look like a verdict, and that no claim checks"
 
 
 def tally(counts: Counter[Standing]) -> str:
@@ -19,7 +21,7 @@ def tally_of(cases: Iterable[CaseResult]) -> str:
 def subject(results: Results) -> str:
     mutants = f" with {', '.join(results.mutants)}" if results.mutants else ""
     shard = f", shard {results.shard.index}/{results.shard.count}" if results.shard else ""
-    return f"{results.target}{mutants}, seed {results.seed}{shard}"
+    return f"{results.target}{mutants}, seed {results.seed}{shard}{', interrupted' * results.is_interrupted}"
 
 
 def headline(results: Results) -> str:
@@ -41,6 +43,20 @@ def alike(cases: Iterable[CaseResult], standing: Standing) -> list[list[CaseResu
             causes = frozenset((each.kind, each.cause, bool(each.known)) for each in case.violations)
             groups.setdefault((case.scenario, causes, *case.reasons[:1]), []).append(case)
     return list(groups.values())
+
+
+def unmatched_lines(cases: Iterable[CaseResult]) -> list[tuple[str, int]]:
+    """An example of each line that looks like a claim and matches none, and in how many cases. Commonest first."""
+    examples, counts = dict[str, str](), Counter[str]()
+    for case in cases:
+        lines = [note.removeprefix(UNMATCHED) for note in case.notes if note.startswith(UNMATCHED)]
+        counts.update(list(dict.fromkeys(examples.setdefault(folded(line), line) for line in lines)))
+    return counts.most_common()
+
+
+def own_notes(case: CaseResult) -> list[str]:
+    """Without those that are listed once for the run."""
+    return [note for note in case.notes if not note.startswith(UNMATCHED)]
 
 
 def known_violations(cases: Iterable[CaseResult]) -> list[tuple[Violation, list[str]]]:

@@ -45,7 +45,10 @@ def html_report(results: Results) -> str:
         "in_full": set(_with_full_timelines(groups)),
         "has_story": _has_story,
         "replay_command": lambda case: replay_command(case, Path()),
-        **{each.__name__: each for each in (grouping.tally_of, summary_of, lanes, plots, state_map, grid)},
+        **{
+            each.__name__: each
+            for each in (grouping.tally_of, grouping.own_notes, summary_of, lanes, plots, state_map, grid)
+        },
     }
     return environment.get_template("report.html").render(
         results=results,
@@ -53,6 +56,7 @@ def html_report(results: Results) -> str:
         outcome=_OUTCOMES[exit_status(results.cases)],
         scenarios=sorted(scenarios.items(), key=lambda item: min(map(_urgency, item[1]))),
         sections=sections,
+        unmatched=(grouping.UNMATCHED_TITLE, grouping.unmatched_lines(results.cases)),
         passing=[case for case in results.cases if case.standing == "pass" and _has_story(case)],
     )
 
@@ -62,7 +66,7 @@ def _urgency(case: CaseResult) -> int:
 
 
 def _has_story(case: CaseResult) -> bool:
-    return case.standing in _SECTIONS or (case.standing == "pass" and bool(case.data or case.notes))
+    return case.standing in _SECTIONS or (case.standing == "pass" and bool(case.data or grouping.own_notes(case)))
 
 
 def _with_full_timelines(groups: list[list[CaseResult]]) -> Iterator[str]:

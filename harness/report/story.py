@@ -6,6 +6,7 @@ import shlex
 from collections.abc import Mapping
 from pathlib import Path
 
+from harness.report.grouping import own_notes
 from harness.verdicts import CaseResult
 
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -43,7 +44,7 @@ def story(case: CaseResult, folder: Path | None = None) -> str:
         lines += _labelled("  Known", [violation.known])
     if hidden := len(case.violations[_VIOLATIONS_SHOWN:]):
         lines += ["", f"and {hidden} more"]
-    lines += ["", *_labelled("Unknown", case.reasons), *_labelled("Note", case.notes)]
+    lines += ["", *_labelled("Unknown", case.reasons), *_labelled("Note", own_notes(case))]
     lines += [*_labelled("Repeat", [case.repeat]), *_labelled("Replay", [replay_command(case, folder)])]
     lines += _labelled("History", [os.path.join(folder or "", case.history)] if case.history else [])
     return legible("\n".join(lines).strip("\n"))

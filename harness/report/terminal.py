@@ -11,7 +11,17 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
-from harness.report.grouping import alike, by_scenario, headline, known_violations, tally, tally_of
+from harness.report.grouping import (
+    UNMATCHED_TITLE,
+    alike,
+    by_scenario,
+    headline,
+    known_violations,
+    own_notes,
+    tally,
+    tally_of,
+    unmatched_lines,
+)
 from harness.report.story import printable, story, summary_of
 from harness.verdicts import CaseResult, Results, Standing
 
@@ -88,10 +98,12 @@ def print_results(out: Console, results: Results, folder: Path | None = None) ->
             width = max(map(len, summary))
             out.print(printable("\n".join(f"  {label:<{width}}  {text}" for label, text in summary.items())))
     notes = Counter(
-        f"{case.scenario}: {note}" for case in results.cases if case.verdict == "pass" for note in case.notes
+        f"{case.scenario}: {note}" for case in results.cases if case.verdict == "pass" for note in own_notes(case)
     )
     for index, (note, count) in enumerate(notes.items()):
         out.print(printable(f"{'' if index else chr(10)}Note, {count} passing in {note}"), style="dim")
+    for index, (text, count) in enumerate(unmatched_lines(results.cases)):
+        out.print(printable(f"\n{UNMATCHED_TITLE}, with the cases of each:\n" * (not index) + f"{count:>6}  {text}"))
     out.print(printable(f"\n{headline(results)}"), style="bold")
 
 

@@ -1,7 +1,8 @@
 """How every command that judges a target begins and ends."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import wraps
 from pathlib import Path
@@ -10,13 +11,14 @@ from typing import Any, Self
 import click
 
 from harness.errors import UsageError
-from harness.report.files import prepare_folder, write_results
+from harness.report.files import add_to_journal, begin_journal, prepare_folder, write_results
 from harness.report.github import annotations, job_summary
+from harness.report.reading import completed
 from harness.report.story import printable
 from harness.report.terminal import console, print_results
 from harness.running.baseline.file import Baseline, find_baseline, load_baseline
 from harness.running.baseline.matching import IsRetired, apply_baseline
-from harness.running.baseline.writing import UNREVIEWED, read_for_update, write_baseline
+from harness.running.baseline.writing import outcome_in_words, read_for_update, write_baseline
 from harness.running.options import Command, out_option
 from harness.verdicts import CaseResult, Results, exit_status
 
@@ -42,15 +44,38 @@ class Reporting:
         known = None if baseline is None else load_baseline(find_baseline(baseline))
         return cls(out, known, write_baseline, Path(summary) if summary else None)
 
-    def marked(self, result: CaseResult) -> CaseResult:
+    @contextmanager
+    def collecting(
+        self, run: Results, plans: Mapping[str, Mapping[str, object]]
+    ) -> Iterator[Callable[[CaseResult], None]]:
+        """Takes each case as it finishes, so that an interrupted run still has those. `plans` has every case's."""
+        finished: list[CaseResult] = []
+        if self.out:
+            begin_journal(run, list(plans), self.out)
+
+        def keep(result: CaseResult) -> None:
+            finished.append(result)
+            if self.out:
+                with suppress(UsageError):  # The run goes on, and its end reports a folder that is still at fault.
+                    add_to_journal(
+                        self.marked(result, run.seed), self.out, plans[result.id] if _is_troubled(result) else None
+                    )
+
+        try:
+            yield keep
+        except KeyboardInterrupt:
+            replace(self, baseline_to_write=None).conclude(completed(replace(run, cases=finished), list(plans)), plans)
+            raise
+
+    def marked(self, result: CaseResult, seed: int) -> CaseResult:
         """A copy, as the baseline judges it."""
         copy = replace(result)
-        apply_baseline(self.baseline or Baseline(), Results(target="", seed=0, cases=[copy]))
+        apply_baseline(self.baseline or Baseline(), Results(target="", seed=seed, cases=[copy]))
         return copy
 
-    def is_known(self, result: CaseResult) -> bool:
+    def is_known(self, result: CaseResult, seed: int) -> bool:
         """Whether it has violations, and the baseline lists them all."""
-        marked = self.marked(result)
+        marked = self.marked(result, seed)
         return bool(marked.violations) and all(each.known for each in marked.violations)
 
     def conclude(
@@ -61,7 +86,7 @@ class Reporting:
             if baseline := self._write_baseline(results, is_retired) or self.baseline:
                 apply_baseline(baseline, results, is_retired)
             if self.out:
-                troubled = {case.id for case in results.cases if case.violations or case.verdict == "unknown"}
+                troubled = {case.id for case in results.cases if _is_troubled(case)}
                 write_results(results, self.out, {name: plan for name, plan in plans.items() if name in troubled})
         finally:
             # A file that cannot be written must not cost the user the run.
@@ -78,10 +103,13 @@ class Reporting:
     def _write_baseline(self, results: Results, is_retired: IsRetired) -> Baseline | None:
         if not (path := self.baseline_to_write):
             return None
-        written = write_baseline(path, results, reasons_from=self.baseline or Baseline(), is_retired=is_retired)
-        unreviewed = sum(entry.reason.startswith(UNREVIEWED) for entry in written.entries)
-        click.echo(printable(f"\nWrote {path}. Entries: {len(written.entries)}; still without a reason: {unreviewed}."))
+        written = write_baseline(path, [results], reasons_from=self.baseline or Baseline(), is_retired=is_retired)
+        click.echo(printable(f"\n{outcome_in_words(path, written)}"))
         return written
+
+
+def _is_troubled(case: CaseResult) -> bool:
+    return bool(case.violations) or case.verdict == "unknown"
 
 
 def raw_reporting_options(command: Command) -> Command:

@@ -20,7 +20,9 @@ def _owners(shard: Shard) -> dict[str, int]:
 
 
 def merge_shards(parts: Mapping[Path, Results]) -> Results:
-    """A case that no shard brought is `unknown`."""
+    """A case that no shard brought is `unknown`. A whole run is its own only shard."""
+    if len(parts) == 1 and not (only := next(iter(parts.values()))).shard:
+        return only
     shards = {path: _shard_of(path, results) for path, results in parts.items()}
     first_path, first = next(iter(parts.items()))
     expected, places = _run_of(first, shards[first_path]), dict[int, Path]()
@@ -41,14 +43,7 @@ def merge_shards(parts: Mapping[Path, Results]) -> Results:
 
     def missing(case_id: str) -> CaseResult:
         fate = "has no result for this case" if owners[case_id] in places else "is missing"
-        scenario, _, cell = case_id.removesuffix("]").partition("[")
-        return CaseResult(
-            id=case_id,
-            scenario=scenario,
-            cell=dict(part.partition("=")[::2] for part in cell.split(",") if part),
-            verdict="unknown",
-            reasons=[f"shard {owners[case_id]}/{whole.count} {fate}"],
-        )
+        return CaseResult.missing(case_id, f"shard {owners[case_id]}/{whole.count} {fate}")
 
     return Results(
         target=first.target,
@@ -56,6 +51,7 @@ def merge_shards(parts: Mapping[Path, Results]) -> Results:
         mutants=first.mutants,
         cases=[found.get(case_id) or missing(case_id) for case_id in whole.selection],
         fixed=list(dict.fromkeys(each for results in parts.values() for each in results.fixed)),
+        is_interrupted=any(results.is_interrupted for results in parts.values()),
     )
 
 

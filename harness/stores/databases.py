@@ -28,7 +28,7 @@ class Contents:
         found = tally_writes((each for each in ledger() if each.began_at > self.writes_after), now)
         if found.lost:
             detail = f"{found.lost} of {found.acknowledged} acknowledged writes are missing or changed"
-            yield Gone(what="writes", path=name, detail=f"{detail} ({'; '.join(found.examples)})")
+            yield Gone(what="writes", path=name, detail=f"{detail} ({'; '.join(found.examples)})", writes=found.places)
         if found.torn:
             yield Gone(what="torn-write", path=name, detail=f"half of a transaction is there ({'; '.join(found.torn)})")
 

@@ -12,6 +12,7 @@ from harness.history import Wrote
 from harness.stores.images import Image
 
 _EXAMPLES = 5
+_PLACES_MAX = 1000
 
 
 def ledger_row(announced: dict[str, Any]) -> dict[str, Any]:
@@ -51,6 +52,7 @@ def _is_present(connection: sqlite3.Connection | None, row: dict[str, Any]) -> b
 class WritesFound:
     acknowledged: int = 0
     lost: int = 0
+    places: list[int] = field(default_factory=list)
     examples: list[str] = field(default_factory=list)
     torn: list[str] = field(default_factory=list)
 
@@ -63,6 +65,8 @@ def tally_writes(writes: Iterable[Wrote], image: Image) -> WritesFound:
                 tally.acknowledged += 1
                 missing = next((row for row in reversed(write.rows) if not _is_present(connection, row)), None)
                 tally.lost += missing is not None
+                if missing and len(tally.places) < _PLACES_MAX:
+                    tally.places.append(write.began_at)
                 if missing and len(tally.examples) < _EXAMPLES:
                     tally.examples.append(_describe(write, missing))
             elif write.outcome == "indeterminate" and len(tally.torn) < _EXAMPLES:

@@ -8,6 +8,8 @@ import pytest
 from harness.checks.judge import judge
 from harness.history import History, Wrote
 from harness.report.reading import read_results
+from harness.running.baseline.file import load_baseline
+from harness.running.baseline.matching import apply_baseline
 from harness.targets.load import built_in_target
 from tests.playing import cli
 
@@ -18,6 +20,13 @@ def test_a_scenario_a_target_file_and_a_baseline_still_run_together():
     arguments = ["run", "scenario.yaml", "--target", "target.yaml", "--mutant", "loses-one-row", "-n", "1"]
     assert cli(*arguments, cwd=VERSION_1).returncode == 1
     assert cli(*arguments, "--baseline", "baseline.yaml", cwd=VERSION_1).returncode == 0
+
+
+def test_a_baseline_of_format_2_and_a_killed_run_still_open():
+    killed = read_results(VERSION_1 / "unfinished.jsonl")
+    assert (killed.is_interrupted, [case.verdict for case in killed.cases]) == (True, ["fail", "unknown"])
+    apply_baseline(load_baseline(VERSION_1.parent / "version-2/baseline.yaml"), killed)
+    assert killed.cases[0].standing == "known"
 
 
 def test_a_plan_still_replays():

@@ -7,9 +7,10 @@ from xml.etree import ElementTree
 from markdown_it import MarkdownIt
 
 from harness.report.github import annotations, job_summary
+from harness.report.html import html_report
 from harness.report.junit import junit_xml
 from harness.report.terminal import console, print_results
-from harness.verdicts import Fixed
+from harness.verdicts import UNMATCHED, Fixed
 from tests.integration.support import HOSTILE, case, loss, results
 
 
@@ -17,7 +18,7 @@ def hostile_results():
     violation = loss(cause=HOSTILE, message=HOSTILE, line=HOSTILE, details=(HOSTILE,))
     return results(
         case(violation, id=HOSTILE, scenario=HOSTILE, cell={HOSTILE: HOSTILE}, data={"summary": {HOSTILE: HOSTILE}}),
-        case(loss(known=HOSTILE), id="known", verdict="pass", notes=[HOSTILE]),
+        case(loss(known=HOSTILE), id="known", verdict="pass", notes=[HOSTILE, UNMATCHED + HOSTILE]),
         case(id="unknown", verdict="unknown", reasons=[HOSTILE]),
         target=HOSTILE,
         fixed=[Fixed(case=HOSTILE, kind="hang", cause=HOSTILE)],
@@ -34,6 +35,15 @@ def test_the_terminal_gets_no_escape_code_and_no_runner_command(capsys):
 def test_the_terminal_shows_a_summary_of_a_passing_case(capsys):
     print_results(console(), results(case(data={"summary": {"commits": "1,204", "slowest": "3 ms"}})))
     assert "  commits  1,204\n  slowest  3 ms\n" in capsys.readouterr().out
+
+
+def test_a_line_that_matches_no_claim_is_listed_once_for_the_run(capsys):
+    lines = ["Restored 12 files to /tmp/a1/home", "Restored 1,300 files to /tmp/zz/home", "Restored nothing"]
+    run = results(*(case(*[loss()] * (n % 2), id=str(n), notes=[UNMATCHED + lines[n % 3]]) for n in range(6)))
+    print_results(console(), run)
+    for text in (capsys.readouterr().out, job_summary(run, None), html_report(run)):
+        assert text.count("Restored") == 2
+        assert re.search(r"4.*Restored 12 files|Restored 12 files.* 4 ", text)
 
 
 def test_junit_parses_and_its_totals_agree():

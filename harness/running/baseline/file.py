@@ -1,29 +1,55 @@
 """What a baseline file holds, and how one is found and read."""
 
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, StringConstraints
+from pydantic import AfterValidator, Field, NonNegativeInt, StringConstraints, model_validator
 
 from harness.document import Mistake, line_of, read_document, validated
 from harness.errors import UsageError
 from harness.model import Model, OneOrMore, Text, unknown
 from harness.registry import Registry
+from harness.running.baseline.cells import expand
 from harness.verdicts import Kind
 
-FORMAT = 1
+FORMAT = 2
 SHIPPED = Registry[Path]("baselines")
 
 _Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
 
+def _expands(line: str) -> str:
+    expand(line)
+    return line
+
+
+class Sighting(Model):
+    """Cases in which a cause does the same harm."""
+
+    harms: dict[str, NonNegativeInt | Literal["all"]] = Field(min_length=1)
+    """The most of each: rows, writes or times. In a harm's words, `*` stands for any text."""
+    seeds: OneOrMore[int] = (0,)
+    """Those that the rows were counted with."""
+    cases: OneOrMore[Annotated[Text, AfterValidator(_expands)]] = Field(min_length=1)
+
+    @property
+    def ids(self) -> list[str]:
+        return [case_id for line in self.cases for case_id in expand(line)]
+
+
 class Entry(Model):
     kind: Kind
     cause: Text
+    where: Text = ""
+    """The command or the scenario. It says which entry a new case joins, and is not compared with a violation."""
     reason: _Words
-    cases: OneOrMore[Text] = Field(min_length=1)
+    seen: tuple[Sighting, ...] = ()
+    cases: OneOrMore[Text] = ()
+    """As in format 1: cases that are known within the four limits below, whatever the harm."""
     times: int = Field(default=1, ge=1)
     """How many such violations each case may have."""
     path: Text | None = None
@@ -32,6 +58,20 @@ class Entry(Model):
     """For a loss, the most rows or keys."""
     copy_survives: bool = False
     """For a loss, that it is known only while a whole copy survives."""
+
+    @model_validator(mode="after")
+    def _has_cases(self) -> Self:
+        if not self.seen and not self.cases:
+            raise ValueError("an entry needs `seen` or `cases`")
+        return self
+
+
+@dataclass(frozen=True, eq=False)
+class Listing:
+    """What one entry says of one case."""
+
+    entry: Entry
+    sighting: Sighting | None
 
 
 class _File(Model):
@@ -43,12 +83,21 @@ class _File(Model):
 class Baseline:
     entries: tuple[Entry, ...] = ()
 
-    def by_case(self) -> dict[str, list[Entry]]:
-        found: dict[str, list[Entry]] = {}
+    @cached_property
+    def by_case(self) -> dict[str, list[Listing]]:
+        found: dict[str, list[Listing]] = {}
         for entry in self.entries:
-            for case_id in entry.cases:
-                found.setdefault(case_id, []).append(entry)
+            for case_id, sighting, _ in _listed(entry):
+                found.setdefault(case_id, []).append(Listing(entry, sighting))
         return found
+
+
+def _listed(entry: Entry) -> Iterator[tuple[str, Sighting | None, tuple[object, ...]]]:
+    """Each case, with its place in the entry."""
+    yield from ((case_id, None, ("cases", place)) for place, case_id in enumerate(entry.cases))
+    for number, sighting in enumerate(entry.seen):
+        for place, line in enumerate(sighting.cases):
+            yield from ((case_id, sighting, ("seen", number, "cases", place)) for case_id in expand(line))
 
 
 def find_baseline(name: str) -> Path:
@@ -67,12 +116,12 @@ def load_baseline(path: Path) -> Baseline:
         # Two entries for one violation would add up, and quietly allow twice as much.
         lines: dict[tuple[str, ...], int] = {}
         for number, entry in enumerate(entries):
-            for place, case_id in enumerate(entry.cases):
-                key = (case_id, entry.kind, entry.cause, entry.path or "")
-                line = line_of(document, ("known", number, "cases", place))
-                if key in lines:
-                    raise Mistake(line, f"{case_id} is listed for the same violation on line {lines[key]}")
-                lines[key] = line
+            for case_id, sighting, place in _listed(entry):
+                line = line_of(document, ("known", number, *place))
+                for part in sighting.harms if sighting else [entry.path or ""]:
+                    if (key := (case_id, entry.kind, entry.cause, part)) in lines:
+                        raise Mistake(line, f"{case_id} is listed for the same violation on line {lines[key]}")
+                    lines[key] = line
     except Mistake as mistake:
         raise mistake.in_file(path) from None
     return Baseline(entries)

@@ -1,0 +1,99 @@
+"""How wide a violation is, in terms that are the same in every run."""
+
+import re
+import stat
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from harness.report.wording import Clause, clauses, folded
+from harness.verdicts import Violation
+
+Limit = int | Literal["all"]
+
+# Which page the damage shows on, and so SQLite's words for it, depends on the content.
+_DAMAGE = re.compile(r"\b(?:not-a-database|table-damaged|index-damaged)(?:: .*)?", re.DOTALL)
+_LIST = re.compile(r"(lost or changed|gained) (.*)|\w+ gained \d+ row.*", re.DOTALL)
+_AND_MORE = re.compile(r", (?:with|and has) (\d+) more(?: such faults)?$|^(\d+)(?= more files are wrong$)")
+_OPENING = re.compile(r"by the time the command ended, |expected \S+(?: in (profile \S+))?, but ")
+_MODES = re.compile(r"(mode (?:went from|is) )([0-7]+)( to |, and the home's is )([0-7]+)")
+_LETTERS_MAX = 200
+
+
+@dataclass(frozen=True)
+class Harm:
+    text: str
+    amount: int = 1
+    total: int = 0
+    """For rows, how many the table had."""
+    is_steady: bool = True
+    """False for an amount that may differ between two runs with one seed."""
+
+    @property
+    def limit(self) -> Limit:
+        return "all" if self.total and self.amount >= self.total else self.amount
+
+
+def harms_of(violation: Violation) -> list[Harm]:
+    """Each file, table, key and untruth that it names."""
+    message = violation.message.removeprefix(f"{violation.path}: ") if violation.path else violation.message
+    message = message.removesuffix(", and the terminal does not say so")
+    # Who is to blame for a loss is a guess, so only the file counts there.
+    subject = folded(violation.path) or ("" if message.startswith("`") else violation.command)
+    if opening := _OPENING.match(message):
+        subject, message = ", ".join(filter(None, (subject, opening[1]))), message[opening.end() :]
+    message = _MODES.sub(lambda found: found[1] + _letters(found[2]) + found[3] + _letters(found[4]), message)
+    parts = list(clauses(message))
+    if violation.kind != "data-loss" and not any(part.count for part in parts):
+        parts = list(clauses(_DAMAGE.sub("damaged", message)))
+    found = list(_harms(parts, violation)) or [Harm(violation.cause)]
+    if violation.kind == "data-loss" and violation.path and not violation.copy_survives:
+        found.append(Harm("no whole copy survives"))
+    lead = f"{subject}: " if subject else ""
+    return [Harm((lead + each.text)[:_LETTERS_MAX].strip(), each.amount, each.total, each.is_steady) for each in found]
+
+
+def _letters(mode: str) -> str:
+    """A mode is no passing figure."""
+    return stat.filemode(int(mode, 8) & 0o7777)[1:]
+
+
+def _harms(parts: list[Clause], violation: Violation) -> Iterator[Harm]:
+    within = ""
+    if violation.path and parts and parts[0].count and "table-damaged" in parts[0].text:
+        yield Harm("rows are lost to the damage")  # Which ones is chance.
+        return
+    for part in parts:
+        text, count = part.text, part.count
+        if count and count.table:
+            # Only a file's first count says which file it is. Why the rows cannot be read is no further harm.
+            within = folded(named[0]) + " " if (named := re.search(r"in its .*?,", text)) else within
+            fate = "differ" if count.is_changed else "are missing"
+            yield Harm(f"{within}{count.table} rows {fate}", count.lost, count.total, bool(violation.path))
+        elif count:
+            yield Harm("acknowledged writes are lost", violation.amount)
+        elif violation.cause == "torn-write":
+            yield Harm("half of a transaction is there")
+            return
+        elif violation.cause == "comments":
+            yield Harm("comments are lost", violation.amount)
+            return
+        elif violation.path and (listed := _LIST.fullmatch(text)):
+            yield from _items(listed, violation)
+        else:
+            more = _AND_MORE.search(text)
+            words = _AND_MORE.sub("N", text) if more and more[2] else _AND_MORE.sub("", text)
+            yield Harm(folded(_DAMAGE.sub("damaged", words)), int(more[1] or more[2]) + bool(more[1]) if more else 1)
+    if violation.cause == "schema" and violation.amount > len(parts):
+        yield Harm("more parts of the schema changed", violation.amount - len(parts))
+
+
+def _items(listed: re.Match[str], violation: Violation) -> Iterator[Harm]:
+    if not listed[1]:
+        for table, count in re.findall(r"(\w+) gained (\d+) row", listed[0]):
+            yield Harm(f"{table} gained rows", int(count), is_steady=False)
+        return
+    keys = listed[2].removesuffix(", …").split(", ")
+    yield from (Harm(f"{listed[1]} {folded(key)}") for key in keys)
+    if violation.amount > len(keys):
+        yield Harm(f"{listed[1]} more keys", violation.amount - len(keys))
