@@ -1,7 +1,6 @@
 """A saved history, judged again, gives what its run gave."""
 
 import json
-from dataclasses import asdict
 from pathlib import Path
 
 import pytest
@@ -10,6 +9,7 @@ import harness
 from harness.checks.judge import judge
 from harness.history import History, Printed
 from harness.targets.load import built_in_target
+from harness.verdicts import Violation
 from tests.playing import cli, executable, scenario_file
 
 
@@ -17,8 +17,8 @@ def assert_judged_alike(folder):
     cases = json.loads((folder / "results.json").read_text())["cases"]
     for case in cases:
         again = judge(History.load(folder / case["history"]), built_in_target("reference"))
-        violations = json.loads(json.dumps([asdict(each) for each in again.violations]))
-        assert (again.verdict, violations, again.reasons) == (case["verdict"], case["violations"], case["reasons"])
+        violations = [Violation.from_json(each) for each in case["violations"]]
+        assert (again.verdict, again.violations, again.reasons) == (case["verdict"], violations, case["reasons"])
     return [case["verdict"] for case in cases]
 
 
