@@ -7,13 +7,16 @@ from typing import Literal
 from harness.backends.events import Process
 from harness.checks.soundness import OWN_WRITER
 from harness.engine import user
-from harness.engine.actors.base import Actor, Writer
+from harness.engine.actors.base import Actor, Place, Writer
+from harness.engine.actors.scanner import Scanner
 from harness.engine.advice import follow_advice
 from harness.engine.cast import Player, client_of
 from harness.engine.command import Command
 from harness.engine.faults.base import Fault
 from harness.engine.faults.damage import damage
+from harness.engine.faults.sharing import WindowsSharing
 from harness.engine.interlude import SIGNAL_SECONDS, have_taken_the_signal
+from harness.engine.reach import require_reach_of, require_reach_of_any
 from harness.engine.stage import Stage
 from harness.engine.sweeping import sweep
 from harness.errors import CannotJudge
@@ -120,7 +123,10 @@ def _start(step: Actor, stage: Stage) -> None:
     if handle := step.windows_handle():
         stage.faults.declared_handles[step.name] = handle
     world = stage.setting.world
-    stage.cast.start(anchored(step, world, world.homes[step.profile]))
+    stage.cast.start(actor := anchored(step, world, world.homes[step.profile]))
+    if isinstance(actor, Scanner):
+        place = Place(world.homes[step.profile], stage.setting.databases[step.profile])
+        require_reach_of(stage, step.name, actor.file(place), optional=actor.optional)
     is_own = isinstance(step, Writer) and not step.uses_plain_sql()
     if is_own and stage.setting.target.writer(world, step.profile, step.start):
         stage.history.add(Fired(name=OWN_WRITER, text=f"{step.name} runs the target's code"))
@@ -131,6 +137,8 @@ def _inject(step: Fault, stage: Stage) -> None:
     _tell(stage, step.describe())
     stage.inventory.disturbed()
     stage.faults.inject(anchored(step, stage.setting.world))
+    if isinstance(step, WindowsSharing):
+        require_reach_of_any(stage, optional=step.optional)
 
 
 @perform.register

@@ -138,7 +138,7 @@ def test_a_path_from_the_users_folder_means_the_same_in_every_key(tmp_path):
     given: {profiles: [work], files: {~/notes.txt: mine}}
     steps:
       - {put: ~/.hermes/profiles/work/a.txt}
-      - {start: scanner, profile: work, holds: ~/notes.txt}
+      - {start: scanner, profile: work, holds: ~/notes.txt, optional: true}
       - {inject: swap, files: ~/.hermes/profiles/work/a.txt}
       - {inject: errno, code: EIO, call: open, path: ~/.hermes/conf*.yaml}
       - {at: {call: open, path: ~/.hermes/state.db}, do: []}

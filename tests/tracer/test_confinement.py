@@ -52,8 +52,13 @@ def test_ordinary_work_is_allowed(case):
 def test_a_process_outside_the_case_is_neither_seen_nor_signalled(case):
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as bystander:
         assert attempt(case, f"os.kill({bystander.pid}, 9); 0").endswith("ESRCH")
-        assert attempt(case, f"open('/proc/{bystander.pid}/cmdline')").endswith("ENOENT")
+        assert attempt(case, f"open('/proc/{bystander.pid}/cmdline')").endswith("ESRCH")
         assert bystander.poll() is None
+    assert attempt(case, f"open('/proc/{bystander.pid}/cmdline')").endswith("ENOENT")
+
+
+def test_process_one_has_its_state_and_nothing_more(tmp_path):
+    assert attempt(tmp_path, "print(open('/proc/1/stat').read(1)); open('/proc/1/cmdline')") == "1\nESRCH"
 
 
 def test_only_the_cases_own_listener_can_be_reached(case):

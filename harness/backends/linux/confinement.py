@@ -16,6 +16,8 @@ from harness.backends.linux.decode import AT_CWD, resolve, signed
 _CHANGING_OPEN = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 # Writing to these leaves nothing behind. The semaphores are how Python's multiprocessing makes a lock.
 _HARMLESS = re.compile(r"/dev/(null|zero|full|u?random|tty|ptmx|pts/\d+|shm/sem\..*)$|/proc/\d+/|/memfd:|(?!/)")
+# Programs count on these. The rest would tell of the harness, or of the machine's own init.
+_OF_PROCESS_ONE = ("/proc/1/stat", "/proc/1/status")
 _ADDRESS_MAX, _MESSAGE_HEADER_SIZE, _MESSAGES_MAX = 128, 64, 1024
 
 
@@ -36,8 +38,9 @@ class Confinement(Fence):
     def before(self, call: Call) -> Decision:
         if call.op == "open":
             pid = call.concerns()
-            if pid is not None and not self._tracer.process_of(pid):
-                return Answer(-errno.ENOENT)
+            if pid is not None and not self._tracer.process_of(pid) and call.path not in _OF_PROCESS_ONE:
+                # One that is listed must seem to have just ended. A missing file in its entry crashes psutil.
+                return Answer(-errno.ESRCH if os.path.exists(f"/proc/{pid}") else -errno.ENOENT)
             if not call.flags & _CHANGING_OPEN:
                 return None
         elif call.op == "signal":

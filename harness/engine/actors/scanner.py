@@ -23,6 +23,8 @@ class Scanner(Actor):
     """What others may still do: `none`, or `read`, `write` and `delete` joined by `+`."""
     locks: Size | None = None
     """It also locks this many bytes at the file's start, against reads and writes."""
+    optional: bool = False
+    """Whether the case is still judged if the target never comes to the file."""
 
     def describe(self) -> str:
         shared = " and ".join(str(access.name).lower() for access in self.shares) or "nothing"
