@@ -1,13 +1,15 @@
-"""Measures the sweep against strace, side by side, start-up included.
+"""Measures sweeps against their baselines, side by side, start-up included.
 
-    python benchmarks/sweep.py [kill|record] [--rounds N]
+    python benchmarks/sweep.py [ROW...] [--rounds N] [--scale 0.1]
     python benchmarks/sweep.py --against OTHER/bin/hermes-harness      the kill sweep of two versions
 
 The sides take turns, and the figure is the median of each round's ratio, so that a busy machine slows both alike.
+CPU time counts every process. Memory is the largest process's. `large` needs free space of five times its database.
 """
 
 import argparse
 import os
+import resource
 import shutil
 import sqlite3
 import statistics
@@ -20,12 +22,42 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 
+from measuring import Cost, measure, median
+
 PROGRAM = """
 import sqlite3, sys
 db = sqlite3.connect("state.db", isolation_level=None)
 for n in range(int(sys.argv[1])):
     db.execute("insert into notes values (?, ?)", [f"note {n}", "text " * 20])
 db.close()
+"""
+SAVES = """
+import os, sys
+for n in range(int(sys.argv[1])):
+    with open("new.tmp", "w") as file:
+        file.write(f"new text {n}\\n" * 20)
+        file.flush()
+        os.fsync(file.fileno())
+    os.rename("new.tmp", f"note-{n}.txt")
+"""
+EDITS = """
+import sqlite3
+db = sqlite3.connect("state.db", isolation_level=None)
+for n in range(0, 700, 100):
+    db.execute("insert into notes values (?, ?)", [f"note {n}", "text " * 20])
+    db.execute("update notes set body = 'shorter' where rowid = ?", [n + 1])
+    if n:
+        db.execute("delete from notes where rowid = ?", [n + 50])
+db.close()
+"""
+FILL = """
+with recursive n(i) as (values (1) union all select i + 1 from n limit ?)
+insert into notes select format('old %09d', i), hex(randomblob(480)) from n
+"""
+BYTES_PER_ROW = 1053
+INTEGRITY_CHECK = """
+import sqlite3, sys
+sys.exit(sqlite3.connect(sys.argv[1]).execute("PRAGMA integrity_check").fetchall() != [("ok",)])
 """
 RECORD = """
 import os, sys
@@ -58,17 +90,42 @@ def fresh(home: Path) -> Path:
     return Path(shutil.copytree(home, tempfile.mkdtemp(dir=home.parent), dirs_exist_ok=True))
 
 
-def timed(work: Callable[[], object]) -> float:
-    started = time.perf_counter()
+def timed(work: Callable[[], object]) -> Cost:
+    def cpu() -> float:
+        return sum(sum(resource.getrusage(who)[:2]) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+
+    started, spent = time.perf_counter(), cpu()
     work()
-    return time.perf_counter() - started
+    return Cost(time.perf_counter() - started, cpu() - spent, 0)
 
 
-def run_in_copy(home: Path, command: list[str]) -> float:
+def run_in_copy(home: Path, command: list[str]) -> Cost:
     copy = fresh(home)
-    seconds = timed(lambda: subprocess.run(command, cwd=copy, check=True))
+    cost = timed(lambda: subprocess.run(command, cwd=copy, check=True))
     shutil.rmtree(copy)
-    return seconds
+    return cost
+
+
+def swept(home: Path, command: list[str], *options: str, faults: str = "kill", program: str = "") -> Cost:
+    """It must pass, and no state is left out for a limit."""
+    program = program or str(Path(sys.executable).with_name("hermes-harness"))
+    return measure(program, "sweep", "--home", home, "--faults", faults, "--limit", "1000000", *options, "--", *command)
+
+
+def database_home(scratch: Path, size: float = 0) -> Path:
+    home = Path(tempfile.mkdtemp(dir=scratch))
+    with closing(sqlite3.connect(home / "state.db", isolation_level=None)) as database:
+        database.executescript("pragma journal_mode=off; create table notes(title text primary key, body)")
+        database.execute(FILL, [int(size / BYTES_PER_ROW)])
+        database.execute("pragma journal_mode=wal")
+    return home
+
+
+def files_home(scratch: Path, count: int) -> Path:
+    home = Path(tempfile.mkdtemp(dir=scratch))
+    for n in range(count):
+        (home / f"note-{n}.txt").write_text(f"old text {n}\n" * 20)
+    return home
 
 
 def kill_by_rerunning(home: Path) -> None:
@@ -97,65 +154,114 @@ def kill_by_rerunning(home: Path) -> None:
             break
 
 
-def kill_round(home: Path) -> dict[str, float]:
-    program = str(Path(sys.executable).with_name("hermes-harness"))
-    command = [program, "sweep", "--home", str(home), "--faults", "kill", "--", *commits(60)]
-
-    def sweeps() -> list[float]:
-        return [timed(lambda: subprocess.run(command, check=True, capture_output=True)) for _ in range(3)]
-
-    earlier, rerunning, later = sweeps(), timed(lambda: kill_by_rerunning(home)), sweeps()
-    return {"sweep": statistics.median(earlier + later), "strace -e inject": rerunning}
+Sides = dict[str, Callable[[], Cost]]
+"""The first is the one that the others are divided by."""
 
 
-def version_round(other: str, home: Path) -> dict[str, float]:
-    arguments = ["sweep", "--home", str(home), "--faults", "kill", "--", *commits(60)]
-    programs = {"sweep": str(Path(sys.executable).with_name("hermes-harness")), "other version": other}
+def kill(scratch: Path, scale: float) -> Sides:
+    home = database_home(scratch)
     return {
-        name: timed(partial(subprocess.run, [program, *arguments], check=True, capture_output=True))
-        for name, program in programs.items()
+        "kill sweep, 60 commits": lambda: median([swept(home, commits(60)) for _ in range(5)]),
+        "strace -e inject": lambda: timed(lambda: kill_by_rerunning(home)),
     }
 
 
-def record_round(home: Path) -> dict[str, float]:
-    strace = ["strace", "-f", "--seccomp-bpf", "-y", "-o", str(home.parent / "strace.log")]
+def record(scratch: Path, scale: float) -> Sides:
+    home, command = database_home(scratch), commits(5000)
+    strace = ["strace", "-f", "--seccomp-bpf", "-y", "-o", str(scratch / "strace.log"), "-e", SAME_CALLS]
+    prefixes = {"recorder": [sys.executable, "-c", RECORD], "strace": strace, "untraced": []}
+    return {name: partial(run_in_copy, home, [*prefix, *command]) for name, prefix in prefixes.items()}
+
+
+def more_commits(scratch: Path, scale: float) -> Sides:
+    home, counts = database_home(scratch), (int(600 * scale), int(6000 * scale))
+    return {f"{count:,} commits": partial(swept, home, commits(count)) for count in counts}
+
+
+def more_files(scratch: Path, scale: float) -> Sides:
     return {
-        "recorder": run_in_copy(home, [sys.executable, "-c", RECORD, *commits(5000)]),
-        "strace": run_in_copy(home, [*strace, "-e", SAME_CALLS, *commits(5000)]),
-        "untraced": run_in_copy(home, commits(5000)),
+        f"{count:,} files": partial(swept, files_home(scratch, count), [sys.executable, "-c", SAVES, str(count)])
+        for count in (int(300 * scale), int(3000 * scale))
     }
+
+
+def memory(scratch: Path, scale: float) -> Sides:
+    return {
+        f"20 commits, {size / 1e6:g} MB": partial(swept, database_home(scratch, size), [sys.executable, "-c", EDITS])
+        for size in (20e6 * scale, 200e6 * scale)
+    }
+
+
+def large(scratch: Path, scale: float) -> Sides:
+    home = database_home(scratch, 1.19e9 * scale)
+    size = (home / "state.db").stat().st_size
+    return {
+        "integrity_check": partial(measure, sys.executable, "-c", INTEGRITY_CHECK, home / "state.db"),
+        f"20 commits, {size / 1e9:.2f} GB": partial(swept, home, [sys.executable, "-c", EDITS]),
+    }
+
+
+def cores(scratch: Path, scale: float) -> Sides:
+    if len(os.sched_getaffinity(0)) < 2:
+        raise SystemExit("`cores` needs two cores")
+    home, two = database_home(scratch), sorted(os.sched_getaffinity(0))[:2]
+
+    def on(chosen: list[int]) -> Cost:
+        """One worker's tracer and program could use a core each, so the cores are limited and not the workers."""
+        allowed = os.sched_getaffinity(0)
+        os.sched_setaffinity(0, chosen)
+        try:
+            return swept(home, commits(max(int(10 * scale), 1)), faults="errno")
+        finally:
+            os.sched_setaffinity(0, allowed)
+
+    return {"errno sweep, two cores": partial(on, two), "one core": partial(on, two[1:])}
+
+
+ROWS = {
+    "kill": kill,
+    "record": record,
+    "commits": more_commits,
+    "files": more_files,
+    "memory": memory,
+    "large": large,
+    "cores": cores,
+}
+
+
+def versions(other: str, scratch: Path, scale: float) -> Sides:
+    run = partial(swept, database_home(scratch), commits(60))
+    return {"kill sweep, 60 commits": run, "other version": partial(run, program=other)}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("which", nargs="?", choices=["kill", "record"])
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("rows", nargs="*", metavar="ROW", help=f"any of {', '.join(ROWS)}; all by default")
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--scale", type=float, default=1, help="of the sizes in the last five rows")
     parser.add_argument("--against", metavar="PROGRAM")
     arguments = parser.parse_args()
-    if not shutil.which("strace"):
+    names = arguments.rows or list(ROWS)
+    if unknown := set(names) - ROWS.keys():
+        parser.error(f"no such row: {', '.join(sorted(unknown))}")
+    if {"kill", "record"}.intersection(names) and not arguments.against and not shutil.which("strace"):
         parser.error("the baselines need strace")
-    with tempfile.TemporaryDirectory() as scratch:
-        home = Path(scratch, "home")
-        home.mkdir()
-        with closing(sqlite3.connect(home / "state.db")) as database:
-            database.executescript("pragma journal_mode=wal; create table notes(title text primary key, body)")
-        if arguments.against:
-            report([version_round(arguments.against, home) for _ in range(arguments.rounds)])
-            return
-        for name, one_round in (("kill", kill_round), ("record", record_round)):
-            if arguments.which in (None, name):
-                report([one_round(home) for _ in range(arguments.rounds)])
+    for row in [partial(versions, arguments.against)] if arguments.against else map(ROWS.get, names):
+        with tempfile.TemporaryDirectory() as scratch:
+            sides = row(Path(scratch), arguments.scale)
+            report([{name: side() for name, side in sides.items()} for _ in range(arguments.rounds)])
 
 
-def report(rounds: list[dict[str, float]]) -> None:
-    ours, *others = rounds[0]
-    print(f"{ours:24}{statistics.median(each[ours] for each in rounds):7.2f} s")
+def report(rounds: list[dict[str, Cost]]) -> None:
+    first, *others = rounds[0]
+    print(f"{first:26}{median([each[first] for each in rounds])}")
     for other in others:
-        ratios = sorted(each[other] / each[ours] for each in rounds)
-        print(
-            f"{other:24}{statistics.median(each[other] for each in rounds):7.2f} s"
-            f"   {statistics.median(ratios):.2f} times the {ours}'s time ({ratios[0]:.2f} to {ratios[-1]:.2f})"
-        )
+        print(f"{other:26}{median([each[other] for each in rounds])}")
+        for what in ("wall", "cpu", "megabytes")[: 3 if rounds[0][other].megabytes else 2]:
+            ratios = sorted(getattr(each[other], what) / getattr(each[first], what) for each in rounds)
+            print(
+                f"  {what:10}{statistics.median(ratios):6.2f} times ({ratios[0]:.2f} to {ratios[-1]:.2f})", flush=True
+            )
 
 
 if __name__ == "__main__":

@@ -57,8 +57,8 @@ class ContentsReader:
     def __init__(self) -> None:
         self._layouts: dict[tuple[object, ...], _Layout] = {}
 
-    def read(self, path: Path) -> RecordStore:
-        """`path` is a private copy, with any WAL or journal beside it."""
+    def read(self, path: Path, *, rows: bool = True) -> RecordStore:
+        """`path` is a private copy, with any WAL or journal beside it. Without `rows`, the tables are left empty."""
         try:
             with closing(connect(path.as_uri())) as connection:
                 # Nobody else has this copy, and nobody needs it to last.
@@ -66,14 +66,14 @@ class ContentsReader:
                 connection.execute("PRAGMA synchronous=off")
                 health = health_of(connection)
                 return (
-                    self._read(connection, health)
+                    self._read(connection, health, rows)
                     if RecordStore(health=health).readable
                     else RecordStore(health=health)
                 )
         except sqlite3.DatabaseError as error:
             return RecordStore(health=failed_with(error, path))
 
-    def _read(self, connection: sqlite3.Connection, health: Health) -> RecordStore:
+    def _read(self, connection: sqlite3.Connection, health: Health, rows: bool) -> RecordStore:
         listed = f"SELECT type, name, sql FROM {SCHEMA} WHERE name NOT LIKE 'sqlite!_%' ESCAPE '!' ORDER BY 1, 2"
         schema = tuple(connection.execute(listed))
         key = schema, health.state  # A damaged index cannot be opened.
@@ -87,8 +87,8 @@ class ContentsReader:
         tables = {SCHEMA: Records(("type", "name", "sql"), ("type", "name"), entries)} if entries else {}
         connection.text_factory = bytes
         for table in layout.tables:
-            rows = connection.execute(f"SELECT {', '.join(map(quote, table.columns))} FROM {table.source} NOT INDEXED")
-            tables[table.name] = Records(table.columns, tuple(table.key), rows.fetchall())
+            found = connection.execute(f"SELECT {', '.join(map(quote, table.columns))} FROM {table.source} NOT INDEXED")
+            tables[table.name] = Records(table.columns, tuple(table.key), found.fetchall() if rows else ())
         return RecordStore(tables, health, layout.searches, stale, layout.foreign)
 
 

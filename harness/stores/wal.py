@@ -2,17 +2,19 @@
 
 import os
 import struct
+from array import array
 from contextlib import suppress
+from functools import cache
 from hashlib import blake2b
 from pathlib import Path
 from typing import NamedTuple
 
 from harness.backends import backend
 
-_HEADER = struct.Struct(">I4xI4x8sII")
-_FRAME = struct.Struct(">II8sII")
+HEADER = struct.Struct(">I4xI4x8sII")
+FRAME = struct.Struct(">II8sII")
 _INDEX_HEADER = struct.Struct("=16xI12x8s8x")
-_WORD_PAIRS = {0x377F0682: struct.Struct("<II"), 0x377F0683: struct.Struct(">II")}
+WORD_PAIRS = {0x377F0682: struct.Struct("<II"), 0x377F0683: struct.Struct(">II")}
 """The magic number gives the byte order in which the checksums read their input."""
 _PAGE_SIZES = {2**power for power in range(9, 17)}
 # Every connection to the index keeps a shared lock on this byte of it.
@@ -49,7 +51,7 @@ def wal_size(database: Path) -> int:
 
 def pages_to_merge(database: Path) -> Pages:
     """The pages whose newest committed version is in the WAL and not in the main file."""
-    if wal_size(database) < _HEADER.size or not database.is_file():
+    if wal_size(database) < HEADER.size or not database.is_file():
         return {}
     with open(sidecar(database, "-wal"), "rb") as wal, database.open("rb") as main:
         page_size, frames = _committed_frames(database, wal.fileno())
@@ -57,21 +59,21 @@ def pages_to_merge(database: Path) -> Pages:
         for page, offset in {frame.page: frame.offset for frame in frames}.items():
             if page <= frames[-1].size_after_commit:
                 old = _read_at(main.fileno(), page_size, (page - 1) * page_size)
-                if old != _read_at(wal.fileno(), page_size, offset + _FRAME.size):
+                if old != _read_at(wal.fileno(), page_size, offset + FRAME.size):
                     pages[(page - 1) * page_size] = page_size, blake2b(old, digest_size=8).digest()
         return pages
 
 
 def _committed_frames(database: Path, wal: int) -> tuple[int, list[_Frame]]:
-    header = _read_at(wal, _HEADER.size, 0)
-    magic, page_size, salt, first, second = _HEADER.unpack(header)
-    words, sums = _WORD_PAIRS.get(magic), (first, second)
-    if not words or page_size not in _PAGE_SIZES or _checksum(words, header[:24], (0, 0)) != sums:
+    header = _read_at(wal, HEADER.size, 0)
+    magic, page_size, salt, first, second = HEADER.unpack(header)
+    words, sums = WORD_PAIRS.get(magic), (first, second)
+    if not words or page_size not in _PAGE_SIZES or checksum(words, header[:24], (0, 0)) != sums:
         return 0, []
     frames: list[_Frame] = []
-    step = _FRAME.size + page_size
-    for offset in range(_HEADER.size, os.fstat(wal).st_size - step + 1, step)[: _frames_in_index(database, salt)]:
-        page, size_after_commit, frame_salt, first, second = _FRAME.unpack(_read_at(wal, _FRAME.size, offset))
+    step = FRAME.size + page_size
+    for offset in range(HEADER.size, os.fstat(wal).st_size - step + 1, step)[: _frames_in_index(database, salt)]:
+        page, size_after_commit, frame_salt, first, second = FRAME.unpack(_read_at(wal, FRAME.size, offset))
         if frame_salt != salt or not page:
             break  # The rest is left from before the WAL was last restarted.
         frames.append(_Frame(page, size_after_commit, offset, sums, (first, second)))
@@ -79,7 +81,7 @@ def _committed_frames(database: Path, wal: int) -> tuple[int, list[_Frame]]:
 
     def is_whole(frame: _Frame) -> bool:
         data = _read_at(wal, step, frame.offset)
-        return _checksum(words, data[:8] + data[_FRAME.size :], frame.sums_before) == frame.sums
+        return frame_checksum(words, data, frame.sums_before) == frame.sums
 
     # A killed or failed writer spoils only the end, and summing every page would take seconds.
     # So go back from the end until one transaction is whole.
@@ -94,12 +96,45 @@ def _committed_frames(database: Path, wal: int) -> tuple[int, list[_Frame]]:
     return page_size, frames[:end]
 
 
-def _checksum(words: struct.Struct, data: bytes, sums: tuple[int, int]) -> tuple[int, int]:
+def checksum(words: struct.Struct, data: bytes, sums: tuple[int, int]) -> tuple[int, int]:
     first, second = sums
     for even, odd in words.iter_unpack(data):
         first = (first + even + second) & 0xFFFFFFFF
         second = (second + odd + first) & 0xFFFFFFFF
     return first, second
+
+
+def frame_checksum(words: struct.Struct, frame: bytes, sums: tuple[int, int]) -> tuple[int, int]:
+    """Several times as fast as `checksum`: the sums are linear, so a page can be folded in half again and again.
+
+    Each pair of words is a 64-bit lane of two long integers. The earlier half is carried past the later, and added.
+    """
+    first, second = checksum(words, frame[:8], sums)
+    page = array("I", frame[FRAME.size :])
+    if words.format[0] == ">":
+        page.byteswap()
+    lanes, whole = len(page) // 2, int.from_bytes(page, "little")
+    mask = _low_words(lanes)
+    firsts = (whole + first + second & 0xFFFFFFFF) | (whole & mask) >> 64 << 64
+    seconds = firsts + (whole >> 32 & mask) + second & mask
+    while lanes := lanes // 2:
+        mask, (a, b, c), shift = _low_words(lanes), _carry(lanes), 64 * lanes
+        early, late = firsts & mask, seconds & mask
+        firsts = (a * early & mask) + (b * late & mask) + (firsts >> shift) & mask
+        seconds = (b * early & mask) + (c * late & mask) + (seconds >> shift) & mask
+    return firsts, seconds
+
+
+@cache
+def _low_words(lanes: int) -> int:
+    return int.from_bytes(b"\xff\xff\xff\xff\0\0\0\0" * lanes, "little")
+
+
+@cache
+def _carry(pairs: int) -> tuple[int, int, int]:
+    """The symmetric matrix by which that many pairs of zeros change the sums."""
+    words, zeros = struct.Struct("II"), bytes(8 * pairs)
+    return (*checksum(words, zeros, (1, 0)), checksum(words, zeros, (0, 1))[1])
 
 
 def _frames_in_index(database: Path, salt: bytes) -> int | None:

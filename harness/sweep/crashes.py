@@ -14,10 +14,10 @@ from harness.sweep.disk.tree import Tree
 from harness.sweep.findings import Example
 from harness.sweep.judge import Judge
 from harness.sweep.options import LIMITS, Options
+from harness.sweep.outline import Outline
 from harness.sweep.problems import Problem
 from harness.sweep.promises import EXIT, Promise
 from harness.sweep.rules.commits import Commits
-from harness.sweep.rules.databases import SIDECARS
 from harness.sweep.tally import SweepTally
 from harness.verdicts import Violation
 
@@ -133,26 +133,21 @@ class CrashSweep:
         tiers: list[dict[Hashable, list[int]]] = [{}, {}, {}]
         seen: set[Hashable] = set()
         last, worst = 0, (0, 0, 0)
-        previous: dict[str, Hashable] = {}
+        outline = Outline(self._parts_of)
         for index, state in enumerate(self._candidates()):
-            outline = self._outline(state.tree)
-            recovered = hash(frozenset(outline.items())), len(state.marks)
-            journals = frozenset(path for path in state.tree if path.endswith(SIDECARS))
+            changed = outline.move_to(state.tree)
+            recovered, journals = (outline.digest, len(state.marks)), frozenset(outline.journals)
             tier = (recovered in seen) + ((recovered, journals) in seen)
             seen.update((recovered, (recovered, journals)))
-            changed = frozenset(name for name, _ in outline.items() ^ previous.items())
             tiers[tier].setdefault((changed, bool(state.marks)), []).append(index)
             last, worst = last if state.lost else index, max(worst, (len(state.marks), len(state.lost), index))
-            previous = outline
         return tiers, {last, worst[-1]} if self._limit > 1 else {worst[-1]}
 
-    def _outline(self, tree: Tree) -> dict[str, Hashable]:
-        files, outline = self._judge.files, dict[str, Hashable]()
-        for path, node in tree.items():
-            if path in files.databases and files.records(path):
-                outline |= self._judge.databases.outline(tree, path)
-            elif files.is_sidecar(path) or node.number in self._recording.exempt:
-                continue
-            elif files.is_lasting(path) or self._options.runs_in_states or not self._judge.has_rules:
-                outline[path] = node.kind, node.content
-        return outline
+    def _parts_of(self, tree: Tree, path: str) -> dict[str, int]:
+        files, node = self._judge.files, tree[path]
+        if path in files.databases and files.records(path):
+            return self._judge.databases.outline(tree, path)
+        if files.is_sidecar(path) or node.number in self._recording.exempt:
+            return {}
+        matters = files.is_lasting(path) or self._options.runs_in_states or not self._judge.has_rules
+        return {path: hash((node.kind, node.content))} if matters else {}

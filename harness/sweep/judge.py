@@ -43,7 +43,7 @@ class Judge:
         self._options, self._workspace, self._habits = workspace.options, workspace, habits
         self.has_rules = bool(self._options.view) or (workspace.by_default and not self._options.check)
         self._first_second = self._latest_second = int(time.time())
-        self.databases = Databases(workspace.scratch, workspace.show)
+        self.databases = Databases(workspace.scratch, workspace.show, workspace.before)
         self.notes: list[str] = []
         self._start_seconds, self._slowest_start = self._options.timeout, 0.0
         self._looks: dict[object, _Look] = {}

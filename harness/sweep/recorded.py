@@ -38,7 +38,7 @@ class RecordedRun:
         self.changes_anything = any(map(nodes_of, recording.steps))
         habits.learn(recording)
         # States then share their unchanged files with it, which makes them quick to compare and to show.
-        workspace.before |= tree_at(recording, 0)
+        workspace.before = {**workspace.before, **tree_at(recording, 0)}
         self.judge = Judge(workspace, self.recording, habits)
         self._judged: Judged = {}
 

@@ -112,7 +112,7 @@ class ErrorSweep:
 
         def shows_if_built_aside() -> bool:
             old = self._workspace.before.get(problem.path)
-            return not (old and problem.path) or shows(tree | {problem.path: old}, run.promises)
+            return not (old and problem.path) or shows({**tree, problem.path: old}, run.promises)
 
         outcome, swallowed = run.outcome, EXIT in self._claims(run)
         which = f"{point.op} number {point.nth} on {point.file or 'a new name'}"

@@ -31,7 +31,7 @@ def node_in_words(node: Node | None, start: int = 0) -> str:
         return f"a {node.kind}"
     if not node.content.size:
         return "empty"
-    if not node.content.blocks:
+    if node.content.is_blank:
         return f"{counted(node.content.size, 'byte')}, all zeros"
     start = max(min(start, node.content.size) - _SHOWN // 4, 0)
     return f"{counted(node.content.size, 'byte')}, {'...' * bool(start)}{_quoted(node.content.read(start, _SHOWN + 1))}"

@@ -96,7 +96,7 @@ class Workspace(ABC):
         seconds = seconds or options.timeout
         with self.session(for_the_command=True) as session:
             self.kill_all = session.kill_all
-            recorder = Recorder(session.tracer, self.home, self._unrecorded) if record else None
+            recorder = Recorder(session.tracer, self.home, self._unrecorded, self._showcase.known) if record else None
             mark = recorder.mark if recorder else lambda label: None
 
             def hear(line: str) -> None:
@@ -153,13 +153,13 @@ class CopiedHome(Workspace):
         self.reached_from_home = [original]
         """The home itself, and what its links lead to. A change that is refused there is one that we cannot judge."""
         try:
-            self.before = scan(original)
+            self.before = before = scan(original)
         except OSError as error:
             raise UsageError(f"cannot copy {error.filename or original}: {error.strerror}") from error
-        for path, node in self.before.items():
+        for path, node in before.items():
             if node.kind == "link":
                 text = self._link_text(original, path, os.fsdecode(bytes(node.content)))
-                self.before[path] = node._replace(content=content_of(os.fsencode(text)))
+                before[path] = node._replace(content=content_of(os.fsencode(text)))
 
     def _link_text(self, original: str, path: str, text: str) -> str:
         """A link into the home leads into the copy, and a link out of it still leads where it did."""

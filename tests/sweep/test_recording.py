@@ -1,4 +1,5 @@
 import errno
+import itertools
 import os
 import pickle
 import signal
@@ -7,7 +8,7 @@ from random import Random
 import pytest
 
 from harness.backends.events import Answer, Hold, Watcher
-from harness.sweep.disk.content import EMPTY, Draft, content_of
+from harness.sweep.disk.content import EMPTY, Draft, content_of, load
 from harness.sweep.disk.recording import Write
 from harness.sweep.disk.replay import tree_after_failed_syncs, tree_at
 from harness.sweep.disk.stage import Showcase
@@ -196,3 +197,31 @@ def test_a_draft_behaves_like_a_bytearray(seed):
         assert bytes(draft.freeze()) == model
         assert draft.freeze().read(offset // 2, 5000) == model[offset // 2 :][:5000]
         assert hash(draft.freeze()) == hash(content_of(bytes(model)))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_content_on_disk_behaves_like_a_bytearray(tmp_path, seed):
+    random, path, megabyte = Random(seed), tmp_path / "f", 1 << 20
+    model = bytearray(random.randbytes(megabyte + 9000) + bytes(70_000) + b"end")
+    content_of(bytes(model)).save(path)
+    content = load(str(path))
+    for _ in range(8):
+        draft, earlier, old = Draft(content), content, bytes(model)
+        offset = random.choice([0, megabyte, 2 * megabyte]) + random.choice([0, 4096, random.randrange(20_000)])
+        data = random.choice([bytes, random.randbytes])(random.choice([0, 5, 9000, 90_000]))
+        draft.write(offset, data) if data else draft.resize(offset)
+        model = model.ljust(offset, b"\0")
+        model[offset : offset + len(data) if data else None] = data
+        path.unlink()
+        draft.freeze().save(path)
+        content = load(str(path), like=random.choice([EMPTY, earlier]))
+        assert path.read_bytes() == bytes(content) == model
+        assert content == draft.freeze() == content_of(bytes(model))
+        assert content.starts_with(earlier) == model.startswith(old)
+        blocks = [[each[at : at + 4096].rstrip(b"\0") for at in range(0, 3 * megabyte, 4096)] for each in (old, model)]
+        assert content.differing_blocks(earlier) == [n for n, block in enumerate(blocks[0]) if block != blocks[1][n]]
+
+
+def test_swapped_blocks_make_another_content():
+    blocks = [Random(seed).randbytes(4096) for seed in range(5)]
+    assert len({content_of(b"".join(order)) for order in itertools.permutations(blocks)}) == 120

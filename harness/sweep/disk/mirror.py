@@ -5,18 +5,21 @@ import stat
 import time
 from collections.abc import Callable
 
-from harness.sweep.disk.content import BLOCK, EMPTY, load, stretches
+from harness.sweep.disk.content import BLOCK, EMPTY, Spool, load, stretches
 from harness.sweep.disk.recording import STORE, NameChange, Recording, Rename, Resize, Step, Sync, Write, nodes_of
 from harness.sweep.disk.replay import Replay, tree_at
-from harness.sweep.disk.tree import KINDS, Inode, inode, is_wal_index, measured_walk, read_node, scan
+from harness.sweep.disk.tree import KINDS, Inode, Node, inode, is_wal_index, measured_walk, read_node, scan
 
 _PATHS_SHOWN_MAX = 5
+
+Known = Callable[[str, os.stat_result], Node | None]
+"""What a real path is known to hold, so that it need not be read."""
 
 
 class Mirror:
     """Files and folders are known by inode, so links, moves and deleted files need no special care."""
 
-    def __init__(self, folder: str, ignore: Callable[[str], bool]) -> None:
+    def __init__(self, folder: str, ignore: Callable[[str], bool], known: Known) -> None:
         self.folder = folder
         self.recording = Recording(nodes={}, entries={}, steps=[], ended_ns=0, exempt=frozenset(), unaccounted=[])
         self.steps = self.recording.steps
@@ -24,10 +27,11 @@ class Mirror:
         self.unsynced_outside: dict[Inode, int] = {}
         """For a file that may yet be moved in, the offset from which its data has not been synced."""
         self.wal_indexes: set[int] = set()
-        self._ignore = ignore
+        self._ignore, self._known, self._spool = ignore, known, Spool()
         self._entries: dict[int, dict[str, int]] = {}
         self._replay = Replay(self.recording)
         self.adopt(folder)
+        self._known = lambda path, status: None
 
     def label(self, path: str) -> str:
         if path == self.folder or path.startswith(f"{self.folder}/"):
@@ -49,7 +53,8 @@ class Mirror:
 
     def add(self, source: str, status: os.stat_result, path: str) -> int:
         number = self.numbers[inode(status)] = len(self.recording.nodes)
-        node = self.recording.nodes[number] = read_node(number, source, status)
+        node = self._known(source, status) or read_node(number, source, status, self._spool)
+        node = self.recording.nodes[number] = node._replace(number=number)
         if node.kind == "folder":
             self._entries[number], self.recording.entries[number] = {}, {}
         elif is_wal_index(path):
@@ -95,7 +100,8 @@ class Mirror:
         Returns the bytes that it had to read.
         """
         self._replay.advance(len(self.steps))
-        model, real = self._replay.content(number), load(source)
+        model = self._replay.content(number)
+        real = load(source, like=model)
         if real.size < model.size:
             self.steps.append(Resize(number, label, real.size))
             model = model.cut(real.size)
@@ -110,7 +116,7 @@ class Mirror:
             size = max(size, offset + len(data))
         if size < real.size:
             self.steps.append(Resize(number, label, real.size))
-        return len(real.blocks) * BLOCK
+        return real.stored_bytes
 
     def sync_range(self, number: int, label: str, offset: int, length: int) -> None:
         """A sync of part of a file is as good as writing that part again, with O_SYNC."""
@@ -162,7 +168,8 @@ class Mirror:
         if not os.path.isdir(self.folder):
             recording.unaccounted.append("the home folder itself was removed")
             return
-        first, last, real = tree_at(recording, 0), tree_at(recording), scan(self.folder)
+        first, last = tree_at(recording, 0), tree_at(recording)
+        real = scan(self.folder, like=last)
         watched = {node.number for tree in (first, last) for path, node in tree.items() if not self._ignore(path)}
         for step in recording.steps:
             if isinstance(step, Rename) and not self._ignore(step.path):

@@ -19,7 +19,7 @@ from harness.backends.base import Supervisor
 from harness.backends.events import Call, Process, Watcher, ops
 from harness.errors import CannotJudge
 from harness.sweep.disk.content import BLOCK
-from harness.sweep.disk.mirror import Mirror
+from harness.sweep.disk.mirror import Known, Mirror
 from harness.sweep.disk.recording import STORE, Attributes, Mark, Recording, Resize, Sync, Write
 from harness.sweep.disk.tree import BYTES_MAX, inode, is_wal_index
 
@@ -55,9 +55,15 @@ class Recorder(Watcher):
         "rename", "link", "symlink", "unlink", "mkdir", "rmdir", "mknod"
     )
 
-    def __init__(self, tracer: Supervisor, folder: Path, ignore: Callable[[str], bool] = lambda _: False) -> None:
+    def __init__(
+        self,
+        tracer: Supervisor,
+        folder: Path,
+        ignore: Callable[[str], bool] = lambda _: False,
+        known: Known = lambda path, status: None,
+    ) -> None:
         self._tracer = tracer
-        self._mirror = Mirror(os.path.realpath(folder), ignore)
+        self._mirror = Mirror(os.path.realpath(folder), ignore, known)
         self._steps = self._mirror.steps
         self._written = 0
         self._seen: Call | None = None

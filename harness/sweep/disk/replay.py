@@ -2,13 +2,15 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Literal, NamedTuple
 
 from harness.sweep.disk.content import BLOCK, Content, Draft
-from harness.sweep.disk.recording import TOP, Attributes, Recording, Rename, Resize, Sync, Write
-from harness.sweep.disk.tree import Tree
+from harness.sweep.disk.names import Names
+from harness.sweep.disk.recording import Attributes, Recording, Rename, Resize, Sync, Write
+from harness.sweep.disk.tree import Lineage, Node, Revision, Tree
 
+_REBASE_FACTOR = 16
 _GARBAGE = b"\xde\xad\xbe\xef"
 
 
@@ -56,37 +58,6 @@ def _apply(draft: Draft, step: Write | Resize, tear: Tear | None = None) -> None
             draft.resize(max(draft.size, reach))
 
 
-class _Names:
-    def __init__(self, recording: Recording) -> None:
-        self._first = recording.entries
-        self._changed: dict[int, dict[str, int]] = {}
-
-    def listing(self, folder: int) -> dict[str, int]:
-        return self._changed[folder] if folder in self._changed else self._first[folder]
-
-    def apply(self, step: Rename) -> None:
-        for folder, name, _, node in step.entries:
-            if folder not in self._changed:
-                self._changed[folder] = dict(self._first[folder])
-            if node is None:
-                self._changed[folder].pop(name, None)
-            else:
-                self._changed[folder][name] = node
-
-    def paths(self) -> dict[str, int]:
-        found, waiting, entered = {"": TOP}, [("", TOP)], {TOP}
-        while waiting:
-            prefix, folder = waiting.pop()
-            for name, node in reversed(self.listing(folder).items()):
-                # When one move of a folder is lost and the next is kept, it has two names. It keeps the newer.
-                if node not in entered:
-                    found[prefix + name] = node
-                    if node in self._first:
-                        entered.add(node)
-                        waiting.append((f"{prefix}{name}/", node))
-        return found
-
-
 class Replay:
     def __init__(self, recording: Recording) -> None:
         self.position = 0
@@ -95,8 +66,13 @@ class Replay:
         self._nodes = dict(recording.nodes)
         self._drafts: dict[int, Draft] = {}
         self._stale: set[int] = set()
-        self._names = _Names(recording)
-        self._paths: dict[str, int] | None = None
+        self._names = Names(recording)
+        self._touched: set[int] = set()
+        """The nodes that have changed since the last tree."""
+        self._base: dict[str, Node] = {}
+        self._recent: dict[str, Node | None] = {}
+        self._log: list[str] = []
+        self._digest = 0
         self._renames: list[tuple[int, Rename]] = []
         self._changes: dict[int, list[tuple[int, Write | Resize]]] = defaultdict(list)
         self._checkpoints: dict[int, tuple[int, Draft]] = {}
@@ -112,12 +88,13 @@ class Replay:
                 _apply(self._drafts[step.node], step)
                 self._changes[step.node].append((index, step))
                 self._stale.add(step.node)
+                self._touched.add(step.node)
             elif isinstance(step, Rename):
                 self._names.apply(step)
                 self._renames.append((index, step))
-                self._paths = None
             elif isinstance(step, Attributes):
                 self.content(step.node)
+                self._touched.add(step.node)
                 self._nodes[step.node] = self._nodes[step.node]._replace(mode=step.mode, modified_ns=step.modified_ns)
             elif isinstance(step, Sync) and step.node is not None and not step.failed:
                 self._synced[step.node] = len(self._changes[step.node])
@@ -132,33 +109,63 @@ class Replay:
             )
         return self._nodes.setdefault(node, self._recording.nodes[node]).content
 
-    def tree(self, damage: Damage | None = None) -> Tree:
-        damage = damage or {}
-        for node in list(self._stale):
-            self.content(node)
+    def tree(self, damage: Damage | None = None) -> Revision:
+        """Its digest is equal for equal names and contents, apart from exempt nodes, within one process."""
+        self._catch_up()
+        damaged = self._damaged(damage) if damage else {}
+        digest = self._digest + sum(self._digest_change(path, node) for path, node in damaged.items())
+        lineage = Lineage(self._log, len(self._log), frozenset(damaged))
+        return Revision(self._base, self._recent | damaged, lineage, digest)
+
+    def _node(self, number: int) -> Node:
+        self.content(number)
+        return self._nodes[number]
+
+    def _catch_up(self) -> None:
+        names = self._names
+        for path in names.moved().union(*map(names.paths_of, self._touched)):
+            node = self._node(names.numbers[path]) if path in names.numbers else None
+            self._digest += self._digest_change(path, node)
+            self._recent[path] = node
+            self._log.append(path)
+        self._touched.clear()
+        # Each tree copies the recent changes, and this copies everything. The square root balances the two.
+        if len(self._recent) ** 2 > _REBASE_FACTOR * len(self._base):
+            self._base = {path: node for path, node in (self._base | self._recent).items() if node}
+            self._recent = {}
+
+    def _digest_change(self, path: str, new: Node | None) -> int:
+        old = self._recent[path] if path in self._recent else self._base.get(path)
+        return self._digest_of(path, new) - self._digest_of(path, old)
+
+    def _digest_of(self, path: str, node: Node | None) -> int:
+        if node is None or node.number in self._recording.exempt:
+            return 0
+        return hash(f"{path}\0{node.kind}{hash(node.content)}")
+
+    def _damaged(self, damage: Damage) -> dict[str, Node | None]:
         first_lost: dict[int, int] = {}
-        names_lost = False
+        names, paths = self._names, set[str]()
         for index in sorted(damage):
-            step = self._recording.steps[index]
-            if isinstance(step, Write | Resize):
+            if isinstance(step := self._recording.steps[index], Write | Resize):
                 first_lost.setdefault(step.node, index)
-            else:
-                names_lost = True
-        nodes = self._nodes | {
-            node: self._nodes[node]._replace(content=self._rebuild(node, index, damage))
+            elif names is self._names:
+                names = Names(self._recording, self._surviving_renames(damage))
+                names.moved()
+                paths = {path for path, _ in names.numbers.items() ^ self._names.numbers.items()}
+        nodes = {
+            node: self._node(node)._replace(content=self._rebuild(node, index, damage))
             for node, index in first_lost.items()
         }
-        if names_lost:
-            names = _Names(self._recording)
-            for index, rename in self._renames:
-                if index not in damage:
-                    names.apply(rename)
-                elif damage[index]:
-                    names.apply(rename._replace(entries=tuple(each for each in rename.entries if each.new is not None)))
-            paths = names.paths()
-        else:
-            paths = self._paths = self._paths or self._names.paths()
-        return {path: nodes[node] for path, node in paths.items()}
+        numbers = {path: names.numbers.get(path) for path in paths.union(*map(names.paths_of, nodes))}
+        return {path: None if n is None else nodes.get(n) or self._node(n) for path, n in numbers.items()}
+
+    def _surviving_renames(self, damage: Damage) -> Iterator[Rename]:
+        for index, rename in self._renames:
+            if index not in damage:
+                yield rename
+            elif damage[index]:
+                yield rename._replace(entries=tuple(each for each in rename.entries if each.new is not None))
 
     def _rebuild(self, node: int, first_lost: int, damage: Damage) -> Content:
         changes = self._changes[node]
@@ -173,7 +180,7 @@ class Replay:
         for index, step in changes[intact:]:
             if index not in damage or damage[index]:
                 _apply(draft, step, damage.get(index))
-        return Content(draft.size, draft.blocks)
+        return draft.freeze()
 
 
 def tree_at(recording: Recording, position: int | None = None) -> Tree:
@@ -201,7 +208,7 @@ def _without_forgotten_blocks(recording: Recording, node: int) -> Content:
 
     def write_back(blocks: set[int]) -> None:
         for index in blocks:
-            disk.write(index * BLOCK, Content(cache.size, cache.blocks).read(index * BLOCK, BLOCK))
+            disk.write(index * BLOCK, cache.freeze().read(index * BLOCK, BLOCK))
         dirty.difference_update(blocks)
 
     for step in recording.steps:

@@ -4,6 +4,7 @@ import os
 import stat
 from itertools import count
 
+from harness.sweep.disk.content import Spool
 from harness.sweep.disk.tree import Inode, Node, Tree, inode, measured_walk, read_node
 
 
@@ -28,7 +29,7 @@ class Showcase:
                 sources[node.number] = self._path(relative)
         self._shown = {}
         # Innermost first, since a folder's mode may shut us out of it.
-        for relative, node in reversed(tree.items()):
+        for relative, node in reversed(list(tree.items())):
             if node.kind == "folder":
                 _set_attributes(self._path(relative), node)
             else:
@@ -37,13 +38,18 @@ class Showcase:
     def read(self) -> Tree:
         """What the folder holds now. Only files that have changed since `show` are read."""
         nodes: dict[Inode, Node] = {}
-        tree = {}
+        tree, spool = {}, Spool()
         for relative, path, status in measured_walk(self.folder):
             if inode(status) not in nodes:
+                shown, _ = self._shown.get(relative, (None, ()))
                 untouched = self._untouched(relative, status)
-                nodes[inode(status)] = untouched or read_node(next(self._fresh_numbers), path, status)
+                nodes[inode(status)] = untouched or read_node(next(self._fresh_numbers), path, status, spool, shown)
             tree[relative] = nodes[inode(status)]
         return tree
+
+    def known(self, path: str, status: os.stat_result) -> Node | None:
+        """The node that was shown at this real path, if nothing has touched it since."""
+        return self._untouched(path.removeprefix(f"{self.folder}/"), status)
 
     def remove(self) -> None:
         self._clear_all_but({})

@@ -65,6 +65,7 @@ class CrashStates:
     ) -> None:
         self._recording, self._crash, self._seed = recording, crash, seed
         self._marks = [(index, step.label) for index, step in enumerate(recording.steps) if isinstance(step, Mark)]
+        self._labels = tuple(label for _, label in self._marks)
         self._stops = {
             index + 1: getattr(step, "path", "")
             for index, step in enumerate(recording.steps)
@@ -100,7 +101,7 @@ class CrashStates:
                 replay.advance(candidate.position)
                 lost = self._damage(model, candidate) if model else {}
                 tree = replay.tree(lost)
-                key = self._digest(tree), self._marks_passed(candidate.position)
+                key = tree.digest, self._marks_passed(candidate.position)
                 if key not in seen:
                     seen.add(key)
                     yield self._state(model, tree, candidate.position, lost, key[0])
@@ -117,19 +118,15 @@ class CrashStates:
         def happens(model: Journaled) -> bool:
             lost = model.nearest(state.lost, state.position)
             tree = replay.tree(lost)
-            return is_bad(self._state(model, tree, state.position, lost, self._digest(tree)))
+            return is_bad(self._state(model, tree, state.position, lost, tree.digest))
 
         return tuple(name for name in FILE_SYSTEMS if name in state.file_systems or happens(self._real[name]))
-
-    def _digest(self, tree: Tree) -> int:
-        exempt = self._recording.exempt
-        return hash(frozenset((path, n.kind, n.content) for path, n in tree.items() if n.number not in exempt))
 
     def _marks_passed(self, position: int) -> int:
         return bisect_right(self._marks, position - 1, key=lambda mark: mark[0])
 
     def _state(self, model: Posix | None, tree: Tree, position: int, lost: Damage, digest: int) -> CrashState:
-        marks = tuple(label for _, label in self._marks[: self._marks_passed(position)])
+        marks = self._labels[: self._marks_passed(position)]
         reach = tuple(
             name
             for name in FILE_SYSTEMS

@@ -2,18 +2,19 @@
 
 import os
 import stat
-from collections.abc import Iterator
-from typing import Literal, NamedTuple
+from collections.abc import ItemsView, Iterator, KeysView, Mapping, ValuesView
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
 
 from harness.errors import CannotJudge
-from harness.sweep.disk.content import EMPTY, Content, content_of, load
+from harness.sweep.disk.content import EMPTY, Content, Spool, content_of, load
 
 NodeKind = Literal["file", "folder", "link", "pipe"]
 Inode = tuple[int, int]
 
 # Sockets and devices hold no state, and are left out.
 KINDS: dict[int, NodeKind] = {stat.S_IFREG: "file", stat.S_IFDIR: "folder", stat.S_IFLNK: "link", stat.S_IFIFO: "pipe"}
-BYTES_MAX = 2 << 30  # A tree lives in memory.
+BYTES_MAX = 2 << 30  # A sweep keeps a few copies in the temporary folder.
 
 
 class Node(NamedTuple):
@@ -30,17 +31,76 @@ class Node(NamedTuple):
         return other is not None and self.kind == other.kind and self.content == other.content
 
 
-Tree = dict[str, Node]
+Tree = Mapping[str, Node]
 """Keyed by relative path, with each folder before what is in it. The top folder is ``""``."""
+
+
+class Lineage(NamedTuple):
+    """Where a tree stands among those of one replay."""
+
+    log: list[str]
+    """Each path that the replay has changed, in turn. It goes on growing."""
+    length: int
+    damaged: frozenset[str] = frozenset()
+
+
+class Revision(Tree):
+    """A tree as a few changes to another, where None removes a path. It is put together only if it is gone through."""
+
+    def __init__(self, base: Tree, changes: Mapping[str, Node | None], lineage: Lineage, digest: int) -> None:
+        self._base, self._changes, self.lineage, self.digest = base, changes, lineage, digest
+
+    def get(self, path: str, default: Any = None) -> Node | Any:
+        return (self._changes[path] if path in self._changes else self._base.get(path)) or default
+
+    def __getitem__(self, path: str) -> Node:
+        node: Node | None = self.get(path)
+        if node is None:
+            raise KeyError(path)
+        return node
+
+    def __contains__(self, path: Any) -> bool:
+        return self.get(path) is not None
+
+    @cached_property
+    def _whole(self) -> dict[str, Node]:
+        return {path: node for path, node in sorted({**self._base, **self._changes}.items()) if node}
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._whole)
+
+    def __len__(self) -> int:
+        return len(self._whole)
+
+    def keys(self) -> KeysView[str]:
+        return self._whole.keys()
+
+    def items(self) -> ItemsView[str, Node]:
+        return self._whole.items()
+
+    def values(self) -> ValuesView[Node]:
+        return self._whole.values()
+
+
+def changed_paths(one: Tree, other: Tree) -> set[str]:
+    """All that differ, and perhaps more. Between two trees of one replay, it costs only what lies between them."""
+    if isinstance(one, Revision) and isinstance(other, Revision) and one.lineage.log is other.lineage.log:
+        first, last = sorted((one.lineage.length, other.lineage.length))
+        return {*one.lineage.log[first:last], *one.lineage.damaged, *other.lineage.damaged}
+    return {path for path, node in one.items() if other.get(path) is not node} | (other.keys() - one.keys())
 
 
 def inode(status: os.stat_result) -> Inode:
     return status.st_dev, status.st_ino
 
 
-def read_node(number: int, path: str, status: os.stat_result) -> Node:
-    kind = KINDS[stat.S_IFMT(status.st_mode)]
-    content = load(path) if kind == "file" else content_of(os.fsencode(os.readlink(path))) if kind == "link" else EMPTY
+def read_node(number: int, path: str, status: os.stat_result, spool: Spool, like: Node | None = None) -> Node:
+    """`like` is a node with which it may share most of its bytes."""
+    kind, content = KINDS[stat.S_IFMT(status.st_mode)], EMPTY
+    if kind == "file":
+        content = load(path, spool, like.content if like else EMPTY)
+    elif kind == "link":
+        content = content_of(os.fsencode(os.readlink(path)))
     return Node(number, kind, content, stat.S_IMODE(status.st_mode), status.st_mtime_ns)
 
 
@@ -64,12 +124,12 @@ def measured_walk(top: str) -> list[tuple[str, str, os.stat_result]]:
     return found
 
 
-def scan(folder: str | os.PathLike[str]) -> Tree:
+def scan(folder: str | os.PathLike[str], like: Tree | None = None) -> dict[str, Node]:
     nodes: dict[Inode, Node] = {}
-    tree = {}
+    tree, spool = {}, Spool()
     for relative, path, status in measured_walk(os.path.realpath(folder)):
         if inode(status) not in nodes:
-            nodes[inode(status)] = read_node(len(nodes), path, status)
+            nodes[inode(status)] = read_node(len(nodes), path, status, spool, like.get(relative) if like else None)
         tree[relative] = nodes[inode(status)]
     return tree
 

@@ -179,7 +179,7 @@ def _with(disk: Content, pieces: list[Piece]) -> Content:
     draft = Draft(disk)
     for piece in pieces:
         draft.write(piece.offset, piece.data)
-    return Content(draft.size, draft.blocks)
+    return draft.freeze()
 
 
 def _put(disk: Content, path: Path) -> None:

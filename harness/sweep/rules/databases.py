@@ -3,16 +3,16 @@
 import os
 import re
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from harness.rows.contents import ContentsReader, RecordStore
 from harness.sweep.disk.content import Content
 from harness.sweep.disk.tree import Tree
+from harness.sweep.rules.recovery import Files
+from harness.sweep.rules.versions import Version, Versions
 
 SIDECARS = ("-wal", "-journal", "-shm")
-
-Files = tuple[Content | None, Content | None, Content | None]
-"""A database, its WAL and its journal."""
 
 _MAGIC = b"SQLite format 3\0"
 _WAL_HEADER, _FRAME_HEADER = 32, 24
@@ -46,43 +46,53 @@ def _effective(files: Files) -> tuple[int, ...]:
 class Databases:
     """`show` puts a whole tree in the home, which a commit to several databases needs."""
 
-    def __init__(self, scratch: Path, show: Callable[[Tree], None]) -> None:
-        self._copy, self._show = scratch / "database", show
+    def __init__(self, scratch: Path, show: Callable[[Tree], None], before: Tree) -> None:
+        self._copy, self._show, self._before = scratch / "database", show, before
         self._reader = ContentsReader()
         self._recent: dict[object, RecordStore] = {}
-        self._digests: dict[object, tuple[int, dict[str, int]]] = {}
+        self._versions: dict[str, Versions] = {}
 
     def read(self, tree: Tree, path: str) -> RecordStore:
+        """Whole, by SQLite alone."""
         key = _key(tree, path)
         self._recent[key] = contents = self._recent.pop(key, None) or self._open(tree, path)
-        self._digests[key] = contents.digest, {name: table.digest for name, table in contents.tables.items()}
         if len(self._recent) > _KEPT:
             del self._recent[next(iter(self._recent))]
         return contents
 
+    def versions(self, path: str) -> Versions:
+        if path not in self._versions:
+            before = self._before
+            if path not in before:
+                self._versions[path] = Versions((None, None, None), RecordStore, RecordStore)
+            else:
+                read = partial(self.read, before, path)
+                self._versions[path] = Versions(files_of(before, path), partial(self._open, before, path, False), read)
+        return self._versions[path]
+
+    def version(self, tree: Tree, path: str) -> Version:
+        files = files_of(tree, path)
+        beyond = _key(tree, path) if _names_a_super_journal(files[2]) else None
+        return self.versions(path).of(files, partial(self.read, tree, path), beyond)
+
     def digest(self, tree: Tree, path: str) -> int:
-        return self._known(tree, path)[0]
+        return self.version(tree, path).digest
 
     def outline(self, tree: Tree, path: str) -> dict[str, int]:
         """A digest of the whole, and one of each table."""
-        whole, tables = self._known(tree, path)
-        return {path: whole} | {f"{path}/{name}": digest for name, digest in tables.items()}
+        version = self.version(tree, path)
+        return {path: version.digest} | {f"{path}/{name}": digest for name, digest in version.digests.items()}
 
-    def _known(self, tree: Tree, path: str) -> tuple[int, dict[str, int]]:
-        if (key := _key(tree, path)) not in self._digests:
-            self.read(tree, path)
-        return self._digests[key]
-
-    def _open(self, tree: Tree, path: str) -> RecordStore:
+    def _open(self, tree: Tree, path: str, rows: bool = True) -> RecordStore:
         files = files_of(tree, path)
-        if files[2] and _SUPER_JOURNAL.search(files[2].read(max(files[2].size - 28, 0), 12).decode("latin-1")):
+        if _names_a_super_journal(files[2]):
             self._show(tree)
         copies = [f"{self._copy}{suffix}" for suffix in ("", "-wal", "-journal")]
         try:
             for copy, content in zip(copies, files, strict=True):
                 if content:
                     content.save(copy)
-            return self._reader.read(self._copy)
+            return self._reader.read(self._copy, rows=rows)
         finally:
             for copy in filter(os.path.exists, copies):
                 os.unlink(copy)
@@ -90,5 +100,9 @@ class Databases:
 
 def _key(tree: Tree, path: str) -> object:
     files = files_of(tree, path)
-    # A journal of a commit to several databases names a further file, which SQLite looks for in the home.
-    return _effective(files), tuple(filter(_SUPER_JOURNAL.search, tree)) if files[2] else ()
+    return _effective(files), tuple(filter(_SUPER_JOURNAL.search, tree)) if _names_a_super_journal(files[2]) else ()
+
+
+def _names_a_super_journal(journal: Content | None) -> bool:
+    """That of a commit to several databases names a further file, which SQLite looks for in the home."""
+    return bool(journal and _SUPER_JOURNAL.search(journal.read(max(journal.size - 28, 0), 12).decode("latin-1")))

@@ -81,7 +81,7 @@ class FileRules:
 
         `by_size` is for a file that is written whole, with bytes that vary: it is cut if it is far too short.
         """
-        if node is None or not node.content.blocks:
+        if node is None or node.content.is_blank:
             return True
         keeps_the_old = self.old and self.old.content.size and node.content.starts_with(self.old.content)
         is_short = (

@@ -2,20 +2,21 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 
 from harness.rows.contents import RecordStore
 from harness.sweep.disk.tree import Node, Tree
-from harness.sweep.problems import Problem, doubt, unreadable
+from harness.sweep.problems import Problem, Rule, doubt, unreadable
 from harness.sweep.rules.base import Rules, Sight
 from harness.sweep.rules.databases import SIDECARS, Databases, files_of, is_database
 from harness.sweep.rules.files import FileRules
 from harness.sweep.rules.habits import Habits, is_log, is_opaque, is_temporary
+from harness.sweep.rules.heirs import heirs
 from harness.sweep.rules.names import families
 from harness.sweep.rules.records import RecordRules, lines_of
+from harness.sweep.rules.shortcuts import DatabaseRules
+from harness.sweep.rules.suspects import Suspects
 from harness.sweep.wording import counted, listed
-
-_CONTAINED_MAX = 8 << 20
 
 
 class HomeRules(Rules):
@@ -42,7 +43,8 @@ class HomeRules(Rules):
         self._removed = [path for path in self._work if path not in self.after]
         self.databases = databases.intersection(judged)
         self._files: dict[str, FileRules] = {}
-        self._records: dict[str, RecordRules | None] = {}
+        self._a_file_suspects_the_clock = False
+        self._records: dict[str, DatabaseRules | None] = {}
 
     def _is_changed(self, path: str) -> bool:
         if is_database(self.after, path):
@@ -74,15 +76,16 @@ class HomeRules(Rules):
             self._files[path] = FileRules(path, self._before.get(path), versions)
         return self._files[path]
 
-    def records(self, path: str) -> RecordRules | None:
+    def records(self, path: str) -> DatabaseRules | None:
         """None for a file that is no database, or one that we can never read, as without its key."""
         if path in self.databases and path not in self._records:
-            rules = self._record_rules(path, [path] * len(self._afters))
-            was_readable = path in self._before and rules.before.readable
-            self._records[path] = rules if was_readable or rules.afters[0].readable else None
+            rules = DatabaseRules(path, self._reader, self._afters, partial(self._record_rules, path))
+            was_readable = path in self._before and rules.first.shape.readable
+            self._records[path] = rules if was_readable or rules.last.shape.readable else None
         return self._records.get(path)
 
-    def _record_rules(self, path: str, names: Sequence[str]) -> RecordRules:
+    def _record_rules(self, path: str, names: Sequence[str] = ()) -> RecordRules:
+        names = names or [path] * len(self._afters)
         before = self._reader.read(self._before, path) if path in self._before else RecordStore()
         return RecordRules(path, before, list(map(self._reader.read, self._afters, names)), self._habits.runs_again)
 
@@ -95,7 +98,7 @@ class HomeRules(Rules):
 
     @property
     def suspects_the_clock(self) -> bool:
-        return any(each and each.suspects_the_clock for each in (*self._files.values(), *self._records.values()))
+        return self._a_file_suspects_the_clock or any(r and r.suspects_the_clock for r in self._records.values())
 
     def steady_name(self, path: str) -> str:
         """The path, or a star for one that differs from run to run."""
@@ -120,14 +123,45 @@ class HomeRules(Rules):
 
     def harm(self, sight: Sight) -> list[Problem]:
         tree = sight.tree
-        # A database can change through its journal alone.
-        touched = [p for p in self._in_both if tree.get(p) is not self._before[p] or p in self.databases]
-        found = [self._kept(sight, path) for path in touched]
-        found += [self._begun(sight, path) for path in self._live_new_files if path in tree]
+        found = [self._kept(sight, path) for path in self._unkept.of(tree)]
+        found += [self._begun(sight, path) for path in self._unfinished.of(tree)]
         found += self._not_copied(sight)
         if len(self._store) > 1 and any(not self._is_old(tree, path) for path in self._store):
             found += [unreadable(self._store[0])] * any(self._undone(sight, path) for path in self._store)
         return self._outermost(found)
+
+    def _is_plainly(self, tree: Tree, path: str, model: Tree) -> bool:
+        """Whether it has the very bytes that it has there. A database can change through its journal alone."""
+        node = tree.get(path)
+        is_same = node is not None and node.same(model.get(path))
+        return is_same and (path not in self.databases or files_of(tree, path) == files_of(model, path))
+
+    def _is_plainly_new(self, tree: Tree, path: str) -> bool:
+        return path not in self.databases and self._is_plainly(tree, path, self.after)
+
+    def _with_journals(self, path: str) -> list[str]:
+        return [path, *(path + suffix for suffix in SIDECARS if path in self.databases)]
+
+    @cached_property
+    def _unkept(self) -> Suspects:
+        return Suspects(
+            {path: self._with_journals(path) for path in self._in_both},
+            lambda tree, path: self._is_plainly(tree, path, self._before) or self._is_plainly_new(tree, path),
+        )
+
+    @cached_property
+    def _unfinished(self) -> Suspects:
+        return Suspects(
+            {path: [path] for path in self._live_new_files},
+            lambda tree, path: path not in tree or self._is_plainly_new(tree, path),
+        )
+
+    @cached_property
+    def _gone(self) -> Suspects:
+        return Suspects(
+            {path: [path, *own] for path, own in self._heirs.items()},
+            lambda tree, path: path in tree or any(self._is_plainly_new(tree, heir) for heir in self._heirs[path]),
+        )
 
     def _outermost(self, found: Iterable[Problem | None]) -> list[Problem]:
         """A folder that is missing, or still there, speaks for all that is in it."""
@@ -142,7 +176,7 @@ class HomeRules(Rules):
         if path in self.databases and files_of(sight.tree, path) == files_of(self._before, path):
             return None
         if node.kind == "file" and (records := self.records(path)):
-            return records.harm(self._reader.read(sight.tree, path))
+            return records.harm(sight.tree)
         if (
             node.same(old)
             or self._is_new(sight, path)
@@ -152,7 +186,14 @@ class HomeRules(Rules):
         file = self.file(path)
         if not file.opaque and file.is_between(node):
             return None
-        return self._if_readable(sight, file.differs("damaged", node, "is neither as it was nor as it should become"))
+        return self._if_readable(
+            sight, self._differs(path, "damaged", node, "is neither as it was nor as it should become")
+        )
+
+    def _differs(self, path: str, rule: Rule, node: Node, words: str) -> Problem:
+        problem = self.file(path).differs(rule, node, words)
+        self._a_file_suspects_the_clock |= self.file(path).suspects_the_clock
+        return problem
 
     def _is_new(self, sight: Sight, path: str) -> bool:
         """In a format that we cannot read, values that vary could hide anything, so they count only where they must."""
@@ -220,39 +261,20 @@ class HomeRules(Rules):
 
     def _begun(self, sight: Sight, path: str) -> Problem | None:
         if records := self.records(path):
-            return records.harm(self._reader.read(sight.tree, path))
+            return records.harm(sight.tree)
         return unreadable(path) if sight.tree[path].content.size and not self._is_new(sight, path) else None
 
     @cached_property
     def _heirs(self) -> dict[str, list[str]]:
-        """For each removed file that was moved or read, the files that certainly take over its data, if any do."""
-        written = [path for path in self._work if path in self.after and self.after[path].kind == "file"]
-        copies = {self.after[path].content: path for path in written}
-        found = {}
-        for path in self._removed:
-            old = self._before[path]
-            if old.kind == "file" and old.content.size and old.content in copies:
-                found[path] = [copies[old.content]]
-            elif old.kind == "file" and old.content.size and written and path in self._habits.read:
-                found[path] = [each for each in written if self._derives(each, path)][:1]
-        return found
-
-    def _derives(self, new: str, old: str) -> bool:
-        ours, theirs = self.after[new].content, self._before[old].content
-        if (
-            new not in self._before
-            and len({os.path.basename(each).lstrip(".").partition(".")[0] for each in (new, old)}) == 1
-        ):
-            return not self._store
-        return theirs.size <= ours.size <= _CONTAINED_MAX and bytes(theirs) in bytes(ours)
+        return heirs(self._before, self.after, self._work, self._habits.read, by_name=not self._store)
 
     def _not_copied(self, sight: Sight) -> Iterator[Problem]:
-        if gone := [path for path in self._heirs if path not in sight.tree]:
+        if gone := self._gone.of(sight.tree):
             present = {node.content for node in sight.tree.values()}
             for path in (path for path in gone if self._before[path].content not in present):
-                if heirs := self._heirs[path]:
-                    if self._undone(sight, heirs[0]):
-                        yield Problem("not-copied", path, f"{path} is gone, and {heirs[0]} does not hold its data")
+                if own := self._heirs[path]:
+                    if self._undone(sight, own[0]):
+                        yield Problem("not-copied", path, f"{path} is gone, and {own[0]} does not hold its data")
                 elif all(
                     self._undone(sight, each) for each in self._work if each in self.after and self._is_file(each)
                 ):
@@ -273,11 +295,11 @@ class HomeRules(Rules):
         elif path in self.databases and files_of(sight.tree, path) == files_of(self.after, path):
             return None
         elif node.kind == "file" and (records := self.records(path)):
-            return records.undone(self._reader.read(sight.tree, path))
+            return records.undone(sight.tree)
         elif node.same(self._before.get(path)) and not self.file(path).is_new(node, exactly=True):
-            problem = self.file(path).differs("incomplete", node, "is still as it was")
+            problem = self._differs(path, "incomplete", node, "is still as it was")
         elif not self._is_new(sight, path):
-            problem = self.file(path).differs("incomplete", node, "is not as a clean run leaves it")
+            problem = self._differs(path, "incomplete", node, "is not as a clean run leaves it")
         else:
             return None
         return problem and self._if_readable(sight, problem)
@@ -290,7 +312,7 @@ class HomeRules(Rules):
             ):
                 continue
             if path in tree and (records := self.records(path)):
-                if not records.is_as_before(self._reader.read(tree, path)):
+                if not records.is_as_before(tree):
                     found.append(Problem("damaged", path, f"{path} has changed"))
             elif path in self._before and path in tree and self.file(path).opaque and not self._is_new(sight, path):
                 found.append(unreadable(path))
@@ -350,7 +372,7 @@ class HomeRules(Rules):
         opened = [rules for path in self._work if (rules := self.records(path))]
         covered = [counted(len(files) - len(opened), "file")] * (len(files) > len(opened))
         covered += [f"the rows of {counted(len(opened), 'database')}"] * bool(opened)
-        lacked = sorted({each for rules in opened for each in rules.afters[0].health.lacked})
+        lacked = sorted({each for rules in opened for each in rules.last.shape.health.lacked})
         unfinished = [path for path in self._created if self._is_file(path) and path not in self._live_new_files]
         left_out = {
             "scratch files": sorted(self._scratch),

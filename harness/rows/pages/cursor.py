@@ -1,0 +1,181 @@
+"""Stands on a sound database, and moves to a neighbour if that can be proved sound too."""
+
+import re
+import sqlite3
+import struct
+from array import array
+from collections import Counter
+from collections.abc import Iterable, Iterator, Set
+from typing import NamedTuple
+
+from harness.rows.health import is_virtual
+from harness.rows.pages.format import HEADER_SIZE, Pages, Source, Unproven, require, values_of
+from harness.rows.pages.replicas import Replica
+from harness.rows.pages.trees import TreeChange
+from harness.rows.records import Row
+from harness.rows.sql import fold
+
+_LOCK_BYTE = 1 << 30  # The page that holds it is never used.
+# All but the counters of changes, of pages and of free pages, and the version of the SQLite that last wrote.
+_STEADY_HEADER = struct.Struct("24s16x52s8x")
+_FORMAT = struct.Struct(">44xI4xII")
+_LATEST_FORMAT_WITHOUT_AUTO_VACUUM_IN_UTF8 = (4, 0, 1)
+_OUTSIDE_CONTENT = re.compile(r"""\bcontent\s*=(?!\s*(''|"")\s*[,)])""", re.IGNORECASE)
+_SEQUENCES = "sqlite_sequence"
+
+RowChange = tuple[str, Row, int]
+"""A table, a row, and how many more copies of it there are."""
+
+
+class _Definition(NamedTuple):
+    kind: str
+    name: str
+    table: str
+    root: int
+    sql: str | None
+
+
+class Cursor:
+    """`source` must have passed SQLite's own checks. Every method may raise `Unproven`, and then changes nothing."""
+
+    def __init__(self, source: Source) -> None:
+        self._pages = pages = Pages(source)
+        require(_FORMAT.unpack_from(pages.header) == _LATEST_FORMAT_WITHOUT_AUTO_VACUUM_IN_UTF8)
+        _require_its_size(pages)
+        rows = [values_of(record) for _, record in sorted(pages.entries(1))]
+        require(all(len(row) == len(_Definition._fields) for row in rows))
+        self._schema = [_Definition._make(row) for row in rows]
+        require(all(isinstance(text, str) for each in self._schema for text in (*each[:3], each.sql or "")))
+        self._trees = {each.root: each for each in self._schema if each.root}
+        self._replicas: dict[str, Replica] = {}
+        self._parents = array("I", [0]) * (pages.count + 1)
+        """For each page of a tree but the schema's. A root is its own parent."""
+        for root in self._trees:
+            level = [root]
+            for _ in range(pages.height(root)):
+                level = [child for number in level for child in self._adopt(number, pages.page(number).children)]
+            self._parents[root] = root
+        self._trunks = _trunks(pages)
+        self._free = set(_free_pages(self._trunks.items()))
+
+    @property
+    def page_size(self) -> int:
+        return self._pages.page_size
+
+    def _adopt(self, parent: int, children: list[int]) -> list[int]:
+        for child in children:
+            self._parents[child] = parent
+        return children
+
+    def move_to(self, source: Source, suspects: Iterable[int]) -> list[RowChange]:
+        """`suspects` has every page that differs."""
+        old, new = self._pages, Pages(source)
+        require(_STEADY_HEADER.unpack(old.header) == _STEADY_HEADER.unpack(new.header))
+        _require_its_size(new)
+        shared = min(old.count, new.count)
+        changed = {number for number in suspects if 1 < number <= shared and old.raw(number) != new.raw(number)}
+        require(old.raw(1)[HEADER_SIZE:] == new.raw(1)[HEADER_SIZE:])
+        dirty = self._with_ancestors(changed)
+        try:
+            trees = {root: self._tree_change(new, root, dirty) for root in dirty & self._trees.keys()}
+            trunks = _trunks(new)
+            taken, freed = (
+                _free_pages(a.items() - b.items()) for a, b in ((self._trunks, trunks), (trunks, self._trunks))
+            )
+            before = [*taken, *(number for tree in trees.values() for number in tree.old_pages)]
+            after = [*freed, *(number for tree in trees.values() for number in tree.new_pages)]
+            # Each page is still used exactly once, and none has changed that was not looked at.
+            lock = _LOCK_BYTE // new.page_size + 1
+            grown, shrunk = ([n for n in range(shared + 1, side.count + 1) if n != lock] for side in (new, old))
+            require(sorted(before + grown) == sorted(after + shrunk) and new.count != lock)
+            require(changed.difference(before) <= self._free)
+            tables = sorted({self._trees[root].table for root in trees})
+            rows = [change for table in tables for change in self._row_changes(table, trees)]
+        except (sqlite3.Error, UnicodeError) as error:
+            raise Unproven from error
+        self._pages, self._trunks = new, trunks
+        self._free.difference_update(taken)
+        self._free.update(freed)
+        self._note_parents(trees)
+        return rows
+
+    def _with_ancestors(self, pages: Iterable[int]) -> set[int]:
+        found = set()
+        for number in pages:
+            while self._parents[number] and number not in found:
+                found.add(number)
+                number = self._parents[number]
+        return found
+
+    def _note_parents(self, trees: dict[int, TreeChange]) -> None:
+        self._parents.extend([0] * (self._pages.count + 1 - len(self._parents)))
+        for tree in trees.values():
+            for number in tree.old_pages:
+                self._parents[number] = 0
+        for root, tree in trees.items():
+            self._parents[root] = root
+            for number, children in tree.children.items():
+                self._adopt(number, children)
+
+    def _tree_change(self, new: Pages, root: int, dirty: Set[int]) -> TreeChange:
+        _, name, table, *_ = self._trees[root]
+        orders = {name: None} if name == _SEQUENCES else self._replica(table).orders
+        require(name in orders)
+        return TreeChange(self._pages, new, root, dirty, orders[name])
+
+    def _row_changes(self, table: str, trees: dict[int, TreeChange]) -> Iterator[RowChange]:
+        own = {self._trees[root].name: tree for root, tree in trees.items() if self._trees[root].table == table}
+        removed, added = (own[table].removed, own[table].added) if table in own else ([], [])
+        if table == _SEQUENCES:
+            require(all(len(values_of(record)) == 2 for _, record in added))
+            return
+        surplus = Counter[tuple[str, bytes]]()
+        for entries, sign in ((removed, -1), (added, 1)):
+            rows, indexes = self._replica(table).store(entries)
+            yield from ((table, row, sign) for row in rows)
+            for name, records in indexes.items():
+                for record in records:
+                    surplus[name, record] += sign
+        for name in own.keys() - {table}:
+            surplus.update((name, record) for _, record in own[name].removed)
+            surplus.subtract((name, record) for _, record in own[name].added)
+        require(not any(surplus.values()))
+
+    def _replica(self, table: str) -> Replica:
+        if table not in self._replicas:
+            require(not self._serves_a_virtual_table(table))
+            own = [each for each in self._schema if each.root and fold(each.table) == fold(table)]
+            require(all(each.table == table for each in own))
+            replica = Replica(table, [each.sql for each in sorted(own, key=lambda e: e.kind != "table") if each.sql])
+            require(replica.orders.keys() == {each.name for each in own})
+            self._replicas[table] = replica
+        return self._replicas[table]
+
+    def _serves_a_virtual_table(self, table: str) -> bool:
+        """Only its module can tell whether that is still sound, and agrees with the table that it indexes."""
+        virtual = {fold(each.name): each.sql for each in self._schema if each.sql and is_virtual(each.sql)}
+        texts = [sql for sql in virtual.values() if _OUTSIDE_CONTENT.search(sql)]
+        texts += [each.sql or "" for each in self._schema if each.kind == "view" and texts]
+        is_named = any(fold(table) in fold(text) or re.search(r"\W", table) for text in texts)
+        return is_named or fold(table).rpartition("_")[0] in virtual
+
+
+def _require_its_size(pages: Pages) -> None:
+    require(int.from_bytes(pages.header[28:32]) == pages.count)
+
+
+def _trunks(pages: Pages) -> dict[int, bytes]:
+    """The pages that list the free ones, each with its list."""
+    number, total = struct.unpack_from(">II", pages.header, 32)
+    trunks: dict[int, bytes] = {}
+    while number:
+        data = pages.raw(number)
+        following, count = struct.unpack_from(">II", data)
+        require(number not in trunks and count <= pages.usable // 4 - 2)
+        trunks[number], number, total = data[8 : 8 + 4 * count], following, total - count - 1
+    require(not total)
+    return trunks
+
+
+def _free_pages(trunks: Iterable[tuple[int, bytes]]) -> list[int]:
+    return [page for number, listed in trunks for page in (number, *struct.unpack(f">{len(listed) // 4}I", listed))]

@@ -1,0 +1,118 @@
+"""An empty table in memory, defined like a real one. SQLite itself says there what a row reads as, whether it keeps
+the table's constraints, and which index entries it must have."""
+
+import sqlite3
+import weakref
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+from harness.rows.pages.format import Pages, Unproven, Value, require, values_of
+from harness.rows.pages.trees import InOrder
+from harness.rows.records import Row
+from harness.rows.sql import quote
+from harness.rows.tables import describe
+
+_VIRTUAL, _STORED = 2, 3
+_COLLATIONS: dict[str, Callable[[bytes], bytes]] = {
+    "binary": bytes,
+    "nocase": bytes.lower,
+    "rtrim": lambda text: text.rstrip(b" "),
+}
+
+
+class _Serialized:
+    def __init__(self, data: bytes) -> None:
+        self._data, self.size = data, len(data)
+
+    def read(self, offset: int, length: int) -> bytes:
+        return self._data[offset : offset + length]
+
+
+class Replica:
+    """`definitions` has the table's and then its indexes'. Raises `sqlite3.Error` if they need what we lack."""
+
+    def __init__(self, name: str, definitions: Sequence[str]) -> None:
+        self._name, self._connection = name, sqlite3.connect(":memory:", isolation_level=None)
+        weakref.finalize(self, self._connection.close).atexit = False
+        require(hasattr(self._connection, "serialize"))
+        run = self._connection.execute
+        run("PRAGMA page_size=1024")
+        for definition in definitions:
+            run(definition)
+        table = describe(self._connection, "main", name, "table")
+        self._select = f"SELECT {', '.join(map(quote, table.columns))} FROM {table.source} NOT INDEXED"
+        self._roots = dict(run("SELECT name, rootpage FROM sqlite_master WHERE tbl_name = ? AND rootpage", [name]))
+        self.orders: dict[str, InOrder | None] = {name: None}
+        """For the table and each index."""
+        kinds = dict(run("SELECT name, hidden FROM pragma_table_xinfo(?)", [name]))
+        self._fields = [column for column, kind in kinds.items() if kind != _VIRTUAL]
+        self._generated = {column for column, kind in kinds.items() if kind == _STORED}
+        self._rowid = next(iter(table.key), table.rowid)
+        for index, unique, origin in run('SELECT name, "unique", origin FROM pragma_index_list(?)', [name]).fetchall():
+            parts = run('SELECT name, "desc", lower(coll), key FROM pragma_index_xinfo(?)', [index]).fetchall()
+            if origin == "pk":
+                self._rowid = table.rowid
+            if index not in self._roots:  # The table itself, which has no rowids.
+                index, self._fields, parts = name, [part[0] for part in parts], [part for part in parts if part[3]]
+            require(all(part[2] in _COLLATIONS for part in parts))
+            self.orders[index] = partial(_in_order, parts, unique)
+        require(self._rowid or self.orders[name])
+        self._connection.text_factory = bytes
+
+    def store(self, entries: Sequence[tuple[int, bytes]]) -> tuple[list[Row], dict[str, list[bytes]]]:
+        """For these rowids and records, the rows and the records of each index."""
+        if not entries:
+            return [], {}
+        self._connection.execute("BEGIN")
+        try:
+            for rowid, record in entries:
+                self._insert(rowid, values_of(record))
+            rows = self._connection.execute(self._select).fetchall()
+            pages = Pages(_Serialized(self._connection.serialize()))
+        finally:
+            self._connection.rollback()
+        stored = {name: list(pages.entries(root)) for name, root in self._roots.items()}
+        self._require_same(entries, stored.pop(self._name))
+        return rows, {name: [record for _, record in found] for name, found in stored.items()}
+
+    def _insert(self, rowid: int, values: list[Value]) -> None:
+        require(len(values) == len(self._fields) or (len(values) < len(self._fields) and not self._generated))
+        given = {
+            column: value for column, value in zip(self._fields, values, strict=False) if column not in self._generated
+        }
+        if self._rowid:
+            given[self._rowid] = rowid
+        columns, marks = ", ".join(map(quote, given)), ", ".join("?" * len(given))
+        insert = f"INSERT OR ABORT INTO {quote(self._name)} ({columns}) VALUES ({marks})"
+        self._connection.execute(insert, list(given.values()))
+
+    @staticmethod
+    def _require_same(given: Sequence[tuple[int, bytes]], stored: list[tuple[int, bytes]]) -> None:
+        """SQLite would have stored just these values. A row from before a column was added lacks the last ones."""
+        if set(given) != set(stored):
+            records = dict(stored)
+            require(len(records) == len(given))
+            for rowid, record in given:
+                values = values_of(record)
+                require(rowid in records and repr(values_of(records[rowid])[: len(values)]) == repr(values))
+
+
+def _in_order(parts: Sequence[Any], unique: bool, left: bytes, right: bytes) -> bool:
+    has_null = False
+    for (_, descending, collation, is_key), *values in zip(parts, values_of(left), values_of(right), strict=False):
+        if unique and not is_key and not has_null:
+            return False
+        first, second = (_sortable(value, collation) for value in values)
+        if first != second:
+            return (first < second) != bool(descending)
+        has_null |= values[0] is None
+    return False
+
+
+def _sortable(value: Value, collation: str) -> tuple[int, Any]:
+    if not isinstance(value, str):
+        return (0, 0) if value is None else (3 if isinstance(value, bytes) else 1, value)
+    if collation == "nocase" and "\0" in value:
+        raise Unproven  # SQLite stops comparing there.
+    return 2, _COLLATIONS[collation](value.encode())

@@ -1,0 +1,143 @@
+"""Whatever is derived from a neighbouring state is held to the plain, whole judgement."""
+
+from collections import Counter
+from dataclasses import replace
+from itertools import pairwise
+from random import Random
+
+import pytest
+
+from harness.rows.contents import ContentsReader
+from harness.sweep import sweep
+from harness.sweep.disk.replay import Replay, tree_at
+from harness.sweep.disk.states import CrashStates
+from harness.sweep.disk.tree import changed_paths
+from harness.sweep.rules.databases import Databases
+from harness.sweep.rules.records import RecordRules
+from harness.sweep.rules.shortcuts import DatabaseRules
+from harness.sweep.rules.suspects import Suspects
+from harness.sweep.rules.versions import Versions
+from tests.sweep.histories import history, spoiled, tree_of
+from tests.sweep.recordings import make_database, make_home, plain, python, record, sql
+
+
+def seeds(quick, nightly):
+    return [*range(quick), *(pytest.param(seed, marks=pytest.mark.nightly) for seed in range(quick, nightly))]
+
+
+def rows_of(contents):
+    return Counter((name, row) for name, table in contents.tables.items() for row in table.rows)
+
+
+def compare_databases(folder, seed):
+    """Returns how many states were judged, derived, and passed with no whole rules."""
+    random, counts = Random(seed), Counter()
+    states = history(random, folder, 14)
+    before, afters = tree_of(states[0]), [tree_of(each) for each in (states[-1], *states[-3:-2] * (seed % 3 == 2))]
+    fast, whole = (Databases(folder, print, before) for _ in range(2))
+    ends = whole.read(before, "db"), [whole.read(after, "db") for after in afters]
+    oracle = RecordRules("db", *ends)
+    rules = DatabaseRules("db", fast, afters, lambda: RecordRules("db", *ends))
+    first_rows, digests = rows_of(ends[0]), {}
+    for earlier, files in pairwise([states[0], *states]):
+        for tree in map(tree_of, [spoiled(random, earlier, files), spoiled(random, earlier, files), files]):
+            version, contents = fast.version(tree, "db"), whole.read(tree, "db")
+            assert (version.shape.health, version.shape.stale) == (contents.health, contents.stale)
+            rows = rows_of(contents)
+            assert digests.setdefault(version.digest, rows) == rows
+            assert version.digests == fast.versions("db")._whole(contents).digests
+            if version.depth is not None:
+                derived = first_rows.copy()
+                for name, row, copies in version.changes_since(rules.first):
+                    derived[name, row] += copies
+                assert derived == rows
+            assert rules.harm(tree) == oracle.harm(contents)
+            assert rules.undone(tree) == oracle.undone(contents)
+            assert rules.is_as_before(tree) == oracle.is_as_before(contents)
+            assert rules.suspects_the_clock == oracle.suspects_the_clock
+            counts.update(judged=1, derived=(version.depth or 0) > 1, passed=rules._bounds.admit(version))
+    return counts
+
+
+@pytest.mark.parametrize("seed", seeds(8, 300))
+def test_a_derived_database_is_what_sqlite_reads_and_is_judged_alike(tmp_path, seed):
+    compare_databases(tmp_path, seed)
+
+
+@pytest.mark.parametrize("mode", ["wal", "delete"])
+def test_careful_commits_are_judged_without_reading_the_rows(tmp_path, monkeypatch, mode):
+    home, read = make_home(tmp_path, {}), ContentsReader.read
+    rows = "with recursive n(i) as (values (1) union all select i + 1 from n limit 500) select i, hex(i) from n"
+    make_database(home, f"pragma journal_mode={mode}; create table t(a primary key, b); insert into t {rows}")
+
+    def survey_only(self, path, *, rows=True):
+        assert not rows
+        return read(self, path, rows=rows)
+
+    monkeypatch.setattr(ContentsReader, "read", survey_only)
+    script = "insert into t values (0, zeroblob(9000)); update t set b = 1 where a = 7; delete from t where a > 90"
+    (case,) = sweep(home, sql(script), faults=["kill"]).cases
+    assert (case.verdict, case.reasons) == ("pass", [])
+
+
+def drawn_program(random):
+    names = ["a", "b", "d/a", "d/b", "e/a", "d/f/a", "d", "e", "d/f", "new"]
+    steps = [
+        "open({0!r}, 'w').write({2!r})",
+        "open({0!r}, 'a').write({2!r})",
+        "open('t', 'w').write({2!r}); os.rename('t', {0!r})",
+        "open({0!r} + '.2', 'w').write(open({0!r}).read() + '!'); os.unlink({0!r})",
+        "os.rename({0!r}, {1!r})",
+        "os.rename({0!r}, {1!r})",
+        "os.link({0!r}, {1!r})",
+        "os.unlink({0!r})",
+        "os.mkdir({0!r})",
+        "os.rmdir({0!r})",
+        "os.fsync(os.open({0!r}, 0))",
+    ]
+    lines = (random.choice(steps).format(*random.sample(names, 2), f"{n}\n") for n in range(14))
+    return python("".join(f"try: {line}\nexcept OSError: pass\n" for line in lines))
+
+
+FILES = {"a": "one\n", "b": "two\n", "d/a": "three\n", "d/f/a": "four\n"}
+
+
+@pytest.mark.parametrize("seed", seeds(3, 40))
+def test_a_derived_tree_is_the_one_that_is_built_from_the_start(tmp_path, seed):
+    recording = record(make_home(tmp_path, FILES), drawn_program(Random(seed)))
+    last, digests = tree_at(recording, 0), {}
+    for state in CrashStates(recording, "power", disk="posix", limit=150, seed=seed):
+        afresh = Replay(recording)
+        afresh.advance(state.position)
+        assert list(state.tree.items()) == list(afresh.tree(state.lost).items())
+        differing = {path for path, _ in state.tree.items() ^ last.items()}
+        assert differing <= changed_paths(last, state.tree)
+        assert digests.setdefault(frozenset(plain(state.tree).items()), state.digest) == state.digest
+        last = state.tree
+    assert len(set(digests.values())) == len(digests) > 1
+
+
+@pytest.mark.parametrize("seed", seeds(2, 30))
+def test_a_sweep_finds_the_same_with_no_shortcut(tmp_path, monkeypatch, seed):
+    home, command = make_home(tmp_path, FILES), drawn_program(Random(seed))
+    if seed % 2:
+        make_database(home, "create table t(a primary key, b); insert into t values (1, 'x'), (2, 'y')")
+        mode = Random(seed).choice(["wal", "delete", "off"])
+        work = "update t set b = 'z' where a = 1; delete from t where a = 2; insert into t values (2, 'w')"
+        command = sql(f"pragma journal_mode={mode}; pragma synchronous={seed % 3}; {work}")
+
+    def findings():
+        return [replace(case, seconds=0) for case in sweep(home, command, faults=["kill", "power"], limit=60).cases]
+
+    fast = findings()
+    monkeypatch.setattr(Suspects, "of", everything)
+    monkeypatch.setattr(Versions, "_derived", lambda self, image: None)
+    monkeypatch.setattr("harness.sweep.rules.bounds.Bounds._is_comparable", lambda self, version: False)
+    monkeypatch.setattr("harness.sweep.rules.recovery.Recovery.image", lambda self, files: None)
+    monkeypatch.setattr("harness.sweep.rules.home.HomeRules._is_plainly", lambda *_: False)
+    monkeypatch.setattr("harness.sweep.outline.changed_paths", lambda one, other: {*one, *other})
+    assert findings() == fast
+
+
+def everything(suspects, tree):
+    return [subject for subject in suspects._ranks if not suspects._is_plain(tree, subject)]
