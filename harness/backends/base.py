@@ -6,7 +6,7 @@ import select
 import signal
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -171,6 +171,10 @@ class Backend(ABC):
     @abstractmethod
     def isolated(self, function: Callable[[], T]) -> T:
         """Calls `function`, perhaps in a process of its own. Nothing outlives it, and its result must pickle."""
+
+    def fork_apart(self, work: Callable[[], None], folder: Path, own: Path) -> AbstractContextManager[None]:
+        """Meanwhile runs `work` in an isolated fork, to which `folder` shows `own`; or, where it cannot, not at all."""
+        return nullcontext()
 
     @abstractmethod
     def supervisor(self, watchers: Iterable[Watcher] = (), *, ops: Iterable[Op] = (), tick: float = 0.05) -> Supervisor:

@@ -26,6 +26,7 @@ def coverage(options: Options, fault: str, judge: Judge, promises: Sequence[Prom
         "what --check does not test": options.check and not options.view,
         f"what is ignored ({listed(options.ignore)})": options.ignore,
         "the states outside the sample": tally.sample,
+        f"the other shards' {counted(tally.elsewhere, 'state')}": tally.elsewhere,
         "half-done work (--atomic)": not (options.atomic or options.rerun),
         "the loss of finished work (--durable)": fault == "power" and not options.durable,
     }

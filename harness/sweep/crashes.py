@@ -1,10 +1,12 @@
 """The kill and power sweeps: the states that one recording allows, each judged once."""
 
 from collections.abc import Callable, Hashable, Iterator
+from contextlib import closing
 from functools import partial
 from itertools import pairwise
 from random import Random
 
+from harness.sweep.crew import Crew
 from harness.sweep.cures import cure_for_crash
 from harness.sweep.diagnosis import Diagnosis
 from harness.sweep.disk.recording import STORE, Recording, Write
@@ -31,14 +33,11 @@ Judged = dict[Hashable, list[Problem]]
 
 
 class CrashSweep:
-    def __init__(self, crash: Crash, options: Options, recording: Recording, judge: Judge, judged: Judged) -> None:
-        self._crash, self._options, self._recording, self._judge, self._judged = (
-            crash,
-            options,
-            recording,
-            judge,
-            judged,
-        )
+    def __init__(
+        self, crash: Crash, options: Options, recording: Recording, judge: Judge, judged: Judged, crew: Crew
+    ) -> None:
+        self._crash, self._options, self._recording = crash, options, recording
+        self._judge, self._judged, self._crew = judge, judged, crew
         self._limit = options.limit_for(crash)
         files = judge.files
         watched = () if options.runs_in_states or not judge.has_rules else files.databases
@@ -54,15 +53,19 @@ class CrashSweep:
             recording, crash, disk=options.disk, limit=max(surveyed, self._limit), seed=options.seed
         )
 
-    def run(self, tally: SweepTally, also: Callable[[CrashState], list[Violation]] = lambda state: []) -> None:
-        """`also` is a caller's own look at each state."""
+    def run(
+        self, tally: SweepTally, takes: Callable[[int], bool], also: Callable[[CrashState], list[Violation]]
+    ) -> None:
+        """`takes` picks this shard's positions. `also` is a caller's own look at each state."""
         diagnosis = Diagnosis(self._recording, self._judge, self._crash, self._options)
-        for state in self._chosen(tally):
-            problems = tally.certain(self._problems(state))
-            if not problems:
-                diagnosis.passed(state)
-            examples = [self._completed(diagnosis.example(state, problem), state) for problem in problems]
-            tally.add(state.position, state.variant, [*examples, *also(state)])
+        states = (state for state in self._chosen(tally) if tally.keeps(takes(state.position)))
+        with closing(self._crew.each(states, self._problems)) as judged:
+            for state, found in judged:
+                self._judged.setdefault(_key(state), [each for each in found if each.rule != "torn"])
+                if not (problems := tally.certain(found)):
+                    diagnosis.passed(state)
+                examples = [self._completed(diagnosis.example(state, problem), state) for problem in problems]
+                tally.add(state.position, state.variant, [*examples, *also(state)])
         for index, step in enumerate(self._recording.steps):
             if isinstance(step, Write) and step.call == STORE and self._judge.files.is_lasting(step.path):
                 tally.left_out["the order of stores through a mapping, between two calls"] = None
@@ -71,23 +74,22 @@ class CrashSweep:
                     tally.doubts[f"{step.path} {words}; --faults power judges its pages"] = None
 
     def _completed(self, example: Example, state: CrashState) -> Example:
-        def shows(sweep: CrashSweep, other: CrashState) -> bool:
-            return any(each.certain and each.is_like(example.problem) for each in sweep._problems(other))
+        def shows(found: list[Problem]) -> bool:
+            return any(each.certain and each.is_like(example.problem) for each in found)
 
         def shows_in(recording: Recording) -> bool:
-            sweep = CrashSweep(self._crash, self._options, recording, self._judge, self._judged)
-            return any(shows(sweep, other) for other in sweep._chosen(SweepTally()))
+            sweep = CrashSweep(self._crash, self._options, recording, self._judge, self._judged, self._crew)
+            with closing(self._crew.each(sweep._chosen(SweepTally()), sweep._problems)) as judged:
+                return any(shows(found) for _, found in judged)
 
         example.cure = partial(cure_for_crash, example.cause, example.path, self._recording, shows_in)
         if self._crash == "power":
-            example.reach = partial(self._states.reach, state, partial(shows, self))
+            example.reach = partial(self._states.reach, state, lambda other: shows(self._problems(other)))
         return example
 
     def _problems(self, state: CrashState) -> list[Problem]:
-        promises = [mark for mark in state.marks if isinstance(mark, Promise)]
-        key = state.digest, tuple(promises[-1:]), len(promises)
-        if key not in self._judged:
-            self._judged[key] = self._judge.problems(state.tree, promises, key=state.digest)
+        if (key := _key(state)) not in self._judged:
+            self._judged[key] = self._judge.problems(state.tree, _promises(state), key=state.digest)
         found = self._judged[key]
         for path, commits in self._commits.items():
             if all(each.path != path for each in found) and self._is_torn(commits, state, path):
@@ -151,3 +153,12 @@ class CrashSweep:
             return {}
         matters = files.is_lasting(path) or self._options.runs_in_states or not self._judge.has_rules
         return {path: hash((node.kind, node.content))} if matters else {}
+
+
+def _promises(state: CrashState) -> list[Promise]:
+    return [mark for mark in state.marks if isinstance(mark, Promise)]
+
+
+def _key(state: CrashState) -> Hashable:
+    promises = _promises(state)
+    return state.digest, tuple(promises[-1:]), len(promises)

@@ -31,6 +31,13 @@ class _Look(NamedTuple):
     """The user's scripts that did not succeed, by option."""
 
 
+class Knowledge(NamedTuple):
+    """What one state can teach a judge that bears on others."""
+
+    clean_runs: int
+    ever_recovered: bool
+
+
 class Judge:
     """Makes further clean runs only when a state looks wrong, since most commands never need one."""
 
@@ -159,17 +166,27 @@ class Judge:
         while (found := self._by_rules(sight, promises, may_be_harmed)) or self.rules.suspects_the_clock:
             if not self._needs_another_clean_run(bool(found), second if sight.another_run or self._options.view else 0):
                 break
-            self._latest_second = int(time.time())
-            another = self._look(tree := self._clean_run(), True).sight._replace(tree=tree, another_run=False)
-            self._afters = [*self._afters[: _CLEAN_RUNS_MAX - 1], another]
-            self._learn()
+            self._run_cleanly()
         found += filter(None, [failed.get("--check")])
         return found if any(each.certain for each in found) else found + list(filter(None, [failed.get("--recover")]))
 
-    def _clean_run(self) -> Tree:
+    def _run_cleanly(self) -> None:
+        self._latest_second = int(time.time())
         self._workspace.show(self._workspace.before)
         self._workspace.require_clean(self._workspace.perform().outcome)
-        return self._workspace.read()
+        another = self._look(tree := self._workspace.read(), True).sight._replace(tree=tree, another_run=False)
+        self._afters = [*self._afters[: _CLEAN_RUNS_MAX - 1], another]
+        self._learn()
+
+    @property
+    def knowledge(self) -> Knowledge:
+        return Knowledge(len(self._afters), self.ever_recovered)
+
+    def catch_up(self, other: Knowledge) -> None:
+        """Learns what a fork of this judge has."""
+        self.ever_recovered |= other.ever_recovered
+        while len(self._afters) < other.clean_runs:
+            self._run_cleanly()
 
     def _failure(self, option: str, outcome: Outcome) -> Problem | None:
         first, last = (look.failures.get(option) for look in self._healthy)

@@ -7,6 +7,7 @@ from typing import cast
 from harness.errors import CannotJudge
 from harness.sweep.coverage import coverage
 from harness.sweep.crashes import CrashSweep, Judged
+from harness.sweep.crew import Crew
 from harness.sweep.disk.failing import Point
 from harness.sweep.disk.recording import nodes_of
 from harness.sweep.disk.replay import tree_at
@@ -15,6 +16,7 @@ from harness.sweep.disk.tree import Tree
 from harness.sweep.judge import Judge
 from harness.sweep.reruns import ErrorSweep
 from harness.sweep.rules.habits import Habits, Opens
+from harness.sweep.sharing import ALONE, Sharing
 from harness.sweep.tally import SweepTally
 from harness.sweep.wording import listed
 from harness.sweep.workspace import Workspace
@@ -22,9 +24,9 @@ from harness.verdicts import Violation
 
 
 class RecordedRun:
-    """Make it while the workspace shows its first state."""
+    """Make it while the workspace shows its first state. By default it keeps to one core, as a case of a run must."""
 
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Workspace, sharing: Sharing = ALONE) -> None:
         self.workspace, self._options = workspace, workspace.options
         habits = Habits(runs_again=self._options.rerun)
         self._clean = workspace.perform(Opens(workspace.home, habits), record=True)
@@ -41,6 +43,7 @@ class RecordedRun:
         workspace.before = {**workspace.before, **tree_at(recording, 0)}
         self.judge = Judge(workspace, self.recording, habits)
         self._judged: Judged = {}
+        self._takes, self._crew = sharing.takes, Crew(workspace, self.judge, sharing.workers or 1)
 
     def sweep(
         self,
@@ -59,9 +62,10 @@ class RecordedRun:
                     "the command changed nothing in the home, so there is no point at which to crash it"
                 )
             elif fault != "errno":
-                CrashSweep(cast(Crash, fault), options, self.recording, judge, self._judged).run(tally, after_crash)
+                crashes = CrashSweep(cast(Crash, fault), options, self.recording, judge, self._judged, self._crew)
+                crashes.run(tally, self._takes, after_crash)
             elif not outcome.left_running:
-                ErrorSweep(self.workspace, judge).run(tally, after_error)
+                ErrorSweep(self.workspace, judge, self._crew).run(tally, self._takes, after_error)
         except (CannotJudge, OSError) as error:
             tally.reasons.append(in_words(error))
         gaps = {

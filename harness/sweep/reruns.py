@@ -2,10 +2,12 @@
 
 import time
 from collections.abc import Callable
+from contextlib import closing
 from functools import partial
 
 from harness.backends.events import Call, Decision, Shorten
 from harness.errors import CannotJudge
+from harness.sweep.crew import Crew
 from harness.sweep.cures import cure_for_error
 from harness.sweep.disk.failing import Point, PointFailer, PointLister, sample_points
 from harness.sweep.disk.replay import tree_after_failed_syncs
@@ -37,8 +39,8 @@ class _Stopper(PointFailer):
 
 
 class ErrorSweep:
-    def __init__(self, workspace: Workspace, judge: Judge) -> None:
-        self._workspace, self._judge, self._options = workspace, judge, workspace.options
+    def __init__(self, workspace: Workspace, judge: Judge, crew: Crew) -> None:
+        self._workspace, self._judge, self._crew, self._options = workspace, judge, crew, workspace.options
         workspace.show(workspace.before)
         lister, started = PointLister(workspace.home, workspace.spares), time.monotonic()
         lister.strikes = workspace.strikes
@@ -47,8 +49,10 @@ class ErrorSweep:
         self._seconds = min(self._options.timeout, _PATIENCE_SECONDS + _SLOWDOWN_MAX * (time.monotonic() - started))
         self._all = lister.points
 
-    def run(self, tally: SweepTally, also: Callable[[Point, Tree], list[Violation]] = lambda point, tree: []) -> None:
-        """`also` is a caller's own look at what each rerun has left."""
+    def run(
+        self, tally: SweepTally, takes: Callable[[int], bool], also: Callable[[Point, Tree], list[Violation]]
+    ) -> None:
+        """`takes` picks this shard's faults by number. `also` is a caller's own look at what each rerun has left."""
         points, seed = (
             sample_points(self._all, self._options.limit_for("errno"), self._options.seed),
             self._options.seed,
@@ -57,21 +61,26 @@ class ErrorSweep:
             tally.reasons.append("the command made no call on the home, so there is none to fail")
         if len(points) < len(self._all):
             tally.sample = f"sampled {len(points):,} of {len(self._all):,} errors, by seed {seed}"
+
+        def attempt(numbered: tuple[int, Point]) -> tuple[Point, Performance, list[Violation], list[Problem]] | None:
+            struck, run, tree = self._rerun(numbered[1], PointFailer)
+            return struck and (struck, run._replace(recording=None), also(struck, tree), self._problems(run, tree))
+
         fired, missed, hangs = set(), [], 0
-        for number, point in enumerate(points, 1):
-            struck, run, tree = self._rerun(point, PointFailer)
-            if not struck:
-                missed.append(point)
-                continue
-            fired.add((point.op, point.file, point.error))
-            others = also(struck, tree)
-            problems = tally.certain(self._problems(run, tree))
-            tally.add(
-                number, point.variant, [*(self._example(struck, number, run, tree, each) for each in problems), *others]
-            )
-            hangs += run.outcome.status is None or run.outcome.left_running
-            if hangs == _HANGS_MAX:
-                raise CannotJudge(f"stopped after {hangs} reruns that did not end, at fault {number} of {len(points)}")
+        own = [(number, point) for number, point in enumerate(points, 1) if tally.keeps(takes(number))]
+        with closing(self._crew.each(own, attempt)) as attempts:
+            for (number, point), attempted in attempts:
+                if not attempted:
+                    missed.append(point)
+                    continue
+                struck, run, others, found = attempted
+                fired.add((point.op, point.file, point.error))
+                examples = [self._example(struck, number, run, each) for each in tally.certain(found)]
+                tally.add(number, point.variant, [*examples, *others])
+                hangs += run.outcome.status is None or run.outcome.left_running
+                if hangs == _HANGS_MAX:
+                    place = f"fault {number} of {len(points)}"
+                    raise CannotJudge(f"stopped after {hangs} reruns that did not end, at {place}")
         # A pipeline, say, splits its data into a different number of calls in each run.
         missed = [point for point in missed if not self._workspace.is_unsteady(point.path)]
         if never := [str(point) for point in missed if (point.op, point.file, point.error) not in fired]:
@@ -101,7 +110,7 @@ class ErrorSweep:
             return [Problem("hang", "", "the command did not end")]
         return self._judge.problems(tree, self._claims(run), another_run=True)
 
-    def _example(self, point: Point, number: int, run: Performance, tree: Tree, problem: Problem) -> Example:
+    def _example(self, point: Point, number: int, run: Performance, problem: Problem) -> Example:
         def shows(state: Tree, promises: list[Promise]) -> bool:
             found = self._judge.problems(state, promises, another_run=True)
             return any(each.certain and each.path == problem.path for each in found)
@@ -111,8 +120,11 @@ class ErrorSweep:
             return not struck or shows(state, stopped.promises)
 
         def shows_if_built_aside() -> bool:
-            old = self._workspace.before.get(problem.path)
-            return not (old and problem.path) or shows({**tree, problem.path: old}, run.promises)
+            if not problem.path or not (old := self._workspace.before.get(problem.path)):
+                return True
+            struck, again, tree = self._rerun(point, PointFailer)
+            recurs = struck and shows(tree, self._claims(again))
+            return not recurs or shows({**tree, problem.path: old}, again.promises)
 
         outcome, swallowed = run.outcome, EXIT in self._claims(run)
         which = f"{point.op} number {point.nth} on {point.file or 'a new name'}"

@@ -15,9 +15,10 @@ from harness.scratch import scratch_folder
 from harness.sweep.disk.recording import Recording, describe
 from harness.sweep.options import FAULTS, TIMEOUT_SECONDS, Options, from_plan
 from harness.sweep.recorded import RecordedRun, in_words
+from harness.sweep.sharing import ALONE, Sharing
 from harness.sweep.tally import SweepTally
 from harness.sweep.workspace import CopiedHome
-from harness.verdicts import CaseResult, Moment, Results
+from harness.verdicts import CaseResult, Moment, Results, Shard
 
 _TIMELINE_MAX = 1_000
 
@@ -41,55 +42,63 @@ def sweep(
     rerun: bool = False,
     serve: str | None = None,
     ready: str | None = None,
+    workers: int | None = None,
+    shard: tuple[int, int] | None = None,
 ) -> Results:
     """Sweeps `command` in a copy of `home`, as `hermes-harness sweep` does. Raises UsageError for a bad argument."""
     words = tuple(map(os.fspath, command))
     given = Options(
         os.fspath(home), words, tuple(faults), disk, durable, recover, check, tuple(ignore), seed, limit, timeout
     )
-    return run(given._replace(view=view, ack=ack, atomic=atomic, rerun=rerun, serve=serve, ready=ready))
+    given = given._replace(view=view, ack=ack, atomic=atomic, rerun=rerun, serve=serve, ready=ready)
+    return run(given, Sharing(workers, shard))
 
 
 def replay(plan: Mapping[str, Any]) -> Results:
     """Records and judges afresh, from the home as it is now. So one plan shows a fault, and then its fix."""
-    return run(from_plan(plan))
+    return run(from_plan(plan), Sharing())
 
 
-def run(options: Options) -> Results:
-    options = options.checked()
+def run(options: Options, sharing: Sharing) -> Results:
+    options, sharing = options.checked(), sharing.checked()
     try:
         with scratch_folder() as scratch:
-            cases = backend().isolated(partial(_cases, options, scratch))
+            cases, shard = backend().isolated(partial(_cases, options, sharing, scratch))
     except (CannotJudge, OSError) as error:
         cases = [_case(options, fault, SweepTally(reasons=[in_words(error)]), None) for fault in options.faults]
-    return Results(target="command", seed=options.seed, cases=cases)
+        shard = sharing.part(options, None)
+    if shard:
+        for case, name in zip(cases, shard.selection[shard.index - 1 :: shard.count], strict=True):
+            case.id, case.cell["shard"] = name, f"{shard.index}/{shard.count}"
+    return Results(target="command", seed=options.seed, cases=cases, shard=shard)
 
 
-def _cases(options: Options, scratch: Path) -> list[CaseResult]:
+def _cases(options: Options, sharing: Sharing, scratch: Path) -> tuple[list[CaseResult], Shard | None]:
     started, cases = time.monotonic(), []
-    recorded = record_a_copy(options, scratch)
+    recorded = record_a_copy(options, scratch, sharing)
     for fault in options.faults:
         cases.append(_case(options, fault, recorded.sweep(fault), None if fault == "errno" else recorded.recording))
         cases[-1].seconds, started = time.monotonic() - started, time.monotonic()
-    return cases
+    return cases, sharing.part(options, recorded.recording)
 
 
-def record_a_copy(options: Options, scratch: Path) -> RecordedRun:
+def record_a_copy(options: Options, scratch: Path, sharing: Sharing = ALONE) -> RecordedRun:
     try:
         workspace = CopiedHome(options, scratch)
         workspace.show(workspace.before)
         workspace.require_program(options.command[0])
-        return RecordedRun(workspace)
+        return RecordedRun(workspace, sharing)
     except OSError as error:
         raise CannotJudge(in_words(error)) from error
 
 
 def _case(options: Options, fault: str, tally: SweepTally, recording: Recording | None) -> CaseResult:
     steps = recording.steps[:_TIMELINE_MAX] if recording else []
+    is_unknown = tally.reasons or not (tally.states or tally.elsewhere)
     return CaseResult(
         id=f"sweep-{fault}",
         scenario="sweep",
-        verdict="fail" if tally.violations else "unknown" if tally.reasons or not tally.states else "pass",
+        verdict="fail" if tally.violations else "unknown" if is_unknown else "pass",
         violations=tally.violations,
         reasons=tally.reasons,
         notes=tally.notes,

@@ -27,6 +27,8 @@ class SweepTally:
     """Why some states could not be judged."""
     left_out: dict[str, None] = field(default_factory=dict)
     sample: str = ""
+    elsewhere: int = 0
+    """How many states were left to other shards."""
     violations: list[Violation] = field(default_factory=list)
     map: list[list[object]] = field(default_factory=list)
 
@@ -36,6 +38,10 @@ class SweepTally:
         for problem in problems:
             found.append(problem) if problem.certain else self.doubts.setdefault(problem.message)
         return found
+
+    def keeps(self, is_ours: bool) -> bool:
+        self.elsewhere += not is_ours
+        return is_ours
 
     def conclude(self) -> None:
         self.violations, shown = self.findings.violations(len(self.states))

@@ -139,7 +139,6 @@ class _InstantSyncs(Watcher):
 class CopiedHome(Workspace):
     def __init__(self, options: Options, scratch: Path) -> None:
         home, original = scratch / "case/home", options.home
-        home.parent.mkdir()
         elsewhere = ("XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "XDG_RUNTIME_DIR")
         environment = {name: value for name, value in os.environ.items() if name not in elsewhere} | {
             "HERMES_HOME": str(home),
@@ -173,6 +172,7 @@ class CopiedHome(Workspace):
 
     def show(self, tree: Tree) -> None:
         """Puts a state in the home, with an empty HOME and TMPDIR beside it."""
+        self.home.parent.mkdir(exist_ok=True)
         super().show(tree)
         for other in self.home.parent.iterdir():
             if other != self.home:

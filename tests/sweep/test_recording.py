@@ -13,7 +13,7 @@ from harness.sweep.disk.recording import Write
 from harness.sweep.disk.replay import tree_after_failed_syncs, tree_at
 from harness.sweep.disk.stage import Showcase
 from harness.sweep.disk.states import CrashStates
-from harness.sweep.disk.tree import scan
+from harness.sweep.disk.tree import Node, scan
 from tests.sweep.recordings import make_home, on_disk, plain, python, record, shell
 
 FILES = {"a": "alpha\n" * 2000, "b": "beta\n", "d/c": "gamma\n"}
@@ -225,3 +225,19 @@ def test_a_content_on_disk_behaves_like_a_bytearray(tmp_path, seed):
 def test_swapped_blocks_make_another_content():
     blocks = [Random(seed).randbytes(4096) for seed in range(5)]
     assert len({content_of(b"".join(order)) for order in itertools.permutations(blocks)}) == 120
+
+
+def test_a_large_file_is_patched_into_the_next_state(tmp_path):
+    random, showcase, path = Random(1), Showcase(tmp_path / "shown"), tmp_path / "shown/f"
+    data = bytearray(random.randbytes(2_200_000))
+    for turn in range(8):
+        data[random.randrange(len(data)) :] = data[: random.randrange(1_100_000, 1_200_000)] + bytes(turn % 2 * 9000)
+        node = Node(1, "file", content_of(bytes(data)), 0o640, turn)
+        twin = {"g": node} if turn in (3, 4) else {"g": node._replace(number=2)}
+        showcase.show({"": Node(0, "folder", EMPTY, 0o755, 0), "f": node, **twin})
+        assert path.read_bytes() == path.with_name("g").read_bytes() == data
+        assert (path.stat().st_mtime_ns, path.samefile(path.with_name("g"))) == (turn, turn in (3, 4))
+        if turn % 3 == 0:
+            with path.open("r+b") as file:
+                file.seek(random.randrange(len(data) + 9000))
+                file.write(b"a script was here")

@@ -11,7 +11,7 @@ from typing import BinaryIO, TypeVar, get_args
 
 from harness.backends.base import Ability, Backend, Capability
 from harness.backends.events import Op, Watcher
-from harness.backends.linux import isolation, kernel, probe, procfs
+from harness.backends.linux import isolation, kernel, probe, procfs, workers
 from harness.backends.linux.syscalls import FICLONE
 from harness.backends.linux.tracer import Tracer
 
@@ -30,6 +30,8 @@ class Linux(Backend):
 
     def isolated(self, function: Callable[[], T]) -> T:
         return isolation.isolated(function)
+
+    fork_apart = staticmethod(workers.fork_apart)
 
     def supervisor(self, watchers: Iterable[Watcher] = (), *, ops: Iterable[Op] = (), tick: float = 0.05) -> Tracer:
         return Tracer(watchers, ops=ops, tick=tick)

@@ -53,7 +53,7 @@ class Cursor:
         for root in self._trees:
             level = [root]
             for _ in range(pages.height(root)):
-                level = [child for number in level for child in self._adopt(number, pages.page(number).children)]
+                level = [child for number in level for child in self._adopt(number, pages.children(number))]
             self._parents[root] = root
         self._trunks = _trunks(pages)
         self._free = set(_free_pages(self._trunks.items()))

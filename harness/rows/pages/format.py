@@ -69,6 +69,12 @@ class Pages:
             self._parsed[number] = _parse(self.raw(number), HEADER_SIZE * (number == 1))
         return self._parsed[number]
 
+    def children(self, number: int) -> list[int]:
+        """Of an inner page that is known to be sound. It spares reading the cells."""
+        data = self.raw(number)
+        count, _, _, last = struct.unpack_from(">HHBI", data, 3)
+        return [*(int.from_bytes(data[at : at + 4]) for at in struct.unpack_from(f">{count}H", data, 12)), last]
+
     def height(self, number: int) -> int:
         for height in range(_DEPTH_MAX):
             if not (children := self.page(number).children):

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import struct
 import tempfile
 import weakref
 from collections import defaultdict
@@ -17,6 +18,8 @@ _SPAN_BLOCKS = 256
 _SPAN = _SPAN_BLOCKS * BLOCK
 _IN_MEMORY_MAX = 4 * BLOCK
 _OVERLAID_MAX = 16  # With more blocks changed than this, a span is spooled afresh.
+_WEIGHTS = [hash(b"%d" % index) | 1 for index in range(_SPAN_BLOCKS)]
+_SPLIT = struct.Struct(f"{BLOCK}s" * _SPAN_BLOCKS)
 
 
 class Spool:
@@ -89,7 +92,7 @@ _HOLE = _Span(None, {}, 0)
 
 def _digest(index: int, block: bytes) -> int:
     """These are summed. Hashes of tuples would not do: they are so nearly linear that swapped parts cancel out."""
-    return 0 if block == _ZEROS else hash(b"%c%b" % (index, block))
+    return _WEIGHTS[index] * (hash(block) - hash(_ZEROS))
 
 
 def _placed(number: int, span: _Span) -> int:
@@ -209,6 +212,23 @@ class Content:
         finally:
             os.close(descriptor)
 
+    def save_over(self, path: str, held: "Content | None") -> None:
+        """Writes only what differs from the file that is there. That is read, unless it is known what it has `held`."""
+        descriptor = os.open(path, os.O_RDWR | os.O_NOFOLLOW)
+        try:
+            os.ftruncate(descriptor, self.size)
+            if held is None:
+                extents = _extents(descriptor, self.size)
+                for start in {*(n * _SPAN for n in self._spans), *(start - start % _SPAN for start, _ in extents)}:
+                    if (data := self.read(start, _SPAN)) != (old := os.pread(descriptor, _SPAN, start)):
+                        for at in range(0, len(data), BLOCK):
+                            if data[at : at + BLOCK] != old[at : at + BLOCK]:
+                                _write(descriptor, data[at : at + BLOCK], start + at)
+            for first, count in stretches(self.differing_blocks(held or self), _SPAN_BLOCKS):
+                _write(descriptor, self.read(first * BLOCK, count * BLOCK), first * BLOCK)
+        finally:
+            os.close(descriptor)
+
 
 def _write(descriptor: int, data: bytes, offset: int) -> None:
     if os.pwrite(descriptor, data, offset) < len(data):
@@ -309,8 +329,7 @@ def _extents(descriptor: int, size: int) -> Iterator[tuple[int, int]]:
 
 
 def _blocks(data: bytes) -> Iterable[tuple[int, bytes]]:
-    data = data.ljust(len(data) + -len(data) % BLOCK, b"\0")
-    return enumerate([data[start : start + BLOCK] for start in range(0, len(data), BLOCK)])
+    return enumerate(_SPLIT.unpack(data.ljust(_SPAN, b"\0"))[: -(-len(data) // BLOCK)])
 
 
 def _overlaid(known: _Span, data: bytes) -> _Span | None:

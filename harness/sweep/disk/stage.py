@@ -7,6 +7,8 @@ from itertools import count
 from harness.sweep.disk.content import Spool
 from harness.sweep.disk.tree import Inode, Node, Tree, inode, measured_walk, read_node
 
+_PATCHED_MIN = 1 << 20  # A smaller file is as quickly made anew.
+
 
 def _signature(status: os.stat_result) -> tuple[int, ...]:
     return status.st_ino, status.st_size, status.st_mode, status.st_mtime_ns, status.st_ctime_ns
@@ -63,6 +65,7 @@ class Showcase:
 
     def _clear_all_but(self, tree: Tree) -> set[str]:
         kept, unwanted_folders = set(), []
+        patches = []
         waiting = [""] if os.path.lexists(self.folder) else []
         while waiting:
             relative = waiting.pop()
@@ -78,11 +81,27 @@ class Showcase:
                     unwanted_folders.append(path)
             elif wanted and self._untouched(relative, status) == wanted:
                 kept.add(relative)
+            elif wanted and _is_worth_patching(wanted, status):
+                patches.append((relative, wanted, self._untouched(relative, status)))
             else:
                 os.unlink(path)
+        numbers = {tree[relative].number for relative in kept} if patches else set()
+        for relative, wanted, held in patches:
+            if wanted.number in numbers:  # It must become a link to another.
+                os.unlink(self._path(relative))
+                continue
+            wanted.content.save_over(self._path(relative), held.content if held else None)
+            _set_attributes(self._path(relative), wanted)
+            kept.add(relative)
+            numbers.add(wanted.number)
         for path in reversed(unwanted_folders):
             os.rmdir(path)
         return kept
+
+
+def _is_worth_patching(wanted: Node, status: os.stat_result) -> bool:
+    is_plain = stat.S_ISREG(status.st_mode) and status.st_nlink == 1 and status.st_mode & 0o600 == 0o600
+    return is_plain and wanted.kind == "file" and min(status.st_size, wanted.content.size) >= _PATCHED_MIN
 
 
 def _create(path: str, node: Node, source: str | None) -> None:
