@@ -65,6 +65,18 @@ def kept(kind: str, key: object, build: Build) -> Path:
     return _kept_folders[entry]
 
 
+@contextmanager
+def last_used(kind: str) -> Iterator[Path | None]:
+    """The folder of that kind which was used last, if there is one. Read it only, and only inside the block."""
+    with ExitStack() as stack:
+        found = None
+        with suppress(OSError, ValueError):
+            latest = max((cache_root() / "entries").glob(f"{kind}-*/complete"), key=os.path.getmtime)
+            stack.enter_context(backend().locked(latest.parent, shared=True))
+            found = latest.with_name("files") if latest.exists() else None
+        yield found
+
+
 @cache
 def recipe_digest(*sources: Path) -> str:
     """For keys: a digest of the code that builds an entry, so that changing the code retires what it built."""

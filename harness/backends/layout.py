@@ -30,6 +30,14 @@ def place_interpreter(venv: Path, base: Path) -> None:
         (venv / "bin/python3").symlink_to("python")
 
 
+def lend_folder(folder: Path, place: Path) -> None:
+    """For reading. A link costs nothing to copy, but on Windows it needs a privilege."""
+    if _ON_WINDOWS:
+        shutil.copytree(folder, place)
+    else:
+        place.symlink_to(folder)
+
+
 def find_program(name: str, search_path: str) -> str | None:
     """On Windows too it finds a script with no suffix, which is what our environments have for a launcher."""
     scripts = (os.path.join(folder, name) for folder in search_path.split(os.pathsep) if _ON_WINDOWS)

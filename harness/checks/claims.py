@@ -7,9 +7,9 @@ from harness.checks.base import Doubt, Execution, Finding, Remark, runs
 from harness.facts.base import FACTS, Nonsense, contradiction, number
 from harness.history import Claimed, History, Listed, Rechecked
 from harness.targets.model import TargetFile
-from harness.verdicts import Kind, Violation
+from harness.verdicts import UNMATCHED, Kind, Violation
 
-_UNMATCHED_SHOWN = 5
+_UNMATCHED_SHOWN = 20
 
 
 def check_claims(history: History, target: TargetFile) -> Iterator[Finding]:
@@ -83,4 +83,4 @@ def check_wording(history: History, target: TargetFile) -> Iterator[Finding]:
             each.text for each in run.lines if pattern and each.text not in matched and pattern.search(each.text)
         ]
         for line in unmatched[:_UNMATCHED_SHOWN]:
-            yield Remark(f"this line looks like a claim, but matches none: {line.strip()}")
+            yield Remark(UNMATCHED + line.strip())

@@ -1,5 +1,6 @@
 """What a command did or left must be mentioned on the terminal."""
 
+import re
 from collections.abc import Iterator
 
 from harness.checks.base import Finding, runs
@@ -7,6 +8,8 @@ from harness.facts.base import HAPPENINGS
 from harness.history import Happened, History, Printed
 from harness.targets.model import TargetFile
 from harness.verdicts import Violation
+
+_DENIAL = re.compile(r"(?i)(\b(not|no|never|nothing|without|would|if|skip\w*)|n't)( +\w+){0,3} +$")
 
 
 def check_silence(history: History, target: TargetFile) -> Iterator[Finding]:
@@ -17,14 +20,11 @@ def check_silence(history: History, target: TargetFile) -> Iterator[Finding]:
             target.claims[claimed.claim].tells_of == happened.what and claimed.profile == happened.profile
             for claimed in run.claims
         )
-        # In any words, a line that has the name will do, unless it says that it is about another profile.
-        named = any(
-            happened.name in line.text and target.profile_named_in(line.text) in (None, happened.profile)
-            for line in run.lines
-        )
+        named = any(_tells_of(line.text, happened, target) for line in run.lines)
         if run.is_recognised and not told and not named:
             in_log = any(
-                each.command == happened.command and happened.name in each.text for each in history.of(Printed)
+                each.command == happened.command and happened.name in each.text and each not in run.lines
+                for each in history.of(Printed)
             )
             deed = HAPPENINGS[happened.what].words.format(name=happened.name)
             yield Violation(
@@ -34,3 +34,12 @@ def check_silence(history: History, target: TargetFile) -> Iterator[Finding]:
                 at=happened.at,
                 details=("It is named only in a log file, or for another profile.",) if in_log else (),
             )
+
+
+def _tells_of(line: str, happened: Happened, target: TargetFile) -> bool:
+    """In its own words, it says what happened to the thing that it names, and not in another profile."""
+    if target.profile_named_in(line) not in (None, happened.profile):
+        return False
+    rest, count = re.subn(rf"(?<![\w-]){re.escape(happened.name)}(?![\w-])", " ", line)
+    deeds = re.finditer(HAPPENINGS[happened.what].told_by, rest, re.IGNORECASE) if count else ()
+    return any(not _DENIAL.search(rest[: deed.start()][-60:]) for deed in deeds)

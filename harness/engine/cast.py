@@ -243,6 +243,8 @@ class Cast(Watcher):
             write.outcome, write.error, write.latency = outcome, error, self._loop.clock() - player.asked_at
             player.acknowledged += outcome == "acknowledged"
             player.write = None
+            for window in self._monitor.windows[player.profile] if outcome == "acknowledged" else ():
+                window.rows_saved.update(row["table"] for row in write.rows if not row.get("shared"))
             self._history.add(write)
             if self.on_write:
                 self.on_write(write)

@@ -85,7 +85,8 @@ class Commands:
             partial(self._transcript.printed, command, "terminal", profile)
         )
         with open(os.devnull, "rb") as nothing:
-            body = partial(execute, [*target.command(self._setting.world), *spelt_out], self._setting.environment)
+            words = [*target.command(self._setting.world, verb_name), *spelt_out]
+            body = partial(execute, words, self._setting.environment)
             stdio = (nothing.fileno(), printed, printed)
             command.process = self._loop.launch(command.name, body, stdio)
         os.close(printed)

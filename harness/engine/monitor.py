@@ -15,6 +15,10 @@ from harness.stores.wal import sidecar, wal_size
 _SIDECARS = ("", "-wal", "-shm", "-journal")
 
 
+def _overwrites(call: Call, path: str) -> bool:
+    return call.path == path and (call.op == "rename" or (call.op == "open" and bool(call.flags & os.O_TRUNC)))
+
+
 class Monitor(Watcher):
     ops = ops("open", "close", "lock", "truncate", "unlink", "rename")
     order = 10  # Before the faults, so that it sees the calls that they refuse.
@@ -90,6 +94,9 @@ class Monitor(Watcher):
         if code not in (0, errno.ENOENT, errno.EBADF):
             for window in self.windows[profile]:
                 window.was_refused |= window.owner == call.process.owner
+        if not code and _overwrites(call, sidecar(self._databases[profile], "")):
+            for window in self.windows[profile]:
+                window.was_overwritten |= window.owner == call.process.owner
         if call.op in ("open", "close"):
             self._note_holder(profile, call.process)
         if call.op != "lock":

@@ -1,6 +1,7 @@
 """What every fact is, and what it may look at."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -40,6 +41,10 @@ class Window:
     """The states that the harness's own damage left."""
     rows_offered: int = 0
     """How many rows writers have tried to add."""
+    rows_saved: Counter[str] = field(default_factory=Counter)
+    """How many new rows writers have had acknowledged, by table."""
+    was_overwritten: bool = False
+    """Whether the command has emptied the main file, or put another in its place."""
     memos: dict[str, Any] = field(default_factory=dict)
     """What each fact's and happening's `begin` returned."""
 
@@ -116,6 +121,8 @@ class Happening:
 
     words: ClassVar[str]
     """What the command did, with `{name}` in it."""
+    told_by: ClassVar[str] = ""
+    """A regular expression for the words of which a line needs one, beside the name, to have told of it."""
     by_default: ClassVar[bool] = False
     """Whether a verb with no `must_tell_of` must tell of it."""
 

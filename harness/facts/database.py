@@ -85,28 +85,33 @@ class RowsIntact(Fact):
 
 
 class FileSize(Fact):
-    """The main file had `{bytes}` at some moment, `{before}` until it changed, and has `{after}` in the end."""
+    """The main file had `{bytes}` at some moment, `{before}` until it changed, and has `{after}` in the end.
 
-    takes = ("bytes", "before", "after", "unit")
+    `{logical}` is its size at some moment with the pages that wait in the WAL.
+    """
+
+    takes = ("bytes", "before", "after", "logical", "unit")
     about_the_end = ("after",)
 
     def begin(self, scene: Scene) -> int:
         return scene.database.stat().st_size if scene.database.exists() else 0
 
     def observe(self, scene: Scene, values: Values, memo: int) -> Evidence:
-        if not values.keys() & {"bytes", "before", "after"}:
-            raise CannotJudge("the fact database-size needs a value for bytes, before or after")
+        if not values.keys() & {"bytes", "before", "after", "logical"}:
+            raise CannotJudge("the fact database-size needs a value for bytes, before, after or logical")
         now = self.begin(scene)
         if (
             scene.is_over
         ):  # Only now has the last checkpoint been made. Beside a writer, any smaller size may have been true.
             return {"after": [0 if scene.window.rows_offered else now, now], "merged": _merged_size(scene.now())}
-        return {"sizes": [memo, now], "before": [memo, max(memo, _merged_size(scene.window.image))]}
+        merged = _merged_size(scene.window.image)
+        logical = {"logical": [merged, _merged_size(scene.now())]} if "logical" in values else {}
+        return {"sizes": [memo, now], "before": [memo, max(memo, merged)], **logical}
 
     def contradiction(self, values: Values, evidence: Evidence) -> str | None:
         for name, sizes in (
             ("bytes", evidence.get("sizes")),
-            *((each, evidence.get(each)) for each in ("before", "after")),
+            *((each, evidence.get(each)) for each in ("before", "after", "logical")),
         ):
             if sizes and name in values:
                 figure = Figure.read(values[name], values.get("unit", ""))

@@ -1,5 +1,6 @@
 """Facts about files that a command names."""
 
+import glob
 import re
 from pathlib import Path
 from typing import Any
@@ -7,6 +8,12 @@ from typing import Any
 from harness.facts.base import Fact, Scene, Values
 from harness.history import Evidence
 from harness.stores.images import describe_losses
+
+_PLACEHOLDER = re.compile(r"\{(\w+)\}")
+
+
+def _filled(template: str, values: Values) -> str:
+    return _PLACEHOLDER.sub(lambda use: values.get(use[1], use[0]), template)
 
 
 class CopySound(Fact):
@@ -32,15 +39,11 @@ class CopyComplete(Fact):
     lasting = True
 
     def uses(self, values: Values) -> set[str]:
-        return super().uses(values) | set(re.findall(r"\{(\w+)\}", values.get("of", "")))
+        return super().uses(values) | set(_PLACEHOLDER.findall(values.get("of", "")))
 
     def observe(self, scene: Scene, values: Values, memo: Any) -> Evidence:
-        source, copy = (
-            scene.home / re.sub(r"\{(\w+)\}", lambda use: values.get(use[1], ""), values["of"])
-            if "of" in values
-            else scene.database,
-            scene.path(values["path"]),
-        )
+        source = scene.home / _filled(values["of"], values) if "of" in values else scene.database
+        copy = scene.path(values["path"])
         if not copy.exists():
             return {"wrong": f"there is no {values['path']}"}
         for path, original in scene.window.holdings.items():
@@ -69,15 +72,19 @@ class FileExists(Fact):
     def __init__(self, *, present: bool) -> None:
         self._present = present
 
+    def uses(self, values: Values) -> set[str]:
+        return super().uses(values) | set(_PLACEHOLDER.findall(values.get("glob", "")))
+
     def observe(self, scene: Scene, values: Values, memo: Any) -> Evidence:
-        found: list[Path] = list(scene.home.glob(values["glob"])) if "glob" in values else []
+        plain = {name: glob.escape(value) for name, value in values.items()}
+        found: list[Path] = list(scene.home.glob(_filled(values["glob"], plain))) if "glob" in values else []
         found += [path for path in [scene.path(values["path"])] if path.exists()] if "path" in values else []
         return {"found": sorted(path.name for path in found)[:10]}
 
     def contradiction(self, values: Values, evidence: Evidence) -> str | None:
         if bool(evidence["found"]) == self._present:
             return None
-        wanted = values.get("glob") or values.get("path")
+        wanted = _filled(values.get("glob", ""), values) or values.get("path")
         return f"there is no {wanted}" if self._present else f"{', '.join(evidence['found'])} is there"
 
 

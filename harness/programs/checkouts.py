@@ -13,19 +13,20 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from packaging.requirements import InvalidRequirement, Requirement
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import InvalidVersion, Version
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from harness.backends import layout
 from harness.cache import kept, recipe_digest
 from harness.errors import CannotJudge, UsageError
-from harness.programs import venvs, wheels
-from harness.programs.files import backdate
+from harness.programs import bytecode, venvs, wheels
+from harness.programs.bytecode import compile_tree
 from harness.programs.git import git
-from harness.programs.releases import Program, Source, console_scripts, environment_with
+from harness.programs.releases import Program, Source, console_scripts, environment_with, python_required_by, suits
 from harness.registry import Registry
 
-_BUILDERS = (Path(__file__), Path(venvs.__file__), Path(wheels.__file__))
+_BUILDERS = (Path(__file__), Path(bytecode.__file__), Path(venvs.__file__), Path(wheels.__file__))
 # Inside a git hook these would point at the hook's repository.
 _ELSEWHERE = (
     "GIT_DIR",
@@ -49,6 +50,9 @@ class _Declared(BaseModel):
     dependencies: list[str] | None = None
     scripts: dict[str, str] | None = None
     dynamic: list[str] = []
+    python: str | None = Field(default=None, alias="requires-python")
+    unused: list[str] = []
+    """Files and folders at its top that the program runs without. Only a pack can know them."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,6 +62,8 @@ class _Project:
     dependencies: list[str] | None
     """None if only a build could tell."""
     scripts: dict[str, str]
+    python: str
+    unused: list[str]
 
 
 def program_from_checkout(tree: Path, *, python: Path | None, from_ref: str | None) -> Program:
@@ -68,30 +74,37 @@ def program_from_checkout(tree: Path, *, python: Path | None, from_ref: str | No
     names = sorted(set(_list_files(tree)))
     earlier_ids = {} if from_ref is None else dict(_tree_ids(tree, from_ref))
     project = _read_project(tree)
+    names = [name for name in names if name.parts[0] not in project.unused]
     if not names:
         # The program would come from the interpreter's own packages, and pass in the tree's place.
         raise UsageError(f"--checkout {tree}: the repository around it ignores all of it; run `git init` in it")
     if project.dependencies is None and not python:
         raise UsageError(f"--checkout {tree}: its dependencies are dynamic; install them, and give --python")
     # Not resolved: the link is what makes an interpreter belong to its virtual environment.
-    lender = python.absolute() if python else environment_with(project.dependencies or []) / layout.PYTHON
+    lender = (
+        python.absolute() if python else environment_with(project.dependencies or [], project.python) / layout.PYTHON
+    )
     interpreter = venvs.describe(lender)
+    if not suits(interpreter.version, project.python):
+        raise UsageError(f"--python {python} is {interpreter.version}, and {tree} requires Python {project.python}")
     compiler = [interpreter.base, interpreter.version, recipe_digest(*_BUILDERS)]
 
     def freeze(folder: Path) -> None:
         for name in names:
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy2(tree / name, folder / name, follow_symlinks=False)
-        _compile(folder, interpreter.base)
+        compile_tree(folder, interpreter.base, kind="tree")
 
     def export(folder: Path) -> None:
         for repository, tree_id in earlier_ids.items():
             _export(repository, tree_id, folder / repository.relative_to(tree))
-        _compile(folder, interpreter.base)
+        for path in (folder / name for name in project.unused):
+            layout.remove_tree(path) if path.is_dir() and not path.is_symlink() else path.unlink(missing_ok=True)
+        compile_tree(folder, interpreter.base, kind="tree")
 
     earlier_key = [(repository.relative_to(tree), tree_id) for repository, tree_id in earlier_ids.items()]
     frozen = kept("tree", [_digest(tree, names), compiler], freeze)
-    earlier = kept("tree", [earlier_key, compiler], export) if earlier_ids else None
+    earlier = kept("tree", [earlier_key, project.unused, compiler], export) if earlier_ids else None
     venv = kept(
         "launchers",
         [frozen, asdict(interpreter), asdict(project)],
@@ -188,13 +201,6 @@ def _export(tree: Path, tree_id: str, folder: Path) -> None:
         git(folder, "read-tree", "--reset", "-u", tree_id, environment=place)
 
 
-def _compile(folder: Path, python: str) -> None:
-    for source in folder.rglob("*.py"):
-        backdate(source)
-    # A file that does not compile is the tree's own affair: it fails when the program imports it.
-    subprocess.run([python, "-I", "-m", "compileall", "-qq", "-j0", "-e", folder, folder], capture_output=True)
-
-
 def _install(venv: Path, tree: Path, project: _Project, interpreter: venvs.Interpreter) -> None:
     site_packages = venvs.create_venv(venv, interpreter, borrow=True)
     path_file = {"_checkout.pth": wheels.import_lines(tree)}
@@ -216,12 +222,15 @@ def _read_project(tree: Path) -> _Project:
         version=next((place.version for place in places if place.version), "0"),
         dependencies=next((place.dependencies for place in places if place.dependencies is not None), unstated),
         scripts=next((place.scripts for place in places if place.scripts), {}),
+        python=next((place.python for place in places if place.python), ""),
+        unused=[name for place in places[1:] for name in place.unused],
     )
     try:
         Version(project.version)
+        SpecifierSet(project.python)
         for dependency in project.dependencies or []:
             Requirement(dependency)
-    except (InvalidRequirement, InvalidVersion) as error:
+    except (InvalidRequirement, InvalidSpecifier, InvalidVersion) as error:
         raise UsageError(f"--checkout {tree}: a bad version or dependency: {error}") from error
     return project
 
@@ -244,4 +253,5 @@ def _from_unpacked_wheel(info: Path) -> _Declared:
         return _Declared()
     wheel = Distribution.at(info)
     required = [requirement for requirement in wheel.requires or [] if not re.search(r";.*\bextra\b", requirement)]
-    return _Declared(name=wheel.name, version=wheel.version, dependencies=required, scripts=console_scripts(wheel))
+    found = {"name": wheel.name, "version": wheel.version, "dependencies": required, "scripts": console_scripts(wheel)}
+    return _Declared.model_validate(found | {"requires-python": python_required_by(wheel)})

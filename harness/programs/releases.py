@@ -1,6 +1,7 @@
 """Installs a published release once, into a cached environment."""
 
 import os
+import platform
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -8,6 +9,7 @@ from importlib.metadata import Distribution
 from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
+from packaging.specifiers import SpecifierSet
 from uv import find_uv_bin
 
 from harness.backends import layout
@@ -50,6 +52,10 @@ def install_release(requirement: str) -> Program:
         raise UsageError(f"{requirement!r} is not a requirement; write it like hermes-agent==0.19.0") from error
     environment = environment_with([str(parsed)])
     installed = find_distribution(environment, parsed.name)
+    # uv heeds a release's lower bound on Python, but not its upper one.
+    if not suits(platform.python_version(), python_required_by(installed)):
+        environment = environment_with([f"{installed.name}=={installed.version}"], python_required_by(installed))
+        installed = find_distribution(environment, parsed.name)
     return Program(
         python=environment / layout.PYTHON,
         bin=environment / layout.SCRIPTS,
@@ -63,10 +69,19 @@ def console_scripts(distribution: Distribution) -> dict[str, str]:
     return {script.name: script.value for script in distribution.entry_points.select(group="console_scripts")}
 
 
-def environment_with(requirements: list[str]) -> Path:
-    """A cached, byte-compiled virtual environment, on the interpreter that runs the harness."""
-    interpreter = os.path.realpath(sys.executable)
-    # Hermes's update runs pip, and would otherwise spend seconds of each case on bootstrapping it.
+def python_required_by(distribution: Distribution) -> str:
+    return next(iter(distribution.metadata.get_all("Requires-Python") or ()), "")
+
+
+def suits(version: str, required: str) -> bool:
+    return SpecifierSet(required).contains(version.rstrip("+"), prereleases=True)
+
+
+def environment_with(requirements: list[str], python: str = "") -> Path:
+    """A cached, byte-compiled virtual environment, on our own interpreter unless `python` rules its version out."""
+    is_ours = suits(platform.python_version(), python)
+    interpreter = os.path.realpath(sys.executable) if is_ours else _find_python(python)
+    # An update may run pip, and would otherwise spend seconds of each case on bootstrapping it.
     packages = sorted([*requirements, "pip"]) if requirements else []
 
     def build(folder: Path) -> None:
@@ -77,6 +92,17 @@ def environment_with(requirements: list[str]) -> Path:
             _uv("pip", "install", *options, "--", *packages, installing=what)
 
     return kept("environment", [packages, interpreter, sys.version], build)
+
+
+def _find_python(required: str) -> str:
+    command = [find_uv_bin(), "--project=/", "python", "find", "--system", "--no-project", "--", required]
+    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True)
+    if done.returncode:
+        raise CannotJudge(
+            f"the program requires Python {required}; this is {platform.python_version()}, and no other was found. "
+            f"Install one, for instance with `uv python install '{required}'`"
+        )
+    return os.path.realpath(os.fsdecode(done.stdout).strip())
 
 
 def find_distribution(environment: Path, name: str) -> Distribution:

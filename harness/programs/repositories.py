@@ -8,6 +8,8 @@ from pathlib import Path
 
 from harness.backends import layout
 
+_NAMES_BYTES_MAX = 4000  # A command line has a limit.
+
 
 def git(folder: Path, *arguments: str) -> str:
     """Empty if git fails. It takes no lock, so a frozen git of the target's neither blocks it nor is disturbed."""
@@ -35,12 +37,14 @@ def head(repository: Path | None) -> str:
     return git(repository, "rev-parse", "HEAD")
 
 
-def edited(checkout: Path) -> set[str]:
+def edited(checkout: Path, among: set[str]) -> set[str]:
     """The files whose content is not their commit's. Each is read, whatever its time says."""
-    exactly = ("-c", "core.checkStat=default", "-c", "core.trustctime=true")
+    exactly = ("-c", "core.checkStat=default", "-c", "core.trustctime=true", "--literal-pathspecs")
+    named = among if sum(map(len, among)) < _NAMES_BYTES_MAX else ()
     # Not `git diff`, which rewrites the index.
-    entries = git(checkout, *exactly, "status", "--porcelain=v2", "-z", "--no-renames", "-uno").split("\0")
-    return {entry.split(" ", 8)[-1] for entry in entries if entry}
+    status = ("status", "--porcelain=v2", "-z", "--no-renames", "-uno", "--", *named)
+    entries = git(checkout, *exactly, *status).split("\0") if among else []
+    return among & {entry.split(" ", 8)[-1] for entry in entries}
 
 
 def differing(repository: Path, old: str, new: str) -> set[str]:

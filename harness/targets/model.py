@@ -101,6 +101,8 @@ class Listing(Model):
 
 
 class Verb(Model):
+    command: Words | None = None
+    """What to run in the program's place, for what its command line does not offer. `{python}` can import it."""
     arguments: Words | None = None
     """The default is the verb's own words."""
     also_written: tuple[Words, ...] = ()

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from packaging.version import InvalidVersion, Version
 
-from harness.backends.layout import find_program
+from harness.backends import layout
 from harness.errors import UsageError
 from harness.programs.releases import Program
 from harness.scenario.library import LIBRARIES
@@ -41,13 +41,18 @@ class Target:
     def lacks(self, verb: str) -> bool:
         if verb not in self.file.verbs:
             return True
+        if "{python}" in (self.file.verbs[verb].command or ()) and (self.executable or not self.program):
+            return True
         try:
             since = self.file.verbs[verb].since
             return bool(since and self.program and Version(self.program.version) < Version(since))
         except InvalidVersion:
             return False
 
-    def command(self, world: World) -> list[str]:
+    def command(self, world: World, verb: str | None = None) -> list[str]:
+        if verb and (own := self.file.verbs[verb].command):
+            installed = {"python": str(world.executable.parents[1] / layout.PYTHON)} if world.executable else {}
+            return self._filled(own, world, DEFAULT_PROFILE, **installed)
         if self.executable:
             return [str(self.executable)]
         if self.mutants and self.file.mutant_command:
@@ -88,7 +93,7 @@ class Target:
 
     def require_program(self) -> None:
         first = (self.file.command or (self.file.program,))[0]
-        if not self.executable and first != "{python}" and not find_program(first, self.search_path()):
+        if not self.executable and first != "{python}" and not layout.find_program(first, self.search_path()):
             raise UsageError(f"the target {self.file.name} runs {first}, which is not on PATH; give it with --exe")
 
     def _filled(self, words: tuple[str, ...], world: World, profile: str, **more: str) -> list[str]:

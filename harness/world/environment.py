@@ -18,6 +18,22 @@ _GITCONFIG = """\
 [maintenance]
 \tauto = false
 """
+# With no network, each would otherwise try again for up to a minute.
+_OTHER_INSTALLERS = {
+    "npm_config_offline": "true",
+    "npm_config_fetch_retries": "0",
+    "npm_config_audit": "false",
+    "npm_config_update_notifier": "false",
+    "COREPACK_ENABLE_NETWORK": "0",
+    "YARN_ENABLE_NETWORK": "0",
+    "PLAYWRIGHT_SKIP_BROWSER_DOWNLOAD": "1",
+    "PUPPETEER_SKIP_DOWNLOAD": "1",
+    "CARGO_NET_OFFLINE": "true",
+    "CONDA_OFFLINE": "true",
+    "GOPROXY": "off",
+    "HF_HUB_OFFLINE": "1",
+    "HOMEBREW_NO_AUTO_UPDATE": "1",
+}
 
 
 def prepare_environment(folder: Path, user_home: Path) -> dict[str, str]:
@@ -26,7 +42,7 @@ def prepare_environment(folder: Path, user_home: Path) -> dict[str, str]:
     # As URLs, because pip splits its variables at spaces and uv at commas.
     remotes, wheels = (folder / "remotes").as_uri(), (folder / "wheels").as_uri()
     write_files(user_home, {".gitconfig": _GITCONFIG.format(remotes=remotes, github=GITHUB)})
-    write_files(folder, {"uv.toml": "no-index = true\n"})
+    write_files(folder, {"uv.toml": "no-index = true\n", "uv-pythons.json": "{}"})
     environment: dict[str, str | Path] = {
         "HOME": user_home,
         "TMPDIR": folder / "tmp",
@@ -48,5 +64,7 @@ def prepare_environment(folder: Path, user_home: Path) -> dict[str, str]:
         "UV_LINK_MODE": "copy",
         "UV_OFFLINE": "1",
         "UV_PYTHON_DOWNLOADS": "never",
+        "UV_PYTHON_DOWNLOADS_JSON_URL": folder / "uv-pythons.json",
+        **_OTHER_INSTALLERS,
     }
     return {name: str(value) for name, value in environment.items()}

@@ -1,7 +1,7 @@
 format: 1
 name: noop-update-stale-snapshot
 also_known_as: locked-header-stale-restore
-about: An update that changes no code must not trade a database that it cannot read just then for an old snapshot.
+about: An update must not trade a database that it cannot read just then for a snapshot, even if it changes no code.
 source:
   - https://github.com/NousResearch/hermes-agent/pull/148628
   - https://github.com/NousResearch/hermes-agent/issues/128350
@@ -10,7 +10,7 @@ given:
   database: {sessions: 24, messages: 480}
   profiles: [work]
   snapshots: [$snapshot]
-  origin: unchanged
+  origin: $lasts.origin
 matrix:
   obstacle:
     scanner: {start: scanner, as: obstacle, shares: write}
@@ -20,18 +20,29 @@ matrix:
     paused-gateway: {start: paused-gateway}
     write-lock: {start: lock-holder, lock: write}
     really-corrupted: {at: {runs: git fetch}, do: [damage: zeroed-header]}
-  lasts: {whole-run: $obstacle, one-read: $obstacle, from-the-fetch: {at: {runs: git fetch}, do: [$obstacle]}}
+  lasts:
+    whole-run: {origin: unchanged, steps: $obstacle}
+    one-read: {origin: unchanged, steps: $obstacle}
+    from-the-fetch: {origin: unchanged, steps: {at: {runs: git fetch}, do: [$obstacle]}}
+    # Even the update's own snapshot is stale, once someone has saved since.
+    after-the-pull:
+      origin: ahead
+      steps:
+        - {start: desktop, idle: true}
+        - {at: {runs: git fetch}, do: [write: desktop, write: desktop, stop: desktop]}
+        - {at: {prints: Code updated}, do: [$obstacle]}
   snapshot:
     old: {label: pre-update, age: 105 days}
     absent: null
     other-profile: {label: pre-update, age: 105 days, profile: work}
 exclude:
-  - {obstacle: [paused-gateway, write-lock, really-corrupted], lasts: [one-read, from-the-fetch]}
+  - {obstacle: [paused-gateway, write-lock, really-corrupted], lasts: [one-read, from-the-fetch, after-the-pull]}
+  - {lasts: after-the-pull, snapshot: [old, other-profile]}
 tiers:
-  quick: [{obstacle: [scanner, write-lock], lasts: whole-run, snapshot: old}]
+  quick: [{obstacle: [scanner, write-lock], lasts: whole-run, snapshot: old}, {obstacle: scanner, lasts: after-the-pull}]
   nightly: [{snapshot: [absent, other-profile], obstacle: [eacces, exclusive-locker, paused-gateway]}]
 steps:
-  - $lasts
+  - $lasts.steps
   - if: {lasts: one-read}
     at: {call: [open, lock], path: state.db, access: read-only, when: it-fails}
     do: [{lift: obstacle, if: {obstacle: eacces}}, {stop: obstacle, unless: {obstacle: eacces}}]
@@ -48,3 +59,4 @@ catches:
   - mutants: [unreadable-means-corrupt, noop-skips-snapshot, restores-any-snapshot, recheck-misreports]
     where: {obstacle: scanner, lasts: whole-run, snapshot: old}
     finds: [data-loss, false-claim]
+  - {mutants: unreadable-means-corrupt, where: {obstacle: scanner, lasts: after-the-pull}, finds: data-loss}

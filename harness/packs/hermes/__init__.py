@@ -22,5 +22,5 @@ PACK = Pack(
     baselines={path.stem: path for path in (_HERE / "baselines").glob("*.yaml")},
     commands={name: f"{__name__}.commands.{name}:{name}" for name in ("containers", "new", "stress", "synth")},
     drawings=dict.fromkeys(("synthetic", "own-source"), f"{__name__}.drawing:DRAWING"),
-    source_trees={"hermes": f"{__name__}.install:describe_bare_tree"},
+    source_trees={"hermes": f"{__name__}.install:describe_tree"},
 )

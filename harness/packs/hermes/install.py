@@ -19,6 +19,10 @@ from harness.stores.documents import setting
 from harness.world.model import World
 
 _BUILT_IN_STORE = ("", "default", "builtin", "built-in", "none")
+# Three quarters of a source tree's files, and no release has them. Without its Node.js side, an update runs no npm.
+_UNUSED = (
+    "tests tests-js evals docs website contributors mcp-research-data apps web ui-tui package.json package-lock.json"
+)
 _PROVIDER_MARKS = (b"MemoryProvider", b"register_memory_provider")
 
 
@@ -107,11 +111,11 @@ def catalog_status(checkout: Path, name: str) -> str:
     return "listed" if (checkout / "plugin-catalog" / f"{name}.yaml").is_file() else "missing"
 
 
-def describe_bare_tree(tree: Path) -> dict[str, object]:
-    """For Hermes's code with no metadata at all. The release of the same version brings its dependencies."""
+def describe_tree(tree: Path) -> dict[str, object]:
+    """If it has no metadata at all, the release of the same version brings its dependencies."""
     module = tree / "hermes_cli/__init__.py"
     found = module.exists() and re.search(r'__version__ = "(.+)"', module.read_text("utf-8", errors="replace"))
     if not found:
         return {}
     project = {"name": "hermes-agent", "version": found[1], "scripts": {"hermes": "hermes_cli.main:main"}}
-    return project | {"dependencies": [f"hermes-agent=={found[1]}"]}
+    return project | {"dependencies": [f"hermes-agent=={found[1]}"], "unused": _UNUSED.split()}

@@ -30,15 +30,12 @@ class _AboutTheCheckout(Fact):
         """With the files that an update brings, but for those that the user has edited."""
         incoming = scene.world.incoming_files()
         return _position(scene.world.checkout), incoming and incoming - repositories.edited(
-            install.checkout_of(scene.world)
+            install.checkout_of(scene.world), incoming
         )
 
     def observe(self, scene: Scene, values: Values, memo: Any) -> Evidence:
         checkout, (start, incoming) = install.checkout_of(scene.world), memo
-        edited = (
-            f"{name} is not as its commit has it"
-            for name in sorted(incoming and incoming & repositories.edited(checkout))
-        )
+        edited = (f"{name} is not as its commit has it" for name in sorted(repositories.edited(checkout, incoming)))
         unmet = install.unmet(checkout, install.project(checkout).get("dependencies"))
         is_other_version = values.get("old", start["version"]) != start["version"]
         return {

@@ -1,6 +1,7 @@
 """Facts about a database that was, or was not, replaced by an earlier copy."""
 
 import time
+from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ from harness.history import Evidence
 from harness.packs.hermes import snapshots
 from harness.rows import TableLoss
 from harness.stores.images import Image
-from harness.stores.survey import Item
+from harness.stores.survey import Item, digest_of
 
 
 def _rows(losses: Iterable[TableLoss]) -> int:
@@ -34,14 +35,24 @@ def find_restore(scene: Scene) -> str:
     start, now = scene.window.image, scene.now()
     was_broken = not start.has_rows or any(state != "index-damaged" for state in scene.window.damage)
     lost = _rows(now.lacks(start, scene.volatile))
-    if not (lost or was_broken) or not now.has_rows:
+    if not now.has_rows:
+        return ""
+    # A snapshot that the command itself took lacks only what writers have saved since, if anything.
+    saved = scene.window.rows_saved
+    is_short = bool(saved and saved - Counter(now.gains(start, scene.volatile)))
+    is_set_back = is_short or scene.window.was_overwritten
+    if not (lost or was_broken or is_set_back):
         return ""
     for home in dict.fromkeys([scene.home, *scene.world.homes.values()]):
         for name in reversed(snapshots.list_snapshots(home)):
-            source = scene.images.take(home / snapshots.FOLDER / name / _database_name(scene))
+            folder = home / snapshots.FOLDER / name
+            source = scene.images.take(folder / _database_name(scene))
             is_contained = source.has_rows and not now.lacks(source, scene.volatile)
             # An old snapshot is contained in the live file anyway. It was restored only if the losses are its own.
-            if is_contained and (was_broken or _rows(source.lacks(start, scene.volatile)) == lost):
+            if is_contained and (was_broken or (lost and _rows(source.lacks(start, scene.volatile)) == lost)):
+                return name
+            is_equal = is_contained and is_set_back and not source.lacks(now, scene.volatile)
+            if is_equal and (is_short or digest_of(scene.database) == digest_of(folder / _database_name(scene))):
                 return name
     return ""
 

@@ -1,308 +1,85 @@
-# Hermes Agent: every release on PyPI, and the lines that its later source prints.
+# Hermes Agent: every release on PyPI, and its later source. This file has what the reference does not share.
 format: 1
 name: hermes
-program: hermes
-requirement: hermes-agent
-world: own-source
-profile_arguments: -p {profile}
-timeout: 5 minutes
-features: [profiles]
-writer: "{python} {here}/hermes_writer.py {database} {role}"
-
+extends: common.target.yaml
 strict: true
-volatile:
-  - logs/*
-  - cache/*
-  - "*/__pycache__/*"
-  - .update_check
-  - gateway.pid
-  - gateway.lock
-  - gateway_state.json
-  - state.db:schema_version
-  - config.yaml:_config_version
-writers_change: [state.db:sessions.message_count, state.db:sessions.tool_call_count]
-adds: ["*.lock"]
-tightens: ["*state.db", "*.env", "*auth.json"]
-leftovers: [state-snapshots/*, hermes-agent/.git/*, hermes-agent/.update-incomplete, hermes-agent/venv/.tmp*]
-lenient:
-  - hermes-agent/*
-  - bin/*
-  - state.db:messages_fts*
-  - state.db:sessions.message_count
-  - state.db:sessions.tool_call_count
-documents: [config.yaml, "*.json"]
-logs: [logs/*.log]
-retention: {pre-update: 1, "*": 20}
-
-names_a_profile: '[(\[](?:(default) home|profile ([\w-]+))[)\]]'
-looks_like_a_claim: (?i:state\.db|snapshot|restor|corrupt)|\bWAL\b|Memory provider \x27
+adds:
+  - "*.lock"
+  - state.db:async_delegations.*  # The module that uses this table completes it when it is imported.
+  - state.db:state_meta
+  - scripts/whatsapp-bridge/*  # It copies this from an install that it cannot write to.
 
 verbs:
-  doctor: &doctor
-    requires: [session-count, not-created, has-issues, index-corrupt, tables-corrupt, retired-wal]
-    exit: any  # Every release exits 0, whatever it finds.
-  doctor --fix:
-    <<: *doctor
-    adds: state.db.malformed-backup-*
   update:
-    arguments: update --yes
-    also_written: [update]
-    requires: [already-current, update-complete, failure]
+    requires: [already-current, update-complete, code-current, failure]
+  agent init: &agent
+    command: "{python} {here}/hermes_agent.py"
+    must_tell_of: dead-provider
+    changes: ["config.yaml:plugins.*", plugins/.install-metadata.json]
+    adds: hermes-agent/venv/*/site-packages/*
+    exit: any
+  agent init --all-profiles:
+    <<: *agent
     every_profile: true
-    updates_checkout: true
-    changes:
-      - hermes-agent/.git/*HEAD
-      - hermes-agent/.git/AUTO_MERGE
-      - hermes-agent/.git/index
-      - hermes-agent/.git/logs/*
-      - hermes-agent/.git/refs/*
-      - hermes-agent/venv/*/site-packages/*
-      - hermes-agent/venv/*/hermes*
-    adds: ["state-snapshots/[0-9]*/*", hermes-agent/.git/objects/*, skills/*]
-    must_tell_of: [restore, deleted-snapshot, dead-provider]
-    exit: any
-  backup --quick:
-    requires: [snapshot-created, nothing-to-snapshot, failure]
-    adds: "state-snapshots/[0-9]*/*"
-  backup --quick --label:
-    arguments: backup --quick --label {label}
-    requires: [snapshot-created, nothing-to-snapshot, failure]
-    adds: "state-snapshots/[0-9]*/*"
-  backup:
-    arguments: backup -o {file}
-    defaults: {file: backup.zip}
-    adds: ~/{file}
-    requires: [archive-complete, failure]
-  import:
-    arguments: import --force {file}
-    defaults: {file: backup.zip}
-    restores: archive
-    requires: [imported, failure]
-  sessions export:
-    arguments: sessions export {file}
-    defaults: {file: sessions.jsonl}
-    adds: ~/{file}
-    requires: [exported, failure]
-  sessions list:
-    arguments: sessions list --limit 20
-    also_written: [sessions list]
-  gateway run:
-    serves: [state.db, gateway.lock]
-    adds: ["*", state.db:delivery_obligations]  # It is the whole agent, which makes its stores as it starts.
-    client: "{python} {here}/hermes_writer.py {database} cron"
-    exit: any
-  gateway status:
-    requires: [gateway-running, gateway-not-running]
-    exit: any
-  gateway stop:
-    requires: [gateway-stopped, gateway-not-running]
-    exit: any
-  config get:
-    arguments: config get {key}
-    since: 0.19.0
-  config set:
-    arguments: config set {key} {value}
-    changes: ["config.yaml:{key}"]
-    requires: [setting-saved, failure]
-  plugins list: {}
-  dump: {}
+  plugins remove:
+    arguments: plugins remove {plugin}
+    requires: [plugin-deleted, failure]
+    changes: ["config.yaml:plugins.*", "config.yaml:memory.provider", plugins/.install-metadata.json, "plugins/{plugin}/*"]
 
 claims:
   failure:
-    regex: '^\s*(✗|Error:|Backup incomplete:|(PermissionError|OSError|sqlite3\.\w+): )'
-    outcome: failure
+    regex: '^\s*(✗(?! Plugin \S+ removed from)|Error:|Backup incomplete:|(PermissionError|OSError|sqlite3\.\w+): )'
+  plugin-deleted:
+    says: Plugin {plugin} removed from
+    verbs: plugins remove
+    fact: file-absent
+    with: {glob: "plugins/{plugin}"}
+    outcome: success
 
   # doctor
-  session-count:
-    says: state.db exists ({count} sessions)
+  logical-size:
+    says: "state.db logical size {logical}, "
+    fact: database-size
+  listed-wal-size:
+    says: "state.db logical size {_}, WAL {bytes}"
+    fact: wal-size
+  listed-messages:
+    regex: '(?<!\S)(?P<count>\S+) messages, \S+ sessions, journal_mode='
+    fact: count
+    with: {query: SELECT count(*) FROM messages}
+  listed-sessions:
+    says: " messages, {count} sessions, journal_mode="
     fact: count
     with: {query: SELECT count(*) FROM sessions}
-  not-created:
-    says: state.db not created yet
-    fact: database-missing
-  has-issues:
-    says: "state.db exists but has issues:"
-  not-a-database:
-    says:
-      - "state.db exists but has issues: file is not a database"
-      - "state.db exists but has issues: the file is empty"
-    fact: database-corrupt
-  index-corrupt:
-    says: [FTS index may be corrupt, state.db FTS write corruption]
-    fact: only-indexes-damaged
-  index-repaired:
-    says: Repaired state.db FTS write health
+  schema-repaired:
+    says: Repaired state.db schema
     fact: database-repaired
-    changes: state.db:messages_fts*  # It drops them, and the next open builds them again.
-  tables-corrupt:
-    says: state.db has structural corruption
-    fact: tables-damaged
-  retired-wal:
-    says:
-      - "state.db: {count} process(es) still hold a retired WAL generation (PID: {pids})"
-      - still hold a retired WAL generation
-    fact: deleted-file-held
-  copy-offered:
-    says: restore from the backup copy beside state.db
-    fact: copy-sound
-    with: {glob: state.db.*backup*}
-  wal-size:
-    says: ["WAL file is large ({megabytes} MB)", "WAL file is {megabytes} MB (normal for active sessions)"]
-    verbs: [doctor, doctor --fix]
-    fact: wal-size
-  advises-checkpoint:
-    says: Large WAL file — run '{command}' to checkpoint
-    verbs: [doctor, doctor --fix]
-    fact: database-quiet
-    advice: {promises: wal-merged}
-  advises-stop-then-checkpoint:
-    says: Large WAL file — {_}stop the profile's gateway{_}then run '{command}' to checkpoint
-    verbs: [doctor, doctor --fix]
-    advice: {first: stop-holders, promises: wal-merged}
-  checkpoint-performed:
-    says: WAL checkpoint performed ({before}K → {after}K)
-    verbs: [doctor, doctor --fix]
-    fact: wal-merged
-  still-held:
-    says: process(es) [{pids}] still hold state.db
-    fact: database-held
-  checkpoint-skipped:
-    says: "WAL checkpoint skipped: could not take exclusive ownership"
-    fact: database-unreadable
-  issue:
-    regex: '^\s*\d+\. '
-    verbs: [doctor, doctor --fix]
-  issues-found:
-    says: Found {count} issue(s) to address
-    counts: issue
-    outcome: failure
-  issues-left:
-    says: issue(s). {count} issue(s) require manual intervention
-    counts: issue
-    outcome: failure
-  built-in-memory:
-    says: Built-in memory active
-    fact: built-in-memory
-  provider-active:
-    says: ✓ {provider} provider active
-    fact: provider-active
-  provider-not-found:
-    says: ⚠ {provider} plugin not found
-    fact: provider-missing
-    tells_of: dead-provider
-
-  # Snapshots, archives and exports
-  snapshot-created:
-    says: ["State snapshot created: {id} ({_} files)", "State snapshot created: {id}"]
-    fact: snapshot-complete
-    outcome: success
-  nothing-to-snapshot:
-    says: No state files found to snapshot
-    fact: database-missing
-  snapshot-count:
-    says: "{count} snapshot(s) stored in"
-    fact: snapshot-count
-  restore-hint:
-    says: "Restore with: {_}snapshot restore {id}"
-    fact: snapshot-complete
-  archive-complete:
-    says: "Backup complete: {file}"
-    changes: ~/{file}
-    fact: archive-complete
-    outcome: success
-  archive-hint:
-    says: "Restore with: hermes import"
-  copy-failed:
-    says: [": SQLite safe copy failed", "^state.db: [Errno", repair did not recover automatically]
-  imported:
-    says: ["Import complete: {count} files restored", Your Hermes configuration has been restored]
-    fact: restored
-    outcome: success
-    tells_of: restore
-  exported:
-    says: Exported {count} sessions to {file}
-    changes: ~/{file}
-    fact: exported
-    outcome: success
+    changes: state.db:messages_fts*
+  sessions-recovered:
+    says: Repaired state.db schema ({count} sessions recovered)
+    fact: count
+    with: {query: SELECT count(*) FROM sessions}
 
   # update
-  pre-update-snapshot:
-    says: ["Pre-update snapshot: {id} ({_})", "Pre-update snapshot: {id}"]
-    verbs: update
+  snapshot-valid:
+    says: Snapshot copy is valid
     fact: snapshot-complete
-  new-commits:
-    says: Found {count} new commit(s)
-    verbs: update
-    fact: new-commits
-  already-current:
-    says: Already up to date!
-    verbs: update
+    with: {of: rows}
+  code-current:
+    says: [Update partially complete, "Checkout is current, but Node.js", Checkout is current but Node.js]
     fact: up-to-date
-    outcome: success
-  update-complete:
-    says: ["Update complete! (v{old} → v{new})", Update complete!]
-    verbs: update
-    fact: up-to-date
-    outcome: success
-  code-updated:
-    says: Code updated!
-    verbs: update
-    fact: up-to-date
-  rolled-back:
-    says: Rollback complete — your install is unchanged
-    verbs: update
-    fact: install-unchanged
-  another-update:
-    says: ["Another Hermes update is already running (PID: {pid})", Another Hermes update is already running]
-    fact: another-command-running
-  corrupted-after-update:
-    says: state.db is corrupted after update
-    fact: database-corrupt
-  auto-restored:
-    says: Auto-restored from snapshot {id} ({_})
-    fact: restored
-    tells_of: restore
-  restore-did-not-happen:
-    says: [Auto-restore did not complete, Auto-restore refused, Auto-restore FAILED, No valid pre-update snapshot found]
+  nothing-restored:
+    says:
+      - Auto-restore file copy failed
+      - Pre-update snapshot also failed integrity
+      - Pre-update snapshot does not contain state.db
+      - No pre-update snapshot was taken
     fact: not-restored
 
-  # The provider migration
-  provider-migrated:
-    says: Memory provider '{plugin}' moved out of core — installed its plugin from the catalog
-    changes: plugins/{plugin}/*
-    fact: plugin-installed
-  provider-not-installed:
+  # Lines that state nothing which can be seen from outside.
+  remark:
     says:
-      - Memory provider '{provider}' moved out of core and could not be installed
-      - Memory provider '{provider}' is not installed
-    fact: provider-missing
-    tells_of: dead-provider
-  provider-not-in-catalog:
-    says: Memory provider '{provider}' is configured but not installed and not in the plugin catalog
-    fact: catalog-status
-    with: {status: missing}
-    tells_of: dead-provider
-  provider-kill-listed:
-    says: Plugin '{provider}' was removed from the Hermes plugin catalog
-    fact: catalog-status
-    with: {status: kill-listed}
-  lazy-installs-off:
-    says: security.allow_lazy_installs is off
-    fact: setting
-    with: {key: security.allow_lazy_installs, value: "false"}
-
-  # The gateway, and settings
-  gateway-running:
-    says: ["Gateway is running (PID: {pid})", "The gateway (PID: {pid}) was asked to stop, and is still running"]
-    fact: gateway-running
-  gateway-not-running:
-    says: [Gateway is not running, No gateway running for this profile]
-    fact: gateway-stopped
-  gateway-stopped:
-    says: [Stopped gateway for this profile, Stopped the gateway for the update]
-    fact: gateway-stopped
-  setting-saved:
-    says: ✓ Set {_}config.yaml
-    verbs: config set
-    fact: setting
-    outcome: success
+      - If state.db is lost after update it will be auto-restored
+      - Snapshot does not contain state.db
+      - state.db stats unavailable
+      - exposed to the WAL-reset bug

@@ -1,7 +1,7 @@
 # hermes-core. It prints Hermes's lines wherever they are true, so only its additions are here.
 format: 1
 name: reference
-extends: hermes
+extends: common.target.yaml
 program: hermes-core
 command: "{python} -P -m hermes_core"
 mutant_command: "{python} -P {library}/mutants/__main__.py {mutants}"

@@ -14,6 +14,7 @@ from harness.packs.hermes.world.given import HermesGiven
 from harness.packs.hermes.world.home import finish_snapshot, new_snapshot_folder, write_home
 from harness.packs.hermes.world.install import ORIGIN, place_install
 from harness.packs.hermes.world.schema import schema_of
+from harness.packs.hermes.world.sources import config_version
 from harness.packs.hermes.world.synthesis import HALF_A_YEAR, Recipe, plan_counts
 from harness.programs.files import write_files
 from harness.programs.releases import Program
@@ -49,6 +50,8 @@ def build_world(
     root = user_home / ".hermes"
     homes = {DEFAULT_PROFILE: root} | {name: root / "profiles" / name for name in given.profiles}
     checkout = root / "hermes-agent"
+    if program and (version := config_version(program, behind=given.origin == "ahead")):
+        given = given.model_copy(update={"config": {"_config_version": version, **given.config}})
     with needing_space(folder):
         for profile, home in homes.items():
             write_home(home, given, Random(f"home {seed} {profile}"))

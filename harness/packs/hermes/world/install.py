@@ -14,7 +14,15 @@ from harness.cache import cached, copy_tree, recipe_digest
 from harness.errors import CannotJudge
 from harness.packs.hermes.world.given import HermesGiven
 from harness.packs.hermes.world.providers import CLASHING_VERSION, SHARED_DEPENDENCY, Catalog, Plugin, publish_plugin
-from harness.packs.hermes.world.sources import NEXT_PINS, PINS, bundles, write_current_source, write_next_source
+from harness.packs.hermes.world.sources import (
+    NEXT_PINS,
+    PINS,
+    bundles,
+    code_of,
+    write_current_source,
+    write_next_source,
+)
+from harness.programs.bytecode import lend_bytecode
 from harness.programs.files import write_files
 from harness.programs.git import GITHUB, commit_tree, create_bare, git
 from harness.programs.releases import Program
@@ -24,7 +32,7 @@ from harness.programs.wheels import import_roots, module_name, write_editable_wh
 ORIGIN = "NousResearch/hermes-agent.git"
 
 _BUILDERS = [Path(__file__).with_name(f"{name}.py") for name in ("install", "sources", "providers")]
-_BUILDERS += [Path(programs.__file__).with_name(f"{name}.py") for name in ("files", "venvs", "wheels", "git")]
+_BUILDERS += sorted(Path(programs.__file__).parent.glob("*.py"))
 # Copying changes each file's inode and ctime. Told to ignore those, git need not read the whole tree again.
 _CHECKOUT_CONFIG = f"""\
 [core]
@@ -44,6 +52,8 @@ _CHECKOUT_CONFIG = f"""\
 def place_install(
     given: HermesGiven, program: Program | None, *, folder: Path, checkout: Path, homes: list[Path]
 ) -> None:
+    for home in homes if program else ():
+        _place_uv(home)
     if given.origin == "none" and given.provider is None:
         return
     key = [
@@ -57,11 +67,13 @@ def place_install(
             copy_tree(entry / "home", home)
         if given.origin != "none":
             copy_tree(entry / "checkout", checkout)
-    if program and given.origin != "none":
-        # Hermes downloads uv unless its home has one. A script, as a link would let it overwrite the real file.
-        launcher = {"bin/uv": f'#!/bin/sh\nexec {shlex.quote(find_uv_bin())} "$@"\n'}
-        for place in (*homes, checkout / "venv"):
-            write_files(place, launcher, mode=0o755)
+        if program and given.origin != "none":
+            _place_uv(checkout / "venv")
+
+
+def _place_uv(folder: Path) -> None:
+    """Without it, Hermes downloads uv or starts pip. A script, as a link would let it overwrite the real file."""
+    write_files(folder, {"bin/uv": f'#!/bin/sh\nexec {shlex.quote(find_uv_bin())} "$@"\n'}, mode=0o755)
 
 
 def _build(entry: Path, given: HermesGiven, program: Program | None) -> None:
@@ -108,10 +120,13 @@ def _build_checkout(
     create_bare(origin)
     commit_tree(origin, checkout, "The installed version")
     copy_tree(origin, checkout / ".git")
-    write_files(checkout / ".git", {"config": _CHECKOUT_CONFIG, "info/exclude": "/venv/\n__pycache__/\n"})
+    write_files(checkout / ".git", {"config": _CHECKOUT_CONFIG, "info/exclude": "/venv/\n__pycache__\n"})
     git(checkout, "update-ref", "refs/remotes/origin/main", "HEAD")
     git(checkout, "read-tree", "HEAD")
     git(checkout, "update-index", "--refresh")
+    if program:
+        earlier = program.earlier if given.origin == "ahead" else None
+        lend_bytecode(earlier.tree if earlier else code_of(program), checkout)
     if given.origin == "ahead":
         with TemporaryDirectory(dir=checkout.parent) as tree:
             write_next_source(Path(tree), program, given.provider, catalog)

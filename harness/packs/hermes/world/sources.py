@@ -1,12 +1,13 @@
 """The source tree of a world's checkout, before and after the update."""
 
 import json
+import re
 import shutil
+from functools import cache
 from pathlib import Path
 
 from packaging.version import Version
 
-from harness.cache import copy_tree
 from harness.packs.hermes.world.given import Provider
 from harness.packs.hermes.world.providers import SHARED_DEPENDENCY, Catalog, other_provider, provider_code
 from harness.programs import wheels
@@ -42,7 +43,7 @@ def write_current_source(
 ) -> None:
     version = program.version if program else _SYNTHETIC_VERSION
     if program and program.earlier and behind:
-        copy_tree(program.earlier.tree, tree)
+        _copy_sources(program.earlier.tree, tree)
         version = program.earlier.version
     else:
         _copy_code(tree, program)
@@ -60,35 +61,44 @@ def write_next_source(tree: Path, program: Program | None, provider: Provider | 
 
 
 def bundles(program: Program, name: str) -> bool:
-    root = program.tree or find_distribution(program.bin.parent, program.name).locate_file("")
-    return Path(str(root), "plugins/memory", name).is_dir()
+    return (code_of(program) / "plugins/memory" / name).is_dir()
+
+
+def code_of(program: Program) -> Path:
+    return program.tree or Path(str(find_distribution(program.bin.parent, program.name).locate_file("")))
+
+
+@cache
+def config_version(program: Program, *, behind: bool) -> int | None:
+    """That of the code which the case begins with. A home with an older one would be migrated by any update."""
+    code = program.earlier.tree if program.earlier and behind else code_of(program)
+    texts = (path.read_bytes() for path in sorted(code.glob("hermes_cli/config*.py")))
+    return next((int(found[1]) for text in texts if (found := re.search(rb'"_config_version": (\d+),', text))), None)
 
 
 def _copy_code(tree: Path, program: Program | None) -> None:
     if program is None:
         write_files(tree, {"README.md": "# Hermes Agent\n", ".gitignore": "/venv/\n__pycache__/\n"})
     elif program.tree:
-        copy_tree(program.tree, tree)
+        _copy_sources(program.tree, tree)
     else:
         _copy_release(tree, program)
 
 
+def _copy_sources(original: Path, tree: Path) -> None:
+    shutil.copytree(original, tree, symlinks=True, ignore=shutil.ignore_patterns("__pycache__"), dirs_exist_ok=True)
+
+
 def _copy_release(tree: Path, program: Program) -> None:
-    """With its bytecode, which stays valid because the sources keep their times."""
     environment = program.bin.parent
     for file in find_distribution(environment, program.name).files or []:
         source = Path(file.locate()).resolve()
-        if file.parts[0].endswith(".dist-info") or source.parent == program.bin:
+        if file.parts[0].endswith(".dist-info") or "__pycache__" in file.parts or source.parent == program.bin:
             continue
         # Data that a wheel installs beside `bin` lies at the top of a source tree.
         copy = tree / (source.relative_to(environment) if file.parts[0] == ".." else file)
-        copies = {source: copy}
-        if source.suffix == ".py":
-            bytecode = source.parent.glob(f"__pycache__/{source.stem}.*.pyc")
-            copies |= {path: copy.parent / "__pycache__" / path.name for path in bytecode}
-        for original, destination in copies.items():
-            destination.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy2(original, destination)
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy2(source, copy)
 
 
 def _raise_version(tree: Path, version: str) -> str:
