@@ -59,4 +59,6 @@ catches:
   - mutants: [unreadable-means-corrupt, noop-skips-snapshot, restores-any-snapshot, recheck-misreports]
     where: {obstacle: scanner, lasts: whole-run, snapshot: old}
     finds: [data-loss, false-claim]
-  - {mutants: unreadable-means-corrupt, where: {obstacle: scanner, lasts: after-the-pull}, finds: data-loss}
+  - mutants: [unreadable-means-corrupt, restores-any-snapshot, recheck-misreports]
+    where: {obstacle: scanner, lasts: after-the-pull}
+    finds: [data-loss, false-claim]

@@ -176,7 +176,7 @@ def test_lines_that_only_look_like_claims_are_listed():
     matched = claim("done")
     matched.line = "!known"
     records = start(), line("!known"), matched, line("plain"), line("!log", "log"), *(line(f"!{n}") for n in range(9))
-    assert [note[-2:] for note in judged(*records).notes] == ["!0", "!1", "!2", "!3", "!4"]
+    assert [note[-2:] for note in judged(*records).notes] == [f"!{n}" for n in range(9)]
     unsure = judged(*records, target=TARGET.model_copy(update={"looks_like_a_claim": None}))
     assert (unsure.verdict, unsure.notes) == ("pass", [])
 
@@ -225,11 +225,34 @@ def test_a_time_out_is_a_hang_and_a_kill_is_not():
         (claim("went-back", stream="log"), False),
         (line("Back to monday", command="d"), False),
         (claim("done"), False),
+        (line("Restored monday"), True),
+        (line("Restored monday-2"), False),
+        (line("Snapshot: monday"), False),
+        (line("Restore with: restore monday"), False),
+        (line("monday was not restored"), False),
     ],
 )
 def test_a_restore_must_be_told_of_on_the_terminal(said, is_told):
     happened = h.Happened(command="c", what="restore", profile="default", name="monday")
     assert found(start(), start(command="d"), said, happened) == ([] if is_told else [("silence", "restore")])
+
+
+@pytest.mark.parametrize(
+    ("what", "text", "is_told"),
+    [
+        ("dead-provider", "→ Refreshing active memory provider dependencies (it)...", False),
+        ("dead-provider", "⚠ it dependencies failed to refresh", False),
+        ("dead-provider", "it: nothing is missing", False),
+        ("dead-provider", "The provider it is no longer bundled", True),
+        ("dead-provider", "Warning: couldn't load 'it'", True),
+        ("deleted-snapshot", "Newest snapshot: it", False),
+        ("deleted-snapshot", "it was not deleted", False),
+        ("deleted-snapshot", "Pruned it", True),
+    ],
+)
+def test_a_line_tells_only_if_it_says_what_happened(what, text, is_told):
+    happened = h.Happened(command="c", what=what, profile="default", name="it")
+    assert found(start(), line(text), happened) == ([] if is_told else [("silence", what)])
 
 
 def test_silence_points_to_the_log_and_is_not_judged_in_unknown_words():

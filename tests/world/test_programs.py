@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import shutil
 import sqlite3
 import subprocess
 import sys
@@ -20,6 +21,7 @@ from harness.programs.wheels import write_wheel
 
 PYTHON = Path(sys.executable)
 PYPROJECT = '[project]\nname = "tiny"\nversion = "{}"\ndependencies = {}\n[project.scripts]\ntiny = "tiny.cli:main"\n'
+REQUIRING = '[project]\nname = "tiny"\nversion = "1"\nrequires-python = "{}"\n'
 CLI = """
 def main():
     import importlib.util, tiny
@@ -193,6 +195,8 @@ def SessionDB(db_path):
         ("", {}, "no pack knows it"),
         (PYPROJECT.format("1", '"helper"'), {}, "project.dependencies"),
         (PYPROJECT.format("1", ["a b"]), {}, "bad version or dependency"),
+        (REQUIRING.format("three"), {}, "bad version or dependency"),
+        (REQUIRING.format("<3.11"), {}, "requires Python <3.11"),
     ],
 )
 def test_bad_trees_and_options(tree, pyproject, options, cause):
@@ -200,6 +204,42 @@ def test_bad_trees_and_options(tree, pyproject, options, cause):
         write_files(tree, {"pyproject.toml": pyproject})
     with pytest.raises(UsageError, match=cause):
         program_from_checkout(tree, **{"python": PYTHON, "from_ref": None} | options)
+
+
+def test_a_tree_that_no_python_here_suits(tree):
+    write_files(tree, {"pyproject.toml": REQUIRING.format(">=3.99")})
+    with pytest.raises(CannotJudge, match=r"requires Python >=3\.99"):
+        program_from_checkout(tree, python=None, from_ref=None)
+
+
+def test_a_tree_that_rules_our_python_out_gets_another(tree, monkeypatch):
+    monkeypatch.setattr("platform.python_version", lambda: "3.98.0")
+    write_files(tree, {"pyproject.toml": REQUIRING.format(">=3.11,<3.90")})
+    program = program_from_checkout(tree, python=None, from_ref=None)
+    assert output(program.python, "-c", "import sys, tiny; print((3, 11) <= sys.version_info < (3, 90))") == "True"
+
+
+def test_an_edit_of_the_same_size_gets_bytecode_of_its_own(tree):
+    assert output(program_from_checkout(tree, python=PYTHON, from_ref=None).bin / "tiny").startswith("committed")
+    write_files(tree, code("rewritten"))
+    assert output(program_from_checkout(tree, python=PYTHON, from_ref=None).bin / "tiny").startswith("rewritten")
+
+
+def test_a_hermes_tree_is_taken_without_its_tests_and_its_node_side(tree):
+    more = {"tests/test_it.py": "", "package.json": "{}", "skills/web/tests/a.md": ""}
+    write_files(tree, more)
+    assert all((program_from_checkout(tree, python=PYTHON, from_ref=None).tree / name).exists() for name in more)
+    write_files(tree, {"hermes_cli/__init__.py": '__version__ = "1.0.0"'})
+    taken = program_from_checkout(tree, python=PYTHON, from_ref=None).tree
+    assert [name for name in more if (taken / name).exists()] == ["skills/web/tests/a.md"]
+
+
+@pytest.mark.skipif(not shutil.which("npm"), reason="needs npm")
+def test_npm_does_not_go_to_the_network(make_world):
+    world = make_world()
+    environment = world.environment | {"PATH": os.environ["PATH"]}
+    done = subprocess.run(["npx", "-y", "absent"], cwd=world.user_home, env=environment, capture_output=True, text=True)
+    assert "ENOTCACHED" in done.stderr
 
 
 def test_a_folder_that_is_no_repository(tmp_path, monkeypatch):

@@ -7,6 +7,8 @@ adds:
   - "*.lock"
   - state.db:async_delegations.*  # The module that uses this table completes it when it is imported.
   - state.db:state_meta
+  - state.db.repair-attempts.json
+  - state.db.zeroed-*.bak  # A destroyed file, set aside.
   - scripts/whatsapp-bridge/*  # It copies this from an install that it cannot write to.
 
 verbs:
@@ -41,7 +43,7 @@ claims:
     says: "state.db logical size {logical}, "
     fact: database-size
   listed-wal-size:
-    says: "state.db logical size {_}, WAL {bytes}"
+    says: ["state.db logical size {_}, WAL {bytes}", "→ state.db WAL {bytes}"]
     fact: wal-size
   listed-messages:
     regex: '(?<!\S)(?P<count>\S+) messages, \S+ sessions, journal_mode='
@@ -83,3 +85,5 @@ claims:
       - Snapshot does not contain state.db
       - state.db stats unavailable
       - exposed to the WAL-reset bug
+      - is vulnerable to the WAL-reset corruption bug
+      - ": rollback journal mode ({_}, not exposed)"

@@ -57,6 +57,8 @@ def build_world(
             write_home(home, given, Random(f"home {seed} {profile}"))
         place_install(given, program, folder=folder, checkout=checkout, homes=list(homes.values()))
         environment = prepare_environment(folder, user_home) | {"HERMES_HOME": str(root)}
+        if program:
+            environment["PYTHONDONTWRITEBYTECODE"] = "1"  # The checkout's bytecode is the cache's, lent to every case.
         (folder.parent / "pristine").mkdir(exist_ok=True)
         pristine = Path(mkdtemp(dir=folder.parent / "pristine"))
         pristine_databases = _place_databases(
