@@ -20,7 +20,9 @@ def _overwrites(call: Call, path: str) -> bool:
 
 
 class Monitor(Watcher):
-    ops = ops("open", "close", "lock", "truncate", "unlink", "rename")
+    """It does not stop at a close, which is every second call. Only an open can end a quiet spell, so it looks then."""
+
+    ops = ops("open", "lock", "truncate", "unlink", "rename")
     order = 10  # Before the faults, so that it sees the calls that they refuse.
 
     def __init__(
@@ -52,6 +54,7 @@ class Monitor(Watcher):
     def open_window(self, profile: str, window: Window) -> None:
         # By now the database may be a link, and processes then hold it by its real name.
         self._profiles |= {sidecar(self._databases[profile], part): profile for part in _SIDECARS}
+        self._note_leavers(profile)
         self.windows[profile].append(window)
         window.wal_sizes.append(WalSize(profile=profile, size=wal_size(self._databases[profile])))
         self._tell_of_holders(profile)
@@ -72,6 +75,8 @@ class Monitor(Watcher):
         if profile and self._is_target(call.process):
             self.uses += 1
             self.on_use(profile)
+        if profile and call.op == "open":
+            self._note_leavers(profile)
         if profile and call.op in ("truncate", "unlink", "open"):
             self._note_wal_size(profile)  # It only grows in between, so this catches every peak.
         return None
@@ -97,7 +102,7 @@ class Monitor(Watcher):
         if not code and _overwrites(call, sidecar(self._databases[profile], "")):
             for window in self.windows[profile]:
                 window.was_overwritten |= window.owner == call.process.owner
-        if call.op in ("open", "close"):
+        if call.op == "open":
             self._note_holder(profile, call.process)
         if call.op != "lock":
             self._note_wal_size(profile, call)
@@ -108,11 +113,15 @@ class Monitor(Watcher):
 
     def _is_worth_telling(self, call: Call) -> bool:
         """Changes that the target makes to data."""
-        if call.op in ("close", "lock") or not call.path.startswith(f"{self._root.as_posix()}/"):
+        if call.op == "lock" or not call.path.startswith(f"{self._root.as_posix()}/"):
             return False
         if call.op == "open" and not call.flags & (os.O_WRONLY | os.O_RDWR):
             return False
         return self._is_target(call.process) and not call.path.endswith("-shm") and not self._routine.covers(call.path)
+
+    def _note_leavers(self, profile: str) -> None:
+        for process in list(self._holders[profile]):
+            self._note_holder(profile, process)
 
     def _note_holder(self, profile: str, process: Process) -> None:
         before = self.holders(profile)

@@ -99,7 +99,15 @@ def _any_of(patterns: tuple[str, ...]) -> Callable[[str], bool]:
     globs = [each for each in patterns if re.search(r"[*?[]", each.removesuffix("*"))]
     plain = set(patterns).difference(globs)
     starts = tuple(each[:-1] for each in plain if each.endswith("*"))
-    return lambda name: name in plain or name.startswith(starts) or any(fnmatchcase(name, each) for each in globs)
+    # A glob's last fixed words rule out nearly every name, and cost far less than the glob.
+    hints = [(each, "" if "[" in each else re.split(r"[*?]", each.rstrip("*?"))[-1]) for each in globs]
+
+    def is_match(name: str) -> bool:
+        if name in plain or name.startswith(starts):
+            return True
+        return any(fnmatchcase(name, each) for each, hint in hints if hint in name)
+
+    return is_match
 
 
 class Given(Model):
