@@ -1,13 +1,18 @@
 import codecs
 from datetime import date
+from types import SimpleNamespace
 
 import pytest
+from click.testing import CliRunner
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from harness.packs.hermes.drafting.draft import TEMPLATES, draft
+from harness.errors import UsageError
+from harness.packs.hermes.commands.new import new as command
+from harness.packs.hermes.drafting.draft import TEMPLATES, Draft, draft
 from harness.packs.hermes.drafting.paste import read_report
-from harness.packs.hermes.drafting.reading import Reading, read
+from harness.packs.hermes.drafting.reading import Reading, ReportedLine, read
+from harness.packs.hermes.drafting.trial import Attempt, shortfalls
 from harness.scenario.library import find_scenarios
 from harness.targets.choice import Choice, target_file, vocabulary
 from tests.playing import cli, given_of
@@ -44,7 +49,7 @@ def reading_of(tmp_path, data):
 
 def drafted(tmp_path, report):
     path = tmp_path / "drafted.yaml"
-    path.write_text(draft(reading_of(tmp_path, report), TODAY))
+    path.write_text(draft(reading_of(tmp_path, report), TODAY, target_file("reference")).text)
     return path
 
 
@@ -124,7 +129,7 @@ def test_nothing_personal_is_copied(tmp_path, report):
 )
 def test_whatever_is_read_the_draft_is_valid(tmp_path_factory, reading):
     path = tmp_path_factory.getbasetemp() / "drafted.yaml"
-    path.write_text(draft(reading, TODAY))
+    path.write_text(draft(reading, TODAY, target_file("reference")).text)
     assert any(case.tier == "gate" for case in find_scenarios([str(path)], vocabulary(Choice()))[0].cases)
 
 
@@ -134,9 +139,92 @@ def test_a_report_with_nothing_to_recognise_exits_2():
     assert "nothing was recognised" in done.stderr
 
 
+def new(tmp_path, report, *options):
+    """The draft, and what its author is told."""
+    (tmp_path / "report").write_text(report)
+    done = CliRunner().invoke(command, ["--from-report", str(tmp_path / "report"), *options], catch_exceptions=False)
+    return done.stdout, done.stderr
+
+
+def test_a_draft_matches_only_where_every_line_appears_and_one_is_untrue(tmp_path):
+    mutants = ["unreadable-means-corrupt", "noop-skips-snapshot", "restores-any-snapshot", "recheck-misreports"]
+    text, told = new(tmp_path, STALE_RESTORE, *(f"--mutant={name}" for name in mutants))
+    assert text.startswith("# MATCHES THE REPORT'S LINES on reference with unreadable-means-corrupt")
+    assert (told.count("appeared, and untrue"), told.count("\nRan ")) == (2, 1)
+
+
+def test_a_red_case_with_the_reports_everyday_line_is_no_reproduction(tmp_path):
+    report = "`hermes sessions list` is slow after\n$ hermes backup --quick\nState snapshot created: 20260101-000000"
+    text, told = new(tmp_path, report, "--mutant", "loses-one-row")
+    assert text.startswith("# NOT SHOWN TO REPRODUCE THE REPORT")
+    assert "1 of 1 case(s) fail, which may be for another reason" in told
+
+
+def test_what_is_left_out_is_named_to_the_author_and_never_in_the_draft(tmp_path):
+    report = """See #58672. My config is a symlink.
+    ```
+    $ HERMES_HOME=/home/private hermes private-command now
+    $ hermes -p private config set private.key private-value --private-option
+    ✗ The private thing broke
+    ```
+    hermes is a fine program, and I have used it for a long time now."""
+    text, told = new(tmp_path, report)
+    assert "private" not in text
+    assert "{run: config set, with: {key: model.default, value: another-model}, profile: work}" in text
+    for words in (
+        "Left out  the command `hermes private-command now`",
+        "Left out  the option --private-option",
+        "a symbolic link",
+        "never appeared        The private thing broke",
+        "1 of the report's 1 line(s) did not appear; the draft leaves out 1 of the report's commands",
+        "scenario update-prunes-user-snapshots",
+    ):
+        assert words in told
+    assert "hermes is" not in told
+
+
+def test_a_dump_beside_another_command_gives_no_draft(tmp_path):
+    with pytest.raises(UsageError, match="cannot run `hermes profile delete`"):
+        new(tmp_path, f"$ hermes profile delete work\n✓ Update complete!\n{DUMP}")
+
+
+def test_a_draft_that_was_not_run_says_so(tmp_path):
+    assert "has not been run" in new(tmp_path, LARGE_WAL, "--no-run")[0].partition("\n")[0]
+
+
+@pytest.mark.parametrize(
+    ("appeared", "at_fault", "verdict", "left_out", "reason"),
+    [
+        ("ab", "a", "fail", [], None),
+        ("a", "a", "fail", [], "did not appear"),
+        ("ab", "", "fail", [], "no check found one untrue"),
+        ("ab", "b", "fail", [], "one that any run prints"),
+        ("ab", "a", "unknown", [], "the case is unknown"),
+        ("ab", "a", "fail", ["profile delete"], "leaves out 1"),
+    ],
+)
+def test_each_condition_of_a_match_is_needed(appeared, at_fault, verdict, left_out, reason):
+    lines = {"a": ReportedLine("a", "a", is_telling=True), "b": ReportedLine("b", "b")}
+    attempt = Attempt(SimpleNamespace(verdict=verdict), [*map(lines.get, appeared)], [*map(lines.get, at_fault)])
+    found = list(shortfalls(attempt, Draft("", [], list(lines.values()), left_out, [])))
+    assert [reason in each for each in found] == ([True] if reason else [])
+
+
+@pytest.mark.nightly
+@pytest.mark.parametrize(
+    ("report", "start"),
+    [
+        ("$ hermes doctor --fix\n  ✓ WAL checkpoint performed (233472K → 233472K)", "# MATCHES"),
+        ("$ hermes import backup.zip --force\nImport complete: 9 files restored", "# NOT SHOWN"),
+    ],
+)
+def test_on_a_real_release(tmp_path, report, start):
+    assert new(tmp_path, f"Linux\n{report}", "--target", "hermes==0.19.0")[0].startswith(start)
+
+
 def passes_and_catches(path):
-    for command in ("run", "mutants"):
-        done = cli(command, path, "-n", "2")
+    for name in ("run", "mutants"):
+        done = cli(name, path, "-n0")
         assert done.returncode == 0, done.stdout
 
 
@@ -145,6 +233,7 @@ def test_the_starter_passes_and_can_fail(tmp_path):
     passes_and_catches(tmp_path / "new.yaml")
 
 
+@pytest.mark.nightly
 def test_the_first_articles_lines_pass_on_the_reference_and_catch_its_mutants(tmp_path):
     passes_and_catches(drafted(tmp_path, LARGE_WAL))
 

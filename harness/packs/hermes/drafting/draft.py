@@ -1,11 +1,14 @@
 """Chooses the scenario that fits a reading, scales it, and writes it out with what was read and what was guessed."""
 
+import re
 from dataclasses import dataclass, field
 from datetime import date
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from harness.packs.hermes.drafting.reading import DUMP, Reading
+from harness.packs.hermes.drafting.commands import values_for
+from harness.packs.hermes.drafting.reading import DUMP, EVERYDAY, Reading, ReportedLine
+from harness.targets.model import TargetFile
 
 # Each template, with the claims that call for it. A report gets the first that fits, so the gravest come first.
 TEMPLATES = {
@@ -37,6 +40,7 @@ TEMPLATES = {
     "healthy": ("session-count", DUMP),
 }
 
+_BY_COMMANDS, _COMMANDS_MAX = "commands", 6
 _MB = 2**20
 _SMALL = {"sessions": 24, "messages": 480}
 _AS_REPORTED_MAX = {"sessions": 200, "messages": 4000, "size": 20 * _MB}
@@ -57,27 +61,63 @@ _TEMPLATES = Environment(
 class _Comments:
     read: list[str] = field(default_factory=list)
     guessed: list[str] = field(default_factory=list)
+    left_out: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Draft:
+    text: str
+    notes: list[tuple[str, str]]
+    """What was taken, guessed and left out. Like the text, these have none of the report's words."""
+    lines: list[ReportedLine]
+    commands_left_out: list[str]
+    options_left_out: list[str]
 
 
 def starter() -> str:
     return _TEMPLATES.get_template("starter.yaml.jinja").render()
 
 
-def draft(reading: Reading, today: date) -> str:
-    name = next(name for name, claims in TEMPLATES.items() if reading.claims.keys() & set(claims))
-    played = [claim for claim in reading.claims if claim in TEMPLATES[name]]
-    comments = _Comments(read=[f"lines that match: {', '.join(played)}"])
-    if others := [claim for claim in reading.claims if claim not in played]:
-        comments.read.append(f"lines that this scenario is not about: {', '.join(others)}")
+def draft(reading: Reading, today: date, target: TargetFile) -> Draft | None:
+    """None if there is nothing to go by, or any scenario would be about other commands than the report's."""
+    telling = reading.claims.keys() - EVERYDAY
+    fitting = (name for among in (telling, reading.claims.keys()) for name in TEMPLATES if among & set(TEMPLATES[name]))
+    if name := next(fitting, None):
+        drafted = _draft(name, reading, today, target)
+        if telling or not drafted.commands_left_out:
+            return drafted
+    return _draft(_BY_COMMANDS, reading, today, target) if any(each.verb for each in reading.commands) else None
+
+
+def _verbs(reading: Reading, target: TargetFile) -> dict[str, dict[str, str | None]]:
+    verbs = list(dict.fromkeys(each.verb for each in reading.commands if each.verb))[:_COMMANDS_MAX]
+    if "import" in verbs:  # It needs an archive.
+        verbs.insert(verbs.index("import"), "backup")
+    return {verb: values_for(verb, target) for verb in verbs if verb in target.verbs}
+
+
+def _draft(name: str, reading: Reading, today: date, target: TargetFile) -> Draft:
+    comments, verbs = _Comments(), _verbs(reading, target) if name == _BY_COMMANDS else {}
+    if played := [claim for claim in reading.claims if claim in TEMPLATES.get(name, ())]:
+        comments.read.append(f"lines that match: {', '.join(played)}")
+    if others := [claim for claim in reading.claims if claim not in played and claim != DUMP and not verbs]:
+        comments.left_out.append(f"lines that this scenario is not about: {', '.join(others)}")
+    if unmatched := sum(not line.claim for line in reading.lines):
+        comments.left_out.append(f"{unmatched} line(s) of output that the target's file does not know")
+    if any(verbs.values()):
+        comments.left_out.append("the commands' own arguments, which may be secrets; others stand in")
     if reading.platform:
         comments.read.append(f"the platform is {reading.platform}")
-    elif name not in ("large-wal", "provider", "update", "gateway"):
+        if reading.platform == "Windows" and verbs:
+            comments.left_out.append("Windows's sharing rules, which `inject: windows` or a scanner brings")
+    elif name not in ("large-wal", "provider", "update", "gateway", _BY_COMMANDS):
         comments.guessed.append("no platform is named, so Windows's sharing rules are tried too")
     if reading.has_named_profile:
         comments.read.append("it happened in a named profile, which is called `work` here")
     small, reported = _scales(reading, comments)
     in_profile = ", profile: work" if reading.has_named_profile else ""
     database = {key: f"$scale.{key}" for key in {**small, **reported}} if reported else small
+    needs_a_snapshot = name in ("update-restore", "update", "restore") or "snapshot restore" in verbs
     values = {
         "flow": lambda table: "{" + ", ".join(f"{key}: {value}" for key, value in table.items()) + "}",
         "database": database | ({"wal": "$wal"} if name == "large-wal" else {}),
@@ -91,10 +131,24 @@ def draft(reading: Reading, today: date) -> str:
         "reported": reported,
         "wal": _wal_sizes(reading, comments) if name == "large-wal" else [],
         "wal_in_gate_max": _WAL_IN_GATE_MAX,
-        "snapshot": _snapshot(reading, today, comments) if name in ("update-restore", "update", "restore") else None,
+        "snapshot": _snapshot(reading, today, comments) if needs_a_snapshot else None,
+        "verbs": verbs,
         "provider": _provider(reading, comments) if name == "provider" else None,
     }
-    return _TEMPLATES.get_template(f"{name}.yaml.jinja").render(comments=comments, **values)
+    template = _TEMPLATES.get_template(f"{name}.yaml.jinja")
+    run = re.findall(r"\{run: ([^,}]+)", template.render(notes=[], **values))
+    taken = [each for each in reading.commands if each.verb in run]
+    left_out = list(dict.fromkeys(each.words for each in reading.commands if each not in taken))
+    if taken:
+        comments.read.insert(0, f"the commands {', '.join(dict.fromkeys(f'`{each.verb}`' for each in taken))}")
+    if left_out:
+        comments.left_out.append(f"{len(left_out)} other command(s) that the report names")
+    comments.left_out += [f"the report speaks of {topic}" for topic in reading.topics]
+    comments.left_out.append("whatever else its prose says of the cause, which is not understood")
+    sections = (("Took", comments.read), ("Guessed", comments.guessed), ("Left out", comments.left_out))
+    notes = [(label, text) for label, texts in sections for text in texts]
+    options = list(dict.fromkeys(option for each in taken for option in each.other_options))
+    return Draft(template.render(notes=notes, **values), notes, reading.lines, left_out, options)
 
 
 def _scales(reading: Reading, comments: _Comments) -> tuple[dict[str, object], dict[str, object] | None]:

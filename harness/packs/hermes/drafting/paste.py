@@ -17,10 +17,24 @@ _COLOUR = re.compile(r"(?:\x1b|␛|\ufffd|\^\[|ESC|\\(?:e|033|x1b|u001b))?\[[0-9
 _MARKDOWN = re.compile(r"^(?:\s*>)+|\*\*|\\(?=[^\w\s])|</?(?:code|pre|b|br|p|details|summary)\s*/?>")
 # Marks, arrows and dashes rarely survive a terminal, an editor and a chat window as they were.
 _SYMBOL = re.compile(r"[^\w\s!-~]|-+>|=>|(?<!\S)(?:-+|\?+)(?!\S)")
+_FENCE = re.compile(r"\s*(?:```|~~~)[^`]*$")
+# After a line number, a timestamp or a logger's name, but not after prose.
+_MARK = re.compile(
+    r"[\s`*-]*(?:\S*[\d:]\S*\s+){0,6}(?:[✓✔✗✘⚠◆]|(?:[\w.]*(?:Error|Exception)|error|fatal):|(?:ERROR|WARNING|CRITICAL)\b)"
+)
 _QUOTES = str.maketrans("‘’‚`“”«»", "''''\"\"\"\"")
 
 
-def read_report(name: str) -> list[str]:
+class Line(str):
+    """As `plain` gives it."""
+
+    is_code = False
+    """Whether it stands between fences."""
+    is_marked = False
+    """Whether it starts as a program's verdict or error does."""
+
+
+def read_report(name: str) -> list[Line]:
     try:
         with sys.stdin.buffer if name == "-" else Path(name).open("rb") as file:
             data = file.read(BYTES_MAX + 1)
@@ -32,8 +46,14 @@ def read_report(name: str) -> list[str]:
         )
     text = data.decode(json.detect_encoding(data), errors="replace")
     pieces = (line[start : start + _LINE_MAX] for line in text.splitlines() for start in range(0, len(line), _LINE_MAX))
-    lines = (plain(_MARKDOWN.sub("", html.unescape(_COLOUR.sub("", piece)))) for piece in pieces)
-    return list(dict.fromkeys(filter(None, lines)))
+    lines: dict[str, Line] = {}
+    is_code = False
+    for piece in (_MARKDOWN.sub("", html.unescape(_COLOUR.sub("", piece))) for piece in pieces):
+        is_code ^= bool(_FENCE.match(piece))
+        line = Line(plain(piece))
+        line.is_code, line.is_marked = is_code, bool(_MARK.match(piece))
+        lines.setdefault(line, line)
+    return [line for line in lines.values() if line]
 
 
 def plain(text: str) -> str:

@@ -1,4 +1,4 @@
-"""What a report says. Only numbers, dates and names from fixed lists are kept, so nothing personal can get through."""
+"""What a report says. A draft takes only its numbers, dates and names from fixed lists, so nothing personal."""
 
 import itertools
 import re
@@ -6,15 +6,24 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date
+from difflib import SequenceMatcher
 
 from harness.model import parse_size
-from harness.packs.hermes.drafting.paste import plain
+from harness.packs.hermes.drafting.commands import ReportedCommand, find_commands
+from harness.packs.hermes.drafting.paste import Line, plain
 from harness.targets.load import built_in_target
 from harness.targets.model import TargetFile
 from harness.targets.patterns import match_line
 
 PROVIDERS = ("honcho", "supermemory", "mem0", "hindsight", "holographic", "byterover", "openviking", "retaindb")
 DUMP = "a hermes dump"
+EVERYDAY = {
+    *("session-count", "already-current", "update-complete", "code-updated", "new-commits", "pre-update-snapshot"),
+    *("snapshot-created", "snapshot-count", "archive-complete", "exported", "imported", "snapshot-restored"),
+    *("gateway-running", "gateway-not-running", "gateway-stopped", DUMP),
+}
+"""Lines of a healthy run. They tell which command was run, and nothing of what went wrong."""
+_LINES_MAX = 200
 _NEAR = 45  # Characters between a size and the name of what it measures.
 
 _COUNT = r"(?<!\d)(?<!\d[.,:-])(\d{1,3}(?:[ ,.']\d{3}){1,2}|\d{1,9})\+? ?[个条件개의の ]{0,2}"
@@ -39,6 +48,38 @@ _PLATFORMS = {
     "macOS": r"mac ?os|darwin",
     "Linux": r"linux|ubuntu|debian|fedora|\bwsl",
 }
+# What reports often turn on, and no draft has.
+_TOPICS = {
+    "a symbolic link, which a `link` step makes": r"sym(?:bolic )?link|\bln -s",
+    "local commits, which a `commit` step makes": r"local(?:-only)? commit|diverged",
+    "local edits of the checkout, which a `put` step makes": r"stash|uncommitted",
+    "a file's mode or owner, which a `shell` step sets": r"chmod|chown|\bumask|executable bit|\b0[67][0-7][0-7]\b",
+    "a file that does not parse, which a `put` step writes": r"syntax error|unparseable|(?:invalid|broken) yaml",
+    "a full disk, which `inject: quota` gives": r"enospc|no space left|disk (?:is )?full",
+    "a killed command, which `at` with `kill` gives": r"\bkilled\b|sigkill|ctrl.c\b",
+}
+_THREAD = re.compile(r"(?:#|hermes-agent/(?:issues|pull)/)(\d{3,7})\b")
+
+
+@dataclass(frozen=True)
+class ReportedLine:
+    """One that the program printed."""
+
+    text: str = field(compare=False)
+    wording: str
+    """A claim's template or, for a line that no claim knows, its words without figures and paths."""
+    claim: str | None = None
+    is_telling: bool = False
+    """Whether a scenario is about it, and no healthy run prints it."""
+
+    def is_like(self, printed: str) -> bool:
+        if self.claim:
+            return match_line(self.wording, plain(printed)) is not None
+        return SequenceMatcher(None, self.wording.split(), _wording(plain(printed)).split()).ratio() >= 0.85
+
+
+def _wording(line: str) -> str:
+    return " ".join([word for word in line.split() if not re.search(r"[\d/\\]", word)][:40])
 
 
 @dataclass
@@ -54,18 +95,39 @@ class Reading:
     report_date: date | None = None
     provider: str | None = None
     has_named_profile: bool = False
+    lines: list[ReportedLine] = field(default_factory=list)
+    commands: list[ReportedCommand] = field(default_factory=list)
+    topics: list[str] = field(default_factory=list)
+    threads: set[str] = field(default_factory=set)
 
 
-def read(lines: list[str], target: TargetFile, wanted: Collection[str]) -> Reading:
+def read(lines: list[Line], target: TargetFile, wanted: Collection[str]) -> Reading:
     """`wanted` names the claims that there is a scenario for."""
     reading, text = Reading(), "\n".join(lines)
     # Reports quote real Hermes, whose wording a target may have replaced.
-    for name, line, values in (*_claims(lines, target, wanted), *_claims(lines, built_in_target("hermes"), wanted)):
+    known: set[str] = set()
+    for name, template, parts, values in (*_claims(lines, target), *_claims(lines, built_in_target("hermes"))):
+        line, is_telling = " ".join(parts), name in wanted and name not in EVERYDAY
+        if is_telling or known.isdisjoint(parts):  # Several claims can match one line.
+            reading.lines = [each for each in reading.lines if each.text != line or each.is_telling]
+            reading.lines.append(ReportedLine(line, template, name, is_telling))
+        known.update(parts)
+        if name not in wanted:
+            continue
         reading.claims.setdefault(name, values)
         reading.has_named_profile |= target.profile_named_in(line) not in (None, "default")
         for key, unit in (("megabytes", 2**20), ("before", 2**10)):
             if re.fullmatch(r"[0-9]{1,9}", values.get(key, "")):
                 reading.wal_sizes.add(int(values[key]) * unit)
+    rest = [line for line in lines if line not in known]
+    reading.lines += [ReportedLine(line, _wording(line)) for line in rest if line.is_marked and _wording(line)]
+    first_of_each = {line.text: line for line in reversed(dict.fromkeys(reading.lines))}
+    reading.lines = sorted(first_of_each.values(), key=lambda line: text.find(line.text[:20]))[:_LINES_MAX]
+    # A command in a printed line is advice, which the harness follows by itself.
+    reading.commands = list(dict.fromkeys(find_commands((line for line in rest if not line.is_marked), target)))
+    reading.has_named_profile |= any(command.in_a_profile for command in reading.commands)
+    reading.topics = [topic for topic, words in _TOPICS.items() if re.search(words, text, re.IGNORECASE)]
+    reading.threads = set(_THREAD.findall(text))
     if "hermes dump" in text and re.search(r"\b(hermes_home|memory_provider):", text):
         reading.claims[DUMP] = {}
     # A dump's own line is surer than a word in passing.
@@ -80,17 +142,22 @@ def read(lines: list[str], target: TargetFile, wanted: Collection[str]) -> Readi
     return reading
 
 
-def _claims(lines: list[str], target: TargetFile, wanted: Collection[str]) -> Iterator[tuple[str, str, dict[str, str]]]:
+def _claims(lines: list[Line], target: TargetFile) -> Iterator[tuple[str, str, tuple[str, ...], dict[str, str]]]:
+    """Each claim that is made, with its template, the lines that make it, and its values."""
     text = " ".join(lines)
-    for name in wanted:
-        for says in target.claims[name].says if name in target.claims else ():
+    for name, claim in target.claims.items():
+        for says in claim.says:
             # Whatever stands before a pasted line, such as a timestamp, is not the program's.
             template = plain(says.removeprefix("^").removesuffix("$"))
-            longest = max(re.sub(r"\{\w+\}", " ", template).split(), key=len, default="")
+            fixed = re.sub(r"\{\w+\}", " ", template).split()
+            if not fixed or not all(word in text for word in fixed) or (says.startswith("^") and len(fixed) < 3):
+                continue
+            alone = {line: values for line in lines if (values := match_line(template, line)) is not None}
+            yield from ((name, template, (line,), values) for line, values in itertools.islice(alone.items(), 20))
             # A line may have been wrapped, so each is also tried with the next.
-            for line in itertools.chain(lines, map(" ".join, itertools.pairwise(lines))) if longest in text else ():
-                if longest in line and (values := match_line(template, line)) is not None:
-                    yield name, line, values
+            pairs = (pair for pair in itertools.pairwise(lines) if alone.keys().isdisjoint(pair))
+            wrapped = ((name, template, pair, match_line(template, " ".join(pair))) for pair in pairs)
+            yield from itertools.islice(((*each[:3], each[3]) for each in wrapped if each[3] is not None), 20)
 
 
 def _largest(pattern: re.Pattern[str], text: str) -> int | None:
