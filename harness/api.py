@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from harness.errors import CannotJudge, UsageError
 from harness.model import unknown
 from harness.plans import Job
-from harness.report.grouping import alike, headline
-from harness.report.story import printable, story
+from harness.report.causes import issues
+from harness.report.grouping import doubts, headline
+from harness.report.story import doubt_story, issue_story, printable
 from harness.runner import run_job
 from harness.running.baseline.file import find_baseline, load_baseline
 from harness.running.baseline.matching import apply_baseline
@@ -73,8 +74,7 @@ def assert_passed(results: Results) -> None:
     """Raises AssertionError, with the story of each failure, wherever the command line would not exit 0."""
     __tracebackhide__ = True
     if exit_status(results.cases):
-        firsts = [group[0] for group in (*alike(results.cases, "fail"), *alike(results.cases, "unknown"))]
-        stories = [f"{case.verdict.upper()}  {case.id}\n{story(case)}" for case in firsts]
+        stories = [*map(issue_story, issues(results.cases, known=False)), *map(doubt_story, doubts(results.cases))]
         raise AssertionError(printable("\n\n".join([headline(results), *stories])))
 
 

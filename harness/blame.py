@@ -1,35 +1,75 @@
-"""Finds the command, and the call, that a violation goes back to. It explains a verdict, and never changes one."""
+"""Finds the command, calls and lines that a violation goes back to. It explains a verdict, and never changes one."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import replace
 
-from harness.history import FileEvent, Gone, History, Record, Started
-from harness.verdicts import Violation
+from harness.facts.base import HAPPENINGS
+from harness.history import Claimed, FileEvent, Gone, Happened, History, Printed, Record, Started, Wrote
+from harness.verdicts import Role, Violation
 
 # As the monitor words a call. One that failed ends in its errno.
 _CALL = re.compile(r"(open for writing|unlink|rename|truncate) (.*?)(?: -> (.*?))?(: E[A-Z]+)?", re.DOTALL)
+_SIDECAR = re.compile(r"-(?:wal|journal)$")
+_MARKED_MAX = 8
 
 
 def blame(violation: Violation, history: History) -> Violation:
-    record = next((each for each in history.records if each.at == violation.at), None)
-    call = harmful_call(record, history) if isinstance(record, Gone) else None
-    owner = call.owner if call else getattr(record, "command", None)
-    return replace(violation, command=next((each.verb for each in history.of(Started) if each.command == owner), ""))
+    record = _record_of(violation, history)
+    owner = _culprit(record, history)[0] if isinstance(record, Gone) else getattr(record, "command", None)
+    verb = next((each.verb for each in history.of(Started) if each.command == owner), "")
+    return replace(violation, command=verb, origin=_origin(record, owner, history) if isinstance(record, Gone) else "")
 
 
-def harmful_call(gone: Gone, history: History) -> FileEvent | None:
-    """The last call that removed or replaced the file. Failing that, the first open of the only command to write it."""
-    destroying, opening = list[FileEvent](), list[FileEvent]()
-    for event in history.records[: _index_of(gone, history.records)]:
-        if isinstance(event, FileEvent) and (call := _CALL.fullmatch(event.text)) and not call[4]:
-            touched = [path for path in call.group(2, 3) if path]
+def roles(violations: Iterable[Violation], history: History) -> dict[int, Role]:
+    """By their places, the calls and lines that these violations rest on."""
+    found: dict[int, Role] = {}
+    for record in filter(None, (_record_of(each, history) for each in violations)):
+        owner, marked = _culprit(record, history) if isinstance(record, Gone) else (getattr(record, "command", ""), {})
+        if isinstance(record, Gone) and (began := set(record.writes)):
+            lost = [write.at for write in history.of(Wrote) if write.began_at in began]
+            marked |= dict.fromkeys(lost[:_MARKED_MAX], "lost")
+        for place in _evidence(owner, history):
+            found.setdefault(place, "evidence")
+        found |= marked
+    return found
+
+
+def _record_of(violation: Violation, history: History) -> Record | None:
+    return next((each for each in history.records if each.at == violation.at), None)
+
+
+def _evidence(owner: str | None, history: History) -> list[int]:
+    """What a command claimed, the calls of its that failed, and its last line."""
+    lines = [each for each in history.of(Printed) if each.command == owner and each.text.strip()]
+    claimed = {each.line for each in history.of(Claimed) if each.command == owner}
+    calls = ((each.at, _CALL.fullmatch(each.text)) for each in history.of(FileEvent) if each.owner == owner)
+    failed = [at for at, call in calls if call and call[4]]
+    last = [each.at for each in lines if each.stream == "terminal"][-1:]
+    return [*[each.at for each in lines if each.text in claimed][-_MARKED_MAX:], *failed[:_MARKED_MAX], *last]
+
+
+def _culprit(gone: Gone, history: History) -> tuple[str | None, dict[int, Role]]:
+    """The history has no writes or statements, so where nothing removed or replaced the file, opens must do."""
+    destroying, opening, beside = list[FileEvent](), list[FileEvent](), list[FileEvent]()
+    for event in history.of(FileEvent):
+        if event.at < gone.at and (call := _CALL.fullmatch(event.text)) and not call[4]:
+            touched, is_open = [path for path in call.group(2, 3) if path], call[1].startswith("open")
             # A folder goes with the files in it, and a file with the folder that it is in.
             if any(f"{path}/".startswith(f"{gone.path}/") or gone.path.startswith(f"{path}/") for path in touched):
-                (opening if call[1].startswith("open") else destroying).append(event)
-    if destroying:
-        return destroying[-1]
-    return opening[0] if len({event.owner for event in opening}) == 1 else None
+                (opening if is_open else destroying).append(event)
+            elif not is_open and any(_SIDECAR.sub("", path) == gone.path for path in touched):
+                beside.append(event)
+    owners = {event.owner for event in destroying or opening}
+    if destroying and (len(owners) == 1 or gone.detail == "was deleted"):
+        return destroying[-1].owner, {destroying[-1].at: "harm"}
+    owner = owners.pop() if len(owners) == 1 else None
+    suspects = sorted(event.at for event in (*(destroying or opening), *beside) if owner in (None, event.owner))
+    return owner, dict.fromkeys(suspects[-_MARKED_MAX:], "suspect")
 
 
-def _index_of(record: Record, records: list[Record]) -> int:
-    return next(index for index, each in enumerate(records) if each is record)
+def _origin(gone: Gone, owner: str | None, history: History) -> str:
+    """Only if the command did such a thing for each database that lost rows, since a `Gone` names no profile."""
+    deeds = [each for each in history.of(Happened) if each.command == owner and HAPPENINGS[each.what].loses]
+    databases = {each.path for each in history.of(Gone) if each.what == "rows"}
+    return HAPPENINGS[deeds[0].what].loses if gone.what == "rows" and len(deeds) >= len(databases) else ""

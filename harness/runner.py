@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from harness.backends import backend
-from harness.blame import blame
+from harness.blame import blame, roles
 from harness.checks.judge import Judgement, judge
 from harness.engine.faults.base import Fault
 from harness.engine.needs import why_not_applicable
@@ -47,7 +47,7 @@ def run_job(
         given = WORLDS[target.file.world].model_validate(case.script.given)
         with scratch_folder() as scratch:
             history = _play(job, given, target, scratch, forgiving)
-            _conclude(result, judge(history, target.file), history, given)
+            _conclude(result, judge(history, target.file), history, given, keep_history)
             if _met_a_full_disk(history, case.script) or (
                 result.verdict != "pass" and shutil.disk_usage(scratch).free < _FREE_BYTES_MIN
             ):
@@ -92,7 +92,7 @@ def _play(job: Job, given: Given, target: Target, scratch: Path, forgiving: bool
     return History.load(private / HISTORY_FILE)
 
 
-def _conclude(result: CaseResult, judgement: Judgement, history: History, given: Given) -> None:
+def _conclude(result: CaseResult, judgement: Judgement, history: History, given: Given, is_kept: bool) -> None:
     result.verdict, result.violations = judgement.verdict, [blame(each, history) for each in judgement.violations]
     result.reasons, result.notes = judgement.reasons, judgement.notes
     states: list[list[object]] = []
@@ -103,6 +103,8 @@ def _conclude(result: CaseResult, judgement: Judgement, history: History, given:
         result.data |= {"sample": swept.sample} if swept.sample else {}
     for measured in history.of(Measured):
         result.data |= measured.data
-    if result.verdict != "pass":
+    if result.verdict != "pass" or is_kept:
         result.setup = describe_setup(given, history)
-        result.timeline = timeline(history, {violation.at for violation in result.violations})
+        result.timeline = timeline(
+            history, {violation.at for violation in result.violations}, roles(result.violations, history)
+        )

@@ -1,10 +1,13 @@
 """Puts a history into words."""
 
-from collections.abc import Collection
+import itertools
+from collections.abc import Collection, Mapping
+from dataclasses import replace
 
 from harness import history as records
+from harness.facts.base import HAPPENINGS
 from harness.history import History, Record
-from harness.verdicts import Moment
+from harness.verdicts import Moment, Role
 from harness.world.model import Given
 
 _MOMENTS_MAX = 600
@@ -22,26 +25,40 @@ def describe_setup(given: Given, history: History) -> list[str]:
     return ([f"given {'; '.join(parts)}"] if parts else []) + steps[:_STEPS_MAX] + (["…"] if steps[_STEPS_MAX:] else [])
 
 
-def timeline(history: History, at_fault: Collection[int | None]) -> list[Moment]:
-    """A violation's place is always in it. A claim takes the place of the line that made it."""
+def timeline(history: History, at_fault: Collection[int | None], roles: Mapping[int, Role]) -> list[Moment]:
+    """A violation's place is always in it, as is each with a role. A claim takes the place of the line that made it."""
     moments: list[Moment] = []
-    for record in history.records:
+    for record in _with_those_on_file(history, roles):
         if isinstance(record, records.Claimed) and record.at in at_fault:
             if moments and moments[-1].text == record.line and moments[-1].at not in at_fault:
                 moments.pop()
-            moments.append(
-                Moment(record.at, record.command, "print" if record.stream == "terminal" else "log", record.line)
-            )
+            kind = "print" if record.stream == "terminal" else "log"
+            moments.append(Moment(record.at, record.command, kind, record.line, record.seconds))
         elif words := _in_words(record, is_at_fault=record.at in at_fault):
-            moments.append(Moment(record.at, *words))
-    if len(moments) <= _MOMENTS_MAX:
-        return moments
+            moments.append(Moment(record.at, *words, record.seconds, roles.get(record.at, "")))
+    return moments if len(moments) <= _MOMENTS_MAX else _shortened(moments, at_fault)
+
+
+def _with_those_on_file(history: History, places: Collection[int]) -> list[Record]:
+    """A long history keeps only its first calls and writes in memory."""
+    if missing := set(places) - {each.at for each in history.records}:
+        found = [each for each in history.stream(Record) if each.at in missing]
+        return sorted([*history.records, *found], key=lambda each: each.at)
+    return history.records
+
+
+def _shortened(moments: list[Moment], at_fault: Collection[int | None]) -> list[Moment]:
+    """Each stretch that is left out leaves a line that says so."""
     near = {index + step for index, each in enumerate(moments) if each.at in at_fault for step in range(-20, 3)}
-    edge = _MOMENTS_MAX // 4
-    routine = {index for index, each in enumerate(moments) if each.kind in ("print", "log", "file", "write")} - near
-    return [
-        each for index, each in enumerate(moments) if index not in routine or not edge <= index < len(moments) - edge
-    ]
+    near |= {*range(_MOMENTS_MAX // 4), *range(len(moments) - _MOMENTS_MAX // 4, len(moments))}
+    kept: list[Moment] = []
+    for is_kept, run in itertools.groupby(
+        enumerate(moments), key=lambda each: each[0] in near or not each[1].is_routine
+    ):
+        together = [moment for _, moment in run]
+        gap = replace(together[0], kind="gap", text=f"{len(together):,} more entries are only in the history")
+        kept += together if is_kept or len(together) == 1 else [gap]
+    return kept
 
 
 def _in_words(record: Record, *, is_at_fault: bool) -> tuple[str, str, str] | None:
@@ -61,9 +78,9 @@ def _in_words(record: Record, *, is_at_fault: bool) -> tuple[str, str, str] | No
         case records.FileEvent():
             return record.owner, "file", record.text
         case records.Wrote():
-            return record.actor, "write", f"write {record.outcome}" + (f": {record.error}" if record.error else "")
+            return record.actor, "write", record.outcome + (f": {record.error}" if record.error else "")
         case records.Happened():
-            return HARNESS, "observation", f"{record.what}: {record.name}"
+            return HARNESS, "observation", f"{record.command} {HAPPENINGS[record.what].words.format(name=record.name)}"
         case records.Gone():
             return HARNESS, "observation", f"{record.path}: {record.detail}"
     return (HARNESS, "observation", "an expectation is checked") if is_at_fault else None

@@ -17,6 +17,8 @@ Kind = Literal[
     "hang",
     "expectation",
 ]
+Role = Literal["", "harm", "suspect", "lost", "evidence"]
+"""What a moment is to a violation: the call that did it, one that may have, a write that is gone, or what was said."""
 WORSE = "Worse than the baseline allows: "
 """Begins a detail of a violation."""
 UNMATCHED = "this line looks like a claim, but matches none: "
@@ -42,12 +44,16 @@ class Violation:
     copy_survives: bool = False
     command: str = field(default="", compare=False)
     """The verb of the command to blame, where the history shows one."""
+    origin: str = field(default="", compare=False)
+    """For lost rows, which they were, such as those written after a snapshot."""
+    on_disk: tuple[str, ...] = field(default=(), compare=False)
+    """For a sweep, the files of the failing state."""
     known: str = ""
     """The baseline's reason, if it lists this violation."""
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> "Violation":
-        return cls(**{**data, "details": tuple(data["details"])})
+        return cls(**{**data, "details": tuple(data["details"]), "on_disk": tuple(data.get("on_disk", ()))})
 
 
 @dataclass(frozen=True)
@@ -58,6 +64,12 @@ class Moment:
     lane: str
     kind: str
     text: str
+    seconds: float | None = None
+    role: Role = ""
+
+    @property
+    def is_routine(self) -> bool:
+        return self.kind in ("print", "log", "file", "write") and not self.role
 
 
 @dataclass(kw_only=True)

@@ -10,7 +10,7 @@ import click
 from harness.backends import backend
 from harness.cache import cache_root
 from harness.engine.needs import why_not_applicable
-from harness.report.files import file_stem
+from harness.report.story import file_stem
 from harness.report.terminal import console, running_marks
 from harness.running.options import minutes_option, target_options, workers_option
 from harness.running.reporting import Reporting, reporting_options

@@ -123,6 +123,8 @@ class Happening:
     """What the command did, with `{name}` in it."""
     told_by: ClassVar[str] = ""
     """A regular expression for the words of which a line needs one, beside the name, to have told of it."""
+    loses: ClassVar[str] = ""
+    """Which rows are gone when it happens, if any: the words follow a count of them."""
     by_default: ClassVar[bool] = False
     """Whether a verb with no `must_tell_of` must tell of it."""
 

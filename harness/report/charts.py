@@ -1,4 +1,7 @@
-"""The geometry of a stress run's plots and of a sweep's map of states."""
+"""The geometry of a stress run's plots and of a sweep's map of states.
+
+Places are percentages. The drawings stretch to the page, and their labels are its own text, which keeps its size.
+"""
 
 import itertools
 import math
@@ -8,34 +11,34 @@ from typing import Any
 from harness.disks import FILE_SYSTEMS
 from harness.verdicts import CaseResult
 
-WIDTH, HEIGHT = 900, 90
-_COLUMNS_MAX = 150
-_LETTER_WIDTH = 7
-_VARIANTS = {"": "every call on disk", "posix": "calls lost, as POSIX allows"} | {
-    name: f"calls lost, as on {name}" for name in FILE_SYSTEMS
+_COLUMNS_MAX = 100
+_TICKS_MAX = 6
+_VARIANTS: dict[str, str] = {
+    "": "Every call is on disk",
+    "posix": "Calls are lost, as only POSIX allows",
+    "short": "A write is cut short",
+    **{str(name): f"Calls are lost, as on {name}" for name in FILE_SYSTEMS},
 }
+
+Ticks = list[tuple[float, str]]
+Span = tuple[float, float]
+"""Its start and width."""
 
 
 @dataclass(frozen=True)
 class Plot:
     label: str
-    top: str
+    levels: list[str]
+    """The top, the middle and the bottom."""
     path: str
-
-
-@dataclass(frozen=True)
-class Band:
-    name: str
-    x: float
-    width: float
-    is_labelled: bool
+    spoken: str
 
 
 @dataclass(frozen=True)
 class Plots:
     each: list[Plot]
-    bands: list[Band]
-    ticks: list[tuple[float, str]]
+    events: dict[str, list[Span]]
+    ticks: Ticks
 
 
 def plots(case: CaseResult) -> Plots | None:
@@ -44,17 +47,13 @@ def plots(case: CaseResult) -> Plots | None:
         return None
     commands = data.get("commands", [])
     end = max([*data["seconds"], *(each["end"] for each in commands)]) or 1
-    xs = [WIDTH * second / end for second in data["seconds"]]
-    bands, free_from = [], 0.0
-    for command in commands:
-        x, width = WIDTH * command["start"] / end, WIDTH * (command["end"] - command["start"]) / end
-        label_ends = x + _LETTER_WIDTH * (len(command["name"]) + 1)
-        is_labelled = x >= free_from and label_ends <= WIDTH
-        free_from = label_ends if is_labelled else free_from
-        bands.append(Band(command["name"], round(x, 1), round(max(width, 1), 1), is_labelled))
-    step = _round_up(end / 8)
-    ticks = [(round(WIDTH * step * n / end, 1), f"{step * n:g} s") for n in range(int(end / step) + 1)]
-    return Plots([_plot(label, xs, values) for label, values in data["series"].items()], bands, ticks)
+    events: dict[str, list[Span]] = {}
+    for each in commands:
+        span = round(100 * each["start"] / end, 2), round(max(100 * (each["end"] - each["start"]) / end, 0.4), 2)
+        events.setdefault(each["name"], []).append(span)
+    xs, step = [100 * second / end for second in data["seconds"]], _round_up(end / _TICKS_MAX)
+    ticks = [(round(100 * step * n / end, 2), f"{step * n:g}") for n in range(int(end / step) + 1)]
+    return Plots([_plot(label, xs, values) for label, values in data["series"].items()], events, ticks)
 
 
 def _round_up(value: float) -> float:
@@ -64,14 +63,17 @@ def _round_up(value: float) -> float:
 
 
 def _plot(label: str, xs: list[float], values: list[float | None]) -> Plot:
-    top = _round_up(max([value for value in values if value and value > 0], default=1))
+    measured = [value for value in values if value is not None]
+    top = _round_up(max([value for value in measured if value > 0], default=1))
     points = [
-        None if value is None else f"{x:.1f} {HEIGHT * (1 - value / top):.1f}"
+        None if value is None else f"{x:.2f} {100 * (1 - value / top):.1f}"
         for x, value in zip(xs, values, strict=False)
     ]
     # A gap in the data is a gap in the line. `h0` makes a dot of a point that stands alone.
     runs = (filter(None, run) for is_drawn, run in itertools.groupby(points, key=bool) if is_drawn)
-    return Plot(label, f"{top:,.10g}", "".join(f"M{'L'.join(run)}h0" for run in runs))
+    spoken = f"from {min(measured):,.10g} to {max(measured):,.10g}" if measured else "never measured"
+    levels = [f"{level:,.10g}" for level in (top, top / 2, 0)]
+    return Plot(label, levels, "".join(f"M{'L'.join(run)}h0" for run in runs), spoken)
 
 
 @dataclass(frozen=True)
@@ -87,7 +89,8 @@ class StateRow:
 @dataclass(frozen=True)
 class StateMap:
     rows: list[StateRow]
-    last: int
+    axis: str
+    ticks: Ticks
 
 
 def state_map(case: CaseResult) -> StateMap | None:
@@ -95,22 +98,25 @@ def state_map(case: CaseResult) -> StateMap | None:
     states: Any = case.data.get("states")
     if not states:
         return None
-    last = max(position for position, _, _ in states)
-    columns = min(last + 1, _COLUMNS_MAX)
-    pitch = WIDTH / columns
-    by_variant: dict[str, list[tuple[int, bool]]] = {}
+    by_error = all(variant == "short" or variant.startswith("E") for _, variant, _ in states)
+    first = int(by_error and all(position for position, _, _ in states))
+    count = max(position for position, _, _ in states) + 1 - first
+    columns = min(count, _COLUMNS_MAX)
+    pitch, by_variant = 100 / columns, dict[str, list[tuple[int, bool]]]()
     for position, variant, violation in states:
-        by_variant.setdefault(variant, []).append((position * columns // (last + 1), violation >= 0))
+        by_variant.setdefault(variant, []).append(((position - first) * columns // count, violation >= 0))
 
     def bars(chosen: set[int], top: int, height: int) -> str:
-        return "".join(f"M{n * pitch:.1f} {top}h{pitch - 1:.1f}v{height}h{1 - pitch:.1f}z" for n in sorted(chosen))
+        width = pitch * 0.85
+        return "".join(f"M{(n + 0.075) * pitch:.2f} {top}h{width:.2f}v{height}h{-width:.2f}z" for n in sorted(chosen))
 
     rows = []
     for variant, found in sorted(by_variant.items()):
         bad = {column for column, is_bad in found if is_bad}
         good = {column for column, _ in found} - bad
-        bad_states = sum(is_bad for _, is_bad in found)
-        rows.append(
-            StateRow(_VARIANTS.get(variant, variant), bars(good, 7, 4), bars(bad, 0, 18), len(found), bad_states)
-        )
-    return StateMap(rows, last)
+        label = _VARIANTS.get(variant, f"A call fails with {variant}")
+        rows.append(StateRow(label, bars(good, 7, 4), bars(bad, 0, 18), len(found), sum(is_bad for _, is_bad in found)))
+    step = max(int(_round_up(count / _TICKS_MAX)), 1)
+    places = (place for place in range(0, count + first, step) if place >= first)
+    ticks = [(round(100 * (place - first + 0.5) / count, 2), f"{place:,}") for place in places]
+    return StateMap(rows, "errors, in the order of their calls" if by_error else "calls made before the crash", ticks)

@@ -1,9 +1,7 @@
 """Writes what `--out` receives."""
 
-import hashlib
 import json
 import os
-import re
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -13,6 +11,7 @@ from pathlib import Path
 from harness.errors import UsageError
 from harness.report.html import html_report
 from harness.report.junit import junit_xml
+from harness.report.story import file_stem
 from harness.verdicts import CaseResult, Results
 
 FORMAT = 1
@@ -24,12 +23,6 @@ def prepare_folder(folder: Path) -> None:
     with _writing(folder):
         for name in ("results.json", "junit.xml", "report.html", JOURNAL):
             (folder / name).unlink(missing_ok=True)
-
-
-def file_stem(case_id: str) -> str:
-    """Readable, short enough for any file system, and different for each id."""
-    readable = re.sub(r"[^A-Za-z0-9.]+", "-", case_id).strip("-")[:120]
-    return f"{readable}-{hashlib.sha256(case_id.encode(errors='replace')).hexdigest()[:8]}"
 
 
 def write_results(results: Results, folder: Path, plans: Mapping[str, Mapping[str, object]]) -> None:

@@ -4,32 +4,25 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from harness.report.grouping import (
-    UNMATCHED_TITLE,
-    alike,
-    by_scenario,
-    headline,
-    known_violations,
-    tally_of,
-    unmatched_lines,
-)
-from harness.report.story import legible, printable, story
-from harness.verdicts import CaseResult, Results, exit_status
+from harness.report.causes import causes_in_words, counted, issues
+from harness.report.grouping import UNMATCHED_TITLE, by_scenario, doubts, headline, tally_of, unmatched_lines
+from harness.report.story import doubt_story, heading, issue_story, legible, printable, told
+from harness.verdicts import Results, exit_status
 
 _ANNOTATIONS_MAX = 10  # GitHub shows this many of each level for a step, and drops the rest.
 _STORY_MAX = 4_000
+_ROWS_MAX = 100
 _SUMMARY_BYTES_MAX = 900_000  # GitHub refuses a step's summary of more than 1 MiB.
 _OUTCOMES = {0: "passed", 1: "failed", 3: "could not judge"}
 
 
 def annotations(results: Results, folder: Path | None) -> Iterator[str]:
-    groups = _troubles(results)
-    shown = groups if len(groups) <= _ANNOTATIONS_MAX else groups[: _ANNOTATIONS_MAX - 1]
-    for group in shown:
-        yield _command("error", _title(group), story(group[0], folder)[:_STORY_MAX])
-    if hidden := sum(map(len, groups[len(shown) :])):
-        yield _command("error", "hermes-harness", f"{hidden} more cases did not pass; see the job summary.")
-    if not groups and exit_status(results.cases):
+    troubles = _troubles(results, folder)
+    shown = troubles if len(troubles) <= _ANNOTATIONS_MAX else troubles[: _ANNOTATIONS_MAX - 1]
+    yield from (_command("error", title, text) for title, text in shown)
+    if hidden := len(troubles) - len(shown):
+        yield _command("error", "hermes-harness", f"{hidden} more are in the job summary.")
+    if not troubles and exit_status(results.cases):
         yield _command("error", "hermes-harness", "Nothing was judged.")
     if results.fixed:
         listed = "\n".join(f"{each.kind} ({each.cause}) in {each.case}" for each in results.fixed)
@@ -44,12 +37,14 @@ def _command(level: str, title: str, message: str) -> str:
     return f"::{level} title={title}::{message}"
 
 
-def _troubles(results: Results) -> list[list[CaseResult]]:
-    return [*alike(results.cases, "fail"), *alike(results.cases, "unknown")]
-
-
-def _title(group: list[CaseResult]) -> str:
-    return f"{group[0].verdict}: {group[0].id}" + (f" and {len(group) - 1} more" if group[1:] else "")
+def _troubles(results: Results, folder: Path | None) -> list[tuple[str, str]]:
+    """The title and the story of each issue, then of each doubt."""
+    found = [
+        (heading(n, each), issue_story(each, folder)) for n, each in enumerate(issues(results.cases, known=False), 1)
+    ]
+    for cases in doubts(results.cases):
+        found.append((f"Could not be judged: {counted(len(cases), 'case')}", doubt_story(cases, folder)))
+    return [(title, text[:_STORY_MAX]) for title, text in found]
 
 
 def job_summary(results: Results, folder: Path | None) -> str:
@@ -66,21 +61,25 @@ def job_summary(results: Results, folder: Path | None) -> str:
 def _blocks(results: Results, folder: Path | None) -> Iterator[str]:
     yield f"## hermes-harness {_OUTCOMES[exit_status(results.cases)]}"
     yield _code(headline(results))
+    if found := issues(results.cases, known=False):
+        yield f"### {causes_in_words(found)}"
+        rows = [f"| {_cell(heading(n, each))} | {_cell(told(each.example[1][0]))} |" for n, each in enumerate(found, 1)]
+        yield "\n".join(["| Gravest first | For example |", "|---|---|", *rows[:_ROWS_MAX]])
+    for title, text in _troubles(results, folder):
+        yield f"<details><summary>\n\n{_code(title)}\n\n</summary>\n\n{_fenced(text)}\n\n</details>"
+    if results.fixed:
+        yield "### Fixed, so remove from the baseline"
+        yield _fenced("\n".join(f"{each.kind} ({each.cause}) in {each.case}" for each in results.fixed))
+    if known := issues(results.cases, known=True):
+        yield f"### Known: {causes_in_words(known)}"
+        yield _fenced("\n".join(f"{each.title}: {each.extent}\n    {each.reason}" for each in known))
     rows = [
-        f"| {_code(name).replace('|', '¦')} | {tally_of(cases)} |"
+        f"| {_cell(name)} | {tally_of(cases)} |"
         for name, cases in by_scenario(results.cases).items()
         if any(case.standing != "pass" for case in cases)
     ]
     if rows:
         yield "\n".join(["| Scenario | Cases |", "|---|---|", *rows])
-    for group in _troubles(results):
-        yield f"### {_code(_title(group))}\n\n{_fenced(story(group[0], folder)[:_STORY_MAX])}"
-    if results.fixed:
-        yield "### Fixed, so remove from the baseline"
-        yield _fenced("\n".join(f"{each.kind} ({each.cause}) in {each.case}" for each in results.fixed))
-    if known := known_violations(results.cases):
-        yield "### Known"
-        yield _fenced("\n".join(f"{each.kind} ({each.cause}), {len(ids)} case(s): {each.known}" for each, ids in known))
     if lines := unmatched_lines(results.cases):
         yield f"### {UNMATCHED_TITLE}"
         yield _fenced("\n".join(f"{count:>4} case(s)  {line}" for line, count in lines))
@@ -90,6 +89,10 @@ def _blocks(results: Results, folder: Path | None) -> Iterator[str]:
 def _code(text: str) -> str:
     ticks = _more_ticks_than(text)
     return f"{ticks} {legible(text).replace(chr(10), ' ')} {ticks}"
+
+
+def _cell(text: str) -> str:
+    return _code(text).replace("|", "¦")
 
 
 def _fenced(text: str) -> str:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from harness.report.wording import folded
-from harness.verdicts import UNMATCHED, CaseResult, Results, Standing, Violation
+from harness.verdicts import UNMATCHED, CaseResult, Results, Standing
 
 STANDINGS: tuple[Standing, ...] = ("pass", "known", "fail", "unknown", "not-applicable")
 UNMATCHED_TITLE = "Lines that look like a verdict, and that no claim checks"
@@ -21,7 +21,8 @@ def tally_of(cases: Iterable[CaseResult]) -> str:
 def subject(results: Results) -> str:
     mutants = f" with {', '.join(results.mutants)}" if results.mutants else ""
     shard = f", shard {results.shard.index}/{results.shard.count}" if results.shard else ""
-    return f"{results.target}{mutants}, seed {results.seed}{shard}{', interrupted' * results.is_interrupted}"
+    swept = next((str(case.data["command"]) for case in results.cases if "command" in case.data), "")
+    return f"{swept or results.target}{mutants}, seed {results.seed}{shard}{', interrupted' * results.is_interrupted}"
 
 
 def headline(results: Results) -> str:
@@ -35,13 +36,12 @@ def by_scenario(cases: Iterable[CaseResult]) -> dict[str, list[CaseResult]]:
     return found
 
 
-def alike(cases: Iterable[CaseResult], standing: Standing) -> list[list[CaseResult]]:
-    """Cells of one scenario that went wrong in the same way, and so can share one story."""
-    groups: dict[object, list[CaseResult]] = {}
+def doubts(cases: Iterable[CaseResult]) -> list[list[CaseResult]]:
+    """The unknown cases, by their first reason."""
+    groups: dict[str, list[CaseResult]] = {}
     for case in cases:
-        if case.standing == standing:
-            causes = frozenset((each.kind, each.cause, bool(each.known)) for each in case.violations)
-            groups.setdefault((case.scenario, causes, *case.reasons[:1]), []).append(case)
+        if case.verdict == "unknown":
+            groups.setdefault(folded("".join(case.reasons[:1])), []).append(case)
     return list(groups.values())
 
 
@@ -57,13 +57,3 @@ def unmatched_lines(cases: Iterable[CaseResult]) -> list[tuple[str, int]]:
 def own_notes(case: CaseResult) -> list[str]:
     """Without those that are listed once for the run."""
     return [note for note in case.notes if not note.startswith(UNMATCHED)]
-
-
-def known_violations(cases: Iterable[CaseResult]) -> list[tuple[Violation, list[str]]]:
-    """One example for each cause and reason in the baseline, with the ids of its cases."""
-    groups: dict[tuple[str, ...], tuple[Violation, dict[str, None]]] = {}
-    for case in cases:
-        for each in case.violations:
-            if each.known:
-                groups.setdefault((each.kind, each.cause, each.known), (each, {}))[1][case.id] = None
-    return [(example, list(ids)) for example, ids in groups.values()]

@@ -1,5 +1,7 @@
-"""`report.html`: one file, with no script and nothing to fetch."""
+"""`report.html`: one file with nothing to fetch. Its one script only filters, and all can be read without it."""
 
+import base64
+import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,16 +9,19 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from harness.report import grouping
+from harness.report.causes import KINDS, causes_in_words, counted, gravest_first, issues
 from harness.report.charts import plots, state_map
 from harness.report.lanes import lanes
-from harness.report.story import legible, replay_command, summary_of
+from harness.report.story import file_stem, legible, replay_command, summary_of, told
+from harness.report.wording import account
 from harness.verdicts import CaseResult, Results, Standing, exit_status
 
-_MOMENTS_MAX = 20_000  # In the whole page. Past this, a timeline keeps only the moments at fault.
+_MOMENTS_MAX = 10_000  # In the whole page. Past this, a timeline keeps only what the verdict rests on.
 _COLUMNS_MAX = 12
 _MARKS = {"pass": "✓", "known": "k", "fail": "✗", "unknown": "?", "not-applicable": "–"}
 _OUTCOMES = {0: ("pass", "Passed"), 1: ("fail", "Failed"), 3: ("unknown", "Could not judge")}
-_SECTIONS: dict[Standing, str] = {"fail": "Failures", "unknown": "Unknown", "known": "Known violations"}
+_TROUBLED: tuple[Standing, ...] = ("fail", "unknown", "known")
+_ROLES = {"harm": "This call did the harm", "suspect": "The harm may begin here", "lost": "This write is lost"}
 
 
 @dataclass(frozen=True)
@@ -28,51 +33,69 @@ class _Grid:
 
 
 def html_report(results: Results) -> str:
+    loader = PackageLoader("harness.report")
     environment = Environment(
-        loader=PackageLoader("harness.report"),
+        loader=loader,
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
         finalize=lambda value: legible(value) if type(value) is str else value,
     )
-    sections = {title: grouping.alike(results.cases, standing) for standing, title in _SECTIONS.items()}
-    groups = [group for section in sections.values() for group in section]
-    scenarios = grouping.by_scenario(results.cases)
+    new, known = issues(results.cases, known=False), issues(results.cases, known=True)
+    doubts = grouping.doubts(results.cases)
+    told_cases = sorted(filter(_has_story, results.cases), key=_urgency)
+    examples = [*(each.example[0] for each in new), *(each[0] for each in doubts), *(each.example[0] for each in known)]
+    helpers = (
+        grouping.tally_of,
+        grouping.own_notes,
+        summary_of,
+        account,
+        told,
+        gravest_first,
+        causes_in_words,
+        counted,
+    )
     environment.globals |= {
         "marks": _MARKS,
-        "anchors": {case.id: f"case-{number}" for number, case in enumerate(results.cases, 1)},
-        "in_full": set(_with_full_timelines(groups)),
+        "kinds": KINDS,
+        "roles": _ROLES,
+        "anchor": lambda case: file_stem(case.id),
+        "cause_anchor": lambda cause, reason: file_stem(" ".join(filter(None, [*cause, reason]))),
+        "in_full": set(_with_full_timelines([*examples, *told_cases])),
         "has_story": _has_story,
         "replay_command": lambda case: replay_command(case, Path()),
-        **{
-            each.__name__: each
-            for each in (grouping.tally_of, grouping.own_notes, summary_of, lanes, plots, state_map, grid)
-        },
+        **{each.__name__: each for each in (*helpers, lanes, plots, state_map, grid)},
     }
+    script = loader.get_source(environment, "report.js")[0]
     return environment.get_template("report.html").render(
         results=results,
         subject=grouping.subject(results),
         outcome=_OUTCOMES[exit_status(results.cases)],
-        scenarios=sorted(scenarios.items(), key=lambda item: min(map(_urgency, item[1]))),
-        sections=sections,
+        new=new,
+        known=known,
+        doubts=doubts,
+        scenarios=sorted(grouping.by_scenario(results.cases).items(), key=lambda item: min(map(_urgency, item[1]))),
+        cases=told_cases,
+        found_kinds={each.kind for case in results.cases for each in case.violations},
         unmatched=(grouping.UNMATCHED_TITLE, grouping.unmatched_lines(results.cases)),
-        passing=[case for case in results.cases if case.standing == "pass" and _has_story(case)],
+        script=script,
+        script_digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
 
 
 def _urgency(case: CaseResult) -> int:
-    return list(_SECTIONS).index(case.standing) if case.standing in _SECTIONS else len(_SECTIONS)
+    return _TROUBLED.index(case.standing) if case.standing in _TROUBLED else len(_TROUBLED)
 
 
 def _has_story(case: CaseResult) -> bool:
-    return case.standing in _SECTIONS or (case.standing == "pass" and bool(case.data or grouping.own_notes(case)))
+    is_worth_it = bool(case.data or case.timeline or grouping.own_notes(case))
+    return case.standing in _TROUBLED or (case.standing == "pass" and is_worth_it)
 
 
-def _with_full_timelines(groups: list[list[CaseResult]]) -> Iterator[str]:
-    """The first case of each group is served first."""
+def _with_full_timelines(cases: list[CaseResult]) -> Iterator[str]:
     room = _MOMENTS_MAX
-    for case in [*(group[0] for group in groups), *(case for group in groups for case in group[1:])]:
+    for case in {case.id: case for case in cases}.values():
         if len(case.timeline) <= room:
             room -= len(case.timeline)
             yield case.id

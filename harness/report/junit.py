@@ -5,6 +5,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from harness.report.story import legible, story
+from harness.report.wording import account
 from harness.verdicts import Results
 
 # JUnit has no expected failure, so a known one is skipped, as pytest reports its own.
@@ -27,7 +28,9 @@ def junit_xml(results: Results, folder: Path | None = None) -> bytes:
         names = {"classname": legible(case.scenario), "name": legible(case.id)}
         element = ElementTree.SubElement(suite, "testcase", names, time=f"{case.seconds:.3f}")
         if case.standing in _ELEMENTS:
-            summary = [f"{each.kind}: {each.message}" for each in case.violations if not each.known] + case.reasons
+            summary = [
+                f"{each.kind}: {account(each).brief}" for each in case.violations if not each.known
+            ] + case.reasons
             summary += [f"known {each.kind}: {each.known}" for each in case.violations if each.known]
             outcome = ElementTree.SubElement(element, _ELEMENTS[case.standing], message=legible("; ".join(summary[:3])))
             outcome.text = story(case, folder)

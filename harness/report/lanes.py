@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from harness.verdicts import CaseResult, Moment, Violation
 
-_ROUTINE = ("print", "log", "file", "write")
 _CONTEXT = 2
 _FOLDED_MIN = 4
 
@@ -29,11 +28,11 @@ def lanes(case: CaseResult, in_full: bool) -> Lanes:
     for violation in case.violations:
         if violation.at is not None:
             violations.setdefault(violation.at, []).append(violation)
-    moments = [each for each in case.timeline if in_full or each.at in violations]
+    moments = [each for each in case.timeline if in_full or each.at in violations or each.role or each.kind == "fault"]
     at_fault = [index for index, each in enumerate(moments) if each.at in violations]
     near = {moments[index].at for place in at_fault for index in range(max(place - _CONTEXT, 0), place + 1)}
     stretches = []
-    for is_routine, run in itertools.groupby(moments, key=lambda each: each.kind in _ROUTINE and each.at not in near):
+    for is_routine, run in itertools.groupby(moments, key=lambda each: each.is_routine and each.at not in near):
         together = list(run)
         stretches.append(Stretch(together, is_routine and len(together) >= _FOLDED_MIN))
     names = dict.fromkeys(each.lane for each in moments)

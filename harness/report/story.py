@@ -1,18 +1,22 @@
 """Tells a case as a short story in plain text."""
 
+import hashlib
 import os
 import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from harness.report.causes import Issue, gravest_first
 from harness.report.grouping import own_notes
-from harness.verdicts import CaseResult
+from harness.report.wording import account
+from harness.verdicts import CaseResult, Violation
 
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 # GitHub's runner obeys `::name::` at the start of a line and `##[name]` anywhere; Azure's obeys `##vso[name]`.
 _LOG_COMMAND = re.compile(r"(?<=^:):|(?<=\s:):|(?<=##)\[|(?<=##vso)\[")
 _VIOLATIONS_SHOWN = 12
+_OTHERS_SHOWN = 8
 
 
 def legible(text: str) -> str:
@@ -25,6 +29,12 @@ def printable(text: str) -> str:
     return _LOG_COMMAND.sub(lambda match: f"\\x{ord(match[0]):02x}", legible(text))
 
 
+def file_stem(case_id: str) -> str:
+    """Readable, short enough for any file system or link, and different for each id."""
+    readable = re.sub(r"[^A-Za-z0-9.]+", "-", case_id).strip("-")[:120]
+    return f"{readable}-{hashlib.sha256(case_id.encode(errors='replace')).hexdigest()[:8]}"
+
+
 def summary_of(case: CaseResult) -> dict[str, str]:
     summary = case.data.get("summary")
     return {str(label): str(text) for label, text in summary.items()} if isinstance(summary, Mapping) else {}
@@ -35,14 +45,42 @@ def replay_command(case: CaseResult, folder: Path | None) -> str:
     return shlex.join(["hermes-harness", "replay", str(folder / case.plan)]) if folder and case.plan else ""
 
 
-def story(case: CaseResult, folder: Path | None = None) -> str:
-    lines = [*_labelled("Set-up", case.setup)]
-    for violation in sorted(case.violations, key=lambda each: bool(each.known))[:_VIOLATIONS_SHOWN]:
+def told(violation: Violation) -> str:
+    """In one line."""
+    brief = account(violation).brief
+    return f"printed “{violation.line}”, but {brief}" if violation.line else brief
+
+
+def heading(number: int, issue: Issue) -> str:
+    return f"{number}. {issue.title}: {issue.extent}"
+
+
+def issue_story(issue: Issue, folder: Path | None = None) -> str:
+    """Its example, and the other cases."""
+    example, violations = issue.example
+    return _with_others(example, issue.cases, story(example, folder, violations))
+
+
+def doubt_story(cases: list[CaseResult], folder: Path | None = None) -> str:
+    return _with_others(cases[0], cases, story(cases[0], folder))
+
+
+def _with_others(example: CaseResult, cases: list[CaseResult], text: str) -> str:
+    others = [case.id for case in cases if case is not example]
+    shown = [*others[:_OTHERS_SHOWN], *[f"and {len(others) - _OTHERS_SHOWN:,} more"] * bool(others[_OTHERS_SHOWN:])]
+    lines = [*_labelled(example.verdict.upper(), [example.id]), text, *_labelled("Likewise", shown)]
+    return legible("\n".join(lines))
+
+
+def story(case: CaseResult, folder: Path | None = None, only: Sequence[Violation] = ()) -> str:
+    lines, violations = [*_labelled("Set-up", case.setup)], gravest_first(only or case.violations)
+    for violation in violations[:_VIOLATIONS_SHOWN]:
+        words = account(violation)
         lines += ["", f"{violation.kind} ({violation.cause})"]
         lines += _labelled("  Printed", [violation.line])
-        lines += _labelled("  But" if violation.line else "  Found", [violation.message, *violation.details])
-        lines += _labelled("  Known", [violation.known])
-    if hidden := len(case.violations[_VIOLATIONS_SHOWN:]):
+        lines += _labelled("  But" if violation.line else "  Found", [words.brief, *words.details, *words.worse])
+        lines += [*_labelled("  On disk", list(violation.on_disk)), *_labelled("  Known", [violation.known])]
+    if hidden := len(violations[_VIOLATIONS_SHOWN:]):
         lines += ["", f"and {hidden} more"]
     lines += ["", *_labelled("Unknown", case.reasons), *_labelled("Note", own_notes(case))]
     lines += [*_labelled("Repeat", [case.repeat]), *_labelled("Replay", [replay_command(case, folder)])]

@@ -1,4 +1,4 @@
-"""Progress, then the matrix, then each failure as a story. A target's output is never taken for markup."""
+"""Progress, then each issue as a story, then the matrix. A target's output is never taken for markup."""
 
 import itertools
 import sys
@@ -11,18 +11,18 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
+from harness.report.causes import causes_in_words, counted, issues
 from harness.report.grouping import (
     UNMATCHED_TITLE,
-    alike,
     by_scenario,
+    doubts,
     headline,
-    known_violations,
     own_notes,
     tally,
     tally_of,
     unmatched_lines,
 )
-from harness.report.story import printable, story, summary_of
+from harness.report.story import doubt_story, heading, issue_story, printable, summary_of, told
 from harness.verdicts import CaseResult, Results, Standing
 
 _MARKS: dict[Standing, tuple[str, str]] = {
@@ -33,7 +33,7 @@ _MARKS: dict[Standing, tuple[str, str]] = {
     "not-applicable": ("-", "dim"),
 }
 _MARKS_PER_LINE = 80
-_ALIKE_SHOWN = 20
+_RECALLED = 10
 
 
 def console() -> Console:
@@ -80,18 +80,18 @@ def progress(out: Console, total: int) -> Iterator[Callable[[CaseResult], None]]
 
 def print_results(out: Console, results: Results, folder: Path | None = None) -> None:
     """`folder` is the one that holds the plans."""
+    found = issues(results.cases, known=False)
+    for number, issue in enumerate(found, 1):
+        out.print(printable(f"\n{heading(number, issue)}"), style=_MARKS["fail"][1])
+        out.print(printable(issue_story(issue, folder)))
+    for cases in doubts(results.cases):
+        out.print(f"\nCould not be judged: {counted(len(cases), 'case')}", style=_MARKS["unknown"][1])
+        out.print(printable(doubt_story(cases, folder)))
+    _print_baseline(out, results)
     out.print()
     for scenario, cases in by_scenario(results.cases).items():
         for line in _matrix(scenario, cases):
             out.print(line)
-    _print_baseline(out, results)
-    for first, *others in [*alike(results.cases, "unknown"), *alike(results.cases, "fail")]:
-        out.print(printable(f"\n{first.verdict.upper()}  {first.id}"), style=_MARKS[first.verdict][1])
-        out.print(printable(story(first, folder)))
-        for index, case in enumerate(others[:_ALIKE_SHOWN]):
-            out.print(printable(f"{'' if index else 'Likewise':<11}{case.id}"))
-        if hidden := len(others[_ALIKE_SHOWN:]):
-            out.print(f"{'':<11}and {hidden:,} more")
     for case in results.cases:
         if summary := summary_of(case):
             out.print(printable(f"\n{case.id}"), style="bold")
@@ -104,6 +104,11 @@ def print_results(out: Console, results: Results, folder: Path | None = None) ->
         out.print(printable(f"{'' if index else chr(10)}Note, {count} passing in {note}"), style="dim")
     for index, (text, count) in enumerate(unmatched_lines(results.cases)):
         out.print(printable(f"\n{UNMATCHED_TITLE}, with the cases of each:\n" * (not index) + f"{count:>6}  {text}"))
+    if found[1:]:  # The end is what stays on the screen.
+        out.print(f"\n{causes_in_words(found)}", style="bold")
+        for number, issue in enumerate(found[:_RECALLED], 1):
+            out.print(printable(f"{heading(number, issue)}\n   {told(issue.example[1][0])}"))
+        out.print(f"and {len(found) - _RECALLED} less grave, above\n" * bool(found[_RECALLED:]), end="")
     out.print(printable(f"\n{headline(results)}"), style="bold")
 
 
@@ -125,10 +130,9 @@ def _matrix(scenario: str, cases: list[CaseResult]) -> Iterator[Text]:
 
 
 def _print_baseline(out: Console, results: Results) -> None:
-    for example, ids in known_violations(results.cases):
-        others = f" and {len(ids) - 1} more" if ids[1:] else ""
-        out.print(printable(f"\nKNOWN  {example.kind} ({example.cause}) in {ids[0]}{others}"), style="cyan")
-        out.print(printable(f"       {example.known}"))
+    for issue in issues(results.cases, known=True):
+        out.print(printable(f"\nKNOWN  {issue.title}: {issue.extent}, such as {issue.example[0].id}"), style="cyan")
+        out.print(printable(f"       {issue.reason}"))
     if results.fixed:
         out.print(
             "\nFIXED  These no longer happen. Remove them from the baseline, with --write-baseline.", style="green"

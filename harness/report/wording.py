@@ -1,8 +1,10 @@
-"""Takes a violation's text apart: what it says was harmed, and what is only this run's ids, figures and paths."""
+"""Takes a violation's text apart: what it says was harmed, and what is only this run's keys, ids and figures."""
 
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+
+from harness.verdicts import WORSE, Violation
 
 # In this order. Each is what may differ between two runs in which the same thing went wrong.
 _VARYING = [
@@ -20,6 +22,8 @@ _VARYING = [
         (r"\s+", " "),
     ]
 ]
+_COPY = re.compile(r"(?:A whole copy survives in (.*)|No whole copy survives in the home)\.", re.DOTALL)
+_TABLES_NAMED, _CLAUSES_SHOWN, _LETTERS_SHOWN = 3, 4, 300
 _COUNTED = r"(\d+) of (\d+) (?:(.+?) rows (are missing|differ)|acknowledged writes are missing or changed)"
 # Keys are users' data, so their list ends only where another clause begins.
 _NEXT_CLAUSE = r"(?=; (?:\d+ of \d+ |in its |it has no |\d+ more files )|$)"
@@ -56,3 +60,77 @@ def clauses(message: str) -> Iterator[Clause]:
         lead, lost, total, table, fate, keys, plain = found.groups("")
         count = None if plain else Count(table, fate == "differ", int(lost), int(total), keys)
         yield Clause((plain or lead).lstrip(), count)
+
+
+@dataclass(frozen=True)
+class Account:
+    """A violation as every report tells it."""
+
+    brief: str
+    """One sentence, without keys."""
+    details: list[str]
+    worse: list[str]
+    """How it goes beyond the baseline."""
+    folded: list[str]
+    """What the sentence leaves out."""
+
+
+def account(violation: Violation) -> Account:
+    parts = list(clauses(violation.message))
+    sentences = list(_sentences(parts))
+    brief = "; ".join(sentences[:_CLAUSES_SHOWN]) + "; …" * bool(sentences[_CLAUSES_SHOWN:])
+    is_cut = len(brief) > _LETTERS_SHOWN or bool(sentences[_CLAUSES_SHOWN:])
+    brief = (
+        brief[:_LETTERS_SHOWN] + "…" * (len(brief) > _LETTERS_SHOWN) + f", {violation.origin}" * bool(violation.origin)
+    )
+    details = []
+    for line in violation.details:
+        if copy := _COPY.fullmatch(line):
+            brief += f"; a whole copy survives in {copy[1]}" if copy[1] else "; no whole copy survives"
+        elif not line.startswith(WORSE):
+            details.append(line)
+    counts = [part.count for part in parts if part.count]
+    rest = [violation.message] if is_cut else [f"{_amount(each)} {_fate([each])}: {each.keys}" for each in counts]
+    return Account(brief, details, [line for line in violation.details if line.startswith(WORSE)], rest)
+
+
+def _sentences(parts: list[Clause]) -> Iterator[str]:
+    """The counts that follow one lead make one sentence."""
+    runs: list[tuple[str, list[Count]]] = []
+    for part in parts:
+        if part.text or not runs or not runs[-1][1]:
+            runs.append((part.text, []))
+        runs[-1][1].extend([part.count] if part.count else [])
+    for lead, counts in runs:
+        missing, changed = ([each for each in counts if each.is_changed is flag] for flag in (False, True))
+        yield lead + ", and ".join(f"{_amounts(each)} {_fate(each)}" for each in (missing, changed) if each)
+
+
+def _amounts(counts: list[Count]) -> str:
+    """A table whose name is a plain plural is most likely one that its user knows, so it comes first."""
+    ordered = sorted(counts, key=lambda each: not _is_a_noun(each.table))
+    named = len(ordered) if len(ordered) <= _TABLES_NAMED else _TABLES_NAMED - 1
+    *others, last = [
+        *map(_amount, ordered[:named]),
+        *[f"rows of {len(ordered) - named} more tables"] * bool(ordered[named:]),
+    ]
+    return f"{', '.join(others)}{' and ' * bool(others)}{last}"
+
+
+def _amount(count: Count) -> str:
+    table = count.table
+    noun = table if _is_a_noun(table) else f"rows of {table}" if table else "acknowledged writes"
+    return (
+        f"all {count.total:,} {noun}" if count.lost == count.total > 1 else f"{count.lost:,} of {count.total:,} {noun}"
+    )
+
+
+def _is_a_noun(table: str) -> bool:
+    return bool(re.fullmatch(r"[a-z]{2,}[a-rtv-z]s", table))
+
+
+def _fate(counts: list[Count]) -> str:
+    is_one = sum(each.lost for each in counts) == 1
+    if counts[0].is_changed:
+        return "has changed" if is_one else "have changed"
+    return ("is" if is_one else "are") + (" missing" if counts[0].table else " missing or changed")

@@ -11,6 +11,7 @@ from harness.sweep.disk.states import CrashState, fate
 from harness.sweep.disk.tree import Tree
 from harness.sweep.findings import Example
 from harness.sweep.judge import Judge
+from harness.sweep.listing import on_disk
 from harness.sweep.options import Options
 from harness.sweep.problems import Problem
 from harness.sweep.promises import EXIT, Promise
@@ -83,6 +84,7 @@ class Diagnosis:
             when=f"{when} that follows its exit" if EXIT in state.marks else when,
             calls=self._calls(state, history, lost),
             position=state.position,
+            on_disk=lambda: on_disk(path, state.tree, *self._ends),
             file_systems=state.file_systems,
             complexity=len(state.lost) + any(state.lost.values()),
         )

@@ -28,6 +28,7 @@ class Example:
     kind: Kind | None = None
     # These take more runs, so they are asked only of the example that is shown.
     cure: Callable[[], str] = str
+    on_disk: Callable[[], tuple[str, ...]] = tuple
     reach: Callable[[], tuple[str, ...]] | None = None
 
 
@@ -88,4 +89,5 @@ def _violation(key: str, finding: _Finding, total: int) -> Violation:
         message=f"{example.problem.message} {example.when}",
         at=example.position,
         details=tuple(details),
+        on_disk=example.on_disk(),
     )

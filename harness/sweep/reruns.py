@@ -14,6 +14,7 @@ from harness.sweep.disk.replay import tree_after_failed_syncs
 from harness.sweep.disk.tree import Tree
 from harness.sweep.findings import Example
 from harness.sweep.judge import Judge
+from harness.sweep.listing import on_disk
 from harness.sweep.problems import Problem
 from harness.sweep.promises import EXIT, Promise
 from harness.sweep.session import Outcome
@@ -138,6 +139,7 @@ class ErrorSweep:
             when=f"after {point}" + (", yet the command exited 0" if swallowed else ""),
             calls=[f"{'':>5}  {call}" for call in calls],
             position=number,
+            on_disk=lambda: on_disk(problem.path, tree, self._workspace.before, {}),
             complexity=problem.rule == "incomplete",
             kind="exit-status" if problem.rule == "incomplete" else None,
             cure=partial(

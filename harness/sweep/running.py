@@ -107,5 +107,5 @@ def _case(options: Options, fault: str, tally: SweepTally, recording: Recording 
         timeline=[Moment(at, "command", "file", describe(step)) for at, step in enumerate(steps, 1)],
         repeat=options.only(fault).command_line(),
         states=len(tally.states),
-        data={"states": tally.map},
+        data={"states": tally.map, "command": shlex.join(options.command)},
     )

@@ -20,6 +20,7 @@ class DeletedSnapshot(Happening):
 class Restore(Happening):
     words = "replaced the database with the snapshot {name}"
     told_by = r"\b(restor|replac|revert|recover)(ed|ing)\b|\b(roll(ed|ing) back|back to)\b"
+    loses = "written after the snapshot that was restored"
 
     def find(self, scene: Scene, memo: Any, *, failed: bool, acted_on: bool) -> list[str]:
         return [source] if (source := find_restore(scene)) else []

@@ -129,8 +129,9 @@ class _Stress:
     def _kill_writer(self) -> None:
         stage, writer = self._stage, self._random.choice(self._writers)
         stage.history.add(Step(text=f"{writer.name} is killed, and starts again"))
-        stage.cast.kill(stage.cast.players[writer.name])
-        self._start(writer)
+        with self._meter.during("a writer's kill and restart"):
+            stage.cast.kill(stage.cast.players[writer.name])
+            self._start(writer)
 
     def _scan(self) -> None:
         """A scanner that denies reading holds the config, and Windows's rules apply to every open file."""

@@ -14,14 +14,13 @@ from ruamel.yaml.comments import CommentedSeq
 from harness.document import BYTES_MAX
 from harness.errors import UsageError
 from harness.model import spelling
-from harness.report.causes import Cause, cause_of
+from harness.report.causes import UNREVIEWED, Cause, cause_of
 from harness.running.baseline.cells import contract
 from harness.running.baseline.file import FORMAT, Baseline, Entry, Sighting, load_baseline
 from harness.running.baseline.harms import Limit, harms_of
 from harness.running.baseline.matching import IsRetired, fits, is_about, is_conclusive, occasion
 from harness.verdicts import CaseResult, Results, Violation
 
-UNREVIEWED = "Not reviewed yet: "
 _NEW_FILE = f"# Known violations. Each is shown, but does not fail the run.\nformat: {FORMAT}\nknown: []\n"
 _OLD_KEYS = ("cases", "times", "path", "amount", "copy_survives")
 

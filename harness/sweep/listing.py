@@ -1,0 +1,34 @@
+"""What was on disk in a failing state, beside what the command began and ended with."""
+
+from harness.sweep.disk.content import Content
+from harness.sweep.disk.tree import Node, Tree
+from harness.sweep.wording import counted
+
+_FILES_LISTED = 12
+
+
+def on_disk(path: str, state: Tree, before: Tree, after: Tree) -> tuple[str, ...]:
+    """`path` and its namesakes first, then each file that is not as it was before. No content is given."""
+
+    def differs(name: str) -> bool:
+        return not (node.same(before.get(name)) if (node := state.get(name)) else name not in before)
+
+    names = {name for name in (*state, *before) if name and (name == path or differs(name))} | {path} - {""}
+    ordered = sorted(names, key=lambda name: (not name.startswith(path), name))
+    lines = [f"{name}: {_words(state.get(name), before.get(name), after.get(name))}" for name in ordered]
+    more = len(lines) - _FILES_LISTED
+    return (*lines[:_FILES_LISTED], *[f"and {counted(more, 'other changed path')}"] * (more > 0))
+
+
+def _words(node: Node | None, before: Node | None, after: Node | None) -> str:
+    if node is None:
+        return f"absent (before: {_size(before)})" if before else "absent"
+    if node.same(before) or node.same(after):
+        return f"{_size(node)}, as {'before the command' if node.same(before) else 'after a clean run'}"
+    others = [f"before: {_size(before) if before else 'absent'}"]
+    others += [f"after a clean run: {_size(after)}"] if after else []
+    return f"{_size(node)}{', all zeros' * (node.content.size > 0 and node.content == Content(node.content.size))} ({'; '.join(others)})"
+
+
+def _size(node: Node) -> str:
+    return counted(node.content.size, "byte") if node.kind == "file" else f"a {node.kind}"
