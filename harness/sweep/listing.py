@@ -27,7 +27,8 @@ def _words(node: Node | None, before: Node | None, after: Node | None) -> str:
         return f"{_size(node)}, as {'before the command' if node.same(before) else 'after a clean run'}"
     others = [f"before: {_size(before) if before else 'absent'}"]
     others += [f"after a clean run: {_size(after)}"] if after else []
-    return f"{_size(node)}{', all zeros' * (node.content.size > 0 and node.content == Content(node.content.size))} ({'; '.join(others)})"
+    is_zeros = node.content.size > 0 and node.content == Content(node.content.size)
+    return f"{_size(node)}{', all zeros' * is_zeros} ({'; '.join(others)})"
 
 
 def _size(node: Node) -> str:

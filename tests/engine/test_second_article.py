@@ -17,7 +17,8 @@ def test_the_four_update_mutants_replay_the_incident_and_its_plan_shows_the_fix(
     assert any("Auto-restore did not complete" in line for line in lies)
     (loss,) = [each for each in case["violations"] if each["kind"] == "data-loss"]
     assert "of 24 sessions rows are missing (id=" in loss["message"]
-    assert all(words in done.stdout for words in ("obstacle holds the database open", *lies, loss["message"]))
+    assert all(words in done.stdout for words in ("obstacle holds the database open", *lies, "of 24 sessions, "))
+    assert "written after the snapshot that was restored; no whole copy survives" in done.stdout
     assert ElementTree.parse(tmp_path / "junit.xml").getroot().get("failures") == "1"
 
     assert cli(*shlex.split(case["repeat"])[1:]).returncode == 1

@@ -60,4 +60,4 @@ def test_an_uncommitted_loss_turns_the_run_red(tree):
     delete = "c = sqlite3.connect(str(state_db_path)); c.execute('DELETE FROM messages WHERE id = 1'); c.commit()"
     plant(tree, f"{COUNT_LINE}; {delete}")
     python = install_release("hermes-agent==0.19.0").python
-    assert "messages rows are missing (id=1)" in gate(tree, ONE_CASE, f"--python={python}", status=1)
+    assert " messages is missing" in gate(tree, ONE_CASE, f"--python={python}", status=1)

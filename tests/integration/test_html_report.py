@@ -1,4 +1,4 @@
-"""report.html in headless Chromium, with the page's script off unless a test is about it. SCREENSHOTS=DIR keeps a picture of each page."""
+"""report.html in headless Chromium, mostly with its script off. SCREENSHOTS=DIR keeps a picture of each page."""
 
 import os
 import re
@@ -77,7 +77,15 @@ def test_a_false_line_is_beside_its_contradiction(show, lie, scheme):
     assert float(find(".at-fault time")[0].text) > 0
     assert find("a.mark")[0].accessible_name == f"fail: {lie.cases[0].id}"
     assert find("kbd")[0].text.startswith("hermes-harness replay plans/large-wal-live-writer")
-    for selector in ("h1 span", ".legend", ".mark.fail", ".mark.known", ".mark.unknown", ".case small", ".at-fault strong"):
+    for selector in (
+        "h1 span",
+        ".legend",
+        ".mark.fail",
+        ".mark.known",
+        ".mark.unknown",
+        ".case small",
+        ".at-fault strong",
+    ):
         assert contrast(find(selector)[0]) >= 4.5, selector
     assert (find("body")[0].value_of_css_property("background-color") == "rgba(255, 255, 255, 1)") == (
         scheme == "light"
@@ -110,7 +118,9 @@ def test_a_sweep_has_a_map_of_its_states(show, notes):
     bad = sum(state[2] >= 0 for each in swept.cases for state in each.data["states"])
     assert sum(int(each.text.split()[0]) for each in find(".states b")) == bad > 0
     assert "sh -c 'echo new > notes.sh'" in find("h1")[0].text
-    assert re.fullmatch(r"notes.sh: 0 bytes \(before: \d+ bytes; after a clean run: 4 bytes\)", find(".case .on-disk samp")[0].text)
+    assert re.fullmatch(
+        r"notes.sh: 0 bytes \(before: \d+ bytes; after a clean run: 4 bytes\)", find(".case .on-disk samp")[0].text
+    )
     assert find(".states .bad")[0].rect["height"] > find(".states .good")[0].rect["height"] > 0
 
 

@@ -51,7 +51,11 @@ def test_every_report_gives_the_same_issues_gravest_first(capsys):
         case(lie, loss(command="move"), id="c"),
     )
     print_results(console(), run)
-    titles = ["1. Data is lost in move (rows)", "2. Data is corrupted in s (database)", "3. Data is lost in copy (rows)"]
+    titles = [
+        "1. Data is lost in move (rows)",
+        "2. Data is corrupted in s (database)",
+        "3. Data is lost in copy (rows)",
+    ]
     titles.append("4. A printed line is false in save (saved)")
     for text in (capsys.readouterr().out, job_summary(run, None), html_report(run)):
         plain = re.sub("`|</?code>", "", text)
@@ -65,8 +69,11 @@ def test_every_report_gives_the_same_issues_gravest_first(capsys):
     [
         ({"chat_log": (2, 9, 0), "notes": (3, 9, 0)}, "3 of 9 notes and 2 of 9 rows of chat_log are missing"),
         ({"status": (1, 1, 0)}, "1 of 1 rows of status is missing"),
-        ({"tags": (2000, 2000, 0), "urls": (0, 5000, 1)}, "all 2,000 tags are missing, and 1 of 5,000 urls has changed"),
-        ({name: (1, 2, 0) for name in "abcd"}, "1 of 2 rows of a, 1 of 2 rows of b and rows of 2 more tables are missing"),
+        (
+            {"tags": (2000, 2000, 0), "urls": (0, 5000, 1)},
+            "all 2,000 tags are missing, and 1 of 5,000 urls has changed",
+        ),
+        (dict.fromkeys("abcd", (1, 2, 0)), "1 of 2 rows of a, 1 of 2 rows of b and rows of 2 more tables are missing"),
     ],
 )
 def test_a_loss_is_told_by_its_tables_and_its_keys_fold_away(lost, words):

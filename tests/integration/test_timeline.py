@@ -42,7 +42,11 @@ def test_the_harmful_call_is_shown_from_the_middle_of_a_long_history(history):
     for in_full in (True, False):
         stretches = lanes(case(violation, timeline=moments), in_full).stretches
         shown = [(one.role, one.text) for each in stretches if not each.is_folded for one in each.moments if one.role]
-        assert shown == [("harm", "rename new -> a.db"), ("evidence", "unlink a.db: EACCES"), ("evidence", "import is done")]
+        assert shown == [
+            ("harm", "rename new -> a.db"),
+            ("evidence", "unlink a.db: EACCES"),
+            ("evidence", "import is done"),
+        ]
 
 
 def test_with_two_commands_that_wrote_the_file_neither_is_blamed(history):
@@ -52,7 +56,9 @@ def test_with_two_commands_that_wrote_the_file_neither_is_blamed(history):
     assert (violation.command, [each.lane for each in moments if each.role == "suspect"]) == ("", ["doctor", "import"])
 
 
-@pytest.mark.parametrize(("restorer", "origin"), [("update", "written after the snapshot that was restored"), ("x", "")])
+@pytest.mark.parametrize(
+    ("restorer", "origin"), [("update", "written after the snapshot that was restored"), ("x", "")]
+)
 def test_rows_are_put_down_to_a_restore_by_the_same_command(history, restorer, origin):
     play(history, "update", "open for writing a.db")
     history.add(Happened(command=restorer, what="restore", profile="default", name="old"))
