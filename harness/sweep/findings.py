@@ -71,10 +71,10 @@ class Findings:
 
 
 def _violation(key: str, finding: _Finding, total: int) -> Violation:
-    example, reach, cure = finding.example, "", ""
+    example, reach, cure, files = finding.example, "", "", tuple[str, ...]()
     with suppress(CannotJudge, OSError):  # The finding stands without them.
         reach = f"; {reach_in_words(example.reach())}" if example.reach else ""
-        cure = example.cure()
+        cure, files = example.cure(), example.on_disk()
     others = [path for path in finding.paths if path != example.path]
     details = [
         *example.calls,
@@ -89,5 +89,5 @@ def _violation(key: str, finding: _Finding, total: int) -> Violation:
         message=f"{example.problem.message} {example.when}",
         at=example.position,
         details=tuple(details),
-        on_disk=example.on_disk(),
+        on_disk=files,
     )

@@ -28,7 +28,8 @@ def _words(node: Node | None, before: Node | None, after: Node | None) -> str:
     others = [f"before: {_size(before) if before else 'absent'}"]
     others += [f"after a clean run: {_size(after)}"] if after else []
     is_zeros = node.content.size > 0 and node.content == Content(node.content.size)
-    return f"{_size(node)}{', all zeros' * is_zeros} ({'; '.join(others)})"
+    content = ", all zeros" if is_zeros else ", changed" * bool(before and _size(before) == _size(node))
+    return f"{_size(node)}{content} ({'; '.join(others)})"
 
 
 def _size(node: Node) -> str:

@@ -127,6 +127,11 @@ class ErrorSweep:
             recurs = struck and shows(tree, self._claims(again))
             return not recurs or shows({**tree, problem.path: old}, again.promises)
 
+        def files_left() -> tuple[str, ...]:
+            struck, again, tree = self._rerun(point, PointFailer)
+            recurs = struck and shows(tree, self._claims(again))
+            return on_disk(problem.path, tree, self._workspace.before, {}) if recurs else ()
+
         outcome, swallowed = run.outcome, EXIT in self._claims(run)
         which = f"{point.op} number {point.nth} on {point.file or 'a new name'}"
         calls = [f"{point.op} {point.path} {'gives' if point.error < 0 else 'fails with'} {point.fault} ({which})"]
@@ -139,7 +144,7 @@ class ErrorSweep:
             when=f"after {point}" + (", yet the command exited 0" if swallowed else ""),
             calls=[f"{'':>5}  {call}" for call in calls],
             position=number,
-            on_disk=lambda: on_disk(problem.path, tree, self._workspace.before, {}),
+            on_disk=tuple if problem.rule == "hang" else files_left,
             complexity=problem.rule == "incomplete",
             kind="exit-status" if problem.rule == "incomplete" else None,
             cure=partial(

@@ -59,7 +59,11 @@ def test_a_loss_fails_the_step_with_an_annotation_and_a_summary(notes, tmp_path)
         "inputs.scenarios": f"\n  {notes.scenario}[file=b.txt]\r\n",
     }
     printed = play(RUN, context, tmp_path, status=1)
-    assert re.search(r"^::error title=1. Data is lost in `tidy`.*::FAIL +tidy\[file=b.txt\].*b.txt: was deleted", printed, re.MULTILINE)
+    assert re.search(
+        r"^::error title=1. Data is lost in `tidy`.*::FAIL +tidy\[file=b.txt\].*b.txt: was deleted",
+        printed,
+        re.MULTILINE,
+    )
     assert (tmp_path / "summary").read_text().startswith("## hermes-harness failed")
     assert (tmp_path / "results/report.html").exists()
 
