@@ -10,6 +10,7 @@ from harness.cache import needing_space
 from harness.errors import UsageError
 from harness.packs.hermes.world.conversations import Past
 from harness.packs.hermes.world.databases import place_live_database, place_older_database
+from harness.packs.hermes.world.extras import place_other_database, share_prompts
 from harness.packs.hermes.world.given import HermesGiven
 from harness.packs.hermes.world.home import finish_snapshot, new_snapshot_folder, write_home
 from harness.packs.hermes.world.install import ORIGIN, place_install
@@ -65,6 +66,8 @@ def build_world(
             given, homes, pristine, seed=seed, schema=schema_of(program), now=now or time.time()
         )
         _write_given_files(given, root, pristine_databases)
+        for name in given.other_databases:
+            place_other_database(root, name)
     has_checkout = given.origin != "none"
     return World(
         folder=folder,
@@ -97,6 +100,8 @@ def _place_databases(
         history = Past(seed=f"{seed} {profile}", sessions=sessions, messages=messages, begins=ends - span, ends=ends)
         recipe = Recipe(schema=schema, history=history, size=database.size)
         place_live_database(home, register(home), recipe, database)
+        if database.shared_prompts:
+            share_prompts(home / "state.db", register(home))
         for snapshot in given.snapshots:
             if snapshot.profile == profile:
                 folder = new_snapshot_folder(home, snapshot.label, now - snapshot.age)

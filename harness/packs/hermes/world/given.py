@@ -4,7 +4,7 @@ from typing import ClassVar, Literal, Self
 
 from pydantic import Field, JsonValue, model_validator
 
-from harness.model import Model, Name, Seconds, Size, error_at, unknown
+from harness.model import HomePath, Model, Name, Seconds, Size, error_at, unknown
 from harness.world.model import DEFAULT_PROFILE, Given
 
 _SNAPSHOT_AGE_MAX = 30 * 365 * 86400  # The history reaches back further still, and Unix time starts in 1970.
@@ -20,6 +20,8 @@ class LiveDatabase(Model):
     wal: Size = 0
     """A WAL of this size, as a killed writer leaves it. Some rows exist only there."""
     journal: Literal["wal", "delete"] = "wal"
+    shared_prompts: bool = False
+    """Whether system prompts are in a table of their own, as Hermes has stored them since 0.20."""
 
     def describe(self) -> str:
         counts = (("sessions", self.sessions), ("messages", self.messages))
@@ -46,10 +48,16 @@ class Provider(Model):
     """The last three are listed, and fail to install: no such repository, no such commit, a clash with core's pins."""
     subdir: bool = False
     """Whether the plugin lies in a subdirectory of its repository."""
+    declares: Literal["manifest", "pyproject"] = "manifest"
+    """Where the plugin names its dependency. With `pyproject`, its manifest has version 2."""
+    requires_hermes: str | None = None
+    """The versions that the plugin's manifest asks for, such as `>=0.20`."""
 
 
 class HermesGiven(Given):
     database: LiveDatabase = LiveDatabase()
+    other_databases: tuple[HomePath, ...] = ()
+    """Other programs' SQLite files in the root home, each with 50 rows that are only in its WAL."""
     profiles: tuple[Name, ...] = ()
     """Named profiles, beside the default one."""
     snapshots: tuple[Snapshot, ...] = ()
@@ -69,6 +77,8 @@ class HermesGiven(Given):
             raise error_at("profiles", f"{DEFAULT_PROFILE} is always there; list only the other profiles")
         if self.database.wal and self.database.journal != "wal":
             raise error_at("database", "a database with `journal: delete` cannot have a WAL")
+        if self.database.wal and self.database.shared_prompts:
+            raise error_at("database", "`shared_prompts` and `wal` do not go together")
         for snapshot in self.snapshots:
             if snapshot.profile not in self.profile_names():
                 raise error_at("snapshots", unknown("profile", snapshot.profile, self.profile_names()))

@@ -72,11 +72,20 @@ def other_provider(provider: Provider | None) -> str:
     return "byterover" if provider and provider.name == "holographic" else "holographic"
 
 
-def provider_code(name: str, *, version: str = "1.0.0", dependency: str | None = None) -> Files:
+def provider_code(name: str, *, version: str = "1.0.0") -> Files:
     manifest = f'name: "{name}"\nversion: "{version}"\ndescription: Long-term memory through {name}.\n'
-    if dependency:
-        manifest += f"pip_dependencies:\n  - {dependency}\n"
     return {"__init__.py": _CODE.format(name=name), "plugin.yaml": manifest}
+
+
+def _plugin_code(provider: Provider, version: str, dependency: str) -> Files:
+    code = dict(provider_code(provider.name, version=version))
+    manifest = str(code["plugin.yaml"])
+    if provider.requires_hermes:
+        manifest += f"requires_hermes: {json.dumps(provider.requires_hermes)}\n"
+    if provider.declares == "manifest":
+        return code | {"plugin.yaml": f"{manifest}pip_dependencies:\n  - {dependency}\n"}
+    project = f'[project]\nname = "{provider.name}-plugin"\nversion = "{version}"\ndependencies = ["{dependency}"]\n'
+    return code | {"plugin.yaml": f"{manifest}manifest_version: 2\n", "pyproject.toml": project}
 
 
 def provider_settings(provider: Provider) -> dict[str, JsonValue]:
@@ -107,7 +116,7 @@ def publish_plugin(provider: Provider, remotes: Path, wheels: Path) -> Plugin:
     # The branch has moved on since the review, so an installer that ignores the pin gets other code.
     for version in ("1.0.0", "1.1.0.dev0"):
         with TemporaryDirectory(dir=remotes) as tree:
-            code = provider_code(name, version=version, dependency=client)
+            code = _plugin_code(provider, version, client)
             write_files(Path(tree), under(subdir, code) | {"README.md": f"# {name}\n"})
             commits.append(commit_tree(repository, Path(tree), f"Version {version}"))
 
@@ -138,7 +147,7 @@ def publish_plugin(provider: Provider, remotes: Path, wheels: Path) -> Plugin:
             entries=[] if provider.catalog == "missing" else [entry],
             removed=[removal] if provider.catalog == "kill-listed" else [],
         ),
-        installed_files=under(f"plugins/{name}", provider_code(name, dependency=client))
+        installed_files=under(f"plugins/{name}", _plugin_code(provider, "1.0.0", client))
         | {"plugins/.install-metadata.json": json.dumps({name: record}, indent=2)},
         client_wheel=client_wheel,
     )
