@@ -1,22 +1,28 @@
 """The command line. A command's module is imported only when it runs, which keeps start-up short."""
 
 import argparse
+import signal
 from collections.abc import Sequence
 from importlib import import_module
 from typing import Any
 
-from hermes_core import __version__, home, terminal
+from hermes_core import __version__, home, interruptions, terminal
 from hermes_core.errors import cause
+from hermes_core.system import owners
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
+    # Told to stop, a command still says where it stands, and an update restarts its gateways.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         module, function = arguments.handler.split(":")
         handler = getattr(import_module(f"hermes_core.commands.{module}"), function)
-        status: int = handler(home.select(arguments.profile), arguments)
+        selected = home.select(arguments.profile)
+        owners.serve(selected.root)
+        status: int = handler(selected, arguments)
     except KeyboardInterrupt:
-        terminal.fail("Interrupted")
+        terminal.fail(f"Interrupted. {interruptions.standing}".rstrip())
         return 130
     except Exception as error:
         terminal.fail(cause(error))

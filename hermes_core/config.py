@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from hermes_core import documents, files
+from hermes_core import aliases, documents, files, keys
 from hermes_core.errors import Failure
 from hermes_core.home import Home
 from hermes_core.system import locks
@@ -29,10 +29,10 @@ def load(home: Home) -> Settings:
 
 
 def get(settings: Settings, key: str) -> Any:
-    """The value at a dotted key, or None."""
+    """The value at a key such as `memory.provider` or `providers[0].url`, or None."""
     value: Any = settings
-    for part in key.split("."):
-        value = value.get(part) if isinstance(value, dict) else None
+    for step in keys.steps(settings, key):
+        value = keys.child(value, step)
     return value
 
 
@@ -45,26 +45,39 @@ def get_switch(settings: Settings, key: str, *, default: bool) -> bool:
 
 
 def get_list(settings: Settings, key: str) -> list[Any]:
-    """The list itself, so that editing it keeps its comments; or a new empty one."""
     value = get(settings, key)
     if value is not None and not isinstance(value, list):
         raise Failure(f"{key} in config.yaml must be a list")
     return [] if value is None else value
 
 
+def list_to_edit(settings: Settings, key: str) -> list[Any]:
+    """The list itself, so that editing it keeps its comments. It is made if need be, and no other key shares it."""
+    if not get_list(settings, key):
+        put(settings, key, [])
+    parent, last = _parent_to_edit(settings, key)
+    unshared: list[Any] = aliases.unshared(settings, parent, last)
+    return unshared
+
+
 def put(settings: Settings, key: str, value: object) -> None:
-    *sections, last = key.split(".")
-    if not all([*sections, last]) or len(sections) >= documents.DEPTH_MAX:
-        raise Failure(f"{key!r} is not a config key; write it like memory.provider")
-    for section in sections:
-        if settings.get(section) is None:
-            settings[section] = {}
-        settings = settings[section]
-        if not isinstance(settings, dict):
-            raise Failure(f"Cannot set {key}: {section} holds a value, not a section")
-    if isinstance(settings.get(last), dict | list) and settings[last] and not isinstance(value, list):
+    parent, last = _parent_to_edit(settings, key)
+    if isinstance(old := keys.child(parent, last), dict | list) and old:
         raise Failure(f"Cannot set {key}: it holds other settings, which would be lost")
-    settings[last] = value
+    parent[last] = value
+
+
+def _parent_to_edit(settings: Settings, key: str) -> tuple[Any, Any]:
+    steps = keys.steps(settings, key)
+    parent: Any = settings
+    for depth, step in enumerate(steps):
+        if obstacle := keys.obstacle(parent, step):
+            raise Failure(f"Cannot set {key}: {steps[depth - 1] if depth else 'the file'} {obstacle}")
+        if depth < len(steps) - 1:
+            if keys.child(parent, step) is None:
+                parent[step] = {}
+            parent = aliases.unshared(settings, parent, step)
+    return parent, steps[-1]
 
 
 def from_argument(text: str) -> object:

@@ -40,6 +40,16 @@ def save_json(path: Path, value: object) -> None:
     files.save(path, json.dumps(value, indent=2).encode() + b"\n")
 
 
+def read_toml(path: Path) -> dict[str, Any] | None:
+    import tomllib
+
+    text = read_text(path, YAML_BYTES_MAX)
+    try:
+        return None if text is None else tomllib.loads(text.removeprefix("\ufeff"))
+    except (ValueError, RecursionError) as error:
+        raise Failure(f"{path} is not valid: {error}") from None
+
+
 def read_yaml(path: Path) -> dict[str, Any] | None:
     """Every scalar stays text, so that a commit made only of digits is not taken for a number."""
     text = read_text(path, YAML_BYTES_MAX)

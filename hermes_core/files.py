@@ -1,5 +1,7 @@
 """File operations that survive a crash, and that never take an error for "absent"."""
 
+import errno
+import itertools
 import os
 import re
 import shutil
@@ -11,22 +13,30 @@ from typing import IO, BinaryIO
 
 from hermes_core import patience
 from hermes_core.errors import Failure
-from hermes_core.system import native, processes, syncing
+from hermes_core.system import native, owners, processes, syncing
 
 CHUNK_BYTES = 1 << 20
-_PARTIAL = re.compile(r"\..+\.hermes-core-(\d+)\.partial")
+_PARTIAL = re.compile(r"\..+\.hermes-core-(\d+)\.partial", re.DOTALL)
+_NO_HARD_LINKS = (errno.EPERM, errno.ENOTSUP, errno.EINVAL, errno.ENOSYS)
 
 
 def status(path: Path) -> os.stat_result | None:
     """None only if nothing is there. `Path.exists` also says no when it merely could not look."""
     try:
         return patience.retry(path.stat)
-    except (FileNotFoundError, NotADirectoryError):
-        return None
+    except OSError as error:
+        if isinstance(error, FileNotFoundError | NotADirectoryError) or error.errno == errno.ELOOP:
+            return None
+        raise
 
 
 def exists(path: Path) -> bool:
     return status(path) is not None
+
+
+def is_dangling(path: Path) -> bool:
+    """A link to nothing, as when its disk is not mounted."""
+    return not exists(path) and path.is_symlink()
 
 
 def is_folder(path: Path) -> bool:
@@ -73,14 +83,29 @@ def read(path: Path, limit: int = -1) -> bytes | None:
 def create(path: Path) -> BinaryIO:
     """Opens an empty file that only its owner can read: most of a home is private."""
     flags = os.O_RDWR | os.O_CREAT | os.O_TRUNC | native.binary
-    return os.fdopen(patience.retry(lambda: os.open(path, flags, 0o600)), "r+b")
+    file = os.fdopen(patience.retry(lambda: os.open(path, flags, 0o600)), "r+b")
+    owners.hand_over(path)
+    return file
 
 
-def make_folder(path: Path) -> None:
+def make_folder(path: Path, *, synced: bool = True) -> None:
     if not is_folder(path):
-        make_folder(path.parent)
+        make_folder(path.parent, synced=synced)
         path.mkdir(0o700, exist_ok=True)
-        syncing.sync_folder(path.parent)
+        owners.hand_over(path)
+        if synced:
+            syncing.sync_folder(path.parent)
+
+
+def numbered(path: Path, suffix: str = "") -> Iterator[Path]:
+    """The path, then the same with -2, -3 and so on before the suffix."""
+    yield path
+    for number in itertools.count(2):
+        yield path.with_name(f"{path.name.removesuffix(suffix)}-{number}{suffix}")
+
+
+def unused(path: Path) -> Path:
+    return next(each for each in numbered(path) if not os.path.lexists(each))
 
 
 def rename(source: Path, target: Path) -> None:
@@ -94,7 +119,14 @@ def rename(source: Path, target: Path) -> None:
 
 def rename_to_new(source: Path, target: Path) -> None:
     """Like `rename`, but raises FileExistsError in place of replacing what appeared meanwhile."""
-    os.link(source, target)
+    try:
+        os.link(source, target)
+    except OSError as error:
+        if error.errno not in _NO_HARD_LINKS:
+            raise
+        target.touch(0o600, exist_ok=False)  # As on a memory stick. An empty file then holds the name.
+        rename(source, target)
+        return
     remove(source)
     syncing.sync_folder(target.parent)
 
@@ -120,7 +152,7 @@ def partial(target: Path) -> Iterator[Path]:
     for name in names_in(target.parent):
         if (match := _PARTIAL.match(name)) and not processes.exists(int(match[1])):
             _discard(target.parent / name)
-    path = target.with_name(f".{target.name[:100]}.hermes-core-{os.getpid()}.partial")
+    path = target.with_name(f".{target.name[:50]}.hermes-core-{os.getpid()}.partial")
     _discard(path)
     try:
         yield path

@@ -13,6 +13,11 @@ def fail(line: str) -> None:
     _write(2, f"✗ {line}\n")
 
 
+def printable(name: str) -> str:
+    """A file's name may hold a line break, or an escape code."""
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in name)
+
+
 def progress(activity: str, done: int = 0, total: int = 0) -> None:
     """Shows a passing status on an interactive terminal; the next line overwrites it."""
     if native.is_interactive(2):

@@ -4,15 +4,20 @@ import os
 import shutil
 import sqlite3
 import stat
+import time
 import zipfile
 import zlib
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path, PurePosixPath
+from typing import BinaryIO
 
 from hermes_core import files, terminal
-from hermes_core.backups import restore, snapshots
-from hermes_core.database import copying
+from hermes_core.backups import contents, members, restore, snapshots
+from hermes_core.database import copying, health
 from hermes_core.errors import Failure, cause
-from hermes_core.home import Home
+from hermes_core.home import Home, everyone
+from hermes_core.system import syncing
 
 STAMP = b"hermes-core archive, format 1"
 MEMBERS_MAX = 200_000
@@ -20,104 +25,157 @@ DEPTH_MAX = 64
 ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, UnicodeDecodeError)
 
 _MARKERS = {"config.yaml", ".env", "state.db"}
-_REBUILT_ANYWHERE = {"__pycache__", "node_modules", ".git", ".venv", "venv", ".cache"}
-_LEFT_OUT_OF_A_HOME = {"hermes-agent", "backups", "checkpoints", "state-snapshots"}
-_OWN_FILES = {".backup.lock", ".config.lock", ".install.lock", ".hermes-update-in-progress", ".unfinished-update.json"}
 
 
-def write(home: Home, target: Path) -> None:
-    """The archive gets its name only when it holds them all and reads back."""
-    paths = list(files.walk(home.path, lambda path: path == target or _is_left_out(home, path)))
-    if not any(path.name in _MARKERS for path in paths):
+def write(home: Home, target: Path, *, replace: bool) -> Path:
+    """The archive gets a name only when it holds everything and reads back. Without `replace`, that name is new."""
+    for profile in everyone(home.root):
+        snapshots.require_current(profile)
+    selection = contents.for_archive(home)
+    names = [name for name in selection.names if (home.path / name).resolve() != target.resolve()]
+    if not _has_marker(names):
         raise Failure(f"there is no config.yaml, .env or state.db in {home.path}")
-    # Databases are staged beside the archive: the temporary folder is often small.
-    with files.saving(target) as file, files.partial(target.with_name("databases")) as stage:
-        with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1, strict_timestamps=False) as archive:
-            archive.comment = STAMP
-            for done, path in enumerate(paths):
-                terminal.progress("Archiving", done, len(paths))
-                add(archive, home, path.relative_to(home.path).as_posix(), stage)
-        terminal.progress("Verifying")
-        with zipfile.ZipFile(file) as archive:
-            if bad := archive.testzip():
-                raise Failure(f"{bad} does not read back from the archive")
+    contents.announce(selection.left_out, home)
+    if replace:
+        with files.saving(target) as file:
+            require_no_loss(home, target, _fill(file, home, names, selection.empty_folders, target))
+        return target
+    with files.partial(target) as draft:
+        with files.create(draft) as file:
+            _fill(file, home, names, selection.empty_folders, target)
+        syncing.sync_file(draft)
+        return publish(draft, target)
+
+
+def publish(draft: Path, target: Path) -> Path:
+    """Taking a name and finding it free are one step, since another backup may want the same one."""
+    for name in files.numbered(target, ".zip"):
+        with suppress(FileExistsError):
+            files.rename_to_new(draft, name)
+            break
+    return name
+
+
+def require_no_loss(home: Home, target: Path, names: list[str]) -> None:
+    """The archive that is about to be replaced may have the last copy of something."""
+    try:
+        with files.open_to_read(target) as file, zipfile.ZipFile(file) as earlier:
+            had = set(map(members.name_of, earlier.infolist()))
+    except (FileNotFoundError, *ZIP_ERRORS):
+        had = set()
+    for profile in everyone(home.root):
+        prefix = profile.path.relative_to(home.path)
+        for name in sorted(contents.IRREPLACEABLE):
+            if (prefix / name).as_posix() in had.difference(names):
+                raise Failure(
+                    f"{name} is missing ({profile.label}), and {target} has it, so that archive was not replaced. "
+                    "Give the new one another name."
+                )
+
+
+def _fill(file: BinaryIO, home: Home, names: list[str], folders: list[str], target: Path) -> list[str]:
+    # Files are staged beside the archive: the temporary folder is often small.
+    with files.partial(target.with_name("databases")) as stage, zipfile.ZipFile(file, "w") as archive:
+        archive.comment = STAMP
+        for done, name in enumerate(names):
+            terminal.progress("Archiving", done, len(names))
+            add(archive, home, name, stage)
+        for name in folders:  # Git, for one, does not work without its empty folders.
+            folder = members.Member(f"{name}/", time.localtime()[:6])
+            folder.external_attr = (stat.S_IFDIR | 0o700) << 16
+            archive.writestr(folder, b"")
+    terminal.progress("Verifying")
+    with zipfile.ZipFile(file) as archive:
+        if bad := archive.testzip():
+            raise Failure(f"{bad} does not read back from the archive")
+        return list(map(members.name_of, archive.infolist()))
 
 
 def add(archive: zipfile.ZipFile, home: Home, name: str, stage: Path) -> None:
-    copy = stage / Path(name).name
-    snapshots.capture(home, name, copy)
-    if files.exists(copy):
-        if original := files.status(home.path / name):
-            copy.chmod(stat.S_IMODE(original.st_mode) | 0o600)
-        archive.write(copy, name)
-        files.remove(copy)
+    snapshots.capture(home, name, stage / Path(name).name)
+    original = files.status(home.path / name)
+    for part in files.names_in(stage):  # A damaged database comes with its sidecars.
+        member = members.Member.from_file(
+            stage / part, str(PurePosixPath(name).with_name(part)), strict_timestamps=False
+        )
+        member.external_attr |= (stat.S_IMODE(original.st_mode) if original else 0) << 16
+        member.compress_type, member._compresslevel = zipfile.ZIP_DEFLATED, 1  # type: ignore[attr-defined]
+        with files.open_to_read(stage / part) as copy, archive.open(member, "w") as packed:
+            shutil.copyfileobj(copy, packed, files.CHUNK_BYTES)
+        files.remove(stage / part)
 
 
-def _is_left_out(home: Home, path: Path) -> bool:
-    at_top = home.path in (path.parent, path.parent.parent.parent if path.parent.parent.name == "profiles" else None)
-    if at_top and path.name in _LEFT_OUT_OF_A_HOME:
-        return True
-    if path.name in _REBUILT_ANYWHERE | _OWN_FILES | restore.RUNTIME_FILES or snapshots.is_transient(path):
-        return True
-    if path.is_symlink() and files.is_folder(path):
-        terminal.say(f"⚠ Not archived, since it is a link to a folder: {path}")
-        return True
-    return False
+def _has_marker(names: Iterable[object]) -> bool:
+    return any(str(name).rpartition("/")[2] in _MARKERS for name in names)
 
 
-def plan(archive: zipfile.ZipFile, home: Home) -> dict[str, zipfile.ZipInfo]:
-    """Maps each path in the home to its member. One bad member refuses the whole archive."""
+def plan(archive: zipfile.ZipFile, home: Home) -> tuple[dict[str, zipfile.ZipInfo], list[str]]:
+    """Maps each file in the home to its member, and lists the folders. One bad member refuses the whole archive."""
     if archive.comment.startswith(b"hermes-core") and archive.comment != STAMP:
         raise Failure("it was written in a newer format")
     if len(archive.infolist()) > MEMBERS_MAX:
         raise Failure(f"it has more than the limit of {MEMBERS_MAX} members")
-    # Finder adds a folder of its own to what it zips.
-    members = [one for one in archive.infolist() if not one.is_dir() and not one.filename.startswith("__MACOSX/")]
-    paths = [_member_path(member) for member in members]
-    if {path.parts[0] for path in paths} in ({".hermes"}, {"hermes"}) and all(len(path.parts) > 1 for path in paths):
-        paths = [PurePosixPath(*path.parts[1:]) for path in paths]
-    if not any(path.name in _MARKERS for path in paths):
+    entries = _entries(archive)
+    paths = [path for path, member in entries if member]
+    if not _has_marker(paths):
         raise Failure("it is not a Hermes backup: it has no config.yaml, .env or state.db")
-    planned = {str(path): member for path, member in zip(paths, members, strict=True)}
-    if len(set(map(os.path.normcase, planned))) < len(paths):
+    if len({os.path.normcase(path) for path in paths}) < len(paths):
         raise Failure("it has two members with the same name")
-    for path in paths:
+    folders = [path for path, member in entries if not member]
+    if clash := {*folders, *(parent for path, _ in entries for parent in path.parents)}.intersection(paths):
+        raise Failure(f"it has {min(clash)} both as a file and as a folder")
+    for path, member in entries:
         if not (home.path / path).parent.resolve().is_relative_to(home.path.resolve()):
             raise Failure(f"{path} would leave the home through a link")
-        parents = [home.path / parent for parent in path.parents]
-        if files.is_folder(home.path / path) or any(files.exists(one) and not files.is_folder(one) for one in parents):
+        above = [home.path / parent for parent in (path.parents if member else (path, *path.parents))]
+        is_blocked = any(os.path.lexists(one) and not files.is_folder(one) for one in above)
+        if is_blocked or (member and files.is_folder(home.path / path)):
             raise Failure(f"{path} cannot be written: a file or folder of the home is in the way")
-    return {name: member for name, member in planned.items() if Path(name).name not in _OWN_FILES}
+    return {str(path): member for path, member in entries if member}, list(map(str, folders))
 
 
-def _member_path(member: zipfile.ZipInfo) -> PurePosixPath:
-    name = member.filename.replace("\\", "/")
-    if not snapshots.stays_inside(name) or name[1:3] == ":/":
-        raise Failure(f"{member.filename!r} would leave the home")
+def _entries(archive: zipfile.ZipFile) -> list[tuple[PurePosixPath, zipfile.ZipInfo | None]]:
+    """Each path in the home, with its member, or with None for a folder."""
+    named = [(members.name_of(member), member) for member in archive.infolist()]
+    # Some Windows tools part folders with backslashes, and not all of them say that they ran on Windows.
+    if not _has_marker(name for name, member in named if members.is_from_unix(member)):
+        named = [(name.replace("\\", "/"), member) for name, member in named]
+    if archive.comment != STAMP:  # Finder adds a folder of its own to what it zips.
+        named = [(name, member) for name, member in named if not name.startswith("__MACOSX/") and name != "./"]
+        for name, member in named:  # Whoever made it may have meant the backslashes to part folders after all.
+            _checked_path(name.replace("\\", "/"), member)
+    entries = [(_checked_path(name, member), None if name.endswith("/") else member) for name, member in named]
+    is_wrapped = {path.parts[0] for path, _ in entries} in ({".hermes"}, {"hermes"})
+    if is_wrapped and all(len(path.parts) > 1 for path, member in entries if member):
+        return [(PurePosixPath(*path.parts[1:]), member) for path, member in entries if len(path.parts) > 1]
+    return entries
+
+
+def _checked_path(name: str, member: zipfile.ZipInfo) -> PurePosixPath:
+    if not snapshots.stays_inside(name) or (name[1:3] == ":/" and not members.is_from_unix(member)):
+        raise Failure(f"{name!r} would leave the home, or is no name on this system")
     if stat.S_ISLNK(member.external_attr >> 16):
-        raise Failure(f"{member.filename!r} is a link")
+        raise Failure(f"{name!r} is a link")
     if name.count("/") > DEPTH_MAX:
         raise Failure(f"a member is nested deeper than the limit of {DEPTH_MAX} folders")
     return PurePosixPath(name)
 
 
-def unpack(archive: zipfile.ZipFile, members: dict[str, zipfile.ZipInfo], stage: Path) -> list[str]:
-    """Unpacks and verifies everything, away from the live files. Returns the names to restore."""
-    needed = sum(member.file_size for member in members.values())
+def unpack(archive: zipfile.ZipFile, planned: dict[str, zipfile.ZipInfo], stage: Path) -> None:
+    """Unpacks and verifies everything, away from the live files."""
+    needed = sum(member.file_size for member in planned.values())
     if needed > shutil.disk_usage(stage.parent).free:
         raise Failure(f"it unpacks to {needed} bytes, more than the disk has free")
-    for done, (name, member) in enumerate(members.items()):
-        terminal.progress("Unpacking", done, len(members))
-        (stage / name).parent.mkdir(0o700, parents=True, exist_ok=True)
+    for done, (name, member) in enumerate(planned.items()):
+        terminal.progress("Unpacking", done, len(planned))
+        files.make_folder((stage / name).parent, synced=False)
         with archive.open(member) as packed, files.create(stage / name) as file:
             shutil.copyfileobj(packed, file, files.CHUNK_BYTES)
         if member.external_attr >> 16 & stat.S_IXUSR:
             (stage / name).chmod(0o700)
-    names = restore.restorable(list(members))
-    for name in names:
-        if restore.is_live_database(stage, name):
+    for name in planned:
+        if restore.may_be_live_database(stage, name):
             _settle(stage, name)
-    return names
 
 
 def _settle(stage: Path, name: str) -> None:
@@ -127,6 +185,9 @@ def _settle(stage: Path, name: str) -> None:
             with files.partial(stage / name) as merged:
                 copying.copy_live(stage / name, merged)
                 merged.replace(stage / name)
-        copying.verify(stage / name)
+        if contents.is_hermes_database(name):
+            copying.verify(stage / name)
     except (Failure, sqlite3.Error) as error:
-        raise Failure(f"{name} in it is not usable: {cause(error)}") from error
+        # Another program's damaged file is restored as it is.
+        if contents.is_hermes_database(name) or not health.examine(stage / name).damaged:
+            raise Failure(f"{name} in it is not usable: {cause(error)}") from error

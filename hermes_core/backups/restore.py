@@ -2,11 +2,12 @@
 
 import shutil
 import sqlite3
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from hermes_core import files, terminal
-from hermes_core.backups import snapshots
+from hermes_core import files, interruptions, terminal
+from hermes_core.backups import contents, snapshots
 from hermes_core.backups.snapshots import Snapshot
 from hermes_core.database import connections, copying, damage, guard, replacing
 from hermes_core.database.health import State
@@ -14,50 +15,92 @@ from hermes_core.database.replacing import Claim
 from hermes_core.errors import Failure, cause
 from hermes_core.home import Home, shown
 
-# These describe processes that were running then, not now.
-RUNTIME_FILES = {"gateway_state.json", "gateway.pid", "gateway.lock", "cron.pid", "processes.json"}
+
+def restorable(home: Home, source: Path, names: list[str]) -> list[str]:
+    """Says which it leaves out, apart from sidecars, whose content is in their databases."""
+    left_out = {name: "describes running processes" for name in names if contents.is_of_processes(name)}
+    left_out |= {name: "unfinished work" for name in names if files.is_partial(Path(name).name)}
+    contents.announce(left_out, home)
+    return [name for name in names if name not in left_out and not _is_spent_sidecar(home, source, name)]
 
 
-def restorable(names: list[str]) -> list[str]:
-    return [name for name in names if Path(name).name not in RUNTIME_FILES and not snapshots.is_transient(Path(name))]
+def _is_spent_sidecar(home: Home, source: Path, name: str) -> bool:
+    """Only the sidecar of a damaged file comes back, and only with that file."""
+    main = name.rpartition("-")[0]
+    if copying.is_sidecar(source / name) and files.exists(source / main):
+        return is_live_database(source, main)
+    return copying.is_sidecar(home.path / name) and not files.exists(source / main)
+
+
+def may_be_live_database(source: Path, name: str) -> bool:
+    """A database inside a stored snapshot is just a file, and so is one that a repair set aside."""
+    is_stored = contents.in_its_profile(name).startswith("state-snapshots/") or ".damaged-" in Path(name).name
+    return not is_stored and copying.is_database(source / name)
 
 
 def is_live_database(source: Path, name: str) -> bool:
-    """A database inside a stored snapshot is just a file."""
-    return "state-snapshots" not in Path(name).parts and copying.is_database(source / name)
+    """A damaged one that is not Hermes's own is just a file too."""
+    if not may_be_live_database(source, name):
+        return False
+    if contents.is_hermes_database(name):
+        return True
+    try:
+        copying.verify(source / name)
+    except (Failure, sqlite3.Error) as error:
+        if connections.may_pass(error):
+            raise
+        return False
+    return True
 
 
 def put_back(home: Home, source: Path, names: list[str]) -> Snapshot | None:
     """Returns the snapshot of what was replaced. Nothing changes until every database is ours and that is made."""
-    databases = [name for name in names if is_live_database(source, name)]
+    # Through a link, one file can have two names, and a second claim on it would meet our own lock.
+    databases = list({(home.path / name).resolve(): name for name in names if is_live_database(source, name)}.values())
+    taken = {(home.path / name).resolve() for name in databases}
     plain = [
-        name for name in names if name not in databases and not files.same_content(source / name, home.path / name)
+        name
+        for name in sorted(names)
+        if (home.path / name).resolve() not in taken and not files.same_content(source / name, home.path / name)
     ]
     with ExitStack() as stack:
-        claims = {name: _claim(home, name, stack) for name in databases}
+        with _refusing(home):
+            overwritten = [
+                name for name in plain if files.exists(home.path / name) and copying.is_database(home.path / name)
+            ]
+            for name in overwritten:
+                guard.require_quiet(home.path / name)
+            claims = {name: _claim(home, name, stack) for name in databases}
         try:
             kept = _keep(home, claims, plain)
         except (OSError, sqlite3.Error, Failure) as error:
             raise Failure(f"Restore not started: the current files could not be kept: {cause(error)}") from error
+        undo = f" What it replaces is in the snapshot {kept.id}." if kept else ""
         for done, name in enumerate([*claims, *plain]):
+            stopped = f"Restore stopped at {terminal.printable(name)} ({home.label})"
+            # A write that reports an error may still have landed.
+            standing = (
+                f"That file may hold either version, and {done} earlier file(s) were restored.{undo} "
+                "Running the command again is safe."
+            )
+            interruptions.note(f"{stopped}. {standing}")
             try:
                 if name in claims:
                     _restore_database(home, name, claims[name], source / name)
-                else:
-                    _restore_file(source / name, home.path / name)
+                    continue
+                if name in overwritten:
+                    replacing.remove_sidecars(home.path / name)
+                _restore_file(source / name, home.path / name)
             except (OSError, sqlite3.Error, Failure) as error:
-                # A write that reports an error may still have landed.
-                raise Failure(
-                    f"Restore stopped at {name} ({home.label}): {cause(error)}. That file may hold either version, "
-                    f"and {done} earlier file(s) were restored. Running the command again is safe."
-                ) from error
+                raise Failure(f"{stopped}: {cause(error)}. {standing}") from error
+        interruptions.note(f"Every file had been restored by then ({home.label}).{undo}")
     return kept
 
 
-def _claim(home: Home, name: str, stack: ExitStack) -> Claim:
-    files.make_folder((home.path / name).parent)
+@contextmanager
+def _refusing(home: Home) -> Iterator[None]:
     try:
-        return stack.enter_context(replacing.claiming(home.path / name))
+        yield
     except guard.Busy as error:
         raise Failure(
             f"Restore refused ({home.label}): {error}. Nothing was changed. "
@@ -65,17 +108,23 @@ def _claim(home: Home, name: str, stack: ExitStack) -> Claim:
         ) from error
 
 
+def _claim(home: Home, name: str, stack: ExitStack) -> Claim:
+    files.make_folder((home.path / name).parent)
+    return stack.enter_context(replacing.claiming(home.path / name))
+
+
 def _keep(home: Home, claims: dict[str, Claim], plain: list[str]) -> Snapshot | None:
     sound = {name: claim.owner for name, claim in claims.items() if claim.owner and claim.state is State.OK}
-    for name in sorted(claims.keys() - sound.keys()):
+    read_only = [name for name, claim in claims.items() if not claim.owner and claim.state is State.OK]
+    for name in sorted(claims.keys() - {*sound, *read_only}):
         if aside := replacing.set_aside(claims[name]):
             terminal.say(f"→ The damaged {name} is kept as {shown(aside)}")
-    present = [name for name in plain if files.exists(home.path / name)]
+    present = [name for name in plain + read_only if files.exists(home.path / name)]
     if not sound and not present:
         return None
     with snapshots.drafting(home) as draft:
         for name, owner in sound.items():
-            (draft / name).parent.mkdir(0o700, parents=True, exist_ok=True)
+            files.make_folder((draft / name).parent, synced=False)
             copying.copy_out(owner, draft / name)
             copying.verify(draft / name)
         for name in present:

@@ -1,13 +1,12 @@
 """Removes old snapshots, within one label only."""
 
 from hermes_core import files, terminal
-from hermes_core.backups import snapshots
+from hermes_core.backups import contents, snapshots
 from hermes_core.backups.snapshots import Snapshot
 from hermes_core.home import Home
 
 KEEP = 20
 KEEP_PRE_UPDATE = 3
-_IRREPLACEABLE = {name for name in snapshots.STATE if name.endswith((".db", ".yaml", ".env", "auth.json", "jobs.json"))}
 
 
 def prune(home: Home, fresh: Snapshot, *, spare: Snapshot | None = None) -> None:
@@ -25,7 +24,7 @@ def expired(home: Home, fresh: Snapshot) -> list[Snapshot]:
     older = [one for one in snapshots.stored(home) if one.label == fresh.label and one.id != fresh.id]
     surplus = older[: max(0, len(older) - (keep - 1))]
     # A file that has since vanished from the home may have its last good copy in an old snapshot.
-    return [one for one in surplus if all(name in fresh.sizes for name in one.sizes if name in _IRREPLACEABLE)]
+    return [one for one in surplus if all(name in fresh.sizes for name in one.sizes if name in contents.IRREPLACEABLE)]
 
 
 def announce(home: Home, snapshot: Snapshot) -> None:

@@ -9,35 +9,14 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from hermes_core import documents, files
-from hermes_core.database import connections, copying
+from hermes_core import documents, files, terminal
+from hermes_core.backups import contents
+from hermes_core.database import connections, copying, guard, health, wal
 from hermes_core.errors import Failure, cause
 from hermes_core.home import Home
 from hermes_core.system import locks, native
 
 FORMAT = 1
-STATE = (
-    "state.db",
-    "config.yaml",
-    ".env",
-    "auth.json",
-    "cron/jobs.json",
-    "cron/executions.db",
-    "gateway_state.json",
-    "channel_directory.json",
-    "channel_aliases.json",
-    "processes.json",
-    "gateway/discord_message_recovery.db",
-    "projects.db",
-    "response_store.db",
-    "memory_store.db",
-    "verification_evidence.db",
-    "kanban.db",
-    "kanban/boards",
-    "pairing",
-    "platforms/pairing",
-    "feishu_comment_pairing.json",
-)
 _LABEL = re.compile(r"\w[\w .-]{0,63}")
 _LOCK_SECONDS = 5
 
@@ -69,50 +48,85 @@ def locked(home: Home) -> Iterator[None]:
 
 def take(home: Home, label: str | None) -> Snapshot | None:
     """None if the home has no state yet. If any file cannot be captured, there is no snapshot."""
-    names = state_files(home)
-    if not names:
+    require_current(home)
+    selection = contents.for_snapshot(home)
+    contents.announce(selection.left_out, home)
+    if reason := why_missed(home):
+        terminal.say(f"⚠ state.db is missing ({home.label}): {reason}")
+    if not selection.names:
         return None
     with drafting(home) as draft:
-        for name in names:
+        for name in selection.names:
             capture(home, name, draft / name)
         return publish(home, draft, label)
 
 
-def state_files(home: Home) -> list[str]:
-    found: list[Path] = []
-    for path in (home.path / name for name in STATE):
-        if files.is_folder(path):
-            found.extend(files.walk(path, is_transient))
-        elif files.exists(path):
-            found.append(path)
-    return [path.relative_to(home.path).as_posix() for path in found]
+def why_missed(home: Home) -> str | None:
+    """How we know that an absent `state.db` is a loss, and not the sign of a new home."""
+    if files.exists(home.database):
+        return None
+    if home.database.is_symlink():
+        return f"it is a link to {home.database.readlink()}, where there is nothing"
+    if wal.size(home.database) or any("state.db" in snapshot.sizes for snapshot in stored(home)):
+        return "this home has had one"
+    return None
 
 
-def is_transient(path: Path) -> bool:
-    """A sidecar's content is in its database's copy; restored beside that copy, it would corrupt it."""
-    return files.is_partial(path.name) or path.name.endswith(tuple(f".db{suffix}" for suffix in connections.SIDECARS))
+def require_current(home: Home) -> None:
+    if guard.retired_holders(home.database):
+        raise Failure(
+            f"state.db or its WAL was deleted while in use ({home.label}), so a copy might lack the latest rows. "
+            f"For a diagnosis, run `{home.command('doctor')}`"
+        )
 
 
 def capture(home: Home, name: str, target: Path) -> None:
     source = home.path / name
-    target.parent.mkdir(0o700, parents=True, exist_ok=True)
+    files.make_folder(target.parent, synced=False)
     try:
-        if copying.is_database(source):
+        if not copying.is_database(source):
+            _copy_bytes(source, target)
+        elif contents.is_hermes_database(name):
             copying.copy_live(source, target)
-        else:
-            with files.open_to_read(source) as file:
-                files.copy_verified(file, target)
+        elif ".damaged-" in source.name:
+            _copy_with_sidecars(source, target)  # Opening it would change what is kept for a recovery tool.
+        elif not _copy_if_sound(source, target):
+            _copy_with_sidecars(source, target)
+            terminal.say(f"⚠ Copied byte for byte, since it fails SQLite's check: {terminal.printable(name)}")
     except (OSError, sqlite3.Error, Failure) as error:
-        if isinstance(error, FileNotFoundError) and not files.exists(source):
+        if not files.exists(source) and (isinstance(error, FileNotFoundError) or not contents.is_hermes_database(name)):
+            files.remove(target)
             return  # It was there for a moment only.
-        raise Failure(f"could not copy {name} ({home.label}): {cause(error)}") from error
+        raise Failure(f"could not copy {terminal.printable(name)} ({home.label}): {cause(error)}") from error
+
+
+def _copy_if_sound(source: Path, target: Path) -> bool:
+    try:
+        copying.copy_live(source, target)
+    except (sqlite3.Error, Failure):
+        if health.examine(source).damaged:
+            return False
+        raise
+    return True
+
+
+def _copy_with_sidecars(source: Path, target: Path) -> None:
+    _copy_bytes(source, target)
+    for suffix in ("-wal", "-journal"):
+        if files.size(connections.sidecar(source, suffix)):
+            _copy_bytes(connections.sidecar(source, suffix), Path(f"{target}{suffix}"))
+
+
+def _copy_bytes(source: Path, target: Path) -> None:
+    with files.open_to_read(source) as file:
+        files.copy_verified(file, target)
 
 
 @contextmanager
 def drafting(home: Home) -> Iterator[Path]:
     files.make_folder(folder(home))
     with files.partial(folder(home) / "snapshot") as draft:
-        draft.mkdir(0o700)
+        files.make_folder(draft, synced=False)
         yield draft
 
 
@@ -124,6 +138,8 @@ def check_label(label: str | None) -> None:
 
 
 def publish(home: Home, draft: Path, label: str | None) -> Snapshot:
+    if files.exists(draft / "manifest.json"):  # The user's own file of that name, which a restore is about to replace.
+        (draft / "manifest.json").rename(files.unused(draft / "manifest.json.kept"))
     timestamp = time.strftime("%Y%m%d-%H%M%S", time.gmtime())
     sizes = {path.relative_to(draft).as_posix(): files.size(path) for path in files.walk(draft)}
     snapshot = Snapshot(folder(home) / _new_id(home, f"{timestamp}-{label}" if label else timestamp), label, sizes)
@@ -176,7 +192,7 @@ def verify(snapshot: Snapshot) -> None:
         path = snapshot.folder / name
         if not files.exists(path) or files.size(path) != size:
             raise Failure(f"{name} in snapshot {snapshot.id} is missing, or not the size that its manifest gives")
-        if copying.is_database(path):
+        if contents.is_hermes_database(name) and copying.is_database(path):
             try:
                 copying.verify(path)
             except (Failure, sqlite3.Error) as error:

@@ -1,6 +1,7 @@
 """Reports the state of `state.db`, with the next step that fits it."""
 
 import sqlite3
+from contextlib import suppress
 
 from hermes_core import files, terminal
 from hermes_core.backups import snapshots
@@ -10,16 +11,19 @@ from hermes_core.database import connections, guard, health, replacing, salvage,
 from hermes_core.database.health import State, Verdict
 from hermes_core.errors import Failure, cause
 from hermes_core.home import Home, shown
+from hermes_core.system import native
 
 
 def check(home: Home, findings: Findings) -> None:
-    if retired := _retired_holders(home):
+    if retired := guard.retired_holders(home.database):
         # Opening the file now would start a second WAL beside the one that they still write.
         terminal.fail(
             f"state.db: {len(retired)} process(es) still hold a retired WAL generation "
             f"(PID: {', '.join(map(str, retired))}) ({home.label})"
         )
-        findings.issues.append("state.db or a sidecar was deleted while in use — stop those processes first")
+        findings.issues.append(
+            "state.db or a sidecar was deleted while in use — stop those processes first, and do not kill them"
+        )
         return
     verdict = diagnose(home)
     if verdict.state is State.OK:
@@ -34,17 +38,33 @@ def check(home: Home, findings: Findings) -> None:
         _report_corrupt(home, verdict, findings)
     if not verdict.corrupt and verdict.state is not State.ABSENT:
         large_wal.check(home, findings)
+        check_writable(home, findings)
+    if verdict.state is State.OK:
+        _warn_of_reset_bug(home)
 
 
 def diagnose(home: Home) -> Verdict:
     return health.examine(home.database)
 
 
-def _retired_holders(home: Home) -> list[int]:
-    # A connection that is closing deletes its sidecars a moment before it lets go of them, so look twice.
-    first = guard.activity(home.database)
-    second = guard.activity(home.database) if first and first.retired_by else None
-    return sorted(set(first.retired_by) & set(second.retired_by)) if first and second else []
+def check_writable(home: Home, findings: Findings) -> None:
+    real = home.database.resolve()
+    for path in (real, *(connections.sidecar(real, suffix) for suffix in connections.SIDECARS), real.parent):
+        with suppress(FileNotFoundError):
+            if not native.is_writable(path, home.path):
+                terminal.fail(
+                    f"{shown(path)} is read-only, so the gateway cannot write unless it is root ({home.label})"
+                )
+                findings.issues.append(f"{path.name} is read-only — check its owner, its mode and its mount")
+
+
+def _warn_of_reset_bug(home: Home) -> None:
+    with suppress(OSError):
+        if wal.has_reset_bug() and (files.read(home.database, 19) or b"").endswith(b"\2"):
+            terminal.say(
+                f"⚠ SQLite {sqlite3.sqlite_version} has the WAL-reset bug, which in rare cases damages a file that two "
+                "processes write. It is fixed in 3.51.3, 3.50.7 and 3.44.6."
+            )
 
 
 def _report_readable(home: Home, verdict: Verdict, findings: Findings) -> None:
@@ -56,9 +76,14 @@ def _report_readable(home: Home, verdict: Verdict, findings: Findings) -> None:
 
 
 def _report_absent(home: Home, findings: Findings) -> None:
-    if wal.size(home.database) or any("state.db" in snapshot.sizes for snapshot in snapshots.stored(home)):
-        terminal.fail(f"state.db is missing ({home.label}), although this home has had one")
-        findings.issues.append(f"state.db is missing — {_restore_advice(home)}")
+    if reason := snapshots.why_missed(home):
+        terminal.fail(f"state.db is missing ({home.label}): {reason}")
+        advice = (
+            "put back what the link leads to, or remove the link"
+            if home.database.is_symlink()
+            else _restore_advice(home)
+        )
+        findings.issues.append(f"state.db is missing — {advice}")
     else:
         terminal.say(f"→ {shown(home.database)} not created yet ({home.label})")
 

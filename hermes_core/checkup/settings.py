@@ -1,6 +1,7 @@
 """Checks that what the config names is really there, and that the last update finished."""
 
 from hermes_core import config, files, terminal
+from hermes_core.backups import contents
 from hermes_core.checkup.findings import Findings
 from hermes_core.errors import Failure, cause
 from hermes_core.home import Home
@@ -23,6 +24,10 @@ def check_provider(home: Home, findings: Findings) -> None:
         findings.issues.append(
             f"Memory provider '{name}' is disabled. Run `{home.command('plugins', 'enable', name)}`."
         )
+    elif found is Found.INCOMPATIBLE:
+        findings.issues.append(
+            f"Memory provider '{name}' does not run on this version. {providers.choose_another(home)}"
+        )
     elif name and found is Found.NOWHERE:
         from hermes_core.plugins import migration
 
@@ -38,6 +43,13 @@ def status_line(home: Home, name: str | None, found: Found | None) -> str:
     return (
         f"✓ {name} provider active ({home.label})" if found.active else f"⚠ {name} plugin {found.value} ({home.label})"
     )
+
+
+def check_links(home: Home, findings: Findings) -> None:
+    for name in contents.STATE:
+        if name != "state.db" and files.is_dangling(home.path / name):
+            terminal.fail(f"{name} is a link to {(home.path / name).readlink()}, where there is nothing ({home.label})")
+            findings.issues.append(f"{name} leads nowhere — put back what the link leads to, or remove the link")
 
 
 def check_update(home: Home, findings: Findings) -> None:

@@ -4,10 +4,10 @@ import time
 from argparse import Namespace
 from pathlib import Path
 
-from hermes_core import files, terminal
+from hermes_core import files, interruptions, terminal
 from hermes_core.backups import retention, snapshots
 from hermes_core.errors import Failure, cause
-from hermes_core.home import Home, shown
+from hermes_core.home import Home, everyone, shown
 
 
 def run(home: Home, arguments: Namespace) -> int:
@@ -16,10 +16,11 @@ def run(home: Home, arguments: Namespace) -> int:
     if arguments.quick and arguments.output:
         raise Failure("--quick stores a snapshot in the home, so it takes no -o")
     snapshots.check_label(arguments.label)
+    interruptions.note("The home is unchanged, and the backup is either whole or absent.")
     if arguments.quick:
         quick(home, arguments.label)
     else:
-        _full(home.default, _archive_path(arguments.output, arguments.label))
+        _full(home.default, arguments.output, arguments.label)
     return 0
 
 
@@ -38,22 +39,29 @@ def quick(home: Home, label: str | None) -> None:
     terminal.say(f"Restore with: {home.command('snapshot', 'restore', snapshot.id)}")
 
 
-def _full(home: Home, target: Path) -> None:
+def _full(home: Home, output: str | None, label: str | None) -> None:
     from hermes_core.backups import archives
 
+    target = Path(output).expanduser().absolute() if output else Path.home()
+    if is_folder := files.is_folder(target):
+        target /= default_name(label)
+    elif target.suffix.lower() != ".zip":
+        # With the suffix added, a slip such as `-o config.yaml` cannot replace a file of the home.
+        target = target.with_name(f"{target.name}.zip")
     try:
         files.make_folder(target.parent)
-        archives.write(home, target)
+        target = archives.write(home, target, replace=not is_folder)
     except (Failure, OSError, *archives.ZIP_ERRORS) as error:
         raise Failure(f"Backup failed: {cause(error)}") from error
+    absent = [profile for profile in everyone(home.root) if not files.exists(profile.database)]
+    losses = {profile: reason for profile in absent if (reason := snapshots.why_missed(profile))}
+    for profile in absent:
+        loss = f"⚠ state.db is missing ({profile.label}): {losses.get(profile)}"
+        terminal.say(loss if profile in losses else f"→ state.db not created yet ({profile.label})")
+    if losses:
+        raise Failure(f"Backup incomplete: {target} has the rest")
     terminal.say(f"Backup complete: {target}")
 
 
-def _archive_path(output: str | None, label: str | None) -> Path:
-    path = Path(output).expanduser().absolute() if output else Path.home()
-    if not files.is_folder(path):
-        # With the suffix added, a slip such as `-o config.yaml` cannot replace a file of the home.
-        return path if path.suffix.lower() == ".zip" else path.with_name(f"{path.name}.zip")
-    stem = f"hermes-backup-{time.strftime('%Y-%m-%d-%H%M%S')}{f'-{label}' if label else ''}"
-    clashes = sum(name.startswith(stem) for name in files.names_in(path))
-    return path / (f"{stem}-{clashes + 1}.zip" if clashes else f"{stem}.zip")
+def default_name(label: str | None) -> str:
+    return f"hermes-backup-{time.strftime('%Y-%m-%d-%H%M%S')}{f'-{label}' if label else ''}.zip"

@@ -2,13 +2,14 @@
 
 from argparse import Namespace
 
-from hermes_core import config, files, terminal
+from hermes_core import config, files, interruptions, terminal
 from hermes_core.errors import Failure, cause
 from hermes_core.home import Home, shown
 from hermes_core.plugins import catalog, installed, installer, providers, sources
 
 
 def install(home: Home, arguments: Namespace) -> int:
+    interruptions.note("The plugin is either whole or absent, and its dependencies may be installed.")
     try:
         source = _source(home, arguments.source.strip())
         with installed.locked(home):
@@ -49,6 +50,7 @@ def enable(home: Home, arguments: Namespace) -> int:
 def remove(home: Home, arguments: Namespace) -> int:
     name = arguments.name
     installed.require(home, name)
+    interruptions.note("The plugin may be out of the config, and its folder still in place.")
     with installed.locked(home):
         # The config goes first. Were it left naming this provider, the next start would install it again.
         with config.editing(home) as settings:

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from hermes_core import files, terminal
-from hermes_core.backups import retention, snapshots
+from hermes_core.backups import contents, retention, snapshots
 from hermes_core.database import connections, exporting, salvage
 from hermes_core.errors import Failure, cause
 from hermes_core.home import Home, everyone
@@ -23,7 +23,7 @@ _PREVIEW = """
 
 
 def list_all(home: Home, arguments: Namespace) -> int:
-    if not files.exists(home.database):
+    if not files.exists(home.database) and not snapshots.why_missed(home):
         terminal.say("No sessions found.")
         return 0
     with _reading(home) as connection:
@@ -41,6 +41,7 @@ def export(home: Home, arguments: Namespace) -> int:
     target = Path(arguments.file).expanduser()
     _refuse_to_overwrite_state(home, target)
     try:
+        snapshots.require_current(home)
         with _reading(home) as connection, files.saving(target) as file:
             sessions, orphans = exporting.write(connection, file)
     except OSError as error:
@@ -114,7 +115,7 @@ def _reading(home: Home) -> Iterator[sqlite3.Connection]:
 def _refuse_to_overwrite_state(home: Home, target: Path) -> None:
     resolved = target.resolve()
     for one in everyone(home.root):
-        state = [one.path / name for name in snapshots.STATE]
+        state = [one.path / name for name in contents.STATE]
         state += [connections.sidecar(one.database, suffix) for suffix in connections.SIDECARS]
         linked = files.exists(target) and files.exists(one.database) and target.samefile(one.database)
         stored = resolved.is_relative_to(snapshots.folder(one).resolve())

@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 
-from hermes_core import config, documents, terminal
+from hermes_core import config, documents, interruptions, terminal
 from hermes_core.errors import Failure, cause
 from hermes_core.home import Home, shown
 
@@ -19,6 +19,7 @@ def get(home: Home, arguments: Namespace) -> int:
 
 
 def put(home: Home, arguments: Namespace) -> int:
+    interruptions.note(f"{arguments.key} has either its old value or the new one.")
     try:
         with config.editing(home) as settings:
             config.put(settings, arguments.key, config.from_argument(arguments.value))

@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 
-from hermes_core import terminal
+from hermes_core import interruptions, terminal
 from hermes_core.backups import restore, retention, snapshots
 from hermes_core.errors import Failure
 from hermes_core.home import Home
@@ -19,8 +19,9 @@ def list_all(home: Home, arguments: Namespace) -> int:
 
 
 def restore_one(home: Home, arguments: Namespace) -> int:
+    interruptions.note("Nothing was restored.")
     snapshot = snapshots.load(home, arguments.id)
-    names = restore.restorable(list(snapshot.sizes))
+    names = restore.restorable(home, snapshot.folder, list(snapshot.sizes))
     if not names:
         raise Failure(f"Snapshot {snapshot.id} has nothing to restore")
     with snapshots.locked(home):

@@ -1,21 +1,20 @@
 """`update`: lock, snapshot, fetch, stop gateways, pull, install, migrate, check, restart."""
 
-import signal
 from argparse import Namespace
 
-from hermes_core import terminal
+from hermes_core import interruptions, terminal
 from hermes_core.errors import Failure, cause
 from hermes_core.home import Home, everyone
 from hermes_core.install import checkout, environment
 from hermes_core.plugins import migration
+from hermes_core.system import owners
 from hermes_core.updating import aftercare, code, gateways, lock, restore_points
 from hermes_core.updating.journal import Journal
 
 
 def run(home: Home, arguments: Namespace) -> int:
     checkout.require(home.checkout)
-    # Told to stop, we still owe the gateways their restart.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    interruptions.note(f"The update may be unfinished. To finish it, run `{home.command('update')}`.")
     with lock.held(home.root):
         terminal.say("⚕ Updating Hermes Agent...")
         homes, journal = everyone(home.root), Journal(home.root)
@@ -24,6 +23,7 @@ def run(home: Home, arguments: Namespace) -> int:
         finally:
             restarted = gateways.restart_all(homes, journal)
             journal.close()
+            owners.hand_over_tree(home.checkout)
     if completion is None or not restarted:
         return 1
     terminal.say(completion)

@@ -1,6 +1,7 @@
 """Copies a database through SQLite, so that the copy is one moment's content, WAL included."""
 
 import sqlite3
+import stat
 from pathlib import Path
 
 from hermes_core import files, terminal
@@ -11,10 +12,18 @@ _PAGES_A_STEP = 8192
 
 
 def is_database(path: Path) -> bool:
-    """`state.db` is one whatever it holds. Call it with no connection open on the file."""
-    if path.suffix != ".db":
-        return False
-    return path.name == "state.db" or files.read(path, len(connections.MAGIC)) == connections.MAGIC
+    """By its content, but `state.db` is one whatever it holds. Call it with no connection open on the file."""
+    if path.name == "state.db":
+        return not files.is_folder(path)
+    found = files.status(path)
+    return bool(found and stat.S_ISREG(found.st_mode)) and files.read(path, len(connections.MAGIC)) == connections.MAGIC
+
+
+def is_sidecar(path: Path) -> bool:
+    main = path.name.rpartition("-")[0]
+    return (
+        path.name.endswith(connections.SIDECARS) and main not in ("", ".", "..") and is_database(path.with_name(main))
+    )
 
 
 def copy_live(source: Path, target: Path) -> None:

@@ -5,6 +5,7 @@ import sqlite3
 from typing import Any, BinaryIO
 
 from hermes_core import terminal
+from hermes_core.database import damage
 from hermes_core.errors import Failure
 
 _STRUCTURED_CONTENT = "\0json:"
@@ -22,17 +23,26 @@ def write(connection: sqlite3.Connection, file: BinaryIO) -> tuple[int, int]:
     connection.text_factory = lambda data: data.decode(errors="surrogateescape")
     sessions = newest_first(connection)
     (total,) = connection.execute("SELECT count(*) FROM messages NOT INDEXED").fetchone()
+    shares_prompts = "system_prompts" in damage.tables(connection)
     connection.row_factory = sqlite3.Row
     written = 0
     for done, (rowid, last_active) in enumerate(sessions):
         terminal.progress("Exporting", done, len(sessions))
         session = dict(connection.execute("SELECT * FROM sessions WHERE rowid = ?", [rowid]).fetchone())
+        if shares_prompts:
+            session |= _shared_prompt(connection, session)
         file.write(_json(session | {"last_active": last_active, "messages": []}).removesuffix(b"]}"))
         written += _write_messages(connection, session["id"], file)
         file.write(b"]}\n")
     if written != total and total - written != _count_orphans(connection):
         raise Failure("the index of messages disagrees with their table")
     return len(sessions), total - written
+
+
+def _shared_prompt(connection: sqlite3.Connection, session: dict[str, Any]) -> dict[str, Any]:
+    """Since 0.20, Hermes stores each prompt once, and a session has only its hash."""
+    query = "SELECT prompt AS system_prompt FROM system_prompts WHERE hash = ?"
+    return dict(connection.execute(query, [session.get("system_prompt_hash")]).fetchone() or {})
 
 
 def _write_messages(connection: sqlite3.Connection, session_id: str, file: BinaryIO) -> int:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from hermes_core import files, patience
 from hermes_core.database import connections
 from hermes_core.errors import Failure, cause
-from hermes_core.system import holders, locks
+from hermes_core.system import holders, locks, native
 
 
 class Busy(Failure):
@@ -36,6 +36,16 @@ def activity(path: Path) -> Activity | None:
     except OSError as error:
         return Activity(f"{path.name} cannot be inspected: {cause(error)}")
     return None
+
+
+def retired_holders(path: Path) -> list[int]:
+    """Those whose latest rows may be in a file that has lost its name. Call it with no connection open."""
+    if not native.sees_deleted_files:
+        return []
+    # A connection that is closing deletes its sidecars a moment before it lets go of them, so look twice.
+    first = activity(path)
+    second = activity(path) if first and first.retired_by else None
+    return sorted(set(first.retired_by) & set(second.retired_by)) if first and second else []
 
 
 def is_locked(path: Path) -> bool:

@@ -33,6 +33,10 @@ class Verdict(NamedTuple):
         return self.state in (State.LOCKED, State.UNREADABLE)
 
     @property
+    def damaged(self) -> bool:
+        return self.corrupt or self.state is State.INDEX_DAMAGE
+
+    @property
     def corrupt(self) -> bool:
         """Rows are out of reach. A damaged index is not this: it can be rebuilt."""
         return self.state in (State.TABLE_DAMAGE, State.BAD_HEADER, State.EMPTY)

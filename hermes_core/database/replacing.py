@@ -1,9 +1,10 @@
 """Puts other content in the place of a live database.
 
 Renaming over a database strands whoever has it open, and an old WAL would be replayed over the new file. So the
-pages go through SQLite, under the exclusive guard. Only a file that no connection can open is swapped.
+pages go through SQLite, under the exclusive guard. Only a file that no connection can write is swapped.
 """
 
+import os
 import sqlite3
 import time
 from collections.abc import Iterator
@@ -24,7 +25,7 @@ class Claim(NamedTuple):
     path: Path
     state: State
     owner: sqlite3.Connection | None = None
-    """None if the file is absent, or too damaged to open."""
+    """None if the file is absent, read-only, or too damaged to open."""
     raw: BinaryIO | None = None
     """Opened before `owner` and closed after it, since closing it drops the lock."""
 
@@ -38,7 +39,7 @@ def claiming(path: Path) -> Iterator[Claim]:
         raise guard.Busy(f"{path.name} cannot be read just now: {verdict.detail}")
     with ExitStack() as stack:
         raw = owner = None
-        if verdict.state in (State.OK, State.INDEX_DAMAGE, State.TABLE_DAMAGE):
+        if verdict.state in (State.OK, State.INDEX_DAMAGE, State.TABLE_DAMAGE) and os.access(path, os.W_OK):
             raw = stack.enter_context(files.open_to_read(path))
             try:
                 owner = stack.enter_context(guard.owning(path))
@@ -55,7 +56,7 @@ def set_aside(claim: Claim) -> Path | None:
     parts = [suffix for suffix in ("-wal", "-journal", "") if files.exists(Path(f"{claim.path}{suffix}"))]
     if not parts:
         return None
-    kept = _unused_name(claim.path)
+    kept = files.unused(Path(f"{claim.path}.damaged-{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}"))
     for suffix in parts:
         with files.partial(kept) as draft, ExitStack() as stack:
             already_open = None if suffix else claim.raw
@@ -106,13 +107,11 @@ def _swap(claim: Claim, source: Path) -> None:
         guard.require_quiet(claim.path)
         if claim.state in (State.ABSENT, State.EMPTY) and files.size(claim.path):
             raise guard.Busy(f"another process has just created {claim.path.name}")
-        for suffix in connections.SIDECARS:
-            files.remove(connections.sidecar(claim.path, suffix))
-        syncing.sync_folder(claim.path.parent)
+        remove_sidecars(claim.path)
         (files.rename_to_new if claim.state is State.ABSENT else files.rename)(draft, claim.path)
 
 
-def _unused_name(path: Path) -> Path:
-    stem = f"{path.name}.damaged-{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}"
-    earlier = sum(name.startswith(stem) for name in files.names_in(path.parent))
-    return path.with_name(f"{stem}-{earlier + 1}" if earlier else stem)
+def remove_sidecars(database: Path) -> None:
+    for suffix in connections.SIDECARS:
+        files.remove(connections.sidecar(database, suffix))
+    syncing.sync_folder(database.resolve().parent)

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from hermes_core import files
-from hermes_core.database import connections
+from hermes_core.database import connections, wal
 from hermes_core.system import syncing
 
 VERSION = 11
@@ -27,7 +27,8 @@ def create(path: Path) -> None:
     with files.partial(path) as draft:
         with connections.creating(draft) as connection:
             search = _search("messages_fts", "content") + _search("messages_fts_trigram", "content, tokenize='trigram'")
-            connection.executescript(f"BEGIN; {_tables()} {search} COMMIT; PRAGMA journal_mode=WAL")
+            mode = "DELETE" if wal.has_reset_bug() else "WAL"
+            connection.executescript(f"BEGIN; {_tables()} {search} COMMIT; PRAGMA journal_mode={mode}")
         syncing.sync_file(draft)
         files.rename_to_new(draft, path)
 

@@ -9,6 +9,16 @@ from hermes_core.errors import Failure
 
 NOTICE_BYTES = 10 << 20
 LARGE_BYTES = 50 << 20
+_RESET_BUG_FIXED = (3, 51, 3)
+_RESET_BUG_BACKPORTS = ((3, 44, 6), (3, 50, 7))
+
+
+def has_reset_bug() -> bool:
+    """A commit that races another connection's checkpoint can damage a file: sqlite.org/wal.html#walresetbug."""
+    version = sqlite3.sqlite_version_info
+    return version < _RESET_BUG_FIXED and not any(
+        version[:2] == fix[:2] and version >= fix for fix in _RESET_BUG_BACKPORTS
+    )
 
 
 def size(database: Path) -> int:
@@ -17,18 +27,25 @@ def size(database: Path) -> int:
 
 def merge_and_truncate(owner: sqlite3.Connection, database: Path) -> None:
     """A passive checkpoint may merge nothing and never shrinks the file, yet raises no error."""
-    if size(database):
-        _retire_frames(owner)
-    blocked, _, _ = owner.execute("PRAGMA main.wal_checkpoint(TRUNCATE)").fetchone()
-    if blocked or size(database):
+    if not merge(owner, has_older_commits=bool(size(database))) or size(database):
         raise Failure(f"the WAL of {database.name} could not be emptied")
 
 
-def _retire_frames(owner: sqlite3.Connection) -> None:
-    """A power cut can stop a truncation half way, and the frames that are left would then undo the later ones.
+def merge(connection: sqlite3.Connection, *, has_older_commits: bool) -> bool:
+    """Whether every commit is now in the database's own file. The WAL is emptied too, unless somebody reads it."""
+    if has_older_commits:
+        # A power cut can stop a truncation half way, and the commits that are left would then undo the later ones.
+        # The first write after a full checkpoint gives the WAL a new salt, which voids them all.
+        blocked, frames, merged = connection.execute("PRAGMA main.wal_checkpoint(RESTART)").fetchone()
+        if blocked:
+            return bool(0 <= frames == merged)
+        _write_nothing_new(connection)
+    blocked, frames, merged = connection.execute("PRAGMA main.wal_checkpoint(TRUNCATE)").fetchone()
+    return bool(not blocked or 0 <= frames == merged)
 
-    The first write after a full checkpoint gives the WAL a new salt, which voids them all. This one changes no value.
-    """
-    owner.execute("PRAGMA main.wal_checkpoint(RESTART)").fetchall()
-    (version,) = owner.execute("PRAGMA main.user_version").fetchone()
-    owner.execute(f"PRAGMA main.user_version = {version}")
+
+def _write_nothing_new(connection: sqlite3.Connection) -> None:
+    with connection:
+        connection.execute("BEGIN IMMEDIATE")
+        (version,) = connection.execute("PRAGMA main.user_version").fetchone()
+        connection.execute(f"PRAGMA main.user_version = {version}")

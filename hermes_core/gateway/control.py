@@ -12,10 +12,11 @@ from hermes_core.errors import Failure
 from hermes_core.gateway import records
 from hermes_core.gateway.records import Gateway
 from hermes_core.home import Home
-from hermes_core.system import native, processes
+from hermes_core.system import native, owners, processes
 
 STOP_SECONDS = 10
 START_SECONDS = 40
+SUPERVISOR_SECONDS = 8  # The unit that Hermes installs for systemd waits 5.
 
 
 class Launch(NamedTuple):
@@ -61,6 +62,17 @@ def start(home: Home, launch: Launch | None) -> int:
     return pid or child.pid
 
 
+def await_start(home: Home) -> int | None:
+    """The pid of a gateway that somebody else starts soon, once it is ready."""
+    if not any(records.find(home) for _ in patience.attempts(SUPERVISOR_SECONDS)):
+        return None
+    for _ in patience.attempts(START_SECONDS):
+        gateway, state = records.find(home), records.read(home, "gateway_state.json")
+        if gateway and gateway.pid and (state.get("pid"), state.get("gateway_state")) == (gateway.pid, "running"):
+            return gateway.pid
+    raise Failure("another process started one, which did not come up")
+
+
 def is_alive(home: Home, child: subprocess.Popen[bytes], ready: bool) -> bool:
     return ready and child.poll() is None and records.find(home) is not None
 
@@ -83,6 +95,7 @@ def _start_with_pipe(home: Home) -> tuple[subprocess.Popen[bytes], int | None]:
 def _spawn(home: Home, launch: Launch, *descriptors: int) -> subprocess.Popen[bytes]:
     files.make_folder(home.path / "logs")
     with patience.retry(lambda: (home.path / "logs/gateway.log").open("ab")) as log:
+        owners.hand_over(home.path / "logs/gateway.log")
         return subprocess.Popen(
             launch.command,
             cwd=launch.folder,

@@ -52,22 +52,45 @@ def read(path: Path) -> Message | None:
     return Message(*(fields[key] for key in Message._fields))
 
 
-def acknowledge(home: Home, path: Path, message: Message, row: int) -> None:
-    """Only after the commit. The message leaves the inbox last, so a crash means a second delivery, not none."""
+def acknowledge(home: Home, path: Path, message: Message, row: int, *, merged: bool) -> None:
+    """Only after the commit. The message leaves the inbox last, so a crash means a second delivery, not none.
+
+    While its row is only in the WAL, its file is kept, to be delivered again if that WAL is lost.
+    """
     draft = folder(home, ".ack")
     with files.create(draft) as file:
         file.write(json.dumps({"format": FORMAT, "id": message.id, "message_row": row}).encode())
         file.flush()
         syncing.sync_open_file(file.fileno())
     files.rename(draft, folder(home, "acks") / path.name)
-    files.remove(path)
+    if merged:
+        forget_unmerged(home)
+        files.remove(path)
+    else:
+        _move(path, folder(home, "unmerged"))
+
+
+def forget_unmerged(home: Home) -> None:
+    if names := files.names_in(folder(home, "unmerged")):
+        for name in names:
+            files.remove(folder(home, "unmerged") / name)
+        syncing.sync_folder(folder(home, "unmerged"))
+
+
+def requeue_unmerged(home: Home) -> int:
+    """Returns how many there were. One whose row is still in the database is not stored again."""
+    names = files.names_in(folder(home, "unmerged"))
+    for name in names:
+        _move(folder(home, "unmerged") / name, folder(home))
+    return len(names)
 
 
 def reject(home: Home, path: Path) -> Path:
-    rejected = folder(home, "rejected")
-    files.make_folder(rejected)
-    kept = rejected / path.name
-    while files.exists(kept):
-        kept = kept.with_name(f"{kept.name}~")
-    files.rename(path, kept)
-    return kept
+    return _move(path, folder(home, "rejected"))
+
+
+def _move(path: Path, destination: Path) -> Path:
+    files.make_folder(destination)
+    moved = next(name for name in files.numbered(destination / path.name, path.suffix) if not files.exists(name))
+    files.rename(path, moved)
+    return moved

@@ -42,19 +42,27 @@ class Server:
                 emptied = self._drain()
                 watch.wait(None if emptied else RETRY_SECONDS)
         finally:
-            self._close()
+            self._leave()
 
     def _request_stop(self, *_: object) -> None:
         self._stopping = True
 
     def _open(self) -> Store:
-        self._store = self._store or Store(self._home.database)
+        if self._store is None:
+            inbox.requeue_unmerged(self._home)  # Nobody has been watching the WAL.
+            self._store = Store(self._home.database)
         return self._store
 
-    def _close(self) -> None:
-        if self._store:
-            self._store.close()
-        self._store = None
+    def _close(self) -> bool:
+        """Whether a store was open, with its files in place."""
+        store, self._store = self._store, None
+        return store is not None and store.close()
+
+    def _leave(self) -> None:
+        if self._close():
+            inbox.forget_unmerged(self._home)
+        elif count := inbox.requeue_unmerged(self._home):
+            raise Failure(f"{count} acknowledged message(s) may have been lost with the WAL, and will be saved again")
 
     def _drain(self) -> bool:
         """False if a message has to wait. Those behind it wait too, so that their order is kept."""
@@ -80,7 +88,9 @@ class Server:
             terminal.fail(f"Message rejected: {error}. It is kept as {inbox.reject(self._home, path)}")
             return
         if message:
-            inbox.acknowledge(self._home, path, message, self._open().append(message))
+            store = self._open()
+            row = store.append(message)
+            inbox.acknowledge(self._home, path, message, row, merged=store.merge())
 
     def _complain(self, line: str) -> None:
         if line != self._last_complaint:

@@ -1,5 +1,6 @@
 """The git checkout of Hermes."""
 
+import os
 from pathlib import Path
 
 from hermes_core import files, terminal
@@ -36,7 +37,6 @@ def head(checkout: Path) -> str:
 
 
 def require_untouched(checkout: Path) -> None:
-    """With no work of the user's in the checkout, a rollback cannot destroy any."""
     lines = children.git(checkout, "status", "--porcelain=v2", "--branch", "--untracked-files=no").splitlines()
     git = native.shell_line(["git", "-C", str(checkout)])
     if f"# branch.head {BRANCH}" not in lines:
@@ -46,11 +46,7 @@ def require_untouched(checkout: Path) -> None:
 
 
 def pull(checkout: Path) -> None:
-    children.git(checkout, "merge", "--quiet", "--ff-only", UPSTREAM)
-
-
-def move_to(checkout: Path, commit: str) -> None:
-    children.git(checkout, "reset", "--quiet", "--hard", commit)
+    children.git(checkout, "merge", "--quiet", "--ff-only", "--no-overwrite-ignore", UPSTREAM)
 
 
 def clear_abandoned_locks(checkout: Path) -> None:
@@ -61,6 +57,10 @@ def clear_abandoned_locks(checkout: Path) -> None:
 
 def stash_leftovers(checkout: Path) -> None:
     """Half a pull looks like local changes. The user may have added some since, so they are kept, not reset."""
+    # A stash would not save a file that is marked assume-unchanged, and would reset it all the same.
+    listed = children.git_bytes(checkout, "ls-files", "-v", "-z").split(b"\0")
+    if hidden := [os.fsdecode(entry[2:]) for entry in listed if entry[:1].islower()]:
+        children.git_bytes(checkout, "update-index", "--no-assume-unchanged", "-z", "--stdin", paths=hidden)
     if children.git(checkout, "status", "--porcelain"):
         identity = ["-c", "user.name=hermes-core", "-c", "user.email=hermes-core@localhost"]
         children.git(checkout, *identity, "stash", "push", "--include-untracked", "-m", "left by an interrupted update")

@@ -8,7 +8,7 @@ from typing import Any
 
 from hermes_core import documents, files
 from hermes_core.errors import Failure
-from hermes_core.system import native, syncing
+from hermes_core.system import native, owners, syncing
 
 _CLOCK_SLACK_SECONDS = 2  # File systems keep time more coarsely than the clock.
 _PIN = re.compile(r"([\w.-]+)\s*(?:\[.*\])?\s*==\s*([\d.]+)")
@@ -23,19 +23,14 @@ class Conflict(Failure):
 
 
 def project(checkout: Path) -> dict[str, Any]:
-    import tomllib
-
     path = checkout / "pyproject.toml"
-    text = documents.read_text(path, documents.YAML_BYTES_MAX)
-    if text is None:
+    document = documents.read_toml(path)
+    if document is None:
         raise Failure(f"{path} is missing")
-    try:
-        return dict(tomllib.loads(text.removeprefix("\ufeff"))["project"])
-    except KeyError:
+    if not isinstance(document.get("project"), dict):
         # An empty file, as a power cut leaves one, must not pass for a project that needs nothing.
-        raise Failure(f"{path} has no [project] table; restore it with git, or clone the checkout again") from None
-    except (ValueError, TypeError, RecursionError) as error:
-        raise Failure(f"{path} is not valid: {error}") from None
+        raise Failure(f"{path} has no [project] table; restore it with git, or clone the checkout again")
+    return dict(document["project"])
 
 
 def version(checkout: Path) -> str:
@@ -76,6 +71,8 @@ def install(checkout: Path, extra: list[str], *, afresh: bool = False) -> None:
             if extra and _CONFLICT.search(str(error)):
                 raise Conflict(str(error)) from error
             raise
+        finally:
+            owners.hand_over_tree(venv)
     if unmet := unmet_pins(checkout):
         raise Failure(f"uv reported success, but {', '.join(unmet)} is not installed")
     _sync_changes(venv, began)

@@ -1,9 +1,11 @@
 """The plugin catalog and its kill list: the files in the checkout, and Hermes's cache of the published copy."""
 
 import re
+from datetime import datetime
+from pathlib import Path
 from typing import Any
 
-from hermes_core import documents
+from hermes_core import documents, files
 from hermes_core.errors import Failure
 from hermes_core.home import Home
 from hermes_core.plugins import sources
@@ -20,10 +22,14 @@ def find(home: Home, name: str) -> Source | None:
     """None only if the catalog was read and has no such entry."""
     if not NAME.fullmatch(name) or name == "removed":
         return None
-    for entry in _items(_published(home), "entries", "the cached catalog"):
-        if entry.get("name") == name:
-            return _source(entry, name, "the cached catalog")
-    path = home.checkout / "plugin-catalog" / f"{name}.yaml"
+    published, path = _published(home), home.checkout / "plugin-catalog" / f"{name}.yaml"
+    cached = next(
+        (each for each in _items(published, "entries", "the cached catalog") if each.get("name") == name), None
+    )
+    # An update may bring an entry, or a pin, that the cache is too old to have.
+    shipped_at = found.st_mtime if (found := files.status(path)) else None
+    if cached and (shipped_at is None or shipped_at <= _published_at(home, published)):
+        return _source(cached, name, "the cached catalog")
     shipped = documents.read_yaml(path)
     return None if shipped is None else _source(shipped, name, str(path))
 
@@ -41,8 +47,20 @@ def refuse_if_removed(home: Home, name: str, url: str = "") -> None:
             )
 
 
+def _cache(home: Home) -> Path:
+    return home.path / "cache" / "plugin-catalog.json"
+
+
 def _published(home: Home) -> dict[str, Any]:
-    return documents.read_json(home.path / "cache" / "plugin-catalog.json") or {}
+    return documents.read_json(_cache(home)) or {}
+
+
+def _published_at(home: Home, published: dict[str, Any]) -> float:
+    """A copy that was fetched just now may have been generated long before."""
+    try:
+        return datetime.fromisoformat(str(published.get("generated_at"))).timestamp()
+    except ValueError:
+        return _cache(home).stat().st_mtime
 
 
 def _items(document: dict[str, Any], key: str, where: str) -> list[dict[str, Any]]:
@@ -64,4 +82,6 @@ def _source(entry: dict[str, Any], name: str, where: str) -> Source:
         raise Failure(f"{where}: 'sha' must be a commit of 40 hex digits")
     subdir = str(entry.get("subdir") or "")
     subdir = "" if subdir in ("null", "~") else sources.checked_subdir(subdir)
-    return Source(repo, subdir, sha, name, str(entry.get("tier") or "community"))
+    return Source(
+        repo, subdir, sha, name, str(entry.get("tier") or "community"), str(entry.get("requires_hermes") or "")
+    )

@@ -40,13 +40,6 @@ def manifest(plugin: Path) -> dict[str, Any]:
     return documents.read_yaml(plugin / "plugin.yaml") or {}
 
 
-def dependencies(plugin: Path) -> list[str]:
-    wanted = manifest(plugin).get("pip_dependencies") or []
-    if not isinstance(wanted, list) or not all(isinstance(one, str) and one[:1].isalnum() for one in wanted):
-        raise Failure("pip_dependencies in plugin.yaml must be a list of requirements")
-    return wanted
-
-
 def origins(home: Home) -> dict[str, Any]:
     return documents.read_json(folder(home) / ".install-metadata.json") or {}
 
@@ -59,16 +52,13 @@ def record_origin(home: Home, name: str, origin: dict[str, Any] | None) -> None:
 def enable(home: Home, name: str) -> None:
     with config.editing(home) as settings:
         unlist(settings, "plugins.disabled", name)
-        enabled = config.get_list(settings, "plugins.enabled")
-        if name not in enabled:
-            enabled.append(name)
-            config.put(settings, "plugins.enabled", enabled)
+        if name not in config.get_list(settings, "plugins.enabled"):
+            config.list_to_edit(settings, "plugins.enabled").append(name)
 
 
 def unlist(settings: config.Settings, key: str, name: str) -> None:
-    listed = config.get_list(settings, key)
-    while name in listed:
-        listed.remove(name)
+    while name in config.get_list(settings, key):
+        config.list_to_edit(settings, key).remove(name)
 
 
 def retire(home: Home, name: str) -> Path:

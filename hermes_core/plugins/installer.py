@@ -8,16 +8,15 @@ from hermes_core import files, terminal
 from hermes_core.errors import Failure
 from hermes_core.home import Home, shown
 from hermes_core.install import children, environment
-from hermes_core.plugins import catalog, installed, sources
+from hermes_core.plugins import catalog, installed, needs, sources
 from hermes_core.plugins.sources import Source
-from hermes_core.system import native
-
-MANIFEST_VERSION = 1
+from hermes_core.system import native, owners
 
 
 def install(home: Home, source: Source, *, enable: bool = True, force: bool = False) -> str:
     """Returns the plugin's name. Call it holding `installed.locked`."""
     catalog.refuse_if_removed(home, source.catalog_name or source.fallback_name, source.url)
+    needs.require_hermes(home, source.requires_hermes)
     with files.partial(installed.folder(home) / "install") as stage:
         revision = _download(source, stage / "clone")
         plugin = _plugin_folder(stage / "clone", source.subdir)
@@ -26,7 +25,9 @@ def install(home: Home, source: Source, *, enable: bool = True, force: bool = Fa
         target = installed.folder(home) / name
         if files.exists(target) and not force:
             raise Failure(f"Plugin '{name}' already exists in {shown(target)}; --force replaces it")
+        needs.require_compatible(home, plugin)
         _install_dependencies(home, plugin)
+        owners.hand_over_tree(stage)
         files.sync_tree(plugin)
         installed.record_origin(home, name, _origin(source, revision))
         if enable:
@@ -40,7 +41,7 @@ def install(home: Home, source: Source, *, enable: bool = True, force: bool = Fa
 
 def _download(source: Source, clone: Path) -> str:
     terminal.progress(f"Cloning {source.url}")
-    clone.mkdir(parents=True)
+    files.make_folder(clone, synced=False)
     children.git(clone, "init", "--quiet", "--template=")
     children.git(clone, "fetch", "--quiet", "--depth=1", "--", source.url, source.revision)
     children.git(clone, "checkout", "--quiet", "--detach", "FETCH_HEAD")
@@ -68,10 +69,6 @@ def _plugin_folder(clone: Path, subdir: str) -> Path:
 
 def _name(plugin: Path, source: Source) -> str:
     manifest = installed.manifest(plugin)
-    if str(manifest.get("manifest_version", MANIFEST_VERSION)) != str(MANIFEST_VERSION):
-        raise Failure(
-            f"plugin.yaml has manifest_version {manifest['manifest_version']}; only {MANIFEST_VERSION} is known"
-        )
     # The config refers to a catalog plugin by its catalog name.
     name = source.catalog_name or str(manifest.get("name") or source.fallback_name)
     if not sources.NAME.fullmatch(name):
@@ -80,7 +77,7 @@ def _name(plugin: Path, source: Source) -> str:
 
 
 def _install_dependencies(home: Home, plugin: Path) -> None:
-    wanted = installed.dependencies(plugin)
+    wanted = needs.dependencies(plugin)
     if wanted and not files.is_folder(home.checkout):
         raise Failure(f"it needs {', '.join(wanted)}, and there is no checkout at {home.checkout} to install into")
     if wanted:

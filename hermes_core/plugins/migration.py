@@ -6,7 +6,7 @@ from hermes_core import config, files, terminal
 from hermes_core.errors import cause
 from hermes_core.home import Home
 from hermes_core.install import environment
-from hermes_core.plugins import catalog, installed, providers
+from hermes_core.plugins import catalog, installed, needs, providers
 from hermes_core.plugins.providers import Found
 
 _attempted: set[tuple[Path, str]] = set()
@@ -17,8 +17,11 @@ def migrate(home: Home) -> None:
     try:
         settings = config.load(home)
         name = providers.configured(settings)
-        if name and providers.locate(home, name, settings) is Found.NOWHERE and is_first_attempt(home, name):
+        found = providers.locate(home, name, settings) if name else None
+        if name and found is Found.NOWHERE and is_first_attempt(home, name):
             report(home, _bring_back(home, name, settings))
+        elif found is Found.INCOMPATIBLE:
+            report(home, f"⚠ Memory provider '{name}' does not run on this version. {providers.choose_another(home)}")
     except Exception as error:
         report(home, f"⚠ The memory provider could not be checked: {cause(error)}.")
 
@@ -38,6 +41,7 @@ def obstacle(home: Home, name: str) -> str | None:
     try:
         source = catalog.find(home, name)
         catalog.refuse_if_removed(home, name, source.url if source else "")
+        needs.require_hermes(home, source.requires_hermes if source else "")
     except Exception as error:
         advice = _run_install(home, name) if isinstance(error, OSError) else providers.choose_another(home)
         return f"moved out of core and could not be installed automatically: {cause(error)}. {advice}"
@@ -65,7 +69,7 @@ def _bring_back(home: Home, name: str, settings: config.Settings) -> str:
         _install(home, name)
     except Exception as error:
         failure = f"moved out of core and could not be installed automatically: {cause(error)}"
-        hopeless = isinstance(error, catalog.Blocked | environment.Conflict)
+        hopeless = isinstance(error, catalog.Blocked | environment.Conflict | needs.Incompatible)
         return f"⚠ {subject} {failure}. {providers.choose_another(home) if hopeless else _run_install(home, name)}"
     if not providers.is_provider(installed.folder(home) / name):
         return f"⚠ {subject} is not provided by the catalog's plugin of that name. {providers.choose_another(home)}"

@@ -7,7 +7,7 @@ from hermes_core import config, files
 from hermes_core.errors import Failure
 from hermes_core.home import Home
 from hermes_core.install import environment
-from hermes_core.plugins import sources
+from hermes_core.plugins import needs, sources
 
 _BUILT_IN = {"", "default", "builtin", "built-in", "none"}
 _ENTRY_POINT_GROUP = "hermes_agent.memory_providers"
@@ -19,6 +19,7 @@ class Found(Enum):
     USER = "user plugin"
     ENTRY_POINT = "entry point"
     DISABLED = "disabled"
+    INCOMPATIBLE = "needs another version of Hermes"
     NOWHERE = "not found"
     UNKNOWN = "cannot be looked up"
 
@@ -44,6 +45,10 @@ def locate(home: Home, name: str, settings: config.Settings) -> Found:
     if files.exists(home.checkout / "plugins" / "memory" / name / "__init__.py"):
         return Found.BUNDLED
     if is_provider(home.path / "plugins" / name):
+        try:
+            needs.require_compatible(home, home.path / "plugins" / name)
+        except needs.Incompatible:
+            return Found.INCOMPATIBLE
         return Found.USER
     if any(_declares(folder, name) for folder in environment.distributions(home.checkout)):
         return Found.ENTRY_POINT

@@ -18,6 +18,7 @@ class Source(NamedTuple):
     revision: str = "HEAD"
     catalog_name: str | None = None
     tier: str = "community"
+    requires_hermes: str = ""
 
     @property
     def fallback_name(self) -> str:

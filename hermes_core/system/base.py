@@ -30,6 +30,8 @@ class System(ABC):
     detached: dict[str, Any]
     """What `Popen` needs for a child that outlives the terminal."""
     passes_descriptors: bool
+    sees_deleted_files = False
+    """Whether `holders` can find a process that has a deleted file open."""
     venv_python: str
 
     @abstractmethod
@@ -80,6 +82,17 @@ class System(ABC):
 
     @abstractmethod
     def keep_owner(self, draft: Path, old: os.stat_result) -> None: ...
+
+    def other_owner(self, home: Path) -> int | None:
+        """The home's owner, if that is another user and we can give files away."""
+        return None
+
+    def give(self, path: Path, folder: os.stat_result) -> None:
+        raise NotImplementedError
+
+    def is_writable(self, path: Path, home: Path) -> bool:
+        """For the home's owner, without the powers of an administrator."""
+        return os.access(path, os.W_OK)
 
     @abstractmethod
     def remove_tree(self, folder: Path) -> None: ...

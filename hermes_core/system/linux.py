@@ -21,6 +21,8 @@ _OUT_OF_SIGHT = (FileNotFoundError, ProcessLookupError, PermissionError)
 
 
 class Linux(Posix):
+    sees_deleted_files = True
+
     def range_owner(self, descriptor: int) -> int | None:
         import fcntl
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from hermes_core import patience
-from hermes_core.system import native
+from hermes_core.system import native, owners
 
 
 class Taken(Exception):
@@ -70,6 +70,7 @@ def _acquire(path: Path, kind: Callable[[int], None]) -> int:
         try:
             kind(descriptor)
             if os.fstat(descriptor).st_nlink:
+                owners.hand_over(path)
                 return descriptor
         except BaseException:
             os.close(descriptor)

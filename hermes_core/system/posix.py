@@ -4,6 +4,7 @@ import os
 import shlex
 import shutil
 import signal
+import stat
 from collections.abc import Callable
 from pathlib import Path
 
@@ -68,6 +69,24 @@ class Posix(System):
     def keep_owner(self, draft: Path, old: os.stat_result) -> None:
         if os.geteuid() == 0 and (old.st_uid, old.st_gid) != (0, os.getegid()):
             os.chown(draft, old.st_uid, old.st_gid)
+
+    def other_owner(self, home: Path) -> int | None:
+        if os.geteuid() != 0:
+            return None
+        # A home that is yet to be made belongs to whoever has the folder above.
+        return next(path for path in (home, *home.parents) if os.path.exists(path)).stat().st_uid or None
+
+    def give(self, path: Path, folder: os.stat_result) -> None:
+        found = path.lstat()
+        # A second hard link may be to a file of root's that is none of the user's business.
+        if found.st_uid == 0 and (stat.S_ISDIR(found.st_mode) or found.st_nlink == 1):
+            os.lchown(path, folder.st_uid, folder.st_gid)
+
+    def is_writable(self, path: Path, home: Path) -> bool:
+        found, owner = path.stat(), home.stat()
+        is_theirs = owner.st_uid in (0, found.st_uid)
+        bit = stat.S_IWUSR if is_theirs else stat.S_IWGRP if found.st_gid == owner.st_gid else stat.S_IWOTH
+        return os.access(path, os.W_OK) and (os.geteuid() != 0 or bool(found.st_mode & bit))
 
     def remove_tree(self, folder: Path) -> None:
         shutil.rmtree(folder)

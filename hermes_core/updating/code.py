@@ -1,12 +1,14 @@
 """Brings the checkout and its environment up to date, or back to where they were."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from hermes_core import terminal
 from hermes_core.errors import Failure, cause
 from hermes_core.home import Home
-from hermes_core.install import checkout, children, environment
-from hermes_core.plugins import installed
+from hermes_core.install import checkout, environment
+from hermes_core.install.pulls import Pull
+from hermes_core.plugins import installed, needs
 from hermes_core.updating import gateways
 from hermes_core.updating.journal import Journal
 
@@ -23,20 +25,24 @@ def bring_up_to_date(homes: list[Home], journal: Journal) -> str | None:
     if not commits and not environment_is_behind(folder, journal):
         return None
     old_version, torn = environment.version(folder), journal.installing
+    pull = None
     if commits:
         terminal.say(f"→ Found {commits} new commit(s)")
         checkout.require_untouched(folder)
+        pull = Pull(folder)
+        pull.require_clear_way()
     for home in homes:
         gateways.stop(home, journal)
-    start = checkout.head(folder)
+    journal.changed_code = True
     try:
-        if commits:
-            _pull(folder, start, journal)
+        if pull:
+            _pull(pull, journal)
         _install(folder, journal, afresh=torn)
     except (Failure, OSError) as error:
         terminal.fail(f"Update failed: {cause(error)}")
-        if commits:
-            roll_back(folder, start, journal, torn=torn)
+        if pull:
+            roll_back(pull, journal, torn=torn)
+            checkout.require_untouched(folder)  # An edit made meanwhile would stop the next attempt.
         raise Failure(
             f"The update is not installed. When the cause is fixed, run `{homes[0].command('update')}`."
         ) from error
@@ -52,12 +58,15 @@ def environment_is_behind(folder: Path, journal: Journal) -> bool:
     return journal.installing or bool(environment.unmet_pins(folder))
 
 
-def roll_back(folder: Path, commit: str, journal: Journal, *, torn: bool) -> None:
-    checkout.move_to(folder, commit)
+def roll_back(pull: Pull, journal: Journal, *, torn: bool) -> None:
+    journal.pulling_from = pull.start
+    with suppress(OSError):  # A full disk is one reason to be here.
+        journal.save()
+    unchanged = pull.undo()
     journal.pulling_from = None
-    if not torn and not environment.unmet_pins(folder):
+    if not torn and not environment.unmet_pins(pull.folder):
         journal.installing = False
-        terminal.say("✓ Rollback complete — your install is unchanged.")
+        terminal.say("✓ Rollback complete — your install is unchanged." if unchanged else "→ The code is rolled back.")
 
 
 def _recover(folder: Path, journal: Journal) -> None:
@@ -68,14 +77,11 @@ def _recover(folder: Path, journal: Journal) -> None:
         journal.pulling_from = None
 
 
-def _pull(folder: Path, start: str, journal: Journal) -> None:
+def _pull(pull: Pull, journal: Journal) -> None:
     terminal.say("→ Pulling updates...")
-    journal.pulling_from, journal.installing = start, True
+    journal.pulling_from, journal.installing = pull.start, True
     journal.save()
-    checkout.pull(folder)
-    # Git can exit 0 after failing to write or remove a file.
-    if children.git(folder, "ls-files", "--modified"):
-        raise Failure("git did not write all of the new files")
+    pull.perform()
     journal.pulling_from = None
 
 
@@ -91,7 +97,7 @@ def _install(folder: Path, journal: Journal, *, afresh: bool) -> None:
 def _reinstall_plugin_dependencies(home: Home) -> None:
     for name in installed.names(home):
         try:
-            if wanted := installed.dependencies(installed.folder(home) / name):
+            if wanted := needs.dependencies(installed.folder(home) / name):
                 environment.install(home.checkout, wanted)
         except (Failure, OSError) as error:
             terminal.say(f"⚠ The dependencies of plugin '{name}' were not updated ({home.label}): {cause(error)}")

@@ -18,23 +18,28 @@ def stop(home: Home, journal: Journal) -> None:
 
 def restart_all(homes: list[Home], journal: Journal) -> bool:
     """True if no restart is still owed."""
-    owed, journal.stopped = journal.stopped, {}
-    for home in (home for home in homes if home.profile in owed):
+    failed = False
+    for home in homes:
         try:
-            restart(home, owed[home.profile])
+            if home.profile in journal.stopped or (journal.changed_code and records.find(home)):
+                restart(home, journal)
+            journal.stopped.pop(home.profile, None)
         except (Failure, OSError) as error:
-            journal.stopped[home.profile] = owed[home.profile]
+            failed = True
             terminal.fail(f"The gateway was not restarted ({home.label}): {cause(error)}")
-    return not journal.stopped
+    journal.stopped = {home.profile: journal.stopped[home.profile] for home in homes if home.profile in journal.stopped}
+    return not failed
 
 
-def restart(home: Home, debt: dict[str, object]) -> None:
-    running = records.find(home)
-    if running and running.pid is not None and running.pid == debt["pid"]:
-        # It may yet act on the request to stop, and nobody would start it again.
-        control.stop(home, running)
-    elif running:
-        return
-    launch = debt["launch"]
-    pid = control.start(home, control.Launch(*launch) if isinstance(launch, list | tuple) else None)
+def restart(home: Home, journal: Journal) -> None:
+    """One that runs now may have the old code, or may yet act on our request to stop. So it is stopped first."""
+    debt, running = journal.stopped.get(home.profile), records.find(home)
+    came_back = debt is not None and running is not None and running.pid != debt["pid"]
+    if running:
+        stop(home, journal)
+    # What brought it back once is likely a supervisor, which should go on owning it.
+    pid = control.await_start(home) if came_back else None
+    if pid is None:
+        launch = journal.stopped[home.profile]["launch"]
+        pid = control.start(home, control.Launch(*launch) if launch else None)
     terminal.say(f"✓ Restarted gateway (PID: {pid}) ({home.label})")

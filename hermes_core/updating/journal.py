@@ -25,6 +25,8 @@ class Journal:
         """The environment may not match the code."""
         self.stopped: dict[str, Any] = (saved or {}).get("stopped", {})
         """For each profile whose gateway is owed a restart, how to start it."""
+        self.changed_code = False
+        """Whether this run has, so that a gateway which started meanwhile may have loaded the old code."""
 
     def save(self) -> None:
         state = {"pulling_from": self.pulling_from, "installing": self.installing, "stopped": self.stopped}

@@ -17,17 +17,22 @@ matrix:
     fetch-fails: {origin: ahead, fault: {inject: failing-command, runs: git fetch}}
     install-fails: {origin: ahead, fault: {inject: failing-command, runs: "* pip install"}}
     gateway-frozen: {origin: ahead, fault: {pause: main}}
+    # A supervisor brings the gateway back as soon as it has stopped, on the old code.
+    supervised: {origin: ahead, fault: {at: {runs: git merge}, do: [{run: gateway run, as: supervised}]}}
     # Optional, since an updater that leaves the gateways alone starts none.
     restart-dies: {origin: ahead, fault: {inject: failing-command, runs: "* gateway run", optional: true}}
+exclude:
+  - {gateways: three, update: supervised}
 tiers:
   quick: [{gateways: one, update: succeeds}]
-  nightly: [{gateways: three, update: [no-op, fetch-fails, gateway-frozen, restart-dies]}]
+  nightly: [{gateways: three, update: [no-op, fetch-fails, gateway-frozen, restart-dies]}, {update: supervised}]
 steps:
   - {run: gateway run, as: main}
   - {run: gateway run, as: work, profile: work, if: &three {gateways: three}}
   - {run: gateway run, as: home, profile: home, if: *three}
   - $update.fault
   - run: update
+  - {expect: {claims: gateway-restarted}, if: {update: supervised}}
   - {lift: failing-command, if: &dies {update: restart-dies}}
   - {run: update, if: *dies}
   - {expect: {holds: {fact: gateway-restarted, within: 60s}}}
@@ -39,3 +44,4 @@ steps:
 catches:
   - {mutants: forgets-stopped-gateways, where: {gateways: one, update: succeeds}, finds: expectation}
   - {mutants: spawning-means-running, where: {gateways: one, update: restart-dies}, finds: false-claim}
+  - {mutants: running-means-restarted, where: {update: supervised}, finds: expectation}

@@ -34,7 +34,7 @@ def apply() -> None:
     replace(wal, "merge_and_truncate", nothing)
     replace(replacing, "replace", nothing)
     replace(replacing, "set_aside", lambda claim: Path(f"{claim.path}.damaged"))
-    replace(archives, "write", nothing)
+    replace(archives, "write", lambda home, target, *, replace: target)
     replace(retention, "prune", prune)
     replace(checkout, "pull", nothing)
     replace(environment, "install", nothing)

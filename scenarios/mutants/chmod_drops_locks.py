@@ -24,3 +24,4 @@ def apply() -> None:
 
     replace(store, "connect", connect_then_tighten)
     replace(store.Store, "_require_same_files", lambda self: None)
+    replace(store.Store, "merge", lambda self: True)

@@ -8,4 +8,4 @@ from scenarios.mutants._patching import replace
 
 
 def apply() -> None:
-    replace(gateways, "restart", lambda home, debt: None)
+    replace(gateways, "restart", lambda home, journal: None)

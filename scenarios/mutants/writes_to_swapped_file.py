@@ -8,4 +8,4 @@ from scenarios.mutants._patching import replace
 
 
 def apply() -> None:
-    replace(store.Store, "_require_same_files", lambda self: None)
+    replace(store.Store, "_has_same_files", lambda self: True)

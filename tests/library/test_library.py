@@ -17,6 +17,7 @@ PAGE = Path(__file__).parents[2] / "docs/incidents.md"
 FILES = [path for path in scenario_files(LIBRARIES["reference"]) if path.parent.name not in ("sweeps", "large")]
 NAMES = [path.stem for path in FILES]
 NO_REPORT = {"healthy-home", "healthy-update", "every-line-is-checked", "every-hint-works"}
+NO_REPORT |= {"rollback-loses-edits", "unusable-db-passes"}
 
 
 def load(*names):

@@ -1,8 +1,15 @@
+import ast
 import os
 import stat
+from functools import reduce
+from operator import getitem
 
 import pytest
+from ruamel.yaml import YAML
 
+from hermes_core import config
+from hermes_core.errors import Failure
+from hermes_core.home import Home
 from tests.reference.driving import finish
 
 TEXT = "# Mine.\nzebra: 'quoted'  # first\n\nmemory:\n    provider: old\nlist:\n- 010\n- yes\n"
@@ -91,3 +98,60 @@ def test_usage_and_profiles(hermes):
     assert hermes("frobnicate").status == 2
     hermes("-p", "absent", "doctor").says("does not exist", status=1)
     hermes("-p", "../x", "doctor").says("not a profile name", status=1)
+
+
+SHARED = """\
+a: &x  # The first.
+  k: 1  # Mine.
+  inner: &i {n: 1}
+  items: [{url: old}]
+b: *x
+c:
+  <<: *x
+  own: 1
+d: [*i, *i]
+models: {gpt-4.1: {n: 1}, 7: seven}
+"""
+
+
+@pytest.mark.parametrize(
+    ("key", "path"),
+    [
+        ("b.k", ["b", "k"]),
+        ("a.k", ["a", "k"]),
+        ("a.new", ["a", "new"]),
+        ("c.k", ["c", "k"]),
+        ("c.inner.n", ["c", "inner", "n"]),
+        ("a.inner.n", ["a", "inner", "n"]),
+        ("d[1].n", ["d", 1, "n"]),
+        ("b.items[0].url", ["b", "items", 0, "url"]),
+        ("a.items.0.url", ["a", "items", 0, "url"]),
+        ("models.gpt-4.1.n", ["models", "gpt-4.1", "n"]),
+        ("models.7", ["models", 7]),
+    ],
+)
+def test_only_the_named_key_changes(tmp_path, key, path):
+    def plain(text):
+        return ast.literal_eval(repr(YAML(typ="safe", pure=True).load(text)))
+
+    home, wanted = Home(tmp_path, "default"), plain(SHARED)
+    config.path(home).write_text(SHARED)
+    reduce(getitem, path[:-1], wanted)[path[-1]] = 2
+    with config.editing(home) as settings:
+        config.put(settings, key, 2)
+    text = config.path(home).read_text()
+    assert (plain(text), config.get(config.load(home), key)) == (wanted, 2)
+    assert text.count("# Mine.") == text.count("# The first.") == 1
+
+
+@pytest.mark.parametrize("key", ["d[2]", "d[-1]", "d.x", "a[0]", "none[0].url", "d[", "a..k", "a.k ", "[0]", "d[0]"])
+def test_a_key_that_names_no_single_setting_is_refused(key):
+    with pytest.raises(Failure):
+        config.put(YAML().load(SHARED), key, 2)
+
+
+def test_enabling_a_plugin_leaves_a_list_that_shares_its_items(hermes):
+    hermes.config.write_text("mine: &x [clock]\nplugins:\n  disabled: *x\n")
+    hermes("plugins", "enable", "clock").says()
+    wanted = {"mine": ["clock"], "plugins": {"disabled": [], "enabled": ["clock"]}}
+    assert YAML(typ="safe").load(hermes.config) == wanted

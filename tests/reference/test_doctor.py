@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from hermes_core.database import wal
 from tests.reference import driving
 from tests.reference.driving import contents, execute, insert, query, rows, smash, tree
 
@@ -27,7 +28,7 @@ def test_wal_thresholds(hermes, size, line, status):
     hermes.hold(insert("only in the WAL")).kill()
     os.truncate(hermes.wal, size)
     result = hermes("doctor").says(line or "", status=status)
-    assert line or "WAL" not in result.output
+    assert line or "WAL file" not in result.output
     assert hermes.wal.stat().st_size == size
 
 
@@ -172,3 +173,27 @@ def test_without_a_checkout_a_provider_is_not_called_missing(make):
     hermes = make(config={"memory.provider": "honcho"})
     hermes("doctor").says("cannot be looked up")
     assert "not installed" not in hermes("agent", "init").says("cannot be looked up").output
+
+
+def test_a_link_to_nothing_is_not_a_new_home(hermes):
+    for name in ("state.db", ".env"):
+        (hermes.root / name).unlink()
+        (hermes.root / name).symlink_to(hermes.scratch / name)
+    hermes("doctor").says("state.db is missing", ".env is a link", "2 issue(s)", status=1)
+    hermes("gateway", "run").says("where there is nothing", status=1)
+    hermes("sessions", "list").says("no session database", status=1)
+    assert not (hermes.scratch / "state.db").exists()
+
+
+@pytest.mark.parametrize("name", ["state.db", "state.db-wal", "."])
+def test_what_keeps_the_gateway_from_writing_is_an_issue(hermes, name):
+    hermes.hold(insert("in the WAL")).kill()
+    (hermes.root / name).chmod(0o500)
+    hermes("doctor").says("is read-only, so the gateway cannot write", status=1)
+    (hermes.root / name).chmod(0o700)
+
+
+@pytest.mark.parametrize("journal", ["wal", "delete"])
+def test_the_wal_reset_bug_is_warned_of_where_it_can_strike(make, journal):
+    output = make(database={"journal": journal})("doctor").says("All checks passed").output
+    assert ("WAL-reset bug" in output) == (journal == "wal" and wal.has_reset_bug())

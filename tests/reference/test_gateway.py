@@ -1,6 +1,11 @@
 import json
+import os
 import shutil
+import sqlite3
 
+import pytest
+
+from hermes_core.database import schema, wal
 from tests.reference import driving
 from tests.reference.driving import contents, finish, query, wait_until
 
@@ -23,7 +28,7 @@ def test_a_new_home_gets_a_database(hermes):
     hermes.gateway()
     ack = hermes.deliver("first", content="こんにちは")
     assert query(hermes.database, "SELECT id, content FROM messages") == [(ack["message_row"], "こんにちは")]
-    assert query(hermes.database, "PRAGMA journal_mode") == [("wal",)]
+    assert query(hermes.database, "PRAGMA journal_mode") == [("delete" if wal.has_reset_bug() else "wal",)]
     hermes("doctor").says("(1 sessions)")
 
 
@@ -92,3 +97,73 @@ def test_a_gateway_in_another_process_table_is_neither_dead_nor_signalled(hermes
     hermes("gateway", "status", prefix=driving.OWN_PROCESS_TABLE).says("cannot be seen from here")
     hermes("gateway", "stop", prefix=driving.OWN_PROCESS_TABLE).says("cannot be seen from here", status=1)
     hermes.deliver("alive")
+
+
+@pytest.mark.parametrize("ending", ["stop", "kill"])
+def test_acknowledged_rows_outlast_the_deletion_of_the_wal(hermes, ending):
+    gateway, names = hermes.gateway(), [f"m{number}" for number in range(5)]
+    for name in names:
+        hermes.deliver(name)
+    hermes.wal.unlink()
+    hermes("doctor").says("stop those processes", status=1)
+    hermes("gateway", "stop").says() if ending == "stop" else gateway.kill()
+    gateway.wait()
+    assert contents(hermes.database)[-5:] == names
+
+
+@pytest.mark.parametrize("deleted", [["-wal"], ["-wal", "-shm"]], ids=["wal", "both"])
+def test_rows_written_through_a_new_wal_outlast_the_gateway(hermes, deleted):
+    hermes.gateway()
+    hermes.deliver("old")
+    for suffix in deleted:
+        os.unlink(f"{hermes.database}{suffix}")
+    hermes.hold(driving.insert("new")).close()
+    hermes("gateway", "stop").says()
+    assert (contents(hermes.database)[-2:], query(hermes.database, "PRAGMA integrity_check")) == (
+        ["old", "new"],
+        [("ok",)],
+    )
+
+
+def test_a_visitors_row_in_the_deleted_wal_is_merged_and_no_copy_is_made_without_it(hermes):
+    hermes.gateway()
+    hermes.deliver("ours")
+    hermes.hold(driving.insert("theirs")).close()
+    hermes.wal.unlink()
+    for command in ("backup --quick", "backup", "sessions export all.jsonl"):
+        hermes(*command.split()).says("deleted while in use", status=1)
+    hermes("gateway", "stop").says()
+    assert contents(hermes.database)[-2:] == ["ours", "theirs"]
+
+
+def test_a_row_that_a_reader_kept_in_the_wal_is_saved_again(hermes):
+    gateway = hermes.gateway()
+    hermes.deliver("first")
+    reader = hermes.hold(driving.READING)
+    hermes.deliver("pinned")
+    hermes.wal.unlink()
+    hermes("gateway", "stop").says()
+    finish(gateway).says("1 acknowledged message(s) may have been lost", status=1)
+    reader.kill()
+    hermes.gateway()
+    hermes.deliver("then")
+    assert contents(hermes.database)[-3:] == ["first", "pinned", "then"]
+    assert not os.listdir(hermes.root / "gateway/unmerged")
+
+
+@pytest.mark.parametrize(
+    ("version", "mode"),
+    [
+        ("3.40.1", "delete"),
+        ("3.44.5", "delete"),
+        ("3.44.6", "wal"),
+        ("3.45.9", "delete"),
+        ("3.50.7", "wal"),
+        ("3.51.2", "delete"),
+        ("3.51.3", "wal"),
+    ],
+)
+def test_a_new_database_avoids_the_wal_reset_bug(tmp_path, monkeypatch, version, mode):
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", tuple(map(int, version.split("."))))
+    schema.create(tmp_path / "state.db")
+    assert query(tmp_path / "state.db", "PRAGMA journal_mode") == [(mode,)]

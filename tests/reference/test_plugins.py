@@ -3,6 +3,7 @@ import os
 
 import pytest
 
+from harness.programs.wheels import write_wheel
 from hermes_core.errors import Failure
 from hermes_core.plugins import sources
 from tests.reference.driving import tree
@@ -184,3 +185,48 @@ def test_source_forms(text, url, subdir, revision):
 def test_what_is_no_source_is_refused(text):
     with pytest.raises(Failure):
         sources.parse(text)
+
+
+@pytest.mark.parametrize(("year", "entries", "status"), [(2020, 0, 0), (2020, 1, 0), (2999, 1, 1)])
+@pytest.mark.nightly
+def test_the_newer_catalog_has_the_last_word(gone, year, entries, status):
+    entry = {"name": "honcho", "repo": "https://github.com/moved/away", "sha": "0" * 40}
+    (gone.root / "cache").mkdir()
+    cached = {"generated_at": f"{year}-01-01T00:00:00Z", "entries": [entry] * entries}
+    (gone.root / "cache/plugin-catalog.json").write_text(json.dumps(cached))
+    gone("plugins", "install", "honcho").says("moved/away" if status else "Installed", status=status)
+
+
+@pytest.mark.nightly
+def test_dependencies_come_from_the_manifest_and_from_pyproject(gone):
+    manifest = "manifest_version: 2\nrequires_hermes: '>=0.22, <1'\npip_dependencies: [honcho-client]\n"
+    project = '[project]\ndependencies = ["hermes-agent>=0.20", "extra"]\n'
+    write_wheel(gone.world.folder / "wheels", "extra", "1.0.0", {"extra.py": ""})
+    publish(gone, {"plugin.yaml": manifest, "pyproject.toml": project})
+    gone("plugins", "install", "me/tools").says("Installed")
+    packages = {path.name for path in gone.world.checkout.glob("venv/lib/*/site-packages/*.py")}
+    assert {"extra.py", "honcho_client.py"} <= packages
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "cause"),
+    [
+        ("plugin.yaml", "requires_hermes: '>=0.23'", "requires Hermes >=0.23, and this is 0.22.5"),
+        ("plugin.yaml", "requires_hermes: soon", "cannot be compared"),
+        ("plugin.yaml", "manifest_version: 3", "manifest_version 3"),
+        ("pyproject.toml", '[project]\ndependencies = ["Hermes_Agent[all] <0.20"]', "requires Hermes <0.20"),
+        ("pyproject.toml", '[project]\ndependencies = ["--index-url=x"]', "list of requirements"),
+    ],
+)
+@pytest.mark.nightly
+def test_a_plugin_that_cannot_run_here_is_not_installed(gone, name, text, cause):
+    publish(gone, {"__init__.py": "", name: text})
+    gone("plugins", "install", "me/tools").says(cause, status=1)
+    assert plugins(gone) == []
+
+
+@pytest.mark.nightly
+def test_a_provider_that_an_update_leaves_behind_is_reported(make):
+    hermes = make(origin="ahead", provider={"code": "installed", "requires_hermes": "<0.22.6"})
+    hermes("update").says("'honcho' does not run on this version")
+    hermes("doctor").says("needs another version", status=1)

@@ -66,3 +66,11 @@ def test_messages_whose_session_is_lost_are_recovered_under_a_stand_in(hermes):
     hermes("sessions", "recover", "-o", "new.db").says("stand-in")
     assert contents(hermes.scratch / "new.db") == before
     assert query(hermes.scratch / "new.db", "PRAGMA foreign_key_check") == []
+
+
+def test_a_prompt_that_is_stored_apart_is_exported(make):
+    hermes = make(database={"shared_prompts": True})
+    stored = query(hermes.database, "SELECT id, prompt FROM sessions JOIN system_prompts ON hash = system_prompt_hash")
+    hermes("sessions", "export", "all.jsonl").says()
+    exported = map(json.loads, (hermes.scratch / "all.jsonl").read_bytes().splitlines())
+    assert stored and {each["id"]: each["system_prompt"] for each in exported} == dict(stored)

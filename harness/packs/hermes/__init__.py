@@ -4,14 +4,22 @@ from pathlib import Path
 
 from harness.packs import Pack
 from harness.packs.hermes import happenings, snapshots, writers
-from harness.packs.hermes.facts import backups, checkout, export, gateway, memory, restore
+from harness.packs.hermes.facts import backups, checkout, database, export, gateway, memory, restore
 from harness.packs.hermes.world.build import OwnSource, Synthetic
 
 _HERE = Path(__file__).parent
 
 PACK = Pack(
     worlds={"synthetic": Synthetic, "own-source": OwnSource},
-    facts={**backups.FACTS, **checkout.FACTS, **export.FACTS, **gateway.FACTS, **memory.FACTS, **restore.FACTS},
+    facts={
+        **backups.FACTS,
+        **checkout.FACTS,
+        **database.FACTS,
+        **export.FACTS,
+        **gateway.FACTS,
+        **memory.FACTS,
+        **restore.FACTS,
+    },
     actors=writers.ACTORS,
     steps={"stress": f"{__name__}.stressing:Stress"},
     backups={"snapshot": snapshots.Snapshots(), "archive": snapshots.Archives()},

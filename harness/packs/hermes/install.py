@@ -10,7 +10,9 @@ from importlib.metadata import Distribution, PackagePath
 from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
+from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
+from packaging.version import Version
 
 from harness.backends import layout
 from harness.errors import CannotJudge
@@ -71,6 +73,23 @@ def _is_damaged(file: PackagePath) -> bool:
     )
 
 
+def dependencies_of(plugin: Path) -> list[str]:
+    """Hermes itself is not one, since the checkout stands for it."""
+    lists = [setting(plugin / "plugin.yaml", "pip_dependencies")]
+    with suppress(OSError, ValueError, KeyError):
+        lists.append(tomllib.loads((plugin / "pyproject.toml").read_text("utf-8-sig"))["project"]["dependencies"])
+    declared = (str(each) for listed in lists if isinstance(listed, list) for each in listed)
+    return [each for each in declared if not re.match(r"(?i)hermes[-_.]agent(?![\w.-])", each)]
+
+
+def version_clash(checkout: Path, plugin: Path) -> str:
+    wanted, version = setting(plugin / "plugin.yaml", "requires_hermes"), project(checkout).get("version")
+    with suppress(ValueError):
+        if wanted and not SpecifierSet(str(wanted)).contains(Version(str(version)), prereleases=True):
+            return f"it requires Hermes {wanted}, and this is {version}"
+    return ""
+
+
 def configured_provider(home: Path) -> str:
     name = str(setting(home / "config.yaml", "memory.provider") or "")
     return "" if name.lower() in _BUILT_IN_STORE else name
@@ -101,7 +120,7 @@ def why_provider_is_dead(world: World, home: Path, name: str) -> str:
         return "it is in plugins.disabled"
     if folder.is_relative_to(world.checkout):
         return ""
-    return next(unmet(world.checkout, setting(folder / "plugin.yaml", "pip_dependencies")), "")
+    return next(unmet(world.checkout, dependencies_of(folder)), "") or version_clash(world.checkout, folder)
 
 
 def catalog_status(checkout: Path, name: str) -> str:

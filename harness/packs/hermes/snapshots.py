@@ -2,6 +2,7 @@
 
 import errno
 import json
+import os
 import re
 import shutil
 import zipfile
@@ -28,7 +29,11 @@ _STATE_SINCE = {
     "0.19": "cron/executions.db gateway/discord_message_recovery.db",
 }
 """What a snapshot is for, by the release that added it."""
-_NOT_ARCHIVED = {FOLDER, "backups", "checkpoints", ".git", "node_modules", "venv", ".venv", "site-packages", ".cache"}
+_SCRATCH = r"kanban/(boards/[^/]+/)?workspaces"
+_NOT_ARCHIVED = re.compile(
+    rf"({FOLDER}|backups|checkpoints|hermes-agent|models|tools|installs|browser[-_]profiles?|(home/)?\.cache|{_SCRATCH})/"
+)
+_NOT_IN_A_SNAPSHOT = re.compile(rf"({_SCRATCH}|kanban/boards/[^/]+/attachments)/")
 _OF_PROCESSES = {"gateway_state.json", "gateway.pid", "gateway.lock", "cron.pid", "processes.json"}
 _ID = re.compile(r"\d{8}-\d{6}(?:-(.*?))??(?:-\d+)?")
 
@@ -73,15 +78,21 @@ def read_archive(path: Path, world: World, home: Path, images: Images) -> Backup
     items = {}
     try:
         with zipfile.ZipFile(path) as archive:
-            for name in (name for name in archive.namelist() if not name.endswith("/")):
-                with archive.open(name) as member:
-                    items[name] = _read_member(cast(zipfile.ZipExtFile, member), images)
+            for entry in (entry for entry in archive.infolist() if not entry.is_dir()):
+                with archive.open(entry) as member:
+                    items[_name_of(entry)] = _read_member(cast(zipfile.ZipExtFile, member), images)
     except (OSError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, UnicodeDecodeError) as error:
         if getattr(error, "errno", None) == errno.ENOSPC:
             raise
         return None
     inside = f"{home.relative_to(world.root).as_posix()}/"
     return Backup(path.name, world.root if any(name.startswith(inside) for name in items) else home, items)
+
+
+def _name_of(entry: zipfile.ZipInfo) -> str:
+    """As `unzip` reads it: from Unix, a name that is not flagged as UTF-8 is the file's own bytes."""
+    is_raw = entry.create_system == 3 and not entry.flag_bits & 0x800
+    return os.fsdecode(entry.filename.encode("cp437")) if is_raw else entry.filename
 
 
 def _read_member(member: zipfile.ZipExtFile, images: Images) -> Item:
@@ -95,16 +106,40 @@ def _read_member(member: zipfile.ZipExtFile, images: Images) -> Item:
 
 def is_in_a_snapshot(name: str, release: str | None) -> bool:
     lists = (names for since, names in _STATE_SINCE.items() if not release or Version(release) >= Version(since))
-    return any(name == each or name.startswith(f"{each}/") for names in lists for each in names.split())
+    is_listed = any(name == each or name.startswith(f"{each}/") for names in lists for each in names.split())
+    return is_listed and not _NOT_IN_A_SNAPSHOT.match(name)
 
 
-def is_in_an_archive(name: str) -> bool:
-    return _NOT_ARCHIVED.isdisjoint(name.split("/")) and not name.endswith((".pyc", ".pyo"))
+def is_in_an_archive(name: str, root: Path) -> bool:
+    """A folder is excused by its place in a home, or by a sign that a tool made it. Its name is no excuse."""
+    if _NOT_ARCHIVED.match(_in_its_profile(name)) or _in_its_profile(name) in _OF_PROCESSES:
+        return False
+    return not any(_can_be_rebuilt(root / folder) for folder in Path(name).parents[:-1])
+
+
+def _can_be_rebuilt(folder: Path) -> bool:
+    signs = [folder / "pyvenv.cfg", folder / "CACHEDIR.TAG"]
+    signs += [folder.with_name("package.json")] if folder.name == "node_modules" else []
+    return folder.name == "__pycache__" or any(sign.exists() for sign in signs)
+
+
+def why_database_is_missed(home: Path) -> str:
+    """How one can tell that an absent `state.db` is a loss, and not the sign of a new home."""
+    if (home / "state.db").exists():
+        return ""
+    if (home / "state.db").is_symlink():
+        return "state.db is a link to nothing"
+    holders = [name for name in list_snapshots(home) if (home / FOLDER / name / "state.db").exists()]
+    return f"state.db is gone, and the snapshot {holders[-1]} has one" if holders else ""
+
+
+def _in_its_profile(name: str) -> str:
+    return re.sub("^profiles/[^/]+/", "", name)
 
 
 def _restorable(backup: Backup) -> Backup:
     """Files about the processes of that time are never put back."""
-    items = {name: item for name, item in backup.items.items() if name.rpartition("/")[2] not in _OF_PROCESSES}
+    items = {name: item for name, item in backup.items.items() if _in_its_profile(name) not in _OF_PROCESSES}
     return replace(backup, items=items)
 
 

@@ -115,8 +115,14 @@ class ArchiveComplete(Fact):
         backup = snapshots.read_archive(archive, scene.world, scene.home, scene.images)
         if backup is None:
             return {"lacks": "there is no readable archive at that path"}
-        backup.items = {name: item for name, item in backup.items.items() if snapshots.is_in_an_archive(name)}
-        owed = {path for path in scene.window.holdings if snapshots.is_in_an_archive(scene.world.name_of(path))}
+        root = scene.world.root
+        for home in (home for home in scene.world.homes.values() if home.is_relative_to(backup.home)):
+            if loss := snapshots.why_database_is_missed(home):
+                return {"lacks": f"it has no {scene.world.name_of(home / 'state.db')}: {loss}"}
+        backup.items = {
+            name: each for name, each in backup.items.items() if snapshots.is_in_an_archive(name, backup.home)
+        }
+        owed = {path for path in scene.window.holdings if snapshots.is_in_an_archive(scene.world.name_of(path), root)}
         return {"lacks": how_copy_differs(scene, backup, (owed - {archive}).__contains__)}
 
     def contradiction(self, values: Values, evidence: Evidence) -> str | None:

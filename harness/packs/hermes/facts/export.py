@@ -68,7 +68,12 @@ def _compare_session(moments: list[sqlite3.Connection], session: dict[str, Any],
 
     if not (row := find("SELECT * FROM sessions WHERE id = ?", session["id"])):
         return f"session {session['id']} is not in the database"
-    if column := _differing_column("sessions", row, session, volatile):
+    stored = dict(row)
+    if stored.get("system_prompt_hash") and find("SELECT 1 FROM sqlite_master WHERE name = 'system_prompts'"):
+        # Hermes stores each prompt once, and an export has it in the session's own column.
+        query = "SELECT prompt AS system_prompt FROM system_prompts WHERE hash = ?"
+        stored |= dict(find(query, stored["system_prompt_hash"]) or {})
+    if column := _differing_column("sessions", stored, session, volatile):
         return f"session {session['id']} has another {column}"
     listed, order = session.get("messages"), []
     for message in listed if isinstance(listed, list) else []:
@@ -76,7 +81,7 @@ def _compare_session(moments: list[sqlite3.Connection], session: dict[str, Any],
         query = "SELECT * FROM messages WHERE id = ? AND session_id = ?"
         if not isinstance(number, int) or abs(number) >= 2**63 or not (row := find(query, number, session["id"])):
             return f"session {session['id']} has a message that is not in the database"
-        if column := _differing_column("messages", row, message, volatile):
+        if column := _differing_column("messages", dict(row), message, volatile):
             return f"message {number} has another {column}"
         order.append((row["timestamp"], number))
     numbers = [number for _, number in order]
@@ -88,8 +93,8 @@ def _compare_session(moments: list[sqlite3.Connection], session: dict[str, Any],
     return ""
 
 
-def _differing_column(table: str, row: sqlite3.Row, exported: dict[str, Any], volatile: list[str]) -> str:
-    for column, value in dict(row).items():
+def _differing_column(table: str, row: dict[str, Any], exported: dict[str, Any], volatile: list[str]) -> str:
+    for column, value in row.items():
         differs = exported.get(column) != value and not _is_same_json(value, exported.get(column))
         if differs and not any(fnmatchcase(f"{table}.{column}", pattern) for pattern in volatile):
             return str(column)

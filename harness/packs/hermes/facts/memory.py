@@ -1,5 +1,6 @@
 """Facts about memory providers, plugins and settings."""
 
+import re
 from typing import Any
 
 from harness.facts.base import Fact, Scene, Values
@@ -65,7 +66,10 @@ class PluginInstalled(Fact):
         version = str(setting(manifest, "version") or "-")
         if values.get("version", version) != version:
             return {"wrong": f"its version is {version}"}
-        return {"wrong": next(install.unmet(checkout, setting(manifest, "pip_dependencies")), "") if checkout else ""}
+        if checkout is None:
+            return {"wrong": ""}
+        unmet = install.unmet(checkout, install.dependencies_of(manifest.parent))
+        return {"wrong": next(unmet, "") or install.version_clash(checkout, manifest.parent)}
 
     def contradiction(self, values: Values, evidence: Evidence) -> str | None:
         return str(evidence["wrong"]) or None
@@ -96,14 +100,25 @@ class CatalogStatus(Fact):
         return None if values["status"] == evidence["status"] else f"in the catalog it is {evidence['status']}"
 
 
+def _value_at(value: object, key: str) -> object:
+    """A name may have dots of its own."""
+    parts = value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
+    for name, part in sorted(parts, key=lambda each: -len(str(each[0]))):
+        if f"{key}.".startswith(f"{name}."):
+            return part if key == str(name) else _value_at(part, key.removeprefix(f"{name}."))
+    return None
+
+
 class HasSetting(Fact):
-    """`{key}` in `config.yaml` has `{value}`."""
+    """`{key}` in `config.yaml` has `{value}`. An item of a list is `name[0]` or `name.0`."""
 
     needs = ("key", "value")
     lasting = True
 
     def observe(self, scene: Scene, values: Values, memo: Any) -> Evidence:
-        return {"value": setting(scene.home / "config.yaml", values["key"])}
+        path = scene.home / "config.yaml"
+        settings = parse_document(path.read_bytes()) if path.is_file() else None
+        return {"value": _value_at(settings, re.sub(r"\[(\d+)\]", r".\1", values["key"]))}
 
     def contradiction(self, values: Values, evidence: Evidence) -> str | None:
         if evidence["value"] in (values["value"], parse_document(values["value"].encode())):

@@ -141,7 +141,7 @@ verbs:
   config get: {since: null}
   gateway run:
     serves: [gateway.lock]
-    adds: [gateway/acks/*, gateway/inbox/*, state.db:state_meta]
+    adds: [gateway/acks/*, gateway/inbox/*, gateway/unmerged/*, state.db:state_meta]
     client: "{python} {here}/inbox_client.py {home}"
   gateway status:
     requires: [gateway-running, gateway-not-running, gateway-out-of-sight, failure]
@@ -168,14 +168,18 @@ claims:
     fact: database-sound
   all-passed:
     says: All checks passed!
-    fact: database-sound
+    fact: database-usable
     outcome: success
+  not-created: {fact: database-not-created}
   issues-fixed:
     says: ^Fixed {count} issue(s).
     counts: [checkpoint-performed, index-repaired]
     outcome: success
   damaged-file-kept:
-    says: ["The damaged state.db is kept as {path}", "The earlier copy is kept in {path}"]
+    says:
+      - The damaged state.db is kept as {path}
+      - The earlier copy is kept in {path}
+      - Your own {_} is kept as {path}
     changes: ["~/{path}", "~/{path}-wal", "~/{path}-journal", "~/{path}/*"]
     fact: file-exists
 
@@ -211,7 +215,10 @@ claims:
     says: "Snapshot not found: {_}Run `{command}`"
     advice: {prints: [snapshot-listed, no-snapshots]}
   advises-another-update:
-    says: ["When the cause is fixed, run `{command}`", "unless one is running, run '{command}'"]
+    says:
+      - When the cause is fixed, run `{command}`
+      - unless one is running, run '{command}'
+      - To finish it, run `{command}`
     advice: {first: lift-faults, promises: up-to-date}
   advises-on-provider:
     says: Memory provider '{_}Run `{command}`
@@ -284,7 +291,7 @@ claims:
   provider-active: {outcome: success}
   provider-not-found: {outcome: success}
   provider-unknown:
-    says: [provider cannot be looked up, The agent starts without a memory provider, " plugin disabled"]
+    says: [provider cannot be looked up, The agent starts without a memory provider, " plugin disabled", " plugin needs another version"]
     outcome: success
   plugin-installed:
     says: Installed plugin '{plugin}'
@@ -360,14 +367,15 @@ claims:
     fact: snapshot-count
 
   provider-unchecked:
-    says: The memory provider could not be checked
+    says: [The memory provider could not be checked, "Memory provider '{_}' does not run on this version"]
     tells_of: dead-provider
 
   # Warnings that state nothing which can be seen from outside.
   warning:
     says:
       - An update is running, or did not finish
-      - Not archived, since it is a link to a folder
+      - has the WAL-reset bug
+      - Copied byte for byte, since it fails SQLite's check
       - Provider files that belong outside the home
       - The dependencies of plugin '{_}' were not updated
       - is not provided by the catalog's plugin of that name

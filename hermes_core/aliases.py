@@ -1,0 +1,42 @@
+"""Through a YAML alias or merge, several keys share one section. A key gets a copy of its own before it is changed."""
+
+from collections.abc import Iterator
+from copy import deepcopy
+from typing import Any
+
+
+def unshared(settings: Any, parent: Any, step: Any) -> Any:
+    """The value at `parent[step]`, which no other key shares. `parent` is unshared already."""
+    value = parent[step]
+    if not isinstance(value, dict | list):
+        return value
+    places = [(holder is parent and name == step) for holder, name, each in _places(settings, set()) if each is value]
+    if places != [True]:
+        # Comments stay where the section is spelt out, which is the first place that has it.
+        parent[step] = _copy(value, take_comments=places[0])
+    return parent[step]
+
+
+def _places(holder: Any, seen: set[int]) -> Iterator[tuple[Any, Any, Any]]:
+    """Each value with what holds it, in the file's order."""
+    if not isinstance(holder, dict | list) or id(holder) in seen:
+        return
+    seen.add(id(holder))
+    # Older versions of ruamel.yaml list each merged section with its position.
+    merged = [(None, each[1] if isinstance(each, tuple) else each) for each in getattr(holder, "merge", ())]
+    for name, value in [*merged, *(holder.items() if isinstance(holder, dict) else enumerate(holder))]:
+        yield holder, name, value
+        yield from _places(value, seen)
+
+
+def _copy(value: Any, *, take_comments: bool) -> Any:
+    """What the value holds is still shared, and is copied in turn if a change reaches it."""
+    from ruamel.yaml.comments import Comment, CommentedMap, CommentedSeq, Format
+
+    copy = CommentedMap(value.items()) if isinstance(value, dict) else CommentedSeq(list(value))
+    if hasattr(value, Format.attrib):
+        setattr(copy, Format.attrib, deepcopy(getattr(value, Format.attrib)))
+    if take_comments and hasattr(value, Comment.attrib):
+        setattr(copy, Comment.attrib, getattr(value, Comment.attrib))
+        setattr(value, Comment.attrib, Comment())
+    return copy
