@@ -1,13 +1,18 @@
 """`hermes-harness new`: a scenario to start from."""
 
+import os
+import time
 from collections.abc import Iterable
 from datetime import date
+from pathlib import Path
 
 import click
 
 from harness.errors import UsageError
 from harness.packs.hermes.drafting import account
 from harness.packs.hermes.drafting.draft import TEMPLATES, draft, starter
+from harness.packs.hermes.drafting.likeness import scenario_like
+from harness.packs.hermes.drafting.measuring import measure_homes
 from harness.packs.hermes.drafting.paste import read_report
 from harness.packs.hermes.drafting.reading import read
 from harness.packs.hermes.drafting.trial import Attempt, try_draft
@@ -20,15 +25,28 @@ from harness.targets.choice import Choice, resolve, target_file
 @click.option(
     "--from-report", "report", metavar="FILE", help="A pasted issue, log or `hermes dump`; - is standard input."
 )
+@click.option("--from-home", "home", metavar="DIR", help="A Hermes home, whose shape the scenario's world is to have.")
 @click.option("--no-run", is_flag=True, help="Do not try a report's draft on the target.")
 @target_options
 @backend_option
-def new(report: str | None, no_run: bool, choice: Choice) -> None:
-    """Write a scenario to standard output: a short one to edit, or one drafted from a report.
+def new(report: str | None, home: str | None, no_run: bool, choice: Choice) -> None:
+    """Write a scenario to standard output: a short one to edit, one from a report, or one in a home like yours.
 
     A report's draft is run on the target, and standard error says whether the report's lines appeared.
     """
-    click.echo(starter() if report is None else _from_report(report, choice, runs=not no_run), nl=False)
+    if report is not None and home is not None:
+        raise UsageError("give one of --from-report and --from-home")
+    if report is not None:
+        click.echo(_from_report(report, choice, runs=not no_run), nl=False)
+    else:
+        click.echo(starter() if home is None else _from_home(Path(os.path.expanduser(home)).absolute()), nl=False)
+
+
+def _from_home(root: Path) -> str:
+    homes = measure_homes(root, time.time())
+    text, differences = scenario_like(homes, has_checkout=os.path.exists(root / "hermes-agent/.git"))
+    _tell(f"The real home differs: {each}." for each in differences)
+    return text
 
 
 def _tell(lines: Iterable[str]) -> None:

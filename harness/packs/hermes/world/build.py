@@ -12,7 +12,7 @@ from harness.packs.hermes.world.conversations import Past
 from harness.packs.hermes.world.databases import place_live_database, place_older_database
 from harness.packs.hermes.world.extras import place_other_database, share_prompts
 from harness.packs.hermes.world.given import HermesGiven
-from harness.packs.hermes.world.home import finish_snapshot, new_snapshot_folder, write_home
+from harness.packs.hermes.world.home import fill_folder, finish_snapshot, new_snapshot_folder, write_home
 from harness.packs.hermes.world.install import ORIGIN, place_install
 from harness.packs.hermes.world.schema import schema_of
 from harness.packs.hermes.world.sources import config_version
@@ -56,6 +56,9 @@ def build_world(
     with needing_space(folder):
         for profile, home in homes.items():
             write_home(home, given, Random(f"home {seed} {profile}"))
+        for name, filling in given.folders.items():
+            top = user_home if name.startswith("~/") else root
+            fill_folder(top, name.removeprefix("~/"), filling, Random(f"folder {seed} {name}"))
         place_install(given, program, folder=folder, checkout=checkout, homes=list(homes.values()))
         environment = prepare_environment(folder, user_home) | {"HERMES_HOME": str(root)}
         if program:
@@ -87,8 +90,6 @@ def build_world(
 def _place_databases(
     given: HermesGiven, homes: dict[str, Path], pristine: Path, *, seed: int, schema: str, now: float
 ) -> dict[Path, Path]:
-    database = given.database
-    sessions, messages = plan_counts(database.sessions, database.messages, database.size)
     ends = now // _DAY * _DAY  # Midnight, so that a cached database serves for a day.
     span = max([HALF_A_YEAR, *(snapshot.age * 1.5 for snapshot in given.snapshots)])
     placed: dict[Path, Path] = {}
@@ -97,6 +98,8 @@ def _place_databases(
         return placed.setdefault(folder / "state.db", pristine / f"{len(placed)}.db")
 
     for profile, home in homes.items():
+        database = given.databases.get(profile, given.database)
+        sessions, messages = plan_counts(database.sessions, database.messages, database.size)
         history = Past(seed=f"{seed} {profile}", sessions=sessions, messages=messages, begins=ends - span, ends=ends)
         recipe = Recipe(schema=schema, history=history, size=database.size)
         place_live_database(home, register(home), recipe, database)

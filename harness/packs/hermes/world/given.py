@@ -38,6 +38,13 @@ class Snapshot(Model):
     profile: Name = DEFAULT_PROFILE
 
 
+class Filling(Model):
+    """Made-up files are added until the folder has this many, of this size in all."""
+
+    files: int = Field(ge=1, le=100_000)
+    size: Size = 0
+
+
 class Provider(Model):
     """The memory provider that every profile has configured, with settings and data of its own."""
 
@@ -66,6 +73,9 @@ class HermesGiven(Given):
     provider: Provider | None = None
     config: dict[str, JsonValue] = Field(default_factory=dict)
     """Dotted keys to set in each profile's `config.yaml`."""
+    databases: dict[Name, LiveDatabase] = Field(default_factory=dict)
+    """By profile, in place of `database`."""
+    folders: dict[HomePath, Filling] = Field(default_factory=dict)
 
     database_name: ClassVar[str] = "state.db"
     main_table: ClassVar[str] = "messages"
@@ -86,11 +96,21 @@ class HermesGiven(Given):
                 raise error_at("snapshots", "a snapshot can be at most 30 years old")
         return self
 
+    @model_validator(mode="after")
+    def _has_usable_databases(self) -> Self:
+        for profile, database in self.databases.items():
+            if profile not in self.profile_names():
+                raise error_at("databases", unknown("profile", profile, self.profile_names()))
+            if database.wal and database.journal != "wal":
+                raise error_at("databases", "a database with `journal: delete` cannot have a WAL")
+        return self
+
     def profile_names(self) -> tuple[str, ...]:
         return (DEFAULT_PROFILE, *self.profiles)
 
     def describe(self) -> list[str]:
         parts = [f"a database with {self.database.describe()}"] if self.database.model_fields_set else []
+        parts += [f"in {name}, a database with {each.describe()}" for name, each in list(self.databases.items())[:3]]
         parts += [f"the profiles {', '.join(self.profiles)}"] if self.profiles else []
         parts += [
             f"a {each.age / 86400:.0f}-day-old {each.label or 'manual'} snapshot of {each.profile}"

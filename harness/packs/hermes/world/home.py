@@ -10,13 +10,15 @@ from random import Random
 
 from pydantic import JsonValue
 
-from harness.cache import copy_file
+from harness.cache import copy_file, require_space
+from harness.errors import UsageError
 from harness.packs.hermes.world.config import config_text
-from harness.packs.hermes.world.given import HermesGiven
+from harness.packs.hermes.world.given import Filling, HermesGiven
 from harness.packs.hermes.world.providers import provider_data, provider_settings
 from harness.programs.files import write_files
 from harness.world.texts import lines, passage
 
+_BLOCK_BYTES = 2**20
 _SECOND_DATABASE = "response_store.db"
 _SKILL = "---\nname: garden-notes\ndescription: Keeps my notes.\n---\n"
 _RESPONSES = """
@@ -44,6 +46,23 @@ def write_home(home: Path, given: HermesGiven, random: Random) -> None:
     }
     write_files(home, {"skills/garden-notes/scripts/tidy.sh": "#!/bin/sh\nsort -u notes.txt\n"}, mode=0o755)
     write_files(home, files | (provider_data(given.provider, random) if given.provider else {}))
+
+
+def fill_folder(root: Path, name: str, filling: Filling, random: Random) -> None:
+    folder = root / name
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except (FileExistsError, NotADirectoryError) as error:
+        raise UsageError(f"given.folders: {name} clashes with a file that the world has") from error
+    sizes = [path.stat().st_size for path in folder.rglob("*") if path.is_file()]
+    count, size = filling.files - len(sizes), max(filling.size - sum(sizes), 0)
+    require_space(folder, size)
+    for number in range(count):
+        share = size // count + (number < size % count)
+        with (folder / f"made-up-{number}.txt").open("wb") as file:
+            for start in range(0, share, _BLOCK_BYTES):
+                length = min(share - start, _BLOCK_BYTES)
+                file.write(random.randbytes(length // 2 + 1).hex().encode()[:length])
 
 
 def _write_changing_state(folder: Path, random: Random, count: int) -> None:
