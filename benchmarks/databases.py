@@ -45,7 +45,7 @@ COMPARE = """
 import sys
 from pathlib import Path
 from harness.rows import compare_rows
-sys.exit(len(compare_rows(Path(sys.argv[1]), Path(sys.argv[2]), volatile=sys.argv[3:])))
+sys.exit(len(compare_rows(Path(sys.argv[1]), Path(sys.argv[2]), sound=sys.argv[3] == "sound", volatile=sys.argv[4:])))
 """
 
 INTEGRITY_CHECK = """
@@ -113,8 +113,9 @@ def run(folder: Path, options: argparse.Namespace) -> None:
     synth(database, "1MB")  # Fills the pool of text, which happens once on a machine.
     print("| Work | Ours | Baseline | Ratio |\n|---|---|---|---|")
 
-    def check(*volatile: str) -> Cost:
-        return python(COMPARE, database, scratch, *volatile)
+    def check(*volatile: str, known: str = "sound") -> Cost:
+        """A run has examined the earlier image before it compares rows."""
+        return python(COMPARE, database, scratch, known, *volatile)
 
     def integrity_check() -> Cost:
         return python(INTEGRITY_CHECK, database)
@@ -131,6 +132,7 @@ def run(folder: Path, options: argparse.Namespace) -> None:
         write_later_copy(database, scratch)
         checked = side_by_side("No-loss check", lambda: check("messages_fts*"), integrity_check, rounds)
         side_by_side("No-loss check, search indexes too", check, integrity_check, rounds)
+        side_by_side("No-loss check, row by row", lambda: check("messages_fts*", known=""), integrity_check, rounds)
         scratch.unlink()
     if options.scale_to:
         print_scaling(f"synth, {options.scale_to}", synth(database, options.scale_to), built)

@@ -9,16 +9,21 @@ from pathlib import Path
 
 from harness.errors import CannotJudge
 from harness.rows.losses import compare_table
+from harness.rows.pages.files import lossless_tables
 from harness.rows.records import TableLoss
 from harness.rows.sql import MACHINE_ERRORS, connect, error_code, fold, quote
 from harness.rows.tables import StoredTable, describe, shadow_owner, table_kinds
 
 
-def compare_rows(before: Path, after: Path, *, volatile: Collection[str] = ()) -> list[TableLoss]:
-    """What `after` lacks of `before`. Both are private, with no WAL; damage raises `sqlite3.DatabaseError`."""
+def compare_rows(before: Path, after: Path, *, volatile: Collection[str] = (), sound: bool = False) -> list[TableLoss]:
+    """What `after` lacks of `before`. Both are private, with no WAL; damage raises `sqlite3.DatabaseError`.
+
+    If `before` is known to be `sound`, a table is not read if the pages that differ show that it has lost nothing.
+    """
+    lossless = lossless_tables(before, after) if sound else set()
     try:
         with closing(connect(_immutable(before))) as connection:
-            tables = tables_with_rows(connection, volatile)
+            tables = [table for table in tables_with_rows(connection, volatile) if table.name not in lossless]
             survivors = _attach_survivors(connection, after, tables)
             losses = [compare_table(connection, table, survivors.get(fold(table.name))) for table in tables]
     except sqlite3.Error as error:

@@ -130,7 +130,7 @@ class Image:
         volatile = [*volatile, *self._unreadable_beside(earlier)]
         if self.path.exists():
             with suppress(sqlite3.DatabaseError):
-                return compare_rows(earlier.path, self.path, volatile=volatile)
+                return compare_rows(earlier.path, self.path, volatile=volatile, sound=earlier.health.state == "sound")
         return compare_rows(earlier.path, Path(os.devnull), volatile=volatile)
 
     def gains(self, earlier: "Image", volatile: Collection[str]) -> dict[str, int]:

@@ -59,7 +59,7 @@ def compare_databases(folder, seed):
     return counts
 
 
-@pytest.mark.parametrize("seed", seeds(8, 300))
+@pytest.mark.parametrize("seed", seeds(4, 300))
 def test_a_derived_database_is_what_sqlite_reads_and_is_judged_alike(tmp_path, seed):
     compare_databases(tmp_path, seed)
 

@@ -18,6 +18,7 @@ from harness.rows.sql import fold
 _LOCK_BYTE = 1 << 30  # The page that holds it is never used.
 # All but the counters of changes, of pages and of free pages, and the version of the SQLite that last wrote.
 _STEADY_HEADER = struct.Struct("24s16x52s8x")
+_READING_HEADER = struct.Struct("18s2x4s20x48s8x")  # Nor the journal mode, nor the counter of schemas.
 _FORMAT = struct.Struct(">44xI4xII")
 _LATEST_FORMAT_WITHOUT_AUTO_VACUUM_IN_UTF8 = (4, 0, 1)
 _OUTSIDE_CONTENT = re.compile(r"""\bcontent\s*=(?!\s*(''|"")\s*[,)])""", re.IGNORECASE)
@@ -98,6 +99,28 @@ class Cursor:
         self._free.update(freed)
         self._note_parents(trees)
         return rows
+
+    def lossless_tables(self, source: Source, suspects: Iterable[int]) -> set[str]:
+        """Those whose every row is in `source` too, byte for byte. It says nothing of that one's soundness."""
+        old, new = self._pages, Pages(source)
+        require(_READING_HEADER.unpack(old.header) == _READING_HEADER.unpack(new.header) and new.count >= old.count)
+        require(old.raw(1)[HEADER_SIZE:] == new.raw(1)[HEADER_SIZE:])
+        _require_its_size(new)
+        changed = set(suspects) - {1}
+        dirty, unexplained = self._with_ancestors(changed), changed - self._free
+        touched, doubtful = set(), set()
+        for root in dirty & self._trees.keys():
+            has_rowids = old.page(root).has_rowids
+            tree = TreeChange(old, new, root, dirty, None if has_rowids else lambda left, right: True)
+            unexplained.difference_update(tree.old_pages)
+            touched.add(name := self._trees[root].name)
+            if self._trees[root].kind == "table" and (tree.removed or not has_rowids):
+                doubtful.add(name)
+        require(not unexplained)
+        # A virtual table reads its own tables, and perhaps another.
+        busy = {fold(name).rpartition("_")[0] for name in touched}
+        tables = (each for each in self._schema if each.kind == "table" and each.name not in doubtful)
+        return {each.name for each in tables if each.root or not (doubtful or fold(each.name) in busy)}
 
     def _with_ancestors(self, pages: Iterable[int]) -> set[int]:
         found = set()
