@@ -40,7 +40,15 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"hermes-core {__version__}")
     parser.add_argument("-p", "--profile", help="work on this profile")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for add in (_add_maintenance, _add_backups, _add_sessions, _add_plugins, _add_gateway, _add_settings):
+    for add in (
+        _add_maintenance,
+        _add_backups,
+        _add_sessions,
+        _add_plugins,
+        _add_gateway,
+        _add_settings,
+        _add_profiles,
+    ):
         add(commands)
     return parser
 
@@ -115,8 +123,23 @@ def _add_gateway(commands: Any) -> None:
 
 
 def _add_settings(commands: Any) -> None:
-    config = _group(commands, "config get memory.provider", "read or change config.yaml")
+    config = _group(commands, "config get memory.provider", "read or change config.yaml and .env")
     _command(config, "config get memory.provider", "print a setting", "settings:get").add_argument("key")
     put = _command(config, "config set memory.provider honcho", "change a setting", "settings:put")
     put.add_argument("key")
     put.add_argument("value")
+    _command(config, "config unset memory.provider", "remove a setting", "settings:remove").add_argument("key")
+
+
+def _add_profiles(commands: Any) -> None:
+    profile = _group(commands, "profile create work", "create, rename, delete or export a profile")
+    create = _command(profile, "profile create work --clone", "make a profile", "profile:create")
+    create.add_argument("--clone", action="store_true", help="copy this one's settings, keys, memories and skills")
+    rename = _command(profile, "profile rename work office", "rename a profile", "profile:rename")
+    delete = _command(profile, "profile delete work", "delete a profile, with all that it holds", "profile:delete")
+    delete.add_argument("-y", "--yes", action="store_true", help="do not ask first")
+    export = _command(profile, "profile export work", "pack a profile for sharing, without secrets", "profile:export")
+    export.add_argument("-o", "--output", metavar="FILE", help="the archive (default: NAME.tar.gz)")
+    for action in (create, rename, delete, export):
+        action.add_argument("name")
+    rename.add_argument("new_name")

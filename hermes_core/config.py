@@ -67,6 +67,17 @@ def put(settings: Settings, key: str, value: object) -> None:
     parent[last] = value
 
 
+def remove(settings: Settings, key: str) -> bool:
+    """False if it was not set."""
+    if get(settings, key) is None:
+        return False
+    parent, last = _parent_to_edit(settings, key)
+    del parent[last]
+    if not isinstance(last, keys.Index) and keys.child(parent, last) is not None:
+        raise Failure(f"Cannot unset {key}: it comes from a section that is merged in with `<<`")
+    return True
+
+
 def _parent_to_edit(settings: Settings, key: str) -> tuple[Any, Any]:
     steps = keys.steps(settings, key)
     parent: Any = settings
@@ -94,10 +105,17 @@ def from_argument(text: str) -> object:
 
 
 @contextmanager
-def editing(home: Home) -> Iterator[Settings]:
-    """Saves what the block changed. The lock keeps two edits from undoing each other."""
+def locked(home: Home) -> Iterator[None]:
+    """Keeps two edits from undoing each other."""
     files.make_folder(home.path)
     with locks.taking_turns(home.path / ".config.lock", seconds=_LOCK_SECONDS):
+        yield
+
+
+@contextmanager
+def editing(home: Home) -> Iterator[Settings]:
+    """Saves what the block changed."""
+    with locked(home):
         original = documents.read_text(path(home), documents.YAML_BYTES_MAX) or ""
         codec = documents.yaml_codec("rt")
         settings = documents.parse_yaml(original, path(home), codec)
@@ -109,10 +127,17 @@ def editing(home: Home) -> Iterator[Settings]:
         before = render(settings, codec)
         yield settings
         if (after := render(settings, codec)) != before:
-            text = (preamble + after).replace("\n", "\r\n" if "\r\n" in original else "\n")
+            text = (preamble + after + _dropped_comments(before, after)).replace(
+                "\n", "\r\n" if "\r\n" in original else "\n"
+            )
             if len(text.encode()) > documents.YAML_BYTES_MAX:
                 raise Failure(f"{path(home)} would grow past the limit of {documents.YAML_BYTES_MAX >> 10} KiB")
             files.save(path(home), (("\ufeff" if original.startswith("\ufeff") else "") + text).encode())
+
+
+def _dropped_comments(before: str, after: str) -> str:
+    """The parser files a line of comment under the key above it, so it goes when that key does."""
+    return "".join(f"{line}\n" for line in re.findall(r"(?m)^ *(#.*)", before) if line not in after)
 
 
 def render(value: object, codec: Any) -> str:

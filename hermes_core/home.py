@@ -38,6 +38,14 @@ class Home(NamedTuple):
     def label(self) -> str:
         return "default home" if self.profile == DEFAULT else f"profile {self.profile}"
 
+    @property
+    def is_sticky(self) -> bool:
+        return _sticky(self.root) == self.profile
+
+    def check_name(self) -> None:
+        if not _PROFILE_NAME.fullmatch(self.profile) or not native.is_plain_name(self.profile):
+            raise Failure(f"{self.profile!r} is not a profile name: use lower-case letters, digits, '-' and '_'")
+
     def command(self, *words: str) -> str:
         """A command line that reaches this home when it is run exactly as printed."""
         implied = self.profile == DEFAULT and _ambient().profile == DEFAULT
@@ -49,8 +57,7 @@ def select(profile: str | None) -> Home:
     home = _ambient()
     if profile is not None:
         home = Home(home.root, profile.lower())
-    if not _PROFILE_NAME.fullmatch(home.profile):
-        raise Failure(f"{home.profile!r} is not a profile name: use lower-case letters, digits, '-' and '_'")
+    home.check_name()
     if home.profile != DEFAULT and not files.is_folder(home.path):
         raise Failure(f"Profile '{home.profile}' does not exist: there is no folder {home.path}")
     return home
@@ -73,5 +80,8 @@ def _ambient() -> Home:
     path = Path(os.path.abspath(os.path.expanduser(chosen) if chosen else native.default_home()))
     if path.parent.name == "profiles":
         return Home(path.parent.parent, path.name)
-    sticky = files.read(path / "active_profile") or b""
-    return Home(path, sticky.decode("utf-8-sig", "replace").strip().lower() or DEFAULT)
+    return Home(path, _sticky(path))
+
+
+def _sticky(root: Path) -> str:
+    return (files.read(root / "active_profile") or b"").decode("utf-8-sig", "replace").strip().lower() or DEFAULT

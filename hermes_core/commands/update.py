@@ -8,7 +8,7 @@ from hermes_core.home import Home, everyone
 from hermes_core.install import checkout, environment
 from hermes_core.plugins import migration
 from hermes_core.system import owners
-from hermes_core.updating import aftercare, code, gateways, lock, restore_points
+from hermes_core.updating import aftercare, archive, code, gateways, jobs, lock, restore_points
 from hermes_core.updating.journal import Journal
 
 
@@ -19,7 +19,7 @@ def run(home: Home, arguments: Namespace) -> int:
         terminal.say("⚕ Updating Hermes Agent...")
         homes, journal = everyone(home.root), Journal(home.root)
         try:
-            completion = _update(homes, journal)
+            completion = _update(home, homes, journal)
         finally:
             restarted = gateways.restart_all(homes, journal)
             journal.close()
@@ -30,9 +30,10 @@ def run(home: Home, arguments: Namespace) -> int:
     return 0
 
 
-def _update(homes: list[Home], journal: Journal) -> str | None:
+def _update(selected: Home, homes: list[Home], journal: Journal) -> str | None:
     """Returns the line to end on, or None after printing a failure."""
     taken = restore_points.take_all(homes)
+    archive.take_if_wanted(selected)
     completion = None
     try:
         completion = _completion_line(homes[0], code.bring_up_to_date(homes, journal))
@@ -42,6 +43,7 @@ def _update(homes: list[Home], journal: Journal) -> str | None:
         for home in homes:
             migration.migrate(home)
     sound = [aftercare.check_database(home, taken.get(home), journal) for home in homes]
+    sound += [jobs.restore_if_emptied(home, taken.get(home)) for home in homes]
     return completion if all(sound) else None
 
 

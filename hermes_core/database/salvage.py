@@ -51,9 +51,14 @@ def rebuild(source: sqlite3.Connection, target: Path) -> set[str]:
 
 
 def _define(copy: sqlite3.Connection, schema: list[tuple[str, str, str]], names: list[str]) -> None:
-    for _, name, sql in schema:
+    for kind, name, sql in schema:
         if name in names and not copy.execute("SELECT 1 FROM sqlite_master WHERE name = ?", [name]).fetchone():
-            copy.execute(sql)
+            try:
+                copy.execute(sql)
+            except sqlite3.OperationalError as error:
+                if kind != "index" or connections.code(error) != sqlite3.SQLITE_ERROR:
+                    raise
+                terminal.say(f"→ The index {terminal.printable(name)} is left out: its definition is damaged")
 
 
 def _copy_table(source: sqlite3.Connection, copy: sqlite3.Connection, table: str, gaps: set[str]) -> None:
