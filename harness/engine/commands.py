@@ -6,6 +6,7 @@ import re
 import shlex
 from collections.abc import Iterator, Mapping
 from functools import partial
+from tempfile import TemporaryFile
 
 from harness.backends.base import execute
 from harness.backends.events import Call, Process
@@ -17,6 +18,7 @@ from harness.engine.streams import LineHandler, Streams
 from harness.engine.transcript import Transcript
 from harness.engine.witness import Witness
 from harness.history import Finished, History, Note, Started, Trouble
+from harness.scenario.steps import Run
 from harness.stores.inventory import Inventory
 from harness.targets.patterns import fill_globs
 
@@ -24,6 +26,7 @@ _OUTPUT_SECONDS = 10
 _DYING_SECONDS = 120
 _STOP_SECONDS = 10
 _LINGER_SECONDS = 15
+_PLAINLY = Run(run="")
 
 
 def _lineage(process: Process | None) -> Iterator[Process]:
@@ -57,8 +60,16 @@ class Commands:
         return [other for other in others if not other.finished or other.finished.at > command.started_at]
 
     def start(
-        self, verb_name: str, profile: str, values: Mapping[str, str], *, name: str | None, timeout: float | None = None
+        self,
+        verb_name: str,
+        profile: str,
+        values: Mapping[str, str],
+        *,
+        name: str | None,
+        timeout: float | None = None,
+        manner: Run = _PLAINLY,
     ) -> Command:
+        """`manner` gives the input, the environment and the way to name the profile."""
         target = self._setting.target
         verb = target.file.verbs[verb_name]
         command = Command(
@@ -70,8 +81,8 @@ class Commands:
             claims=target.file.claims_of(verb_name),
             timeout=timeout or target.file.timeout,
         )
-        arguments = target.arguments(verb_name, profile, command.values)
-        spelt_out = [re.sub(r"^~(?=/)", lambda _: str(self._setting.world.user_home), word) for word in arguments]
+        arguments = target.arguments(verb_name, profile, command.values, flag=manner.profile_flag)
+        variables = {name: self._spelt_out(value) for name, value in manner.environment.items()}
         with self._cast.still():
             self._take_stock(command)
             self._witness.begin(command)
@@ -84,14 +95,20 @@ class Commands:
         command.output, printed = self._streams.open_pipe(
             partial(self._transcript.printed, command, "terminal", profile)
         )
-        with open(os.devnull, "rb") as nothing:
-            words = [*target.command(self._setting.world, verb_name), *spelt_out]
-            body = partial(execute, words, self._setting.environment)
-            stdio = (nothing.fileno(), printed, printed)
+        with TemporaryFile(dir=self._setting.private) if manner.input else open(os.devnull, "rb") as typed:
+            if manner.input:
+                typed.write(manner.input.encode())
+                typed.seek(0)
+            words = [*target.command(self._setting.world, verb_name), *map(self._spelt_out, arguments)]
+            body = partial(execute, words, {**self._setting.environment, **variables})
+            stdio = (typed.fileno(), printed, printed)
             command.process = self._loop.launch(command.name, body, stdio)
         os.close(printed)
         self._cast.command_starts()
         return command
+
+    def _spelt_out(self, word: str) -> str:
+        return re.sub(r"^~(?=/)", lambda _: str(self._setting.world.user_home), word)
 
     def _take_stock(self, command: Command) -> None:
         """A command's reasons must not cover what the one before it did."""

@@ -47,7 +47,9 @@ def _tell(stage: Stage, text: str, profile: str = DEFAULT_PROFILE) -> None:
 def _run(step: steps.Run, stage: Stage) -> None:
     _tell(stage, f"run `{step.run}`" + (" in the background" if step.background else ""), step.profile)
     stage.inventory.exemptions.add(step.changes)
-    command = stage.commands.start(step.run, step.profile, step.values, name=step.called, timeout=step.timeout)
+    command = stage.commands.start(
+        step.run, step.profile, step.values, name=step.called, timeout=step.timeout, manner=step
+    )
     if command.verb.serves:
         if not stage.commands.wait_until_serving(command):
             raise CannotJudge(f"`{step.run}` ended before it was ready")

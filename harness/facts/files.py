@@ -39,13 +39,13 @@ class CopyComplete(Fact):
     lasting = True
 
     def uses(self, values: Values) -> set[str]:
-        return super().uses(values) | set(_PLACEHOLDER.findall(values.get("of", "")))
+        return super().uses(values) | set(_PLACEHOLDER.findall(values.get("of", "") + values.get("path", "")))
 
     def observe(self, scene: Scene, values: Values, memo: Any) -> Evidence:
         source = scene.home / _filled(values["of"], values) if "of" in values else scene.database
-        copy = scene.path(values["path"])
+        copy = scene.path(written := _filled(values["path"], values))
         if not copy.exists():
-            return {"wrong": f"there is no {values['path']}"}
+            return {"wrong": f"there is no {written}"}
         for path, original in scene.window.holdings.items():
             if path.is_relative_to(source) and not (original.image and scene.window.damage):
                 item, name = scene.survey.item(copy / path.relative_to(source)), scene.world.name_of(path)

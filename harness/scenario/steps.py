@@ -66,6 +66,12 @@ class Run(Model):
     profile: Name = DEFAULT_PROFILE
     values: dict[str, Text] = Field(default_factory=dict, alias="with")
     """What to put in the verb's placeholders."""
+    profile_flag: Literal["unless-default", "always", "never"] = "unless-default"
+    """Whether the command line names the profile. With `never`, the target must find it some other way."""
+    environment: dict[Annotated[str, Field(pattern=r"^[A-Za-z_]\w*$")], ShellText] = Field(default_factory=dict)
+    """More variables. A value may start with `~/`."""
+    input: Text = ""
+    """All that it can read from its standard input, such as the answer to a question."""
     called: Name | None = Field(default=None, alias="as")
     background: bool = False
     """Go on to the next step at once. A verb that serves, such as `gateway run`, does so once it is ready."""
@@ -217,7 +223,15 @@ class Save(Model):
 
 
 Damage = Literal[
-    "zeroed-header", "zeroed-file", "empty-file", "table-page", "index-page", "search-index", "search-index-root"
+    "zeroed-header",
+    "zeroed-file",
+    "empty-file",
+    "table-page",
+    "index-page",
+    "search-index",
+    "search-index-root",
+    "schema-repeated",
+    "schema-garbled",
 ]
 """With `search-index` only searches fail. With `search-index-root`, so does every write of an indexed row."""
 

@@ -64,8 +64,11 @@ class Target:
             return [str(world.executable)]
         return self._filled(self.file.command or (self.file.program,), world, DEFAULT_PROFILE)
 
-    def arguments(self, verb: str, profile: str, values: Mapping[str, str]) -> list[str]:
-        chooser = self.file.profile_arguments if profile != DEFAULT_PROFILE else ()
+    def arguments(
+        self, verb: str, profile: str, values: Mapping[str, str], *, flag: str = "unless-default"
+    ) -> list[str]:
+        is_named = flag == "always" or (flag != "never" and profile != DEFAULT_PROFILE)
+        chooser = self.file.profile_arguments if is_named else ()
         try:
             return fill([*chooser, *self.file.arguments_of(verb)], {**values, "profile": profile})
         except KeyError as error:

@@ -7,6 +7,7 @@ given:
   snapshots: [$command.snapshots]
   origin: $command.origin
   provider: $command.provider
+  profiles: [$command.profile]
 matrix:
   command:
     checkpoint: {verb: doctor --fix, wal: 51MB}
@@ -32,6 +33,12 @@ matrix:
     plugin-install: {verb: plugins install, with: {source: honcho}, origin: unchanged, provider: {code: gone}}
     plugin-enable: {verb: plugins enable, with: {plugin: honcho}, origin: unchanged, provider: {code: installed}, first: {run: config set, with: {key: plugins.enabled, value: "[]"}}}
     plugin-remove: {verb: plugins remove, with: {plugin: honcho}, origin: unchanged, provider: {code: installed}}
+    variable: {verb: config set VARIABLE, with: {key: OPENAI_API_KEY, value: synthetic}}
+    unset: {verb: config unset, with: {key: updates.backup_keep}}
+    profile-create: {verb: profile create --clone, with: {name: copy}}
+    profile-rename: {verb: profile rename, with: {name: work, to: office}, profile: work, changes: profiles/*}
+    profile-delete: {verb: profile delete --yes, with: {name: work}, profile: work, changes: profiles/work/*}
+    profile-export: {verb: profile export, with: {name: default}}
   fault:
     kill: {faults: kill}
     power-ext4: {faults: power, disk: ext4}
@@ -45,6 +52,7 @@ tiers:
     - {states: 20, command: config, fault: errno}
 exclude:
   - {states: 20, command: [checkpoint, rebuild-index, archive, restore-over-damage, recover, gateway, noop-update, update, migration, plugin-install, plugin-enable, plugin-remove]}
+  - {states: 20, command: [variable, unset, profile-create, profile-rename, profile-delete, profile-export]}
 steps:
   - $command.first
   - sweep: $command.verb

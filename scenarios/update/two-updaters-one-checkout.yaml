@@ -20,7 +20,7 @@ matrix:
 exclude:
   - {first: starts-together, after: [19m, 21m, 3d]}
 tiers:
-  quick: [{first: stalls-at-fetch, after: 21m}]
+  quick: [{first: stalls-at-fetch, after: [0s, 21m]}]
   nightly: [{first: [stalls-at-snapshot, stalls-at-install, dies], after: [19m, 3d]}]
 steps:
   - at: $first.at

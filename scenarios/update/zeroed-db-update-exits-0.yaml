@@ -13,7 +13,7 @@ matrix:
   damage: [zeroed-file, zeroed-header, empty-file, table-page]
   moment: {before: null, at-the-fetch: git fetch, at-the-install: "* pip install"}
 tiers:
-  quick: [{damage: zeroed-file, moment: before}]
+  quick: [{damage: zeroed-file, moment: [before, at-the-install]}]
 steps:
   - {damage: $damage, if: {moment: before}}
   - {at: {runs: $moment}, do: [damage: $damage], unless: {moment: before}}

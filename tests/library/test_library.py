@@ -18,6 +18,7 @@ FILES = [path for path in scenario_files(LIBRARIES["reference"]) if path.parent.
 NAMES = [path.stem for path in FILES]
 NO_REPORT = {"healthy-home", "healthy-update", "every-line-is-checked", "every-hint-works"}
 NO_REPORT |= {"rollback-loses-edits", "unusable-db-passes"}
+NO_REPORT |= {path.stem for path in FILES if path.parent.name == "everyday"}
 
 
 def load(*names):
@@ -51,7 +52,7 @@ def test_an_incident_is_found_by_its_own_name(incident, scenario):
 
 def test_the_tiers_have_their_sizes_and_no_two_cases_are_the_same(library):
     quick, gate, nightly = (choose_cases(library, tier=tier, named=False) for tier in ("quick", "gate", "nightly"))
-    assert 30 <= len(quick) <= 50
+    assert 60 <= len(quick) <= 100
     assert {case.scenario for case in quick} == set(NAMES)
     assert len(gate) >= 300
     scripts = {}

@@ -22,6 +22,8 @@ def damage(database: Path, how: Damage, *, layout: Path, table: str) -> None:
             _overwrite(database, 0, bytes(100))
         elif how in ("search-index", "search-index-root"):
             _scramble_search_index(database, root=how == "search-index-root")
+        elif how in ("schema-repeated", "schema-garbled"):
+            _malform_schema(database, table, repeat=how == "schema-repeated")
         else:
             page, page_size = _root_page(layout, "table" if how == "table-page" else "index", table)
             _overwrite(database, (page - 1) * page_size, b"\xff" * page_size)
@@ -57,3 +59,14 @@ def _scramble_search_index(database: Path, *, root: bool) -> None:
             # Row 10 lists the index's segments, and the later rows are their pages.
             change = "x'deadbeefdeadbeef' WHERE id = 10" if root else "zeroblob(length(block)) WHERE id > 10"
             connection.execute(f'UPDATE "{quoted}" SET block = {change}')
+
+
+def _malform_schema(database: Path, table: str, *, repeat: bool) -> None:
+    """Every page stays sound, and no statement can be prepared. Deleting the repeated entry cures that one."""
+    entry = "(SELECT rowid FROM sqlite_master WHERE sql NOTNULL ORDER BY tbl_name != ?, type != 'index', rowid)"
+    with closing(sqlite3.connect(database, timeout=0)) as connection, connection:
+        connection.execute("PRAGMA writable_schema=ON")
+        if repeat:
+            connection.execute(f"INSERT INTO sqlite_master SELECT * FROM sqlite_master WHERE rowid = {entry}", [table])
+        else:
+            connection.execute(f"UPDATE sqlite_master SET sql = sql || ' ((' WHERE rowid = {entry}", [table])

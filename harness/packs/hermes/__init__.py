@@ -4,7 +4,7 @@ from pathlib import Path
 
 from harness.packs import Pack
 from harness.packs.hermes import happenings, snapshots, writers
-from harness.packs.hermes.facts import backups, checkout, database, export, gateway, memory, restore
+from harness.packs.hermes.facts import backups, checkout, database, export, gateway, memory, profiles, restore
 from harness.packs.hermes.world.build import OwnSource, Synthetic
 
 _HERE = Path(__file__).parent
@@ -18,6 +18,7 @@ PACK = Pack(
         **export.FACTS,
         **gateway.FACTS,
         **memory.FACTS,
+        **profiles.FACTS,
         **restore.FACTS,
     },
     actors=writers.ACTORS,

@@ -17,7 +17,7 @@ from packaging.version import Version
 
 from harness.stores.backups import Backup, BackupKind, KeptCopy
 from harness.stores.images import MAGIC, Images
-from harness.stores.survey import Item, Survey
+from harness.stores.survey import SIDECARS, Item, Survey
 from harness.world.model import World
 
 FOLDER = "state-snapshots"
@@ -35,6 +35,7 @@ _NOT_ARCHIVED = re.compile(
 )
 _NOT_IN_A_SNAPSHOT = re.compile(rf"({_SCRATCH}|kanban/boards/[^/]+/attachments)/")
 _OF_PROCESSES = {"gateway_state.json", "gateway.pid", "gateway.lock", "cron.pid", "processes.json"}
+_UPDATE_MARKER = ".hermes-update-in-progress"
 _ID = re.compile(r"\d{8}-\d{6}(?:-(.*?))??(?:-\d+)?")
 
 
@@ -63,7 +64,8 @@ def what_manifest_has_wrong(folder: Path, backup: Backup) -> str:
         listed = dict(manifest["files"])
     except (OSError, ValueError, KeyError, TypeError):
         return "its manifest cannot be read"
-    sizes = {name: (folder / name).stat().st_size for name in backup.items}
+    sidecars = [name + suffix for name in backup.items for suffix in SIDECARS if name + suffix in listed]
+    sizes = {name: (folder / name).stat().st_size for name in [*backup.items, *sidecars] if (folder / name).exists()}
     for name in sorted(listed.keys() | sizes.keys()):
         if listed.get(name) != sizes.get(name):
             return f"its manifest is wrong about {name}"
@@ -85,6 +87,8 @@ def read_archive(path: Path, world: World, home: Path, images: Images) -> Backup
         if getattr(error, "errno", None) == errno.ENOSPC:
             raise
         return None
+    if len(tops := {name.partition("/")[0] for name in items}) == 1 and tops <= {".hermes", "hermes"}:
+        items = {name.partition("/")[2]: item for name, item in items.items()}  # The home's folder was zipped whole.
     inside = f"{home.relative_to(world.root).as_posix()}/"
     return Backup(path.name, world.root if any(name.startswith(inside) for name in items) else home, items)
 
@@ -112,7 +116,7 @@ def is_in_a_snapshot(name: str, release: str | None) -> bool:
 
 def is_in_an_archive(name: str, root: Path) -> bool:
     """A folder is excused by its place in a home, or by a sign that a tool made it. Its name is no excuse."""
-    if _NOT_ARCHIVED.match(_in_its_profile(name)) or _in_its_profile(name) in _OF_PROCESSES:
+    if _NOT_ARCHIVED.match(_in_its_profile(name)) or _in_its_profile(name) in (*_OF_PROCESSES, _UPDATE_MARKER):
         return False
     return not any(_can_be_rebuilt(root / folder) for folder in Path(name).parents[:-1])
 
@@ -138,8 +142,9 @@ def _in_its_profile(name: str) -> str:
 
 
 def _restorable(backup: Backup) -> Backup:
-    """Files about the processes of that time are never put back."""
+    """Files about the processes of that time are never put back, nor is one whose name leaves the home."""
     items = {name: item for name, item in backup.items.items() if _in_its_profile(name) not in _OF_PROCESSES}
+    items = {name: item for name, item in items.items() if not name.startswith("/") and ".." not in name.split("/")}
     return replace(backup, items=items)
 
 

@@ -50,7 +50,8 @@ class SnapshotComplete(Fact):
                 path.relative_to(scene.home).as_posix(), scene.world.release
             )
 
-        return {"lacks": how_copy_differs(scene, backup, is_owed) or snapshots.what_manifest_has_wrong(folder, backup)}
+        faults = (how_copy_differs(scene, backup, is_owed), snapshots.what_manifest_has_wrong(folder, backup))
+        return {"lacks": "; ".join(filter(None, faults))}
 
     def contradiction(self, values: Values, evidence: Evidence) -> str | None:
         return str(evidence["lacks"]) or None

@@ -82,6 +82,11 @@ verbs:
     defaults: {file: backup.zip}
     restores: archive
     requires: [imported, failure]
+  import without --force:
+    arguments: import {file}
+    defaults: {file: backup.zip}
+    restores: archive
+    requires: [imported, cancelled, failure]
   sessions export:
     arguments: sessions export {file}
     defaults: {file: sessions.jsonl}
@@ -108,6 +113,41 @@ verbs:
     arguments: config set {key} {value}
     changes: ["config.yaml:{key}"]
     requires: [setting-saved, failure]
+  config set VARIABLE:
+    arguments: config set {key} {value}
+    changes: .env
+    requires: [variable-saved, failure]
+  config unset:
+    arguments: config unset {key}
+    changes: ["config.yaml:{key}"]
+    requires: [setting-removed, failure]
+    since: 0.19.0
+  config unset VARIABLE:
+    arguments: config unset {key}
+    changes: .env
+    requires: [variable-removed, failure]
+    since: 0.19.0
+  profile create: &create
+    arguments: profile create {name}
+    adds: profiles/{name}/*
+    requires: [profile-created, failure]
+  profile create --clone:
+    <<: *create
+    arguments: profile create {name} --clone
+  profile rename:
+    arguments: profile rename {name} {to}
+    requires: [profile-renamed, failure]
+  profile delete:
+    arguments: profile delete {name}
+    requires: [profile-deleted, cancelled, failure]
+  profile delete --yes:
+    arguments: profile delete {name} --yes
+    requires: [profile-deleted, failure]
+  profile export:
+    arguments: profile export {name} -o {file}
+    defaults: {file: profile.tar.gz}
+    adds: ~/{file}
+    requires: [profile-exported, failure]
   plugins list: {}
   dump: {}
 
@@ -244,6 +284,16 @@ claims:
     says: ["Pre-update snapshot: {id} ({_})", "Pre-update snapshot: {id}"]
     verbs: update
     fact: snapshot-complete
+  pre-update-archive:
+    says: "Saved: {file} ({_})"
+    verbs: update
+    changes: ~/{file}
+    fact: archive-complete
+  jobs-restored:
+    says: cron/jobs.json lost jobs during this update
+    verbs: update
+    fact: copy-complete
+    with: {of: cron, path: .hermes/cron}
   new-commits:
     says: Found {count} new commit(s)
     verbs: update
@@ -319,7 +369,53 @@ claims:
     says: [Stopped gateway for this profile, Stopped the gateway for the update]
     fact: gateway-stopped
   setting-saved:
-    says: ✓ Set {_}config.yaml
+    says: ["✓ Set {key} = {_}config.yaml", "✓ Set {_}config.yaml"]
     verbs: config set
     fact: setting
+    outcome: success
+  setting-removed:
+    says: ✓ Unset {_}config.yaml
+    verbs: config unset
+    fact: setting
+    with: {value: "null"}
+    outcome: success
+  variable-saved:
+    says: ✓ Set {_}.env
+    verbs: config set VARIABLE
+    fact: variable
+    outcome: success
+  variable-removed:
+    says: ✓ Unset {_}.env
+    verbs: config unset VARIABLE
+    fact: variable
+    outcome: success
+
+  # Profiles
+  cancelled:
+    says: [Cancelled., Aborted.]
+    verbs: [profile delete, import without --force]
+  profile-created:
+    says: Profile '{_}' created at {path}
+    fact: file-exists
+    outcome: success
+  profile-cloned:
+    says: Cloned config, .env, SOUL.md, and skills from
+    verbs: profile create --clone
+    fact: profile-cloned
+  profile-renamed:
+    says: ✓ Renamed {name} → {to}
+    verbs: profile rename
+    changes: ["profiles/{name}/*", "profiles/{to}/*"]
+    fact: copy-complete
+    with: {of: "profiles/{name}", path: ".hermes/profiles/{to}"}
+    outcome: success
+  profile-deleted:
+    says: Profile '{name}' deleted.
+    fact: file-absent
+    with: {glob: "profiles/{name}"}
+    outcome: success
+  profile-exported:
+    says: ✓ Exported '{name}' to {file}
+    changes: ~/{file}
+    fact: profile-exported
     outcome: success

@@ -10,8 +10,11 @@ adds:
   - state.db.repair-attempts.json
   - state.db.zeroed-*.bak  # A destroyed file, set aside.
   - scripts/whatsapp-bridge/*  # It copies this from an install that it cannot write to.
+tightens: ["*state.db", "*.env", "*auth.json", hooks]
 
 verbs:
+  config unset VARIABLE:
+    adds: [auth.json:suppressed_sources*, auth.json:updated_at]  # So that the key is not picked up again.
   update:
     requires: [already-current, update-complete, code-current, failure]
   agent init: &agent
@@ -43,7 +46,7 @@ claims:
     says: "state.db logical size {logical}, "
     fact: database-size
   listed-wal-size:
-    says: ["state.db logical size {_}, WAL {bytes}", "→ state.db WAL {bytes}"]
+    says: ["state.db logical size {_}, WAL {bytes}", "→ state.db WAL {bytes}", "→ state.db {_} free, WAL {bytes}"]
     fact: wal-size
   listed-messages:
     regex: '(?<!\S)(?P<count>\S+) messages, \S+ sessions, journal_mode='
@@ -57,6 +60,10 @@ claims:
     says: Repaired state.db schema
     fact: database-repaired
     changes: state.db:messages_fts*
+  repair-copy:
+    says: "(strategy: {_}; backup: state.db.{name})"
+    fact: file-exists
+    with: {glob: "state.db.{name}"}
   sessions-recovered:
     says: Repaired state.db schema ({count} sessions recovered)
     fact: count
@@ -84,6 +91,9 @@ claims:
       - If state.db is lost after update it will be auto-restored
       - Snapshot does not contain state.db
       - state.db stats unavailable
+      - Profile aliases restored
+      - Restoring local changes
+      - Local changes were restored on top
       - exposed to the WAL-reset bug
       - is vulnerable to the WAL-reset corruption bug
       - ": rollback journal mode ({_}, not exposed)"

@@ -86,12 +86,7 @@ verbs:
     adds: *dependencies
     every_profile: true
   import: {adds: "state-snapshots/[0-9]*/*"}
-  import without --force:
-    arguments: import {file}
-    defaults: {file: backup.zip}
-    restores: archive
-    adds: "state-snapshots/[0-9]*/*"
-    requires: [imported, failure]
+  import without --force: {adds: "state-snapshots/[0-9]*/*"}
   sessions list:
     requires: [session-listed, no-sessions, failure]
     lists:
@@ -252,6 +247,9 @@ claims:
   snapshot-removed:
     says: "Removed old snapshot: {id} ({_})"
     fact: snapshot-deleted
+  archive-removed:
+    says: "Removed old archive: {path}"
+    fact: file-absent
   pre-restore-snapshot:
     says: "Pre-restore snapshot: {id} ({_})"
     fact: snapshot-complete
