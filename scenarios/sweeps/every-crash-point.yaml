@@ -14,6 +14,8 @@ matrix:
     rebuild-index: {verb: doctor --fix, first: {damage: search-index}}
     snapshot: {verb: backup --quick}
     archive: {verb: backup}
+    archive-over-archive: {verb: backup, first: {run: backup}}
+    archive-into-folder: {verb: backup, with: {file: .hermes/backups}, changes: backups/*.zip, first: {shell: mkdir backups}}
     import: {verb: import, first: [run: backup, {start: cron, as: writer}, stop: writer]}
     restore: {verb: snapshot restore, snapshots: {age: 60 days}}
     restore-over-damage: {verb: snapshot restore, snapshots: {age: 60 days}, first: {damage: zeroed-header}}
@@ -29,6 +31,11 @@ matrix:
       snapshots: [{label: pre-update, age: 3 days}, {label: pre-update, age: 2 days}, {label: pre-update, age: 1 day}]
       recover: {run: update}
     update: {verb: update, origin: ahead, provider: {code: removed-by-update}, recover: {run: update}}
+    rollback:
+      verb: update
+      origin: ahead
+      first: {commit: Need what is not there, in: origin, files: {hermes-agent/pyproject.toml: 'project = {version = "9", dependencies = ["absent"]}'}}
+      recover: {run: update}
     migration: {verb: agent init, origin: unchanged, provider: {code: gone}, recover: {run: agent init}}
     plugin-install: {verb: plugins install, with: {source: honcho}, origin: unchanged, provider: {code: gone}}
     plugin-enable: {verb: plugins enable, with: {plugin: honcho}, origin: unchanged, provider: {code: installed}, first: {run: config set, with: {key: plugins.enabled, value: "[]"}}}
@@ -41,18 +48,18 @@ matrix:
     profile-export: {verb: profile export, with: {name: default}}
   fault:
     kill: {faults: kill}
-    power-ext4: {faults: power, disk: ext4}
+    # This model goes through the states of ext4, xfs and btrfs, and then through those that only POSIX allows.
     power-posix: {faults: power, disk: posix}
     errno: {faults: errno}
-  states: [20, 50]
+  states: {"20": 20, all: 1000000000}
 tier: nightly
 tiers:
   gate:
     - {states: 20, command: [snapshot, restore, import, config, export], fault: [kill, power-posix]}
     - {states: 20, command: config, fault: errno}
 exclude:
-  - {states: 20, command: [checkpoint, rebuild-index, archive, restore-over-damage, recover, gateway, noop-update, update, migration, plugin-install, plugin-enable, plugin-remove]}
   - {states: 20, command: [variable, unset, profile-create, profile-rename, profile-delete, profile-export]}
+  - {states: 20, command: [checkpoint, rebuild-index, archive, archive-over-archive, archive-into-folder, rollback, restore-over-damage, recover, gateway, noop-update, update, migration, plugin-install, plugin-enable, plugin-remove]}
 steps:
   - $command.first
   - sweep: $command.verb
