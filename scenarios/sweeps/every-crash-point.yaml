@@ -72,5 +72,7 @@ steps:
     # Git and uv do not sync. What they wrote may be lost, so long as the next update recovers or says what to do.
     excused: [up-to-date]
     recover: [$command.recover]
+  # The failed update's advice is to try again once the cause is fixed.
+  - {commit: Need nothing, in: origin, files: {hermes-agent/pyproject.toml: 'project = {version = "9"}'}, if: {command: rollback}}
 catches:
   - {mutants: never-syncs, where: {command: config, fault: power-posix, states: 20}, finds: false-claim}
