@@ -21,7 +21,7 @@ def steps(settings: object, key: str) -> list[Any]:
         raise Failure(f"{key!r} is not a config key; write it like memory.provider or providers[0].url")
     found, value = [], settings
     while words:
-        if words[0].startswith("[") or (isinstance(value, list) and re.fullmatch("[0-9]{1,9}", words[0])):
+        if words[0].startswith("[") or _is_an_index(words[0], value):
             step, used = Index(words[0].strip("[]")), 1
         else:
             names = {str(name): name for name in value} if isinstance(value, dict) else {}
@@ -30,6 +30,12 @@ def steps(settings: object, key: str) -> list[Any]:
         found.append(step)
         value, words = child(value, step), words[used:]
     return found
+
+
+def _is_an_index(word: str, parent: object) -> bool:
+    """Below a key that is not there yet, a small number means a list's item. A long one is somebody's id."""
+    digits = 9 if isinstance(parent, list) else 2 if parent is None else 0
+    return word.isascii() and word.isdigit() and len(word) <= digits
 
 
 def child(parent: Any, step: Any) -> Any:

@@ -14,7 +14,9 @@ from harness.targets.choice import Choice, target_file, vocabulary
 from tests.playing import cli, scenario_file
 
 PAGE = Path(__file__).parents[2] / "docs/incidents.md"
-FILES = [path for path in scenario_files(LIBRARIES["reference"]) if path.parent.name not in ("sweeps", "large")]
+FILES = [
+    path for path in scenario_files(LIBRARIES["reference"]) if path.parent.name not in ("sweeps", "large", "reports")
+]
 NAMES = [path.stem for path in FILES]
 NO_REPORT = {"healthy-home", "healthy-update", "every-line-is-checked", "every-hint-works"}
 NO_REPORT |= {"rollback-loses-edits", "unusable-db-passes"}

@@ -85,24 +85,18 @@ class HermesGiven(Given):
     def _is_consistent(self) -> Self:
         if DEFAULT_PROFILE in self.profiles:
             raise error_at("profiles", f"{DEFAULT_PROFILE} is always there; list only the other profiles")
-        if self.database.wal and self.database.journal != "wal":
-            raise error_at("database", "a database with `journal: delete` cannot have a WAL")
-        if self.database.wal and self.database.shared_prompts:
-            raise error_at("database", "`shared_prompts` and `wal` do not go together")
+        for key, database in [("database", self.database), *(("databases", each) for each in self.databases.values())]:
+            if database.wal and database.journal != "wal":
+                raise error_at(key, "a database with `journal: delete` cannot have a WAL")
+            if database.wal and database.shared_prompts:
+                raise error_at(key, "`shared_prompts` and `wal` do not go together")
+        for profile in self.databases.keys() - set(self.profile_names()):
+            raise error_at("databases", unknown("profile", profile, self.profile_names()))
         for snapshot in self.snapshots:
             if snapshot.profile not in self.profile_names():
                 raise error_at("snapshots", unknown("profile", snapshot.profile, self.profile_names()))
             if snapshot.age > _SNAPSHOT_AGE_MAX:
                 raise error_at("snapshots", "a snapshot can be at most 30 years old")
-        return self
-
-    @model_validator(mode="after")
-    def _has_usable_databases(self) -> Self:
-        for profile, database in self.databases.items():
-            if profile not in self.profile_names():
-                raise error_at("databases", unknown("profile", profile, self.profile_names()))
-            if database.wal and database.journal != "wal":
-                raise error_at("databases", "a database with `journal: delete` cannot have a WAL")
         return self
 
     def profile_names(self) -> tuple[str, ...]:
