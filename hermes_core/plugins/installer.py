@@ -41,7 +41,8 @@ def install(home: Home, source: Source, *, enable: bool = True, force: bool = Fa
 
 def _download(source: Source, clone: Path) -> str:
     terminal.progress(f"Cloning {source.url}")
-    files.make_folder(clone, synced=False)
+    files.make_folder(clone.parent, synced=False)
+    clone.mkdir()
     children.git(clone, "init", "--quiet", "--template=")
     children.git(clone, "fetch", "--quiet", "--depth=1", "--", source.url, source.revision)
     children.git(clone, "checkout", "--quiet", "--detach", "FETCH_HEAD")
