@@ -117,6 +117,9 @@ def run(folder: Path, options: argparse.Namespace) -> None:
         """A run has examined the earlier image before it compares rows."""
         return python(COMPARE, database, scratch, known, *volatile)
 
+    def row_by_row() -> Cost:
+        return check("messages_fts*", known="")
+
     def integrity_check() -> Cost:
         return python(INTEGRITY_CHECK, database)
 
@@ -130,14 +133,14 @@ def run(folder: Path, options: argparse.Namespace) -> None:
         side_by_side("Verified backup", lambda: backup(home), lambda: plain_backup(database, scratch), rounds)
     if "check" in options.only or options.scale_to:
         write_later_copy(database, scratch)
-        checked = side_by_side("No-loss check", lambda: check("messages_fts*"), integrity_check, rounds)
+        side_by_side("No-loss check", lambda: check("messages_fts*"), integrity_check, rounds)
         side_by_side("No-loss check, search indexes too", check, integrity_check, rounds)
-        side_by_side("No-loss check, row by row", lambda: check("messages_fts*", known=""), integrity_check, rounds)
+        checked = side_by_side("No-loss check, row by row", row_by_row, integrity_check, rounds)
         scratch.unlink()
     if options.scale_to:
         print_scaling(f"synth, {options.scale_to}", synth(database, options.scale_to), built)
         write_later_copy(database, scratch)
-        print_scaling(f"No-loss check, {options.scale_to}", check("messages_fts*"), checked)
+        print_scaling(f"No-loss check, row by row, {options.scale_to}", row_by_row(), checked)
         print(f"| `integrity_check`, {options.scale_to} | | {integrity_check()} | |")
 
 

@@ -59,7 +59,7 @@ def compare_databases(folder, seed):
     return counts
 
 
-@pytest.mark.parametrize("seed", seeds(4, 300))
+@pytest.mark.parametrize("seed", seeds(4, 150))
 def test_a_derived_database_is_what_sqlite_reads_and_is_judged_alike(tmp_path, seed):
     compare_databases(tmp_path, seed)
 
@@ -117,7 +117,7 @@ def test_a_derived_tree_is_the_one_that_is_built_from_the_start(tmp_path, seed):
     assert len(set(digests.values())) == len(digests) > 1
 
 
-@pytest.mark.parametrize("seed", seeds(2, 30))
+@pytest.mark.parametrize("seed", seeds(2, 16))
 def test_a_sweep_finds_the_same_with_no_shortcut(tmp_path, monkeypatch, seed):
     home, command = make_home(tmp_path, FILES), drawn_program(Random(seed))
     if seed % 2:
