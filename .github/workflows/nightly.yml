@@ -16,10 +16,9 @@ jobs:
       fail-fast: false
       matrix:
         python: ["3.11", "3.14"]
-        part: [scenarios, mutants, explore, stress, tests, hermes, hermes-matrix]
-        exclude:  # Hermes 0.19.0 declares that it needs a Python below 3.14.
-          - {python: "3.14", part: hermes}
-          - {python: "3.14", part: hermes-matrix}
+        part: [scenarios, mutants, explore, stress, tests, kernels, hermes]
+        exclude:
+          - {python: "3.14", part: kernels}
     steps:
       - uses: actions/checkout@v5
       # conda-forge's Python brings a newer SQLite than the system's.
@@ -33,7 +32,7 @@ jobs:
       - run: sudo env "PATH=$PATH" "PYTHON=$RUNNER_TEMP/python/bin/python" ci/nightly "$PART"
         env:
           PART: ${{ matrix.part }}
-      - if: ${{ !cancelled() && matrix.part != 'tests' }}
+      - if: ${{ !cancelled() && matrix.part != 'tests' && matrix.part != 'kernels' }}
         uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.part }}-${{ matrix.python }}
