@@ -125,13 +125,10 @@ class System(ABC):
         found = set()
         for process in psutil.process_iter():
             with suppress(psutil.Error, OSError):
-                files = process.open_files() if process.pid != os.getpid() and self.may_hold(process) else []
+                files = process.open_files() if process.pid != os.getpid() else []
                 if watched & {os.path.normcase(file.path) for file in files}:
                     found.add(Holder(process.pid, False))
         return found
-
-    def may_hold(self, process: "psutil.Process") -> bool:
-        return True
 
     def exists(self, pid: int) -> bool:
         import psutil

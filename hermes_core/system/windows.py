@@ -15,12 +15,10 @@ from contextlib import suppress
 from ctypes import c_void_p as Handle
 from functools import cache
 from pathlib import Path, PureWindowsPath
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from hermes_core.system import windows_handles
 from hermes_core.system.base import Holder, System, Wait
-
-if TYPE_CHECKING:
-    import psutil
 
 assert sys.platform == "win32"
 
@@ -91,14 +89,10 @@ class Windows(System):
     def holders(self, paths: Collection[Path]) -> set[Holder]:
         # Sharing tells of every holder, whoever owns it. Putting a name to one is slow, and may not work.
         held = [path for path in paths if _is_open_elsewhere(path)]
-        found = super().holders(held) if held else set()
+        found = {Holder(pid, False) for pid in (windows_handles.holders_of(held) if held else ())}
         if not found and any(map(_is_open_elsewhere, held)):
             raise OSError(errno.EBUSY, "another process has it open, and Windows does not say which")
         return found
-
-    def may_hold(self, process: "psutil.Process") -> bool:
-        """Each look goes through every handle of the system, so only Hermes's own kinds of program get one."""
-        return any(Path(word).name.lower().startswith(("python", "hermes")) for word in process.cmdline()[:1])
 
     def write_at_start(self, descriptor: int, data: bytes) -> None:
         os.lseek(descriptor, 0, os.SEEK_SET)

@@ -45,6 +45,18 @@ def test_a_real_handle_refuses_what_the_rules_say_and_never_the_harness(case, sh
         assert run.finish(run.start(ATTEMPTS, *rules))[1:] == [str(bool(code)) for code in rules.values()]
 
 
+def test_the_files_of_a_process_that_waits_on_a_pipe_are_found(tmp_path):
+    from harness.backends.portable.handles import paths_by_handle
+    from hermes_core.system.windows_handles import holders_of
+
+    held, waiting = tmp_path.resolve() / "held", "import sys; file = open(sys.argv[1], 'w'); print(flush=True); input()"
+    command = [sys._base_executable, "-c", waiting, held]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as child:
+        child.stdout.readline()
+        assert held.as_posix() in paths_by_handle(child.pid).values()
+        assert holders_of([held, tmp_path / "absent"]) == {child.pid}
+
+
 @pytest.fixture
 def home(tmp_path):
     (tmp_path / "été/hermes").mkdir(parents=True)

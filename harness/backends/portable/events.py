@@ -1,7 +1,7 @@
 """Open files, processes and calls, as the agents report them."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NoReturn
@@ -64,6 +64,7 @@ class ReportedFile(OpenFile):
 @dataclass(slots=True, eq=False)
 class Member(Process):
     system: psutil.Process = field(kw_only=True)
+    files_of: Callable[[psutil.Process], dict[int, Opened]] = field(kw_only=True)
     is_seen: bool = False
     """Whether it has an agent."""
     was_killed: bool = False
@@ -73,11 +74,8 @@ class Member(Process):
     def open_files(self) -> Iterator[OpenFile]:
         if self.status is not None:
             return
-        if not self.is_seen:
-            with suppress(psutil.Error):
-                for file in self.system.open_files():
-                    path = file.path.replace(os.sep, "/")
-                    yield ReportedFile(self.pid, file.fd, path, Opened(path, getattr(file, "flags", os.O_RDWR)))
+        for descriptor, opened in () if self.is_seen else self.files_of(self.system).items():
+            yield ReportedFile(self.pid, descriptor, opened.path, opened)
         for descriptor, opened in list(self.files.items()):
             now = identity(opened.path)
             has_its_name = now is not None and (now == opened.identity or 0 in (now, opened.identity))

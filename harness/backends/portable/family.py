@@ -1,13 +1,15 @@
 """What differs between systems in starting, finding and ending the processes of one case."""
 
+import os
 import subprocess
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
 
-from harness.backends.portable.events import Member
+from harness.backends.portable.events import Member, Opened
 from harness.errors import CannotJudge
 
 
@@ -47,6 +49,12 @@ class Family(ABC):
     @abstractmethod
     def close(self) -> None:
         """Returns once all its processes have ended. They end too if the harness is killed."""
+
+    def files_of(self, process: psutil.Process) -> dict[int, Opened]:
+        """By descriptor, for a process that has no agent to tell."""
+        with suppress(psutil.Error):
+            return {file.fd: Opened(file.path, getattr(file, "flags", os.O_RDWR)) for file in process.open_files()}
+        return {}
 
     def give_handle(self, process: Member, path: Path, share: int) -> None:
         raise CannotJudge("only Windows has share modes")

@@ -71,7 +71,8 @@ class Members:
             return known
         with suppress(psutil.Error):
             system = psutil.Process(pid)
-            self.by_pid[pid] = Member(pid, owner, self.by_pid.get(system.ppid()), system=system)
+            parent = self.by_pid.get(system.ppid())
+            self.by_pid[pid] = Member(pid, owner, parent, system=system, files_of=self.family.files_of)
             return self.by_pid[pid]
         return None
 

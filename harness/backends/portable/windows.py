@@ -10,7 +10,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from ctypes import c_void_p as Handle
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,6 +20,7 @@ from typing import BinaryIO
 import psutil
 from platformdirs import user_cache_path
 
+from harness.backends.portable import handles
 from harness.backends.portable.agent import wire
 from harness.backends.portable.backend import Portable
 from harness.backends.portable.events import Member, Opened, identity
@@ -137,6 +138,9 @@ class WindowsFamily(Family):
     def is_running(self, process: psutil.Process) -> bool:
         return False
 
+    def files_of(self, process: psutil.Process) -> dict[int, Opened]:
+        return {handle: Opened(path, os.O_RDWR) for handle, path in handles.paths_by_handle(process.pid).items()}
+
     def suspend(self, process: psutil.Process) -> None:
         process.suspend()
 
@@ -205,13 +209,8 @@ class WindowsFamily(Family):
             given.process.files[-1] = Opened(path, os.O_RDONLY, identity(path))
 
 
-@contextmanager
-def _for_handles(process: Member) -> Iterator[int]:
-    handle = _winapi.OpenProcess(_winapi.PROCESS_DUP_HANDLE, False, process.pid)
-    try:
-        yield handle
-    finally:
-        _winapi.CloseHandle(handle)
+def _for_handles(process: Member) -> AbstractContextManager[int]:
+    return handles.closing_handle(_winapi.OpenProcess(_winapi.PROCESS_DUP_HANDLE, False, process.pid))
 
 
 def _in_the_terms_of_windows(environment: Mapping[str, str]) -> dict[str, str]:
