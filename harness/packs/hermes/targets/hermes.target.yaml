@@ -95,5 +95,6 @@ claims:
       - Restoring local changes
       - Local changes were restored on top
       - exposed to the WAL-reset bug
+      - cannot rule out WAL exposure
       - is vulnerable to the WAL-reset corruption bug
       - ": rollback journal mode ({_}, not exposed)"
