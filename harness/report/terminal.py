@@ -122,7 +122,7 @@ def _matrix(scenario: str, cases: list[CaseResult]) -> Iterator[Text]:
     yield Text.assemble(f"{printable(scenario):<36} ", _marks(cases), f"  {tally_of(cases)}")
     if verdicts == {"not-applicable"}:
         yield from (Text(printable(f"    {reason}"), style="dim") for reason in cases[0].reasons[:1])
-    for axis in cases[0].cell if verdicts & {"fail", "unknown"} else ():
+    for axis in cases[0].cell if verdicts & {"fail", "unknown"} and len(verdicts) > 1 else ():
         values = dict.fromkeys(case.cell.get(axis, "") for case in cases)
         for value in values if len(values) > 1 else ():
             row = [case for case in cases if case.cell.get(axis) == value]
