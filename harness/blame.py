@@ -54,7 +54,9 @@ def _culprit(gone: Gone, history: History) -> tuple[str | None, dict[int, Role]]
     destroying, opening, beside = list[FileEvent](), list[FileEvent](), list[FileEvent]()
     for event in history.of(FileEvent):
         if event.at < gone.at and (call := _CALL.fullmatch(event.text)) and not call[4]:
-            touched, is_open = [path for path in call.group(2, 3) if path], call[1].startswith("open")
+            touched = [path for path in call.group(2, 3) if path]
+            # Like an open, a truncation proves nothing: SQLite makes one at each checkpoint.
+            is_open = call[1] not in ("unlink", "rename")
             # A folder goes with the files in it, and a file with the folder that it is in.
             if any(f"{path}/".startswith(f"{gone.path}/") or gone.path.startswith(f"{path}/") for path in touched):
                 (opening if is_open else destroying).append(event)

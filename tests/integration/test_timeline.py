@@ -49,6 +49,12 @@ def test_the_harmful_call_is_shown_from_the_middle_of_a_long_history(history):
         ]
 
 
+def test_a_checkpoints_truncation_is_not_taken_for_the_harm(history):
+    play(history, "update", "truncate a.db", "open for writing a.db")
+    violation, moments = judged(history)
+    assert (violation.command, [each.role for each in moments if each.kind == "file"]) == ("update", ["suspect"] * 2)
+
+
 def test_with_two_commands_that_wrote_the_file_neither_is_blamed(history):
     play(history, "doctor", "open for writing a.db")
     play(history, "import", "open for writing a.db")
