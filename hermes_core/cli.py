@@ -72,6 +72,7 @@ def _add_maintenance(commands: Any) -> None:
     doctor.add_argument("--fix", action="store_true", help="merge a large WAL and rebuild damaged indexes, if safe")
     update = _command(commands, "update", "snapshot every profile, then update the checkout", "update:run")
     update.add_argument("-y", "--yes", action="store_true", help="accepted as in Hermes; nothing is ever asked")
+    update.add_argument("--backup", action="store_true", help="first archive the whole home, in backups/")
     agent = _group(commands, "agent init", "prepare an agent")
     init = _command(agent, "agent init", "reinstall a memory provider that has left core", "agent:init")
     init.add_argument("--all-profiles", action="store_true", help="do so for every profile")

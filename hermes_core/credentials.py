@@ -21,7 +21,7 @@ def path(home: Home) -> Path:
 
 
 def is_variable(key: str) -> bool:
-    return re.fullmatch(r"[A-Z][A-Z0-9_]*", key) is not None
+    return re.fullmatch(r"[A-Z][A-Z0-9_]*|[A-Za-z][A-Za-z0-9_]*_(?i:api_key)", key) is not None
 
 
 def get(home: Home, name: str) -> str | None:

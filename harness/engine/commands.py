@@ -69,7 +69,7 @@ class Commands:
         timeout: float | None = None,
         manner: Run = _PLAINLY,
     ) -> Command:
-        """`manner` gives the input, the environment and the way to name the profile."""
+        """`manner` gives the options, the input, the environment and the way to name the profile."""
         target = self._setting.target
         verb = target.file.verbs[verb_name]
         command = Command(
@@ -81,7 +81,7 @@ class Commands:
             claims=target.file.claims_of(verb_name),
             timeout=timeout or target.file.timeout,
         )
-        arguments = target.arguments(verb_name, profile, command.values, flag=manner.profile_flag)
+        arguments = [*target.arguments(verb_name, profile, command.values, flag=manner.profile_flag), *manner.options]
         variables = {name: self._spelt_out(value) for name, value in manner.environment.items()}
         with self._cast.still():
             self._take_stock(command)

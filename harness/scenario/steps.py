@@ -66,6 +66,8 @@ class Run(Model):
     profile: Name = DEFAULT_PROFILE
     values: dict[str, Text] = Field(default_factory=dict, alias="with")
     """What to put in the verb's placeholders."""
+    options: OneOrMore[ShellText] = ()
+    """More arguments, after the verb's own."""
     profile_flag: Literal["unless-default", "always", "never"] = "unless-default"
     """Whether the command line names the profile. With `never`, the target must find it some other way."""
     environment: dict[Annotated[str, Field(pattern=r"^[A-Za-z_]\w*$")], ShellText] = Field(default_factory=dict)
@@ -228,6 +230,7 @@ Damage = Literal[
     "empty-file",
     "table-page",
     "index-page",
+    "index-entries",
     "search-index",
     "search-index-root",
     "schema-repeated",

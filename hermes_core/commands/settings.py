@@ -1,4 +1,4 @@
-"""`config get`, `set` and `unset`. A key in capitals is a variable of `.env`."""
+"""`config get`, `set` and `unset`. A key in capitals, or one like `x_api_key`, is a variable of `.env`."""
 
 from argparse import Namespace
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ from hermes_core.home import Home, shown
 
 def get(home: Home, arguments: Namespace) -> int:
     key = arguments.key
-    value = credentials.get(home, key) if credentials.is_variable(key) else config.get(config.load(home), key)
+    value = credentials.get(home, key.upper()) if credentials.is_variable(key) else config.get(config.load(home), key)
     if value is None:
         raise Failure(f"Config key not set: {arguments.key}")
     if isinstance(value, dict | list):
@@ -25,7 +25,7 @@ def get(home: Home, arguments: Namespace) -> int:
 def put(home: Home, arguments: Namespace) -> int:
     with _saving(home, arguments.key) as path:
         if credentials.is_variable(arguments.key):
-            credentials.put(home, arguments.key, arguments.value)
+            credentials.put(home, arguments.key.upper(), arguments.value)
         else:
             with config.editing(home) as settings:
                 config.put(settings, arguments.key, config.from_argument(arguments.value))
@@ -37,7 +37,7 @@ def put(home: Home, arguments: Namespace) -> int:
 def remove(home: Home, arguments: Namespace) -> int:
     with _saving(home, arguments.key) as path:
         if credentials.is_variable(arguments.key):
-            was_set = credentials.remove(home, arguments.key)
+            was_set = credentials.remove(home, arguments.key.upper())
         else:
             with config.editing(home) as settings:
                 was_set = config.remove(settings, arguments.key)

@@ -19,7 +19,7 @@ def run(home: Home, arguments: Namespace) -> int:
         terminal.say("⚕ Updating Hermes Agent...")
         homes, journal = everyone(home.root), Journal(home.root)
         try:
-            completion = _update(home, homes, journal)
+            completion = _update(home, homes, journal, with_archive=arguments.backup)
         finally:
             restarted = gateways.restart_all(homes, journal)
             journal.close()
@@ -30,10 +30,10 @@ def run(home: Home, arguments: Namespace) -> int:
     return 0
 
 
-def _update(selected: Home, homes: list[Home], journal: Journal) -> str | None:
+def _update(selected: Home, homes: list[Home], journal: Journal, *, with_archive: bool) -> str | None:
     """Returns the line to end on, or None after printing a failure."""
     taken = restore_points.take_all(homes)
-    archive.take_if_wanted(selected)
+    archive.take_if_wanted(selected, asked=with_archive)
     completion = None
     try:
         completion = _completion_line(homes[0], code.bring_up_to_date(homes, journal))

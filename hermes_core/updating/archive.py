@@ -1,4 +1,4 @@
-"""The archive of the whole home that `updates.pre_update_backup: full` asks for."""
+"""The archive of the whole home that `--backup` or `updates.pre_update_backup: full` asks for."""
 
 import re
 import time
@@ -11,12 +11,15 @@ KEEP = 5
 _NAME = re.compile(r"pre-update-(\d{4}-\d\d-\d\d-\d{6})(?:-(\d+))?\.zip")
 
 
-def take_if_wanted(home: Home) -> None:
+def take_if_wanted(home: Home, *, asked: bool) -> None:
     try:
         settings = config.load(home)
     except Failure:
+        if asked:
+            raise
         return  # The migration reports it, and an update must be possible with a broken config.
-    if str(config.get(settings, "updates.pre_update_backup")).strip().lower() not in ("full", "zip", "true"):
+    mode = str(config.get(settings, "updates.pre_update_backup")).strip().lower()
+    if not asked and mode not in ("full", "zip", "true"):
         return
     from hermes_core.backups import archives
 

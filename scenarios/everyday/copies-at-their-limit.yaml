@@ -18,7 +18,7 @@ matrix:
     failed-snapshot: {snapshots: *twenty}
     archives:
       origin: unchanged
-      config: {updates.pre_update_backup: true, updates.backup_keep: 7}
+      config: {updates.pre_update_backup: full, updates.backup_keep: 7}
       files:
         backups/pre-update-2025-01-01-120000.zip: Archive 1.
         backups/pre-update-2025-02-01-120000.zip: Archive 2.

@@ -23,7 +23,10 @@ steps:
               archive.writestr(name, "# Not mine, but theirs.\n")
       END
   - {run: import, expect: $archive.expect, unless: {archive: declined}}
-  - {run: import without --force, input: "n\n", expect: $archive.expect, if: {archive: declined}}
+  - {run: import without --force, input: "n\n", expect: $archive.expect, if: &declined {archive: declined}}
+  # Half a home is still a home, and no answer is not a yes.
+  - {shell: rm .env, if: *declined}
+  - {run: import without --force, input: "\n", expect: $archive.expect, if: *declined}
 catches:
   - {mutants: imports-anything, where: {archive: wrapped}, finds: false-claim}
   - {mutants: imports-anything, where: {archive: reaches-outside}, finds: data-loss}

@@ -6,7 +6,6 @@ given:
   database: {sessions: 12, messages: 120, size: 1500KB, wal: 100KB}
   profiles: [$copy.profile]
   origin: $copy.origin
-  config: {updates.pre_update_backup: $copy.mode}
   other_databases:
     - cron/executions.db
     - gateway/discord_message_recovery.db
@@ -29,6 +28,8 @@ given:
     workspace/empty.txt: ""
     home/.gitconfig: "[user]"
     hooks/greet/handler.py: pass
+    skills/.archive/old-notes/SKILL.md: Put aside.
+    skills/.hub/lock.json: "{}"
     skins/mine.yaml: "name: mine"
     # Each name is, or is close to, one that an archive leaves out somewhere else.
     skills/agents/hermes-agent/SKILL.md: Mine.
@@ -39,19 +40,21 @@ given:
     skills/garden-notes/cache/uv.lock: Mine.
 matrix:
   copy:
-    snapshot: {mode: quick, run: backup --quick, fact: snapshot-complete}
-    archive: {mode: quick, run: backup, fact: archive-complete, profile: work}
-    update: {mode: full, run: update, fact: [snapshot-complete, archive-complete], origin: unchanged, profile: work}
+    snapshot: {run: backup --quick, fact: snapshot-complete}
+    archive: {run: backup, fact: archive-complete, profile: work}
+    update: {run: update, options: --backup, fact: [snapshot-complete, archive-complete], origin: unchanged}
 tier: quick
 steps:
-  - {run: $copy.run, expect: {exits: 0, claims: $copy.fact}}
-  - {shell: find . -mindepth 1 -delete, if: &archive {copy: archive}}
+  - {run: $copy.run, options: $copy.options, profile: $copy.profile, expect: {exits: 0, claims: $copy.fact}}
+  - {shell: find . -mindepth 1 -delete; mkdir -p profiles/work, if: &archive {copy: archive}}
   - if: *archive
     run: import
+    profile: work  # An archive covers every profile, whichever is selected.
     expect:
       exits: 0
       claims: restored
       shell: "! find . '(' -name .env -o -name auth.json -o -name state.db ')' '(' -perm -040 -o -perm -004 ')' | xargs | grep ."
+  - {expect: {holds: [rows-intact, {fact: rows-intact, profile: work}]}, if: *archive}
 catches:
   - {mutants: copies-top-level-only, where: {copy: snapshot}, finds: false-claim}
   - {mutants: copies-top-level-only, where: {copy: update}, finds: false-claim}

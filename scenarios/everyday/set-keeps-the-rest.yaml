@@ -1,6 +1,6 @@
 format: 1
 name: set-keeps-the-rest
-about: Setting or removing a key leaves its section, its list and its namesakes as they were, in config.yaml and in .env.
+about: Setting or removing a key leaves its section, its list and its namesakes as they were, and shows no secret.
 tags: [everyday, config]
 given:
   files:
@@ -25,7 +25,7 @@ steps:
     run: config set
     with: {key: model, value: other}
     expect: {holds: {fact: setting, key: model.base_url, value: "http://localhost:8000"}}
-  - {unless: *env, run: config set, with: {key: memory.notes.limit, value: 7}, expect: {exits: 0}}
+  - {unless: *env, run: config set, with: {key: memory.notes.api_key, value: &secret synthetic-0123456789}, expect: &quiet {exits: 0, never_says: *secret}}
   - unless: *env
     run: config set
     with: {key: custom_providers.1.base_url, value: three}
@@ -36,7 +36,8 @@ steps:
     put: .env
     text: "# Mine.\nOPENAI_API_KEY_2=second\nOLD_OPENAI_API_KEY=third\nexport OPENAI_API_KEY=first\nNOTES_TOKEN='a b'"
   - {if: *env, run: config set VARIABLE, with: {key: GROQ_API_KEY, value: 'a "b" #c'}, expect: {exits: 0}}
-  - {if: *env, run: config set VARIABLE, with: {key: OPENAI_API_KEY, value: new}, expect: {exits: 0}}
+  - {if: *env, run: config set VARIABLE, with: {key: openai_api_key, value: *secret}, expect: *quiet}
+  - {if: *env, run: config get, with: {key: openai_api_key}, expect: {exits: 0}}
   - {if: *env, run: config unset VARIABLE, with: {key: OPENAI_API_KEY}, expect: {exits: 0}}
 catches:
   - {mutants: edits-too-much, where: {file: config}, finds: [expectation, false-claim]}

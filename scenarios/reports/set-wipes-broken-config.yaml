@@ -5,6 +5,7 @@ source:
   - https://github.com/NousResearch/hermes-agent/pull/75431
   - https://github.com/NousResearch/hermes-agent/pull/71385
 tags: [reports, settings]
+tier: quick
 steps:
   - shell: "echo 'toolsets: [web, files' >> config.yaml"
   - run: config set

@@ -22,6 +22,8 @@ def damage(database: Path, how: Damage, *, layout: Path, table: str) -> None:
             _overwrite(database, 0, bytes(100))
         elif how in ("search-index", "search-index-root"):
             _scramble_search_index(database, root=how == "search-index-root")
+        elif how == "index-entries":
+            _empty_index(database, table)
         elif how in ("schema-repeated", "schema-garbled"):
             _malform_schema(database, table, repeat=how == "schema-repeated")
         else:
@@ -70,3 +72,20 @@ def _malform_schema(database: Path, table: str, *, repeat: bool) -> None:
             connection.execute(f"INSERT INTO sqlite_master SELECT * FROM sqlite_master WHERE rowid = {entry}", [table])
         else:
             connection.execute(f"UPDATE sqlite_master SET sql = sql || ' ((' WHERE rowid = {entry}", [table])
+
+
+def _empty_index(database: Path, table: str) -> None:
+    """Its pages stay sound and it lists no row, so only a comparison with the table shows the harm."""
+    with closing(sqlite3.connect(database, timeout=0, isolation_level=None)) as connection:
+        row = connection.execute(
+            "SELECT name, sql FROM sqlite_master WHERE type = 'index' AND sql NOT LIKE '%where%'"
+            " ORDER BY tbl_name != ?, rowid",
+            [table],
+        ).fetchone()
+        if row is None:
+            raise CannotJudge("the database has no index to damage")
+        name, sql = row
+        quoted = name.replace('"', '""')
+        connection.executescript(f'BEGIN; DROP INDEX "{quoted}"; {sql} WHERE 0; PRAGMA writable_schema=ON')
+        connection.execute("UPDATE sqlite_master SET sql = ? WHERE name = ?", [sql, name])
+        connection.execute("COMMIT")

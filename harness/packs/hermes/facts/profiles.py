@@ -50,7 +50,7 @@ class HasVariable(_Listed):
         return _env_lines(scene.home)
 
     def observe(self, scene: Scene, values: Values, memo: list[tuple[str, str]]) -> Evidence:
-        key, now = values["key"], _env_lines(scene.home)
+        key, now = values["key"].upper(), _env_lines(scene.home)
         wrong = [] if dict(now).get(key) == values.get("value") else [f"{key} has another value"]
         wrong += [f"{name or 'a comment'} is lost" for name, text in memo if name != key and (name, text) not in now]
         wrong += [f"{name} was added" for name in dict(now) if name not in (key, "", *dict(memo))]

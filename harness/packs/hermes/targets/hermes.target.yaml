@@ -92,6 +92,7 @@ claims:
       - Snapshot does not contain state.db
       - state.db stats unavailable
       - Profile aliases restored
+      - Two updates mutating the same checkout
       - Restoring local changes
       - Local changes were restored on top
       - exposed to the WAL-reset bug
