@@ -1,6 +1,7 @@
-"""How this system lays out a virtual environment, and what it takes to remove a folder."""
+"""How this system lays out a virtual environment and reads a command line, and what it takes to remove a folder."""
 
 import os
+import shlex
 import shutil
 import sys
 from contextlib import suppress
@@ -36,6 +37,15 @@ def lend_folder(folder: Path, place: Path) -> None:
         shutil.copytree(folder, place)
     else:
         place.symlink_to(folder)
+
+
+def split_line(text: str) -> list[str]:
+    """As this system's shell would. On Windows a backslash is part of a path, and only double quotes quote."""
+    words = shlex.shlex(text, posix=True)
+    words.whitespace_split, words.commenters = True, ""
+    if _ON_WINDOWS:
+        words.escape, words.quotes = "", '"'
+    return list(words)
 
 
 def find_program(name: str, search_path: str) -> str | None:

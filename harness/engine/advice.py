@@ -1,9 +1,9 @@
 """Tests advice by following it. Only the target's declared verbs are ever run, and never through a shell."""
 
-import shlex
 from collections.abc import Collection
 from dataclasses import dataclass
 
+from harness.backends import layout
 from harness.engine.command import Command
 from harness.engine.interlude import obstacle_made_by_hand
 from harness.engine.stage import Stage
@@ -25,7 +25,7 @@ class Request:
 
 def parse_advice(target: TargetFile, text: str) -> Request | None:
     try:
-        program, *words = shlex.split(text)
+        program, *words = layout.split_line(text)
     except ValueError:
         return None
     profile, count = DEFAULT_PROFILE, len(target.profile_arguments)

@@ -48,5 +48,7 @@ def holders_of(paths: Collection[Path]) -> set[int]:
         table, own = _table(), (os.getpid(), msvcrt.get_osfhandle(sample.fileno()))
         files = {kind for pid, handle, kind in table if (pid, handle) == own}
         others = ((pid, handle) for pid, handle, kind in table if kind in files and pid != os.getpid())
-        return {pid for pid, handle in others if _identity(pid, handle) in wanted}
+        # Twice, since another process that is looking holds a copy of each handle for a moment.
+        found = [each for each in others if _identity(*each) in wanted]
+        return {pid for pid, handle in found if _identity(pid, handle) in wanted}
     return set()

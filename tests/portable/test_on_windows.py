@@ -10,8 +10,10 @@ from contextlib import closing
 
 import pytest
 
+from harness.engine.advice import parse_advice
 from harness.engine.faults import windows
 from harness.engine.faults.windows import READ_WRITE, Access, Handle
+from harness.targets.load import built_in_target
 from tests.portable.watching import supervised
 
 ATTEMPTS = """
@@ -55,6 +57,11 @@ def test_the_files_of_a_process_that_waits_on_a_pipe_are_found(tmp_path):
         child.stdout.readline()
         assert held.as_posix() in paths_by_handle(child.pid).values()
         assert holders_of([held, tmp_path / "absent"]) == {child.pid}
+
+
+def test_advice_keeps_the_backslashes_of_its_path():
+    request = parse_advice(built_in_target("reference"), r"""hermes-core import --force "~\it's here\a.zip" """)
+    assert request.values == {"file": r"~\it's here\a.zip"}
 
 
 @pytest.fixture
