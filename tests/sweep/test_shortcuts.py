@@ -80,6 +80,17 @@ def test_careful_commits_are_judged_without_reading_the_rows(tmp_path, monkeypat
     assert (case.verdict, case.reasons) == ("pass", [])
 
 
+@pytest.mark.parametrize("page", [2, 3])
+def test_cells_out_of_order_are_not_proved_sound(tmp_path, page):
+    """Drawn damage hardly ever leaves every cell whole and only their order wrong."""
+    make_database(tmp_path, "pragma page_size=512; create table t(a unique); insert into t values (5), (6), (7), (8)")
+    data, at = (tmp_path / "db").read_bytes(), (page - 1) * 512 + 8
+    swapped = tree_of(
+        {"db": data[:at] + data[at + 6 : at + 8] + data[at + 2 : at + 6] + data[at : at + 2] + data[at + 8 :]}
+    )
+    assert not Databases(tmp_path, print, tree_of({"db": data})).version(swapped, "db").shape.sound
+
+
 def drawn_program(random):
     names = ["a", "b", "d/a", "d/b", "e/a", "d/f/a", "d", "e", "d/f", "new"]
     steps = [
