@@ -13,7 +13,8 @@ import sys
 def for_host(text):
     if text == os.devnull:
         return "/dev/null"
-    return text.replace("\\", "/").replace("///Z:/", "///").replace("Z:/", "/") if "Z:" in text else text
+    is_path = "Z:" in text or text.startswith("\\")  # One that the host's git has printed has no drive.
+    return text.replace("\\", "/").replace("///Z:/", "///").replace("Z:/", "/") if is_path else text
 
 
 def main():
@@ -26,7 +27,11 @@ def main():
             copy.write(for_host(source.read()))
         atexit.register(os.remove, f"{stem}.config")
         settings.append(f"GIT_CONFIG_GLOBAL={for_host(stem)}.config")
-    script = 'cd "$1" && shift && exec env -i PATH=/usr/bin:/bin "$@" </dev/null >"$0.1" 2>"$0.2"'
+    with open(f"{stem}.0", "wb") as feed:
+        atexit.register(os.remove, f"{stem}.0")
+        if any(word == "--stdin" or word.endswith("=-") for word in sys.argv):
+            feed.write(sys.stdin.buffer.read())
+    script = 'cd "$1" && shift && exec env -i PATH=/usr/bin:/bin "$@" <"$0.0" >"$0.1" 2>"$0.2"'
     words = [
         "/bin/sh",
         "-c",
