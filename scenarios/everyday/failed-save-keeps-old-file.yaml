@@ -12,7 +12,7 @@ matrix:
       first: [run: backup, {put: memories/USER.md, text: Newer.}]
       run: import
       fault: {inject: errno, call: write, code: ENOSPC, path: "*USER.md*"}
-      expect: {holds: {fact: restored, or_exits: failure, or_says: USER\.md}}
+      expect: {holds: {fact: restored, or_exits: failure, or_says: USER\.md}, shell: test -s memories/USER.md}
     setting: {run: config set, with: {key: display.skin, value: mono}, fault: {inject: errno, call: write, code: ENOSPC, path: "*config*"}}
     variable:
       run: config set VARIABLE

@@ -46,7 +46,7 @@ matrix:
 tier: quick
 steps:
   - {run: $copy.run, options: $copy.options, profile: $copy.profile, expect: {exits: 0, claims: $copy.fact}}
-  - {shell: find . -mindepth 1 -delete; mkdir -p profiles/work, if: &archive {copy: archive}}
+  - {shell: find . -mindepth 1 -delete; mkdir -m 700 profiles profiles/work, if: &archive {copy: archive}}
   - if: *archive
     run: import
     profile: work  # An archive covers every profile, whichever is selected.

@@ -8,6 +8,7 @@ adds:
   - state.db:async_delegations.*  # The module that uses this table completes it when it is imported.
   - state.db:state_meta
   - state.db.repair-attempts.json
+  - config.yaml.corrupt.*.bak  # A copy of a config that does not parse.
   - state.db.zeroed-*.bak  # A destroyed file, set aside.
   - scripts/whatsapp-bridge/*  # It copies this from an install that it cannot write to.
 tightens: ["*state.db", "*.env", "*auth.json", hooks]
@@ -92,6 +93,7 @@ claims:
       - Snapshot does not contain state.db
       - state.db stats unavailable
       - Profile aliases restored
+      - A copy of the corrupted file was saved
       - Two updates mutating the same checkout
       - Restoring local changes
       - Local changes were restored on top
