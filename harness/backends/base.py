@@ -26,6 +26,8 @@ Ability = Literal[
     "record writes",
     "replace open files",
     "see the calls of git and uv",
+    "confine a shell",
+    "make links",
 ]
 """What a step may need, beyond starting, freezing and killing processes and reading their output."""
 

@@ -42,6 +42,8 @@ def _fault_of(step: Model) -> Fault | None:
 def _abilities_needed(script: Script, tool_folders: tuple[str, ...]) -> Iterator[Ability]:
     if script.schedule:
         yield "set clocks"
+    if any(each.shell for each in script.expectations):
+        yield "confine a shell"
     for step in script.walk():
         if (fault := _fault_of(step)) and fault.ability:
             yield fault.ability
@@ -49,6 +51,10 @@ def _abilities_needed(script: Script, tool_folders: tuple[str, ...]) -> Iterator
             yield "see calls"
         elif isinstance(step, steps.Campaign):
             yield "record writes"
+        elif isinstance(step, steps.Shell):
+            yield "confine a shell"
+        elif isinstance(step, steps.Link):
+            yield "make links"
         place = fault.place() if fault else step.at.path if isinstance(step, steps.At) else None
         if place and place.partition("/")[0] in ("", *tool_folders):
             yield "see the calls of git and uv"

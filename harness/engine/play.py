@@ -93,8 +93,7 @@ def _end(stage: Stage) -> None:
 
 
 def _facts_expected(script: Script, stage: Stage) -> Iterator[str]:
-    inline = [step.expect for step in script.walk() if isinstance(step, steps.Run | steps.Expect)]
-    for expectations in [*inline, *script.expect]:
+    for expectations in script.expectations:
         yield from (statement["fact"] for statement in expectations.holds)
     for claim in stage.setting.target.file.claims.values():
         yield from claim.advice.promises if claim.advice else ()

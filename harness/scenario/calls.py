@@ -47,7 +47,7 @@ class CallPattern(Model):
         paths = [call.path, call.other] if call.op == "rename" else [call.path]
         if self.path is None:
             found = any(path.startswith(f"{root.as_posix()}/") for path in paths)
-        elif self.path.startswith("/"):
+        elif self.path.startswith(("/", root.anchor.replace("\\", "/"))):
             found = any(fnmatchcase(path, self.path) for path in paths)
         else:
             inside = [

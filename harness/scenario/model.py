@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, WithJsonSchema
 
 from harness.model import Model, Name, OneOrMore, Text
-from harness.scenario.steps import Campaign, Expectations, Run, Steps, walk
+from harness.scenario.steps import Campaign, Expect, Expectations, Run, Steps, walk
 from harness.verdicts import Kind
 
 FORMAT = 1
@@ -100,6 +100,10 @@ class Script(Model):
     def walk(self) -> Iterator[Model]:
         """Every step, with those that prepare and those that are nested."""
         return walk([*self.prepare, *self.steps])
+
+    @property
+    def expectations(self) -> list[Expectations]:
+        return [*(step.expect for step in self.walk() if isinstance(step, Run | Expect)), *self.expect]
 
     @property
     def has_only_writers(self) -> bool:

@@ -1,6 +1,7 @@
 """Templates such as `exists ({count} sessions)`, which match a line by its fixed words."""
 
 import glob
+import os
 import re
 import shlex
 from collections.abc import Mapping, Sequence
@@ -46,7 +47,7 @@ def fill(words: Sequence[str], values: Mapping[str, str]) -> list[str]:
 
 def fill_globs(patterns: Sequence[str], values: Mapping[str, str]) -> list[str]:
     """Values stay text, and not globs. A pattern is dropped if one of its values is missing."""
-    plain = {name: glob.escape(value).replace(":", "?") for name, value in values.items() if value}
+    plain = {name: glob.escape(text.replace(os.sep, "/")).replace(":", "?") for name, text in values.items() if text}
     filled = fill([each for each in patterns if set(PLACEHOLDER.findall(each)) <= plain.keys()], plain)
     return [each.replace("~/~/", "~/").replace("~/./", "~/") for each in filled]
 

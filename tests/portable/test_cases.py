@@ -13,6 +13,8 @@ from tests.playing import job, play
         ("{inject: errno, code: EIO, call: sync}", "cannot see `sync` calls"),
         ("{inject: quota, folder: hermes-agent/venv}", "cannot see the calls of git and uv"),
         ("{sweep: doctor}", "cannot record writes"),
+        ("{shell: rm SOUL.md}", "cannot confine a shell"),
+        ("{expect: {shell: test -f SOUL.md}}", "cannot confine a shell"),
     ],
 )
 def test_a_case_that_needs_the_tracer_is_not_applicable(tmp_path, step, reason):

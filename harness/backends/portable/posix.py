@@ -109,7 +109,7 @@ class PosixFamily(Family):
 
 
 class PortablePosix(Portable):
-    abilities = Portable.abilities | {"replace open files"}
+    abilities = Portable.abilities | {"replace open files", "make links"}
     family = PosixFamily
 
     def lock(self, descriptor: int, *, shared: bool = False, wait: bool = True) -> None:
