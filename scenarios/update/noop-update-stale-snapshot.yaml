@@ -13,24 +13,27 @@ given:
   origin: $lasts.origin
 matrix:
   obstacle:
-    scanner: {start: scanner, as: obstacle, shares: write}
-    eacces: {inject: errno, as: obstacle, code: EACCES, call: open, path: state.db, access: read}
-    exclusive-locker: {start: lock-holder, as: obstacle, lock: exclusive}
+    # `late` is optional, since a program need not come back to the database after its snapshot.
+    scanner: {now: &scanner {start: scanner, as: obstacle, shares: write}, late: {<<: *scanner, optional: true}}
+    eacces:
+      now: &eacces {inject: errno, as: obstacle, code: EACCES, call: open, path: state.db, access: read}
+      late: {<<: *eacces, optional: true}
+    exclusive-locker: {now: &locker {start: lock-holder, as: obstacle, lock: exclusive}, late: *locker}
     # The controls. The first two leave the database readable.
-    paused-gateway: {start: paused-gateway}
-    write-lock: {start: lock-holder, lock: write}
-    really-corrupted: {at: {runs: git fetch}, do: [damage: zeroed-header]}
+    paused-gateway: {now: {start: paused-gateway}}
+    write-lock: {now: {start: lock-holder, lock: write}}
+    really-corrupted: {now: {at: {runs: git fetch}, do: [damage: zeroed-header]}}
   lasts:
-    whole-run: {origin: unchanged, steps: $obstacle}
-    one-read: {origin: unchanged, steps: $obstacle}
-    from-the-fetch: {origin: unchanged, steps: {at: {runs: git fetch}, do: [$obstacle]}}
+    whole-run: {origin: unchanged, steps: $obstacle.now}
+    one-read: {origin: unchanged, steps: $obstacle.now}
+    from-the-fetch: {origin: unchanged, steps: {at: {runs: git fetch}, do: [$obstacle.late]}}
     # Even the update's own snapshot is stale, once someone has saved since.
     after-the-pull:
       origin: ahead
       steps:
         - {start: desktop, idle: true}
         - {at: {runs: git fetch}, do: [write: desktop, write: desktop, stop: desktop]}
-        - {at: {prints: Code updated}, do: [$obstacle]}
+        - {at: {prints: Code updated}, do: [$obstacle.late]}
   snapshot:
     old: {label: pre-update, age: 105 days}
     absent: null

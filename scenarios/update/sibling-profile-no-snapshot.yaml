@@ -15,7 +15,7 @@ matrix:
     writing: {start: gateway, profile: $from.sibling}
     gateway-run: {run: gateway run, profile: $from.sibling}
     write-lock: {start: lock-holder, profile: $from.sibling}
-    unreadable: {start: scanner, shares: none, profile: $from.sibling}
+    unreadable: {start: scanner, shares: none, profile: $from.sibling, optional: true}  # Not looking is the fault.
 tiers:
   quick: [{from: default, sibling: quiet}]
 steps:
