@@ -121,7 +121,7 @@ class Commands:
                 rows = bool(verb.restores) or any(f"{self._setting.target.file.database}:" in each for each in changes)
                 for gone in list(inventory.audit(self._history, rows=rows)):
                     self._history.add(gone)
-            inventory.settle(self._history)
+            inventory.settle(self._history, was_killed=self.last_finished.was_killed)
         if verb.serves:
             inventory.exemptions.add(changes)
             inventory.exemptions.additions.add(additions)

@@ -126,7 +126,7 @@ class Inventory:
         for home in self.world.homes.values():
             self._snapshots |= dict.fromkeys(kept_copies(home), home)
 
-    def settle(self, history: History) -> None:
+    def settle(self, history: History, *, was_killed: bool = False) -> None:
         """Between commands: what they had a reason to change is owed from now on, and their reasons lapse."""
         exemptions = self.exemptions
         if self._is_fork or not exemptions.is_strict:
@@ -135,6 +135,8 @@ class Inventory:
 
         def is_explained(path: Path) -> bool:
             if path not in self._items:
+                if was_killed and self.world.matches(path, self.leftovers) and kept.isdisjoint(path.parents):
+                    return False  # Half-made work, which the next command may clear away.
                 is_reason_passing = exemptions.is_passing(path) or exemptions.additions.is_passing(path)
                 return is_reason_passing and self._may_be_added(path)
             if exemptions.is_passing(path) or exemptions.additions.has_passing_parts(path):

@@ -22,13 +22,18 @@ def assert_judged_alike(folder):
     return [case["verdict"] for case in cases]
 
 
+@pytest.mark.nightly
 def test_over_the_quick_tier(tmp_path):
     assert cli("run", "--tier", "quick", "--keep-histories", "--out", tmp_path).returncode == 0
     assert len(assert_judged_alike(tmp_path)) > 30
 
 
-def test_over_every_mutant(tmp_path):
-    done = cli("mutants", "--out", tmp_path)
+FOUNDING = ["large-wal-live-writer", "noop-update-stale-snapshot", "memory-provider-moved"]
+
+
+@pytest.mark.parametrize("scenarios", [FOUNDING, pytest.param([], marks=pytest.mark.nightly)], ids=["founding", "all"])
+def test_over_the_mutants(tmp_path, scenarios):
+    done = cli("mutants", *scenarios, "--out", tmp_path)
     assert done.returncode == 0, done.stdout
     assert set(assert_judged_alike(tmp_path)) == {"fail"}
 

@@ -98,6 +98,12 @@ def test_a_known_fault_is_found(cell):
 
 
 @nightly
+def test_clearing_away_a_killed_updates_half_made_snapshot_is_no_loss():
+    result = on_hermes("half-update-says-current[cut=killed-at-snapshot,then=update]")
+    assert ("data-loss", "file") not in causes(result), story(result)
+
+
+@nightly
 @pytest.mark.parametrize("cell", UNMET_EXPECTATIONS)
 def test_a_known_shortcoming_is_found(cell):
     result = on_hermes(cell)
