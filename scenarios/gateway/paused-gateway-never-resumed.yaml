@@ -31,7 +31,7 @@ steps:
   - {run: gateway run, as: work, profile: work, if: &three {gateways: three}}
   - {run: gateway run, as: home, profile: home, if: *three}
   - $update.fault
-  - run: update
+  - {run: update, timeout: 5 minutes}  # Three restarts are slow where starting a process is.
   - {expect: {claims: gateway-restarted}, if: {update: supervised}}
   - {lift: failing-command, if: &dies {update: restart-dies}}
   - {run: update, if: *dies}
