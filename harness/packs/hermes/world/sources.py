@@ -83,6 +83,7 @@ def _copy_code(tree: Path, program: Program | None) -> None:
         _copy_sources(program.tree, tree)
     else:
         _copy_release(tree, program)
+        write_files(tree, {"README.md": "# Hermes Agent\n"})  # Any checkout has one, for scenarios to edit.
 
 
 def _copy_sources(original: Path, tree: Path) -> None:
