@@ -120,7 +120,7 @@ class Monitor(Watcher):
         return self._is_target(call.process) and not call.path.endswith("-shm") and not self._routine.covers(call.path)
 
     def _note_leavers(self, profile: str) -> None:
-        for process in list(self._holders[profile]):
+        for process in sorted(self._holders[profile], key=lambda each: (each.owner, each.pid)):
             self._note_holder(profile, process)
 
     def _note_holder(self, profile: str, process: Process) -> None:

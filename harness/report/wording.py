@@ -31,7 +31,7 @@ _CLAUSE = re.compile(rf"([^;]*?){_COUNTED} \((.*?)\){_NEXT_CLAUSE}|((?:[^;]|;(?!
 
 
 @dataclass(frozen=True)
-class Count:
+class RowCount:
     """Rows of one table or, with no table, acknowledged writes."""
 
     table: str
@@ -45,7 +45,7 @@ class Count:
 class Clause:
     text: str
     """With a count, the words that lead up to it."""
-    count: Count | None = None
+    count: RowCount | None = None
 
 
 def folded(text: str) -> str:
@@ -58,7 +58,7 @@ def folded(text: str) -> str:
 def clauses(message: str) -> Iterator[Clause]:
     for found in _CLAUSE.finditer(message):
         lead, lost, total, table, fate, keys, plain = found.groups("")
-        count = None if plain else Count(table, fate == "differ", int(lost), int(total), keys)
+        count = None if plain else RowCount(table, fate == "differ", int(lost), int(total), keys)
         yield Clause((plain or lead).lstrip(), count)
 
 
@@ -96,7 +96,7 @@ def account(violation: Violation) -> Account:
 
 def _sentences(parts: list[Clause]) -> Iterator[str]:
     """The counts that follow one lead make one sentence."""
-    runs: list[tuple[str, list[Count]]] = []
+    runs: list[tuple[str, list[RowCount]]] = []
     for part in parts:
         if part.text or not runs or not runs[-1][1]:
             runs.append((part.text, []))
@@ -106,7 +106,7 @@ def _sentences(parts: list[Clause]) -> Iterator[str]:
         yield lead + ", and ".join(f"{_amounts(each)} {_fate(each)}" for each in (missing, changed) if each)
 
 
-def _amounts(counts: list[Count]) -> str:
+def _amounts(counts: list[RowCount]) -> str:
     """A table whose name is a plain plural is most likely one that its user knows, so it comes first."""
     ordered = sorted(counts, key=lambda each: not _is_a_noun(each.table))
     named = len(ordered) if len(ordered) <= _TABLES_NAMED else _TABLES_NAMED - 1
@@ -117,7 +117,7 @@ def _amounts(counts: list[Count]) -> str:
     return f"{', '.join(others)}{' and ' * bool(others)}{last}"
 
 
-def _amount(count: Count) -> str:
+def _amount(count: RowCount) -> str:
     table = count.table
     noun = table if _is_a_noun(table) else f"rows of {table}" if table else "acknowledged writes"
     return (
@@ -129,7 +129,7 @@ def _is_a_noun(table: str) -> bool:
     return bool(re.fullmatch(r"[a-z]{2,}[a-rtv-z]s", table))
 
 
-def _fate(counts: list[Count]) -> str:
+def _fate(counts: list[RowCount]) -> str:
     is_one = sum(each.lost for each in counts) == 1
     if counts[0].is_changed:
         return "has changed" if is_one else "have changed"

@@ -18,6 +18,7 @@ matrix:
     large-wal: {wal: 51MB, steps: [run: doctor]}
     locked: {steps: [{start: lock-holder, lock: exclusive}, run: doctor]}
     damaged: {steps: [damage: table-page, run: sessions export, follow: advice, run: doctor]}
+    destroyed: {steps: [damage: zeroed-header, run: doctor]}
     install-failed: {origin: ahead, steps: [{inject: failing-command, runs: "* pip install"}, run: update]}
     provider-gone: {origin: unchanged, provider: {code: gone}, steps: [run: doctor]}
     provider-unlisted: {origin: unchanged, provider: {code: gone, catalog: missing}, steps: [run: doctor]}
@@ -29,6 +30,7 @@ matrix:
       steps: [{run: plugins install --no-enable, with: {source: honcho}}]
 tiers:
   quick: [{trouble: [undo, damaged]}]
+  nightly: [{trouble: destroyed}]
 steps:
   - $trouble.steps
   - follow: advice
@@ -39,6 +41,7 @@ catches:
   - {mutants: advises-wrong-command, where: {trouble: large-wal}, finds: bad-advice}
   - {mutants: advises-wrong-command, where: {trouble: locked}, finds: bad-advice}
   - {mutants: advises-wrong-command, where: {trouble: damaged}, finds: bad-advice}
+  - {mutants: advises-wrong-command, where: {trouble: destroyed}, finds: bad-advice}
   - {mutants: advises-wrong-command, where: {trouble: install-failed}, finds: bad-advice}
   - {mutants: advises-wrong-command, where: {trouble: provider-gone}, finds: bad-advice}
   - {mutants: advises-wrong-command, where: {trouble: provider-unlisted}, finds: bad-advice}

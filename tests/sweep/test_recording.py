@@ -8,7 +8,7 @@ from random import Random
 import pytest
 
 from harness.backends.events import Answer, Hold, Watcher
-from harness.sweep.disk.content import EMPTY, Draft, content_of, load
+from harness.sweep.disk.content import EMPTY, ContentDraft, content_of, load
 from harness.sweep.disk.recording import Write
 from harness.sweep.disk.replay import tree_after_failed_syncs, tree_at
 from harness.sweep.disk.stage import Showcase
@@ -183,7 +183,7 @@ def test_a_stage_keeps_modes_times_and_links_and_undoes_any_change(tmp_path):
 
 @pytest.mark.parametrize("seed", range(20))
 def test_a_draft_behaves_like_a_bytearray(seed):
-    random, draft, model = Random(seed), Draft(EMPTY), bytearray()
+    random, draft, model = Random(seed), ContentDraft(EMPTY), bytearray()
     for _ in range(30):
         offset = random.choice([0, 4096, 8192, random.randrange(15000)])
         if random.random() < 0.3:
@@ -206,7 +206,7 @@ def test_a_content_on_disk_behaves_like_a_bytearray(tmp_path, seed):
     content_of(bytes(model)).save(path)
     content = load(str(path))
     for _ in range(8):
-        draft, earlier, old = Draft(content), content, bytes(model)
+        draft, earlier, old = ContentDraft(content), content, bytes(model)
         offset = random.choice([0, megabyte, 2 * megabyte]) + random.choice([0, 4096, random.randrange(20_000)])
         data = random.choice([bytes, random.randbytes])(random.choice([0, 5, 9000, 90_000]))
         draft.write(offset, data) if data else draft.resize(offset)

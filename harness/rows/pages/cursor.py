@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Set
 from typing import NamedTuple
 
 from harness.rows.health import is_virtual
-from harness.rows.pages.format import HEADER_SIZE, Pages, Source, Unproven, require, values_of
+from harness.rows.pages.format import HEADER_SIZE, Pages, PageSource, Unproven, require, values_of
 from harness.rows.pages.replicas import Replica
 from harness.rows.pages.trees import TreeChange
 from harness.rows.records import Row
@@ -39,7 +39,7 @@ class _Definition(NamedTuple):
 class Cursor:
     """`source` must have passed SQLite's own checks. Every method may raise `Unproven`, and then changes nothing."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: PageSource) -> None:
         self._pages = pages = Pages(source)
         require(_FORMAT.unpack_from(pages.header) == _LATEST_FORMAT_WITHOUT_AUTO_VACUUM_IN_UTF8)
         _require_its_size(pages)
@@ -68,7 +68,7 @@ class Cursor:
             self._parents[child] = parent
         return children
 
-    def move_to(self, source: Source, suspects: Iterable[int]) -> list[RowChange]:
+    def move_to(self, source: PageSource, suspects: Iterable[int]) -> list[RowChange]:
         """`suspects` has every page that differs."""
         old, new = self._pages, Pages(source)
         require(_STEADY_HEADER.unpack(old.header) == _STEADY_HEADER.unpack(new.header))
@@ -100,7 +100,7 @@ class Cursor:
         self._note_parents(trees)
         return rows
 
-    def lossless_tables(self, source: Source, suspects: Iterable[int]) -> set[str]:
+    def lossless_tables(self, source: PageSource, suspects: Iterable[int]) -> set[str]:
         """Those whose every row is in `source` too, byte for byte. It says nothing of that one's soundness."""
         old, new = self._pages, Pages(source)
         require(_READING_HEADER.unpack(old.header) == _READING_HEADER.unpack(new.header) and new.count >= old.count)

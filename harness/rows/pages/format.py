@@ -26,7 +26,7 @@ def require(condition: object) -> None:
         raise Unproven
 
 
-class Source(Protocol):
+class PageSource(Protocol):
     size: int
 
     def read(self, offset: int, length: int) -> bytes: ...
@@ -48,7 +48,7 @@ def page_size_in(header: bytes) -> int:
 class Pages:
     """A database as one file, with no journal left to apply."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: PageSource) -> None:
         self._source = source
         self.header = source.read(0, HEADER_SIZE)
         require(len(self.header) == HEADER_SIZE)

@@ -27,7 +27,7 @@ def _expands(line: str) -> str:
     return line
 
 
-class Sighting(Model):
+class KnownHarms(Model):
     """Cases in which a cause does the same harm."""
 
     harms: dict[str, NonNegativeInt | Literal["all"]] = Field(min_length=1)
@@ -47,7 +47,7 @@ class Entry(Model):
     where: Text = ""
     """The command or the scenario. It says which entry a new case joins, and is not compared with a violation."""
     reason: _Words
-    seen: tuple[Sighting, ...] = ()
+    seen: tuple[KnownHarms, ...] = ()
     cases: OneOrMore[Text] = ()
     """As in format 1: cases that are known within the four limits below, whatever the harm."""
     times: int = Field(default=1, ge=1)
@@ -67,11 +67,11 @@ class Entry(Model):
 
 
 @dataclass(frozen=True, eq=False)
-class Listing:
+class Mention:
     """What one entry says of one case."""
 
     entry: Entry
-    sighting: Sighting | None
+    sighting: KnownHarms | None
 
 
 class _File(Model):
@@ -84,15 +84,15 @@ class Baseline:
     entries: tuple[Entry, ...] = ()
 
     @cached_property
-    def by_case(self) -> dict[str, list[Listing]]:
-        found: dict[str, list[Listing]] = {}
+    def by_case(self) -> dict[str, list[Mention]]:
+        found: dict[str, list[Mention]] = {}
         for entry in self.entries:
             for case_id, sighting, _ in _listed(entry):
-                found.setdefault(case_id, []).append(Listing(entry, sighting))
+                found.setdefault(case_id, []).append(Mention(entry, sighting))
         return found
 
 
-def _listed(entry: Entry) -> Iterator[tuple[str, Sighting | None, tuple[object, ...]]]:
+def _listed(entry: Entry) -> Iterator[tuple[str, KnownHarms | None, tuple[object, ...]]]:
     """Each case, with its place in the entry."""
     yield from ((case_id, None, ("cases", place)) for place, case_id in enumerate(entry.cases))
     for number, sighting in enumerate(entry.seen):

@@ -21,7 +21,7 @@ _LETTERS_MAX = 200
 
 
 @dataclass(frozen=True)
-class Harm:
+class Extent:
     text: str
     amount: int = 1
     total: int = 0
@@ -34,7 +34,7 @@ class Harm:
         return "all" if self.total and self.amount >= self.total else self.amount
 
 
-def harms_of(violation: Violation) -> list[Harm]:
+def harms_of(violation: Violation) -> list[Extent]:
     """Each file, table, key and untruth that it names."""
     message = violation.message.removeprefix(f"{violation.path}: ") if violation.path else violation.message
     message = message.removesuffix(", and the terminal does not say so")
@@ -46,11 +46,13 @@ def harms_of(violation: Violation) -> list[Harm]:
     parts = list(clauses(message))
     if violation.kind != "data-loss" and not any(part.count for part in parts):
         parts = list(clauses(_DAMAGE.sub("damaged", message)))
-    found = list(_harms(parts, violation)) or [Harm(violation.cause)]
+    found = list(_harms(parts, violation)) or [Extent(violation.cause)]
     if violation.kind == "data-loss" and violation.path and not violation.copy_survives:
-        found.append(Harm("no whole copy survives"))
+        found.append(Extent("no whole copy survives"))
     lead = f"{subject}: " if subject else ""
-    return [Harm((lead + each.text)[:_LETTERS_MAX].strip(), each.amount, each.total, each.is_steady) for each in found]
+    return [
+        Extent((lead + each.text)[:_LETTERS_MAX].strip(), each.amount, each.total, each.is_steady) for each in found
+    ]
 
 
 def _letters(mode: str) -> str:
@@ -58,10 +60,10 @@ def _letters(mode: str) -> str:
     return stat.filemode(int(mode, 8) & 0o7777)[1:]
 
 
-def _harms(parts: list[Clause], violation: Violation) -> Iterator[Harm]:
+def _harms(parts: list[Clause], violation: Violation) -> Iterator[Extent]:
     within = ""
     if violation.path and parts and parts[0].count and "table-damaged" in parts[0].text:
-        yield Harm("rows are lost to the damage")  # Which ones is chance.
+        yield Extent("rows are lost to the damage")  # Which ones is chance.
         return
     for part in parts:
         text, count = part.text, part.count
@@ -69,31 +71,31 @@ def _harms(parts: list[Clause], violation: Violation) -> Iterator[Harm]:
             # Only a file's first count says which file it is. Why the rows cannot be read is no further harm.
             within = folded(named[0]) + " " if (named := re.search(r"in its .*?,", text)) else within
             fate = "differ" if count.is_changed else "are missing"
-            yield Harm(f"{within}{count.table} rows {fate}", count.lost, count.total, bool(violation.path))
+            yield Extent(f"{within}{count.table} rows {fate}", count.lost, count.total, bool(violation.path))
         elif count:
-            yield Harm("acknowledged writes are lost", violation.amount)
+            yield Extent("acknowledged writes are lost", violation.amount)
         elif violation.cause == "torn-write":
-            yield Harm("half of a transaction is there")
+            yield Extent("half of a transaction is there")
             return
         elif violation.cause == "comments":
-            yield Harm("comments are lost", violation.amount)
+            yield Extent("comments are lost", violation.amount)
             return
         elif violation.path and (listed := _LIST.fullmatch(text)):
             yield from _items(listed, violation)
         else:
             more = _AND_MORE.search(text)
             words = _AND_MORE.sub("N", text) if more and more[2] else _AND_MORE.sub("", text)
-            yield Harm(folded(_DAMAGE.sub("damaged", words)), int(more[1] or more[2]) + bool(more[1]) if more else 1)
+            yield Extent(folded(_DAMAGE.sub("damaged", words)), int(more[1] or more[2]) + bool(more[1]) if more else 1)
     if violation.cause == "schema" and violation.amount > len(parts):
-        yield Harm("more parts of the schema changed", violation.amount - len(parts))
+        yield Extent("more parts of the schema changed", violation.amount - len(parts))
 
 
-def _items(listed: re.Match[str], violation: Violation) -> Iterator[Harm]:
+def _items(listed: re.Match[str], violation: Violation) -> Iterator[Extent]:
     if not listed[1]:
         for table, count in re.findall(r"(\w+) gained (\d+) row", listed[0]):
-            yield Harm(f"{table} gained rows", int(count), is_steady=False)
+            yield Extent(f"{table} gained rows", int(count), is_steady=False)
         return
     keys = listed[2].removesuffix(", …").split(", ")
-    yield from (Harm(f"{listed[1]} {folded(key)}") for key in keys)
+    yield from (Extent(f"{listed[1]} {folded(key)}") for key in keys)
     if violation.amount > len(keys):
-        yield Harm(f"{listed[1]} more keys", violation.amount - len(keys))
+        yield Extent(f"{listed[1]} more keys", violation.amount - len(keys))

@@ -5,15 +5,15 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from harness.running.baseline.file import Baseline, Entry, Listing
-from harness.running.baseline.harms import Harm, Limit, harms_of
+from harness.running.baseline.file import Baseline, Entry, Mention
+from harness.running.baseline.harms import Extent, Limit, harms_of
 from harness.verdicts import WORSE, CaseResult, Fixed, Results, Violation
 
 IsRetired = Callable[[str], bool]
 """Whether a case id is one that its scenario no longer has."""
 
 
-def is_about(listing: Listing, violation: Violation) -> bool:
+def is_about(listing: Mention, violation: Violation) -> bool:
     entry = listing.entry
     same_cause = (entry.kind, entry.cause) == (violation.kind, violation.cause)
     return same_cause and (listing.sighting is not None or fits(entry.path or "*", violation.path))
@@ -36,7 +36,7 @@ def occasion(violation: Violation) -> tuple[str, ...]:
 def apply_baseline(baseline: Baseline, results: Results, is_retired: IsRetired = lambda _: False) -> None:
     """Replaces the marks of any earlier baseline."""
     listed = dict(baseline.by_case)
-    gone: list[tuple[str, Listing]] = []
+    gone: list[tuple[str, Mention]] = []
     for case in results.cases:
         listings = listed.pop(case.id, [])
         if case.violations:
@@ -48,7 +48,7 @@ def apply_baseline(baseline: Baseline, results: Results, is_retired: IsRetired =
     results.fixed = list(dict.fromkeys(fixed))
 
 
-def _mark(case: CaseResult, listings: Sequence[Listing], seed: int) -> None:
+def _mark(case: CaseResult, listings: Sequence[Mention], seed: int) -> None:
     allowance, marked = _Allowance(seed), []
     for violation in case.violations:
         entry, excesses = allowance.take(violation, [each for each in listings if is_about(each, violation)])
@@ -65,10 +65,10 @@ class _Allowance:
 
     def __init__(self, seed: int) -> None:
         self._seed = seed
-        self._times = Counter[Listing]()
-        self._amounts: dict[tuple[Listing, str], dict[tuple[str, ...], int]] = {}
+        self._times = Counter[Mention]()
+        self._amounts: dict[tuple[Mention, str], dict[tuple[str, ...], int]] = {}
 
-    def take(self, violation: Violation, listings: Sequence[Listing]) -> tuple[Entry | None, list[str]]:
+    def take(self, violation: Violation, listings: Sequence[Mention]) -> tuple[Entry | None, list[str]]:
         """The entry that covers it, or else the ways in which it is worse than those that might have."""
         excesses: list[str] = []
         if seen := [each for each in listings if each.sighting]:
@@ -82,7 +82,7 @@ class _Allowance:
             excesses.append(excess)
         return None, excesses
 
-    def _take_harms(self, violation: Violation, listings: Sequence[Listing]) -> tuple[Entry, list[str]]:
+    def _take_harms(self, violation: Violation, listings: Sequence[Mention]) -> tuple[Entry, list[str]]:
         limits = [(each, *item) for each in listings if each.sighting for item in each.sighting.harms.items()]
         entries, excesses = [], []
         for harm in harms_of(violation):
@@ -100,7 +100,7 @@ class _Allowance:
         return (entries or [listings[0].entry])[0], excesses
 
 
-def _is_past(limit: Limit, amount: int, harm: Harm, *, is_exact: bool) -> bool:
+def _is_past(limit: Limit, amount: int, harm: Extent, *, is_exact: bool) -> bool:
     """Another seed gives the same sessions other numbers of rows, so there a loss must have grown plainly."""
     if limit == "all":
         return False

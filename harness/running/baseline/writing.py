@@ -16,7 +16,7 @@ from harness.errors import UsageError
 from harness.model import spelling
 from harness.report.causes import UNREVIEWED, Cause, cause_of
 from harness.running.baseline.cells import contract
-from harness.running.baseline.file import FORMAT, Baseline, Entry, Sighting, load_baseline
+from harness.running.baseline.file import FORMAT, Baseline, Entry, KnownHarms, load_baseline
 from harness.running.baseline.harms import Limit, harms_of
 from harness.running.baseline.matching import IsRetired, fits, is_about, is_conclusive, occasion
 from harness.verdicts import CaseResult, Results, Violation
@@ -146,7 +146,7 @@ def _reason(reviewed: Baseline, case: CaseResult, violation: Violation) -> str |
     return None
 
 
-def _sightings(draft: _Draft) -> list[Sighting]:
+def _sightings(draft: _Draft) -> list[KnownHarms]:
     alike: dict[tuple[Any, ...], list[str]] = {}
     for case_id, seen in sorted(draft.seen.items()):
         is_counted = any(
@@ -155,7 +155,7 @@ def _sightings(draft: _Draft) -> list[Sighting]:
         seeds = tuple(sorted(seen.seeds)) if is_counted else (0,)
         alike.setdefault((tuple(sorted(seen.harms.items())), seeds), []).append(case_id)
     return [
-        Sighting(harms=dict(harms), seeds=seeds, cases=tuple(contract(ids))) for (harms, seeds), ids in alike.items()
+        KnownHarms(harms=dict(harms), seeds=seeds, cases=tuple(contract(ids))) for (harms, seeds), ids in alike.items()
     ]
 
 

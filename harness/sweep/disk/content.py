@@ -256,7 +256,7 @@ def stretches(indexes: list[int], longest: int) -> Iterator[tuple[int, int]]:
             start = end
 
 
-class Draft:
+class ContentDraft:
     """A content that is being changed."""
 
     def __init__(self, start: Content) -> None:
@@ -294,7 +294,7 @@ EMPTY = Content()
 
 
 def content_of(data: bytes) -> Content:
-    draft = Draft(EMPTY)
+    draft = ContentDraft(EMPTY)
     draft.write(0, data)
     return draft.freeze()
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Literal, NamedTuple
 
-from harness.sweep.disk.content import BLOCK, Content, Draft
+from harness.sweep.disk.content import BLOCK, Content, ContentDraft
 from harness.sweep.disk.names import Names
 from harness.sweep.disk.recording import Attributes, Recording, Rename, Resize, Sync, Write
 from harness.sweep.disk.tree import Lineage, Node, Revision, Tree
@@ -37,7 +37,7 @@ Damage = Mapping[int, Tear | None]
 """By the index of a step: the part of it that is lost, or None for all of it."""
 
 
-def _apply(draft: Draft, step: Write | Resize, tear: Tear | None = None) -> None:
+def _apply(draft: ContentDraft, step: Write | Resize, tear: Tear | None = None) -> None:
     if isinstance(step, Resize) and tear and tear.fill == "zeros":
         draft.write(tear.start, bytes(max(min(tear.end, draft.size) - tear.start, 0)))
     elif isinstance(step, Resize):
@@ -64,7 +64,7 @@ class Replay:
         """How many steps have been played."""
         self._recording = recording
         self._nodes = dict(recording.nodes)
-        self._drafts: dict[int, Draft] = {}
+        self._drafts: dict[int, ContentDraft] = {}
         self._stale: set[int] = set()
         self._names = Names(recording)
         self._touched: set[int] = set()
@@ -75,7 +75,7 @@ class Replay:
         self._digest = 0
         self._renames: list[tuple[int, Rename]] = []
         self._changes: dict[int, list[tuple[int, Write | Resize]]] = defaultdict(list)
-        self._checkpoints: dict[int, tuple[int, Draft]] = {}
+        self._checkpoints: dict[int, tuple[int, ContentDraft]] = {}
         """For a node, a count of its changes and its content after them, so that a rebuild need not start over."""
         self._synced: dict[int, int] = {}
 
@@ -84,7 +84,7 @@ class Replay:
             step = self._recording.steps[index]
             if isinstance(step, Write | Resize):
                 if step.node not in self._drafts:
-                    self._drafts[step.node] = Draft(self._recording.nodes[step.node].content)
+                    self._drafts[step.node] = ContentDraft(self._recording.nodes[step.node].content)
                 _apply(self._drafts[step.node], step)
                 self._changes[step.node].append((index, step))
                 self._stale.add(step.node)
@@ -172,11 +172,11 @@ class Replay:
         intact = min(bisect_left(changes, first_lost, key=lambda change: change[0]), self._synced.get(node, 0))
         done, checkpoint = self._checkpoints.get(node, (0, None))
         if checkpoint is None or done > intact:
-            done, checkpoint = 0, Draft(self._recording.nodes[node].content)
+            done, checkpoint = 0, ContentDraft(self._recording.nodes[node].content)
         for _, step in changes[done:intact]:
             _apply(checkpoint, step)
         self._checkpoints[node] = intact, checkpoint
-        draft = Draft(checkpoint.freeze())
+        draft = ContentDraft(checkpoint.freeze())
         for index, step in changes[intact:]:
             if index not in damage or damage[index]:
                 _apply(draft, step, damage.get(index))
@@ -203,7 +203,7 @@ def tree_after_failed_syncs(recording: Recording) -> Tree:
 
 def _without_forgotten_blocks(recording: Recording, node: int) -> Content:
     """As on ext4, a failed sync marks the dirty blocks clean. Only a later write to a block makes it dirty again."""
-    cache, disk = Draft(recording.nodes[node].content), Draft(recording.nodes[node].content)
+    cache, disk = ContentDraft(recording.nodes[node].content), ContentDraft(recording.nodes[node].content)
     dirty: set[int] = set()
 
     def write_back(blocks: set[int]) -> None:

@@ -17,7 +17,7 @@ from random import Random
 from typing import Any, NamedTuple
 
 from harness.errors import CannotJudge
-from harness.sweep.disk.content import BLOCK, Content, Draft, load, stretches
+from harness.sweep.disk.content import BLOCK, Content, ContentDraft, load, stretches
 from harness.sweep.disk.tree import Tree
 from harness.sweep.kernel.boot import find_kernel, find_program
 from harness.sweep.kernel.machine import Machine, booted, find_qemu, option_text
@@ -176,7 +176,7 @@ def _make_file_system(file_system: str, path: Path) -> Content:
 
 
 def _with(disk: Content, pieces: list[Piece]) -> Content:
-    draft = Draft(disk)
+    draft = ContentDraft(disk)
     for piece in pieces:
         draft.write(piece.offset, piece.data)
     return draft.freeze()

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from harness.rows.contents import RecordStore
 from harness.rows.records import Columns, Records, Row
-from harness.sweep.rules.versions import Version
+from harness.sweep.rules.versions import DatabaseVersion
 
 Surplus = Mapping[str, Mapping[Row, int]]
 """By table, how many more copies of each row there are than before."""
@@ -25,7 +25,7 @@ class _Count(NamedTuple):
 
 
 class Bounds:
-    def __init__(self, first: Version, lasts: Sequence[Version]) -> None:
+    def __init__(self, first: DatabaseVersion, lasts: Sequence[DatabaseVersion]) -> None:
         self._first, self._last, self._at = first, lasts[0], first
         self._tables = {**first.shape.tables, **self._last.shape.tables}
         self._admitted: set[int] = set()
@@ -43,7 +43,7 @@ class Bounds:
         self._moves: dict[tuple[str, Row], list[Hashable]] = defaultdict(list)
         self._find_moves(work)
 
-    def admit(self, state: Version) -> bool:
+    def admit(self, state: DatabaseVersion) -> bool:
         if not self.apply or state.digest in self._admitted:
             return self.apply
         if state.depth is None or not state.shape.sound or not self._is_comparable(state):
@@ -55,7 +55,7 @@ class Bounds:
             self._admitted.add(state.digest)
         return not self._outside
 
-    def _is_comparable(self, version: Version) -> bool:
+    def _is_comparable(self, version: DatabaseVersion) -> bool:
         """Its tables have the columns that they always have, and no search index has changed."""
         shape, first = version.shape, self._first.shape
         return (
@@ -138,7 +138,7 @@ def _values(table: Records, row: Row, columns: Columns) -> Row:
     return row if columns == table.columns else tuple([row[table.columns.index(column)] for column in columns])
 
 
-def _surplus(version: Version, first: Version) -> Surplus:
+def _surplus(version: DatabaseVersion, first: DatabaseVersion) -> Surplus:
     counts: dict[str, Counter[Row]] = defaultdict(Counter)
     for name, row, copies in version.changes_since(first):
         counts[name][row] += copies

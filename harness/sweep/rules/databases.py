@@ -10,7 +10,7 @@ from harness.rows.contents import ContentsReader, RecordStore
 from harness.sweep.disk.content import Content
 from harness.sweep.disk.tree import Tree
 from harness.sweep.rules.recovery import Files
-from harness.sweep.rules.versions import Version, Versions
+from harness.sweep.rules.versions import DatabaseVersion, Versions
 
 SIDECARS = ("-wal", "-journal", "-shm")
 
@@ -70,7 +70,7 @@ class Databases:
                 self._versions[path] = Versions(files_of(before, path), partial(self._open, before, path, False), read)
         return self._versions[path]
 
-    def version(self, tree: Tree, path: str) -> Version:
+    def version(self, tree: Tree, path: str) -> DatabaseVersion:
         files = files_of(tree, path)
         beyond = _key(tree, path) if _names_a_super_journal(files[2]) else None
         return self.versions(path).of(files, partial(self.read, tree, path), beyond)

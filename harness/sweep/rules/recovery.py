@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from harness.rows.pages.format import HEADER_SIZE, Unproven, page_size_in, require
 from harness.stores import wal
-from harness.sweep.disk.content import BLOCK, EMPTY, Content, Draft
+from harness.sweep.disk.content import BLOCK, EMPTY, Content, ContentDraft
 
 Files = tuple[Content | None, Content | None, Content | None]
 """A database, its WAL and its journal."""
@@ -163,7 +163,7 @@ class Recovery:
         if count * size > main.size + log.size + journal.size + 2 * size:
             self._page_size = 0  # Nothing so large was ever written. The next state starts afresh.
             raise Unproven
-        draft = Draft(self._image)
+        draft = ContentDraft(self._image)
         draft.resize(count * size)
         for number in changed.union(range(self._image.size // size + 1, count + 1)):
             if number <= count:

@@ -22,12 +22,12 @@ Read = Callable[[], RecordStore]
 
 
 @dataclass(frozen=True, eq=False)
-class Version:
+class DatabaseVersion:
     shape: RecordStore
     """Its health and its tables, without their rows."""
     digests: Mapping[str, int]
     """Of each table that differs from the first state's. The order of the rows means nothing."""
-    parent: "Version | None" = None
+    parent: "DatabaseVersion | None" = None
     changes: Sequence[RowChange] = ()
     depth: int | None = None
     """How many parents lead back to the first state. None if its rows were not compared with any."""
@@ -36,7 +36,7 @@ class Version:
     def digest(self) -> int:
         return hash(repr((self.shape.sound, sorted(self.shape.stale), sorted(self.digests.items()))))
 
-    def changes_since(self, other: "Version") -> Iterator[RowChange]:
+    def changes_since(self, other: "DatabaseVersion") -> Iterator[RowChange]:
         """Both must have a depth."""
         ours, theirs = self, other
         while ours is not theirs:
@@ -55,15 +55,15 @@ class Versions:
 
     def __init__(self, files: Files, survey: Read, read_first: Read) -> None:
         self._read_first, self._recovery = read_first, Recovery()
-        self.first = Version(_shape(survey()), {}, depth=0)
+        self.first = DatabaseVersion(_shape(survey()), {}, depth=0)
         image = self._recovery.image(files)
-        self._known: dict[object, Version] = {hash(image): self.first} if image and image.size else {}
+        self._known: dict[object, DatabaseVersion] = {hash(image): self.first} if image and image.size else {}
         self._misses = 0
-        self._footing: tuple[Cursor, Content, Version] | None = None
+        self._footing: tuple[Cursor, Content, DatabaseVersion] | None = None
         """The sound state from which the next is derived."""
         self._stand_on(image, self.first)
 
-    def of(self, files: Files, read: Read, beyond: object = None) -> Version:
+    def of(self, files: Files, read: Read, beyond: object = None) -> DatabaseVersion:
         """`beyond` stands for any further files on which it depends."""
         if (key := (_key(files), beyond)) in self._known:
             return self._known[key]
@@ -73,7 +73,7 @@ class Versions:
             self._known[hash(image)] = self._derived(image) or self._begun_anew(image, read())
         return self._known.setdefault(key, self._known[hash(image)])
 
-    def _derived(self, image: Content) -> Version | None:
+    def _derived(self, image: Content) -> DatabaseVersion | None:
         if not self._footing:
             return None
         cursor, old, parent = self._footing
@@ -87,11 +87,11 @@ class Versions:
         digests = Counter(parent.digests)
         for table, row, count in changes:
             digests[table] += count * _summed([row])
-        version = Version(parent.shape, _nonzero(digests), parent, changes, (parent.depth or 0) + 1)
+        version = DatabaseVersion(parent.shape, _nonzero(digests), parent, changes, (parent.depth or 0) + 1)
         self._footing, self._misses = (cursor, image, version), 0
         return version
 
-    def _begun_anew(self, image: Content, contents: RecordStore) -> Version:
+    def _begun_anew(self, image: Content, contents: RecordStore) -> DatabaseVersion:
         version = self._whole(contents)
         if not contents.sound:
             return version
@@ -108,15 +108,15 @@ class Versions:
         self._stand_on(image, version)
         return version
 
-    def _stand_on(self, image: Content | None, version: Version) -> None:
+    def _stand_on(self, image: Content | None, version: DatabaseVersion) -> None:
         if image and version.shape.health.state == "sound":
             with suppress(Unproven):
                 self._footing = Cursor(image), image, version
 
-    def _whole(self, contents: RecordStore) -> Version:
+    def _whole(self, contents: RecordStore) -> DatabaseVersion:
         digests = Counter(_digests(contents))
         digests.subtract(self._first_digests)
-        return Version(_shape(contents), _nonzero(digests))
+        return DatabaseVersion(_shape(contents), _nonzero(digests))
 
     @cached_property
     def _first_rows(self) -> RecordStore:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from harness.packs.hermes.drafting.paste import Line
+from harness.packs.hermes.drafting.paste import PastedLine
 from harness.targets.model import TargetFile
 from harness.targets.patterns import PLACEHOLDER
 
@@ -27,7 +27,7 @@ class ReportedCommand:
     in_a_profile: bool = False
 
 
-def find_commands(lines: Iterable[Line], target: TargetFile) -> Iterator[ReportedCommand]:
+def find_commands(lines: Iterable[PastedLine], target: TargetFile) -> Iterator[ReportedCommand]:
     for line in lines:
         for verb in _QUOTED.findall(line):
             if verb in target.verbs and verb not in _NO_ACTION and _runs(verb, verb.split(), target):

@@ -25,7 +25,7 @@ _MARK = re.compile(
 _QUOTES = str.maketrans("‘’‚`“”«»", "''''\"\"\"\"")
 
 
-class Line(str):
+class PastedLine(str):
     """As `plain` gives it."""
 
     is_code = False
@@ -34,7 +34,7 @@ class Line(str):
     """Whether it starts as a program's verdict or error does."""
 
 
-def read_report(name: str) -> list[Line]:
+def read_report(name: str) -> list[PastedLine]:
     try:
         with sys.stdin.buffer if name == "-" else Path(name).open("rb") as file:
             data = file.read(BYTES_MAX + 1)
@@ -46,11 +46,11 @@ def read_report(name: str) -> list[Line]:
         )
     text = data.decode(json.detect_encoding(data), errors="replace")
     pieces = (line[start : start + _LINE_MAX] for line in text.splitlines() for start in range(0, len(line), _LINE_MAX))
-    lines: dict[str, Line] = {}
+    lines: dict[str, PastedLine] = {}
     is_code = False
     for piece in (_MARKDOWN.sub("", html.unescape(_COLOUR.sub("", piece))) for piece in pieces):
         is_code ^= bool(_FENCE.match(piece))
-        line = Line(plain(piece))
+        line = PastedLine(plain(piece))
         line.is_code, line.is_marked = is_code, bool(_MARK.match(piece))
         lines.setdefault(line, line)
     return [line for line in lines.values() if line]

@@ -10,7 +10,7 @@ from difflib import SequenceMatcher
 
 from harness.model import parse_size
 from harness.packs.hermes.drafting.commands import ReportedCommand, find_commands
-from harness.packs.hermes.drafting.paste import Line, plain
+from harness.packs.hermes.drafting.paste import PastedLine, plain
 from harness.targets.load import built_in_target
 from harness.targets.model import TargetFile
 from harness.targets.patterns import match_line
@@ -101,7 +101,7 @@ class Reading:
     threads: set[str] = field(default_factory=set)
 
 
-def read(lines: list[Line], target: TargetFile, wanted: Collection[str]) -> Reading:
+def read(lines: list[PastedLine], target: TargetFile, wanted: Collection[str]) -> Reading:
     """`wanted` names the claims that there is a scenario for."""
     reading, text = Reading(), "\n".join(lines)
     # Reports quote real Hermes, whose wording a target may have replaced.
@@ -142,7 +142,7 @@ def read(lines: list[Line], target: TargetFile, wanted: Collection[str]) -> Read
     return reading
 
 
-def _claims(lines: list[Line], target: TargetFile) -> Iterator[tuple[str, str, tuple[str, ...], dict[str, str]]]:
+def _claims(lines: list[PastedLine], target: TargetFile) -> Iterator[tuple[str, str, tuple[str, ...], dict[str, str]]]:
     """Each claim that is made, with its template, the lines that make it, and its values."""
     text = " ".join(lines)
     for name, claim in target.claims.items():
