@@ -92,6 +92,7 @@ class System(ABC):
 
     def is_writable(self, path: Path, home: Path) -> bool:
         """For the home's owner, without the powers of an administrator."""
+        path.stat()  # What is not there raises, and does not pass for read-only.
         return os.access(path, os.W_OK)
 
     @abstractmethod

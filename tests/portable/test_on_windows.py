@@ -90,6 +90,10 @@ def test_a_restore_keeps_every_byte_and_names_a_holder_that_has_no_lock(home):
     assert (home / ".env").read_bytes() == bytes(range(256))
 
 
+def test_an_absent_sidecar_is_not_called_read_only(home):
+    assert "read-only" not in core(home, "doctor")[1]
+
+
 def test_a_holder_that_cannot_be_named_still_counts(home):
     from hermes_core.database import guard
 
