@@ -65,9 +65,9 @@ def what_manifest_has_wrong(folder: Path, backup: Backup) -> str:
     except (OSError, ValueError, KeyError, TypeError):
         return "its manifest cannot be read"
     sidecars = [name + suffix for name in backup.items for suffix in SIDECARS if name + suffix in listed]
-    sizes = {name: (folder / name).stat().st_size for name in [*backup.items, *sidecars] if (folder / name).exists()}
-    # SQLite removes a sidecar that was copied before its database, and the folder's order decides which comes first.
-    sizes = {name: listed[name] for name in sidecars if isinstance(listed[name], int)} | sizes
+    sizes = {name: (folder / name).stat().st_size for name in backup.items}
+    # Any open of a database may empty or remove its sidecars. Its rows are compared elsewhere.
+    sizes |= {name: listed[name] for name in sidecars if isinstance(listed[name], int)}
     for name in sorted(listed.keys() | sizes.keys()):
         if listed.get(name) != sizes.get(name):
             return f"its manifest is wrong about {name}"
