@@ -175,8 +175,9 @@ def test_a_command_with_none_of_its_required_lines_is_unknown():
 def test_lines_that_only_look_like_claims_are_listed():
     matched = claim("done")
     matched.line = "!known"
-    records = start(), line("!known"), matched, line("plain"), line("!log", "log"), *(line(f"!{n}") for n in range(9))
-    assert [note[-2:] for note in judged(*records).notes] == [f"!{n}" for n in range(9)]
+    unmatched = [f"!{n:02}" for n in range(25)]
+    records = start(), line("!known"), matched, line("plain"), line("!log", "log"), *map(line, unmatched)
+    assert [note[-3:] for note in judged(*records).notes] == unmatched[:20]
     unsure = judged(*records, target=TARGET.model_copy(update={"looks_like_a_claim": None}))
     assert (unsure.verdict, unsure.notes) == ("pass", [])
 
