@@ -148,7 +148,8 @@ def _in_use(entry: Path) -> Iterator[None]:
     entry.parent.mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack:
         while True:
-            entry.mkdir(exist_ok=True)
+            with suppress(FileExistsError):  # `exist_ok` looks a second time, and raises if it was evicted in between.
+                entry.mkdir()
             with suppress(FileNotFoundError):  # It was evicted while we waited.
                 stack.enter_context(backend().locked(entry, shared=True))
                 break

@@ -55,8 +55,10 @@ def find_program(name: str, search_path: str) -> str | None:
 
 
 def remove_tree(folder: Path) -> None:
-    shutil.rmtree(folder, ignore_errors=True)
-    if folder.exists():  # A target can leave folders that their owner may not enter. Windows keeps read-only files.
+    """Once the folder is gone, its name is left alone: another process may already have made a new one there."""
+    try:
+        shutil.rmtree(folder)
+    except OSError:  # A target can leave folders that their owner may not enter. Windows keeps read-only files.
         for parent, folders, files in os.walk(folder):
             for path in (Path(parent, name) for name in (*folders, *files)):
                 if not path.is_symlink():

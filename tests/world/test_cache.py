@@ -72,6 +72,22 @@ def test_workers_that_evict_each_other_never_see_a_partial_entry(monkeypatch):
         assert set(pool.map(read, range(300))) == {100_000}
 
 
+def test_an_eviction_spares_the_entry_that_another_worker_makes_in_its_place(monkeypatch):
+    monkeypatch.setenv("HERMES_HARNESS_CACHE_SIZE", "1")
+    entry, rmdir = use(1).parent, os.rmdir
+
+    def remove_and_make_again(path, **options):
+        rmdir(path, **options)
+        if str(path) == str(entry):
+            monkeypatch.setattr(os, "rmdir", rmdir)
+            entry.mkdir()
+            (entry / "builder").touch()
+
+    monkeypatch.setattr(os, "rmdir", remove_and_make_again)
+    use(2)
+    assert os.listdir(entry) == ["builder"]
+
+
 @pytest.mark.parametrize("next_key", [1, 2])
 def test_what_a_killed_builder_left_is_cleared(tmp_path, next_key):
     code = """
