@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from pkgutil import resolve_name
 
 from harness.checks.base import Check, Doubt, Remark
-from harness.history import History
+from harness.history import History, Started
 from harness.targets.model import TargetFile
 from harness.verdicts import Verdict, Violation
 
@@ -36,7 +36,7 @@ class Judgement:
 
 
 def judge(history: History, target: TargetFile) -> Judgement:
-    violations: dict[Violation, Violation] = {}
+    violations: dict[tuple[Violation, str], Violation] = {}
     reasons: dict[str, None] = {}
     notes: dict[str, None] = {}
     for check in CHECKS:
@@ -47,10 +47,16 @@ def judge(history: History, target: TargetFile) -> Judgement:
                 elif isinstance(finding, Remark):
                     notes[finding.text] = None
                 else:
-                    violations.setdefault(replace(finding, at=None), finding)
+                    violations.setdefault((replace(finding, at=None), _verb_at(finding.at, history)), finding)
         except Exception as error:
             reasons[f"{CRASHED}: {check.__name__}: {error!r}"] = None
     # A scenario's expectations take its faults for granted. A loss or a lie is one whatever else went wrong.
     # One from a sweep has no place here, and was weighed against its own state's doubts.
     kept = [each for each in violations.values() if not (reasons and each.kind == "expectation" and each.at)]
     return Judgement(kept, list(reasons), list(notes))
+
+
+def _verb_at(place: int | None, history: History) -> str:
+    """One fault in two verbs is two violations, so that a baseline which lists one does not hide the other."""
+    command = next((getattr(each, "command", None) for each in history.records if each.at == place), None)
+    return next((each.verb for each in history.of(Started) if each.command == command), "")

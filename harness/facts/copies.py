@@ -29,7 +29,6 @@ def how_image_differs(copy: Image, original: Image, volatile: list[str], *, rows
 
 def how_copy_differs(scene: Scene, backup: Backup, is_owed: Callable[[Path], bool]) -> str:
     """It has all that is owed, as that was at the start or is now, and nothing that the home never had."""
-    # Every difference is given, so that one which a baseline lists cannot hide another.
     found = []
     for path in scene.window.holdings:
         name = path.relative_to(backup.home).as_posix() if path.is_relative_to(backup.home) else ""
@@ -39,6 +38,11 @@ def how_copy_differs(scene: Scene, backup: Backup, is_owed: Callable[[Path], boo
         path = backup.home / name
         if not scene.exemptions.routine.covers(path) and (wrong := _how_item_differs(scene, path, copy)):
             found.append(f"in its {name}, {wrong}")
+    return every_difference(found)
+
+
+def every_difference(found: list[str]) -> str:
+    """All are given, so that one which a baseline lists cannot hide another."""
     more = len(found) - _DIFFERENCES_NAMED
     return "; ".join(found[:_DIFFERENCES_NAMED] + [f"{more} more files are wrong"] * (more > 0))
 

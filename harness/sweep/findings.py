@@ -47,12 +47,16 @@ class _Finding:
 class Findings:
     def __init__(self) -> None:
         self._found: dict[str, dict[str, _Finding]] = {}
-        self._given: dict[tuple[str, str], tuple[Violation, set[int]]] = {}
+        self._given: dict[tuple[str, str, str], tuple[Violation, set[int]]] = {}
 
     def add(self, state: int, found: Example | Violation) -> None:
-        """A violation is a caller's own finding, and is kept as it is."""
+        """A violation is a caller's own finding. Of each file's, the worst is kept, so that it cannot hide."""
         if isinstance(found, Violation):
-            self._given.setdefault((found.kind, found.cause), (found, set()))[1].add(state)
+            # The names of added files may be new in each state.
+            key = found.kind, found.cause, "" if found.kind == "unexplained-change" else found.path
+            kept, states = self._given.get(key, (found, set()))
+            states.add(state)
+            self._given[key] = max(kept, found, key=lambda each: (each.amount, not each.copy_survives)), states
         else:
             self._found.setdefault(found.cause, {}).setdefault(found.name, _Finding(found)).take(found, {state})
 

@@ -122,6 +122,13 @@ def test_a_count_is_true_if_it_held_at_some_moment(printed, seen, is_true, strea
     assert found(*records) == ([] if is_true else [("false-claim", "rows")])
 
 
+@pytest.mark.parametrize(("second", "count"), [("plain", 1), ("careless", 2)])
+def test_one_false_line_in_two_verbs_is_two_violations(second, count):
+    first = [start(), claim("saved", EMPTY), end()]
+    again = [start(second, "d"), claim("saved", EMPTY, command="d"), end(command="d")]
+    assert len(judged(*first, *again).violations) == count
+
+
 def test_a_value_that_names_nothing_is_a_false_claim():
     (violation,) = judged(start(), claim("rows", {"nonsense": "no such profile"})).violations
     assert (violation.message, violation.line, violation.at) == ("no such profile", "!rows", 2)

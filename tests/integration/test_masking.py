@@ -7,6 +7,7 @@ from harness.running.baseline.file import Baseline
 from harness.running.baseline.matching import apply_baseline
 from harness.running.baseline.writing import write_baseline
 from harness.stores.images import describe_losses
+from harness.sweep.findings import Findings
 from tests.integration.support import case, loss, results
 
 
@@ -74,6 +75,7 @@ WIDER = [
     (lie("in its a.db, the mode is 644"), lie("in its a.db, the content is not the home's")),
     (lie(f"in its a.db, {tables(t=5)}"), lie(f"in its a.db, {tables(t=5)}; in its b.db, {tables(t=5)}")),
     (lie(f"in its a.db, {tables(t=5)}"), lie(f"in its a.db, {tables(t=5)}; in its c, the content is not the home's")),
+    (lie(f"a.db is not it: {tables(t=5)}"), lie(f"a.db is not it: {tables(t=5)}; b.db is not it: {tables(t=5)}")),
     (lie(tables(t=100)), lie(tables(t=120))),
     (lie(f"expected x, but {tables(t=5)}"), lie(f"expected x in profile work, but {tables(t=5)}")),
     (lie("the database was sound throughout"), lie("the database was table-damaged throughout")),
@@ -125,3 +127,17 @@ def test_several_runs_give_the_worst_of_each_harm(tmp_path):
     runs = [results(case(gone(tables(a=5)))), results(case(gone(tables(a=2, b=1))), seed=1), results(case())]
     (entry,) = write_baseline(tmp_path / "b.yaml", runs, reasons_from=Baseline(), is_retired=bool).entries
     assert (list(entry.seen[0].harms.values()), entry.seen[0].seeds) == ([5, 1, 1], (0, 1))
+
+
+def swept(*states):
+    findings = Findings()
+    for number, violation in enumerate(states):
+        findings.add(number, violation)
+    return findings.violations(len(states))[0]
+
+
+@pytest.mark.parametrize("later", [gone(tables(messages=6), amount=6), gone(tables(t=1), "other.db", amount=1)])
+def test_a_known_loss_in_one_state_of_a_sweep_hides_no_wider_loss_in_a_later_one(tmp_path, later):
+    first = gone(tables(messages=5), amount=5)
+    assert standing(tmp_path, swept(first), swept(first, first)) == "known"
+    assert standing(tmp_path, swept(first), swept(first, later, first)) == "fail"

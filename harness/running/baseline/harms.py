@@ -69,7 +69,7 @@ def _harms(parts: list[Clause], violation: Violation) -> Iterator[Extent]:
         text, count = part.text, part.count
         if count and count.table:
             # Only a file's first count says which file it is. Why the rows cannot be read is no further harm.
-            within = folded(named[0]) + " " if (named := re.search(r"in its .*?,", text)) else within
+            within = folded(named[0]) + " " if (named := re.search(r"in its .*?,|^\S+(?= is not )", text)) else within
             fate = "differ" if count.is_changed else "are missing"
             yield Extent(f"{within}{count.table} rows {fate}", count.lost, count.total, bool(violation.path))
         elif count:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.facts.base import Fact, Scene, Values, number
-from harness.facts.copies import how_image_differs
+from harness.facts.copies import every_difference, how_image_differs
 from harness.history import Evidence
 from harness.packs.hermes import snapshots
 from harness.rows import TableLoss
@@ -87,7 +87,7 @@ class Restored(Fact):
             if not scene.exemptions.routine.covers(path := source.home / name)
         }
         faults = (_how_it_differs(scene, path, item) for path, item in owed.items())
-        return {"wrong": next(filter(None, faults), ""), "files": [len(owed), len(source.items)]}
+        return {"wrong": every_difference(list(filter(None, faults))), "files": [len(owed), len(source.items)]}
 
     def contradiction(self, values: Values, evidence: Evidence) -> str | None:
         if evidence["wrong"]:

@@ -163,7 +163,7 @@ claims:
     with: {query: SELECT count(*) FROM sessions}
   not-created:
     says: state.db not created yet
-    fact: database-missing
+    fact: database-not-created
   has-issues:
     says: "state.db exists but has issues:"
   not-a-database:

@@ -1,7 +1,9 @@
 """A writer that saves through Hermes's own `SessionDB`. It runs in Hermes's interpreter, and imports none of ours."""
 
 import json
+import sqlite3
 import sys
+from contextlib import ExitStack, closing, suppress
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -11,7 +13,7 @@ def say(event: str, **fields: object) -> None:
     print(json.dumps({"event": event, **fields}), flush=True)
 
 
-def main(database: str, role: str) -> None:
+def main(stack: ExitStack, database: str, role: str) -> None:
     open_store = import_module("hermes_state").SessionDB
     store: Any = None
     sessions = set()
@@ -20,6 +22,10 @@ def main(database: str, role: str) -> None:
             store = open_store(db_path=Path(database))
         except Exception as error:  # It tries again at each write, where a refusal goes in the ledger.
             print(error, flush=True)
+            # The scenario counts on a holder, and one that had started before the damage would still be connected.
+            with suppress(sqlite3.Error):
+                held = stack.enter_context(closing(sqlite3.connect(f"{Path(database).as_uri()}?mode=rw", uri=True)))
+                held.executescript("SELECT 1 FROM sqlite_master")
     say("ready")
     for request in map(json.loads, sys.stdin):
         session, text = request["session"], request["text"]
@@ -44,4 +50,5 @@ def main(database: str, role: str) -> None:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    with ExitStack() as connections:
+        main(connections, *sys.argv[1:])

@@ -165,7 +165,6 @@ claims:
     says: All checks passed!
     fact: database-usable
     outcome: success
-  not-created: {fact: database-not-created}
   issues-fixed:
     says: ^Fixed {count} issue(s).
     counts: [checkpoint-performed, index-repaired]
