@@ -26,7 +26,7 @@ _COPY = re.compile(r"(?:A whole copy survives in (.*)|No whole copy survives in 
 _TABLES_NAMED, _CLAUSES_SHOWN, _LETTERS_SHOWN = 3, 4, 300
 _COUNTED = r"(\d+) of (\d+) (?:(.+?) rows (are missing|differ)|acknowledged writes are missing or changed)"
 # Keys are users' data, so their list ends only where another clause begins.
-_NEXT_CLAUSE = r"(?=; (?:\d+ of \d+ |in its |it has no |\d+ more files )|$)"
+_NEXT_CLAUSE = r"(?=; (?:\d+ of \d+ |in its |it has no |\d+ more files |[^;()]+ is (?:not |missing))|$)"
 _CLAUSE = re.compile(rf"([^;]*?){_COUNTED} \((.*?)\){_NEXT_CLAUSE}|((?:[^;]|;(?! ))+)", re.DOTALL)
 
 
