@@ -1,6 +1,6 @@
 """A scenario's `sweep` step: the one sweep, run on the case's world, with the scenario's checks on each state."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass, replace
 from fnmatch import fnmatchcase
@@ -9,10 +9,11 @@ from harness.backends.events import Process
 from harness.checks.judge import judge
 from harness.disks import reach_in_words
 from harness.engine.command import Command
+from harness.engine.likeness import Likeness
 from harness.engine.stage import Stage
 from harness.errors import CannotJudge
 from harness.facts.base import FACTS
-from harness.history import Fired, History, Printed, Rechecked, Started, Swept, Trouble, Wrote
+from harness.history import Fired, History, Note, Printed, Rechecked, Started, Swept, Trouble, Wrote
 from harness.scenario.steps import Steps, Sweep
 from harness.sweep.disk.failing import Point
 from harness.sweep.disk.states import CrashState
@@ -40,6 +41,8 @@ def sweep(step: Sweep, stage: Stage, perform: Callable[[Stage, Steps], None]) ->
     world.show(world.last)
     violations = [asdict(replace(violation, at=None)) for violation in tally.violations]
     stage.history.add(Swept(states=tally.map, violations=violations, sample=tally.sample))
+    if world.shared_passes:
+        stage.history.add(Note(text=f"{world.shared_passes:,} of {len(tally.map):,} states were like one that passed"))
     for doubt in [*tally.reasons, *world.doubts][:_DOUBTS_SHOWN]:
         stage.history.add(Trouble(text=doubt))
 
@@ -82,10 +85,16 @@ class _SweptWorld(Workspace):
         self.ignores = self._ignores
         self.doubts: dict[str, None] = {}
         self.before = self.last = self.read()
+        self._likeness: Likeness | None = None
+        self._passed: set[Hashable] = set()
+        self.shared_passes = 0
+
+    def _matches(self, path: str, patterns: Iterable[str]) -> bool:
+        name = str(self.home / path).removeprefix(f"{self._world.root}/")
+        return any(fnmatchcase(name, pattern) for pattern in patterns)
 
     def _ignores(self, path: str) -> bool:
-        name = str(self.home / path).removeprefix(f"{self._world.root}/")
-        return any(fnmatchcase(name, pattern) for pattern in self._step.ignore)
+        return self._matches(path, self._step.ignore)
 
     def spares(self, path: str) -> bool:
         return self._ignores(path)
@@ -131,6 +140,8 @@ class _SweptWorld(Workspace):
             yield session
         if is_first:
             self.last = self.read()
+            if alike := self._step.alike:
+                self._likeness = Likeness([self.before, self.last], lambda path: self._matches(path, alike.drafts))
 
     def run_command(self, session: Session, seconds: float, mark: Callable[[object], None]) -> Outcome:
         stage, step, pump = self._stage, self._step, self._stage.loop.pump
@@ -164,6 +175,16 @@ class _SweptWorld(Workspace):
         branch.commands.stop_servers()
 
     def after_crash(self, state: CrashState) -> list[Violation]:
+        key = self._likeness and self._likeness.key(state)
+        if key in self._passed:
+            self.shared_passes += 1
+            return []
+        found = self._check(state)
+        if key and not found:  # A failure is never shared: each is told with its own state.
+            self._passed.add(key)
+        return found
+
+    def _check(self, state: CrashState) -> list[Violation]:
         self.show(state.tree)
         main, branch, command = self._main, self._branch(), self._commands[0]
         claims = main.setting.target.file.claims

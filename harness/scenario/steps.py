@@ -87,6 +87,13 @@ class Campaign(Model):
     """A step that runs the target many times, with real syncs. One from a pack registers itself with `perform`."""
 
 
+class Alike(Model):
+    """Crash states are alike if they are equal once SQLite has recovered them, but for what the drafts hold."""
+
+    drafts: OneOrMore[str] = ()
+    """Files and folders of unfinished work, which nothing reads after a crash."""
+
+
 class Sweep(Campaign):
     """Runs a verb, then judges every state that a fault could have left."""
 
@@ -102,6 +109,8 @@ class Sweep(Campaign):
     """For a verb that serves: how many messages to save through it before it is stopped."""
     ignore: OneOrMore[str] = ()
     """Paths that are taken as they end up, and not swept."""
+    alike: Alike | None = None
+    """A state that is like one that has passed is not checked again."""
     excused: OneOrMore[str] = ()
     """Facts that need not survive a crash, such as those about files that git does not sync."""
     recover: "Steps" = ()
@@ -123,6 +132,8 @@ class Sweep(Campaign):
     def _is_usable(self) -> Self:
         if (self.serve is None) != (self.ready is None):
             raise ValueError("`serve` and `ready` go together")
+        if self.alike and self.faults == "errno":
+            raise ValueError("`alike` is about crashes: each error is a run of its own")
         for key in ("view", "ack", "serve", "ready"):
             if (text := getattr(self, key)) is not None and (not text.strip() or "\0" in text):
                 raise ValueError(f"`{key}` is empty, or holds a NUL character")

@@ -10,7 +10,8 @@ given:
   profiles: [$command.profile]
 matrix:
   command:
-    checkpoint: {verb: doctor --fix, wal: 51MB}
+    # A WAL keeps its size when it is used again from the start, so a large one need not have many frames to read.
+    checkpoint: {verb: doctor --fix, wal: 200KB, first: {shell: truncate -s 51M state.db-wal}}
     rebuild-index: {verb: doctor --fix, first: {damage: search-index}}
     snapshot: {verb: backup --quick}
     archive: {verb: backup}
@@ -38,7 +39,7 @@ matrix:
       recover: {run: update}
     migration: {verb: agent init, origin: unchanged, provider: {code: gone}, recover: {run: agent init}}
     plugin-install: {verb: plugins install, with: {source: honcho}, origin: unchanged, provider: {code: gone}}
-    plugin-enable: {verb: plugins enable, with: {plugin: honcho}, origin: unchanged, provider: {code: installed}, first: {run: config set, with: {key: plugins.enabled, value: "[]"}}}
+    plugin-enable: {verb: plugins enable, with: {plugin: honcho}, origin: unchanged, provider: {code: installed}, first: {shell: "sed -i '/- honcho$$/d' config.yaml"}}
     plugin-remove: {verb: plugins remove, with: {plugin: honcho}, origin: unchanged, provider: {code: installed}}
     variable: {verb: config set VARIABLE, with: {key: OPENAI_API_KEY, value: synthetic}}
     unset: {verb: config unset, with: {key: updates.backup_keep}}
@@ -47,11 +48,11 @@ matrix:
     profile-delete: {verb: profile delete --yes, with: {name: work}, profile: work, changes: profiles/work/*}
     profile-export: {verb: profile export, with: {name: default}}
   fault:
-    kill: {faults: kill}
+    kill: {faults: kill, alike: &alike {drafts: "*.hermes-core-*.partial*"}, ignore: [logs/*, "*.pid"]}
     # This model goes through the states of ext4, xfs and btrfs, and then through those that only POSIX allows.
-    power-posix: {faults: power, disk: posix}
-    errno: {faults: errno}
-  states: {"20": 20, all: 1000000000}
+    power-posix: {faults: power, disk: posix, alike: *alike, ignore: [logs/*, "*.pid", hermes-agent/*]}
+    errno: {faults: errno, ignore: [logs/*, "*.pid", hermes-agent/*, "*/.git", "*/.git/*", "*/.gitconfig", "*/.config/git/*"]}
+  states: {"20": 20, "100": 100, all: 1000000000}
 tier: nightly
 tiers:
   gate:
@@ -60,9 +61,15 @@ tiers:
 exclude:
   - {states: 20, command: [variable, unset, profile-create, profile-rename, profile-delete, profile-export]}
   - {states: 20, command: [checkpoint, rebuild-index, archive, archive-over-archive, archive-into-folder, rollback, restore-over-damage, recover, gateway, noop-update, update, migration, plugin-install, plugin-enable, plugin-remove]}
+  # A sample of 100 takes in what `all` leaves out: the bytes of drafts, and the files of git and uv.
+  - {states: 100, fault: kill}
+  - {states: 100, fault: errno, command: [checkpoint, rebuild-index, snapshot, archive, archive-over-archive, archive-into-folder, import, restore, restore-over-damage, export, recover, config, gateway]}
+  - {states: 100, command: [plugin-enable, plugin-remove, variable, unset, profile-create, profile-rename, profile-delete, profile-export]}
 steps:
   - $command.first
-  - sweep: $command.verb
+  - &sweep
+    if: {states: [20, 100]}
+    sweep: $command.verb
     with: $command.with
     changes: $command.changes
     faults: $fault.faults
@@ -72,6 +79,10 @@ steps:
     # Git and uv do not sync. What they wrote may be lost, so long as the next update recovers or says what to do.
     excused: [up-to-date]
     recover: [$command.recover]
+  - <<: *sweep
+    if: {states: all}
+    alike: $fault.alike
+    ignore: $fault.ignore
   # The failed update's advice is to try again once the cause is fixed.
   - {commit: Need nothing, in: origin, files: {hermes-agent/pyproject.toml: 'project = {version = "9"}'}, if: {command: rollback}}
 catches:

@@ -1,0 +1,36 @@
+"""Which crash states of a `sweep` step are alike, so that one pass of the scenario's checks serves them all."""
+
+from collections.abc import Callable, Hashable, Sequence
+from functools import cache
+
+from harness.sweep.disk.states import CrashState
+from harness.sweep.disk.tree import Tree
+from harness.sweep.outline import Outline
+from harness.sweep.rules.databases import SIDECARS, files_of, is_database
+from harness.sweep.rules.recovery import Recovery
+
+
+class Likeness:
+    """A draft counts by its name alone, and a database by its bytes once SQLite has recovered it."""
+
+    def __init__(self, ends: Sequence[Tree], matches_a_draft: Callable[[str], bool]) -> None:
+        """`ends` are the trees before and after a clean run. What they hold is no draft, whatever its name."""
+        self._is_draft = cache(lambda path: all(path not in tree for tree in ends) and matches_a_draft(path))
+        self._databases = {path: Recovery() for tree in ends for path in tree if is_database(tree, path)}
+        self._outline = Outline(self._parts_of)
+
+    def key(self, state: CrashState) -> Hashable:
+        self._outline.move_to(state.tree)
+        return self._outline.digest, len(state.marks)
+
+    def _parts_of(self, tree: Tree, path: str) -> dict[str, int]:
+        node = tree[path]
+        if self._is_draft(path):
+            return {} if self._is_draft(path.rpartition("/")[0]) else {path: hash(node.kind)}
+        content: Hashable = node.content
+        if path in self._databases:
+            files = files_of(tree, path)
+            content = (is_database(tree, path) and self._databases[path].image(files)) or files
+        elif path.endswith(SIDECARS) and path.rpartition("-")[0] in self._databases:
+            content = None  # The database speaks for it.
+        return {path: hash((node.kind, node.mode, content))}
