@@ -16,9 +16,15 @@ jobs:
       fail-fast: false
       matrix:
         python: ["3.11", "3.14"]
-        part: [scenarios, mutants, explore, stress, tests, kernels, hermes]
+        part: [mutants, explore, stress, tests, kernels, hermes]
+        shard: [""]
         exclude:
           - {python: "3.14", part: kernels}
+        include:
+          - {python: "3.11", part: scenarios, shard: 1/2}
+          - {python: "3.11", part: scenarios, shard: 2/2}
+          - {python: "3.14", part: scenarios, shard: 1/2}
+          - {python: "3.14", part: scenarios, shard: 2/2}
     steps:
       - uses: actions/checkout@v5
       # conda-forge's Python brings a newer SQLite than the system's.
@@ -29,13 +35,14 @@ jobs:
       - if: matrix.part == 'tests'
         run: sudo env "PATH=$PATH" ci/tools nightly
       # As root, since the tests start a Docker engine and an sshd of their own.
-      - run: sudo env "PATH=$PATH" "PYTHON=$RUNNER_TEMP/python/bin/python" ci/nightly "$PART"
+      - run: sudo env "PATH=$PATH" "PYTHON=$RUNNER_TEMP/python/bin/python" "SHARD=$SHARD" ci/nightly "$PART"
         env:
+          SHARD: ${{ matrix.shard }}
           PART: ${{ matrix.part }}
       - if: ${{ !cancelled() && matrix.part != 'tests' && matrix.part != 'kernels' }}
         uses: actions/upload-artifact@v4
         with:
-          name: ${{ matrix.part }}-${{ matrix.python }}
+          name: ${{ matrix.part }}-${{ matrix.python }}-${{ strategy.job-index }}
           path: results
 
   wine:

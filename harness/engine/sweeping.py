@@ -16,6 +16,7 @@ from harness.facts.base import FACTS
 from harness.history import Fired, History, Note, Printed, Rechecked, Started, Swept, Trouble, Wrote
 from harness.scenario.steps import Steps, Sweep
 from harness.sweep.disk.failing import Point
+from harness.sweep.disk.recording import Recording, nodes_of
 from harness.sweep.disk.states import CrashState
 from harness.sweep.disk.tree import Tree
 from harness.sweep.options import Options
@@ -37,6 +38,8 @@ def sweep(step: Sweep, stage: Stage, perform: Callable[[Stage, Steps], None]) ->
         recorded = RecordedRun(world)
         if step.faults != "errno" and not recorded.changes_anything:
             raise CannotJudge(f"`{step.sweep}` changed nothing, so there was no state to sweep")
+        if step.faults != "errno" and not world.has_a_stake(recorded.recording):
+            world.doubts[f"`{step.sweep}` changed only volatile files, so no crash could have lost anything"] = None
         tally = recorded.sweep(step.faults, world.after_crash, world.after_error)
     world.show(world.last)
     violations = [asdict(replace(violation, at=None)) for violation in tally.violations]
@@ -95,6 +98,12 @@ class _SweptWorld(Workspace):
 
     def _ignores(self, path: str) -> bool:
         return self._matches(path, self._step.ignore)
+
+    def has_a_stake(self, recording: Recording) -> bool:
+        if self.options.runs_in_states or self.options.ack or self.options.atomic:
+            return True
+        paths = {getattr(step, end, "") for step in recording.steps if nodes_of(step) for end in ("path", "source")}
+        return not all(self._inventory.exemptions.volatile.covers(self.home / path) for path in paths if path)
 
     def spares(self, path: str) -> bool:
         return self._ignores(path)

@@ -14,7 +14,7 @@ matrix:
       code: installed
       steps: [run: doctor, run: dump, run: sessions list, run: snapshot list, run: plugins list, run: gateway status]
     copies: {prompts: true, steps: [run: sessions export, run: backup --quick, run: sessions recover, run: snapshot restore]}
-    archive: {steps: [run: backup, run: import, {inject: errno, code: EIO, call: write, path: state.db}, run: import]}
+    archive: {steps: [run: backup, run: import, {inject: errno, code: EIO, call: [write, rename], path: state.db}, run: import]}
     interrupted:
       steps:
         - at: {call: rename, path: "*auth.json*"}

@@ -7,6 +7,7 @@ given:
   snapshots: [$command.snapshots]
   origin: $command.origin
   provider: $command.provider
+  config: $command.config
   profiles: [$command.profile]
 matrix:
   command:
@@ -39,7 +40,7 @@ matrix:
       recover: {run: update}
     migration: {verb: agent init, origin: unchanged, provider: {code: gone}, recover: {run: agent init}}
     plugin-install: {verb: plugins install, with: {source: honcho}, origin: unchanged, provider: {code: gone}}
-    plugin-enable: {verb: plugins enable, with: {plugin: honcho}, origin: unchanged, provider: {code: installed}, first: {shell: "sed -i '/- honcho$$/d' config.yaml"}}
+    plugin-enable: {verb: plugins enable, with: {plugin: honcho}, origin: unchanged, provider: {code: installed}, config: {plugins.enabled: []}}
     plugin-remove: {verb: plugins remove, with: {plugin: honcho}, origin: unchanged, provider: {code: installed}}
     variable: {verb: config set VARIABLE, with: {key: OPENAI_API_KEY, value: synthetic}}
     unset: {verb: config unset, with: {key: updates.backup_keep}}

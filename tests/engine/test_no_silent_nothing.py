@@ -6,7 +6,7 @@ import pytest
 
 from harness.errors import UsageError
 from harness.targets.load import load_target_file
-from tests.playing import cli, executable, job, play, scenario_file
+from tests.playing import any_program, cli, executable, job, play, scenario_file
 
 TABLES = {
     "another-schema": "CREATE TABLE notes (body)",
@@ -90,3 +90,11 @@ def test_a_key_of_a_target_file_that_has_no_effect(tmp_path, part, cause):
     (tmp_path / "t.yaml").write_text(f"name: t\nextends: reference\n{part}")
     with pytest.raises(UsageError, match=f"t.yaml:3: .*{cause}"):
         load_target_file(tmp_path / "t.yaml")
+
+
+@pytest.mark.parametrize(("script", "verdict"), [("echo 1 > busy", "unknown"), ("mv notes busy", "fail")])
+def test_a_sweep_that_touches_only_volatile_files_is_no_pass(tmp_path, script, verdict):
+    choice = any_program(tmp_path, f'cd "$HERMES_HOME" && {script}')
+    with open(choice["target"], "a") as target:
+        target.write("\nvolatile: [busy]")
+    assert play(tmp_path, "given: {files: {notes: kept}}\nsteps: [sweep: go]", **choice).verdict == verdict
