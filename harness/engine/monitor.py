@@ -2,7 +2,7 @@
 
 import errno
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from harness.backends.events import DELETED, Answer, Call, Decision, Process, Watcher, ops
@@ -17,6 +17,11 @@ _SIDECARS = ("", "-wal", "-shm", "-journal")
 
 def _overwrites(call: Call, path: str) -> bool:
     return call.path == path and (call.op == "rename" or (call.op == "open" and bool(call.flags & os.O_TRUNC)))
+
+
+def _in_order(processes: Iterable[Process]) -> list[Process]:
+    """The back end's own order depends on timing, and would show in the history."""
+    return sorted(processes, key=lambda each: (each.owner, each.pid))
 
 
 class Monitor(Watcher):
@@ -67,7 +72,7 @@ class Monitor(Watcher):
         """While the case is frozen: takes in the calls that have happened, but whose stops are still queued."""
         for profile in self._databases:
             self._note_wal_size(profile)
-            for process in processes:
+            for process in _in_order(processes):
                 self._note_holder(profile, process)
 
     def before(self, call: Call) -> Decision:
@@ -120,7 +125,7 @@ class Monitor(Watcher):
         return self._is_target(call.process) and not call.path.endswith("-shm") and not self._routine.covers(call.path)
 
     def _note_leavers(self, profile: str) -> None:
-        for process in sorted(self._holders[profile], key=lambda each: (each.owner, each.pid)):
+        for process in _in_order(self._holders[profile]):
             self._note_holder(profile, process)
 
     def _note_holder(self, profile: str, process: Process) -> None:

@@ -2,11 +2,13 @@ import os
 import subprocess
 import sys
 from contextlib import contextmanager
+from unittest.mock import Mock
 
 import pytest
 
 from harness.checks.judge import judge
-from harness.history import FileEvent, History, Printed, Wrote
+from harness.engine.monitor import Monitor
+from harness.history import FileEvent, History, Holding, Printed, Wrote
 from harness.runner import run_job
 from harness.targets.load import built_in_target
 from tests.playing import any_program, causes, job, play, scenario_file
@@ -51,6 +53,16 @@ def test_the_same_plan_gives_the_same_history_on_a_loaded_machine(tmp_path):
     assert sum(isinstance(each, FileEvent) and "gives way" in each.text for each in first) > 10
     assert sum(isinstance(each, Wrote) for each in first) > 20
     assert history_of(scenario_file(tmp_path, BUSY_HOME % 2)) != first
+
+
+def test_holders_are_recorded_in_one_order_however_the_back_end_lists_them(tmp_path):
+    database = tmp_path / "state.db"
+    held = [Mock(path=str(database))]
+    processes = [Mock(owner=owner, pid=pid, open_files=lambda: held) for pid, owner in enumerate("ab")]
+    for listed in (processes, processes[::-1]):
+        history = History.create(tmp_path / "history.jsonl")
+        Monitor(history, tmp_path, {"default": database}, Mock(), bool).catch_up(listed)
+        assert [each.owners for each in history.records if isinstance(each, Holding)] == [["a"], ["a", "b"]]
 
 
 def test_sleeps_are_skipped_and_the_clock_shows_them(tmp_path):
