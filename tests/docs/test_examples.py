@@ -14,23 +14,68 @@ from harness.facts.base import FACTS
 from harness.scenario.steps import ACTORS, FAULTS
 from harness.targets.load import load_target_file
 from harness.targets.model import Advice, Claim, TargetFile, Verb
+from tests.docs.reading import PAGES, ROOT, blocks, is_shown, run_block, run_session
+from tests.integration.support import tool
 from tests.playing import cli
 
-ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+@pytest.mark.parametrize(
+    ("shown", "printed", "wanted"),
+    [
+        ("a\n...\nb", "a\nb", True),
+        ("a: ...\nb", "a: 1\n2\nb", True),
+        ("a\n...\nb", "b\na", False),
+        ("...\nPASS", "NO PASS", False),
+        ("a", "a\nb", False),
+        ("", "a", False),
+    ],
+)
+def test_shown_output_is_held_to_what_is_printed(shown, printed, wanted):
+    assert is_shown(shown, printed) == wanted
 
 
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.DOTALL | re.MULTILINE)
+@pytest.mark.parametrize("session", blocks("README.md", "console"), ids=["first-finding", "hermes"])
+def test_the_readme(tmp_path, session):
+    run_session(session, tmp_path, TMPDIR=tmp_path)
 
 
-def run_block(block, folder):
-    """A block ends with `# exits N` if that is not 0."""
-    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
-    done = subprocess.run(["bash", "-ec", block], cwd=folder, env=environment, capture_output=True, text=True)
-    expected = re.search(r"# exits (\d)", block)
-    assert done.returncode == (int(expected[1]) if expected else 0), block + done.stdout + done.stderr
-    return done.stdout
+@pytest.mark.nightly
+def test_the_readmes_install_leads_to_its_first_finding(tmp_path):
+    subprocess.run(["git", "clone", "-q", ROOT, tmp_path / "clone"], check=True)
+    python = Path(sys.executable).resolve().parent  # Outside this environment, which has the harness already.
+    install, first_finding = blocks("README.md", "sh")[0], blocks("README.md", "console")[0]
+    path = f"{python}{os.pathsep}{os.defpath}"
+    run_session(first_finding, tmp_path / "clone", setup=install, PATH=path, TMPDIR=tmp_path)
+
+
+def test_the_readme_names_the_checks_that_ci_runs():
+    assert re.findall(r"^\S+", blocks("README.md", "sh")[1], re.MULTILINE) == ["ci/gate", "ci/test"]
+    assert re.search(r"^ci/gate\n.*ci/test$", (ROOT / ".ci/run").read_text(), re.MULTILINE)
+
+
+def test_the_recipes(tmp_path):
+    tool("sqlite3")
+    tool("curl")
+    run_session("".join(blocks("docs/recipes.md", "console")), ROOT, TMPDIR=tmp_path)
+
+
+@pytest.mark.parametrize("page", ["pytest", "reference", "worlds"])
+def test_a_pages_commands(tmp_path, page):
+    (tmp_path / "busy.yaml").write_text(blocks("docs/scenarios.md", "yaml")[0])
+    run_session("".join(blocks(f"docs/{page}.md", "console")), tmp_path, TMPDIR=tmp_path)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_command_that_is_shown_has_its_options(page):
+    """Some need another machine, a kernel or hours, and only the nightly tier runs their like."""
+    context = click.Context(commands)
+    code = "".join(blocks(page, "(?:sh|console|text)")).replace("\\\n", " ")
+    for name, rest in re.findall(r"(?:^|\$ |bin/|>  +)hermes-harness ([a-z]+)(.*)", code, re.MULTILINE):
+        command = commands.get_command(context, name)
+        assert command, name
+        known = {word for option in command.get_params(context) for word in option.opts + option.secondary_opts}
+        own = re.split(r" -- | # ", re.sub(r"'[^']*'|\"[^\"]*\"", "", rest))[0]
+        assert set(re.findall(r" (--[a-z-]+)", own)) <= known, name
 
 
 def test_the_walk_from_a_report_to_red_to_green(tmp_path):

@@ -6,7 +6,7 @@ import pytest
 
 from harness.report.story import story
 from harness.runner import run_job
-from tests.docs.test_examples import blocks
+from tests.docs.reading import blocks
 from tests.playing import causes, executable, job, play, scenario_file
 
 nightly = pytest.mark.nightly
