@@ -3,8 +3,8 @@
 import os
 from collections.abc import Iterator
 from contextlib import suppress
+from io import FileIO
 from pathlib import Path
-from typing import BinaryIO
 
 from harness.rows.pages.cursor import Cursor
 from harness.rows.pages.format import Unproven, require
@@ -14,12 +14,18 @@ _SHARE_MAX = 1 / 32  # Where more of the pages differ, SQLite compares the rows 
 
 
 class _File:
-    def __init__(self, file: BinaryIO) -> None:
+    def __init__(self, file: FileIO) -> None:
         self._file, self.size = file, os.fstat(file.fileno()).st_size
 
     def read(self, offset: int, length: int) -> bytes:
         self._file.seek(offset)
         return self._file.read(length)
+
+    def fill(self, offset: int, buffer: bytearray) -> None:
+        self._file.seek(offset)
+        wanted = min(len(buffer), self.size - offset)
+        require(self._file.readinto(buffer) == wanted)
+        del buffer[wanted:]
 
 
 def lossless_tables(before: Path, after: Path) -> set[str]:
@@ -31,8 +37,11 @@ def lossless_tables(before: Path, after: Path) -> set[str]:
 
 def _differing_pages(old: _File, new: _File, page_size: int) -> Iterator[int]:
     allowed = old.size // page_size * _SHARE_MAX
+    # A new buffer for each read would cost more in page faults than the reading does.
+    ours, theirs = bytearray(_CHUNK), bytearray(_CHUNK)
     for start in range(0, old.size, _CHUNK):
-        ours, theirs = old.read(start, _CHUNK), new.read(start, _CHUNK)
+        old.fill(start, ours)
+        new.fill(start, theirs)
         for at in () if ours == theirs else range(0, len(ours), page_size):
             if ours[at : at + page_size] != theirs[at : at + page_size]:
                 require((allowed := allowed - 1) >= 0)
