@@ -8,6 +8,7 @@ import subprocess
 import tomllib
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
+from functools import cache
 from importlib.metadata import Distribution
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -71,10 +72,10 @@ def program_from_checkout(tree: Path, *, python: Path | None, from_ref: str | No
     if not tree.is_dir():
         raise UsageError(f"--checkout {tree}: there is no such folder")
     tree = tree.resolve()
-    names = sorted(set(_list_files(tree)))
+    listed = _ask_for_files(tree)
     earlier_ids = {} if from_ref is None else dict(_tree_ids(tree, from_ref))
     project = _read_project(tree)
-    names = [name for name in names if name.parts[0] not in project.unused]
+    names = sorted(set(_files_among(tree, [name for name in listed if name.partition("/")[0] not in project.unused])))
     if not names:
         # The program would come from the interpreter's own packages, and pass in the tree's place.
         raise UsageError(f"--checkout {tree}: the repository around it ignores all of it; run `git init` in it")
@@ -150,18 +151,26 @@ def _ask_git(tree: Path, *arguments: str, refusal: str) -> str:
     return os.fsdecode(done.stdout).removesuffix("\n")
 
 
-def _list_files(tree: Path) -> Iterator[Path]:
+def _ask_for_files(tree: Path) -> list[str]:
     wanted = ("-z", "--cached", "--others", "--exclude-standard")
     listing = _ask_git(tree, "ls-files", *wanted, refusal=f"--checkout {tree}: cannot list its files")
-    for name in map(Path, filter(None, listing.split("\0"))):
+    return list(filter(None, listing.split("\0")))
+
+
+def _files_among(tree: Path, listed: list[str]) -> Iterator[Path]:
+    @cache
+    def is_linked(folder: Path) -> bool:
+        """The index may still list the files of a folder that has become a link."""
+        return bool(folder.name) and (is_linked(folder.parent) or (tree / folder).is_symlink())
+
+    for name in map(Path, listed):
         path = tree / name
-        # The index may still list the files of a folder that has become a link.
-        if "__pycache__" in name.parts or any((tree / parent).is_symlink() for parent in name.parents):
+        if "__pycache__" in name.parts or is_linked(name.parent):
             continue
         if path.is_symlink() or path.is_file():
             yield name
         elif (path / ".git").exists():
-            yield from (name / inner for inner in _list_files(path))
+            yield from (name / inner for inner in _files_among(path, _ask_for_files(path)))
 
 
 def _digest(tree: Path, names: list[Path]) -> str:
