@@ -1,10 +1,12 @@
 """The `hermes-harness` command. Each subcommand is imported only when it is used."""
 
+import gc
 import io
 import signal
 import sys
 import traceback
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from importlib import import_module
 from pkgutil import iter_modules
 
@@ -19,14 +21,26 @@ _OWN = [module.name for module in iter_modules(commands.__path__)]
 _FROM_PACKS = Registry[click.Command]("commands")
 
 
+@contextmanager
+def _loading_code() -> Iterator[None]:
+    """Modules last as long as the process, so looking among them for garbage, now or at the exit, only takes time."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return sorted([*_OWN, *_FROM_PACKS])
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _OWN:
-            return _FROM_PACKS.get(cmd_name)
-        module = import_module(f"harness.commands.{cmd_name}")
+        with _loading_code():
+            if cmd_name not in _OWN:
+                return _FROM_PACKS.get(cmd_name)
+            module = import_module(f"harness.commands.{cmd_name}")
         return next(each for each in vars(module).values() if isinstance(each, click.Command) and each.name == cmd_name)
 
 

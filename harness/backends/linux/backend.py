@@ -4,14 +4,13 @@ import fcntl
 import os
 import signal
 import struct
-import subprocess
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import BinaryIO, TypeVar, get_args
 
 from harness.backends.base import Ability, Backend, Capability
 from harness.backends.events import Op, Watcher
-from harness.backends.linux import isolation, kernel, probe, procfs, workers
+from harness.backends.linux import isolation, kernel, procfs, workers
 from harness.backends.linux.syscalls import FICLONE
 from harness.backends.linux.tracer import Tracer
 
@@ -26,7 +25,9 @@ class Linux(Backend):
     abilities = frozenset[Ability](get_args(Ability))
 
     def probe(self) -> list[Capability]:
-        return probe.probe()
+        from harness.backends.linux.probe import probe  # Only here, so that a sweep starts sooner.
+
+        return probe()
 
     def isolated(self, function: Callable[[], T]) -> T:
         return isolation.isolated(function)
@@ -37,6 +38,8 @@ class Linux(Backend):
         return Tracer(watchers, ops=ops, tick=tick)
 
     def offline_prefix(self) -> list[str]:
+        import subprocess  # Only here, so that a sweep starts sooner.
+
         with suppress(FileNotFoundError):
             if subprocess.run([*_UNSHARE, "true"], env={}, capture_output=True).returncode == 0:
                 return _UNSHARE
