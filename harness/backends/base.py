@@ -94,6 +94,9 @@ class Supervisor(AbstractContextManager["Supervisor"]):
     def watchers_aside(self) -> AbstractContextManager[None]:
         """For a while, no watcher; then the same ones as before."""
 
+    def spare(self, owner: str, watcher: Watcher, ops: Collection[Op]) -> None:
+        """The watcher has no use for these calls of what is launched under this name, so they need not stop for it."""
+
     @abstractmethod
     def step(self, *, block: bool = True) -> bool:
         """Handles one event. False if none came before the next tick."""

@@ -1,4 +1,5 @@
 import errno
+import itertools
 import os
 import signal
 
@@ -7,6 +8,7 @@ import pytest
 
 from harness.backends.events import Answer, Hold, Watcher
 from harness.backends.linux import isolation
+from harness.backends.linux.decode import AT_CWD, resolve
 from harness.backends.linux.isolation import isolated
 from harness.backends.linux.tracer import Tracer
 from harness.errors import CannotJudge
@@ -33,6 +35,35 @@ os.unlink("alias", dir_fd=folder); os.rmdir("real", dir_fd=folder)
         ("unlink", "alias"),
         ("rmdir", "real"),
     ]
+
+
+@pytest.mark.parametrize("follow", [True, False])
+def test_a_path_resolves_as_realpath_does_whatever_part_is_missing(tmp_path, follow):
+    (tmp_path / "folder").mkdir()
+    (tmp_path / "file").touch()
+    for name, text in {"link": "folder", "dangling": "absent/deeper", "loop": "loop", "folder/link": "/absent"}.items():
+        (tmp_path / name).symlink_to(text)
+    names = ["folder", "file", "link", "dangling", "loop", "absent", "..", ".", ""]
+    for parts in itertools.product(names, repeat=3):
+        text = "/".join([str(tmp_path), *parts])
+        parent, name = os.path.split(text.rstrip("/"))
+        kept = not follow and name not in (".", "..")
+        expected = os.path.join(os.path.realpath(parent), name) if kept else os.path.realpath(text)
+        assert resolve(os.getpid(), AT_CWD, text, follow=follow) == expected, parts
+
+
+def test_sparing_an_owner_takes_nothing_from_other_calls_owners_or_watchers(tmp_path):
+    def run(is_shared):
+        spared, other = Recorder(tmp_path, "mkdir", "rmdir"), Recorder(tmp_path, *["mkdir"] * is_shared)
+        with Tracer([spared, other]) as tracer:
+            tracer.spare("writer", spared, {"mkdir"})
+            for owner in ("writer", "target"):
+                start(tracer, tmp_path, ["sh", "-c", f"mkdir {owner} && rmdir {owner}"], owner)
+                assert tracer.run_until(lambda: not tracer.living(), 60)
+        return spared.seen, other.seen
+
+    assert isolated(lambda: run(False))[0] == [("rmdir", "writer"), ("mkdir", "target"), ("rmdir", "target")]
+    assert isolated(lambda: run(True))[1] == [("mkdir", "writer"), ("mkdir", "target")]
 
 
 def test_children_threads_and_an_exec_from_a_thread_are_followed(tmp_path):

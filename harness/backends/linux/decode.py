@@ -15,6 +15,7 @@ _WRITE_SYNCED, _WRITE_APPENDS, _WRITE_DOES_NOT_APPEND = 0x6, 0x10, 0x20
 _LOCK_SHARED, _LOCK_EXCLUSIVE, _LOCK_NO_WAIT = 1, 2, 4
 # These names mean something else in the tracer than in the process that uses them.
 _OWN = re.compile(r"/(?:proc/(?:thread-)?self|dev/(fd)|dev/std(in|out|err))(?=/|$)")
+_NOT_NAMES = ("", ".", "..")
 _STANDARD_STREAMS = {"in": 0, "out": 1, "err": 2}
 
 
@@ -46,13 +47,21 @@ def resolve(thread: int, at: int, text: str, *, follow: bool) -> str:
     elif own := _OWN.match(text):
         inside = "/fd" if own[1] else f"/fd/{_STANDARD_STREAMS[own[2]]}" if own[2] else ""
         text = f"/proc/{thread}{inside}{text[own.end() :]}"
-    parent, name = os.path.split(text.rstrip("/") or "/")
-    try:
-        if follow or name in ("", ".", ".."):
-            return _real_path(text)
-        return os.path.join(_real_path(parent), name)
-    except OSError:
-        return os.path.realpath(text) if follow else os.path.join(os.path.realpath(parent), name)
+    parent, _, name = text.rstrip("/").rpartition("/")
+    return _followed(text) if follow or name in _NOT_NAMES else os.path.join(_followed(parent or "/"), name)
+
+
+def _followed(path: str) -> str:
+    """Many paths end in names that do not exist, so the kernel is asked for as much of one as does."""
+    start, missing = path, list[str]()
+    while True:
+        try:
+            return os.path.join(_real_path(start), *missing)
+        except OSError:
+            parent, _, name = start.rstrip("/").rpartition("/")
+            if name in _NOT_NAMES or os.path.islink(f"{parent}/{name}"):
+                return os.path.realpath(path)
+            start, missing = parent or "/", [name, *missing]
 
 
 def _follows_last_link(call: Call, word: str) -> bool:

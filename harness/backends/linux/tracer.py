@@ -5,12 +5,13 @@ A tracer reaps every child of its process, so it needs a process of its own: see
 
 import errno
 import fcntl
+import mmap
 import os
 import signal
 import time
 import traceback
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -32,6 +33,7 @@ _STOP_SIGNALS = (signal.SIGSTOP, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU)
 _CATCHABLE_SIGNALS = set(signal.Signals) - {signal.SIGKILL, signal.SIGSTOP}
 # The kernel's private codes for an interrupted call, which a program never sees: it is made again, or gives EINTR.
 _INTERRUPTED = range(-516, -511)
+_buffer = memoryview(mmap.mmap(-1, 2**20, flags=mmap.MAP_PRIVATE))
 
 
 @dataclass(slots=True)
@@ -60,6 +62,7 @@ class Tracer(Supervisor):
         self._tick = tick
         self._watchers: list[Watcher] = []
         self._watching: dict[int, list[Watcher]] = {}
+        self._spared: dict[str, tuple[Watcher, Collection[Op]]] = {}
         self._threads: dict[int, _Thread] = {}
         self._half_announced: set[int] = set()
         self._events: deque[tuple[int, int]] = deque()
@@ -98,6 +101,9 @@ class Tracer(Supervisor):
         self._watchers = [other for other in self._watchers if other is not watcher]
         self._index_watchers()
 
+    def spare(self, owner: str, watcher: Watcher, ops: Collection[Op]) -> None:
+        self._spared[owner] = watcher, ops
+
     def _index_watchers(self) -> None:
         self._watching = {}
         for number, call in SYSCALLS.items():
@@ -106,8 +112,12 @@ class Tracer(Supervisor):
                 self._watching[number] = watchers
 
     def launch(self, owner: str, body: Callable[[], None], *, cwd: Path, stdio: Sequence[int]) -> Process:
+        spared, unused = self._spared.get(owner, (None, ()))
         program = seccomp.compile_filter(
-            (number, call) for number, call in SYSCALLS.items() if number in self._watching or call.op in self._ops
+            (number, call)
+            for number, call in SYSCALLS.items()
+            if call.op in self._ops
+            or any(each is not spared or call.op not in unused for each in self._watching.get(number, ()))
         )
         gate, opener = os.pipe()
         pid = os.fork() or _become_tracee(body, cwd, stdio, program, gate, opener)
@@ -124,8 +134,8 @@ class Tracer(Supervisor):
         return process
 
     def living(self, owner: str | None = None) -> list[Process]:
-        processes = dict.fromkeys(thread.process for thread in self._threads.values())
-        return [process for process in processes if owner in (None, process.owner)]
+        processes = {thread.process: None for thread in self._threads.values()}
+        return list(processes) if owner is None else [process for process in processes if process.owner == owner]
 
     @property
     def alone(self) -> bool:
@@ -159,6 +169,10 @@ class Tracer(Supervisor):
         with suppress(PermissionError):  # A user has only so much pipe memory; a small pipe is merely slower.
             fcntl.fcntl(reader, fcntl.F_SETPIPE_SZ, size)
         return reader, writer, descriptor_path(os.getpid(), reader)
+
+    def read(self, reader: int, size: int) -> bytes:
+        # `os.read` would map and unmap a buffer of the whole size for each short line.
+        return bytes(_buffer[: os.readv(reader, [_buffer[:size]])]) if size <= len(_buffer) else os.read(reader, size)
 
     def fence(self, folder: Path) -> Confinement:
         return Confinement(self, folder)

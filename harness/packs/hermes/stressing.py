@@ -6,6 +6,7 @@ from random import Random
 
 from pydantic import Field
 
+from harness.backends.events import ops
 from harness.engine.actors.base import Writer
 from harness.engine.actors.scanner import Scanner
 from harness.engine.stage import Stage
@@ -75,6 +76,8 @@ class _Stress:
 
     def _start(self, writer: Writer) -> None:
         cast = self._stage.cast
+        # Most of a writer's calls are locks, and the monitor follows only the target's.
+        self._stage.loop.tracer.spare(writer.name, self._stage.monitor, ops("lock"))
         cast.start(writer)
         player = cast.players[writer.name]
         player.backlog = sys.maxsize
@@ -136,6 +139,8 @@ class _Stress:
     def _scan(self) -> None:
         """A scanner that denies reading holds the config, and Windows's rules apply to every open file."""
         stage = self._stage
+        if stage.setting.target.lacks("backup --quick"):
+            return
         scanner = Scanner.model_validate(
             {"start": "scanner", "holds": "config.yaml", "shares": self._random.choice(["none", "write"])}
         )
