@@ -6,6 +6,7 @@ Every figure is a whole process, start-up included. It needs free space of about
 """
 
 import argparse
+import os
 import shutil
 import sqlite3
 import sys
@@ -98,6 +99,15 @@ def plain_backup(database: Path, scratch: Path) -> Cost:
     return cost
 
 
+def uncached(work: Callable[[], Cost], *files: Path) -> Cost:
+    """Large files do not fit in the page cache, so two sizes compare only if both come from the disk."""
+    for path in files:
+        with path.open("rb") as file:
+            os.fsync(file)
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    return work()
+
+
 def side_by_side(work: str, ours: Callable[[], Cost], baseline: Callable[[], Cost], rounds: int) -> Cost:
     """Taking turns, so that a busy machine slows both alike."""
     pairs = [(ours(), baseline()) for _ in range(rounds)]
@@ -117,6 +127,9 @@ def run(folder: Path, options: argparse.Namespace) -> None:
         """A run has examined the earlier image before it compares rows."""
         return python(COMPARE, database, scratch, known, *volatile)
 
+    def by_pages() -> Cost:
+        return check("messages_fts*")
+
     def row_by_row() -> Cost:
         return check("messages_fts*", known="")
 
@@ -133,15 +146,19 @@ def run(folder: Path, options: argparse.Namespace) -> None:
         side_by_side("Verified backup", lambda: backup(home), lambda: plain_backup(database, scratch), rounds)
     if "check" in options.only or options.scale_to:
         write_later_copy(database, scratch)
-        side_by_side("No-loss check", lambda: check("messages_fts*"), integrity_check, rounds)
+        checked = side_by_side("No-loss check", by_pages, integrity_check, rounds)
         side_by_side("No-loss check, search indexes too", check, integrity_check, rounds)
-        checked = side_by_side("No-loss check, row by row", row_by_row, integrity_check, rounds)
-        scratch.unlink()
+        side_by_side("No-loss check, row by row", row_by_row, integrity_check, rounds)
     if options.scale_to:
+        cold = uncached(by_pages, database, scratch)
+        scratch.unlink()
         print_scaling(f"synth, {options.scale_to}", synth(database, options.scale_to), built)
         write_later_copy(database, scratch)
-        print_scaling(f"No-loss check, row by row, {options.scale_to}", row_by_row(), checked)
-        print(f"| `integrity_check`, {options.scale_to} | | {integrity_check()} | |")
+        large = uncached(by_pages, database, scratch)
+        print_scaling(f"No-loss check from the disk, {options.scale_to}", large, cold)
+        print_scaling("The same, against the small one from the page cache", large, checked)
+        whole = uncached(integrity_check, database)
+        print(f"| The same, against `integrity_check` from the disk | {large} | {whole} | {large.against(whole)} |")
 
 
 def print_scaling(work: str, large: Cost, small: Cost) -> None:

@@ -21,11 +21,11 @@ class Cost:
         return f"{self.wall / baseline.wall:.2f} ({self.cpu / baseline.cpu:.2f} CPU)"
 
 
-def measure(*command: str | Path, environment: dict[str, str] | None = None) -> Cost:
+def measure(*command: str | Path, environment: dict[str, str] | None = None, statuses: tuple[int, ...] = (0,)) -> Cost:
     started = time.perf_counter()
     with subprocess.Popen(command, env=os.environ | (environment or {}), stdout=subprocess.DEVNULL) as process:
         _, status, usage = os.wait4(process.pid, 0)
-    if status:
+    if os.waitstatus_to_exitcode(status) not in statuses:
         raise SystemExit(f"this failed: {' '.join(map(str, command))}")
     return Cost(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
 
@@ -37,3 +37,16 @@ def median(costs: list[Cost]) -> Cost:
         statistics.median(cost.cpu for cost in costs),
         max(cost.megabytes for cost in costs),
     )
+
+
+def report(rounds: list[dict[str, Cost]]) -> None:
+    """Each side's cost, and its ratio to the first side's."""
+    first, *others = rounds[0]
+    print(f"{first:26}{median([each[first] for each in rounds])}")
+    for other in others:
+        print(f"{other:26}{median([each[other] for each in rounds])}")
+        for what in ("wall", "cpu", "megabytes")[: 3 if rounds[0][other].megabytes else 2]:
+            ratios = sorted(getattr(each[other], what) / getattr(each[first], what) for each in rounds)
+            print(
+                f"  {what:10}{statistics.median(ratios):6.2f} times ({ratios[0]:.2f} to {ratios[-1]:.2f})", flush=True
+            )

@@ -12,7 +12,6 @@ import os
 import resource
 import shutil
 import sqlite3
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -22,7 +21,7 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 
-from measuring import Cost, measure, median
+from measuring import Cost, measure, median, report
 
 PROGRAM = """
 import sqlite3, sys
@@ -250,18 +249,6 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as scratch:
             sides = row(Path(scratch), arguments.scale)
             report([{name: side() for name, side in sides.items()} for _ in range(arguments.rounds)])
-
-
-def report(rounds: list[dict[str, Cost]]) -> None:
-    first, *others = rounds[0]
-    print(f"{first:26}{median([each[first] for each in rounds])}")
-    for other in others:
-        print(f"{other:26}{median([each[other] for each in rounds])}")
-        for what in ("wall", "cpu", "megabytes")[: 3 if rounds[0][other].megabytes else 2]:
-            ratios = sorted(getattr(each[other], what) / getattr(each[first], what) for each in rounds)
-            print(
-                f"  {what:10}{statistics.median(ratios):6.2f} times ({ratios[0]:.2f} to {ratios[-1]:.2f})", flush=True
-            )
 
 
 if __name__ == "__main__":
