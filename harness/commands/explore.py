@@ -12,8 +12,9 @@ from harness.cache import cache_root
 from harness.engine.needs import why_not_applicable
 from harness.report.story import file_stem
 from harness.report.terminal import console, running_marks
-from harness.running.options import minutes_option, target_options, workers_option
+from harness.running.options import minutes_option, target_options
 from harness.running.reporting import Reporting, reporting_options
+from harness.running.spreading import workers_option
 from harness.scenario.library import choose_cases, find_scenarios
 from harness.search import workers as search
 from harness.search.explorer import Coverage, Subject

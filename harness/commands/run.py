@@ -18,25 +18,16 @@ from harness.running.options import (
     tag_option,
     target_options,
     tier_option,
-    workers_option,
 )
 from harness.running.reporting import Reporting, reporting_options
 from harness.running.shards import take_shard
+from harness.running.spreading import shard_option, workers_option
 from harness.running.suite.items import Task
 from harness.running.suite.session import run_tasks
 from harness.scenario.library import choose_cases, find_scenarios
 from harness.scenario.model import Scenario, Tier
 from harness.targets.choice import Choice, resolve, vocabulary
 from harness.verdicts import CaseResult, Results
-
-
-def _shard(context: click.Context, parameter: click.Parameter, value: str | None) -> tuple[int, int] | None:
-    if value is None:
-        return None
-    match = re.fullmatch(r"\s*(\d{1,6})\s*/\s*(\d{1,6})\s*", value)
-    if not match or not 1 <= int(match[1]) <= int(match[2]):
-        raise click.BadParameter(f"{value!r} is not I/N with I from 1 to N, such as 1/4")
-    return int(match[1]), int(match[2])
 
 
 def _machines(context: click.Context, parameter: click.Parameter, specs: tuple[str, ...]) -> tuple[str, ...]:
@@ -54,7 +45,7 @@ def _machines(context: click.Context, parameter: click.Parameter, specs: tuple[s
 @target_options
 @seed_option
 @workers_option()
-@click.option("--shard", "part", metavar="I/N", callback=_shard, help="Run the Ith of N parts. See `merge`.")
+@shard_option
 @click.option("--tx", "machines", metavar="SPEC", multiple=True, callback=_machines, help="A worker, such as ssh=HOST.")
 @click.option("--docker", is_flag=True, help="Run the cases in a container, with no network.")
 @backend_option

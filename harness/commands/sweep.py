@@ -8,6 +8,7 @@ import click
 
 from harness.disks import DISKS
 from harness.errors import UsageError
+from harness.running.spreading import shard_option, workers_option
 from harness.sweep.options import FAULTS, LIMITS, TIMEOUT_SECONDS, Options
 from harness.sweep.printing import lines_of
 from harness.sweep.running import run
@@ -15,19 +16,6 @@ from harness.sweep.sharing import Sharing
 from harness.verdicts import exit_status
 
 _LIMITS = ", ".join(f"{limit:,} for {fault}" for fault, limit in LIMITS.items())
-
-
-def _number(text: str) -> int:
-    """What is no number becomes one that `Sharing` refuses, in its own words."""
-    return int(text) if text.strip().isdecimal() and len(text) < 20 else -1
-
-
-def _workers(context: click.Context, parameter: click.Parameter, value: str | None) -> int | None:
-    return None if value is None or value.lower() == "auto" else _number(value)
-
-
-def _shard(context: click.Context, parameter: click.Parameter, value: str | None) -> tuple[int, ...] | None:
-    return None if value is None else tuple(map(_number, value.split("/")))
 
 
 @click.command(
@@ -47,21 +35,22 @@ def _shard(context: click.Context, parameter: click.Parameter, value: str | None
 @click.option("--serve", metavar="CMD", help="A server that owns the home. COMMAND is its client.")
 @click.option("--ready", metavar="CMD", help="A shell command that exits 0 once the server is up.")
 @click.option("--ignore", multiple=True, metavar="GLOB", help="Paths that are not judged. Repeatable.")
+@click.option("--env", multiple=True, metavar="NAME=VALUE", help="A variable, like 'HOME=$HERMES_HOME'. Repeatable.")
 @click.option("--seed", type=int, default=0, metavar="N", help="Picks the sample, where there are too many states.")
 @click.option("--limit", type=int, metavar="N", help=f"Sample past this many [{_LIMITS}].")
 @click.option("--timeout", default=TIMEOUT_SECONDS, metavar="S", help=f"Seconds for one run [{TIMEOUT_SECONDS:g}].")
-@click.option("-n", "workers", metavar="WORKERS", callback=_workers, help="States to judge at once [one a core].")
-@click.option("--shard", metavar="I/N", callback=_shard, help="Judge the Ith of N parts. See `merge`.")
+@workers_option(per_core=1, help="States to judge at once [one a core].")
+@shard_option
 @click.option("--out", type=click.Path(file_okay=False, path_type=Path), metavar="DIR", help="Write reports and plans.")
 @click.argument("command", nargs=-1, type=click.UNPROCESSED, metavar="-- COMMAND...")
-def sweep(faults: str, out: Path | None, workers: int | None, shard: tuple[int, int] | None, **given: Any) -> None:
+def sweep(faults: str, out: Path | None, workers: int, part: tuple[int, int] | None, **given: Any) -> None:
     """Find the kills, power cuts and I/O errors after which COMMAND has lost or damaged data.
 
     COMMAND runs confined in a copy of DIR, which is its working directory and $HERMES_HOME. Each state is compared
     with DIR before the command and after a clean run.
     """
     options = Options(faults=tuple(fault.strip() for fault in faults.split(",")), **given).checked()
-    sharing = Sharing(workers, shard).checked()
+    sharing = Sharing(workers, part).checked()
     if out and out.resolve().is_relative_to(options.home):
         raise UsageError(f"--out {out} is inside --home, which a sweep never changes")
     if out:

@@ -42,21 +42,6 @@ def target_options(command: Command) -> Command:
     return with_choice
 
 
-def workers_option(*, per_core: int = 2, help: str = "Cases to run at once (default: auto).") -> Command:
-    """Two a core, since cases spend much of their time waiting: on the tracer, on a lock, on a retry."""
-
-    def count(context: click.Context, parameter: click.Parameter, value: str) -> int:
-        if value.lower() == "auto":
-            return min(
-                per_core * len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1, 32
-            )
-        if not value.isdecimal() or int(value) > 256:
-            raise click.BadParameter("give a number up to 256, or auto")
-        return int(value)
-
-    return click.option("-n", "workers", default="auto", metavar="WORKERS", callback=count, help=help)
-
-
 def _minutes(context: click.Context, parameter: click.Parameter, value: float) -> float:
     if not 0 < value <= 10**5:  # Not click's own range, which lets `nan` through.
         raise click.BadParameter("give a number above 0, and up to 100000")

@@ -97,7 +97,7 @@ class Judge:
         if not options.scripts:
             return _Look(sight, {})
         self._workspace.show(tree)
-        with self._workspace.session() as session:
+        with self._workspace.in_use() as session:
             if options.recover and recover:
                 outcomes["--recover"] = session.script(options.recover, options.timeout, finished=finished)
                 sight = sight._replace(tree=self._workspace.read(), another_run=True)

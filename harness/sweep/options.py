@@ -18,6 +18,7 @@ TIMEOUT_SECONDS = 60.0
 # A kill state costs one judgement, power states grow with the square of the calls, and an errno costs a whole run.
 LIMITS = {"kill": 20_000, "power": 2_000, "errno": 500}
 
+_THE_COPY = re.compile(r"\$HERMES_HOME\b|\$\{HERMES_HOME\}")
 _SCRIPTS = ("recover", "check", "view", "serve", "ready")
 _PLAN_TYPES: dict[str, tuple[type, ...]] = {
     "home": (str,),
@@ -28,6 +29,7 @@ _PLAN_TYPES: dict[str, tuple[type, ...]] = {
     "recover": (str, type(None)),
     "check": (str, type(None)),
     "ignore": (list,),
+    "env": (list,),
     "seed": (int,),
     "limit": (int, type(None)),
     "timeout": (int, float),
@@ -54,6 +56,8 @@ class Options(NamedTuple):
     rerun: bool = False
     serve: str | None = None
     ready: str | None = None
+    env: tuple[str, ...] = ()
+    """Each is NAME=VALUE."""
 
     @property
     def scripts(self) -> dict[str, str]:
@@ -70,8 +74,11 @@ class Options(NamedTuple):
             raise UsageError(f"--home {self.home}: {'not a' if os.path.exists(self.home) else 'no such'} folder")
         if not self.command or not self.command[0]:
             raise UsageError("no command to sweep: give it after --")
-        if any("\0" in word for word in (*self.command, *self.scripts.values())):
+        if any("\0" in word for word in (*self.command, *self.scripts.values(), *self.env)):
             raise UsageError("a command cannot hold a NUL character")
+        for setting in self.env:
+            if setting.find("=") < 1:
+                raise UsageError(f"--env {setting}: write it as NAME=VALUE")
         for fault in self.faults or ("",):
             if fault not in FAULTS:
                 raise UsageError(f"--faults: {fault!r} is not one of {', '.join(FAULTS)}")
@@ -104,6 +111,11 @@ class Options(NamedTuple):
     def only(self, fault: str) -> "Options":
         return self._replace(faults=(fault,), durable=self.durable and fault == "power")
 
+    def variables(self, copy: Path) -> dict[str, str]:
+        """Those of `--env`, for a run in this copy of the home."""
+        settings = (setting.split("=", 1) for setting in self.env)
+        return {name: _THE_COPY.sub(lambda _: str(copy), value) for name, value in settings}
+
     def limit_for(self, fault: str) -> int:
         return self.limit or LIMITS[fault]
 
@@ -122,10 +134,13 @@ class Options(NamedTuple):
                 words += [f"--{name}", str(value)]
         words += [f"--{name}" for name in ("durable", "atomic", "rerun") if getattr(self, name)]
         words += [word for glob in self.ignore for word in ("--ignore", glob)]
+        words += [word for setting in self.env for word in ("--env", setting)]
         return shlex.join([*words, "--", *self.command])
 
     def plan(self) -> dict[str, Any]:
         fields = {name: list(value) if isinstance(value, tuple) else value for name, value in self._asdict().items()}
+        if not self.env:
+            del fields["env"]  # So that releases without the option can replay the plan.
         return {"format": 1, "kind": "sweep", **fields}
 
 

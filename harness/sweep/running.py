@@ -42,6 +42,7 @@ def sweep(
     rerun: bool = False,
     serve: str | None = None,
     ready: str | None = None,
+    env: Mapping[str, str] | None = None,
     workers: int | None = None,
     shard: tuple[int, int] | None = None,
 ) -> Results:
@@ -51,6 +52,7 @@ def sweep(
         os.fspath(home), words, tuple(faults), disk, durable, recover, check, tuple(ignore), seed, limit, timeout
     )
     given = given._replace(view=view, ack=ack, atomic=atomic, rerun=rerun, serve=serve, ready=ready)
+    given = given._replace(env=tuple(f"{name}={value}" for name, value in (env or {}).items()))
     return run(given, Sharing(workers, shard))
 
 

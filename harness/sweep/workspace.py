@@ -44,12 +44,22 @@ class Workspace(ABC):
         self.ignores = options.ignoring()
         # On a terminal, Python would not keep a promise back until its exit.
         self.environment = {**environment, **({"PYTHONUNBUFFERED": "1"} if options.ack else {})}
+        self.variables = self.environment | options.variables(home)
+        """What the processes get: the environment, and `--env` over it."""
         self._showcase = Showcase(home)
         self.kill_all: Callable[[], None] = lambda: None
         """Ends the run that is under way."""
 
     @abstractmethod
     def session(self, *, for_the_command: bool = False) -> AbstractContextManager[Session]: ...
+
+    @contextmanager
+    def in_use(self, *, for_the_command: bool = False) -> Iterator[Session]:
+        """A session on the state that is shown."""
+        with self.session(for_the_command=for_the_command) as session:
+            session.tracer.watch(self._showcase.mappings)
+            session.callback(session.tracer.unwatch, self._showcase.mappings)
+            yield session
 
     @abstractmethod
     def run_command(self, session: Session, seconds: float, mark: Callable[[object], None]) -> Outcome:
@@ -94,7 +104,7 @@ class Workspace(ABC):
         """Runs the command on the state that is shown."""
         options, promises = self.options, list[Promise]()
         seconds = seconds or options.timeout
-        with self.session(for_the_command=True) as session:
+        with self.in_use(for_the_command=True) as session:
             self.kill_all = session.kill_all
             recorder = Recorder(session.tracer, self.home, self._unrecorded, self._showcase.known) if record else None
             mark = recorder.mark if recorder else lambda label: None
@@ -191,7 +201,7 @@ class CopiedHome(Workspace):
         super().require_clean(outcome)
 
     def require_program(self, name: str) -> None:
-        search = os.pathsep.join(str(self.home / each) for each in os.get_exec_path(self.environment))
+        search = os.pathsep.join(str(self.home / each) for each in os.get_exec_path(self.variables))
         if not shutil.which(self.home / name if "/" in name else name, path=search):
             hint = "; a relative path starts from --home" if "/" in name and not os.path.isabs(name) else ""
             raise UsageError(f"{name}: no such program, or not executable{hint}")
@@ -200,7 +210,7 @@ class CopiedHome(Workspace):
     def session(self, *, for_the_command: bool = False) -> Iterator[Session]:
         with backend().supervisor([_InstantSyncs(self.home.parent)]) as tracer:
             tracer.watch(fence := tracer.fence(self.home.parent))
-            with Session(tracer, fence, self.home, self.home.parent, self.environment) as session:
+            with Session(tracer, fence, self.home, self.home.parent, self.variables) as session:
                 yield session
 
     def run_command(self, session: Session, seconds: float, mark: Callable[[object], None]) -> Outcome:

@@ -1,5 +1,9 @@
 """What is not judged is said to be, and a cure is one that works."""
 
+import os
+import shlex
+import tempfile
+
 import pytest
 
 from harness.sweep import sweep
@@ -131,3 +135,23 @@ def test_no_cure_is_printed_where_none_that_we_know_would_work(home):
     (case,) = sweep(home, shell("echo new > t; mv t f; echo new > t; mv t MSG"), faults=["kill"], atomic=True).cases
     assert case.verdict == "fail"
     assert not any("cure" in line for violation in case.violations for line in violation.details)
+
+
+@pytest.mark.skipif(not os.path.isdir("/dev/shm"), reason="needs a tmpfs")
+def test_a_store_that_leaves_the_times_as_they_were_is_seen(home, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", "/dev/shm")
+    harms = shlex.join(python(MAP + "m[:3] = m[:3].upper()"))
+    assert causes(home, shell(SAVE), "kill", recover=harms) == {"harmed-by-recovery:f"}
+
+
+def test_a_packed_copy_whose_bytes_differ_after_an_error_is_not_called_lost(home):
+    code = (
+        "import zlib\ntry: level = os.stat('f') and 9\nexcept OSError: level = 1\n"
+        "with open('f.z', 'wb') as new: new.write(zlib.compress(open('f', 'rb').read(), level)[:LENGTH])\n"
+        "os.unlink('f')"
+    )
+    (case,) = sweep(home, python(code.replace("LENGTH", "None")), faults=["errno"]).cases
+    assert case.verdict == "unknown"
+    assert "--view" in case.reasons[0]
+    cut = python(code.replace("LENGTH", "None if level == 9 else 0"))
+    assert "unreadable-taken-for-empty:f" in causes(home, cut, "errno")

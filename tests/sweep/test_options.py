@@ -203,11 +203,20 @@ def test_redis_over_loopback(home, policy, verdict):
     assert case.verdict == verdict, (case.reasons, case.violations)
 
 
+def test_a_variable_can_point_the_command_and_its_view_at_the_copy(home):
+    command, env = shell('echo "$WORD" > ~/a'), {"HOME": "${HERMES_HOME}", "WORD": "1\t$HERMES_HOMELY=x"}
+    assert "changed nothing" in causes(home, command, "kill").pop()
+    assert causes(home, command, "kill", env=env, view="cat ~/a") == {"rewritten-in-place:a"}
+    assert causes(home, shell(put("a", "new")), "kill", env=env, check='[ "${WORD#*$}" = HERMES_HOMELY=x ]') == set()
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
         ({"ack": "("}, "not a regular expression"),
         ({"serve": "true"}, "go together"),
+        ({"env": {"": "x"}}, "NAME=VALUE"),
+        ({"env": {"A": "\0"}}, "NUL"),
         ({"view": " "}, "is empty"),
         ({"view": "no-such-viewer"}, "--view cannot be run"),
     ],
@@ -219,8 +228,10 @@ def test_a_bad_option_is_refused(home, options, message):
 
 def test_a_plan_and_a_command_line_keep_every_option(home):
     options = Options(str(home), ("true",), view="v", ack="(a)", atomic=True, rerun=True, serve="s", ready="r")
+    options = options._replace(env=("A=b=c",))
     assert from_plan(json.loads(json.dumps(options.plan()))) == options
-    assert {"--view", "--ack", "--atomic", "--rerun", "--serve", "--ready"} < set(shlex.split(options.command_line()))
+    words = set(shlex.split(options.command_line()))
+    assert {"--view", "--ack", "--atomic", "--rerun", "--serve", "--ready", "--env"} < words
 
 
 def test_a_plan_from_the_first_release_replays(tmp_path, monkeypatch):

@@ -47,6 +47,32 @@ def test_a_value_that_varies_may_vary_but_not_be_blank(home, first, found):
     assert causes(home, sql(script), "kill") == set(found.split())
 
 
+ADD, COUNT = "insert into t(size) values (5);", "update totals set n = n + {} where name = 'all';"
+
+
+@pytest.mark.parametrize(
+    ("script", "found"),
+    [
+        (f"begin; {ADD} {COUNT.format(1)} commit;" * 3, ""),
+        (f"begin; {ADD} {COUNT.format(-5)} commit;" * 3, ""),
+        ((ADD + COUNT.format(1)) * 3, "split-transaction:db"),
+        (ADD * 2 + COUNT.format(1) * 2, "split-transaction:db"),
+        (COUNT.format(3) + COUNT.format(-1), "split-transaction:db"),
+        (COUNT.format(1) * 2, "db has a number, at name='all' (n), between"),
+        (COUNT.format(1) + "update totals set note = 'busy', n = 102; update totals set note = ''", "split-trans"),
+    ],
+    ids=["count", "balance", "lags", "stage", "overshoots", "bare", "beside a stranger"],
+)
+def test_a_counter_is_good_in_step_with_a_table_and_unknown_alone(home, script, found):
+    make_database(
+        home,
+        "create table t(id integer primary key, size); create table totals(name primary key, n, note);"
+        "insert into totals values ('all', 100, '')",
+    )
+    causes_found = causes(home, sql(script), "kill")
+    assert any(each.startswith(found) for each in causes_found) if found else not causes_found
+
+
 @pytest.mark.parametrize(("order", "found"), [(1, set()), (-1, {"split-transaction:db"})])
 def test_a_row_that_moves_to_another_table_is_always_in_one(home, order, found):
     make_database(home, ROWS.format("integer primary key"))

@@ -106,4 +106,10 @@ def test_shards_judge_each_state_once_and_merge(home, tmp_path):
 def test_bad_sharing_is_bad_usage(home, capsys, words):
     with pytest.raises(SystemExit, match="2"):
         main(["sweep", "--home", str(home), *words.split(), "--", "true"])
-    assert f"{words.split()[0]}: give" in capsys.readouterr().err
+    assert f"Invalid value for '{words.split()[0]}'" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("sharing", [{"workers": -1}, {"workers": "2"}, {"shard": (3, 2)}, {"shard": 2}])
+def test_bad_sharing_from_python_is_bad_usage(home, sharing):
+    with pytest.raises(UsageError, match=": give"):
+        sweep(home, ["true"], **sharing)

@@ -1,9 +1,12 @@
 """Makes a real folder hold one tree after another, rewriting only what differs."""
 
+import mmap
 import os
 import stat
+from contextlib import suppress
 from itertools import count
 
+from harness.backends.events import Call, Watcher, ops
 from harness.sweep.disk.content import Spool
 from harness.sweep.disk.tree import Inode, Node, Tree, inode, measured_walk, read_node
 
@@ -14,6 +17,20 @@ def _signature(status: os.stat_result) -> tuple[int, ...]:
     return status.st_ino, status.st_size, status.st_mode, status.st_mtime_ns, status.st_ctime_ns
 
 
+class _Mappings(Watcher):
+    """A store through a mapping need not change a file's times, and on tmpfs it does not once the page was read."""
+
+    ops = ops("map")
+
+    def __init__(self) -> None:
+        self.writable: set[Inode] = set()
+
+    def before(self, call: Call) -> None:
+        if call.flags & mmap.PROT_WRITE:
+            with suppress(OSError):
+                self.writable.add(inode(os.stat(call.path)))
+
+
 class Showcase:
     """Owns `folder`: whatever is there, or is put there between two calls, gives way to the next tree."""
 
@@ -21,6 +38,8 @@ class Showcase:
         self.folder = os.path.realpath(folder)
         self._shown: dict[str, tuple[Node, tuple[int, ...]]] = {}
         self._fresh_numbers = count(-1, -1)
+        self.mappings = _Mappings()
+        """Must watch whatever runs in the folder."""
 
     def show(self, tree: Tree) -> None:
         kept = self._clear_all_but(tree)
@@ -30,6 +49,7 @@ class Showcase:
                 _create(self._path(relative), node, sources.get(node.number))
                 sources[node.number] = self._path(relative)
         self._shown = {}
+        self.mappings.writable.clear()
         # Innermost first, since a folder's mode may shut us out of it.
         for relative, node in reversed(list(tree.items())):
             if node.kind == "folder":
@@ -61,7 +81,7 @@ class Showcase:
 
     def _untouched(self, relative: str, status: os.stat_result) -> Node | None:
         node, signature = self._shown.get(relative, (None, ()))
-        return node if signature == _signature(status) else None
+        return node if signature == _signature(status) and inode(status) not in self.mappings.writable else None
 
     def _clear_all_but(self, tree: Tree) -> set[str]:
         kept, unwanted_folders = set(), []

@@ -60,7 +60,7 @@ class _RealDisk(Workspace):
     def session(self, *, for_the_command: bool = False) -> Iterator[Session]:
         with backend().supervisor() as tracer:
             tracer.watch(fence := tracer.fence(self.home.parent))
-            with Session(tracer, fence, self.home, self.home.parent, self.environment) as session:
+            with Session(tracer, fence, self.home, self.home.parent, self.variables) as session:
                 yield session
 
     def run_command(self, session: Session, seconds: float, mark: Callable[[object], None]) -> Outcome:

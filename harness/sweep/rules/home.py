@@ -273,8 +273,10 @@ class HomeRules(Rules):
             present = {node.content for node in sight.tree.values()}
             for path in (path for path in gone if self._before[path].content not in present):
                 if own := self._heirs[path]:
-                    if self._undone(sight, own[0]):
-                        yield Problem("not-copied", path, f"{path} is gone, and {own[0]} does not hold its data")
+                    if undone := self._undone(sight, own[0]):
+                        lost = Problem("not-copied", path, f"{path} is gone, and {own[0]} does not hold its data")
+                        # Another run may rightly pack the same data into other bytes.
+                        yield undone if sight.another_run and not undone.certain else lost
                 elif all(
                     self._undone(sight, each) for each in self._work if each in self.after and self._is_file(each)
                 ):

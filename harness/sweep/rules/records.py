@@ -7,7 +7,8 @@ from typing import NamedTuple
 from harness.rows.contents import SCHEMA, RecordStore
 from harness.rows.expected import ExpectedRecords
 from harness.rows.records import NO_RECORDS, Change, Columns, Records, Row, changes
-from harness.sweep.problems import Problem, Rule, unreadable
+from harness.sweep.problems import Problem, Rule, doubt, unreadable
+from harness.sweep.rules.counters import Counters
 from harness.sweep.wording import counted, listed
 
 
@@ -39,6 +40,7 @@ class RecordRules:
             for name in sorted({*before.tables, *afters[0].tables}, key=lambda name: (name == SCHEMA, name))
         }
         self._harmless = {(name, table.digest) for name, table in before.tables.items()}
+        self._counters = Counters(before, afters)
         self._harm_of: dict[int, Problem | None] = {}
         self.suspects_the_clock = False
 
@@ -57,6 +59,7 @@ class RecordRules:
         return self._harm_of[state.digest]
 
     def _harms(self, state: RecordStore) -> Iterator[Problem]:
+        doubts = []
         for name, expected in self._expected.items():
             table = state.tables.get(name, NO_RECORDS)
             if (name, table.digest) in self._harmless:
@@ -66,14 +69,21 @@ class RecordRules:
             # A table's definition may pass through several forms.
             if name != SCHEMA and not self._is_renumbered(name, table) and (strangers := expected.strangers(table)):
                 self.suspects_the_clock |= expected.may_be_the_clock(table)
-                yield self._about("rows-changed", name, "has {} with neither the old value nor the new", strangers)
+                wound = [sure for each, sure in self._counters.wound(state, name) if not expected.strangers(each)]
+                if not wound:
+                    yield self._about("rows-changed", name, "has {} with neither the old value nor the new", strangers)
+                elif not all(wound):
+                    words = "between its old value and its new one; say with --check or --rerun whether that is valid"
+                    doubts.append(doubt(self._path, f"{self._name} has a number, at {strangers[0]}, {words}"))
+            else:  # A counter is harmless only beside the tables of this state.
+                self._harmless.add((name, table.digest))
             self.suspects_the_clock |= expected.may_hide_a_loss(table)
-            self._harmless.add((name, table.digest))
         for name, columns, moved in self._moved:
             if gone := moved.difference(*(table.only(columns) for table in state.tables.values())):
                 found = list(changes(Records(columns, (), list(gone)), NO_RECORDS))
                 yield self._about("rows-lost", name, "has lost {}, which a clean run only moves", found)
         yield from self._stale(state, self.before)
+        yield from doubts
 
     def _stale(self, state: RecordStore, *healthy: RecordStore) -> Iterator[Problem]:
         sides = (*healthy, self.afters[0])
