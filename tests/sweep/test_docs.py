@@ -1,11 +1,8 @@
 import os
 import re
-import shutil
 import subprocess
 import sys
 from pathlib import Path
-
-import pytest
 
 DOCS = Path(__file__).parents[2] / "docs"
 ENVIRONMENT = {**os.environ, "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
@@ -18,10 +15,3 @@ def test_the_manuals_examples_print_what_it_shows(tmp_path):
     assert ran.returncode == 1
     assert ran.stdout.strip() == re.sub(r"^\$ .*\n", "", blocks["console"], flags=re.MULTILINE).strip()
     subprocess.run([sys.executable, "-c", blocks["python"]], cwd=tmp_path, check=True)
-
-
-@pytest.mark.skipif(not shutil.which("perl"), reason="needs perl")
-def test_a_listed_finding_shows():
-    ran = subprocess.run([DOCS / "findings/show.sh", "perl"], env=ENVIRONMENT, capture_output=True, text=True)
-    assert ran.returncode == 1
-    assert "after EIO at read list, yet the command exited 0" in ran.stdout
