@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from harness.checks.base import Doubt, Execution, Finding, Remark, runs
 from harness.facts.base import FACTS, Nonsense, contradiction, number
-from harness.history import Claimed, History, Listed, Rechecked
+from harness.history import Claimed, Demanded, History, Listed, Rechecked
 from harness.targets.model import TargetFile
 from harness.verdicts import UNMATCHED, Kind, Violation
 
@@ -72,7 +72,7 @@ def _check_listing(listed: Listed, run: Execution, target: TargetFile) -> Iterat
 def check_wording(history: History, target: TargetFile) -> Iterator[Finding]:
     """A reworded message must not switch a check off."""
     for run in runs(history, target).values():
-        if run.status is not None and not run.is_recognised:
+        if run.status is not None and not run.is_recognised and not _ends_as_forbidden(run, history):
             last = f"its last line was: {run.lines[-1].text.strip()}" if run.lines else "it printed nothing"
             yield Doubt(
                 f"`{run.started.line}` exited {run.status} with no line that the target's file requires; {last}"
@@ -84,3 +84,13 @@ def check_wording(history: History, target: TargetFile) -> Iterator[Finding]:
         ]
         for line in unmatched[:_UNMATCHED_SHOWN]:
             yield Remark(UNMATCHED + line.strip())
+
+
+def _ends_as_forbidden(run: Execution, history: History) -> bool:
+    """The scenario knows that wording, and the case fails for it."""
+    forbidden = (
+        each.value
+        for each in history.of(Demanded)
+        if each.demand == "never_says" and each.command == run.started.command
+    )
+    return bool(run.lines) and any(text in run.lines[-1].text for text in forbidden)

@@ -31,6 +31,8 @@ steps:
   - {run: doctor, if: {then: doctor-first}}
   - {follow: advice, if: {then: doctor-first}}
   - run: update
-    expect: {holds: {fact: up-to-date, or_exits: failure}}
+    expect:
+      holds: {fact: up-to-date, or_exits: failure}
+      never_says: "ModuleNotFoundError: No module named 'hermes_cli'"  # It cannot even start.
 catches:
   - {mutants: trusts-no-new-commits, where: {cut: installer-fails, then: update}, finds: false-claim}

@@ -98,3 +98,12 @@ def test_a_sweep_that_touches_only_volatile_files_is_no_pass(tmp_path, script, v
     with open(choice["target"], "a") as target:
         target.write("\nvolatile: [busy]")
     assert play(tmp_path, "given: {files: {notes: kept}}\nsteps: [sweep: go]", **choice).verdict == verdict
+
+
+@pytest.mark.parametrize(("last_line", "verdict"), [("cannot start", "fail"), ("reworded", "unknown")])
+def test_a_last_line_that_the_scenario_forbids_is_no_unknown_wording(tmp_path, last_line, verdict):
+    choice = any_program(tmp_path, f"echo cannot start; echo {last_line}; exit 1")
+    with open(choice["target"], "w") as target:
+        target.write("{name: any, program: any, verbs: {go: {requires: [done]}}, claims: {done: {says: Done}}}")
+    result = play(tmp_path, "steps: [{run: go, expect: {never_says: cannot start}}]", **choice)
+    assert (result.verdict, bool(result.reasons)) == (verdict, verdict == "unknown")
