@@ -36,6 +36,8 @@ def run_tasks(
     """
     controller = _Controller(tasks, on_result)
     arguments = ["-p", "xdist.plugin", "-p", __name__, "-p", "no:cacheprovider", "--assert=plain", "--capture=no"]
+    # This plugin only warns, and collects all garbage five times as each process ends.
+    arguments += ["-p", "no:unraisableexception"]
     # No settings from the folder that we were started in, and a package with no tests as the thing to collect.
     # No argument is a bare path, which xdist would want to copy to a remote worker.
     arguments += [f"--config-file={os.devnull}", "--rootdir=/", "--noconftest", "--pyargs", __package__ or ""]
