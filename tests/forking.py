@@ -60,7 +60,6 @@ def _serve():
             for number, (path, mode) in enumerate(zip([os.devnull, *outputs], "raa", strict=True)):
                 with open(path, mode) as file:
                     os.dup2(file.fileno(), number)
-            sys.path.insert(0, folder)  # As `python -m` does.
             main(arguments)
         child = psutil.Process(pid)
         if psutil.wait_procs([child], SECONDS_MAX)[1]:

@@ -9,13 +9,19 @@ from harness.plans import Job
 from harness.runner import run_job
 from harness.scenario.library import find_scenarios
 from harness.targets.choice import Choice, vocabulary
+from tests import forking
 
 HARNESS = [sys.executable, "-m", "harness"]
 REFERENCE = f"{sys.executable} -P -m hermes_core"
 
 
-def cli(*arguments, **options):
-    return subprocess.run([*HARNESS, *map(str, arguments)], capture_output=True, text=True, timeout=600, **options)
+def cli(*arguments, cwd=".", **options):
+    """With any of `subprocess.run`'s other options, it starts a new interpreter."""
+    words = list(map(str, arguments))
+    if forking.is_possible() and not options:
+        return forking.run(words, cwd)
+    limit = forking.SECONDS_MAX
+    return subprocess.run([*HARNESS, *words], cwd=cwd, capture_output=True, text=True, timeout=limit, **options)
 
 
 def scenario_file(folder, script, name="example"):

@@ -78,6 +78,7 @@ def test_every_command_that_is_shown_has_its_options(page):
         assert set(re.findall(r" (--[a-z-]+)", own)) <= known, name
 
 
+@pytest.mark.nightly  # The default tier drafts and replays this incident in test_new.py and test_second_article.py.
 def test_the_walk_from_a_report_to_red_to_green(tmp_path):
     outputs = [run_block(block, tmp_path) for block in blocks("docs/from-report-to-green.md", "sh")]
     assert len(outputs) == 5
@@ -102,10 +103,16 @@ def test_the_extended_target(tmp_path):
     assert (claim.match("state.db holds 3 sessions"), claim.fact) == ({"count": "3"}, "count")
 
 
+@pytest.mark.nightly  # The default tier runs buku in test_extending.py.
 def test_the_worked_target_passes_in_everyday_use_and_fails_on_a_full_disk():
     output = run_block(blocks("docs/targets.md", "sh")[0] + "# exits 1", ROOT)
     assert re.search(r"everyday-use +\.\.\.  3 pass", output)
     assert "exit-status (add)" in output
+
+
+def test_the_worked_target_is_valid():
+    done = cli("validate", ROOT / "examples/buku", "--target", ROOT / "examples/buku/buku.target.yaml")
+    assert done.returncode == 0, done.stderr
 
 
 def test_judging_a_saved_history():

@@ -48,7 +48,7 @@ def test_a_bad_pack_is_named(tmp_path, code, cause):
     (tmp_path / "odd-1.dist-info").mkdir()
     (tmp_path / "odd-1.dist-info/METADATA").write_text("Name: odd\nVersion: 1\n")
     (tmp_path / "odd-1.dist-info/entry_points.txt").write_text("[hermes_harness.packs]\nodd = odd:PACK\n")
-    done = cli("list", cwd=tmp_path)
+    done = cli("list", env=os.environ | {"PYTHONPATH": str(tmp_path)})
     assert (done.returncode, cause in done.stderr, "Traceback" in done.stderr) == (3, True, False), done.stderr
 
 

@@ -28,10 +28,9 @@ def test_over_the_quick_tier(tmp_path):
     assert len(assert_judged_alike(tmp_path)) > 30
 
 
-FOUNDING = ["large-wal-live-writer", "noop-update-stale-snapshot", "memory-provider-moved"]
-
-
-@pytest.mark.parametrize("scenarios", [FOUNDING, pytest.param([], marks=pytest.mark.nightly)], ids=["founding", "all"])
+@pytest.mark.parametrize(
+    "scenarios", [["memory-provider-moved"], pytest.param([], marks=pytest.mark.nightly)], ids=["one", "all"]
+)
 def test_over_the_mutants(tmp_path, scenarios):
     done = cli("mutants", *scenarios, "--out", tmp_path)
     assert done.returncode == 0, done.stdout

@@ -19,8 +19,8 @@ TWO_CASES = "matrix: {n: [1, 2]}\nsteps: [start: gateway, start: paused-gateway,
     [
         (signal.SIGINT, 1, "off"),
         (signal.SIGINT, 2, "on"),
-        (signal.SIGTERM, 2, "off"),
-        (signal.SIGKILL, 1, "on"),
+        pytest.param(signal.SIGTERM, 2, "off", marks=pytest.mark.nightly),
+        pytest.param(signal.SIGKILL, 1, "on", marks=pytest.mark.nightly),
         (signal.SIGKILL, 2, "off"),
     ],
 )
@@ -48,7 +48,7 @@ def test_an_interrupted_run_leaves_no_process(tmp_path, number, workers, namespa
         assert list(stall.scratch.glob("hermes-harness-*")) == []
 
 
-@pytest.mark.parametrize("send", [os.kill, os.killpg])
+@pytest.mark.parametrize("send", [os.kill, pytest.param(os.killpg, marks=pytest.mark.nightly)])
 def test_a_background_job_that_is_terminated_leaves_nothing(tmp_path, send):
     scenario = scenario_file(tmp_path, TWO_CASES)
     handler = signal.signal(signal.SIGINT, signal.SIG_IGN)  # As a shell's `&` does.

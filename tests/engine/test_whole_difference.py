@@ -131,8 +131,15 @@ def test_a_late_child_is_judged_beside_a_restarted_server(tmp_path):
     assert (causes(result), result.reasons) == ({("data-loss", "file")}, [])
 
 
-@pytest.mark.parametrize("printer", ["head -c 200M /dev/zero | tr '\\0' x", "{python} -c 'print(\"x\" * 200 * 2**20)'"])
-def test_a_line_of_200_mb_is_unknown_and_no_hang(tmp_path, printer):
+@pytest.mark.parametrize(
+    "printer",
+    [
+        "{python} -c 'print(\"x\" * 200 * 2**20)'",
+        "head -c 4M /dev/zero | tr '\\0' x",
+        pytest.param("head -c 200M /dev/zero | tr '\\0' x", marks=pytest.mark.nightly),
+    ],
+)
+def test_a_huge_line_is_unknown_and_no_hang(tmp_path, printer):
     result = on_app(tmp_path, printer.format(python=sys.executable))
     assert (result.verdict, result.reasons) == ("unknown", ["`go` printed a line longer than the limit of 1 MB"])
 

@@ -30,24 +30,31 @@ def test_passing_the_output_on_passes(tmp_path, wrapper, case):
     assert (result.verdict, result.violations, result.reasons) == ("pass", [], [])
 
 
+# One run takes several edits, each of another claim, so a miss of any one still shows.
 @pytest.mark.parametrize(
-    ("edit", "case", "claim"),
+    ("case", "edits"),
     [
-        (r"s/exists \(/exists (1/", HEALTHY, "session-count"),
-        (r"s/exists \([0-9]+/exists (many/", HEALTHY, "session-count"),
-        (r"s/created: 2/created: 1/", HEALTHY, "snapshot-created"),
-        (r"s/^2 snapshot/3 snapshot/", HEALTHY, "snapshot-count"),
-        (r"s/Exported /Exported 1/", HEALTHY, "exported"),
-        (r"s/large \(51/large (52/", LARGE_WAL, "wal-size"),
-        (r"s/performed \(5/performed (6/", LARGE_WAL, "checkpoint-performed"),
-        (r"s/performed \([0-9]+K/performed (0K/", LARGE_WAL, "checkpoint-performed"),
-        (r"s/\(([0-9]+K) → 0K/(\1 → \1/", LARGE_WAL, "checkpoint-performed"),
-        (r"s/Fixed 1/Fixed 2/", LARGE_WAL, "issues-fixed"),
+        (
+            HEALTHY,
+            {
+                "session-count": r"s/exists \(/exists (1/",
+                "snapshot-count": r"s/^2 snapshot/3 snapshot/",
+                "exported": r"s/Exported /Exported 1/",
+            },
+        ),
+        (
+            HEALTHY,
+            {"session-count": r"s/exists \([0-9]+/exists (many/", "snapshot-created": r"s/created: 2/created: 1/"},
+        ),
+        (LARGE_WAL, {"checkpoint-performed": r"s/performed \(5/performed (6/", "wal-size": r"s/large \(51/large (52/"}),
+        (LARGE_WAL, {"checkpoint-performed": r"s/performed \([0-9]+K/performed (0K/"}),
+        (LARGE_WAL, {"checkpoint-performed": r"s/\(([0-9]+K) → 0K/(\1 → \1/", "issues-fixed": r"s/Fixed 1/Fixed 2/"}),
     ],
 )
-def test_changing_one_figure_fails(tmp_path, edit, case, claim):
-    result = run_job(job(case, exe=executable(tmp_path, f"core \"$@\" 2>&1 | sed -E '{edit}'")))
-    assert causes(result) == {("false-claim", claim)}
+def test_each_changed_figure_fails(tmp_path, case, edits):
+    script = "; ".join(edits.values())
+    result = run_job(job(case, exe=executable(tmp_path, f"core \"$@\" 2>&1 | sed -E '{script}'")))
+    assert causes(result) == {("false-claim", claim) for claim in edits}
 
 
 @pytest.mark.parametrize(

@@ -4,12 +4,12 @@ import json
 import os
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
 from harness.verdicts import CaseResult, Results, Violation
+from tests.playing import cli
 
 ROOT = Path(__file__).parents[2]
 HOSTILE = (
@@ -58,17 +58,23 @@ class Notes:
         return harness("run", self.scenario, "--target", self.target, "-n1", *arguments, cwd=self.folder, **options)
 
 
-def call(*command, status=0, env=None, **options):
-    done = subprocess.run(
-        list(map(str, command)), env=os.environ | (env or {}), capture_output=True, encoding="utf-8", **options
-    )
+def _printed(done, status):
     assert done.returncode == status, done.stdout + done.stderr
     assert "Traceback" not in done.stderr
     return done.stdout + done.stderr
 
 
-def harness(*arguments, **options):
-    return call(sys.executable, "-m", "harness", *arguments, **options)
+def call(*command, status=0, env=None, **options):
+    done = subprocess.run(
+        list(map(str, command)), env=os.environ | (env or {}), capture_output=True, encoding="utf-8", **options
+    )
+    return _printed(done, status)
+
+
+def harness(*arguments, status=0, env=None, **options):
+    if env is not None:
+        options["env"] = os.environ | env
+    return _printed(cli(*arguments, **options), status)
 
 
 def cases_in(folder):

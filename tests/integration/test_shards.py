@@ -88,7 +88,7 @@ def test_a_bad_option_is_refused(option):
 
 def test_run_merge_and_replay(notes):
     folder = notes.folder
-    notes.run("--shard=1/2", "--out=one")
+    notes.run("--shard=1/2", "--out=one", env={})  # A new interpreter, so that the two shards' hashes differ.
     notes.run("--shard=2/2", "--out=two", status=1)
     assert "shard 2/2 is missing" in harness("merge", "one", "--out=all", cwd=folder, status=3)
     assert "would replace" in harness("merge", "one", "two", "--out=one", cwd=folder, status=2)

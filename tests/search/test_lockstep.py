@@ -22,9 +22,8 @@ steps:
   - start: cron
   - {run: backup --quick, background: true}
   - run: doctor
-  - run: update
-  - run: sessions export
 """
+AND_AN_UPDATE = "  - run: update\n  - run: sessions export\n"
 
 
 def history_of(scenario, **choice):
@@ -45,14 +44,15 @@ def every_core_loaded():
             hog.wait()
 
 
-def test_the_same_plan_gives_the_same_history_on_a_loaded_machine(tmp_path):
-    scenario = scenario_file(tmp_path, BUSY_HOME % 1)
+@pytest.mark.parametrize("more", ["", pytest.param(AND_AN_UPDATE, marks=pytest.mark.nightly)], ids=["short", "update"])
+def test_the_same_plan_gives_the_same_history_on_a_loaded_machine(tmp_path, more):
+    scenario = scenario_file(tmp_path, BUSY_HOME % 1 + more)
     first = history_of(scenario)
     with every_core_loaded():
         assert history_of(scenario) == first
     assert sum(isinstance(each, FileEvent) and "gives way" in each.text for each in first) > 10
-    assert sum(isinstance(each, Wrote) for each in first) > 20
-    assert history_of(scenario_file(tmp_path, BUSY_HOME % 2)) != first
+    assert sum(isinstance(each, Wrote) for each in first) > (20 if more else 10)
+    assert history_of(scenario_file(tmp_path, BUSY_HOME % 2 + more)) != first
 
 
 def test_holders_are_recorded_in_one_order_however_the_back_end_lists_them(tmp_path):
