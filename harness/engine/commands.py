@@ -17,6 +17,7 @@ from harness.engine.setting import Setting
 from harness.engine.streams import LineHandler, Streams
 from harness.engine.transcript import Transcript
 from harness.engine.witness import Witness
+from harness.facts.base import contradiction
 from harness.history import Finished, History, Note, Started, Trouble
 from harness.scenario.steps import Run
 from harness.stores.inventory import Inventory
@@ -240,8 +241,11 @@ class Commands:
         """Unless the command said that it was done, the old contents and the new are both acceptable."""
         if command.requested:
             claims = self._setting.target.file.claims
-            done = [each.at for each in command.claimed if claims[each.claim].confirms_restore]
-            self._inventory.restored(command.requested, at=min(done, default=finished.at), certainly=bool(done))
+            done = [each for each in command.claimed if claims[each.claim].confirms_restore]
+            facts = ((claims[each.claim].fact, each) for each in done)
+            is_a_lie = any(fact and contradiction(fact, each.values, each.evidence) for fact, each in facts)
+            at = done[0].at if done else finished.at
+            self._inventory.restored(command.requested, at=at, certainly=bool(done), is_a_lie=is_a_lie)
 
     def stop_servers(self) -> None:
         """Serving commands, and daemons that other commands left running."""

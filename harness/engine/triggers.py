@@ -69,7 +69,8 @@ class Triggers:
             self._history.add(Fired(name=name, text=text))
             loop.due.append(lambda: interrupt(call))
 
-        self._history.add(self._setting.requirement(name, f"the {step.at.in_words()}", optional=step.optional))
+        what = "the " + step.at.in_words().removeprefix("a ")
+        self._history.add(self._setting.requirement(name, what, optional=step.optional))
         self._armed[name] = _Trigger(step.at, self._setting.world.root, loop.is_target, fire)
         loop.tracer.watch(self._armed[name])
 

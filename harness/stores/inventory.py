@@ -167,14 +167,16 @@ class Inventory:
             with path.open("rb") as file:
                 database.nothing_left |= not any(block.strip(b"\0") for block in iter(lambda: file.read(2**20), b""))
 
-    def restored(self, backup: Backup, *, at: int, certainly: bool) -> None:
+    def restored(self, backup: Backup, *, at: int, certainly: bool, is_a_lie: bool = False) -> None:
+        """`is_a_lie` if the line that announced it fails the case: a file that was skipped is then no loss as well."""
         for name, item in backup.items.items():
             path = backup.home / name
             path = Path(os.path.realpath(path))  # A link may be written through.
             former = self._items.get(path, [None])
-            now = self.survey.item(path, as_bytes=True) if item.image and path not in self._databases else None
+            may_stay = (item.image or is_a_lie) and path not in self._databases
+            now = self.survey.item(path, as_bytes=True) if may_stay else None
             if now and now.digest in [each.digest for each in former if each]:
-                continue  # A database that was owed as bytes, and is as it was.
+                continue  # It is owed as bytes, and is as it was.
             new = Item(item.kind, former[0].mode if former[0] else None, item.digest)
             self._items[path] = [new] if certainly else [*former, new]
             if certainly:

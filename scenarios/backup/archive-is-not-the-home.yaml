@@ -26,8 +26,11 @@ steps:
   - {shell: rm -r skills, unless: *two}
   - {run: import, expect: {exits: 0}, unless: *two}
   - {shell: mkdir backups, if: *two}
-  - {at: {call: open, path: "backups/*", access: write}, do: [&backup {run: backup, with: {file: .hermes/backups}}], if: *two}
-  - {<<: *backup, expect: {shell: "set -- backups/*.zip; test $$# = 2"}, if: *two}
+  # The second may be refused. Whatever it leaves, the first adds one.
+  - at: {call: open, path: "backups/*", access: write}
+    do: [&backup {run: backup, with: {file: .hermes/backups}}, shell: "ls backups | grep 'zip$$' | wc -l > ../archives"]
+    if: *two
+  - {<<: *backup, expect: {shell: "set -- backups/*.zip; test $$(($$# - 1)) -eq $$(cat ../archives)"}, if: *two}
 catches:
   - {mutants: leaves-out-by-name, where: {home: names-of-tools}, finds: false-claim}
   - {mutants: leaves-out-by-name, where: {home: downloads}, finds: expectation}

@@ -27,7 +27,9 @@ steps:
   - if: {damage: table-page}
     expect: {claims: tables-damaged, never_claims: only-indexes-damaged}
   - unless: {damage: table-page}
-    expect: {never_claims: [tables-damaged, database-corrupt], holds: rows-intact}
+    expect: {never_claims: tables-damaged, holds: rows-intact}
+  - if: {damage: [search-index, search-index-root]}  # SQLite itself calls a file with a damaged b-tree malformed.
+    expect: {never_claims: database-corrupt}
   - if: {damage: search-index-root, verb: fix, writer: none}
     expect: {holds: database-repaired}
 catches:

@@ -96,3 +96,13 @@ def test_a_restore_of_the_updates_own_snapshot_is_seen_though_no_row_differs(tmp
     result = on_a_stand_in(tmp_path, "given: {origin: unchanged}\nsteps: [run: update]", script)
     wanted = {("false-claim", "restore-did-not-happen"), ("false-claim", "nothing-restored"), ("silence", "restore")}
     assert causes(result) == (wanted if restores else set()), story(result)
+
+
+@pytest.mark.parametrize(("harm", "loss"), [("", set()), (': > "$HERMES_HOME/SOUL.md"', {("data-loss", "file")})])
+def test_a_file_that_an_import_skips_makes_a_lie_and_no_loss(tmp_path, harm, loss):
+    steps = "steps: [run: backup, shell: echo newer >> SOUL.md, run: import]"
+    script = f'[ "$1" = import ] || {{ core "$@"; exit; }}\n{harm}\n' + echo(
+        "Import complete: 1 files restored in 0.1s"
+    )
+    result = on_a_stand_in(tmp_path, steps, script)
+    assert causes(result) == {("false-claim", "imported"), *loss}, story(result)
