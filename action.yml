@@ -13,7 +13,7 @@ inputs:
   python:
     description: An interpreter that has the tree's dependencies. Without one, they are installed.
   baseline:
-    description: A file of known violations, or hermes-0.19.0.
+    description: A file of known violations, hermes-0.19.0 or hermes-0.20.3.
   tier:
     description: quick, gate or nightly.
     default: quick

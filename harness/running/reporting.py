@@ -116,7 +116,7 @@ def raw_reporting_options(command: Command) -> Command:
     """The arguments of `Reporting.begin`."""
     options = [
         out_option,
-        click.option("--baseline", metavar="FILE", help="Known violations, which do not fail; or hermes-0.19.0."),
+        click.option("--baseline", metavar="FILE", help="Known violations, which do not fail; or hermes-0.20.3."),
         click.option(
             "--write-baseline",
             type=click.Path(dir_okay=False, path_type=Path),
