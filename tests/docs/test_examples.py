@@ -34,9 +34,9 @@ def test_shown_output_is_held_to_what_is_printed(shown, printed, wanted):
     assert is_shown(shown, printed) == wanted
 
 
-@pytest.mark.parametrize("session", blocks("README.md", "console"), ids=["first-finding", "hermes"])
-def test_the_readme(tmp_path, session):
-    run_session(session, tmp_path, TMPDIR=tmp_path)
+@pytest.mark.parametrize("number", [0, pytest.param(1, marks=pytest.mark.nightly)], ids=["first-finding", "hermes"])
+def test_the_readme(tmp_path, number):
+    run_session(blocks("README.md", "console")[number], tmp_path, TMPDIR=tmp_path)
 
 
 @pytest.mark.nightly
@@ -86,6 +86,7 @@ def test_the_walk_from_a_report_to_red_to_green(tmp_path):
     assert "1 pass" in outputs[3]
 
 
+@pytest.mark.nightly  # The default tier runs this scenario from the page on pytest.
 def test_the_first_scenario_and_its_commands(tmp_path):
     (tmp_path / "busy.yaml").write_text(blocks("docs/scenarios.md", "yaml")[0])
     assert "1 caught" in run_block(blocks("docs/scenarios.md", "sh")[0], tmp_path)

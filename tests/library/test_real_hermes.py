@@ -82,13 +82,12 @@ def test_a_healthy_home_passes():
     assert_passes("healthy-home[writer=gateway,profile=work]")
 
 
-@nightly  # The README shows this case, so the default tier runs it there.
+@nightly
 def test_a_large_wal_brings_bad_advice_and_a_false_claim_and_no_loss():
     wanted = {("bad-advice", "advises-checkpoint"), ("false-claim", "checkpoint-performed")}
     assert_finds("large-wal-live-writer[wal=51MB,holder=reading]", wanted)
 
 
-@nightly
 def test_a_provider_is_removed_in_silence():
     assert_finds("memory-provider-moved[hook=update,catalog=listed,homes=one]", {("silence", "dead-provider")})
 
