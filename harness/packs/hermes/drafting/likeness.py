@@ -31,7 +31,7 @@ def feasible_size(size: int, sessions: int, messages: int) -> int | None:
 
 
 @dataclass
-class Likeness:
+class Resemblance:
     differences: list[str] = field(default_factory=list)
     databases: dict[str, object] = field(default_factory=dict)
     folders: dict[str, object] = field(default_factory=dict)
@@ -116,7 +116,7 @@ class Likeness:
 
 def scenario_like(homes: list[MeasuredHome], *, has_checkout: bool) -> tuple[str, list[str]]:
     """With each way in which the real home is different."""
-    likeness = Likeness([f"it has {len(homes) - 1} profiles"] if len(homes) > _PROFILES_MAX + 1 else [])
+    likeness = Resemblance([f"it has {len(homes) - 1} profiles"] if len(homes) > _PROFILES_MAX + 1 else [])
     names = [DEFAULT_PROFILE, *(f"profile-{number}" for number in range(1, min(len(homes), _PROFILES_MAX + 1)))]
     for name, home in zip(names, homes, strict=False):
         likeness.add(name, home)
