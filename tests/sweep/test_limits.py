@@ -155,3 +155,31 @@ def test_a_packed_copy_whose_bytes_differ_after_an_error_is_not_called_lost(home
     assert "--view" in case.reasons[0]
     cut = python(code.replace("LENGTH", "None if level == 9 else 0"))
     assert "unreadable-taken-for-empty:f" in causes(home, cut, "errno")
+
+
+@pytest.mark.parametrize(
+    ("script", "verdict"),
+    [
+        ("read m < MSG; cat one > all; rm MSG; echo $m >> all", "unknown"),  # The other file has its text too.
+        ("cat one > all; rm one; cat f >> all", "pass"),
+        ("read m < one; cat f > all; rm one; echo $m >> all", "fail"),
+    ],
+)
+def test_an_unfinished_archive_holds_the_files_that_are_whole_in_it(home, script, verdict):
+    (home / "LOG").rename(home / "one")
+    (case,) = sweep(home, shell(script), faults=["kill"]).cases
+    assert case.verdict == verdict, (case.reasons, case.violations)
+
+
+@pytest.mark.parametrize(
+    ("script", "found"),
+    [
+        ("mv f.1 f.2; cat f > f.1; : > f", set()),
+        ("mv f.1 f.2; cp f ../aside; : > f; cat ../aside > f.1", {"name-removed:f.1"}),
+        ("mv f.1 f.bak; cat f > f.1", {"name-removed:f.1"}),
+    ],
+)
+def test_a_numbered_file_may_be_away_while_it_is_rotated(home, script, found):
+    (home / "f.1").write_text("older\n")
+    (home / "f.2").write_text("oldest\n")
+    assert causes(home, shell(script), "kill") == found

@@ -11,7 +11,7 @@ from harness.sweep.rules.base import Rules, Sight
 from harness.sweep.rules.databases import SIDECARS, Databases, files_of, is_database
 from harness.sweep.rules.files import FileRules
 from harness.sweep.rules.habits import Habits, is_log, is_opaque, is_temporary
-from harness.sweep.rules.heirs import heirs
+from harness.sweep.rules.heirs import heirs, is_being_rotated, share_held
 from harness.sweep.rules.names import families
 from harness.sweep.rules.records import RecordRules, lines_of
 from harness.sweep.rules.shortcuts import DatabaseRules
@@ -171,6 +171,9 @@ class HomeRules(Rules):
 
     def _kept(self, sight: Sight, path: str) -> Problem | None:
         node, old = sight.tree.get(path), self._before[path]
+        is_unwritten = node is None or (path not in self.databases and self.file(path).is_cut(node, by_size=False))
+        if is_unwritten and is_being_rotated(path, self._before, self.after, self._work, sight.tree):
+            return None
         if node is None:
             return self._if_readable(sight, Problem("missing", path, f"{path or 'the home'} is missing"))
         if path in self.databases and files_of(sight.tree, path) == files_of(self._before, path):
@@ -273,15 +276,22 @@ class HomeRules(Rules):
             present = {node.content for node in sight.tree.values()}
             for path in (path for path in gone if self._before[path].content not in present):
                 if own := self._heirs[path]:
-                    if undone := self._undone(sight, own[0]):
-                        lost = Problem("not-copied", path, f"{path} is gone, and {own[0]} does not hold its data")
-                        # Another run may rightly pack the same data into other bytes.
-                        yield undone if sight.another_run and not undone.certain else lost
+                    yield from filter(None, [self._not_inherited(sight, path, own[0])])
                 elif all(
                     self._undone(sight, each) for each in self._work if each in self.after and self._is_file(each)
                 ):
                     words = "is read and then removed before anything is saved"
                     yield doubt(path, f"{path} {words}; say with --check whether its data must survive, or --ignore it")
+
+    def _not_inherited(self, sight: Sight, path: str, heir: str) -> Problem | None:
+        if not (undone := self._undone(sight, heir)):
+            return None
+        share = 0 if heir in self.databases else share_held(self._before[path], sight.tree.get(heir), self.after[heir])
+        if share:
+            return None if share >= 1 else unreadable(heir)
+        if sight.another_run and not undone.certain:
+            return undone  # Another run may rightly pack the same data into other bytes.
+        return Problem("not-copied", path, f"{path} is gone, and {heir} does not hold its data")
 
     def undone(self, sight: Sight) -> list[Problem]:
         paths = (*self._in_both, *self._created, *self._removed)
