@@ -14,7 +14,7 @@ RECIPES = Path(__file__).with_name("recipes")
 FREE_BYTES = {"full": 0, "nearly full": 4096}
 """The faults that are a real small disk."""
 Registry = Literal["pypi", "npm", "debian", "conda"]
-_PINNED = re.compile(r".+?(==|=|@)(\d+:)?(?P<version>\d[\w.]*)([-+~][\w.+~*-]*)?")
+_PINNED = re.compile(r".+?(==|=|@)(\d+:)?([\w.]+\+really)?(?P<version>\d[\w.]*)([-+~*][\w.+~*-]*)?")
 
 
 class _Strict(BaseModel):
