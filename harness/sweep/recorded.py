@@ -38,6 +38,7 @@ class RecordedRun:
         # A program that looks at a state may read the ignored files, so then their states count too.
         self.recording = replace(recording, exempt=frozenset()) if self._options.runs_in_states else recording
         self.changes_anything = any(map(nodes_of, recording.steps))
+        self._saved_elsewhere = [] if self.changes_anything else workspace.saved_elsewhere()
         habits.learn(recording)
         # States then share their unchanged files with it, which makes them quick to compare and to show.
         workspace.before = {**workspace.before, **tree_at(recording, 0)}
@@ -57,10 +58,14 @@ class RecordedRun:
         if options.durable and "power" not in options.faults:
             tally.notes.append("--durable had no effect, since it is about power cuts and --faults has none")
         try:
-            if fault != "errno" and not self.changes_anything:
+            if self._saved_elsewhere:
                 tally.reasons.append(
-                    "the command changed nothing in the home, so there is no point at which to crash it"
+                    f"the command changed nothing in the home, but wrote {listed(self._saved_elsewhere)};"
+                    " if that is its data, add --env 'HOME=$HERMES_HOME'"
                 )
+            if fault != "errno" and not self.changes_anything:
+                reason = "the command changed nothing in the home, so there is no point at which to crash it"
+                tally.reasons += [] if self._saved_elsewhere else [reason]
             elif fault != "errno":
                 crashes = CrashSweep(cast(Crash, fault), options, self.recording, judge, self._judged, self._crew)
                 crashes.run(tally, self._takes, after_crash)

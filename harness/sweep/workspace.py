@@ -90,6 +90,10 @@ class Workspace(ABC):
         """Whether the command prints there, other than through the session."""
         return False
 
+    def saved_elsewhere(self) -> list[str]:
+        """The files that the last run has left in a HOME of its own, where nothing is judged."""
+        return []
+
     def recovered(self, tree: Tree) -> Tree:
         """The state after a recovery that is no shell command."""
         return tree
@@ -199,6 +203,10 @@ class CopiedHome(Workspace):
                     " it must reach its files through the working directory or $HERMES_HOME, and not by a link out"
                 )
         super().require_clean(outcome)
+
+    def saved_elsewhere(self) -> list[str]:
+        user = Path(self.environment["HOME"])
+        return sorted(f"~/{path.relative_to(user)}" for path in user.rglob("*") if path.is_file())
 
     def require_program(self, name: str) -> None:
         search = os.pathsep.join(str(self.home / each) for each in os.get_exec_path(self.variables))

@@ -203,6 +203,13 @@ def test_redis_over_loopback(home, policy, verdict):
     assert case.verdict == verdict, (case.reasons, case.violations)
 
 
+@pytest.mark.parametrize(("then", "verdict"), [("true", "pass"), ("echo new > ~/.settings", "unknown")])
+def test_errors_prove_nothing_about_a_command_that_saves_outside_the_home(home, then, verdict):
+    (home / "a").write_text("old")
+    (case,) = sweep(home, shell(f"test -e a; {then}"), faults=["errno"]).cases
+    assert (case.verdict, "~/.settings" in "".join(case.reasons)) == (verdict, verdict == "unknown")
+
+
 def test_a_variable_can_point_the_command_and_its_view_at_the_copy(home):
     command, env = shell('echo "$WORD" > ~/a'), {"HOME": "${HERMES_HOME}", "WORD": "1\t$HERMES_HOMELY=x"}
     assert "changed nothing" in causes(home, command, "kill").pop()
