@@ -52,9 +52,9 @@ class Cursor:
         self._parents = array("I", [0]) * (pages.count + 1)
         """For each page of a tree but the schema's. A root is its own parent."""
         for root in self._trees:
-            level = [root]
+            level = array("I", [root])  # A list would take ten times the memory.
             for _ in range(pages.height(root)):
-                level = [child for number in level for child in self._adopt(number, pages.children(number))]
+                level = array("I", (child for number in level for child in self._adopt(number, pages.children(number))))
             self._parents[root] = root
         self._trunks = _trunks(pages)
         self._free = set(_free_pages(self._trunks.items()))
