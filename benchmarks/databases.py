@@ -82,6 +82,7 @@ def write_later_copy(database: Path, later: Path) -> None:
     shutil.copyfile(database, later)
     with closing(sqlite3.connect(later)) as connection, connection:
         connection.execute("INSERT INTO sessions (id, source, started_at) VALUES ('later', 'cli', 0)")
+    os.sync()  # Or the first row would be measured while the copy is still being written out.
 
 
 def backup(home: Path) -> Cost:

@@ -2,8 +2,9 @@
 
     python benchmarks/hermes.py TREE REVISION [CASE...] [--rounds N] [--warm] [--out DIR]
 
-Both play the scenario files of REVISION, so the cases are the same step for step. REVISION gets a virtual environment
-of its own, with the versions that it pins. Each side first plays every case once, untimed, to fill the cache.
+Both play the scenario files of REVISION, so the cases are the same step for step, and neither plays one that REVISION
+finds not applicable. REVISION gets a virtual environment of its own, with the versions that it pins. A first round,
+which does not count, fills the cache.
 """
 
 import argparse
@@ -72,24 +73,20 @@ def main() -> None:
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # Or each process of either side would compile its harness anew.
     with tempfile.TemporaryDirectory(prefix="hermes-benchmark-") as scratch:
         other = Path(scratch, "other")
-        programs = {
-            "theirs": install(options.revision, other),
-            "ours": Path(sys.executable).with_name("hermes-harness"),
-        }
-        arguments = [*selection(other / "scenarios", options.cases), "--tier", "quick"]
-        arguments += ["--target", "hermes", "--checkout", str(options.tree)]
-        out = options.out or Path(scratch)
-        for side, program in programs.items():
-            if options.warm:
-                measure(program, "list")  # Compiles the fresh installation.
-            else:
-                print(f"{side}, filling the cache: {play(program, arguments, out / side)[0]}", flush=True)
+        theirs, ours = install(options.revision, other), Path(sys.executable).with_name("hermes-harness")
+        library, out = other / "scenarios", options.out or Path(scratch)
+        common = ["--tier", "quick", "--target", "hermes", "--checkout", str(options.tree)]
+        measure(theirs, "list")  # Compiles the fresh installation.
         rounds = []
-        for _ in range(options.rounds):
-            played = {side: play(program, arguments, out / side) for side, program in programs.items()}
-            rounds.append({"this tree": played["ours"][0], options.revision: played["theirs"][0]})
-            compare_verdicts(played["ours"][1], played["theirs"][1])
-        report(rounds)
+        for _ in range(options.rounds + (not options.warm)):
+            their_cost, verdicts = play(theirs, [*selection(library, options.cases), *common], out / "theirs")
+            verdicts = {case: verdict for case, verdict in verdicts.items() if verdict != "not-applicable"}
+            if not verdicts:
+                raise SystemExit(f"{options.revision} can play none of those cases")
+            our_cost, our_verdicts = play(ours, [*selection(library, list(verdicts)), *common], out / "ours")
+            compare_verdicts(our_verdicts, verdicts)
+            rounds.append({"this tree": our_cost, options.revision: their_cost})
+        report(rounds[-options.rounds :])
 
 
 if __name__ == "__main__":
