@@ -58,13 +58,16 @@ def unmet_pins(checkout: Path) -> list[str]:
 
 def install(checkout: Path, extra: list[str], *, afresh: bool = False) -> None:
     """Core's requirements are part of every resolution, so that nothing extra can move one of its pins."""
-    from hermes_core.install import children
+    from hermes_core.install import children, distribution
 
     venv, began = checkout / "venv", time.time() - _CLOCK_SLACK_SECONDS
     if not (files.exists(venv / native.venv_python) and files.size(venv / "pyvenv.cfg")):
         children.uv(checkout, "venv", "--no-project", "--allow-existing", "--python", sys.executable, str(venv))
     if wanted := [*requirements(checkout), *extra]:
         options = ["--python", str(venv / native.venv_python), *(["--reinstall"] if afresh else [])]
+        # uv takes a package for installed once its metadata is there, even if an install was cut short after that.
+        broken = (folder for folder in distributions(checkout) if not afresh and not distribution.is_whole(folder))
+        options += [f"--reinstall-package={folder.stem.partition('-')[0]}" for folder in broken]
         try:
             children.uv(checkout, "pip", "install", *options, "--", *wanted)
         except Failure as error:

@@ -1,0 +1,20 @@
+import pytest
+
+from harness.report.story import story
+from tests.playing import play
+
+MODULE = "hermes-agent/venv/lib/*/site-packages/honcho_client.py"
+
+
+@pytest.mark.parametrize("cut", [f"rm {MODULE}", f"truncate -s 0 {MODULE}"])
+def test_a_dependency_whose_install_was_cut_short_is_installed_again(tmp_path, cut):
+    # The installer's links to its cache would carry the damage there.
+    steps = f"""
+given: {{origin: unchanged, provider: {{name: honcho, code: gone}}}}
+steps:
+  - run: agent init
+  - shell: "rm -r plugins/honcho; sed -i '' {MODULE}; {cut}"
+  - {{run: agent init, changes: hermes-agent/venv/*, expect: {{holds: provider-active}}}}
+"""
+    result = play(tmp_path, steps)
+    assert result.verdict == "pass", story(result)
