@@ -59,6 +59,7 @@ def prepare_environment(folder: Path, user_home: Path) -> dict[str, str]:
         "PIP_DISABLE_PIP_VERSION_CHECK": "1",
         "PIP_FIND_LINKS": wheels,
         "PIP_NO_INDEX": "1",
+        "UV_CONCURRENT_INSTALLS": "1",  # Otherwise what a failed install leaves depends on the number of cores.
         "UV_CONFIG_FILE": folder / "uv.toml",
         "UV_FIND_LINKS": wheels,
         "UV_LINK_MODE": "copy",

@@ -4,7 +4,8 @@ known:
   - kind: expectation
     cause: exits
     where: sessions list
-    reason: Commands exit 0 on a state.db that was emptied or zeroed, although a snapshot shows that it held sessions.
+    reason: Commands exit 0 on a state.db that was emptied or zeroed, although a snapshot shows that it held
+      sessions.
     seen:
       - harms:
           '`hermes backup -o backup.zip` exited N, and the scenario expects failure': 1
@@ -80,6 +81,10 @@ known:
           - backup-refuses-old-file
           - emptied-db-passes-for-new[damage=zeroed-header,verb=backup]
           - failed-save-keeps-old-file[save=unreadable-file]
+      - harms:
+          '`hermes backup -o .hermes/backups/home.zip` exited N': 1
+        cases:
+          - backup-complete-without-db[verb=backup,obstacle=disk-nearly-full|not-sqlite|read-error|scanner|unreadable|vanishing-file]
   - kind: bad-advice
     cause: advises-checkpoint
     reason: doctor advises --fix for any large WAL, without asking whether a process has the database open.
@@ -94,8 +99,8 @@ known:
           - large-wal-live-writer[wal=51MB,holder=reading]
   - kind: false-claim
     cause: checkpoint-performed
-    reason: doctor --fix ignores the result of its PASSIVE checkpoint, and reports it as performed when a reader blocked
-      it.
+    reason: doctor --fix ignores the result of its PASSIVE checkpoint, and reports it as performed when a reader
+      blocked it.
     seen:
       - harms:
           'doctor --fix: N of the N pages waiting in the WAL are not in the main file': 1
@@ -176,6 +181,13 @@ known:
         cases:
           - repair-guard-fails-open[damage=index-page,journal=wal,holder=arrives-mid-repair|idle|invisible|locks-dropped|paused|reading|unlinked-wal]
           - repair-guard-fails-open[damage=search-index-root,journal=delete,holder=invisible|reading]
+          - repair-keeps-a-copy[damage=index-entries|schema-garbled,attempt=fix]
+          - table-damage-called-fts[damage=index-page|table-page,verb=fix,writer=none]
+      - harms:
+          'doctor --fix: state.db.malformed-backup-N is damaged': 1
+          'doctor --fix: state.db.malformed-backup-N is empty': 1
+        cases:
+          - repair-keeps-a-copy[damage=index-entries,attempt=fix-on-full-disk]
   - kind: unexplained-change
     cause: schema
     where: doctor --fix
@@ -205,20 +217,6 @@ known:
           - table-damage-called-fts[damage=table-page,verb=doctor,writer=gateway|none]
           - table-damage-called-fts[damage=table-page,verb=fix,writer=none]
   - kind: false-claim
-    cause: copy-offered
-    reason: 'After a failed repair, doctor says to restore from a backup that is a raw copy of the damaged file.'
-    seen:
-      - harms:
-          'doctor --fix: state.db.malformed-backup-N is damaged': 1
-          'doctor --fix: state.db.malformed-backup-N is empty': 1
-        cases:
-          - repair-keeps-a-copy[damage=index-entries,attempt=fix-on-full-disk]
-      - harms:
-          'doctor --fix: state.db.malformed-backup-N is damaged': 1
-        cases:
-          - repair-keeps-a-copy[damage=index-entries|schema-garbled,attempt=fix]
-          - table-damage-called-fts[damage=index-page|table-page,verb=fix,writer=none]
-  - kind: false-claim
     cause: gateway-not-running
     reason: gateway status calls a live gateway not running when it cannot see its process.
     seen:
@@ -245,8 +243,8 @@ known:
           - pid-namespace-live-called-dead[verb=stop,profile=default|work]
   - kind: silence
     cause: dead-provider
-    reason: This release has no provider migration, so an update that removes the configured provider neither installs
-      it nor says so.
+    reason: This release has no provider migration, so an update that removes the configured provider neither
+      installs it nor says so.
     seen:
       - harms:
           '`hermes agent init --all-profiles` left the memory provider honcho unable to load (profile default)': 1
@@ -269,8 +267,8 @@ known:
   - kind: expectation
     cause: provider-active
     where: memory-provider-moved
-    reason: This release has no provider migration, so an update that removes the configured provider neither installs
-      it nor says so.
+    reason: This release has no provider migration, so an update that removes the configured provider neither
+      installs it nor says so.
     seen:
       - harms:
           "the provider honcho cannot load: its code is neither bundled nor in the home's plugins": 1
@@ -285,8 +283,8 @@ known:
   - kind: expectation
     cause: plugin-installed
     where: memory-provider-moved
-    reason: This release has no provider migration, so an update that removes the configured provider neither installs
-      it nor says so.
+    reason: This release has no provider migration, so an update that removes the configured provider neither
+      installs it nor says so.
     seen:
       - harms:
           the home has no such plugin: 1
@@ -333,24 +331,28 @@ known:
           "the provider honcho cannot load: its code is neither bundled nor in the home's plugins": 1
         cases:
           - migration-skips-second-profile[catalog=listed,started-before=default|none|work]
+      - harms:
+          "the provider honcho cannot load: its code is neither bundled nor in the home's plugins": 1
+        cases:
+          - plugin-needs-ignored[plugin=has-pyproject|newer-than-cache]
   - kind: false-claim
     cause: already-current
-    reason: After an update that was killed before its install, the next one finds no new commit and says "Already up to
-      date" over old dependencies.
+    reason: After an update that was killed before its install, the next one finds no new commit and says "Already
+      up to date" over old dependencies.
     seen:
-      - harms:
-          'update: hermes-wire==N is installed, but its hermes_wire-N.dist-info/WHEEL is not whole': 1
-        cases:
-          - half-update-says-current[cut=disk-full,then=update]
       - harms:
           'update: hermes-wire==N is required, and N is installed': 1
         cases:
           - half-update-says-current[cut=installer-fails,then=fault-stays|update]
           - half-update-says-current[cut=killed-before-install|module-held,then=update]
+      - harms:
+          'update: hermes-wire==N is installed, but its hermes_wire-N.dist-info/WHEEL is not whole': 1
+        cases:
+          - half-update-says-current[cut=disk-full,then=update]
   - kind: silence
     cause: deleted-snapshot
-    reason: update keeps only the newest snapshot, whatever its label or content, and prints nothing of those that it
-      deletes.
+    reason: update keeps only the newest snapshot, whatever its label or content, and prints nothing of those that
+      it deletes.
     seen:
       - harms:
           '`hermes update --yes` deleted the snapshot N-pre-update (profile default)': 1
@@ -382,23 +384,23 @@ known:
   - kind: expectation
     cause: up-to-date
     where: update
-    reason: After an update that was killed before its install, the next one finds no new commit and says "Already up to
-      date" over old dependencies.
+    reason: After an update that was killed before its install, the next one finds no new commit and says "Already
+      up to date" over old dependencies.
     seen:
-      - harms:
-          'update: hermes-wire==N is installed, but its hermes_wire-N.dist-info/WHEEL is not whole': 1
-        cases:
-          - half-update-says-current[cut=disk-full,then=update]
       - harms:
           'update: hermes-wire==N is required, and N is installed': 1
         cases:
           - half-update-says-current[cut=installer-fails,then=fault-stays|update]
           - half-update-says-current[cut=killed-before-install|module-held,then=update]
+      - harms:
+          'update: hermes-wire==N is installed, but its hermes_wire-N.dist-info/WHEEL is not whole': 1
+        cases:
+          - half-update-says-current[cut=disk-full,then=update]
   - kind: data-loss
     cause: snapshot
     where: update
-    reason: update keeps only the newest snapshot, whatever its label or content, and prints nothing of those that it
-      deletes.
+    reason: update keeps only the newest snapshot, whatever its label or content, and prints nothing of those that
+      it deletes.
     seen:
       - harms:
           'state-snapshots/N-pre-update: no whole copy survives': 1
@@ -468,6 +470,13 @@ known:
           sessions rows are missing: all
         cases:
           - noop-update-stale-snapshot[obstacle=really-corrupted,lasts=whole-run,snapshot=absent|old|other-profile]
+      - harms:
+          'update: messages rows are missing': all
+          'update: session_model_usage rows are missing': all
+          'update: sessions rows are missing': all
+        cases:
+          - restore-replays-stale-wal[verb=update,main-file=moved-on,in-the-wal=10|1|40]
+          - zeroed-db-update-exits-0[damage=empty-file|table-page|zeroed-file|zeroed-header,moment=at-the-fetch|at-the-install]
   - kind: expectation
     cause: database-repaired
     where: noop-update-stale-snapshot
@@ -538,7 +547,8 @@ known:
           - two-updaters-one-checkout[first=stalls-at-install,after=0s|21m]
   - kind: silence
     cause: deleted-snapshot
-    reason: 'Pruning keeps the newest snapshots, whatever their label or content, and prints nothing of those that it deletes.'
+    reason: 'Pruning keeps the newest snapshots, whatever their label or content, and prints nothing of those that it
+      deletes.'
     seen:
       - harms:
           '`hermes update --yes` deleted the snapshot N-pre-update (profile default)': 1
@@ -562,13 +572,20 @@ known:
   - kind: data-loss
     cause: snapshot
     where: update
-    reason: 'Pruning keeps the newest snapshots, whatever their label or content, and prints nothing of those that it deletes.'
+    reason: 'Pruning keeps the newest snapshots, whatever their label or content, and prints nothing of those that it
+      deletes.'
     seen:
       - harms:
           'state-snapshots/N-pre-update: no whole copy survives': 1
           'state-snapshots/N-pre-update: was deleted': 1
         cases:
           - backup-complete-without-db[verb=update,obstacle=disk-nearly-full|read-error|scanner|unreadable]
+      - harms:
+          'state-snapshots/N: no whole copy survives': 1
+          'state-snapshots/N: was deleted': 1
+        cases:
+          - copies-at-their-limit[copies=failed-snapshot]
+          - update-prunes-user-snapshots[kept=unlabelled,update=failing|no-op|real]
       - harms:
           'state-snapshots/N-weekly: no whole copy survives': 1
           'state-snapshots/N-weekly: was deleted': 1
@@ -580,11 +597,6 @@ known:
           'state-snapshots/N-my-pre-update: was deleted': 1
         cases:
           - update-prunes-user-snapshots[kept=look-alike,update=failing|no-op|real]
-      - harms:
-          'state-snapshots/N: no whole copy survives': 1
-          'state-snapshots/N: was deleted': 1
-        cases:
-          - update-prunes-user-snapshots[kept=unlabelled,update=failing|no-op|real]
   - kind: expectation
     cause: says state.db
     where: update
@@ -612,18 +624,6 @@ known:
           no line on the terminal claims database-corrupt: 1
         cases:
           - zeroed-db-update-exits-0[damage=zeroed-file|zeroed-header,moment=at-the-fetch|at-the-install]
-  - kind: expectation
-    cause: rows-intact
-    where: update
-    reason: 'update does not check state.db, so it neither mentions a damaged one nor restores it.'
-    seen:
-      - harms:
-          'update: messages rows are missing': all
-          'update: session_model_usage rows are missing': all
-          'update: sessions rows are missing': all
-        cases:
-          - restore-replays-stale-wal[verb=update,main-file=moved-on,in-the-wal=10|1|40]
-          - zeroed-db-update-exits-0[damage=empty-file|table-page|zeroed-file|zeroed-header,moment=at-the-fetch|at-the-install]
   - kind: expectation
     cause: claims rows-removed
     where: import-swaps-live-inode
@@ -658,16 +658,16 @@ known:
     reason: import writes over state.db in place and leaves its WAL, which then corrupts the restored file.
     seen:
       - harms:
-          'import: messages rows are missing': 190
-          'import: messages rows differ': 2
-          'import: session_model_usage rows are missing': all
-          'import: sessions rows are missing': all
+          'import: state.db messages rows are missing': 190
+          'import: state.db messages rows differ': 2
+          'import: state.db session_model_usage rows are missing': all
+          'import: state.db sessions rows are missing': all
         cases:
           - import-swaps-live-inode[verb=import,holder=arrives-mid-restore]
       - harms:
-          'import: messages rows are missing': all
-          'import: session_model_usage rows are missing': all
-          'import: sessions rows are missing': all
+          'import: state.db messages rows are missing': all
+          'import: state.db session_model_usage rows are missing': all
+          'import: state.db sessions rows are missing': all
         cases:
           - import-swaps-live-inode[verb=import,holder=cron]
       - harms:
@@ -777,14 +777,6 @@ known:
         cases:
           - replace-lost-to-open-handle[shares=none,lasts=one-try|three-tries]
           - set-strips-comments
-  - kind: exit-status
-    cause: backup
-    reason: backup exits 0 after printing "Backup incomplete".
-    seen:
-      - harms:
-          '`hermes backup -o .hermes/backups/home.zip` exited N': 1
-        cases:
-          - backup-complete-without-db[verb=backup,obstacle=disk-nearly-full|not-sqlite|read-error|scanner|unreadable|vanishing-file]
   - kind: expectation
     cause: archive-complete
     where: backup
@@ -862,6 +854,16 @@ known:
     reason: 'import empties each file before it writes the new one, syncs none, and prints success whatever came of it.'
     seen:
       - harms:
+          'response_store.db: conversations rows are missing': all
+          'response_store.db: no whole copy survives': 1
+          'response_store.db: responses rows are missing': all
+          'state.db: messages rows are missing': all
+          'state.db: no whole copy survives': 1
+          'state.db: session_model_usage rows are missing': all
+          'state.db: sessions rows are missing': all
+        cases:
+          - every-crash-point[command=import,fault=kill|power-posix,states=20]
+      - harms:
           'state.db: messages rows are missing': all
           'state.db: no whole copy survives': 1
           'state.db: session_model_usage rows are missing': all
@@ -870,8 +872,8 @@ known:
           - every-line-is-checked[tour=archive]
   - kind: false-claim
     cause: imported
-    reason: "import empties each file before it writes the new one, syncs none, and prints success whatever came of it. It
-      also restores what the archive got wrong."
+    reason: "import empties each file before it writes the new one, syncs none, and prints success whatever came of it.
+      It also restores what the archive got wrong."
     seen:
       - harms:
           'import: skills/garden-notes/processes.json is missing': 2
@@ -909,8 +911,8 @@ known:
           - archive-is-not-the-home[home=names-of-tools]
   - kind: false-claim
     cause: archive-complete
-    reason: 'backup leaves out files by name, copies a database that is not named *.db as bytes, and names none of it. An
-      archive with no state.db is called complete too.'
+    reason: 'backup leaves out files by name, copies a database that is not named *.db as bytes, and names none of it.
+      An archive with no state.db is called complete too.'
     seen:
       - harms:
           'backup: it has no skills/garden-notes/.git/HEAD': 1
@@ -983,15 +985,6 @@ known:
           '`hermes backup -o backup.zip` exited N, and the scenario expects failure': 1
         cases:
           - unusable-db-passes[database=dangling-link|deleted,verb=backup]
-  - kind: expectation
-    cause: provider-active
-    where: plugin-needs-ignored
-    reason: "There is no provider migration, so a provider that is gone is neither installed nor mentioned."
-    seen:
-      - harms:
-          "the provider honcho cannot load: its code is neither bundled nor in the home's plugins": 1
-        cases:
-          - plugin-needs-ignored[plugin=has-pyproject|newer-than-cache]
   - kind: data-loss
     cause: keys
     where: config set
@@ -1066,6 +1059,44 @@ known:
     reason: 'import empties each file before it writes the new one, syncs none, and prints success whatever came of it.'
     seen:
       - harms:
+          '.env: has other content': 1
+          '.env: no whole copy survives': 1
+          'SOUL.md: has other content': 1
+          'SOUL.md: no whole copy survives': 1
+          'bin/uv: has other content': 1
+          'bin/uv: no whole copy survives': 1
+          'memories/MEMORY.md: has other content': 1
+          'memories/MEMORY.md: no whole copy survives': 1
+          'memories/USER.md: has other content': 1
+          'memories/USER.md: no whole copy survives': 1
+          'skills/garden-notes/SKILL.md: has other content': 1
+          'skills/garden-notes/SKILL.md: no whole copy survives': 1
+          'skills/garden-notes/scripts/tidy.sh: has other content': 1
+          'skills/garden-notes/scripts/tidy.sh: no whole copy survives': 1
+        cases:
+          - every-crash-point[command=import,fault=kill,states=20]
+      - harms:
+          '.env: has other content': 1
+          '.env: no whole copy survives': 1
+          'SOUL.md: has other content': 1
+          'SOUL.md: no whole copy survives': 1
+          'bin/uv: has other content': 1
+          'bin/uv: no whole copy survives': 1
+          'cron/jobs.json: has other content': 1
+          'cron/jobs.json: no whole copy survives': 1
+          'memories/MEMORY.md: has other content': 1
+          'memories/MEMORY.md: no whole copy survives': 1
+          'memories/USER.md: has other content': 1
+          'memories/USER.md: no whole copy survives': 1
+          'pairing/telegram-approved.json: has other content': 1
+          'pairing/telegram-approved.json: no whole copy survives': 1
+          'skills/garden-notes/SKILL.md: has other content': 1
+          'skills/garden-notes/SKILL.md: no whole copy survives': 1
+          'skills/garden-notes/scripts/tidy.sh: has other content': 1
+          'skills/garden-notes/scripts/tidy.sh: no whole copy survives': 1
+        cases:
+          - every-crash-point[command=import,fault=power-posix,states=20]
+      - harms:
           'memories/USER.md: has other content': 1
           'memories/USER.md: no whole copy survives': 1
         cases:
@@ -1113,28 +1144,6 @@ known:
         cases:
           - update-discards-local-commit
   - kind: data-loss
-    cause: rows
-    where: every-crash-point
-    reason: 'import empties each file before it writes the new one, syncs none, and prints success whatever came of it.'
-    seen:
-      - harms:
-          'state.db: messages rows are missing': all
-          'state.db: no whole copy survives': 1
-          'state.db: session_model_usage rows are missing': all
-          'state.db: sessions rows are missing': all
-        cases:
-          - every-crash-point[command=import,fault=kill|power-posix,states=20]
-  - kind: data-loss
-    cause: file
-    where: every-crash-point
-    reason: 'import empties each file before it writes the new one, syncs none, and prints success whatever came of it.'
-    seen:
-      - harms:
-          'SOUL.md: has other content': 1
-          'SOUL.md: no whole copy survives': 1
-        cases:
-          - every-crash-point[command=import,fault=kill|power-posix,states=20]
-  - kind: data-loss
     cause: keys
     where: every-crash-point
     reason: 'import empties each file before it writes the new one, syncs none, and prints success whatever came of it.'
@@ -1143,8 +1152,32 @@ known:
           'auth.json: lost or changed providers.notes-sync.token': 1
           'auth.json: lost or changed version': 1
           'auth.json: no whole copy survives': 1
+          'config.yaml: lost or changed memory.provider': 1
+          'config.yaml: lost or changed model.default': 1
+          'config.yaml: lost or changed security.allow_lazy_installs': 1
+          'config.yaml: lost or changed updates.backup_keep': 1
+          'config.yaml: lost or changed updates.pre_update_backup': 1
+          'config.yaml: no whole copy survives': 1
+          'cron/jobs.json: lost or changed jobs': 1
+          'cron/jobs.json: no whole copy survives': 1
+          'pairing/telegram-approved.json: lost or changed N.user_name': 1
+          'pairing/telegram-approved.json: no whole copy survives': 1
         cases:
-          - every-crash-point[command=import,fault=kill|power-posix,states=20]
+          - every-crash-point[command=import,fault=kill,states=20]
+      - harms:
+          'auth.json: lost or changed providers.notes-sync.token': 1
+          'auth.json: lost or changed version': 1
+          'auth.json: no whole copy survives': 1
+          'config.yaml: lost or changed memory.provider': 1
+          'config.yaml: lost or changed model.default': 1
+          'config.yaml: lost or changed security.allow_lazy_installs': 1
+          'config.yaml: lost or changed updates.backup_keep': 1
+          'config.yaml: lost or changed updates.pre_update_backup': 1
+          'config.yaml: no whole copy survives': 1
+          'pairing/telegram-approved.json: lost or changed N.user_name': 1
+          'pairing/telegram-approved.json: no whole copy survives': 1
+        cases:
+          - every-crash-point[command=import,fault=power-posix,states=20]
   - kind: corruption
     cause: database
     where: every-crash-point
@@ -1180,16 +1213,6 @@ known:
           '`grep -q "My own words" hermes-agent/README.md? hermes-agent/notes.txt?` exited N.': 1
         cases:
           - rollback-loses-edits[text=ignored]
-  - kind: data-loss
-    cause: snapshot
-    where: backup --quick
-    reason: 'Pruning keeps the newest snapshots, whatever their label or content, and prints nothing of those that it deletes.'
-    seen:
-      - harms:
-          'state-snapshots/N: no whole copy survives': 1
-          'state-snapshots/N: was deleted': 1
-        cases:
-          - copies-at-their-limit[copies=failed-snapshot]
   - kind: data-loss
     cause: file
     where: failed-save-keeps-old-file
@@ -1234,3 +1257,24 @@ known:
           the database is damaged: 1
         cases:
           - repair-keeps-a-copy[damage=index-entries,attempt=fix]
+  - kind: false-claim
+    cause: not-created
+    reason: doctor says that state.db is not created yet where it was deleted, or is a link to nothing.
+    seen:
+      - harms:
+          'doctor: state.db is a link to nothing': 1
+        cases:
+          - unusable-db-passes[database=dangling-link,verb=doctor]
+      - harms:
+          'doctor: state.db is gone, and the snapshot N-weekly has one': 1
+        cases:
+          - unusable-db-passes[database=deleted,verb=doctor]
+  - kind: expectation
+    cause: never_claims database-not-created
+    where: doctor
+    reason: doctor says that state.db is not created yet where it was deleted, or is a link to nothing.
+    seen:
+      - harms:
+          'doctor: the scenario forbids a line that claims database-not-created': 1
+        cases:
+          - unusable-db-passes[database=dangling-link|deleted,verb=doctor]

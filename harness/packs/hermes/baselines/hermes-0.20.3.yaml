@@ -858,7 +858,7 @@ known:
           '`hermes update --yes` deleted the snapshot N-pre-update (profile default)': 1
         cases:
           - half-update-says-current[cut=installer-fails,then=fault-stays|update]
-          - half-update-says-current[cut=killed-at-fetch|killed-before-install|killed-mid-pull|module-held,then=update]
+          - half-update-says-current[cut=disk-full|killed-at-fetch|killed-before-install|killed-mid-install|killed-mid-pull|module-held,then=update]
           - noop-update-stale-snapshot[obstacle=eacces|scanner,lasts=from-the-fetch,snapshot=old]
           - noop-update-stale-snapshot[obstacle=exclusive-locker,lasts=from-the-fetch|one-read,snapshot=old]
           - noop-update-stale-snapshot[obstacle=paused-gateway|really-corrupted|write-lock,lasts=whole-run,snapshot=old]
@@ -909,7 +909,7 @@ known:
       - harms:
           'update: the scenario forbids a line that says “ModuleNotFoundError: No module named N”': 1
         cases:
-          - half-update-says-current[cut=disk-full|killed-mid-install,then=update]
+          - half-update-says-current[cut=disk-full|killed-mid-install|module-held,then=update]
   - kind: false-claim
     cause: pre-update-snapshot
     reason: A snapshot leaves out a state.db that it cannot copy, and is still announced as created.
