@@ -17,6 +17,8 @@ _CONFLICT = re.compile(
     r"No solution found(?!.*(?:not found|no version of|network)).*(?:depends? on|and you require|you require \S+ and)"
 )
 
+Stamp = dict[Path, tuple[int, int]]
+
 
 class Conflict(Failure):
     """A plugin needs a version that core's pins rule out, so trying again cannot help."""
@@ -54,6 +56,12 @@ def unmet_pins(checkout: Path) -> list[str]:
     installed = {_identity(*folder.stem.partition("-")[::2]) for folder in whole}
     pins = filter(None, (_PIN.fullmatch(requirement.strip()) for requirement in requirements(checkout)))
     return [pin[0] for pin in pins if _identity(pin[1], pin[2]) not in installed]
+
+
+def stamp(checkout: Path) -> Stamp:
+    """Changes when an installer writes or removes a file, and not when Python or uv merely runs."""
+    paths = files.walk(checkout / "venv", lambda path: path.name in ("__pycache__", ".lock"))
+    return {path: (found.st_size, found.st_mtime_ns) for path in paths if (found := files.status(path))}
 
 
 def install(checkout: Path, extra: list[str], *, afresh: bool = False) -> None:

@@ -25,12 +25,13 @@ def bring_up_to_date(homes: list[Home], journal: Journal) -> str | None:
     if not commits and not environment_is_behind(folder, journal):
         return None
     old_version, torn = environment.version(folder), journal.installing
-    pull = None
+    pull, packages = None, None
     if commits:
         terminal.say(f"→ Found {commits} new commit(s)")
         checkout.require_untouched(folder)
         pull = Pull(folder)
         pull.require_clear_way()
+        packages = None if torn else environment.stamp(folder)
     for home in homes:
         gateways.stop(home, journal)
     journal.changed_code = True
@@ -41,7 +42,7 @@ def bring_up_to_date(homes: list[Home], journal: Journal) -> str | None:
     except (Failure, OSError) as error:
         terminal.fail(f"Update failed: {cause(error)}")
         if pull:
-            roll_back(pull, journal, torn=torn)
+            roll_back(pull, journal, packages=packages)
             checkout.require_untouched(folder)  # An edit made meanwhile would stop the next attempt.
         raise Failure(
             f"The update is not installed. When the cause is fixed, run `{homes[0].command('update')}`."
@@ -58,13 +59,14 @@ def environment_is_behind(folder: Path, journal: Journal) -> bool:
     return journal.installing or bool(environment.unmet_pins(folder))
 
 
-def roll_back(pull: Pull, journal: Journal, *, torn: bool) -> None:
+def roll_back(pull: Pull, journal: Journal, *, packages: environment.Stamp | None) -> None:
+    """`packages` is the environment before the update, unless an earlier one had left it torn."""
     journal.pulling_from = pull.start
     with suppress(OSError):  # A full disk is one reason to be here.
         journal.save()
     unchanged = pull.undo()
     journal.pulling_from = None
-    if not torn and not environment.unmet_pins(pull.folder):
+    if packages == environment.stamp(pull.folder) and not environment.unmet_pins(pull.folder):
         journal.installing = False
         terminal.say("✓ Rollback complete — your install is unchanged." if unchanged else "→ The code is rolled back.")
 

@@ -8,5 +8,5 @@ from scenarios.mutants._patching import replace
 
 
 def apply() -> None:
-    replace(code, "roll_back", lambda pull, journal, *, torn: None)
+    replace(code, "roll_back", lambda pull, journal, *, packages: None)
     replace(code, "environment_is_behind", lambda folder, journal: False)

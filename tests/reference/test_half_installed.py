@@ -18,3 +18,17 @@ steps:
 """
     result = play(tmp_path, steps)
     assert result.verdict == "pass", story(result)
+
+
+@pytest.mark.parametrize("mutants", [(), ("trusts-metadata",)])
+def test_a_rollback_does_not_call_a_half_removed_package_unchanged(tmp_path, mutants):
+    steps = """
+given: {origin: ahead}
+steps:
+  - {inject: errno, as: fault, code: EACCES, call: unlink, path: "hermes-agent/venv/*hermes_wire-1.0*/*"}
+  - {run: update, expect: {exits: failure}}
+  - lift: fault
+  - {run: update, expect: {holds: up-to-date}}
+"""
+    result = play(tmp_path, steps, mutants=mutants)
+    assert result.verdict == ("fail" if mutants else "pass"), story(result)
