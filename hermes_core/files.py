@@ -16,6 +16,7 @@ from hermes_core.errors import Failure
 from hermes_core.system import native, owners, processes, syncing
 
 CHUNK_BYTES = 1 << 20
+_CLOCK_SLACK_SECONDS = 2  # File systems keep time more coarsely than the clock.
 _PARTIAL = re.compile(r"\..+\.hermes-core-(\d+)\.partial", re.DOTALL)
 _NO_HARD_LINKS = (errno.EPERM, errno.ENOTSUP, errno.EINVAL, errno.ENOSYS)
 
@@ -135,11 +136,20 @@ def remove(path: Path) -> None:
     patience.retry(lambda: path.unlink(missing_ok=True))
 
 
-def sync_tree(folder: Path) -> None:
+def sync_tree(folder: Path, since: float = 0) -> None:
+    """With `since`, a time, only the files and folders that have changed after it."""
+
+    def is_new(found: os.stat_result) -> bool:
+        return max(found.st_ctime, found.st_mtime) >= since - _CLOCK_SLACK_SECONDS
+
     for path in (folder / name for name in names_in(folder)):
-        if not path.is_symlink():
-            (sync_tree if is_folder(path) else syncing.sync_file)(path)
-    syncing.sync_folder(folder)
+        found = None if path.is_symlink() else status(path)
+        if found and stat.S_ISDIR(found.st_mode):
+            sync_tree(path, since)
+        elif found and stat.S_ISREG(found.st_mode) and is_new(found):
+            syncing.sync_file(path)
+    if not since or is_new(folder.stat()):
+        syncing.sync_folder(folder)
 
 
 def is_partial(name: str) -> bool:

@@ -5,21 +5,23 @@ import csv
 import hashlib
 from pathlib import Path
 
+from hermes_core import files
+
 
 def is_whole(folder: Path) -> bool:
-    """`folder` is its `.dist-info`. One that cannot be read counts as damaged, which costs only an install."""
+    """`folder` is its `.dist-info`. A read error is raised, since unreadable is not damaged."""
     try:
-        rows = list(csv.reader((folder / "RECORD").read_text(encoding="utf-8").splitlines()))
+        rows = list(csv.reader((files.read(folder / "RECORD") or b"").decode().splitlines()))
         digests = {name: digest for name, digest, _ in filter(None, rows)}
         return f"{folder.name}/RECORD" in digests and all(
             _has_digest(folder.parent / name, digest) for name, digest in digests.items() if digest
         )
-    except (OSError, ValueError, csv.Error):
+    except (FileNotFoundError, NotADirectoryError, IsADirectoryError, ValueError, csv.Error):
         return False
 
 
 def _has_digest(path: Path, recorded: str) -> bool:
     algorithm, _, wanted = recorded.partition("=")
-    with path.open("rb") as file:
+    with files.open_to_read(path) as file:
         found = hashlib.file_digest(file, algorithm).digest()
     return base64.urlsafe_b64encode(found).decode().rstrip("=") == wanted

@@ -10,7 +10,6 @@ from hermes_core import documents, files
 from hermes_core.errors import Failure
 from hermes_core.system import native, owners, syncing
 
-_CLOCK_SLACK_SECONDS = 2  # File systems keep time more coarsely than the clock.
 _PIN = re.compile(r"([\w.-]+)\s*(?:\[.*\])?\s*==\s*([\d.]+)")
 # uv has one exit status for every failure. A clash is told by its reasoning; a package that it cannot find is not one.
 _CONFLICT = re.compile(
@@ -68,7 +67,7 @@ def install(checkout: Path, extra: list[str], *, afresh: bool = False) -> None:
     """Core's requirements are part of every resolution, so that nothing extra can move one of its pins."""
     from hermes_core.install import children, distribution
 
-    venv, began = checkout / "venv", time.time() - _CLOCK_SLACK_SECONDS
+    venv, began = checkout / "venv", time.time()
     if not (files.exists(venv / native.venv_python) and files.size(venv / "pyvenv.cfg")):
         children.uv(checkout, "venv", "--no-project", "--allow-existing", "--python", sys.executable, str(venv))
     if wanted := [*requirements(checkout), *extra]:
@@ -86,15 +85,9 @@ def install(checkout: Path, extra: list[str], *, afresh: bool = False) -> None:
             owners.hand_over_tree(venv)
     if unmet := unmet_pins(checkout):
         raise Failure(f"uv reported success, but {', '.join(unmet)} is not installed")
-    _sync_changes(venv, began)
-
-
-def _sync_changes(venv: Path, since: float) -> None:
-    """uv syncs nothing, and what it installs is about to be announced."""
-    changed = [path for path in files.walk(venv) if not path.is_symlink() and path.stat().st_ctime >= since]
-    folders = {folder for path in changed for folder in path.parents if folder.is_relative_to(venv.parent)}
-    for path in [*changed, *sorted(folders, reverse=True)]:
-        syncing.sync_file(path)
+    # uv syncs nothing, and what it installs is about to be announced.
+    files.sync_tree(venv, since=began)
+    syncing.sync_folder(checkout)
 
 
 def _identity(name: str, version: str) -> tuple[str, str]:

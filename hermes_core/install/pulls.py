@@ -1,6 +1,7 @@
 """One pull, and its undoing. Only the paths that it changes are touched, and no text of the user's is overwritten."""
 
 import os
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from hermes_core.system import syncing
 
 class Pull:
     def __init__(self, folder: Path) -> None:
-        self.folder = folder
+        self.folder, self._began = folder, time.time()
         found = children.git_bytes(folder, "rev-parse", "HEAD", checkout.UPSTREAM, "--absolute-git-dir")
         self.start, self.target, git_folder = os.fsdecode(found).removesuffix("\n").split("\n", 2)
         self._git_folder = Path(git_folder)
@@ -48,7 +49,16 @@ class Pull:
             children.git_bytes(self.folder, "reset", "--quiet", *options, self.start, paths=literal)
             children.git_bytes(self.folder, "checkout-index", "--index", "-z", "--stdin", paths=gone)
         children.git(self.folder, "reset", "--quiet", "--soft", self.start)
+        self._sync()
         return not any(kept) and not self._files_unlike_the_start()
+
+    def _sync(self) -> None:
+        """Git does not, and a power cut would bring the new commit back after the journal has forgotten it."""
+        touched = {self.folder / each for name in self.paths for each in (name, *Path(name).parents)}
+        for path in sorted(touched, reverse=True):
+            if files.exists(path) and not path.is_symlink():
+                syncing.sync_file(path)
+        files.sync_tree(self._git_folder, since=self._began)
 
     def _files_unlike_the_start(self) -> list[str]:
         return [name for name in self._differing(self.start, "A") if not _is_real_folder(self.folder / name)]

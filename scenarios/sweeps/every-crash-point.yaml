@@ -88,5 +88,6 @@ steps:
   - {commit: Need nothing, in: origin, files: {hermes-agent/pyproject.toml: 'project = {version = "9"}'}, if: {command: rollback}}
 catches:
   - {mutants: never-syncs, where: {command: config, fault: power-posix, states: 20}, finds: false-claim}
+  - {mutants: never-syncs, where: {command: rollback, fault: power-posix, states: 100}, finds: false-claim}
   - {mutants: trusts-metadata, where: {command: update, fault: errno, states: 100}, finds: false-claim}
   - {mutants: trusts-metadata, where: {command: migration, fault: kill, states: all}, finds: false-claim}

@@ -32,3 +32,14 @@ steps:
 """
     result = play(tmp_path, steps, mutants=mutants)
     assert result.verdict == ("fail" if mutants else "pass"), story(result)
+
+
+def test_a_package_that_cannot_be_read_is_not_taken_for_damaged(tmp_path):
+    steps = """
+given: {origin: unchanged, provider: {name: honcho, code: gone}}
+steps:
+  - {inject: errno, code: EIO, call: read, path: "hermes-agent/venv/*hermes_clock*/RECORD"}
+  - {run: plugins install, with: {source: honcho}, expect: {exits: failure, says: Input/output error}}
+"""
+    result = play(tmp_path, steps)
+    assert result.verdict == "pass", story(result)
