@@ -76,6 +76,7 @@ verbs:
       - provider-migrated
       - provider-not-installed
       - provider-not-in-catalog
+      - failure
     must_tell_of: dead-provider
     changes: &installs ["config.yaml:plugins.*", plugins/.install-metadata.json]
     adds: &dependencies [hermes-agent/venv/*/site-packages/*, hermes-agent/venv/.lock]

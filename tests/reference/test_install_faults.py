@@ -43,3 +43,14 @@ steps:
 """
     result = play(tmp_path, steps)
     assert result.verdict == "pass", story(result)
+
+
+def test_an_agent_that_cannot_even_start_its_check_is_judged(tmp_path):
+    steps = """
+given: {origin: unchanged, provider: {name: honcho, code: gone}}
+steps:
+  - {inject: errno, code: EIO, call: open, path: active_profile}
+  - {run: agent init, expect: {exits: failure}}
+"""
+    result = play(tmp_path, steps)
+    assert result.verdict == "pass", story(result)
