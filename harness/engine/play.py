@@ -80,16 +80,8 @@ def _play(script: Script, stage: Stage) -> None:
     if pending_advice(stage):
         stage.audit()  # Following advice could put back what was lost.
         follow_advice(stage)
-    _end(stage)
+    stage.end()
     stage.audit()
-
-
-def _end(stage: Stage) -> None:
-    """Everyone leaves in good order, since closing a database that was swapped is where some harm is done."""
-    stage.faults.lift_all()
-    for player in sorted(stage.cast.players.values(), key=lambda player: player.is_writer):
-        stage.cast.stop(player)
-    stage.commands.stop_servers()
 
 
 def _facts_expected(script: Script, stage: Stage) -> Iterator[str]:

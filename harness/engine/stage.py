@@ -35,6 +35,13 @@ class Stage:
     transcript: Transcript
     commands: Commands
 
+    def end(self) -> None:
+        """Everyone leaves in good order, since closing a database that was swapped is where some harm is done."""
+        self.faults.lift_all()
+        for player in sorted(self.cast.players.values(), key=lambda player: player.is_writer):
+            self.cast.stop(player)
+        self.commands.stop_servers()
+
     def audit(self) -> None:
         with self.cast.still():
             for gone in list(self.inventory.audit(self.history)):

@@ -181,7 +181,7 @@ class _SweptWorld(Workspace):
 
     def _recover(self, branch: Stage) -> None:
         self._perform(branch, self._step.recover)
-        branch.commands.stop_servers()
+        branch.end()
 
     def after_crash(self, state: CrashState) -> list[Violation]:
         key = self._likeness and self._likeness.key(state)

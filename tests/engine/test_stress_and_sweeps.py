@@ -97,3 +97,11 @@ def test_a_sweep_of_a_command_that_changes_nothing_is_unknown(tmp_path):
     assert play(tmp_path, "steps: [sweep: go]", **any_program(tmp_path, "true")).reasons == [
         "`go` changed nothing, so there was no state to sweep"
     ]
+
+
+@pytest.mark.parametrize("start", ["run: gateway run", "start: cron"])
+def test_what_a_recovery_starts_does_not_outlive_its_state(tmp_path, start):
+    sweep = "sweep: config set, with: {key: display.skin, value: %s}, states: 2"
+    # A sweep refuses to begin while anything runs.
+    result = play(tmp_path, f"steps: [{{{sweep % 'one'}, recover: [{start}]}}, {{{sweep % 'two'}}}]")
+    assert result.verdict == "pass", (result.reasons, result.violations)
