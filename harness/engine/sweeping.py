@@ -81,7 +81,7 @@ class _SweptWorld(Workspace):
         super().__init__(options, setting.world.user_home, setting.private, setting.environment)
         self._step, self._main, self._perform, self._branches = step, stage, perform, branches
         self._world, self._stage = setting.world, stage
-        self._inventory = stage.inventory.fork()
+        self._inventory = stage.inventory.fork(stage.inventory.exemptions)
         self._earlier_writes = list(stage.history.of(Wrote))
         self._commands: list[Command] = []
         """The first run of the verb, and the latest."""
@@ -130,7 +130,9 @@ class _SweptWorld(Workspace):
         self._branches.close()
         history = History.create(self._main.setting.private / "branch.jsonl")
         history.length = self._main.history.length  # Its records come after those that it takes over.
-        self._stage = self._branches.enter_context(self._main.branch(history, self._inventory.fork()))
+        # The clean run's reasons hold, since a fault may come between a change and the line that tells of it.
+        inventory = self._inventory.fork(self._main.inventory.exemptions)
+        self._stage = self._branches.enter_context(self._main.branch(history, inventory))
         return self._stage
 
     @contextmanager

@@ -43,10 +43,11 @@ class Inventory:
     def images(self) -> Images:
         return self.survey.images
 
-    def fork(self) -> "Inventory":
-        """One for a state that a fault has left. It shares the exemptions, so it never lets one lapse."""
-        fork = deepcopy(self, {id(each): each for each in (self.world, self.exemptions)})
-        fork._is_fork = True
+    def fork(self, exemptions: Exemptions) -> "Inventory":
+        """One for a state that a fault has left. Its reasons never lapse, and those it gains excuse no other state."""
+        own = deepcopy(exemptions, {id(self.world): self.world})
+        fork = deepcopy(self, {id(self.world): self.world, id(self.exemptions): own})
+        fork._is_fork, fork.is_disturbed = True, False
         fork.disturbed()
         return fork
 

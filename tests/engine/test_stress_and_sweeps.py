@@ -105,3 +105,22 @@ def test_what_a_recovery_starts_does_not_outlive_its_state(tmp_path, start):
     # A sweep refuses to begin while anything runs.
     result = play(tmp_path, f"steps: [{{{sweep % 'one'}, recover: [{start}]}}, {{{sweep % 'two'}}}]")
     assert result.verdict == "pass", (result.reasons, result.violations)
+
+
+@pytest.mark.parametrize("fault", ["errno", "kill"])
+@pytest.mark.parametrize(("told", "verdict"), [("a b c", "pass"), ("a b", "fail"), ("b c", "fail")])
+def test_a_line_printed_in_one_state_excuses_no_loss_in_another(tmp_path, fault, told, verdict):
+    drop = f'drop() {{ rm notes; case "{told}" in *$1*) echo Dropped notes;; esac; exit 1; }}'
+    scripts = {
+        "errno": "for each in a b c; do echo 1 > $each || drop $each; done",
+        "kill": "case $1 in mend) for each in c b a; do [ -e $each ] && drop $each; done;; *) touch a b c;; esac",
+    }
+    choice = any_program(tmp_path, f'cd "$HERMES_HOME"; {drop}; {scripts[fault]}; true')
+    claims = "claims: {dropped: {says: Dropped notes, changes: notes}}"
+    (tmp_path / "any.target.yaml").write_text(
+        f"name: any\nprogram: any\nverbs: {{go: {{}}, mend: {{arguments: mend}}}}\n{claims}"
+    )
+    sweep = f"sweep: go, faults: {fault}, recover: [run: mend]" if fault == "kill" else "sweep: go, faults: errno"
+    result = play(tmp_path, f'given: {{files: {{notes: "kept\\n"}}}}\nsteps: [{{{sweep}}}]', **choice)
+    assert result.verdict == verdict, (result.reasons, result.violations)
+    assert causes(result) <= {("data-loss", "file")}
