@@ -1,6 +1,7 @@
 """File operations that survive a crash, and that never take an error for "absent"."""
 
 import errno
+import io
 import itertools
 import os
 import re
@@ -68,7 +69,7 @@ def walk(folder: Path, skip: Callable[[Path], bool] = lambda _: False) -> Iterat
             yield from walk(path, skip)
 
 
-def open_to_read(path: Path) -> BinaryIO:
+def open_to_read(path: Path) -> io.BufferedReader:
     return patience.retry(lambda: path.open("rb"))
 
 

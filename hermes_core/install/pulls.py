@@ -54,7 +54,7 @@ class Pull:
 
     def _sync(self) -> None:
         """Git does not, and a power cut would bring the new commit back after the journal has forgotten it."""
-        touched = {self.folder / each for name in self.paths for each in (name, *Path(name).parents)}
+        touched = {self.folder / each for name in map(Path, self.paths) for each in (name, *name.parents)}
         for path in sorted(touched, reverse=True):
             if files.exists(path) and not path.is_symlink():
                 syncing.sync_file(path)
