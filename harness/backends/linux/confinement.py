@@ -12,6 +12,7 @@ from harness.backends.base import Fence, Supervisor
 from harness.backends.events import Answer, Call, Decision, ops
 from harness.backends.linux import kernel, procfs
 from harness.backends.linux.decode import AT_CWD, resolve, signed
+from harness.backends.linux.listings import put_in_order
 
 _CHANGING_OPEN = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 # Writing to these leaves nothing behind. The semaphores are how Python's multiprocessing makes a lock.
@@ -22,12 +23,16 @@ _ADDRESS_MAX, _MESSAGE_HEADER_SIZE, _MESSAGES_MAX = 128, 64, 1024
 
 
 class Confinement(Fence):
-    """No change outside `folder`, no sight of or signal to another process, no connection to another's socket."""
+    """No change outside `folder`, no sight of or signal to another process, no connection to another's socket.
+
+    Nor does the machine show in the order of a listing.
+    """
 
     order = 0
     ops = ops("open", "truncate", "rename", "link", "symlink", "unlink", "mkdir", "rmdir", "mknod", "attributes") | ops(
         "signal", "connect", "bind"
     )
+    names = frozenset({"getdents64"})
 
     def __init__(self, tracer: Supervisor, folder: Path) -> None:
         self.refused = {}
@@ -43,6 +48,8 @@ class Confinement(Fence):
                 return Answer(-errno.ESRCH if os.path.exists(f"/proc/{pid}") else -errno.ENOENT)
             if not call.flags & _CHANGING_OPEN:
                 return None
+        elif call.op == "list":
+            return None
         elif call.op == "signal":
             return self._signal(call)
         elif call.op in ("connect", "bind"):
@@ -55,6 +62,12 @@ class Confinement(Fence):
             # A hard link would let a later write reach outside. EXDEV makes programs copy instead.
             return self._refuse(errno.EXDEV if call.op == "link" else errno.EROFS, f"{call.op} {call.path}")
         return None
+
+    def wants_result(self, call: Call) -> bool:
+        return call.op == "list" and f"{call.path}/".startswith(self._inside)
+
+    def after(self, call: Call) -> None:
+        put_in_order(call)
 
     def _may_change(self, path: str) -> bool:
         return f"{path}/".startswith(self._inside) or bool(_HARMLESS.match(path))
