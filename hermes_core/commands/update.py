@@ -36,12 +36,12 @@ def _update(selected: Home, homes: list[Home], journal: Journal, *, with_archive
     archive.take_if_wanted(selected, asked=with_archive)
     completion = None
     try:
-        completion = _completion_line(homes[0], code.bring_up_to_date(homes, journal))
-    except (Failure, OSError) as error:
-        terminal.fail(cause(error))
-    else:
+        old_version = code.bring_up_to_date(homes, journal)
         for home in homes:
             migration.migrate(home)
+        completion = _completion_line(homes[0], old_version)
+    except (Failure, OSError) as error:
+        terminal.fail(cause(error))
     sound = [aftercare.check_database(home, taken.get(home), journal) for home in homes]
     sound += [jobs.restore_if_emptied(home, taken.get(home)) for home in homes]
     return completion if all(sound) else None

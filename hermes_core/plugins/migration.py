@@ -68,6 +68,8 @@ def _bring_back(home: Home, name: str, settings: config.Settings) -> str:
     try:
         _install(home, name)
     except Exception as error:
+        if providers.is_provider(installed.folder(home) / name):
+            return f"⚠ {subject} is back, but a power cut could still remove it: {cause(error)}."
         failure = f"moved out of core and could not be installed automatically: {cause(error)}"
         hopeless = isinstance(error, catalog.Blocked | environment.Conflict | needs.Incompatible)
         return f"⚠ {subject} {failure}. {providers.choose_another(home) if hopeless else _run_install(home, name)}"

@@ -97,7 +97,13 @@ def _install(folder: Path, journal: Journal, *, afresh: bool) -> None:
 
 
 def _reinstall_plugin_dependencies(home: Home) -> None:
-    for name in installed.names(home):
+    """Never raises: the code has changed, so the migration must still follow."""
+    try:
+        names = installed.names(home)
+    except OSError as error:
+        terminal.say(f"⚠ The dependencies of the plugins were not updated ({home.label}): {cause(error)}")
+        return
+    for name in names:
         try:
             if wanted := needs.dependencies(installed.folder(home) / name):
                 environment.install(home.checkout, wanted)

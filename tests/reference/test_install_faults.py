@@ -1,7 +1,7 @@
 import pytest
 
 from harness.report.story import story
-from tests.playing import play
+from tests.playing import causes, executable, play
 
 MODULE = "hermes-agent/venv/lib/*/site-packages/honcho_client.py"
 
@@ -54,3 +54,27 @@ steps:
 """
     result = play(tmp_path, steps)
     assert result.verdict == "pass", story(result)
+
+
+@pytest.mark.parametrize(
+    ("fault", "warning"),
+    [
+        ("call: open, path: plugins", "The dependencies of the plugins were not updated"),
+        ("call: sync, path: plugins, nth: 2", "is back, but a power cut could still remove it"),
+    ],
+)
+def test_an_error_after_the_code_has_changed_does_not_cost_the_provider(tmp_path, fault, warning):
+    steps = f"""
+given: {{origin: ahead, provider: {{name: honcho, code: removed-by-update}}}}
+steps:
+  - {{inject: errno, code: EIO, {fault}, times: 1}}
+  - {{run: update, expect: {{says: "{warning}", holds: provider-active}}}}
+"""
+    result = play(tmp_path, steps)
+    assert result.verdict == "pass", story(result)
+
+
+def test_a_provider_that_is_back_may_not_be_called_impossible_to_install(tmp_path):
+    lie = """core "$@"; echo "⚠ Memory provider 'honcho' moved out of core and could not be installed: no reason" """
+    steps = "given: {origin: unchanged, provider: {name: honcho, code: gone}}\nsteps: [run: agent init]"
+    assert causes(play(tmp_path, steps, exe=executable(tmp_path, lie))) == {("false-claim", "provider-not-installed")}

@@ -52,6 +52,13 @@ class Missing(Works):
         return "the provider is there" if evidence["is_visible"] and not evidence["dead"] else None
 
 
+class StillMissing(Missing):
+    """That it was missing when the command began is not enough."""
+
+    def observe(self, scene: Scene, values: Values, memo: Evidence) -> Evidence:
+        return super().observe(scene, values, {"dead": ""})
+
+
 class PluginInstalled(Fact):
     """The home has `{plugin}`, with its dependencies, and at `{version}` if that is given."""
 
@@ -131,6 +138,7 @@ FACTS = {
     "built-in-memory": BuiltIn(),
     "provider-active": Active(),
     "provider-missing": Missing(),
+    "provider-still-missing": StillMissing(),
     "plugin-installed": PluginInstalled(),
     "plugin-enabled": PluginEnabled(),
     "catalog-status": CatalogStatus(),

@@ -342,7 +342,7 @@ claims:
     says:
       - Memory provider '{provider}' moved out of core and could not be installed
       - Memory provider '{provider}' is not installed
-    fact: provider-missing
+    fact: provider-still-missing
     tells_of: dead-provider
   provider-not-in-catalog:
     says: Memory provider '{provider}' is configured but not installed and not in the plugin catalog

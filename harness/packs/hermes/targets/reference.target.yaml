@@ -367,6 +367,10 @@ claims:
   provider-unchecked:
     says: [The memory provider could not be checked, "Memory provider '{_}' does not run on this version"]
     tells_of: dead-provider
+  provider-unsynced:
+    says: Memory provider '{plugin}' is back, but a power cut could still remove it
+    changes: plugins/{plugin}/*
+    fact: plugin-installed
 
   # Warnings that state nothing which can be seen from outside.
   warning:
@@ -376,4 +380,5 @@ claims:
       - Copied byte for byte, since it fails SQLite's check
       - Provider files that belong outside the home
       - The dependencies of plugin '{_}' were not updated
+      - The dependencies of the plugins were not updated
       - is not provided by the catalog's plugin of that name
