@@ -341,14 +341,14 @@ known:
       up to date" over old dependencies.
     seen:
       - harms:
+          'update: hermes-wire==N is installed, but its hermes_wire-N.dist-info/WHEEL is not whole': 1
+        cases:
+          - half-update-says-current[cut=disk-full,then=update]
+      - harms:
           'update: hermes-wire==N is required, and N is installed': 1
         cases:
           - half-update-says-current[cut=installer-fails,then=fault-stays|update]
           - half-update-says-current[cut=killed-before-install|module-held,then=update]
-      - harms:
-          'update: hermes-wire==N is installed, but its hermes_wire-N.dist-info/WHEEL is not whole': 1
-        cases:
-          - half-update-says-current[cut=disk-full,then=update]
   - kind: silence
     cause: deleted-snapshot
     reason: update keeps only the newest snapshot, whatever its label or content, and prints nothing of those that
@@ -388,14 +388,14 @@ known:
       up to date" over old dependencies.
     seen:
       - harms:
+          'update: hermes-wire==N is installed, but its hermes_wire-N.dist-info/WHEEL is not whole': 1
+        cases:
+          - half-update-says-current[cut=disk-full,then=update]
+      - harms:
           'update: hermes-wire==N is required, and N is installed': 1
         cases:
           - half-update-says-current[cut=installer-fails,then=fault-stays|update]
           - half-update-says-current[cut=killed-before-install|module-held,then=update]
-      - harms:
-          'update: hermes-wire==N is installed, but its hermes_wire-N.dist-info/WHEEL is not whole': 1
-        cases:
-          - half-update-says-current[cut=disk-full,then=update]
   - kind: data-loss
     cause: snapshot
     where: update
@@ -884,7 +884,7 @@ known:
         cases:
           - archive-is-not-the-home[home=other-database]
       - harms:
-          "state.db is not the backup's: messages has N rows too many": 1
+          .env is not the backup's: 1
         cases:
           - every-crash-point[command=import,fault=power-posix,states=20]
       - harms:
@@ -1078,18 +1078,16 @@ known:
       - harms:
           '.env: has other content': 1
           '.env: no whole copy survives': 1
-          'SOUL.md: has other content': 1
-          'SOUL.md: no whole copy survives': 1
+          'auth.json: has other content': 1
+          'auth.json: no whole copy survives': 1
           'bin/uv: has other content': 1
           'bin/uv: no whole copy survives': 1
-          'cron/jobs.json: has other content': 1
-          'cron/jobs.json: no whole copy survives': 1
+          'config.yaml: has other content': 1
+          'config.yaml: no whole copy survives': 1
           'memories/MEMORY.md: has other content': 1
           'memories/MEMORY.md: no whole copy survives': 1
           'memories/USER.md: has other content': 1
           'memories/USER.md: no whole copy survives': 1
-          'pairing/telegram-approved.json: has other content': 1
-          'pairing/telegram-approved.json: no whole copy survives': 1
           'skills/garden-notes/SKILL.md: has other content': 1
           'skills/garden-notes/SKILL.md: no whole copy survives': 1
           'skills/garden-notes/scripts/tidy.sh: has other content': 1
@@ -1174,17 +1172,8 @@ known:
           'config.yaml: lost or changed updates.backup_keep': 1
           'config.yaml: lost or changed updates.pre_update_backup': 1
           'config.yaml: no whole copy survives': 1
-          'pairing/telegram-approved.json: lost or changed N.user_name': 1
-          'pairing/telegram-approved.json: no whole copy survives': 1
-        cases:
-          - every-crash-point[command=import,fault=power-posix,states=20]
-  - kind: corruption
-    cause: database
-    where: every-crash-point
-    reason: 'import empties each file before it writes the new one, syncs none, and prints success whatever came of it.'
-    seen:
-      - harms:
-          'response_store.db: is damaged': 1
+          'cron/jobs.json: lost or changed jobs': 1
+          'cron/jobs.json: no whole copy survives': 1
         cases:
           - every-crash-point[command=import,fault=power-posix,states=20]
   - kind: false-claim

@@ -834,11 +834,11 @@ known:
         cases:
           - every-crash-point[command=config,fault=kill|power-posix,states=20]
       - harms:
-          '.response_store.db.N.partial: was added': 1
+          '..env.N.partial: was added': 1
         cases:
           - every-crash-point[command=import,fault=kill,states=20]
       - harms:
-          'bin/.uv.N.partial: was added': 1
+          '.response_store.db.N.partial: was added': 1
         cases:
           - every-crash-point[command=import,fault=power-posix,states=20]
   - kind: false-claim
@@ -857,8 +857,8 @@ known:
       - harms:
           '`hermes update --yes` deleted the snapshot N-pre-update (profile default)': 1
         cases:
-          - half-update-says-current[cut=installer-fails,then=fault-stays|update]
           - half-update-says-current[cut=disk-full|killed-at-fetch|killed-before-install|killed-mid-install|killed-mid-pull|module-held,then=update]
+          - half-update-says-current[cut=installer-fails,then=fault-stays|update]
           - noop-update-stale-snapshot[obstacle=eacces|scanner,lasts=from-the-fetch,snapshot=old]
           - noop-update-stale-snapshot[obstacle=exclusive-locker,lasts=from-the-fetch|one-read,snapshot=old]
           - noop-update-stale-snapshot[obstacle=paused-gateway|really-corrupted|write-lock,lasts=whole-run,snapshot=old]
