@@ -172,6 +172,19 @@ def partial(target: Path) -> Iterator[Path]:
 
 
 @contextmanager
+def removing(folder: Path) -> Iterator[Path]:
+    """Renames the folder first, so that a crash cannot leave half of it under its name. After an error it stays."""
+    with partial(folder) as doomed:
+        patience.retry(lambda: os.replace(folder, doomed))
+        try:
+            syncing.sync_folder(folder.parent)
+        except OSError:
+            patience.retry(lambda: os.replace(doomed, folder))
+            raise
+        yield doomed
+
+
+@contextmanager
 def saving(path: Path, mode: int = 0o600) -> Iterator[BinaryIO]:
     """Replaces the file with what the block writes, or leaves it as it was. Its mode, owner and links are kept."""
     path = path.resolve()

@@ -58,8 +58,8 @@ def delete(home: Home) -> None:
     if home.path.is_symlink():
         raise Failure(f"{home.path} is a link; remove it, or what it leads to, yourself")
     pass_on_choice(home, home.default)
-    with files.partial(home.path) as doomed:
-        files.rename(home.path, doomed)
+    with files.removing(home.path) as doomed:
+        pass
     if files.exists(doomed):
         raise Failure(f"Profile '{home.profile}' is out of use, but some of its files are left in {doomed}")
 

@@ -13,9 +13,7 @@ def prune(home: Home, fresh: Snapshot, *, spare: Snapshot | None = None) -> None
     """Call it holding the backup lock, with a snapshot that has just been verified."""
     for snapshot in expired(home, fresh):
         if snapshot != spare:
-            # The rename comes first, so that a crash cannot leave half a snapshot under its name.
-            with files.partial(snapshot.folder) as doomed:
-                files.rename(snapshot.folder, doomed)
+            with files.removing(snapshot.folder):
                 announce(home, snapshot)
 
 
