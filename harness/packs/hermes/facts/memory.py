@@ -36,15 +36,11 @@ class Active(Works):
         return super().contradiction(values, evidence)
 
 
-class Missing(Works):
+class StillMissing(Works):
     takes = ("provider",)
 
-    def begin(self, scene: Scene) -> Evidence:
-        return super().observe(scene, {}, None)
-
-    def observe(self, scene: Scene, values: Values, memo: Evidence) -> Evidence:
-        now = self.begin(scene)
-        return {"name": now["name"], "dead": now["dead"] or memo["dead"], "is_visible": bool(scene.world.checkout)}
+    def observe(self, scene: Scene, values: Values, memo: Any) -> Evidence:
+        return {**super().observe(scene, values, memo), "is_visible": bool(scene.world.checkout)}
 
     def contradiction(self, values: Values, evidence: Evidence) -> str | None:
         if values.get("provider", evidence["name"]) != evidence["name"]:
@@ -52,11 +48,15 @@ class Missing(Works):
         return "the provider is there" if evidence["is_visible"] and not evidence["dead"] else None
 
 
-class StillMissing(Missing):
-    """That it was missing when the command began is not enough."""
+class Missing(StillMissing):
+    """That it was missing when the command began is enough."""
+
+    def begin(self, scene: Scene) -> Evidence:
+        return super().observe(scene, {}, None)
 
     def observe(self, scene: Scene, values: Values, memo: Evidence) -> Evidence:
-        return super().observe(scene, values, {"dead": ""})
+        now = self.begin(scene)
+        return {**now, "dead": now["dead"] or memo["dead"]}
 
 
 class PluginInstalled(Fact):
