@@ -367,10 +367,10 @@ claims:
   provider-unchecked:
     says: [The memory provider could not be checked, "Memory provider '{_}' does not run on this version"]
     tells_of: dead-provider
-  provider-unsynced:
-    says: Memory provider '{plugin}' is back, but a power cut could still remove it
-    changes: plugins/{plugin}/*
-    fact: plugin-installed
+  provider-migrated:
+    says:
+      - Memory provider '{plugin}' moved out of core — installed its plugin from the catalog
+      - Memory provider '{plugin}' is back, but a power cut could still remove it
 
   # Warnings that state nothing which can be seen from outside.
   warning:
