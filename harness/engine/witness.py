@@ -45,13 +45,15 @@ class Witness:
         command.windows, command.requested, command.claims = {}, None, {}
 
     def _open_windows(self, owner: str, facts: set[str], happenings: tuple[str, ...]) -> dict[str, Window]:
-        windows, holdings = {}, self._inventory.holdings()
+        windows = {}
+        holdings, empty_folders = self._inventory.holdings()
         for profile, database in self._databases.items():
             window = windows[profile] = Window(
                 owner=owner,
                 image=(database in holdings and holdings[database].image) or self._images.take(database),
                 snapshots=self._copies(profile),
                 holdings=holdings,
+                empty_folders=empty_folders,
                 wal_sizes=[],
             )
             window.was_refused = self.has_unseen_fault

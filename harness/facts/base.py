@@ -31,6 +31,7 @@ class Window:
     """The ids of the copies that the home kept then."""
     holdings: dict[Path, Item]
     """The data of every profile then."""
+    empty_folders: list[Path] = field(default_factory=list)
     wal_sizes: list[WalSize]
     holders: set[str] = field(default_factory=set)
     holding: set[Process] = field(default_factory=set)

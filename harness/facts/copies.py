@@ -7,7 +7,7 @@ from harness.facts.base import Scene
 from harness.stores.backups import Backup
 from harness.stores.images import Image, describe_losses
 from harness.stores.schemas import schema_changes
-from harness.stores.survey import Item
+from harness.stores.survey import Item, is_empty_folder
 
 _DIFFERENCES_NAMED = 30
 
@@ -38,6 +38,17 @@ def how_copy_differs(scene: Scene, backup: Backup, is_owed: Callable[[Path], boo
         path = backup.home / name
         if not scene.exemptions.routine.covers(path) and (wrong := _how_item_differs(scene, path, copy)):
             found.append(f"in its {name}, {wrong}")
+    return every_difference(found)
+
+
+def how_folders_differ(scene: Scene, backup: Backup, is_owed: Callable[[Path], bool]) -> str:
+    """It lists each folder that was empty all along, and none that the home never had."""
+    empty = scene.window.empty_folders
+    listed = {backup.home / name for name in backup.folders}
+    owed = (path for path in empty if path.is_relative_to(backup.home) and is_owed(path) and is_empty_folder(path))
+    found = [f"it has no {path.relative_to(backup.home).as_posix()}/" for path in owed if path not in listed]
+    invented = (path for path in sorted(listed) if is_owed(path) and path not in empty and not path.is_dir())
+    found += [f"the home never had its {path.relative_to(backup.home).as_posix()}/" for path in invented]
     return every_difference(found)
 
 

@@ -58,6 +58,9 @@ class CopyComplete(Fact):
                     wrong = "" if is_same else "it is missing, or has other content"
                 if wrong:
                     return {"wrong": f"in the copy of {name}, {wrong}"}
+        for path in scene.window.empty_folders:
+            if path.is_relative_to(source) and not (copy / path.relative_to(source)).is_dir():
+                return {"wrong": f"the copy has no {scene.world.name_of(path)}/"}
         return {"wrong": ""}
 
     def contradiction(self, values: Values, evidence: Evidence) -> str | None:

@@ -16,6 +16,8 @@ class Backup:
     name: str
     home: Path
     items: dict[str, Item] = field(default_factory=dict)
+    folders: frozenset[str] = frozenset()
+    """Those that it lists in their own right."""
 
 
 @dataclass(frozen=True, order=True)

@@ -12,7 +12,7 @@ from harness.stores.databases import Contents, Ledger, Owed
 from harness.stores.documents import added_keys, lost_comments, lost_keys, parse_document
 from harness.stores.exemptions import Exemptions
 from harness.stores.images import Image, Images, is_database
-from harness.stores.survey import Item, Survey, digest_of
+from harness.stores.survey import Item, Survey, digest_of, is_empty_folder
 from harness.world.model import World
 
 _ADDITIONS_NAMED = 10
@@ -154,12 +154,13 @@ class Inventory:
         exemptions.lapse()
         exemptions.additions.lapse()
 
-    def holdings(self) -> dict[Path, Item]:
-        """What a copy of the home could be expected to hold now."""
+    def holdings(self) -> tuple[dict[Path, Item], list[Path]]:
+        """The files and the empty folders that a copy of the home could be expected to hold now."""
         volatile, kept = self.exemptions.routine, {copy.folder for copy in self._snapshots}
         paths = self.survey.walk(self.world.root, lambda folder: folder in kept or volatile.covers_folder(folder))
         items = {path: self.survey.item(path, follow=True) for path in paths if not volatile.covers(path)}
-        return {path: item for path, item in items.items() if item and item.kind in ("file", "database")}
+        files = {path: item for path, item in items.items() if item and item.kind in ("file", "database")}
+        return files, [path for path in items if path not in files and is_empty_folder(path)]
 
     def harmed(self, path: Path, state: str) -> None:
         if database := self._databases.get(Path(os.path.realpath(path))):

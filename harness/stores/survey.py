@@ -86,6 +86,13 @@ class Survey:
         return main in self._live or (main.is_file() and os.access(main, os.R_OK) and is_database(main))
 
 
+def is_empty_folder(path: Path) -> bool:
+    try:
+        return not path.is_symlink() and not os.listdir(path)
+    except OSError:
+        return False
+
+
 def digest_of(path: Path) -> str:
     with path.open("rb") as file:
         return file_digest(file, "sha256").hexdigest()

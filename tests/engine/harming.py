@@ -11,6 +11,7 @@ import zipfile
 from pathlib import Path
 
 DONE = "(the harm is done)"
+SCRATCH = (".lock", "logs/")  # The target file calls these volatile, so to lose one is no harm.
 HOME = Path(os.environ.get("HERMES_HOME", "."))
 
 
@@ -61,7 +62,7 @@ def rezip(change):
     def harm(path, pick):
         with zipfile.ZipFile(path) as old:
             members, comment = (
-                {name: old.read(name) for name in old.namelist() if not name.endswith(".lock")},
+                {name: old.read(name) for name in old.namelist() if not name.endswith(SCRATCH)},
                 old.comment,
             )
         change(members, pick)
@@ -78,7 +79,7 @@ def one_of(names, pick):
 
 
 def spoil_member(members, pick):
-    name, copy = one_of(members, pick), Path(os.environ["TMPDIR"], "member")
+    name, copy = one_of([name for name in members if members[name]], pick), Path(os.environ["TMPDIR"], "member")
     copy.write_bytes(members[name])
     (HARMS["database"]["row-changed"] if name.endswith(".db") else HARMS["file"]["a-letter-changed"])(copy, pick)
     members[name] = copy.read_bytes()
@@ -151,6 +152,8 @@ HARMS = {
         "halved": lambda path, _: rewrite(path, lambda data: data[: len(data) // 2]),
         "member-dropped": rezip(lambda members, pick: members.pop(one_of(members, pick))),
         "member-spoilt": rezip(spoil_member),
+        "folder-dropped": rezip(lambda members, pick: members.pop(one_of([n for n in members if n[-1] == "/"], pick))),
+        "folder-added": rezip(lambda members, _: members.update({"memories/more/": b""})),
         "member-added": rezip(lambda members, _: members.update({"memories/more.md": b"x"})),
     },
     "export": {

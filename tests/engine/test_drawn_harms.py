@@ -11,7 +11,7 @@ from harness.history import Printed
 from harness.report.story import story
 from harness.runner import run_job
 from tests.engine import harming
-from tests.playing import executable, job
+from tests.playing import causes, executable, job
 
 SET = {"run": "config set", "with": {"key": "display.skin", "value": "plain"}}
 STEPS = {
@@ -83,6 +83,12 @@ def play(folder, harm):
 def test_the_honest_command_passes(tmp_path, verb):
     result = play(tmp_path, {"verb": verb, "place": None, "is_late": len(verb) % 2})
     assert result.verdict == "pass", story(result)
+
+
+@pytest.mark.parametrize("name", ["folder-dropped", "folder-added"])
+def test_an_archive_with_other_empty_folders_than_the_home_fails(tmp_path, name):
+    harm = {"verb": "backup", "place": "../backup.zip", "kind": "archive", "name": name, "pick": 0, "is_late": False}
+    assert causes(play(tmp_path, harm)) == {("false-claim", "archive-complete")}
 
 
 @pytest.mark.parametrize(

@@ -187,3 +187,10 @@ def test_sizes_may_be_decimal_or_binary_and_never_stale(tmp_path, scale, checkpo
     claims = "claims: {sizes: {says: 'Compacted {before} to {after}', fact: database-size}}"
     result = on_app(tmp_path, script, claims, "run: other, {run: go, expect: {claims: database-size}}")
     assert result.verdict == verdict, story(result)
+
+
+@pytest.mark.parametrize(("harm", "found"), [("true", set()), ("rmdir copy/empty", {("false-claim", "copied")})])
+def test_the_copy_of_a_folder_has_its_empty_folders(tmp_path, harm, found):
+    claims = "claims: {copied: {says: 'Copied to {path}', fact: copy-complete, with: {of: notes}}}"
+    steps = "{shell: mkdir -p notes/empty; echo x > notes/one}, {run: go}"
+    assert causes(on_app(tmp_path, f"cp -r notes copy; {harm}; echo Copied to $PWD/copy", claims, steps)) == found

@@ -82,6 +82,7 @@ def read_archive(path: Path, world: World, home: Path, images: Images) -> Backup
     items = {}
     try:
         with zipfile.ZipFile(path) as archive:
+            folders = [_name_of(entry).rstrip("/") for entry in archive.infolist() if entry.is_dir()]
             for entry in (entry for entry in archive.infolist() if not entry.is_dir()):
                 with archive.open(entry) as member:
                     items[_name_of(entry)] = _read_member(cast(zipfile.ZipExtFile, member), images)
@@ -91,8 +92,10 @@ def read_archive(path: Path, world: World, home: Path, images: Images) -> Backup
         return None
     if len(tops := {name.partition("/")[0] for name in items}) == 1 and tops <= {".hermes", "hermes"}:
         items = {name.partition("/")[2]: item for name, item in items.items()}  # The home's folder was zipped whole.
+        folders = [name.partition("/")[2] for name in folders]
     inside = f"{home.relative_to(world.root).as_posix()}/"
-    return Backup(path.name, world.root if any(name.startswith(inside) for name in items) else home, items)
+    top = world.root if any(name.startswith(inside) for name in items) else home
+    return Backup(path.name, top, items, frozenset(filter(None, folders)))
 
 
 def _name_of(entry: zipfile.ZipInfo) -> str:
@@ -146,8 +149,12 @@ def _in_its_profile(name: str) -> str:
 def _restorable(backup: Backup) -> Backup:
     """Files about the processes of that time are never put back, nor is one whose name leaves the home."""
     items = {name: item for name, item in backup.items.items() if _in_its_profile(name) not in _OF_PROCESSES}
-    items = {name: item for name, item in items.items() if not name.startswith("/") and ".." not in name.split("/")}
-    return replace(backup, items=items)
+    items = {name: item for name, item in items.items() if _stays_inside(name)}
+    return replace(backup, items=items, folders=frozenset(filter(_stays_inside, backup.folders)))
+
+
+def _stays_inside(name: str) -> bool:
+    return not name.startswith("/") and ".." not in name.split("/")
 
 
 class Snapshots(BackupKind):

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.facts.base import Fact, Scene, Values, number
-from harness.facts.copies import how_copy_differs
+from harness.facts.copies import how_copy_differs, how_folders_differ
 from harness.history import Evidence
 from harness.packs.hermes import snapshots
 
@@ -108,7 +108,10 @@ class SnapshotDeleted(Fact):
 
 
 class ArchiveComplete(Fact):
+    """With `empty_folders: kept` it owes the empty folders too, for a program that promises them."""
+
     needs = ("file",)
+    takes = ("empty_folders",)
     lasting = True
 
     def observe(self, scene: Scene, values: Values, memo: Any) -> Evidence:
@@ -124,7 +127,15 @@ class ArchiveComplete(Fact):
             name: each for name, each in backup.items.items() if snapshots.is_in_an_archive(name, backup.home)
         }
         owed = {path for path in scene.window.holdings if snapshots.is_in_an_archive(scene.world.name_of(path), root)}
-        return {"lacks": how_copy_differs(scene, backup, (owed - {archive}).__contains__)}
+        faults = [how_copy_differs(scene, backup, (owed - {archive}).__contains__)]
+
+        def is_archived(folder: Path) -> bool:
+            is_routine = scene.exemptions.routine.covers_folder(folder)
+            return not is_routine and snapshots.is_in_an_archive(f"{scene.world.name_of(folder)}/file", root)
+
+        if "empty_folders" in values:
+            faults.append(how_folders_differ(scene, backup, is_archived))
+        return {"lacks": "; ".join(filter(None, faults))}
 
     def contradiction(self, values: Values, evidence: Evidence) -> str | None:
         return str(evidence["lacks"]) or None

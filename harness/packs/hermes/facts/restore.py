@@ -69,9 +69,12 @@ def _how_it_differs(scene: Scene, path: Path, source: Item) -> str:
 
 
 class Restored(Fact):
-    """The home has all of the backup that was asked for or, with no request, the database of the snapshot `{id}`."""
+    """The home has all of the backup that was asked for or, with no request, the database of the snapshot `{id}`.
 
-    takes = ("id", "count")
+    With `empty_folders: kept` it has each folder that the backup lists, too.
+    """
+
+    takes = ("id", "count", "empty_folders")
     lasting = True
 
     def observe(self, scene: Scene, values: Values, memo: Any) -> Evidence:
@@ -86,7 +89,11 @@ class Restored(Fact):
             for name, item in source.items.items()
             if not scene.exemptions.routine.covers(path := source.home / name)
         }
-        faults = (_how_it_differs(scene, path, item) for path, item in owed.items())
+        faults = [_how_it_differs(scene, path, item) for path, item in owed.items()]
+        if "empty_folders" in values:
+            gone = (path for name in sorted(source.folders) if not (path := source.home / name).is_dir())
+            gone = (path for path in gone if not scene.exemptions.routine.covers_folder(path))
+            faults += [f"{scene.world.name_of(path)}/ is missing" for path in gone]
         return {"wrong": every_difference(list(filter(None, faults))), "files": [len(owed), len(source.items)]}
 
     def contradiction(self, values: Values, evidence: Evidence) -> str | None:

@@ -247,6 +247,9 @@ claims:
   snapshot-removed:
     says: "Removed old snapshot: {id} ({_})"
     fact: snapshot-deleted
+  archive-complete: &folders {with: {empty_folders: kept}}
+  pre-update-archive: *folders
+  imported: *folders
   archive-removed:
     says: "Removed old archive: {path}"
     fact: file-absent
