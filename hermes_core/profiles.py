@@ -49,8 +49,11 @@ def contents(home: Home, tops: tuple[str, ...]) -> Iterator[tuple[str, Path]]:
 
 def rename(old: Home, new: Home) -> None:
     _require_idle(old)
-    files.rename(old.path, new.path)
-    pass_on_choice(old, new)
+    try:
+        files.rename(old.path, new.path)
+    finally:  # It has its new name even if the sync failed.
+        if not files.exists(old.path):
+            pass_on_choice(old, new)
 
 
 def delete(home: Home) -> None:

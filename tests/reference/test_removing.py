@@ -1,4 +1,4 @@
-"""A folder stays if its removal cannot be synced."""
+"""A folder stays within reach if its removal or its new name cannot be synced."""
 
 from harness.report.story import story
 from tests.playing import play
@@ -25,6 +25,21 @@ steps:
   - {inject: errno, code: EIO, call: sync, path: profiles, times: 1}
   - {run: profile delete --yes, with: {name: work}, expect: {exits: failure}}
   - shell: test -s profiles/work/state.db
+"""
+    result = play(tmp_path, steps)
+    assert result.verdict == "pass", story(result)
+
+
+def test_the_active_profile_follows_a_rename_that_could_not_be_synced(tmp_path):
+    steps = """
+given: {profiles: [work], files: {active_profile: work}}
+steps:
+  - {inject: errno, code: EIO, call: sync, path: profiles, times: 1}
+  - run: profile rename
+    with: {name: work, to: office}
+    changes: [profiles/*, active_profile]
+    expect: {exits: failure}
+  - shell: test -s profiles/$(cat active_profile)/state.db
 """
     result = play(tmp_path, steps)
     assert result.verdict == "pass", story(result)
