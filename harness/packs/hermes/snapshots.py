@@ -36,7 +36,7 @@ _NOT_ARCHIVED = re.compile(
 _NOT_IN_A_SNAPSHOT = re.compile(rf"({_SCRATCH}|kanban/boards/[^/]+/attachments)/")
 _OF_PROCESSES = {"gateway_state.json", "gateway.pid", "gateway.lock", "cron.pid", "processes.json"}
 _UPDATE_MARKER = ".hermes-update-in-progress"
-_ID = re.compile(r"\d{8}-\d{6}(?:-(.*?))??(?:-\d+)?")
+ID = re.compile(r"(?P<taken>\d{8}-\d{6})(?:-(?P<label>.*?))??(?:-\d+)?", re.ASCII | re.DOTALL)
 
 
 def list_snapshots(home: Path) -> list[str]:
@@ -159,8 +159,8 @@ def _stays_inside(name: str) -> bool:
 
 class Snapshots(BackupKind):
     def kept_in(self, home: Path) -> list[KeptCopy]:
-        labels = {name: _ID.fullmatch(name) for name in list_snapshots(home)}
-        return [KeptCopy(home / FOLDER / name, (id and id[1]) or "", name[:15]) for name, id in labels.items()]
+        labels = {name: ID.fullmatch(name) for name in list_snapshots(home)}
+        return [KeptCopy(home / FOLDER / name, (id and id["label"]) or "", name[:15]) for name, id in labels.items()]
 
     def read(self, world: World, home: Path, values: Mapping[str, str], survey: Survey) -> Backup | None:
         folder = find_snapshot(home, values["id"])

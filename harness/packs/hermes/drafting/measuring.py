@@ -1,7 +1,6 @@
 """Measures a real home. Only numbers and names from fixed lists come out, and no file in it is opened for writing."""
 
 import os
-import re
 import stat
 import tempfile
 from collections import Counter
@@ -23,7 +22,6 @@ FILES = ("state.db", "response_store.db", "config.yaml", ".env", "auth.json", "S
 OTHER = "other"
 """Stands for every name that is not Hermes's own."""
 _NOT_COUNTED = ("profiles", "hermes-agent", snapshots.FOLDER)
-_SNAPSHOT = re.compile(r"(\d{8}-\d{6})(?:-(.*?))??(?:-\d+)?", re.ASCII | re.DOTALL)
 _CONNECTED_BYTE = 128
 _TRIES = 3
 
@@ -129,10 +127,10 @@ def _count(top: Path, place: str, measured: MeasuredHome) -> None:
 
 def _snapshots(home: Path, now: float, labels: dict[str, str]) -> Iterator[MeasuredSnapshot]:
     for entry in _entries(home / snapshots.FOLDER):
-        if (named := _SNAPSHOT.fullmatch(entry.name)) and os.path.isfile(Path(entry, "manifest.json")):
+        if (named := snapshots.ID.fullmatch(entry.name)) and os.path.isfile(Path(entry, "manifest.json")):
             with suppress(ValueError):
-                taken = datetime.strptime(named[1], "%Y%m%d-%H%M%S").replace(tzinfo=UTC).timestamp()
-                label = named[2] and labels.setdefault(named[2], f"label-{len(labels) - 1}")
+                taken = datetime.strptime(named["taken"], "%Y%m%d-%H%M%S").replace(tzinfo=UTC).timestamp()
+                label = named["label"] and labels.setdefault(named["label"], f"label-{len(labels) - 1}")
                 yield MeasuredSnapshot(now - taken, label or None, os.path.isfile(Path(entry, "state.db")))
 
 
