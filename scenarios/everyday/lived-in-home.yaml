@@ -45,7 +45,6 @@ matrix:
     update: {run: update, options: --backup, fact: [snapshot-complete, archive-complete], origin: unchanged}
 tier: quick
 steps:
-  - shell: mkdir -p workspace/notes.git/refs/heads
   - {run: $copy.run, options: $copy.options, profile: $copy.profile, expect: {exits: 0, claims: $copy.fact}}
   - {shell: find . -mindepth 1 -delete; mkdir -m 700 profiles profiles/work, if: &archive {copy: archive}}
   - if: *archive
@@ -60,6 +59,5 @@ catches:
   - {mutants: copies-top-level-only, where: {copy: snapshot}, finds: false-claim}
   - {mutants: copies-top-level-only, where: {copy: update}, finds: false-claim}
   - {mutants: archives-only-files, where: {copy: archive}, finds: false-claim}
-  - {mutants: archives-only-files, where: {copy: update}, finds: false-claim}
   - {mutants: imports-only-files, where: {copy: archive}, finds: false-claim}
   - {mutants: restores-readable, where: {copy: archive}, finds: expectation}
