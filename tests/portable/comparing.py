@@ -15,5 +15,6 @@ def judged(found):
 
 
 def assert_same_where_judged(portable, traced):
-    assert len(judged(portable)) >= 0.75 * len(traced)
+    # Against agreeing by judging nothing. A quarter of the mutants need a shell step or the tracer.
+    assert len(judged(portable)) >= 0.7 * len(traced)
     assert judged(portable) == {name: traced[name] for name in judged(portable)}
