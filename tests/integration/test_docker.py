@@ -80,7 +80,8 @@ def test_a_run_that_is_cut_short_does_not_pass(notes, env, client, ending):
         assert not container.attrs["HostConfig"]["SecurityOpt"]
         container.kill() if "killed" in ending else run.terminate()
         printed = run.stdout.read()
-    assert (run.returncode, "1 pass, 2 unknown" in printed) == ((3, True) if "killed" in ending else (130, False))
+    assert run.returncode == (3 if "killed" in ending else 130)
+    assert ("1 pass, 2 unknown" if "killed" in ending else "interrupted: 1 pass, 2 unknown") in printed
 
 
 @nightly
