@@ -31,7 +31,11 @@ def test_a_target_that_fails_before_it_comes_to_a_held_file_is_unknown(tmp_path,
 
 @nightly
 @pytest.mark.parametrize(
-    ("release", "found"), [("0.16.0", {("false-claim", "deleted"), ("expectation", "exits")}), ("0.19.0", set())]
+    ("release", "found"),
+    [
+        ("0.16.0", {("false-claim", "deleted"), ("false-claim", "profile-deleted"), ("expectation", "exits")}),
+        ("0.19.0", set()),
+    ],
 )
 def test_a_profile_is_deleted_while_a_handle_is_open_in_it(tmp_path, release, found):
     (tmp_path / "deleting.yaml").write_text(DELETES_A_PROFILE)
