@@ -49,6 +49,10 @@ class Drawing:
     has_writers = False
     """Whether a writer can save in it without the target's own storage code."""
 
+    def values_for(self, verb: str) -> dict[str, str]:
+        """Two verbs may mean different things by one placeholder."""
+        return self.values
+
     def opening(self, draw: st.DrawFn, target: Target, verbs: list[str]) -> tuple[Data, list[Data]]:
         """A world in which these verbs have work to do, and the steps to take before them."""
         return {}, []
@@ -63,18 +67,19 @@ def drawing_for(target: Target) -> Drawing:
 
 def runnable_verbs(target: Target) -> list[str]:
     """Those that end by themselves, and whose values are known."""
-    known = drawing_for(target).values
+    known = drawing_for(target).values_for
     return [
         name
         for name, verb in target.file.verbs.items()
         if not verb.serves and not target.lacks(name)
-        if set(PLACEHOLDER.findall(" ".join(target.file.arguments_of(name)))) <= {*verb.defaults, *known}
+        if set(PLACEHOLDER.findall(" ".join(target.file.arguments_of(name)))) <= {*verb.defaults, *known(name)}
     ]
 
 
 def _run(target: Target, verb: str) -> Data:
     needed = PLACEHOLDER.findall(" ".join(target.file.arguments_of(verb)))
-    values = {name: drawing_for(target).values[name] for name in needed if name not in target.file.verbs[verb].defaults}
+    known = drawing_for(target).values_for(verb)
+    values = {name: known[name] for name in needed if name not in target.file.verbs[verb].defaults}
     return {"run": verb, "with": values} if values else {"run": verb}
 
 

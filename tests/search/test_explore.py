@@ -1,13 +1,14 @@
 import json
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import find, given, settings
 from hypothesis import strategies as st
 
 from harness.checks import judge
 from harness.commands.explore import _result
 from harness.packs.hermes.world import build
 from harness.plans import Job
+from harness.report.story import story
 from harness.runner import run_job
 from harness.scenario.library import find_scenarios
 from harness.scenario.references import checked_script
@@ -31,6 +32,20 @@ def scripts():
 def test_every_drawn_plan_is_a_valid_script(scripts, data):
     script = checked_script(data.draw(scripts), vocabulary(Choice()))
     assert script.schedule is not None
+
+
+@pytest.mark.parametrize(
+    "verb",
+    [
+        pytest.param(verb, marks=() if verb.startswith("config set") else pytest.mark.nightly)
+        for verb in runnable_verbs(resolve(Choice()))
+    ],
+)
+def test_the_plainest_plan_of_each_verb_passes_on_the_reference(tmp_path, verb):
+    plainest = find(scripts_about(resolve(Choice()), verb), lambda _: True, settings=settings(database=None))
+    script = "\n".join(f"{key}: {json.dumps(value)}" for key, value in plainest.items())
+    result = run_job(job(scenario_file(tmp_path, script)), forgiving=True)
+    assert result.verdict == "pass", story(result)
 
 
 def explored(out, *arguments):
@@ -78,9 +93,12 @@ def test_a_bad_option_is_refused(option):
 @pytest.mark.nightly
 @pytest.mark.parametrize("seed", range(1, 11))
 @pytest.mark.parametrize("mutant", ["restore-swaps-file", "guard-released-early"])
-def test_two_minutes_find_each_mutant_and_its_plan_replays(tmp_path, mutant, seed):
-    done, plans = explored(tmp_path, "--minutes", "2", "--mutant", mutant, "--seed", seed)
+def test_a_hundred_plans_find_each_mutant_and_its_plan_replays(tmp_path, mutant, seed):
+    """Plans are counted, since the time that they take depends on the machine."""
+    done, plans = explored(tmp_path, "--minutes", "9", "--mutant", mutant, "--seed", seed, "-n", "2")
     assert done.returncode == 1, done.stdout
+    progress = done.stdout.splitlines()[1]
+    assert "F" in progress[:100], done.stdout
     plan = json.loads(plans[0].read_text())
     assert [run_job(Job.from_plan(plan), forgiving=True).verdict for _ in range(20)] == ["fail"] * 20
     assert cli("replay", plans[0], "--target", "reference").returncode == 0

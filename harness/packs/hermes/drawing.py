@@ -26,6 +26,10 @@ class _Hermes(Drawing):
     risky_verbs = ("update", "doctor --fix")
     has_writers = True
 
+    def values_for(self, verb: str) -> dict[str, str]:
+        """The key's spelling decides whether `config` takes it for a variable. Every home has this one."""
+        return self.values | ({"key": "NOTES_SYNC_TOKEN"} if verb.endswith(" VARIABLE") else {})
+
     def opening(self, draw: st.DrawFn, target: Target, verbs: list[str]) -> tuple[Data, list[Data]]:
         given, steps = _world_for(draw, target, verbs)
         # A restore does its harm to a writer that is already connected; a repair, to one that arrives.
