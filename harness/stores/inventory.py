@@ -35,6 +35,8 @@ class Inventory:
     """What may be at each path. There is more than one choice after a restore that may or may not have happened."""
     _databases: dict[Path, Owed] = field(default_factory=dict)
     _empty_folders: set[Path] = field(default_factory=set)
+    _half_made: set[Path] = field(default_factory=set)
+    """What a killed command left. The next may clear it away, and no copy need hold it."""
     _texts: dict[Path, bytes] = field(default_factory=dict)
     _snapshots: dict[KeptCopy, Path] = field(default_factory=dict)
     """With the home of each."""
@@ -109,6 +111,7 @@ class Inventory:
     def adopt(self, path: Path, *, as_bytes: bool = False, at: int = 0) -> None:
         for each in (self._items, self._databases, self._texts):
             each.pop(path, None)
+        self._half_made.discard(path)
         if item := self.survey.item(path, as_bytes=as_bytes):
             self._items[path] = [replace(item, image=None)]
             if item.image:
@@ -137,7 +140,8 @@ class Inventory:
         def is_explained(path: Path) -> bool:
             if path not in self._items:
                 if was_killed and self.world.matches(path, self.leftovers) and kept.isdisjoint(path.parents):
-                    return False  # Half-made work, which the next command may clear away.
+                    self._half_made.add(path)
+                    return False
                 is_reason_passing = exemptions.is_passing(path) or exemptions.additions.is_passing(path)
                 return is_reason_passing and self._may_be_added(path)
             if exemptions.is_passing(path) or exemptions.additions.has_passing_parts(path):
@@ -158,7 +162,8 @@ class Inventory:
         """The files and the empty folders that a copy of the home could be expected to hold now."""
         volatile, kept = self.exemptions.routine, {copy.folder for copy in self._snapshots}
         paths = self.survey.walk(self.world.root, lambda folder: folder in kept or volatile.covers_folder(folder))
-        items = {path: self.survey.item(path, follow=True) for path in paths if not volatile.covers(path)}
+        wanted = (path for path in paths if not volatile.covers(path) and path not in self._half_made)
+        items = {path: self.survey.item(path, follow=True) for path in wanted}
         files = {path: item for path, item in items.items() if item and item.kind in ("file", "database")}
         return files, [path for path in items if path not in files and is_empty_folder(path)]
 

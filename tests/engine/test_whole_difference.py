@@ -80,6 +80,21 @@ def test_leftovers_need_a_fault(tmp_path, before, verdict):
     assert on_app(tmp_path, "touch x.tmp", "strict: true\nleftovers: '*.tmp'", f"{before}run: go").verdict == verdict
 
 
+@pytest.mark.parametrize(("by_hand", "found"), [("ls", set()), ("echo mine > notes", {"archive-complete"})])
+def test_an_archive_need_not_hold_what_a_killed_command_left(tmp_path, by_hand, found):
+    """The reference skips that folder, so a file that the user puts there is missed."""
+    script = f"""
+    steps:
+      - run: backup
+      - {{at: {{call: unlink, path: "*.partial/state.db"}}, do: [kill: target]}}
+      - run: import
+      - shell: cd $$HERMES_HOME/.import.*.partial && {by_hand}
+      - {{run: backup, expect: {{exits: 0}}}}
+    """
+    result = play(tmp_path, script)
+    assert ({cause for _, cause in causes(result)}, result.reasons) == (found, []), story(result)
+
+
 def test_a_row_beside_a_writers_own_is_not_explained_by_them(tmp_path):
     double = "INSERT INTO messages (session_id, role, content, timestamp) SELECT session_id, role, content, timestamp"
     harm = f"sql $HERMES_HOME/state.db '{double} FROM messages ORDER BY id DESC LIMIT 1'"
