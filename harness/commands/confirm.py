@@ -9,11 +9,11 @@ import click
 from harness.disks import FILE_SYSTEMS
 from harness.errors import UsageError
 from harness.plans import read_plan
-from harness.sweep.disk.stage import Showcase
+from harness.state.wording import counted
+from harness.sweep.disk.folder import StateFolder
 from harness.sweep.kernel import confirming
 from harness.sweep.options import from_plan
 from harness.sweep.printing import printable
-from harness.sweep.wording import counted
 
 
 @click.command(epilog="Example: hermes-harness confirm results/plans/sweep-power-*.json")
@@ -41,7 +41,7 @@ def confirm(plan: Path, disk: str | None, trials: int, out: Path | None) -> int:
         for line in _lines(each):
             click.echo(printable(line))
         if out and each.damaged:
-            Showcase(out / each.file_system).show(each.damaged.tree)
+            StateFolder(out / each.file_system).show(each.damaged.tree)
             click.echo(f"  The damaged home is in {out / each.file_system}.")
     return 1 if any(each.damaged for each in found) else 3
 

@@ -21,7 +21,7 @@ from harness.engine.setting import Setting
 from harness.engine.streams import Pipe, Streams
 from harness.errors import CannotJudge
 from harness.history import Fired, History, Trouble, Wrote
-from harness.stores.ledger import ledger_row
+from harness.state.ledger import ledger_row
 
 _WRITES_PER_COMMAND = 12  # A bound, so that a copy which restarts at each commit can finish.
 _MESSAGES_PER_SESSION = 20

@@ -8,7 +8,7 @@ from harness.engine.streams import Pipe
 from harness.facts.base import Window
 from harness.history import Claimed, Finished
 from harness.scenario.steps import Expectations
-from harness.stores.backups import Backup
+from harness.state.backups import Backup
 from harness.targets.model import Claim, Verb
 
 

@@ -20,7 +20,7 @@ from harness.engine.witness import Witness
 from harness.facts.base import contradiction
 from harness.history import Finished, History, Note, Started, Trouble
 from harness.scenario.steps import Run
-from harness.stores.inventory import Inventory
+from harness.state.inventory import Inventory
 from harness.targets.patterns import fill_globs
 
 _OUTPUT_SECONDS = 10

@@ -10,7 +10,7 @@ from harness.errors import CannotJudge
 from harness.history import Trouble
 from harness.programs import repositories
 from harness.programs.git import git
-from harness.stores.backups import kept_copies
+from harness.state.backups import kept_copies
 
 SIGNAL_SECONDS = 30
 

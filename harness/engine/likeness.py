@@ -3,11 +3,11 @@
 from collections.abc import Callable, Hashable, Sequence
 from functools import cache
 
+from harness.state.databases import SIDECARS, files_of, is_database
+from harness.state.recovery import Recovery
+from harness.state.tree import Tree
 from harness.sweep.disk.states import CrashState
-from harness.sweep.disk.tree import Tree
 from harness.sweep.outline import Outline
-from harness.sweep.rules.databases import SIDECARS, files_of, is_database
-from harness.sweep.rules.recovery import Recovery
 
 
 class Likeness:

@@ -19,7 +19,7 @@ from harness.engine.setting import Setting
 from harness.engine.streams import Streams
 from harness.history import FileEvent, History
 from harness.scenario.model import Schedule, Switch
-from harness.stores.exemptions import Allowance
+from harness.state.exemptions import Allowance
 
 TICK_SECONDS = 0.002
 """A thread that blocks in the kernel makes no stop, so it is noticed only at a tick."""

@@ -9,8 +9,8 @@ from harness.backends.events import DELETED, Answer, Call, Decision, Process, Wa
 from harness.facts.base import Window
 from harness.history import FileEvent, History, Holding, WalSize
 from harness.scenario.calls import describe_call
-from harness.stores.exemptions import Allowance
-from harness.stores.wal import sidecar, wal_size
+from harness.state.exemptions import Allowance
+from harness.state.wal import sidecar, wal_size
 
 _SIDECARS = ("", "-wal", "-shm", "-journal")
 

@@ -15,10 +15,10 @@ from harness.errors import CannotJudge
 from harness.history import Finished, History, Note, Trouble
 from harness.scenario import steps
 from harness.scenario.model import Script
-from harness.stores.exemptions import Exemptions
-from harness.stores.images import Images
-from harness.stores.inventory import Inventory
-from harness.stores.survey import Survey
+from harness.state.exemptions import Exemptions
+from harness.state.images import Images
+from harness.state.inventory import Inventory
+from harness.state.survey import Survey
 
 HISTORY_FILE = "history.jsonl"
 

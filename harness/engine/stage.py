@@ -17,7 +17,7 @@ from harness.engine.transcript import Transcript
 from harness.engine.triggers import Triggers
 from harness.engine.witness import Witness
 from harness.history import Audited, History
-from harness.stores.inventory import Inventory
+from harness.state.inventory import Inventory
 
 
 @dataclass(frozen=True)

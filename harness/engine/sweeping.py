@@ -15,10 +15,10 @@ from harness.errors import CannotJudge
 from harness.facts.base import FACTS
 from harness.history import Fired, History, Note, Printed, Rechecked, Started, Swept, Trouble, Wrote
 from harness.scenario.steps import Steps, Sweep
+from harness.state.tree import Tree
 from harness.sweep.disk.failing import Point
 from harness.sweep.disk.recording import Recording, nodes_of
 from harness.sweep.disk.states import CrashState
-from harness.sweep.disk.tree import Tree
 from harness.sweep.options import Options
 from harness.sweep.recorded import RecordedRun
 from harness.sweep.session import SERVER, Outcome, Session

@@ -14,7 +14,7 @@ from harness.engine.witness import Witness
 from harness.errors import CannotJudge
 from harness.facts.base import FACTS
 from harness.history import Claimed, Erased, History, Printed, Rechecked, Trouble
-from harness.stores.exemptions import Exemptions
+from harness.state.exemptions import Exemptions
 from harness.targets.patterns import fill_globs
 
 _LINES_MAX = 5000

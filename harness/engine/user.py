@@ -17,7 +17,7 @@ from harness.programs.files import write_files
 from harness.programs.git import git
 from harness.scenario import steps
 from harness.scenario.calls import starts_program
-from harness.stores.survey import SIDECARS
+from harness.state.survey import SIDECARS
 from harness.world.model import World
 
 _OWNER = "the shell"

@@ -10,8 +10,8 @@ from harness.engine.setting import Setting
 from harness.errors import CannotJudge
 from harness.facts.base import FACTS, HAPPENINGS, Scene, Window
 from harness.history import Evidence, Happened, Listed
-from harness.stores.backups import BACKUP_KINDS, kept_copies
-from harness.stores.inventory import Inventory
+from harness.state.backups import BACKUP_KINDS, kept_copies
+from harness.state.inventory import Inventory
 from harness.targets.model import Listing
 
 _CASE = "the case"

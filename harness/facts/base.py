@@ -10,10 +10,10 @@ from typing import Any, ClassVar
 from harness.backends.events import Process
 from harness.history import Evidence, WalSize
 from harness.registry import Registry
-from harness.stores.backups import Backup
-from harness.stores.exemptions import Exemptions
-from harness.stores.images import Image, Images
-from harness.stores.survey import Item, Survey
+from harness.state.backups import Backup
+from harness.state.exemptions import Exemptions
+from harness.state.images import Image, Images
+from harness.state.survey import Item, Survey
 from harness.world.model import World
 
 Values = Mapping[str, str]

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from pathlib import Path
 
 from harness.facts.base import Scene
-from harness.stores.backups import Backup
-from harness.stores.images import Image, describe_losses
-from harness.stores.schemas import schema_changes
-from harness.stores.survey import Item, is_empty_folder
+from harness.state.backups import Backup
+from harness.state.images import Image, describe_losses
+from harness.state.schemas import schema_changes
+from harness.state.survey import Item, is_empty_folder
 
 _DIFFERENCES_NAMED = 30
 

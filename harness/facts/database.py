@@ -8,9 +8,9 @@ from harness.errors import CannotJudge
 from harness.facts.base import Fact, Scene, Values, number
 from harness.facts.figures import Figure
 from harness.history import Evidence
-from harness.stores.images import Image, describe_losses
-from harness.stores.survey import digest_of
-from harness.stores.wal import sidecar
+from harness.state.images import Image, describe_losses
+from harness.state.survey import digest_of
+from harness.state.wal import sidecar
 
 
 class Count(Fact):

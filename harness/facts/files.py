@@ -7,7 +7,7 @@ from typing import Any
 
 from harness.facts.base import Fact, Scene, Values
 from harness.history import Evidence
-from harness.stores.images import describe_losses
+from harness.state.images import describe_losses
 
 _PLACEHOLDER = re.compile(r"\{(\w+)\}")
 

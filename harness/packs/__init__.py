@@ -8,7 +8,7 @@ from harness.engine.actors.base import Actor
 from harness.engine.faults.base import Fault
 from harness.facts.base import Fact, Happening
 from harness.scenario.steps import Campaign
-from harness.stores.backups import BackupKind
+from harness.state.backups import BackupKind
 from harness.world.model import Given
 
 

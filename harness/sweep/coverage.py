@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
+from harness.state.wording import counted, listed
 from harness.sweep.judge import Judge
 from harness.sweep.options import Options
 from harness.sweep.promises import Promise
 from harness.sweep.tally import SweepTally
-from harness.sweep.wording import counted, listed
 
 COVERED = "covered: "
 

@@ -6,17 +6,17 @@ from functools import partial
 from itertools import pairwise
 from random import Random
 
-from harness.sweep.crew import Crew
+from harness.state.tree import Tree
 from harness.sweep.cures import cure_for_crash
 from harness.sweep.diagnosis import Diagnosis
 from harness.sweep.disk.recording import STORE, Recording, Write
 from harness.sweep.disk.sampling import fair_sample
 from harness.sweep.disk.states import Crash, CrashState, CrashStates
-from harness.sweep.disk.tree import Tree
 from harness.sweep.findings import Example
 from harness.sweep.judge import Judge
 from harness.sweep.options import LIMITS, Options
 from harness.sweep.outline import Outline
+from harness.sweep.pool import WorkerPool
 from harness.sweep.problems import Problem
 from harness.sweep.promises import EXIT, Promise
 from harness.sweep.rules.commits import Commits
@@ -34,10 +34,10 @@ Judged = dict[Hashable, list[Problem]]
 
 class CrashSweep:
     def __init__(
-        self, crash: Crash, options: Options, recording: Recording, judge: Judge, judged: Judged, crew: Crew
+        self, crash: Crash, options: Options, recording: Recording, judge: Judge, judged: Judged, pool: WorkerPool
     ) -> None:
         self._crash, self._options, self._recording = crash, options, recording
-        self._judge, self._judged, self._crew = judge, judged, crew
+        self._judge, self._judged, self._pool = judge, judged, pool
         self._limit = options.limit_for(crash)
         files = judge.files
         watched = () if options.runs_in_states or not judge.has_rules else files.databases
@@ -59,7 +59,7 @@ class CrashSweep:
         """`takes` picks this shard's positions. `also` is a caller's own look at each state."""
         diagnosis = Diagnosis(self._recording, self._judge, self._crash, self._options)
         states = (state for state in self._chosen(tally) if tally.keeps(takes(state.position)))
-        with closing(self._crew.each(states, self._problems)) as judged:
+        with closing(self._pool.each(states, self._problems)) as judged:
             for state, found in judged:
                 self._judged.setdefault(_key(state), [each for each in found if each.rule != "torn"])
                 if not (problems := tally.certain(found)):
@@ -78,8 +78,8 @@ class CrashSweep:
             return any(each.certain and each.is_like(example.problem) for each in found)
 
         def shows_in(recording: Recording) -> bool:
-            sweep = CrashSweep(self._crash, self._options, recording, self._judge, self._judged, self._crew)
-            with closing(self._crew.each(sweep._chosen(SweepTally()), sweep._problems)) as judged:
+            sweep = CrashSweep(self._crash, self._options, recording, self._judge, self._judged, self._pool)
+            with closing(self._pool.each(sweep._chosen(SweepTally()), sweep._problems)) as judged:
                 return any(shows(found) for _, found in judged)
 
         example.cure = partial(cure_for_crash, example.cause, example.path, self._recording, shows_in)

@@ -6,10 +6,10 @@ from functools import reduce
 from itertools import pairwise
 from posixpath import split
 
+from harness.state.databases import SIDECARS
 from harness.sweep.disk.recording import Mark, NameChange, Recording, Rename, Resize, Step, Sync, Write, nodes_of
 from harness.sweep.disk.replay import Replay, tree_at
 from harness.sweep.promises import Promise
-from harness.sweep.rules.databases import SIDECARS
 
 Edit = Callable[[Recording, str], Recording]
 

@@ -5,10 +5,11 @@ from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property
 
+from harness.state.databases import SIDECARS
+from harness.state.tree import Tree
 from harness.sweep.disk.recording import Mark, Recording, Rename, Resize, Sync, Write, describe, nodes_of
 from harness.sweep.disk.replay import tree_at
 from harness.sweep.disk.states import CrashState, fate
-from harness.sweep.disk.tree import Tree
 from harness.sweep.findings import Example
 from harness.sweep.judge import Judge
 from harness.sweep.listing import on_disk
@@ -16,7 +17,6 @@ from harness.sweep.options import Options
 from harness.sweep.problems import Problem
 from harness.sweep.promises import EXIT, Promise
 from harness.sweep.rules.base import Sight
-from harness.sweep.rules.databases import SIDECARS
 
 _STEPS_SHOWN = 3
 _DATABASE_CAUSES = {

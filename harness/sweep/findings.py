@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 from harness.disks import reach_in_words
 from harness.errors import CannotJudge
+from harness.state.wording import listed
 from harness.sweep.problems import Problem
-from harness.sweep.wording import listed
 from harness.verdicts import Kind, Violation
 
 _PATHS_APART_MAX = 3  # Past this, one cause in many files is one finding.

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from harness.errors import CannotJudge, UsageError
-from harness.stores.view import view_contents
+from harness.state.databases import Databases
+from harness.state.tree import Tree
+from harness.state.view import view_contents
 from harness.sweep.disk.recording import Recording
 from harness.sweep.disk.replay import tree_at
-from harness.sweep.disk.tree import Tree
 from harness.sweep.problems import Problem, Rule
 from harness.sweep.promises import EXIT, Promise
 from harness.sweep.rules.base import Rules, Sight, ViewRules
-from harness.sweep.rules.databases import Databases
 from harness.sweep.rules.habits import Habits
 from harness.sweep.rules.home import HomeRules
 from harness.sweep.session import Outcome

@@ -1,8 +1,8 @@
 """What was on disk in a failing state, beside what the command began and ended with."""
 
-from harness.sweep.disk.content import Content
-from harness.sweep.disk.tree import Node, Tree
-from harness.sweep.wording import counted
+from harness.state.content import Content
+from harness.state.tree import Node, Tree
+from harness.state.wording import counted
 
 _FILES_LISTED = 12
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from harness.sweep.disk.tree import Tree, changed_paths
-from harness.sweep.rules.databases import SIDECARS
+from harness.state.databases import SIDECARS
+from harness.state.tree import Tree, changed_paths
 
 
 class Outline:

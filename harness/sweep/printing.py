@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from harness.state.wording import counted
 from harness.sweep.coverage import COVERED
-from harness.sweep.wording import counted
 from harness.verdicts import CaseResult, Results
 
 

@@ -5,20 +5,20 @@ from dataclasses import replace
 from typing import cast
 
 from harness.errors import CannotJudge
+from harness.state.tree import Tree
+from harness.state.wording import listed
 from harness.sweep.coverage import coverage
 from harness.sweep.crashes import CrashSweep, Judged
-from harness.sweep.crew import Crew
 from harness.sweep.disk.failing import Point
 from harness.sweep.disk.recording import nodes_of
 from harness.sweep.disk.replay import tree_at
 from harness.sweep.disk.states import Crash, CrashState
-from harness.sweep.disk.tree import Tree
 from harness.sweep.judge import Judge
+from harness.sweep.pool import WorkerPool
 from harness.sweep.reruns import ErrorSweep
 from harness.sweep.rules.habits import Habits, Opens
 from harness.sweep.sharing import ALONE, Sharing
 from harness.sweep.tally import SweepTally
-from harness.sweep.wording import listed
 from harness.sweep.workspace import Workspace
 from harness.verdicts import Violation
 
@@ -44,7 +44,7 @@ class RecordedRun:
         workspace.before = {**workspace.before, **tree_at(recording, 0)}
         self.judge = Judge(workspace, self.recording, habits)
         self._judged: Judged = {}
-        self._takes, self._crew = sharing.takes, Crew(workspace, self.judge, sharing.workers or 1)
+        self._takes, self._pool = sharing.takes, WorkerPool(workspace, self.judge, sharing.workers or 1)
 
     def sweep(
         self,
@@ -67,10 +67,10 @@ class RecordedRun:
                 reason = "the command changed nothing in the home, so there is no point at which to crash it"
                 tally.reasons += [] if self._saved_elsewhere else [reason]
             elif fault != "errno":
-                crashes = CrashSweep(cast(Crash, fault), options, self.recording, judge, self._judged, self._crew)
+                crashes = CrashSweep(cast(Crash, fault), options, self.recording, judge, self._judged, self._pool)
                 crashes.run(tally, self._takes, after_crash)
             elif not outcome.left_running:
-                ErrorSweep(self.workspace, judge, self._crew).run(tally, self._takes, after_error)
+                ErrorSweep(self.workspace, judge, self._pool).run(tally, self._takes, after_error)
         except (CannotJudge, OSError) as error:
             tally.reasons.append(in_words(error))
         gaps = {

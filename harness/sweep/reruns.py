@@ -7,19 +7,19 @@ from functools import partial
 
 from harness.backends.events import Call, Decision, Shorten
 from harness.errors import CannotJudge
-from harness.sweep.crew import Crew
+from harness.state.tree import Tree
+from harness.state.wording import counted, listed
 from harness.sweep.cures import cure_for_error
 from harness.sweep.disk.failing import Point, PointFailer, PointLister, sample_points
 from harness.sweep.disk.replay import tree_after_failed_syncs
-from harness.sweep.disk.tree import Tree
 from harness.sweep.findings import Example
 from harness.sweep.judge import Judge
 from harness.sweep.listing import on_disk
+from harness.sweep.pool import WorkerPool
 from harness.sweep.problems import Problem
 from harness.sweep.promises import EXIT, Promise
 from harness.sweep.session import Outcome
 from harness.sweep.tally import SweepTally
-from harness.sweep.wording import counted, listed
 from harness.sweep.workspace import Performance, Workspace
 from harness.verdicts import Violation
 
@@ -40,8 +40,8 @@ class _Stopper(PointFailer):
 
 
 class ErrorSweep:
-    def __init__(self, workspace: Workspace, judge: Judge, crew: Crew) -> None:
-        self._workspace, self._judge, self._crew, self._options = workspace, judge, crew, workspace.options
+    def __init__(self, workspace: Workspace, judge: Judge, pool: WorkerPool) -> None:
+        self._workspace, self._judge, self._pool, self._options = workspace, judge, pool, workspace.options
         workspace.show(workspace.before)
         lister, started = PointLister(workspace.home, workspace.spares), time.monotonic()
         lister.strikes = workspace.strikes
@@ -69,7 +69,7 @@ class ErrorSweep:
 
         fired, missed, hangs = set(), [], 0
         own = [(number, point) for number, point in enumerate(points, 1) if tally.keeps(takes(number))]
-        with closing(self._crew.each(own, attempt)) as attempts:
+        with closing(self._pool.each(own, attempt)) as attempts:
             for (number, point), attempted in attempts:
                 if not attempted:
                     missed.append(point)

@@ -11,16 +11,16 @@ from typing import NamedTuple
 from harness.backends import backend
 from harness.backends.events import Answer, Call, Decision, Process, Watcher, ops
 from harness.errors import CannotJudge, UsageError
-from harness.sweep.disk.content import content_of
+from harness.state.content import content_of
+from harness.state.databases import SIDECARS
+from harness.state.tree import Tree, scan
+from harness.state.wording import listed
+from harness.sweep.disk.folder import StateFolder
 from harness.sweep.disk.recorder import Recorder
 from harness.sweep.disk.recording import Recording
-from harness.sweep.disk.stage import Showcase
-from harness.sweep.disk.tree import Tree, scan
 from harness.sweep.options import Options
 from harness.sweep.promises import EXIT, Listener, Promise, promise_in
-from harness.sweep.rules.databases import SIDECARS
 from harness.sweep.session import SERVER, Outcome, Session
-from harness.sweep.wording import listed
 
 
 class Performance(NamedTuple):
@@ -46,7 +46,7 @@ class Workspace(ABC):
         self.environment = {**environment, **({"PYTHONUNBUFFERED": "1"} if options.ack else {})}
         self.variables = self.environment | options.variables(home)
         """What the processes get: the environment, and `--env` over it."""
-        self._showcase = Showcase(home)
+        self._folder = StateFolder(home)
         self.kill_all: Callable[[], None] = lambda: None
         """Ends the run that is under way."""
 
@@ -57,8 +57,8 @@ class Workspace(ABC):
     def in_use(self, *, for_the_command: bool = False) -> Iterator[Session]:
         """A session on the state that is shown."""
         with self.session(for_the_command=for_the_command) as session:
-            session.tracer.watch(self._showcase.mappings)
-            session.callback(session.tracer.unwatch, self._showcase.mappings)
+            session.tracer.watch(self._folder.mappings)
+            session.callback(session.tracer.unwatch, self._folder.mappings)
             yield session
 
     @abstractmethod
@@ -99,10 +99,10 @@ class Workspace(ABC):
         return tree
 
     def show(self, tree: Tree) -> None:
-        self._showcase.show(tree)
+        self._folder.show(tree)
 
     def read(self) -> Tree:
-        return self._showcase.read() if os.path.lexists(self.home) else {}
+        return self._folder.read() if os.path.lexists(self.home) else {}
 
     def perform(self, *watchers: Watcher, seconds: float | None = None, record: bool = False) -> Performance:
         """Runs the command on the state that is shown."""
@@ -110,7 +110,7 @@ class Workspace(ABC):
         seconds = seconds or options.timeout
         with self.in_use(for_the_command=True) as session:
             self.kill_all = session.kill_all
-            recorder = Recorder(session.tracer, self.home, self._unrecorded, self._showcase.known) if record else None
+            recorder = Recorder(session.tracer, self.home, self._unrecorded, self._folder.known) if record else None
             mark = recorder.mark if recorder else lambda label: None
 
             def hear(line: str) -> None:
@@ -190,7 +190,7 @@ class CopiedHome(Workspace):
         super().show(tree)
         for other in self.home.parent.iterdir():
             if other != self.home:
-                other.unlink() if other.is_symlink() else Showcase(other).remove()
+                other.unlink() if other.is_symlink() else StateFolder(other).remove()
         for name in ("HOME", "TMPDIR"):
             os.mkdir(self.environment[name])
 

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from harness.facts.base import FACTS, HAPPENINGS
 from harness.model import HomePath, Model, Name, OneOrMore, Seconds, Text, spelling, unknown
 from harness.scenario.library import LIBRARIES
-from harness.stores.backups import BACKUP_KINDS
+from harness.state.backups import BACKUP_KINDS
 from harness.targets.patterns import PLACEHOLDER, compile_template, match_line, split_command
 from harness.world.model import WORLDS
 

@@ -13,7 +13,7 @@ from harness.report.junit import junit_xml
 from harness.report.terminal import console, print_results
 from harness.report.wording import account
 from harness.rows import TableLoss
-from harness.stores.images import describe_losses
+from harness.state.images import describe_losses
 from harness.verdicts import UNMATCHED, Fixed
 from tests.integration.support import HOSTILE, case, loss, results
 

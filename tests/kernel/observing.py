@@ -11,7 +11,7 @@ from pathlib import Path
 from random import Random
 
 from harness.disks import FILE_SYSTEMS
-from harness.sweep.disk.tree import scan
+from harness.state.tree import scan
 from harness.sweep.kernel.bench import opened
 from harness.sweep.kernel.guest import CHORES, COMMIT, NOTHING, WRITE_AND_COMMIT
 from tests.kernel.programs import HOME, PRELUDE, PROGRAMS

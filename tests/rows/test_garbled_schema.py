@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 
 from harness.rows import compare_rows, examine
-from harness.stores.images import Image
+from harness.state.images import Image
 
 
 def test_a_schema_with_stray_bytes_is_damage(tmp_path):

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from harness.stores.images import Images
-from harness.stores.wal import WORD_PAIRS, checksum, count_unmerged, frame_checksum, pages_to_merge, wal_size
+from harness.state.images import Images
+from harness.state.wal import WORD_PAIRS, checksum, count_unmerged, frame_checksum, pages_to_merge, wal_size
 
 
 def left_by_a_killed_writer(folder, page_size=4096):

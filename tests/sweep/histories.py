@@ -4,8 +4,8 @@ import sqlite3
 from contextlib import closing, suppress
 from pathlib import Path
 
-from harness.sweep.disk.content import content_of
-from harness.sweep.disk.tree import Node
+from harness.state.content import content_of
+from harness.state.tree import Node
 
 # Each makes a table of the columns a, b and c.
 TABLES = [

@@ -5,9 +5,9 @@ from contextlib import closing
 
 from harness.backends.linux.isolation import isolated
 from harness.backends.linux.tracer import Tracer
+from harness.state.tree import scan
 from harness.sweep import sweep
 from harness.sweep.disk.recorder import Recorder
-from harness.sweep.disk.tree import scan
 
 
 def python(code):

@@ -12,8 +12,8 @@ from click.testing import CliRunner
 
 from harness.commands.sweep import sweep as command
 from harness.errors import UsageError
+from harness.state.tree import scan
 from harness.sweep import replay, session, sweep
-from harness.sweep.disk.tree import scan
 from tests.sweep.recordings import make_home, python, shell
 
 

@@ -8,12 +8,12 @@ from random import Random
 import pytest
 
 from harness.backends.events import Answer, Hold, Watcher
-from harness.sweep.disk.content import EMPTY, ContentDraft, content_of, load
+from harness.state.content import EMPTY, ContentDraft, content_of, load
+from harness.state.tree import Node, scan
+from harness.sweep.disk.folder import StateFolder
 from harness.sweep.disk.recording import Write
 from harness.sweep.disk.replay import tree_after_failed_syncs, tree_at
-from harness.sweep.disk.stage import Showcase
 from harness.sweep.disk.states import CrashStates
-from harness.sweep.disk.tree import Node, scan
 from tests.sweep.recordings import make_home, on_disk, plain, python, record, shell
 
 FILES = {"a": "alpha\n" * 2000, "b": "beta\n", "d/c": "gamma\n"}
@@ -77,7 +77,7 @@ def test_a_whole_recording_rebuilds_the_real_final_state(tmp_path, name):
     recording = pickle.loads(pickle.dumps(record(home, PROGRAMS[name])))
     assert recording.unaccounted == []
     assert plain(tree_at(recording, 0)) == before
-    Showcase(tmp_path / "rebuilt").show(tree_at(recording))
+    StateFolder(tmp_path / "rebuilt").show(tree_at(recording))
     assert on_disk(tmp_path / "rebuilt") == on_disk(home) != before
     if name != "holes":
         for path in home.rglob("*"):
@@ -168,7 +168,7 @@ def test_a_stage_keeps_modes_times_and_links_and_undoes_any_change(tmp_path):
     os.utime(home / "b", ns=(5, 5))
     (home / "b").chmod(0o751)
     (home / "d").chmod(0o555)
-    tree, stage, copy = scan(home), Showcase(tmp_path / "copy"), tmp_path / "copy"
+    tree, stage, copy = scan(home), StateFolder(tmp_path / "copy"), tmp_path / "copy"
     for _ in range(2):
         stage.show(tree)
         assert scan(copy) == tree
@@ -228,7 +228,7 @@ def test_swapped_blocks_make_another_content():
 
 
 def test_a_large_file_is_patched_into_the_next_state(tmp_path):
-    random, showcase, path = Random(1), Showcase(tmp_path / "shown"), tmp_path / "shown/f"
+    random, showcase, path = Random(1), StateFolder(tmp_path / "shown"), tmp_path / "shown/f"
     data = bytearray(random.randbytes(2_200_000))
     for turn in range(8):
         data[random.randrange(len(data)) :] = data[: random.randrange(1_100_000, 1_200_000)] + bytes(turn % 2 * 9000)

@@ -10,7 +10,7 @@ from harness.backends.linux.isolation import namespaces
 from harness.cli import main
 from harness.errors import UsageError
 from harness.running.shards import merge_shards
-from harness.sweep import crew, sweep
+from harness.sweep import pool, sweep
 from harness.sweep.judge import Judge
 from tests.sweep.recordings import make_database, make_home, shell, sql
 
@@ -36,8 +36,8 @@ def judges(tmp_path, monkeypatch):
         return problems(*arguments, **keywords)
 
     monkeypatch.setattr(Judge, "problems", noted)
-    monkeypatch.setattr(crew, "_ALONE_SECONDS", 0)
-    monkeypatch.setattr(crew, "_WORTH_SHARING", 0)
+    monkeypatch.setattr(pool, "_ALONE_SECONDS", 0)
+    monkeypatch.setattr(pool, "_WORTH_SHARING", 0)
     return lambda: len(set(log.read_text().split()))
 
 
@@ -75,7 +75,7 @@ def test_what_a_worker_learns_about_varying_values_holds_for_later_states(home, 
 
 def test_the_states_of_a_worker_that_dies_are_still_judged(home, judges, monkeypatch):
     alone = found(home, CARELESS, faults=["kill"], workers=1)
-    monkeypatch.setattr(crew.Crew, "_serve", lambda *_: os.kill(os.getpid(), signal.SIGKILL) or os._exit(1))
+    monkeypatch.setattr(pool.WorkerPool, "_serve", lambda *_: os.kill(os.getpid(), signal.SIGKILL) or os._exit(1))
     assert found(home, CARELESS, faults=["kill"], workers=2) == alone
 
 

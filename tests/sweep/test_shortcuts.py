@@ -8,15 +8,15 @@ from random import Random
 import pytest
 
 from harness.rows.contents import ContentsReader
+from harness.state.databases import Databases
+from harness.state.tree import changed_paths
+from harness.state.versions import Versions
 from harness.sweep import sweep
 from harness.sweep.disk.replay import Replay, tree_at
 from harness.sweep.disk.states import CrashStates
-from harness.sweep.disk.tree import changed_paths
-from harness.sweep.rules.databases import Databases
 from harness.sweep.rules.records import RecordRules
 from harness.sweep.rules.shortcuts import DatabaseRules
 from harness.sweep.rules.suspects import Suspects
-from harness.sweep.rules.versions import Versions
 from tests.sweep.histories import history, spoiled, tree_of
 from tests.sweep.recordings import make_database, make_home, plain, python, record, sql
 
@@ -144,7 +144,7 @@ def test_a_sweep_finds_the_same_with_no_shortcut(tmp_path, monkeypatch, seed):
     monkeypatch.setattr(Suspects, "of", everything)
     monkeypatch.setattr(Versions, "_derived", lambda self, image: None)
     monkeypatch.setattr("harness.sweep.rules.bounds.Bounds._is_comparable", lambda self, version: False)
-    monkeypatch.setattr("harness.sweep.rules.recovery.Recovery.image", lambda self, files: None)
+    monkeypatch.setattr("harness.state.recovery.Recovery.image", lambda self, files: None)
     monkeypatch.setattr("harness.sweep.rules.home.HomeRules._is_plainly", lambda *_: False)
     monkeypatch.setattr("harness.sweep.outline.changed_paths", lambda one, other: {*one, *other})
     assert findings() == fast

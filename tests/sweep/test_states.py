@@ -5,9 +5,9 @@ from dataclasses import replace
 import pytest
 
 from harness.disks import DISKS, FILE_SYSTEMS
+from harness.sweep.disk.folder import StateFolder
 from harness.sweep.disk.persistence import MODELS, Posix
 from harness.sweep.disk.replay import tree_at
-from harness.sweep.disk.stage import Showcase
 from harness.sweep.disk.states import CrashStates
 from tests.sweep.recordings import make_home, on_disk, plain, python, record, shell
 
@@ -76,7 +76,7 @@ def test_sqlites_four_known_answers(tmp_path, disk, journal, synchronous, durabl
     recording = record(
         home, python(f"import sqlite3; d = sqlite3.connect('db'); d.executescript({script!r}); os._exit(0)")
     )
-    stage, rows_after_exit = Showcase(tmp_path / "state"), set()
+    stage, rows_after_exit = StateFolder(tmp_path / "state"), set()
     for state in CrashStates(recording, "power", disk=disk):
         stage.show(state.tree)
         with closing(sqlite3.connect(tmp_path / "state/db")) as database:

@@ -17,7 +17,7 @@ from packaging.version import Version
 from harness.backends import layout
 from harness.errors import CannotJudge
 from harness.programs.repositories import git
-from harness.stores.documents import setting
+from harness.state.documents import setting
 from harness.world.model import World
 
 _BUILT_IN_STORE = ("", "default", "builtin", "built-in", "none")

@@ -11,7 +11,7 @@ from harness.backends import backend
 from harness.engine.cast import Cast
 from harness.engine.loop import Loop
 from harness.history import Measured, Wrote
-from harness.stores.wal import wal_size
+from harness.state.wal import wal_size
 
 _POINTS_MAX = 600
 _LOOK_SECONDS = 0.1

@@ -15,9 +15,9 @@ from typing import cast
 
 from packaging.version import Version
 
-from harness.stores.backups import Backup, BackupKind, KeptCopy
-from harness.stores.images import MAGIC, Images
-from harness.stores.survey import SIDECARS, Item, Survey
+from harness.state.backups import Backup, BackupKind, KeptCopy
+from harness.state.images import MAGIC, Images
+from harness.state.survey import SIDECARS, Item, Survey
 from harness.world.model import World
 
 FOLDER = "state-snapshots"

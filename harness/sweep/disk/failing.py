@@ -18,8 +18,8 @@ from random import Random
 from typing import NamedTuple
 
 from harness.backends.events import Answer, Call, Decision, Op, Process, Shorten, Watcher, ops
+from harness.state.tree import walk
 from harness.sweep.disk.sampling import fair_sample
-from harness.sweep.disk.tree import walk
 
 _FULL, _BROKEN, _DENIED, _TOO_MANY = errno.ENOSPC, errno.EIO, errno.EACCES, errno.EMFILE
 SHORT, SHORT_THEN_FULL = -1, -2

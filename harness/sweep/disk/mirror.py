@@ -5,10 +5,10 @@ import stat
 import time
 from collections.abc import Callable
 
-from harness.sweep.disk.content import BLOCK, EMPTY, Spool, load, stretches
+from harness.state.content import BLOCK, EMPTY, Spool, load, stretches
+from harness.state.tree import KINDS, Inode, Node, inode, is_wal_index, measured_walk, read_node, scan
 from harness.sweep.disk.recording import STORE, NameChange, Recording, Rename, Resize, Step, Sync, Write, nodes_of
 from harness.sweep.disk.replay import Replay, tree_at
-from harness.sweep.disk.tree import KINDS, Inode, Node, inode, is_wal_index, measured_walk, read_node, scan
 
 _PATHS_SHOWN_MAX = 5
 

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from harness.disks import Disk
-from harness.sweep.disk.content import BLOCK
+from harness.state.content import BLOCK
 from harness.sweep.disk.recording import Recording, Rename, Resize, Step, Sync, Write, nodes_of
 from harness.sweep.disk.replay import OLD_NAME_STAYS, Damage, Tear
 from harness.sweep.disk.tearing import Landing, block_cuts, blocks_of, pieces

@@ -18,10 +18,10 @@ from typing import NamedTuple
 from harness.backends.base import Supervisor
 from harness.backends.events import Call, Process, Watcher, ops
 from harness.errors import CannotJudge
-from harness.sweep.disk.content import BLOCK
+from harness.state.content import BLOCK
+from harness.state.tree import BYTES_MAX, inode, is_wal_index
 from harness.sweep.disk.mirror import Known, Mirror
 from harness.sweep.disk.recording import STORE, Attributes, Mark, Recording, Resize, Sync, Write
-from harness.sweep.disk.tree import BYTES_MAX, inode, is_wal_index
 
 STEPS_MAX = 1_000_000
 _WRITTEN_MAX = BYTES_MAX // 2

@@ -6,7 +6,7 @@ Each step keeps the `path` that the program used, for people to read. The model 
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from harness.sweep.disk.tree import Node
+from harness.state.tree import Node
 
 TOP = 0
 """The number of the recorded folder itself."""

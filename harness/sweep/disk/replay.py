@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Literal, NamedTuple
 
-from harness.sweep.disk.content import BLOCK, Content, ContentDraft
+from harness.state.content import BLOCK, Content, ContentDraft
+from harness.state.tree import Lineage, Node, Revision, Tree
 from harness.sweep.disk.names import Names
 from harness.sweep.disk.recording import Attributes, Recording, Rename, Resize, Sync, Write
-from harness.sweep.disk.tree import Lineage, Node, Revision, Tree
 
 _REBASE_FACTOR = 16
 _GARBAGE = b"\xde\xad\xbe\xef"

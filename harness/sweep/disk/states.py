@@ -17,11 +17,11 @@ from random import Random
 from typing import Literal, NamedTuple
 
 from harness.disks import FILE_SYSTEMS, Disk
+from harness.state.tree import Tree
 from harness.sweep.disk.persistence import MODELS, Journaled, Posix
 from harness.sweep.disk.recording import Mark, Recording, Rename, Resize, Sync, Write, describe, nodes_of
 from harness.sweep.disk.replay import OLD_NAME_STAYS, Damage, Replay, Tear
 from harness.sweep.disk.sampling import fair_sample
-from harness.sweep.disk.tree import Tree
 
 Crash = Literal["kill", "power"]
 _SHORT_WINDOW = 6  # A step at risk for longer is torn only at its first and last chance.

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import combinations, pairwise
 from typing import NamedTuple
 
-from harness.sweep.disk.content import BLOCK
+from harness.state.content import BLOCK
 from harness.sweep.disk.recording import Write
 from harness.sweep.disk.replay import Tear
 

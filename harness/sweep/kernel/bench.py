@@ -17,8 +17,8 @@ from random import Random
 from typing import Any, NamedTuple
 
 from harness.errors import CannotJudge
-from harness.sweep.disk.content import BLOCK, Content, ContentDraft, load, stretches
-from harness.sweep.disk.tree import Tree
+from harness.state.content import BLOCK, Content, ContentDraft, load, stretches
+from harness.state.tree import Tree
 from harness.sweep.kernel.boot import find_kernel, find_program
 from harness.sweep.kernel.machine import Machine, booted, find_qemu, option_text
 from harness.sweep.kernel.messages import TreeCodec

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from harness.backends import backend
 from harness.errors import CannotJudge
 from harness.scratch import scratch_folder
-from harness.sweep.disk.tree import Tree
+from harness.state.tree import Tree
 from harness.sweep.judge import Judge
 from harness.sweep.kernel.bench import Sighting, opened, require_tools
 from harness.sweep.kernel.writelog import DISK_BYTES

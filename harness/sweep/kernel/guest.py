@@ -16,9 +16,9 @@ from types import ModuleType
 from typing import Any, NamedTuple
 
 from harness.errors import CannotJudge
-from harness.sweep.disk.content import BLOCK
-from harness.sweep.disk.stage import Showcase
-from harness.sweep.disk.tree import scan
+from harness.state.content import BLOCK
+from harness.state.tree import scan
+from harness.sweep.disk.folder import StateFolder
 from harness.sweep.kernel.messages import TreeCodec
 from harness.sweep.kernel.writelog import MARK_OFFSET, SECTOR
 
@@ -121,7 +121,7 @@ class _Agent:
 
     def prepare(self, file_system: str, tree: dict[str, Any]) -> None:
         with _mounted(_LOGGED_DISK, self._top, file_system):
-            Showcase(self._home).show(self._codec.decode(tree))
+            StateFolder(self._home).show(self._codec.decode(tree))
             Path(self._top, "neighbour").touch()
 
     def run(self, file_system: str, code: str) -> Any:

@@ -5,8 +5,8 @@ import zlib
 from base64 import b64decode, b64encode
 from typing import Any
 
-from harness.sweep.disk.content import Content
-from harness.sweep.disk.tree import Node, Tree
+from harness.state.content import Content
+from harness.state.tree import Node, Tree
 
 
 class TreeCodec:

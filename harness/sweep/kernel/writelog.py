@@ -5,7 +5,7 @@ from collections.abc import Container, Iterator
 from random import Random
 from typing import BinaryIO, NamedTuple
 
-from harness.sweep.disk.content import BLOCK
+from harness.state.content import BLOCK
 
 SECTOR = 512
 DISK_BYTES = 1 << 30

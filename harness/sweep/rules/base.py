@@ -7,12 +7,12 @@ from functools import cached_property
 from typing import NamedTuple
 
 from harness.rows.contents import RecordStore
-from harness.stores.view import VIEW
-from harness.sweep.disk.tree import Tree
+from harness.state.tree import Tree
+from harness.state.view import VIEW
+from harness.state.wording import counted, listed
 from harness.sweep.problems import Problem
 from harness.sweep.promises import Promise
 from harness.sweep.rules.records import RecordRules, lines_of
-from harness.sweep.wording import counted, listed
 
 _WORD = re.compile(rb"[0-9A-Za-z]")
 

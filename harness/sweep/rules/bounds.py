@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from harness.rows.contents import RecordStore
 from harness.rows.records import Columns, Records, Row
-from harness.sweep.rules.versions import DatabaseVersion
+from harness.state.versions import DatabaseVersion
 
 Surplus = Mapping[str, Mapping[Row, int]]
 """By table, how many more copies of each row there are than before."""

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from functools import cached_property
 
+from harness.state.databases import Databases
 from harness.sweep.disk.recording import Recording, Rename, Resize, Sync, Write
 from harness.sweep.disk.replay import Replay, tree_at
 from harness.sweep.disk.states import CrashState
-from harness.sweep.rules.databases import Databases
 
 
 class Commits:

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from harness.rows.variants import Variants
-from harness.sweep.disk.content import BLOCK
-from harness.sweep.disk.tree import Node
+from harness.state.content import BLOCK
+from harness.state.tree import Node
+from harness.state.wording import node_in_words
 from harness.sweep.problems import Problem, Rule
 from harness.sweep.rules.habits import is_opaque
-from harness.sweep.wording import node_in_words
 
 _WHOLE_FILE_MAX = 8 << 20  # A larger file is compared block by block.
 _DIGITS = re.compile(rb"\d+")

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from harness.backends.events import Call, Watcher, ops
-from harness.sweep.disk.content import Content
+from harness.state.content import Content
+from harness.state.tree import Node
 from harness.sweep.disk.recording import STORE, Recording, Rename, Resize, Write
-from harness.sweep.disk.tree import Node
 
 _TEMPORARY = re.compile(r"(^|/)(\.tmp[^/]*$|te?mp(/|$))|[.](te?mp|swp)([._-]?\d[^/.]*)?$", re.IGNORECASE)
 _MAYBE_TEMPORARY = re.compile(r"(^|/)\.?tmp[^/]*$|[._-](tmp|temp)([._\d-][^/]*)?$", re.IGNORECASE)

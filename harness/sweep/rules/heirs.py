@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Collection, Sequence
 
-from harness.sweep.disk.tree import Node, Tree
+from harness.state.tree import Node, Tree
 
 _CONTAINED_MAX = 8 << 20
 _DIGITS = re.compile(r"\d+")

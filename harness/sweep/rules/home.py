@@ -5,10 +5,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, partial
 
 from harness.rows.contents import RecordStore
-from harness.sweep.disk.tree import Node, Tree
+from harness.state.databases import SIDECARS, Databases, files_of, is_database
+from harness.state.tree import Node, Tree
+from harness.state.wording import counted, listed
 from harness.sweep.problems import Problem, Rule, doubt, unreadable
 from harness.sweep.rules.base import Rules, Sight
-from harness.sweep.rules.databases import SIDECARS, Databases, files_of, is_database
 from harness.sweep.rules.files import FileRules
 from harness.sweep.rules.habits import Habits, is_log, is_opaque, is_temporary
 from harness.sweep.rules.heirs import heirs, is_being_rotated, share_held
@@ -16,7 +17,6 @@ from harness.sweep.rules.names import families
 from harness.sweep.rules.records import RecordRules, lines_of
 from harness.sweep.rules.shortcuts import DatabaseRules
 from harness.sweep.rules.suspects import Suspects
-from harness.sweep.wording import counted, listed
 
 
 class HomeRules(Rules):

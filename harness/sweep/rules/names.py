@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from difflib import SequenceMatcher
 from functools import partial
 
-from harness.sweep.disk.tree import Tree
+from harness.state.tree import Tree
 
 _DIGITS = re.compile(r"\d+")
 

@@ -7,9 +7,9 @@ from typing import NamedTuple
 from harness.rows.contents import SCHEMA, RecordStore
 from harness.rows.expected import ExpectedRecords
 from harness.rows.records import NO_RECORDS, Change, Columns, Records, Row, changes
+from harness.state.wording import counted, listed
 from harness.sweep.problems import Problem, Rule, doubt, unreadable
 from harness.sweep.rules.counters import Counters
-from harness.sweep.wording import counted, listed
 
 
 class _Mirror(NamedTuple):

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Sequence
 from functools import cached_property
 
-from harness.sweep.disk.tree import Tree
+from harness.state.databases import Databases
+from harness.state.tree import Tree
 from harness.sweep.problems import Problem
 from harness.sweep.rules.bounds import Bounds
-from harness.sweep.rules.databases import Databases
 from harness.sweep.rules.records import RecordRules
 
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 
-from harness.sweep.disk.tree import Tree, changed_paths
+from harness.state.tree import Tree, changed_paths
 
 
 class Suspects:

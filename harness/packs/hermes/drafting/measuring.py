@@ -14,8 +14,8 @@ from harness.backends import backend
 from harness.errors import UsageError
 from harness.packs.hermes import snapshots
 from harness.scratch import scratch_folder
-from harness.stores.images import Images
-from harness.stores.wal import sidecar
+from harness.state.images import Images
+from harness.state.wal import sidecar
 
 FOLDERS = ("skills", "memories", "sessions", "cron", "pairing", "plugins", "logs", "cache", "backups", "checkpoints")
 FILES = ("state.db", "response_store.db", "config.yaml", ".env", "auth.json", "SOUL.md")

@@ -6,7 +6,7 @@ from typing import Any
 from harness.facts.base import Fact, Scene, Values
 from harness.history import Evidence
 from harness.packs.hermes import install
-from harness.stores.documents import parse_document, setting
+from harness.state.documents import parse_document, setting
 
 
 class Works(Fact):

@@ -9,7 +9,7 @@ from typing import Any
 
 from harness.facts.base import Fact, Scene, Values
 from harness.history import Evidence
-from harness.stores.documents import parse_document
+from harness.state.documents import parse_document
 
 _PERSONAL = ("config.yaml", "SOUL.md", "memories", "skills")
 _ASSIGNMENT = re.compile(r"""\s*(?:export\s+)?(\w+)\s*=\s*(?:"((?:\\.|[^"\\])*)"|'([^']*)'|(.*?))(?:\s+#.*)?\s*""")

@@ -11,8 +11,8 @@ from harness.facts.copies import every_difference, how_image_differs
 from harness.history import Evidence
 from harness.packs.hermes import snapshots
 from harness.rows import TableLoss
-from harness.stores.images import Image
-from harness.stores.survey import Item, digest_of
+from harness.state.images import Image
+from harness.state.survey import Item, digest_of
 
 
 def _rows(losses: Iterable[TableLoss]) -> int:

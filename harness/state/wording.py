@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from harness.sweep.disk.tree import Node
+from harness.state.tree import Node
 
 _SHOWN = 40
 

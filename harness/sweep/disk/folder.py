@@ -7,8 +7,8 @@ from contextlib import suppress
 from itertools import count
 
 from harness.backends.events import Call, Watcher, ops
-from harness.sweep.disk.content import Spool
-from harness.sweep.disk.tree import Inode, Node, Tree, inode, measured_walk, read_node
+from harness.state.content import Spool
+from harness.state.tree import Inode, Node, Tree, inode, measured_walk, read_node
 
 _PATCHED_MIN = 1 << 20  # A smaller file is as quickly made anew.
 
@@ -31,7 +31,7 @@ class _Mappings(Watcher):
                 self.writable.add(inode(os.stat(call.path)))
 
 
-class Showcase:
+class StateFolder:
     """Owns `folder`: whatever is there, or is put there between two calls, gives way to the next tree."""
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:

@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from harness.rows.pages.format import HEADER_SIZE, Unproven, page_size_in, require
-from harness.stores import wal
-from harness.sweep.disk.content import BLOCK, EMPTY, Content, ContentDraft
+from harness.state import wal
+from harness.state.content import BLOCK, EMPTY, Content, ContentDraft
 
 Files = tuple[Content | None, Content | None, Content | None]
 """A database, its WAL and its journal."""

@@ -38,7 +38,7 @@ class _Result(NamedTuple):
     knowledge: Knowledge
 
 
-class Crew:
+class WorkerPool:
     def __init__(self, workspace: Workspace, judge: Judge, workers: int) -> None:
         self._scratch, self._judge, self._workers = workspace.scratch, judge, workers
         if workers > 1:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from harness.history import Wrote
-from harness.stores.images import Image
+from harness.state.images import Image
 
 _EXAMPLES = 5
 _PLACES_MAX = 1000

@@ -7,12 +7,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from harness.history import Gone, History, Wrote
-from harness.stores.backups import Backup, KeptCopy, kept_copies
-from harness.stores.databases import Contents, Ledger, Owed
-from harness.stores.documents import added_keys, lost_comments, lost_keys, parse_document
-from harness.stores.exemptions import Exemptions
-from harness.stores.images import Image, Images, is_database
-from harness.stores.survey import Item, Survey, digest_of, is_empty_folder
+from harness.state.backups import Backup, KeptCopy, kept_copies
+from harness.state.documents import added_keys, lost_comments, lost_keys, parse_document
+from harness.state.exemptions import Exemptions
+from harness.state.images import Image, Images, is_database
+from harness.state.owed import Contents, Ledger, Owed
+from harness.state.survey import Item, Survey, digest_of, is_empty_folder
 from harness.world.model import World
 
 _ADDITIONS_NAMED = 10

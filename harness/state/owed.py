@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness.history import Gone, Wrote
-from harness.stores.exemptions import Exemptions
-from harness.stores.images import Image, describe_losses
-from harness.stores.ledger import rows_written, tally_writes
-from harness.stores.schemas import is_exempt, schema_changes
+from harness.state.exemptions import Exemptions
+from harness.state.images import Image, describe_losses
+from harness.state.ledger import rows_written, tally_writes
+from harness.state.schemas import is_exempt, schema_changes
 
 Ledger = Callable[[], Iterator[Wrote]]
 

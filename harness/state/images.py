@@ -20,8 +20,8 @@ from harness.errors import CannotJudge
 from harness.rows import Health, TableLoss, compare_rows, examine
 from harness.rows.health import agrees_with_its_content
 from harness.rows.sql import Connection, connect, quote
-from harness.stores.schemas import Schema, is_exempt, read_schema
-from harness.stores.wal import sidecar
+from harness.state.schemas import Schema, is_exempt, read_schema
+from harness.state.wal import sidecar
 
 MAGIC = b"SQLite format 3\0"
 _PARTS = ("", "-wal", "-journal")

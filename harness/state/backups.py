@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from harness.registry import Registry
-from harness.stores.survey import Item, Survey
+from harness.state.survey import Item, Survey
 from harness.world.model import World
 
 

@@ -9,7 +9,7 @@ from hashlib import file_digest
 from pathlib import Path
 from typing import Literal
 
-from harness.stores.images import TICK_NANOSECONDS, Image, Images, is_database
+from harness.state.images import TICK_NANOSECONDS, Image, Images, is_database
 
 SIDECARS = ("-wal", "-shm", "-journal")
 

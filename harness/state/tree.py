@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 from harness.errors import CannotJudge
-from harness.sweep.disk.content import EMPTY, Content, Spool, content_of, load
+from harness.state.content import EMPTY, Content, Spool, content_of, load
 
 NodeKind = Literal["file", "folder", "link", "pipe"]
 Inode = tuple[int, int]

@@ -7,10 +7,10 @@ from functools import partial
 from pathlib import Path
 
 from harness.rows.contents import ContentsReader, RecordStore
-from harness.sweep.disk.content import Content
-from harness.sweep.disk.tree import Tree
-from harness.sweep.rules.recovery import Files
-from harness.sweep.rules.versions import DatabaseVersion, Versions
+from harness.state.content import Content
+from harness.state.recovery import Files
+from harness.state.tree import Tree
+from harness.state.versions import DatabaseVersion, Versions
 
 SIDECARS = ("-wal", "-journal", "-shm")
 

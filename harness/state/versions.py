@@ -12,8 +12,8 @@ from harness.rows.contents import RecordStore
 from harness.rows.pages.cursor import Cursor, RowChange
 from harness.rows.pages.format import Unproven
 from harness.rows.records import NO_RECORDS, Records, Row
-from harness.sweep.disk.content import BLOCK, Content
-from harness.sweep.rules.recovery import Files, Recovery, pages_in
+from harness.state.content import BLOCK, Content
+from harness.state.recovery import Files, Recovery, pages_in
 
 # Where more of a database has changed than both of these, SQLite reads it whole sooner.
 _FEW_BLOCKS, _SHARE_MAX = 64, 1 / 8
