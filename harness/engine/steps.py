@@ -93,7 +93,8 @@ def _wait_until_true(stage: Stage, fact: str, values: Values, look: Callable[[],
 
 @perform.register
 def _sweep(step: steps.Sweep, stage: Stage) -> None:
-    fault = {"kill": "a kill", "power": f"a power cut on {step.disk}", "errno": "an error"}[step.faults]
+    disk = step.shared_options()["disk"]
+    fault = {"kill": "a kill", "power": f"a power cut on {disk}", "errno": "an error"}[step.faults]
     _tell(stage, f"run `{step.sweep}`, with {fault} at each point", step.profile)
     sweep(anchored(step, stage.setting.world), stage, perform_all)
 

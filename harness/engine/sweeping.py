@@ -68,7 +68,6 @@ class _SweptWorld(Workspace):
 
     def __init__(self, step: Sweep, stage: Stage, perform: Callable[[Stage, Steps], None], branches: ExitStack) -> None:
         setting = stage.setting
-        asked = step.model_dump(include={"disk", "view", "ack", "atomic", "rerun", "serve", "ready"})
         options = Options(
             str(setting.world.user_home),
             (step.sweep,),
@@ -76,7 +75,7 @@ class _SweptWorld(Workspace):
             seed=setting.seed,
             limit=step.states,
             timeout=setting.target.file.timeout,
-            **asked,
+            **step.shared_options(),
         )
         super().__init__(options, setting.world.user_home, setting.private, setting.environment)
         self._step, self._main, self._perform, self._branches = step, stage, perform, branches

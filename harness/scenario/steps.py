@@ -2,14 +2,22 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Annotated, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, WithJsonSchema, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PlainValidator,
+    WithJsonSchema,
+    create_model,
+    model_validator,
+)
 
-from harness.disks import Disk
 from harness.model import HomePath, Model, Name, OneOrMore, Seconds, Text, error_at, parse_seconds, spelling, unknown
 from harness.registry import Registry
 from harness.scenario.calls import CallPattern
+from harness.sweep_options import STEP_OPTIONS, Option, validate_options
 from harness.world.model import DEFAULT_PROFILE
 
 TARGET = "target"
@@ -94,7 +102,24 @@ class Alike(Model):
     """Files and folders of unfinished work, which nothing reads after a crash."""
 
 
-class Sweep(Campaign):
+def _step_key(option: Option) -> Any:
+    annotation: Any = Text if option.value_type is str else option.value_type
+    if option.takes_many:
+        annotation = OneOrMore[annotation]
+    elif option.takes_none:
+        annotation = annotation | None
+    return annotation, Field(default=option.default, description=option.usage.help)
+
+
+if TYPE_CHECKING:
+    _WithSweepOptions = Campaign
+else:
+    _WithSweepOptions = create_model(
+        "_WithSweepOptions", __base__=Campaign, **{name: _step_key(option) for name, option in STEP_OPTIONS.items()}
+    )
+
+
+class Sweep(_WithSweepOptions):
     """Runs a verb, then judges every state that a fault could have left."""
 
     sweep: str
@@ -102,7 +127,6 @@ class Sweep(Campaign):
     values: dict[str, Text] = Field(default_factory=dict, alias="with")
     changes: OneOrMore[str] = ()
     faults: Literal["kill", "power", "errno"] = "kill"
-    disk: Disk = "ext4"
     states: int = Field(default=200, ge=1)
     """Past this many, a sample is drawn by seed."""
     writes: int = Field(default=2, ge=0, le=100)
@@ -115,32 +139,16 @@ class Sweep(Campaign):
     """Facts that need not survive a crash, such as those about files that git does not sync."""
     recover: "Steps" = ()
     """What to do in each state before it is judged."""
-    view: Text | None = None
-    """A shell command that prints the state's records, one a line, with the key before the first tab."""
-    ack: Text | None = None
-    """A regular expression. A printed line that matches promises its group's text or, with no group, all the work."""
-    atomic: bool = False
-    """Every state must equal the one before or the one after, as a whole."""
-    rerun: bool = False
-    """On every state the verb runs again. It must succeed, and the work must then be complete."""
-    serve: Text | None = None
-    """A shell command that starts a server which owns the home. The verb is its client."""
-    ready: Text | None = None
-    """A shell command that exits 0 once the server is up."""
+
+    def shared_options(self) -> dict[str, Any]:
+        """The values of the keys that are also options of the `sweep` command."""
+        return {name: getattr(self, name) for name in STEP_OPTIONS}
 
     @model_validator(mode="after")
     def _is_usable(self) -> Self:
-        if (self.serve is None) != (self.ready is None):
-            raise ValueError("`serve` and `ready` go together")
+        validate_options(self.shared_options(), lambda option: f"`{option.name}`")
         if self.alike and self.faults == "errno":
             raise ValueError("`alike` is about crashes: each error is a run of its own")
-        for key in ("view", "ack", "serve", "ready"):
-            if (text := getattr(self, key)) is not None and (not text.strip() or "\0" in text):
-                raise ValueError(f"`{key}` is empty, or holds a NUL character")
-        try:
-            re.compile(self.ack or "")
-        except re.error as error:
-            raise ValueError(f"`ack` is not a regular expression: {error}") from None
         return self
 
 

@@ -14,13 +14,14 @@ from harness.sweep.disk.sampling import fair_sample
 from harness.sweep.disk.states import Crash, CrashState, CrashStates
 from harness.sweep.findings import Example
 from harness.sweep.judge import Judge
-from harness.sweep.options import LIMITS, Options
+from harness.sweep.options import Options
 from harness.sweep.outline import Outline
 from harness.sweep.pool import WorkerPool
 from harness.sweep.problems import Problem
 from harness.sweep.promises import EXIT, Promise
 from harness.sweep.rules.commits import Commits
 from harness.sweep.tally import SweepTally
+from harness.sweep_options import LIMITS
 from harness.verdicts import Violation
 
 # Past the limit, more states are opened than judged: many more where each judgement runs a program.

@@ -132,7 +132,7 @@ class Judge:
                 del self._looks[next(iter(self._looks))]
             self.ever_recovered |= "--recover" not in look.failures
             tree = look.sight.tree
-            found = self._held(look, promises, another_run, may_be_harmed=options.rerun and not finished)
+            found = self._held(look, promises, another_run, may_be_harmed=bool(options.rerun) and not finished)
         if options.rerun and not any(problem.certain for problem in found):
             if key not in self._reruns:
                 self._reruns[key] = self._run_again(tree)

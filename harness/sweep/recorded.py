@@ -28,7 +28,7 @@ class RecordedRun:
 
     def __init__(self, workspace: Workspace, sharing: Sharing = ALONE) -> None:
         self.workspace, self._options = workspace, workspace.options
-        habits = Habits(runs_again=self._options.rerun)
+        habits = Habits(runs_again=bool(self._options.rerun))
         self._clean = workspace.perform(Opens(workspace.home, habits), record=True)
         workspace.require_clean(self._clean.outcome)
         recording = self._clean.recording

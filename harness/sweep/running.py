@@ -9,11 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from harness.backends import backend
-from harness.disks import Disk
 from harness.errors import CannotJudge
 from harness.scratch import scratch_folder
 from harness.sweep.disk.recording import Recording, describe
-from harness.sweep.options import FAULTS, TIMEOUT_SECONDS, Options, from_plan
+from harness.sweep.options import Options, from_keywords, from_plan
 from harness.sweep.recorded import RecordedRun, in_words
 from harness.sweep.sharing import ALONE, Sharing
 from harness.sweep.tally import SweepTally
@@ -27,32 +26,15 @@ def sweep(
     home: str | os.PathLike[str],
     command: Sequence[str],
     *,
-    faults: Sequence[str] = FAULTS,
-    disk: Disk = "ext4",
-    durable: bool = False,
-    recover: str | None = None,
-    check: str | None = None,
-    ignore: Sequence[str] = (),
-    seed: int = 0,
-    limit: int | None = None,
-    timeout: float = TIMEOUT_SECONDS,
-    view: str | None = None,
-    ack: str | None = None,
-    atomic: bool = False,
-    rerun: bool = False,
-    serve: str | None = None,
-    ready: str | None = None,
-    env: Mapping[str, str] | None = None,
     workers: int | None = None,
     shard: tuple[int, int] | None = None,
+    **options: Any,
 ) -> Results:
-    """Sweeps `command` in a copy of `home`, as `hermes-harness sweep` does. Raises UsageError for a bad argument."""
-    words = tuple(map(os.fspath, command))
-    given = Options(
-        os.fspath(home), words, tuple(faults), disk, durable, recover, check, tuple(ignore), seed, limit, timeout
-    )
-    given = given._replace(view=view, ack=ack, atomic=atomic, rerun=rerun, serve=serve, ready=ready)
-    given = given._replace(env=tuple(f"{name}={value}" for name, value in (env or {}).items()))
+    """Sweeps `command` in a copy of `home`, as `hermes-harness sweep` does. Raises UsageError for a bad argument.
+
+    Each option of the command line is a keyword. A repeatable one takes a sequence, and `env` takes a mapping.
+    """
+    given = from_keywords(os.fspath(home), [os.fspath(word) for word in command], options)
     return run(given, Sharing(workers, shard))
 
 

@@ -6,7 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from harness.commands.sweep import sweep as sweep_command
 from harness.errors import UsageError
+from harness.scenario.steps import Sweep
 from harness.sweep import replay, sweep
 from harness.sweep.options import Options, from_plan
 from tests.sweep.recordings import causes, make_database, make_home, python, shell, sql
@@ -225,6 +227,9 @@ def test_a_variable_can_point_the_command_and_its_view_at_the_copy(home):
         ({"env": {"": "x"}}, "NAME=VALUE"),
         ({"env": {"A": "\0"}}, "NUL"),
         ({"view": " "}, "is empty"),
+        ({"ignore": "*.log"}, "takes a list"),
+        ({"atomic": None}, "cannot be None"),
+        ({"atomik": True}, "no option 'atomik'"),
         ({"view": "no-such-viewer"}, "--view cannot be run"),
     ],
 )
@@ -233,16 +238,29 @@ def test_a_bad_option_is_refused(home, options, message):
         sweep(home, ["touch", "new"], **options)
 
 
-def test_a_plan_and_a_command_line_keep_every_option(home):
-    options = Options(str(home), ("true",), view="v", ack="(a)", atomic=True, rerun=True, serve="s", ready="r")
-    options = options._replace(env=("A=b=c",))
+@pytest.mark.parametrize("rerun", [True, False, None])
+def test_a_plan_a_command_line_and_a_step_keep_every_option(home, rerun):
+    in_step = {"disk": "xfs", "view": "v", "ack": "(a)", "atomic": True, "rerun": rerun, "serve": "s", "ready": "r"}
+    others = {"faults": ("kill", "power"), "durable": True, "recover": "a", "check": "b", "ignore": ("x", "y")}
+    others |= {"env": ("A=b=c",), "seed": 3, "limit": 4, "timeout": 1.5}
+    options = Options(str(home), ("true",), **in_step, **others)
     assert from_plan(json.loads(json.dumps(options.plan()))) == options
-    words = set(shlex.split(options.command_line()))
-    assert {"--view", "--ack", "--atomic", "--rerun", "--serve", "--ready", "--env"} < words
+    parsed = sweep_command.make_context("sweep", shlex.split(options.command_line())[2:]).params
+    assert Options(**{name: parsed[name] for name in Options._fields}) == options
+    assert Sweep.model_validate({"sweep": "verb", **in_step}).shared_options().items() >= in_step.items()
+
+
+def test_an_option_has_the_same_default_everywhere(home):
+    options = Options(str(home), ("true",))
+    parsed = sweep_command.make_context("sweep", ["--home", str(home), "true"]).params
+    assert Options(**{name: parsed[name] for name in Options._fields}) == options
+    assert options._replace(**Sweep(sweep="verb").shared_options()) == options
+    assert options.rerun is None
 
 
 def test_a_plan_from_the_first_release_replays(tmp_path, monkeypatch):
     plan = json.loads((Path(__file__).parent / "plans/format-1.json").read_text())
     make_home(tmp_path, {"todo.txt": "draft\n"}).rename(tmp_path / "notes")
     monkeypatch.chdir(tmp_path)
+    assert from_plan(plan).rerun is False
     assert "renamed-before-sync:todo.txt" in [violation.cause for violation in replay(plan).cases[0].violations]
