@@ -10,7 +10,6 @@ import hashlib
 import json
 import os
 import shutil
-import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
@@ -115,9 +114,10 @@ def needing_space(folder: Path) -> Iterator[None]:
     """Turns a full disk, as the system or SQLite reports it, into `CannotJudge`."""
     try:
         yield
-    except (OSError, sqlite3.Error) as error:
+    except Exception as error:
+        # Worlds are written with the `sqlite3` module, which a sweep must not have to import.
         full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
-        if full or getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL:
+        if full or getattr(error, "sqlite_errorname", None) == "SQLITE_FULL":
             raise CannotJudge(f"the disk that holds {folder} is full; free some space and run again") from error
         raise
 

@@ -4,6 +4,7 @@ import shutil
 import sqlite3
 from contextlib import closing
 
+import apsw
 import click
 
 from harness.backends import backend
@@ -18,7 +19,8 @@ def probe() -> int:
     git = shutil.which("git")
     capabilities = [
         *backend().probe(),
-        _search_indexes(),
+        Capability("sqlite", True, f"{apsw.sqlite_lib_version()}, from apsw; it reads and judges every database"),
+        _can_build_worlds(),
         Capability("git", git is not None, git or "not on PATH; update scenarios need it"),
     ]
     for each in capabilities:
@@ -27,10 +29,11 @@ def probe() -> int:
     return 0 if all(each.works or not each.required for each in capabilities) else 3
 
 
-def _search_indexes() -> Capability:
+def _can_build_worlds() -> Capability:
+    """Worlds are written with Python's own SQLite, so that a program on the same Python can read them."""
     try:
         with closing(sqlite3.connect(":memory:")) as connection:
             connection.execute("CREATE VIRTUAL TABLE probe USING fts5(content, tokenize=trigram)")
     except sqlite3.Error as error:
-        return Capability("sqlite", False, f"{sqlite3.sqlite_version}: {error}; worlds need 3.34 with FTS5")
-    return Capability("sqlite", True, f"{sqlite3.sqlite_version}, with FTS5 and the trigram tokenizer")
+        return Capability("worlds", False, f"SQLite {sqlite3.sqlite_version}: {error}; worlds need 3.34 with FTS5")
+    return Capability("worlds", True, f"SQLite {sqlite3.sqlite_version}, with FTS5 and the trigram tokenizer")

@@ -1,17 +1,17 @@
 """Pairs the tables of two databases, but for those that `volatile` exempts with a glob: `table` or `table.column`."""
 
-import sqlite3
 from collections.abc import Collection
 from contextlib import closing
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from harness.errors import CannotJudge
+import apsw
+
 from harness.rows.losses import compare_table
 from harness.rows.pages.files import lossless_tables
 from harness.rows.records import TableLoss
-from harness.rows.sql import MACHINE_ERRORS, connect, error_code, fold, quote
+from harness.rows.sql import Connection, fold, immutable_uri, quote
 from harness.rows.tables import StoredTable, describe, shadow_owner, table_kinds
 
 
@@ -20,34 +20,38 @@ def compare_rows(before: Path, after: Path, *, volatile: Collection[str] = (), s
 
     If `before` is known to be `sound`, a table is not read if the pages that differ show that it has lost nothing.
     """
-    lossless = lossless_tables(before, after) if sound else set()
     try:
-        with closing(connect(_immutable(before))) as connection:
-            tables = [table for table in tables_with_rows(connection, volatile) if table.name not in lossless]
-            survivors = _attach_survivors(connection, after, tables)
-            losses = [compare_table(connection, table, survivors.get(fold(table.name))) for table in tables]
-    except sqlite3.Error as error:
-        if error_code(error) in MACHINE_ERRORS:
-            raise CannotJudge(f"cannot compare the rows of {after}: {error}") from error
-        raise
+        return find_losses(before, after, volatile=volatile, sound=sound)
+    except apsw.Error as error:
+        # Callers should not have to know which binding reads the files. Only damage pays for this import.
+        from sqlite3 import DatabaseError
+
+        raise DatabaseError(str(error)) from error
+
+
+def find_losses(before: Path, after: Path, *, volatile: Collection[str] = (), sound: bool = False) -> list[TableLoss]:
+    """Does the work of `compare_rows`. Damage raises `apsw.Error`."""
+    lossless = lossless_tables(before, after) if sound else set()
+    with closing(Connection(_read_only(before))) as connection:
+        tables = [table for table in tables_with_rows(connection, volatile) if table.name not in lossless]
+        survivors = _attach_survivors(connection, after, tables)
+        losses = [compare_table(connection, table, survivors.get(fold(table.name))) for table in tables]
     return [loss for loss in losses if loss]
 
 
-def _immutable(path: Path) -> str:
-    return f"{path.absolute().as_uri()}?mode=ro&immutable=1"
+def _read_only(path: Path) -> str:
+    return f"{immutable_uri(path)}&mode=ro"
 
 
-def _can_open(connection: sqlite3.Connection, name: str) -> bool:
+def _can_open(connection: Connection, name: str) -> bool:
     try:
-        connection.execute(f"SELECT * FROM main.{quote(name)} LIMIT 1").fetchall()
-    except sqlite3.DatabaseError as error:
-        if error_code(error) in MACHINE_ERRORS:
-            raise
+        connection.run(f"SELECT * FROM main.{quote(name)} LIMIT 1")
+    except apsw.Error:
         return False
     return True
 
 
-def tables_with_rows(connection: sqlite3.Connection, volatile: Collection[str] = ()) -> list[StoredTable]:
+def tables_with_rows(connection: Connection, volatile: Collection[str] = ()) -> list[StoredTable]:
     """Those that hold data of their own. A virtual table that cannot be opened gives way to its shadow tables."""
 
     def exempt(name: str) -> bool:
@@ -71,24 +75,25 @@ def tables_with_rows(connection: sqlite3.Connection, volatile: Collection[str] =
     return tables
 
 
-def _attach_survivors(connection: sqlite3.Connection, after: Path, tables: list[StoredTable]) -> dict[str, StoredTable]:
+def _attach_survivors(connection: Connection, after: Path, tables: list[StoredTable]) -> dict[str, StoredTable]:
     """The tables of `after` that bear these tables' names, made readable through `connection`."""
     wanted = {fold(table.name) for table in tables}
-    with closing(connect(_immutable(after))) as other:
+    with closing(Connection(_read_only(after))) as other:
         kinds = {name: kind for name, kind in table_kinds(other, "main").items() if fold(name) in wanted}
         if not kinds:
             return {}
-        if other.execute("PRAGMA encoding").fetchone() != connection.execute("PRAGMA encoding").fetchone():
+        if other.encoding != connection.encoding:
             return {fold(name): _transcode(other, connection, name, kind) for name, kind in kinds.items()}
-    connection.execute("ATTACH ? AS later", [_immutable(after)])
+    connection.run("ATTACH ? AS later", [_read_only(after)])
     return {fold(name): describe(connection, "later", name, kind) for name, kind in kinds.items()}
 
 
-def _transcode(source: sqlite3.Connection, destination: sqlite3.Connection, name: str, kind: str) -> StoredTable:
+def _transcode(source: Connection, destination: Connection, name: str, kind: str) -> StoredTable:
     """SQLite attaches only databases of one text encoding, so such a table goes through a temporary one."""
     table = describe(source, "main", name, kind)
     columns, copy = ", ".join(map(quote, table.columns)), f"temp.{quote(name)}"
-    destination.execute(f"CREATE TABLE {copy} ({columns})")
-    rows = source.execute(f"SELECT {columns} FROM {table.source}")
-    destination.executemany(f"INSERT INTO {copy} VALUES ({', '.join('?' * len(table.columns))})", rows)
+    destination.run(f"CREATE TABLE {copy} ({columns})")
+    insert = f"INSERT INTO {copy} VALUES ({', '.join('?' * len(table.columns))})"
+    for row in source.stream(f"SELECT {columns} FROM {table.source}"):
+        destination.run(insert, row)
     return replace(table, source=copy, key={}, rowid=None)

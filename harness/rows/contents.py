@@ -1,7 +1,6 @@
 """All that a database holds, as the next program to open it would find it."""
 
 import re
-import sqlite3
 from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -9,10 +8,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+import apsw
+
 from harness.rows.comparison import tables_with_rows
+from harness.rows.foreign_keys import dangling_references
 from harness.rows.health import FULL_TEXT, Health, agrees_with_its_content, failed_with, health_of, is_virtual
-from harness.rows.records import Records
-from harness.rows.sql import connect, quote
+from harness.rows.records import Records, Row, text_as_bytes
+from harness.rows.sql import Connection, quote
 from harness.rows.tables import StoredTable
 
 SCHEMA = "sqlite_master"
@@ -30,6 +32,8 @@ class RecordStore:
     """Those that name the table which they index, and disagree with it."""
     foreign: frozenset[str] = frozenset()
     """The tables in which a module that we lack keeps its data, in a format of its own."""
+    dangling: frozenset[tuple[str, str]] = frozenset()
+    """Each child table that has a row with no parent, with the parent table that its foreign key names."""
 
     @property
     def readable(self) -> bool:
@@ -60,39 +64,47 @@ class ContentsReader:
     def read(self, path: Path, *, rows: bool = True) -> RecordStore:
         """`path` is a private copy, with any WAL or journal beside it. Without `rows`, the tables are left empty."""
         try:
-            with closing(connect(path.as_uri())) as connection:
+            with closing(Connection(path.as_uri())) as connection:
                 # Nobody else has this copy, and nobody needs it to last.
-                connection.execute("PRAGMA locking_mode=exclusive")
-                connection.execute("PRAGMA synchronous=off")
+                connection.run("PRAGMA locking_mode=exclusive")
+                connection.run("PRAGMA synchronous=off")
                 health = health_of(connection)
                 return (
                     self._read(connection, health, rows)
                     if RecordStore(health=health).readable
                     else RecordStore(health=health)
                 )
-        except sqlite3.DatabaseError as error:
+        except apsw.Error as error:
             return RecordStore(health=failed_with(error, path))
 
-    def _read(self, connection: sqlite3.Connection, health: Health, rows: bool) -> RecordStore:
+    def _read(self, connection: Connection, health: Health, rows: bool) -> RecordStore:
         listed = f"SELECT type, name, sql FROM {SCHEMA} WHERE name NOT LIKE 'sqlite!_%' ESCAPE '!' ORDER BY 1, 2"
-        schema = tuple(connection.execute(listed))
+        schema = tuple(connection.run(listed))
         key = schema, health.state  # A damaged index cannot be opened.
         if key not in self._layouts:
             self._layouts[key] = _layout(connection, {name: sql for kind, name, sql in schema if kind == "table"})
         layout = self._layouts[key]
         stale = frozenset(name for name in layout.external if not agrees_with_its_content(connection, name))
         entries = [tuple(text.encode() for text in entry) for entry in schema]
-        if version := connection.execute("PRAGMA user_version").fetchone()[0]:
+        if version := connection.value("PRAGMA user_version"):
             entries.append((b"pragma", b"user_version", version))
         tables = {SCHEMA: Records(("type", "name", "sql"), ("type", "name"), entries)} if entries else {}
-        connection.text_factory = bytes
         for table in layout.tables:
-            found = connection.execute(f"SELECT {', '.join(map(quote, table.columns))} FROM {table.source} NOT INDEXED")
-            tables[table.name] = Records(table.columns, tuple(table.key), found.fetchall() if rows else ())
-        return RecordStore(tables, health, layout.searches, stale, layout.foreign)
+            tables[table.name] = Records(table.columns, tuple(table.key), _rows(connection, table) if rows else ())
+        dangling = dangling_references(connection)
+        return RecordStore(tables, health, layout.searches, stale, layout.foreign, dangling)
 
 
-def _layout(connection: sqlite3.Connection, definitions: Mapping[str, str]) -> _Layout:
+def _rows(connection: Connection, table: StoredTable) -> list[Row]:
+    """Returns every row, with its text as UTF-8 bytes."""
+    columns, source = map(quote, table.columns), f"{table.source} NOT INDEXED"
+    if connection.encoding != "UTF-8":
+        return list(map(text_as_bytes, connection.stream(f"SELECT {', '.join(columns)} FROM {source}")))
+    values = (f"iif(typeof({column}) = 'text', CAST({column} AS BLOB), {column})" for column in columns)
+    return connection.run(f"SELECT {', '.join(values)} FROM {source}")
+
+
+def _layout(connection: Connection, definitions: Mapping[str, str]) -> _Layout:
     virtual = {name: sql for name, sql in definitions.items() if is_virtual(sql)}
     searches = {name: found[1] for name, sql in virtual.items() if (found := FULL_TEXT.search(sql))}
     tables, external, foreign = [], [], set()

@@ -1,21 +1,22 @@
 """Whether a database is sound, and if not, whether its rows are among the damage."""
 
 import re
-import sqlite3
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+import apsw
+
 from harness.errors import CannotJudge
-from harness.rows.sql import MACHINE_ERRORS, connect, error_code, quote, stand_in_collation
+from harness.rows.sql import Connection, quote
 from harness.rows.tables import StoredTable, describe, shadow_owner, table_kinds
 
 FULL_TEXT = re.compile(r"\bUSING\s+[\"'`\[]?fts([345])\b", re.IGNORECASE)
 _LACKED = re.compile(r"(?:no such|unknown) (module|tokenizer|collation|function)(?: sequence)?: (.+?)(?:\(\))?$")
 _BROKEN_RULE = re.compile(r"NULL value in|CHECK constraint|non-\w+ value in")
 _ABOUT_VALUES = re.compile(r"value in|CHECK constraint|PRIMARY KEY order")
-_CANNOT_EXAMINE = MACHINE_ERRORS | {sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_BUSY}
+_CANNOT_EXAMINE = (apsw.CantOpenError, apsw.ReadOnlyError, apsw.BusyError)
 
 
 @dataclass(frozen=True)
@@ -35,21 +36,21 @@ def examine(path: Path, *, deep: bool = True) -> Health:
     if path.stat().st_size < 100:
         return Health("not-a-database", "the file is shorter than a header")
     try:
-        with closing(connect(f"{path.absolute().as_uri()}?mode=rw")) as connection:
+        with closing(Connection(f"{path.absolute().as_uri()}?mode=rw")) as connection:
             return health_of(connection, deep=deep)
-    except sqlite3.DatabaseError as error:
+    except apsw.Error as error:
         return failed_with(error, path)
 
 
-def failed_with(error: sqlite3.DatabaseError, path: Path) -> Health:
-    if error_code(error) in _CANNOT_EXAMINE:
+def failed_with(error: apsw.Error, path: Path) -> Health:
+    if isinstance(error, _CANNOT_EXAMINE):
         raise CannotJudge(f"cannot examine {path}: {error}") from error
-    return Health("not-a-database" if error_code(error) == sqlite3.SQLITE_NOTADB else "table-damaged", str(error))
+    return Health("not-a-database" if isinstance(error, apsw.NotADBError) else "table-damaged", str(error))
 
 
-def health_of(connection: sqlite3.Connection, *, deep: bool = True) -> Health:
-    """Raises `sqlite3.DatabaseError` if not even the schema can be read."""
-    tables = dict(connection.execute("SELECT name, sql FROM sqlite_master WHERE type = 'table'"))
+def health_of(connection: Connection, *, deep: bool = True) -> Health:
+    """Raises `apsw.Error` if not even the schema can be read."""
+    tables = dict(connection.run("SELECT name, sql FROM sqlite_master WHERE type = 'table'"))
     if all(name.startswith("sqlite_") for name in tables):
         return Health("empty", "the database has no tables")
     search = [name for name, sql in tables.items() if is_virtual(sql) and FULL_TEXT.search(sql)]
@@ -76,57 +77,60 @@ def is_virtual(definition: str) -> bool:
     return definition.upper().startswith("CREATE VIRTUAL")
 
 
-def agrees_with_its_content(connection: sqlite3.Connection, name: str) -> bool:
+def agrees_with_its_content(connection: Connection, name: str) -> bool:
     """For an FTS5 index of another table's rows, which the plain check does not hold it against."""
     return not _problems(
         connection, f"INSERT INTO {quote(name)} ({quote(name)}, rank) VALUES ('integrity-check', 1)", []
     )
 
 
-def _problems(connection: sqlite3.Connection, check: str, lacked: list[str]) -> list[str]:
-    connection.execute("BEGIN")
+def _problems(connection: Connection, check: str, lacked: list[str]) -> list[str]:
     try:
-        reports = [report for (report,) in connection.execute(check)]
-    except sqlite3.DatabaseError as error:
-        if error_code(error) in _CANNOT_EXAMINE:
-            raise
-        if not (need := _LACKED.search(str(error))):
-            return [str(error)]
-        connection.rollback()
-        return _problems_without(connection, check, need[1], need[2], lacked)
-    finally:
-        connection.rollback()
+        reports = _run_and_roll_back(connection, check)
+    except _CANNOT_EXAMINE:
+        raise
+    except apsw.Error as error:
+        need = _LACKED.search(str(error))
+        return _problems_without(connection, check, need[1], need[2], lacked) if need else [str(error)]
     return [line for report in reports for line in report.splitlines() if line != "ok" and not line.startswith("***")]
 
 
-def _problems_without(connection: sqlite3.Connection, check: str, kind: str, name: str, lacked: list[str]) -> list[str]:
+def _run_and_roll_back(connection: Connection, check: str) -> list[str]:
+    """The check of a search index is a write."""
+    connection.run("BEGIN")
+    try:
+        return [report for (report,) in connection.stream(check)]
+    finally:
+        if connection.in_transaction:
+            connection.run("ROLLBACK")
+
+
+def _problems_without(connection: Connection, check: str, kind: str, name: str, lacked: list[str]) -> list[str]:
     """Needing what we lack is no damage. With a stand-in for it, the pages can still be checked."""
     if f"{kind} {name}" in lacked:
         return []
     lacked.append(f"{kind} {name}")
     if kind == "collation":
-        stand_in_collation(connection, name)
-        connection.execute("PRAGMA writable_schema=RESET")  # Only a fresh schema brings back the index that failed.
+        connection.stand_in_collation(name)
+        connection.run("PRAGMA writable_schema=RESET")  # Only a fresh schema brings back the index that failed.
     elif kind == "function":
-        connection.create_function(name, -1, lambda *_: None, deterministic=True)
+        connection.create_scalar_function(name, lambda *_: None, deterministic=True)
     if not check.startswith("PRAGMA"):
         return []
     return [each for each in _problems(connection, "PRAGMA quick_check", lacked) if not _ABOUT_VALUES.search(each)]
 
 
-def _fault_in_rows(connection: sqlite3.Connection, table: StoredTable) -> str | None:
+def _fault_in_rows(connection: Connection, table: StoredTable) -> str | None:
     """Reads every value from the table itself, and not from an index that covers it."""
     values = ", ".join(f"b.{quote(column)}" for column in table.columns)
     previous = None
     try:
-        for rowid, *_ in connection.execute(
+        for rowid, *_ in connection.stream(
             f"SELECT {table.rowid or 'NULL'}, {values} FROM {table.source} b NOT INDEXED"
         ):
             if previous is not None and rowid <= previous:
                 return f"row {rowid} is out of order"
             previous = rowid
-    except sqlite3.DatabaseError as error:
-        if error_code(error) in _CANNOT_EXAMINE:
-            raise
+    except apsw.Error as error:
         return str(error)
     return None

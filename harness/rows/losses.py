@@ -3,23 +3,22 @@
 Rows are compared inside SQLite, and only the lost ones reach Python, so memory does not grow with the data.
 """
 
-import sqlite3
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 from harness.rows.records import Change, TableLoss, naming_columns, tally
-from harness.rows.sql import all_of, any_of, fold, joined, quote
+from harness.rows.sql import Connection, all_of, any_of, fold, joined, quote
 from harness.rows.tables import BUILT_IN_COLLATIONS, StoredTable
 
 
-def compare_table(connection: sqlite3.Connection, before: StoredTable, after: StoredTable | None) -> TableLoss | None:
+def compare_table(connection: Connection, before: StoredTable, after: StoredTable | None) -> TableLoss | None:
     loss = tally(before.name, _lost_rows(connection, before, after))
-    return loss and replace(loss, total=connection.execute(f"SELECT count(*) FROM {before.source}").fetchone()[0])
+    return loss and replace(loss, total=connection.value(f"SELECT count(*) FROM {before.source}"))
 
 
-def _lost_rows(connection: sqlite3.Connection, before: StoredTable, after: StoredTable | None) -> Iterator[Change]:
+def _lost_rows(connection: Connection, before: StoredTable, after: StoredTable | None) -> Iterator[Change]:
     if after is None:
-        for values in connection.execute(f"SELECT {_naming_values(before)} FROM {before.source} AS b"):
+        for values in connection.stream(f"SELECT {_naming_values(before)} FROM {before.source} AS b"):
             yield Change(_named(before, values))
     elif not before.key:
         if not _same_by_rowid(connection, before, after):
@@ -28,11 +27,11 @@ def _lost_rows(connection: sqlite3.Connection, before: StoredTable, after: Store
         yield from _lost_by_key(connection, before, after)
         # Most primary keys admit NULL, any number of times.
         null_key = any_of([f"b.{quote(column)} ISNULL" for column in before.key])
-        if connection.execute(f"SELECT 1 FROM {before.source} AS b WHERE {null_key} LIMIT 1").fetchone():
+        if connection.value(f"SELECT 1 FROM {before.source} AS b WHERE {null_key} LIMIT 1"):
             yield from _lost_from_multiset(connection, before, after, having_null=list(before.key))
 
 
-def _lost_by_key(connection: sqlite3.Connection, before: StoredTable, after: StoredTable) -> Iterator[Change]:
+def _lost_by_key(connection: Connection, before: StoredTable, after: StoredTable) -> Iterator[Change]:
     if not _searchable(after, by=before.key):
         after = _indexed_copy(connection, before, after)
     collations = {fold(column): collation for column, collation in after.key.items()}
@@ -46,7 +45,7 @@ def _lost_by_key(connection: sqlite3.Connection, before: StoredTable, after: Sto
         WHERE {all_of([f"b.{quote(column)} NOTNULL" for column in before.key])}
         AND NOT EXISTS (SELECT 1 FROM {after.source} AS a WHERE {same_key} AND NOT {any_of(differences)})
     """
-    for found, *values in connection.execute(query):
+    for found, *values in connection.stream(query):
         changed = found and tuple(column for column, flag in zip(before.columns, found, strict=True) if flag == "1")
         yield Change(_named(before, values), changed)
 
@@ -55,18 +54,18 @@ def _searchable(table: StoredTable, *, by: Collection[str]) -> bool:
     return set(map(fold, table.key)) == set(map(fold, by)) and set(table.key.values()) <= BUILT_IN_COLLATIONS
 
 
-def _indexed_copy(connection: sqlite3.Connection, before: StoredTable, after: StoredTable) -> StoredTable:
+def _indexed_copy(connection: Connection, before: StoredTable, after: StoredTable) -> StoredTable:
     """For a table that has lost its key, where each search would otherwise be a scan."""
     copy = quote(f"indexed {before.name}")
-    connection.execute(f"CREATE TABLE temp.{copy} ({', '.join(map(quote, before.columns))})")
+    connection.run(f"CREATE TABLE temp.{copy} ({', '.join(map(quote, before.columns))})")
     values = ", ".join(_value("a", column, after) for column in before.columns)
-    connection.execute(f"INSERT INTO temp.{copy} SELECT {values} FROM {after.source} AS a")
+    connection.run(f"INSERT INTO temp.{copy} SELECT {values} FROM {after.source} AS a")
     key = ", ".join(map(quote, before.key))
-    connection.execute(f"CREATE INDEX temp.{quote(f'key of {before.name}')} ON {copy} ({key})")
+    connection.run(f"CREATE INDEX temp.{quote(f'key of {before.name}')} ON {copy} ({key})")
     return replace(before, source=f"temp.{copy}", key=dict.fromkeys(before.key, "binary"))
 
 
-def _same_by_rowid(connection: sqlite3.Connection, before: StoredTable, after: StoredTable) -> bool:
+def _same_by_rowid(connection: Connection, before: StoredTable, after: StoredTable) -> bool:
     """Rows mostly stay where they were, and finding them all there saves sorting both tables."""
     if not before.rowid or not after.rowid:
         return False
@@ -74,11 +73,11 @@ def _same_by_rowid(connection: sqlite3.Connection, before: StoredTable, after: S
         f"a.{after.rowid} = b.{before.rowid} AND NOT {any_of([_differs(column, after) for column in before.columns])}"
     )
     moved = f"SELECT 1 FROM {before.source} AS b WHERE NOT EXISTS (SELECT 1 FROM {after.source} AS a WHERE {same})"
-    return connection.execute(f"{moved} LIMIT 1").fetchone() is None
+    return connection.value(f"{moved} LIMIT 1") is None
 
 
 def _lost_from_multiset(
-    connection: sqlite3.Connection, before: StoredTable, after: StoredTable, *, having_null: Sequence[str]
+    connection: Connection, before: StoredTable, after: StoredTable, *, having_null: Sequence[str]
 ) -> Iterator[Change]:
     def rows(alias: str, table: StoredTable) -> str:
         values = [_value(alias, column, table) for column in before.columns]
@@ -95,7 +94,7 @@ def _lost_from_multiset(
             UNION ALL SELECT -1, {blanks}, {rows("a", after)}
         ) GROUP BY content HAVING sum(side) > 0
     """
-    for copies, _, _, *values, _ in connection.execute(query):
+    for copies, _, _, *values, _ in connection.stream(query):
         yield Change(_named(before, values), copies=copies)
 
 

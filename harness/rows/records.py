@@ -13,6 +13,8 @@ _VALUE_WIDTH = 60
 
 Row = tuple[object, ...]
 Columns = tuple[str, ...]
+RowChange = tuple[str, Row, int]
+"""A table, a row, and how many more copies of it there are."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,6 +100,10 @@ def tally(table: str, found: Iterable[Change], total: int = 0) -> TableLoss | No
         if len(keys[side]) < KEYS_SHOWN:
             keys[side].append(str(change))
     return TableLoss(table, total, counts[0], counts[1], tuple(keys[0]), tuple(keys[1])) if any(counts) else None
+
+
+def text_as_bytes(row: Row) -> Row:
+    return tuple([value.encode() if isinstance(value, str) else value for value in row])
 
 
 def _as_text(value: object) -> object:

@@ -1,9 +1,8 @@
 """What tables a database has, and how their rows are identified."""
 
-import sqlite3
 from dataclasses import dataclass
 
-from harness.rows.sql import fold, quote, stand_in_collation
+from harness.rows.sql import Connection, fold, quote
 
 BUILT_IN_COLLATIONS = {"binary", "nocase", "rtrim"}
 
@@ -19,28 +18,28 @@ class StoredTable:
     rowid: str | None
 
 
-def table_kinds(connection: sqlite3.Connection, schema: str) -> dict[str, str]:
+def table_kinds(connection: Connection, schema: str) -> dict[str, str]:
     """Each table's kind: `table`, `virtual` or `shadow`."""
-    connection.execute(f"SELECT count(*) FROM {schema}.sqlite_master")  # The pragma hides a damaged schema.
-    listed = connection.execute(f"PRAGMA {schema}.table_list")
-    return {name: kind for _, name, kind, *_ in sorted(listed) if kind != "view" and not name.startswith("sqlite_")}
+    connection.run(f"SELECT count(*) FROM {schema}.sqlite_master")  # The pragma hides a damaged schema.
+    listed = connection.run("SELECT name, type FROM pragma_table_list WHERE schema = ?", [schema])
+    return {name: kind for name, kind in sorted(listed) if kind != "view" and not name.startswith("sqlite_")}
 
 
-def describe(connection: sqlite3.Connection, schema: str, name: str, kind: str) -> StoredTable:
-    described = connection.execute("SELECT name, pk, hidden FROM pragma_table_xinfo(?, ?)", [name, schema]).fetchall()
+def describe(connection: Connection, schema: str, name: str, kind: str) -> StoredTable:
+    described = connection.run("SELECT name, pk, hidden FROM pragma_table_xinfo(?, ?)", [name, schema])
     # 1 is a virtual table's hidden column. 2 is a generated column that stores nothing: it has nothing to lose, but
     # in an attached, later database it may be where a value now comes from.
     skipped = (1, 2) if schema == "main" else (1,)
     columns = tuple(column for column, _, hidden in described if hidden not in skipped)
     key = {column: "binary" for column, position, _ in sorted(described, key=lambda row: row[1]) if position}
-    key |= connection.execute(
+    key |= connection.run(
         "SELECT part.name, lower(part.coll) FROM pragma_index_list(?1, ?2) AS list, "
         "pragma_index_xinfo(list.name, ?2) AS part WHERE list.origin = 'pk' AND part.key",
         [name, schema],
-    ).fetchall()
+    )
     for collation in set(key.values()) - BUILT_IN_COLLATIONS:
-        stand_in_collation(connection, collation)
-    without_rowid = connection.execute(f"PRAGMA {schema}.table_list({quote(name)})").fetchone()[4]
+        connection.stand_in_collation(collation)
+    without_rowid = connection.run(f"PRAGMA {schema}.table_list({quote(name)})")[0][4]
     taken = {fold(column) for column, _, _ in described}
     rowid = (
         None if without_rowid else next((alias for alias in ("rowid", "_rowid_", "oid") if alias not in taken), None)

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from harness.rows.contents import ContentsReader, RecordStore
+from harness.rows.sql import MAGIC
 from harness.state.content import Content
 from harness.state.recovery import Files
 from harness.state.tree import Tree
@@ -14,14 +15,13 @@ from harness.state.versions import DatabaseVersion, Versions
 
 SIDECARS = ("-wal", "-journal", "-shm")
 
-_MAGIC = b"SQLite format 3\0"
 _WAL_HEADER, _FRAME_HEADER = 32, 24
 _SUPER_JOURNAL = re.compile(r"-mj[0-9A-F]{9}$")
 _KEPT = 8  # Neighbouring states often share a database.
 
 
 def is_database(tree: Tree, path: str) -> bool:
-    return path in tree and tree[path].kind == "file" and tree[path].content.read(0, len(_MAGIC)) == _MAGIC
+    return path in tree and tree[path].kind == "file" and tree[path].content.read(0, len(MAGIC)) == MAGIC
 
 
 def files_of(tree: Tree, path: str) -> Files:

@@ -4,7 +4,6 @@ import glob
 import itertools
 import os
 import re
-import sqlite3
 import struct
 import time
 import weakref
@@ -15,15 +14,18 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import apsw
+
 from harness.cache import copy_file
 from harness.errors import CannotJudge
-from harness.rows import Health, TableLoss, compare_rows, examine
+from harness.rows import Health, TableLoss, examine
+from harness.rows.comparison import find_losses
+from harness.rows.foreign_keys import dangling_references
 from harness.rows.health import agrees_with_its_content
-from harness.rows.sql import Connection, connect, quote
+from harness.rows.sql import MAGIC, Connection, immutable_uri, quote
 from harness.state.schemas import Schema, is_exempt, read_schema
 from harness.state.wal import sidecar
 
-MAGIC = b"SQLite format 3\0"
 _PARTS = ("", "-wal", "-journal")
 # Checking a search index means building it again, which takes minutes on a large database.
 _DEEP_CHECK_BYTES_MAX = 200 * 2**20
@@ -51,12 +53,13 @@ class Image:
         """The copy as one file. If it is too damaged to merge, its WAL is of no use to anyone."""
         if not self._pristine and self._copy.exists():
             try:
-                with closing(sqlite3.connect(self._copy, factory=Connection)) as connection:
-                    connection.execute("PRAGMA synchronous=OFF")
-                    connection.execute("PRAGMA journal_mode=DELETE").fetchall()
-            except sqlite3.DatabaseError as error:
-                if error.sqlite_errorcode & 0xFF in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
-                    raise CannotJudge(f"the disk that holds {self._copy.parent} is full or failing") from error
+                with closing(Connection(self._copy.absolute().as_uri())) as connection:
+                    connection.run("PRAGMA synchronous=OFF")
+                    connection.run("PRAGMA journal_mode=DELETE")
+            except apsw.IOError as error:
+                raise CannotJudge(f"the disk that holds {self._copy.parent} is full or failing") from error
+            except apsw.Error:
+                pass  # `health` says what is wrong with it.
             _remove(self._copy, ("-wal", "-shm", "-journal"))
         return self._copy
 
@@ -70,27 +73,35 @@ class Image:
     def has_rows(self) -> bool:
         return self.health.state in ("sound", "index-damaged")
 
-    def connect(self) -> "closing[sqlite3.Connection]":
-        return closing(sqlite3.connect(f"{self.path.as_uri()}?immutable=1", uri=True, factory=Connection))
+    def connect(self) -> "closing[Connection]":
+        return closing(Connection(immutable_uri(self.path)))
 
     def value(self, query: str, parameters: Mapping[str, object] | None = None) -> Any:
         """None if the database cannot answer."""
-        with suppress(sqlite3.DatabaseError), self.connect() as connection:
-            row = connection.execute(query, parameters or {}).fetchone()
-            return row and row[0]
+        # apsw raises KeyError for a parameter that has no value.
+        with suppress(apsw.Error, KeyError), self.connect() as connection:
+            return connection.value(query, parameters or {})
         return None
 
     def column(self, query: str) -> list[Any]:
         """Empty if the database cannot answer."""
-        with suppress(sqlite3.DatabaseError), self.connect() as connection:
-            return [row[0] for row in connection.execute(query)]
+        with suppress(apsw.Error), self.connect() as connection:
+            return [row[0] for row in connection.stream(query)]
         return []
 
     @cached_property
     def schema(self) -> Schema:
-        with suppress(sqlite3.DatabaseError), self.connect() as connection:
+        with suppress(apsw.Error), self.connect() as connection:
             return read_schema(connection)
         return Schema()
+
+    @cached_property
+    def dangling(self) -> frozenset[tuple[str, str]]:
+        """Each child table that has a row with no parent, with the parent table that its foreign key names."""
+        if not self.has_rows:
+            return frozenset()
+        with self.connect() as connection:
+            return dangling_references(connection)
 
     @cached_property
     def stale_indexes(self) -> set[str]:
@@ -101,7 +112,7 @@ class Image:
             return set()
         with TemporaryDirectory(dir=self.path.parent) as folder:  # The check is a write, and the image may be shared.
             copy_file(self.path, copy := Path(folder, "copy.db"))
-            with closing(connect(copy.as_uri())) as connection:
+            with closing(Connection(copy.as_uri())) as connection:
                 return {name for name in names if not agrees_with_its_content(connection, name)}
 
     def is_same(self, other: "Image") -> bool:
@@ -129,9 +140,9 @@ class Image:
             return []
         volatile = [*volatile, *self._unreadable_beside(earlier)]
         if self.path.exists():
-            with suppress(sqlite3.DatabaseError):
-                return compare_rows(earlier.path, self.path, volatile=volatile, sound=earlier.health.state == "sound")
-        return compare_rows(earlier.path, Path(os.devnull), volatile=volatile)
+            with suppress(apsw.Error):
+                return find_losses(earlier.path, self.path, volatile=volatile, sound=earlier.health.state == "sound")
+        return find_losses(earlier.path, Path(os.devnull), volatile=volatile)
 
     def gains(self, earlier: "Image", volatile: Collection[str]) -> dict[str, int]:
         """How many rows each table has more than in `earlier`."""
@@ -147,8 +158,8 @@ class Image:
         counts = {}
         with self.connect() as connection:
             for table in self.schema.tables:
-                with suppress(sqlite3.DatabaseError):
-                    counts[table] = connection.execute(f"SELECT count(*) FROM {quote(table)}").fetchone()[0]
+                with suppress(apsw.Error):
+                    counts[table] = connection.value(f"SELECT count(*) FROM {quote(table)}")
         return counts
 
     def _unreadable_beside(self, earlier: "Image") -> list[str]:

@@ -1,14 +1,16 @@
 """Looks for the ledger's writes in a database."""
 
 import hashlib
-import sqlite3
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from typing import Any
 
+import apsw
+
 from harness.history import Wrote
+from harness.rows.sql import Connection
 from harness.state.images import Image
 
 _EXAMPLES = 5
@@ -37,14 +39,14 @@ def _quoted(name: str) -> str:
     return "`" + name.replace("`", "``") + "`"
 
 
-def _is_present(connection: sqlite3.Connection | None, row: dict[str, Any]) -> bool:
+def _is_present(connection: Connection | None, row: dict[str, Any]) -> bool:
     columns = ", ".join(map(_quoted, row["columns"]))
     condition = " AND ".join(f"{_quoted(column)} = ?" for column in row["key"]) or "1"
     query = f"SELECT {columns} FROM {_quoted(row['table'])} WHERE {condition}"
     try:
-        found = connection.execute(query, list(row["key"].values())) if connection else ()
+        found = connection.stream(query, list(row["key"].values())) if connection else ()
         return any(_digest(values) == row["digest"] for values in found)
-    except sqlite3.DatabaseError:
+    except apsw.Error:
         return False
 
 

@@ -1,12 +1,14 @@
 """What a database defines, as named parts that can be compared one by one."""
 
 import re
-import sqlite3
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
+import apsw
+
+from harness.rows.sql import Connection
 from harness.rows.tables import shadow_owner, table_kinds
 
 
@@ -34,11 +36,11 @@ class Schema:
         return {name for name in self.tables if name.lower() in named}
 
 
-def read_schema(connection: sqlite3.Connection) -> Schema:
+def read_schema(connection: Connection) -> Schema:
     kinds = table_kinds(connection, "main")
     tables = tuple(name for name in kinds if not shadow_owner(name, kinds))
     schema = Schema(tables=tables, search_tables=tuple(name for name in tables if kinds[name] == "virtual"))
-    for kind, name, table, sql in connection.execute("SELECT type, name, tbl_name, sql FROM sqlite_master").fetchall():
+    for kind, name, table, sql in connection.run("SELECT type, name, tbl_name, sql FROM sqlite_master"):
         if (table in kinds and table not in tables) or table.startswith("sqlite_"):
             continue
         # Layout, letter case and quoting make no difference to a definition.
@@ -48,14 +50,12 @@ def read_schema(connection: sqlite3.Connection) -> Schema:
             continue
         schema.parts[Definition(kind, name, table)], schema.wording[Definition(kind, name, table)] = "", text
         columns = 'SELECT name, lower(type), "notnull", dflt_value, pk FROM pragma_table_xinfo(?)'
-        for column, *definition in connection.execute(columns, [name]):
+        for column, *definition in connection.run(columns, [name]):
             schema.parts[Definition("column", f"{name}.{column}", name)] = definition
     for pragma in ("user_version", "application_id"):
-        schema.wording[Definition("number", pragma, "")] = connection.execute(f"PRAGMA {pragma}").fetchone()
-    with suppress(sqlite3.OperationalError):
-        schema.counters.update(
-            connection.execute("SELECT name, CAST(coalesce(seq, 0) AS INTEGER) FROM sqlite_sequence")
-        )
+        schema.wording[Definition("number", pragma, "")] = connection.value(f"PRAGMA {pragma}")
+    with suppress(apsw.SQLError):
+        schema.counters.update(connection.run("SELECT name, CAST(coalesce(seq, 0) AS INTEGER) FROM sqlite_sequence"))
     return schema
 
 

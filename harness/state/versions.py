@@ -5,13 +5,18 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import repeat
+from typing import NamedTuple
+
+import apsw
 
 from harness.rows.contents import RecordStore
-from harness.rows.pages.cursor import Cursor, RowChange
+from harness.rows.foreign_keys import ForeignKeys
+from harness.rows.pages.cursor import Cursor
 from harness.rows.pages.format import Unproven
-from harness.rows.records import NO_RECORDS, Records, Row
+from harness.rows.records import NO_RECORDS, Records, Row, RowChange, text_as_bytes
+from harness.state.connections import connect_to
 from harness.state.content import BLOCK, Content
 from harness.state.recovery import Files, Recovery, pages_in
 
@@ -50,6 +55,15 @@ class DatabaseVersion:
                 theirs = theirs.parent
 
 
+class _Base(NamedTuple):
+    """The sound state from which the next one is derived."""
+
+    cursor: Cursor
+    keys: ForeignKeys
+    image: Content
+    version: DatabaseVersion
+
+
 class Versions:
     """Of one database. `survey` checks its first state, and `read_first` reads that whole, if it must."""
 
@@ -59,9 +73,8 @@ class Versions:
         image = self._recovery.image(files)
         self._known: dict[object, DatabaseVersion] = {hash(image): self.first} if image and image.size else {}
         self._misses = 0
-        self._footing: tuple[Cursor, Content, DatabaseVersion] | None = None
-        """The sound state from which the next is derived."""
-        self._stand_on(image, self.first)
+        self._base: _Base | None = None
+        self._derive_next_from(image, self.first)
 
     def of(self, files: Files, read: Read, beyond: object = None) -> DatabaseVersion:
         """`beyond` stands for any further files on which it depends."""
@@ -74,9 +87,9 @@ class Versions:
         return self._known.setdefault(key, self._known[hash(image)])
 
     def _derived(self, image: Content) -> DatabaseVersion | None:
-        if not self._footing:
+        if not self._base:
             return None
-        cursor, old, parent = self._footing
+        cursor, keys, old, parent = self._base
         blocks = old.differing_blocks(image)
         if len(blocks) > max(_FEW_BLOCKS, image.size // BLOCK * _SHARE_MAX):
             return None
@@ -84,11 +97,14 @@ class Versions:
             changes = cursor.move_to(image, pages_in(blocks, cursor.page_size))
         except Unproven:
             return None
+        dangling = keys.dangling_after(changes, parent.shape.dangling, partial(connect_to, image))
+        shape = parent.shape if dangling == parent.shape.dangling else replace(parent.shape, dangling=dangling)
+        changes = [(table, text_as_bytes(row), count) for table, row, count in changes]
         digests = Counter(parent.digests)
         for table, row, count in changes:
             digests[table] += count * _summed([row])
-        version = DatabaseVersion(parent.shape, _nonzero(digests), parent, changes, (parent.depth or 0) + 1)
-        self._footing, self._misses = (cursor, image, version), 0
+        version = DatabaseVersion(shape, _nonzero(digests), parent, changes, (parent.depth or 0) + 1)
+        self._base, self._misses = _Base(cursor, keys, image, version), 0
         return version
 
     def _begun_anew(self, image: Content, contents: RecordStore) -> DatabaseVersion:
@@ -96,7 +112,7 @@ class Versions:
         if not contents.sound:
             return version
         # Where hardly a state can be derived, as when each changes a search index, ever fewer are tried.
-        self._misses, self._footing = self._misses + 1, None
+        self._misses, self._base = self._misses + 1, None
         if self._misses.bit_count() > 1:
             return version
         changes = [
@@ -105,13 +121,13 @@ class Versions:
             for row, count in _difference(contents, self._first_rows, name).items()
         ]
         version = replace(version, parent=self.first, changes=changes, depth=1)
-        self._stand_on(image, version)
+        self._derive_next_from(image, version)
         return version
 
-    def _stand_on(self, image: Content | None, version: DatabaseVersion) -> None:
+    def _derive_next_from(self, image: Content | None, version: DatabaseVersion) -> None:
         if image and version.shape.health.state == "sound":
-            with suppress(Unproven):
-                self._footing = Cursor(image), image, version
+            with suppress(Unproven, apsw.Error), connect_to(image) as connection:
+                self._base = _Base(Cursor(image), ForeignKeys(connection), image, version)
 
     def _whole(self, contents: RecordStore) -> DatabaseVersion:
         digests = Counter(_digests(contents))

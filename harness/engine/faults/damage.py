@@ -5,7 +5,10 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+import apsw
+
 from harness.errors import CannotJudge
+from harness.rows.sql import Connection, immutable_uri
 from harness.scenario.steps import Damage
 
 
@@ -29,7 +32,7 @@ def damage(database: Path, how: Damage, *, layout: Path, table: str) -> None:
         else:
             page, page_size = _root_page(layout, "table" if how == "table-page" else "index", table)
             _overwrite(database, (page - 1) * page_size, b"\xff" * page_size)
-    except (OSError, sqlite3.Error) as error:
+    except (OSError, sqlite3.Error, apsw.Error) as error:
         raise CannotJudge(f"could not damage {database.name}: {error}") from error
 
 
@@ -41,15 +44,16 @@ def _overwrite(database: Path, offset: int, data: bytes) -> None:
 
 def _root_page(layout: Path, kind: str, table: str) -> tuple[int, int]:
     """Of the table or one of its indexes or, failing that, of the first there is."""
-    with closing(sqlite3.connect(f"{layout.as_uri()}?immutable=1", uri=True)) as connection:
-        row = connection.execute(
+    with closing(Connection(immutable_uri(layout))) as connection:
+        rows = connection.run(
             "SELECT rootpage, page_size FROM sqlite_master, pragma_page_size"
             " WHERE type = ? AND rootpage > 0 ORDER BY tbl_name != ?, rootpage",
             [kind, table],
-        ).fetchone()
-    if row is None:
+        )
+    if not rows:
         raise CannotJudge(f"the database has no {kind} to damage")
-    return row[0], row[1]
+    page, page_size = rows[0]
+    return page, page_size
 
 
 def _scramble_search_index(database: Path, *, root: bool) -> None:

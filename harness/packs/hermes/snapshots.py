@@ -15,8 +15,9 @@ from typing import cast
 
 from packaging.version import Version
 
+from harness.rows.sql import MAGIC
 from harness.state.backups import Backup, BackupKind, KeptCopy
-from harness.state.images import MAGIC, Images
+from harness.state.images import Images
 from harness.state.survey import SIDECARS, Item, Survey
 from harness.world.model import World
 

@@ -1,18 +1,19 @@
 """Stands on a sound database, and moves to a neighbour if that can be proved sound too."""
 
 import re
-import sqlite3
 import struct
 from array import array
 from collections import Counter
 from collections.abc import Iterable, Iterator, Set
 from typing import NamedTuple
 
+import apsw
+
 from harness.rows.health import is_virtual
 from harness.rows.pages.format import HEADER_SIZE, Pages, PageSource, Unproven, require, values_of
 from harness.rows.pages.replicas import Replica
 from harness.rows.pages.trees import TreeChange
-from harness.rows.records import Row
+from harness.rows.records import RowChange
 from harness.rows.sql import fold
 
 _LOCK_BYTE = 1 << 30  # The page that holds it is never used.
@@ -23,9 +24,6 @@ _FORMAT = struct.Struct(">44xI4xII")
 _LATEST_FORMAT_WITHOUT_AUTO_VACUUM_IN_UTF8 = (4, 0, 1)
 _OUTSIDE_CONTENT = re.compile(r"""\bcontent\s*=(?!\s*(''|"")\s*[,)])""", re.IGNORECASE)
 _SEQUENCES = "sqlite_sequence"
-
-RowChange = tuple[str, Row, int]
-"""A table, a row, and how many more copies of it there are."""
 
 
 class _Definition(NamedTuple):
@@ -92,7 +90,7 @@ class Cursor:
             require(changed.difference(before) <= self._free)
             tables = sorted({self._trees[root].table for root in trees})
             rows = [change for table in tables for change in self._row_changes(table, trees)]
-        except (sqlite3.Error, UnicodeError) as error:
+        except (apsw.Error, UnicodeError) as error:
             raise Unproven from error
         self._pages, self._trunks = new, trunks
         self._free.difference_update(taken)

@@ -1,16 +1,16 @@
 """An empty table in memory, defined like a real one. SQLite itself says there what a row reads as, whether it keeps
 the table's constraints, and which index entries it must have."""
 
-import sqlite3
-import weakref
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
+import apsw
+
 from harness.rows.pages.format import Pages, Unproven, Value, require, values_of
 from harness.rows.pages.trees import InOrder
 from harness.rows.records import Row
-from harness.rows.sql import quote
+from harness.rows.sql import Connection, quote
 from harness.rows.tables import describe
 
 _VIRTUAL, _STORED = 2, 3
@@ -30,15 +30,17 @@ class _Serialized:
 
 
 class Replica:
-    """`definitions` has the table's and then its indexes'. Raises `sqlite3.Error` if they need what we lack."""
+    """`definitions` has the table's and then its indexes'. Raises `apsw.Error` if they need what we lack."""
 
     def __init__(self, name: str, definitions: Sequence[str]) -> None:
-        self._name, self._connection = name, sqlite3.connect(":memory:", isolation_level=None)
-        weakref.finalize(self, self._connection.close).atexit = False
-        require(hasattr(self._connection, "serialize"))
-        run = self._connection.execute
+        self._name, self._connection = name, Connection(":memory:")
+        run = self._connection.run
         run("PRAGMA page_size=1024")
         for definition in definitions:
+            # SQLite ignores what follows the first statement of a stored definition, and apsw would run it.
+            require(
+                not any(apsw.complete(definition[: at + 1]) for at, letter in enumerate(definition) if letter == ";")
+            )
             run(definition)
         table = describe(self._connection, "main", name, "table")
         self._select = f"SELECT {', '.join(map(quote, table.columns))} FROM {table.source} NOT INDEXED"
@@ -49,8 +51,8 @@ class Replica:
         self._fields = [column for column, kind in kinds.items() if kind != _VIRTUAL]
         self._generated = {column for column, kind in kinds.items() if kind == _STORED}
         self._rowid = next(iter(table.key), table.rowid)
-        for index, unique, origin in run('SELECT name, "unique", origin FROM pragma_index_list(?)', [name]).fetchall():
-            parts = run('SELECT name, "desc", lower(coll), key FROM pragma_index_xinfo(?)', [index]).fetchall()
+        for index, unique, origin in run('SELECT name, "unique", origin FROM pragma_index_list(?)', [name]):
+            parts = run('SELECT name, "desc", lower(coll), key FROM pragma_index_xinfo(?)', [index])
             if origin == "pk":
                 self._rowid = table.rowid
             if index not in self._roots:  # The table itself, which has no rowids.
@@ -58,20 +60,19 @@ class Replica:
             require(all(part[2] in _COLLATIONS for part in parts))
             self.orders[index] = partial(_in_order, parts, unique)
         require(self._rowid or self.orders[name])
-        self._connection.text_factory = bytes
 
     def store(self, entries: Sequence[tuple[int, bytes]]) -> tuple[list[Row], dict[str, list[bytes]]]:
         """For these rowids and records, the rows and the records of each index."""
         if not entries:
             return [], {}
-        self._connection.execute("BEGIN")
+        self._connection.run("BEGIN")
         try:
             for rowid, record in entries:
                 self._insert(rowid, values_of(record))
-            rows = self._connection.execute(self._select).fetchall()
-            pages = Pages(_Serialized(self._connection.serialize()))
+            rows = self._connection.run(self._select)
+            pages = Pages(_Serialized(self._connection.serialize("main")))
         finally:
-            self._connection.rollback()
+            self._connection.run("ROLLBACK")
         stored = {name: list(pages.entries(root)) for name, root in self._roots.items()}
         self._require_same(entries, stored.pop(self._name))
         return rows, {name: [record for _, record in found] for name, found in stored.items()}
@@ -85,7 +86,7 @@ class Replica:
             given[self._rowid] = rowid
         columns, marks = ", ".join(map(quote, given)), ", ".join("?" * len(given))
         insert = f"INSERT OR ABORT INTO {quote(self._name)} ({columns}) VALUES ({marks})"
-        self._connection.execute(insert, list(given.values()))
+        self._connection.run(insert, list(given.values()))
 
     @staticmethod
     def _require_same(given: Sequence[tuple[int, bytes]], stored: list[tuple[int, bytes]]) -> None:

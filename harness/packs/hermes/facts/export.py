@@ -1,7 +1,6 @@
 """Checks an export of sessions, value by value, one session at a time."""
 
 import json
-import sqlite3
 from collections.abc import Iterator
 from contextlib import suppress
 from fnmatch import fnmatchcase
@@ -9,6 +8,7 @@ from typing import Any
 
 from harness.facts.base import Fact, Scene, Values, number
 from harness.history import Evidence
+from harness.rows.sql import Connection
 
 
 class Exported(Fact):
@@ -26,8 +26,7 @@ class Exported(Fact):
             with path.open("rb") as file:
                 return {"wrong": "", "lines": sum(1 for _ in _sessions(file))}
         with scene.window.image.connect() as before, scene.now().connect() as now, path.open("rb") as file:
-            before.row_factory = now.row_factory = sqlite3.Row
-            wanted, seen = {row["id"] for row in before.execute("SELECT id FROM sessions")}, set()
+            wanted, seen = {row[0] for row in before.stream("SELECT id FROM sessions")}, set()
             for line, session in enumerate(_sessions(file), 1):
                 if not isinstance(session, dict) or not isinstance(session.get("id"), str):
                     return {"wrong": f"line {line} is not a session"}
@@ -60,19 +59,18 @@ def _sessions(lines: Iterator[bytes]) -> Iterator[object]:
             yield None
 
 
-def _compare_session(moments: list[sqlite3.Connection], session: dict[str, Any], volatile: list[str]) -> str:
+def _compare_session(moments: list[Connection], session: dict[str, Any], volatile: list[str]) -> str:
     """What there was at the start must be there. Anything more must be in the database now."""
 
-    def find(query: str, *values: object) -> sqlite3.Row | None:
-        return next(filter(None, (each.execute(query, values).fetchone() for each in moments)), None)
+    def find(query: str, *values: object) -> dict[str, Any] | None:
+        return next(filter(None, (each.named_row(query, values) for each in moments)), None)
 
-    if not (row := find("SELECT * FROM sessions WHERE id = ?", session["id"])):
+    if not (stored := find("SELECT * FROM sessions WHERE id = ?", session["id"])):
         return f"session {session['id']} is not in the database"
-    stored = dict(row)
     if stored.get("system_prompt_hash") and find("SELECT 1 FROM sqlite_master WHERE name = 'system_prompts'"):
         # Hermes stores each prompt once, and an export has it in the session's own column.
         query = "SELECT prompt AS system_prompt FROM system_prompts WHERE hash = ?"
-        stored |= dict(find(query, stored["system_prompt_hash"]) or {})
+        stored |= find(query, stored["system_prompt_hash"]) or {}
     if column := _differing_column("sessions", stored, session, volatile):
         return f"session {session['id']} has another {column}"
     listed, order = session.get("messages"), []
@@ -81,11 +79,11 @@ def _compare_session(moments: list[sqlite3.Connection], session: dict[str, Any],
         query = "SELECT * FROM messages WHERE id = ? AND session_id = ?"
         if not isinstance(number, int) or abs(number) >= 2**63 or not (row := find(query, number, session["id"])):
             return f"session {session['id']} has a message that is not in the database"
-        if column := _differing_column("messages", dict(row), message, volatile):
+        if column := _differing_column("messages", row, message, volatile):
             return f"message {number} has another {column}"
         order.append((row["timestamp"], number))
     numbers = [number for _, number in order]
-    owed = {row[0] for row in moments[0].execute("SELECT id FROM messages WHERE session_id = ?", [session["id"]])}
+    owed = {row[0] for row in moments[0].stream("SELECT id FROM messages WHERE session_id = ?", [session["id"]])}
     if missing := owed - set(numbers):
         return f"message {min(missing)} is missing"
     if numbers != sorted(set(numbers)) and order != sorted(set(order)):
