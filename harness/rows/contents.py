@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Mapping
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -64,16 +64,11 @@ class ContentsReader:
     def read(self, path: Path, *, rows: bool = True) -> RecordStore:
         """`path` is a private copy, with any WAL or journal beside it. Without `rows`, the tables are left empty."""
         try:
-            with closing(Connection(path.as_uri())) as connection:
-                # Nobody else has this copy, and nobody needs it to last.
-                connection.run("PRAGMA locking_mode=exclusive")
-                connection.run("PRAGMA synchronous=off")
-                health = health_of(connection)
-                return (
-                    self._read(connection, health, rows)
-                    if RecordStore(health=health).readable
-                    else RecordStore(health=health)
-                )
+            health = health_of(partial(_open_private_copy, path))
+            if not RecordStore(health=health).readable:
+                return RecordStore(health=health)
+            with closing(_open_private_copy(path)) as connection:
+                return self._read(connection, health, rows)
         except apsw.Error as error:
             return RecordStore(health=failed_with(error, path))
 
@@ -93,6 +88,16 @@ class ContentsReader:
             tables[table.name] = Records(table.columns, tuple(table.key), _rows(connection, table) if rows else ())
         dangling = dangling_references(connection)
         return RecordStore(tables, health, layout.searches, stale, layout.foreign, dangling)
+
+
+def _open_private_copy(path: Path) -> Connection:
+    """Nobody else has this copy, and nobody needs it to last."""
+    with ExitStack() as on_failure:
+        connection = on_failure.enter_context(closing(Connection(path.as_uri())))
+        connection.run("PRAGMA locking_mode=exclusive")
+        connection.run("PRAGMA synchronous=off")
+        on_failure.pop_all()
+    return connection
 
 
 def _rows(connection: Connection, table: StoredTable) -> list[Row]:

@@ -19,6 +19,12 @@ _DECLARATIONS = """
     FROM sqlite_master AS child, pragma_foreign_key_list(child.name) AS part
     WHERE child.type = 'table' AND child.rootpage ORDER BY 1, 2, part.seq
 """
+_NEEDS_A_FOREIGN_COLLATION = """
+    SELECT 1 FROM pragma_foreign_key_list(?) AS reference, pragma_index_list(reference."table") AS list,
+        pragma_index_xinfo(list.name) AS part
+    WHERE list."unique" AND lower(part.coll) NOT IN ('binary', 'nocase', 'rtrim')
+        AND coalesce(part.name = reference."to" COLLATE nocase, list.origin = 'pk')
+"""
 
 
 def dangling_references(connection: Connection) -> Dangling:
@@ -29,6 +35,8 @@ def dangling_references(connection: Connection) -> Dangling:
 
 def _dangling_in(connection: Connection, child: str) -> Dangling:
     """SQLite refuses to check a table whose key names no unique columns, and that is not a finding."""
+    if connection.value(_NEEDS_A_FOREIGN_COLLATION, [child]):
+        return frozenset()  # A search by our stand-in for it would miss parents that are there.
     with suppress(apsw.Error):
         return frozenset(connection.run('SELECT DISTINCT "table", parent FROM pragma_foreign_key_check(?)', [child]))
     return frozenset()

@@ -1,8 +1,10 @@
 """Whether a database is sound, and if not, whether its rows are among the damage."""
 
 import re
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -36,8 +38,7 @@ def examine(path: Path, *, deep: bool = True) -> Health:
     if path.stat().st_size < 100:
         return Health("not-a-database", "the file is shorter than a header")
     try:
-        with closing(Connection(f"{path.absolute().as_uri()}?mode=rw")) as connection:
-            return health_of(connection, deep=deep)
+        return health_of(partial(Connection, f"{path.absolute().as_uri()}?mode=rw"), deep=deep)
     except apsw.Error as error:
         return failed_with(error, path)
 
@@ -48,20 +49,30 @@ def failed_with(error: apsw.Error, path: Path) -> Health:
     return Health("not-a-database" if isinstance(error, apsw.NotADBError) else "table-damaged", str(error))
 
 
-def health_of(connection: Connection, *, deep: bool = True) -> Health:
+def health_of(connect: Callable[[], Connection], *, deep: bool = True) -> Health:
     """Raises `apsw.Error` if not even the schema can be read."""
-    tables = dict(connection.run("SELECT name, sql FROM sqlite_master WHERE type = 'table'"))
-    if all(name.startswith("sqlite_") for name in tables):
-        return Health("empty", "the database has no tables")
-    search = [name for name, sql in tables.items() if is_virtual(sql) and FULL_TEXT.search(sql)]
     lacked: list[str] = []
-    problems = _problems(connection, "PRAGMA integrity_check(20)", lacked)
-    if deep and not problems:
-        for name in search:
-            check = f"INSERT INTO {quote(name)} ({quote(name)}) VALUES ('integrity-check')"
-            problems += [f"search index {name}: {problem}" for problem in _problems(connection, check, lacked)]
+    with closing(connect()) as connection:
+        tables = dict(connection.run("SELECT name, sql FROM sqlite_master WHERE type = 'table'"))
+        if all(name.startswith("sqlite_") for name in tables):
+            return Health("empty", "the database has no tables")
+        # Given their modules, the check would take in the search indexes, which is slow and needs every tokenizer.
+        connection.drop_modules(keep=["rtree", "rtree_i32"])
+        problems = _problems(connection, "PRAGMA integrity_check(20)", lacked)
+    search = [name for name, sql in tables.items() if is_virtual(sql) and FULL_TEXT.search(sql)]
+    if deep and search and not problems:
+        with closing(connect()) as connection:
+            for name in search:
+                check = f"INSERT INTO {quote(name)} ({quote(name)}) VALUES ('integrity-check')"
+                problems += [f"search index {name}: {problem}" for problem in _problems(connection, check, lacked)]
     if not problems:
         return Health("sound", "ok", tuple(lacked))
+    with closing(connect()) as connection:
+        return _locate_damage(connection, problems, search)
+
+
+def _locate_damage(connection: Connection, problems: list[str], search: list[str]) -> Health:
+    """Tells damage to the rows themselves from damage to what can be built again from them."""
     kinds = table_kinds(connection, "main")
     for name, kind in kinds.items():
         if kind != "virtual" and not (kind == "shadow" and shadow_owner(name, kinds) in search):
