@@ -73,6 +73,9 @@ class ContentsReader:
             return RecordStore(health=failed_with(error, path))
 
     def _read(self, connection: Connection, health: Health, rows: bool) -> RecordStore:
+        for kind, _, name in (each.partition(" ") for each in health.lacked):
+            if kind == "collation":
+                connection.stand_in_collation(name)
         listed = f"SELECT type, name, sql FROM {SCHEMA} WHERE name NOT LIKE 'sqlite!_%' ESCAPE '!' ORDER BY 1, 2"
         schema = tuple(connection.run(listed))
         key = schema, health.state  # A damaged index cannot be opened.
