@@ -1,14 +1,14 @@
 """What a back end hands to the rest of the harness: processes and calls, and the decisions that it takes back."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
 Op = Literal[
     "open", "close", "read", "write", "copy", "truncate", "allocate", "sync", "sync-all", "map", "lock",
     "rename", "link", "symlink", "unlink", "mkdir", "rmdir", "mknod", "attributes", "stat", "list",
-    "exec", "signal", "connect", "bind", "sleep", "timed-wait", "clock", "random",
+    "exec", "signal", "connect", "bind", "listen", "sleep", "timed-wait", "clock", "random", "protect", "mount",
 ]  # fmt: skip
 
 
@@ -143,6 +143,10 @@ class Call(ABC):
     def exit_instead(self, status: int) -> None:
         """Ends the process in place of the call."""
 
+    def covers_shared_file(self) -> bool:
+        """Whether the memory of a `protect` call may hold part of a file that is mapped shared."""
+        return True
+
     @abstractmethod
     def await_result(self) -> None:
         """For a call that is running, and whose result a watcher wants. It stays None if the thread dies in it."""
@@ -167,7 +171,14 @@ class Shorten:
     length: int
 
 
-Decision = Answer | Hold | Shorten | None
+@dataclass(frozen=True, slots=True)
+class Detour:
+    """The watcher has put another call in this one's place. When that returns, `finish` has the first one made anew."""
+
+    finish: Callable[[], None]
+
+
+Decision = Answer | Hold | Shorten | Detour | None
 
 
 class Watcher:

@@ -10,9 +10,10 @@ from pathlib import Path
 
 from harness.backends.base import Fence, Supervisor
 from harness.backends.events import Answer, Call, Decision, ops
-from harness.backends.linux import kernel, procfs
+from harness.backends.linux import isolation, kernel, procfs
 from harness.backends.linux.decode import AT_CWD, resolve, signed
 from harness.backends.linux.listings import put_in_order
+from harness.backends.linux.sockets import LOOPBACK_ONLY, REUSE_ADDRESS, OptionSetter, SocketOption
 
 _CHANGING_OPEN = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 # Writing to these leaves nothing behind. The semaphores are how Python's multiprocessing makes a lock.
@@ -30,7 +31,7 @@ class Confinement(Fence):
 
     order = 0
     ops = ops("open", "truncate", "rename", "link", "symlink", "unlink", "mkdir", "rmdir", "mknod", "attributes") | ops(
-        "signal", "connect", "bind"
+        "signal", "connect", "bind", "listen"
     )
     names = frozenset({"getdents64"})
 
@@ -39,6 +40,7 @@ class Confinement(Fence):
         self._tracer = tracer
         self._inside = f"{folder.resolve()}/"
         self._abstract_sockets: set[bytes] = set()
+        self._socket_options = OptionSetter()
 
     def before(self, call: Call) -> Decision:
         if call.op == "open":
@@ -54,6 +56,8 @@ class Confinement(Fence):
             return self._signal(call)
         elif call.op in ("connect", "bind"):
             return self._socket(call)
+        elif call.op == "listen":
+            return self._listen(call)
         elif call.op == "mkdir" and os.path.lexists(call.path):
             return None  # `mkdir -p` must hear that the folder exists.
         if call.op in ("rename", "link") and not self._may_change(call.other):
@@ -115,14 +119,36 @@ class Confinement(Fence):
         host = ipaddress.ip_address(address[4:8] if family == socket.AF_INET else address[8:24])
         host = getattr(host, "ipv4_mapped", None) or host
         if call.op == "bind":
-            allowed = host.is_loopback or (host.is_unspecified and (not port or _has_only_loopback()))
-            return None if allowed else self._refuse(errno.EADDRNOTAVAIL, f"listening on {host} port {port}")
+            return self._bind(call, host, port)
         if host.is_loopback and (listeners := procfs.listeners(port)):
             ours = {file.path for process in self._tracer.living() for file in process.open_files()}
             if listeners <= ours:
                 return None
         code = errno.ECONNREFUSED if host.is_loopback else errno.ENETUNREACH
         return self._refuse(code, f"connection to {host} port {port}")
+
+    def _bind(self, call: Call, host: ipaddress.IPv4Address | ipaddress.IPv6Address, port: int) -> Decision:
+        is_exposed = host.is_unspecified and port and not _has_only_loopback()
+        wanted: list[SocketOption] = [LOOPBACK_ONLY] if is_exposed else []
+        if port and _shares_the_network() and procfs.has_closed_connections(port):
+            wanted.append(REUSE_ADDRESS)
+        if detour := self._socket_options.next_detour(call, wanted):
+            return detour
+        is_confined = LOOPBACK_ONLY in self._socket_options.finish(call) or not is_exposed
+        if host.is_loopback or (host.is_unspecified and is_confined):
+            return None
+        return self._refuse(errno.EADDRNOTAVAIL, f"listening on {host} port {port}")
+
+    def _listen(self, call: Call) -> Decision:
+        """Connections inherit the option. Only if they have it can the next server take the port while they linger."""
+        if detour := self._socket_options.next_detour(call, [REUSE_ADDRESS] if _shares_the_network() else []):
+            return detour
+        self._socket_options.finish(call)
+        return None
+
+
+def _shares_the_network() -> bool:
+    return not isolation.namespaces()[0]
 
 
 def _has_only_loopback() -> bool:

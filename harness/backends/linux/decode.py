@@ -10,7 +10,8 @@ from harness.backends.events import Call, Lock
 from harness.backends.linux import kernel, procfs, syscalls
 
 AT_CWD, _AT_NO_FOLLOW, _AT_REMOVE_DIRECTORY, _AT_FOLLOW = -100, 0x100, 0x200, 0x400
-_VECTORS_MAX = 1024
+_VECTORS_MAX, _LINKS_MAX = 1024, 40
+_RESOLVE_IN_ROOT = 0x10
 _WRITE_SYNCED, _WRITE_APPENDS, _WRITE_DOES_NOT_APPEND = 0x6, 0x10, 0x20
 _LOCK_SHARED, _LOCK_EXCLUSIVE, _LOCK_NO_WAIT = 1, 2, 4
 # These names mean something else in the tracer than in the process that uses them.
@@ -64,6 +65,26 @@ def _followed(path: str) -> str:
             start, missing = parent or "/", [name, *missing]
 
 
+def _resolve_in_root(root: str, text: str, *, follow: bool) -> str:
+    """As if `root` were `/`: an absolute path or link starts there, and `..` stops there."""
+    waiting, names, links = text.split("/"), list[str](), 0
+    while waiting:
+        name = waiting.pop(0)
+        path = os.path.join(root, *names, name)
+        if name == "..":
+            del names[-1:]
+        elif name in _NOT_NAMES:
+            continue
+        elif (waiting or follow) and links < _LINKS_MAX and os.path.islink(path):
+            target, links = os.readlink(path), links + 1
+            waiting[:0] = target.split("/")
+            if target.startswith("/"):
+                names.clear()
+        else:
+            names.append(name)
+    return os.path.join(root, *names)
+
+
 def _follows_last_link(call: Call, word: str) -> bool:
     if call.op == "open":
         exclusive = os.O_CREAT | os.O_EXCL
@@ -88,10 +109,11 @@ for _layout in _LAYOUTS.values():
 
 def decode(call: Call) -> None:
     thread, arguments = call.thread, call.arguments
+    resolution = 0
     if call.name == "creat":
         call.flags = os.O_WRONLY | os.O_CREAT | os.O_TRUNC
     elif call.name == "openat2":
-        (call.flags,) = kernel.read_struct(thread, arguments[2], "Q")
+        call.flags, _, resolution = kernel.read_struct(thread, arguments[2], "QQQ")
     at = AT_CWD
     for index, word in _LAYOUTS[call.name]:
         value = arguments[index]
@@ -108,7 +130,11 @@ def decode(call: Call) -> None:
             at = signed(value)
         elif word in ("path", "name"):
             text = kernel.read_text(thread, value) if value else ""
-            path = resolve(thread, at, text, follow=_follows_last_link(call, word))
+            follow = _follows_last_link(call, word)
+            if resolution & _RESOLVE_IN_ROOT:
+                path = _resolve_in_root(resolve(thread, at, "", follow=True), text, follow=follow)
+            else:
+                path = resolve(thread, at, text, follow=follow)
             call.path, call.other = (call.path, path) if call.path else (path, call.other)
         elif word == "text":
             call.other = kernel.read_text(thread, value)

@@ -82,6 +82,9 @@ class StoppedCall(Call):
     def exit_instead(self, status: int) -> None:
         kernel.exit_instead(self.thread, status)
 
+    def covers_shared_file(self) -> bool:
+        return procfs.maps_shared_file(self.thread, self.arguments[0], self.length)
+
     def await_result(self) -> None:
         while procfs.state(self.thread) not in "tZX":
             os.sched_yield()

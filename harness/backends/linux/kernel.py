@@ -5,6 +5,7 @@ import errno
 import os
 import platform
 import struct
+from collections.abc import Callable, Sequence
 
 libc = ctypes.CDLL(None, use_errno=True)
 MACHINE = platform.machine()
@@ -21,6 +22,8 @@ _OPTIONS = 0x3F | 0x80 | 0x100000
 _WAIT_FOR_THREADS_TOO = 0x40000000
 _CAPABILITIES_VERSION_3 = 0x20080522
 _PAGE = 4096
+_GENERAL_REGISTERS, _AARCH64_CALL_NUMBER = 1, 0x404
+_RDI_RSI_RDX_R10_R8_R9 = (14, 13, 12, 7, 9, 8)
 _PATH_MAX = 4096
 
 _info = ctypes.create_string_buffer(88)
@@ -29,7 +32,7 @@ _status = ctypes.c_int()
 _status_pointer = ctypes.byref(_status)
 _memory: dict[int, int] = {}
 """The open memory of the thread that was read last, which is mostly the next too."""
-_ENTRY = struct.Struct("24x7Q")
+_ENTRY = struct.Struct("4xI16x7Q")
 _RESULT = struct.Struct("24xq")
 
 if hasattr(libc, "prctl"):
@@ -71,7 +74,7 @@ def wait(*, block: bool = True) -> tuple[int, int]:
 
 
 def entry(thread: int) -> tuple[int, ...]:
-    """The number and six arguments of the call that the thread is about to make."""
+    """The architecture, the number and the six arguments of the call that the thread is about to make."""
     ptrace(_GET_SYSCALL_INFO, thread, 88, _info_address)
     return _ENTRY.unpack_from(_info)
 
@@ -114,20 +117,45 @@ def exit_instead(thread: int, status: int) -> None:
 
 def set_argument(thread: int, index: int, value: int) -> None:
     if MACHINE == "x86_64":
-        rdi_rsi_rdx_r10_r8_r9 = (14, 13, 12, 7, 9, 8)
-        ptrace(_POKE_USER, thread, rdi_rsi_rdx_r10_r8_r9[index] * 8, value)
+        ptrace(_POKE_USER, thread, _RDI_RSI_RDX_R10_R8_R9[index] * 8, value)
         return
-    general_set, registers = 1, (ctypes.c_long * 34)()
-    _register_set(_GET_REGISTERS, thread, general_set, ctypes.addressof(registers), ctypes.sizeof(registers))
+    registers = _registers(thread)
     registers[index] = value
-    _register_set(_SET_REGISTERS, thread, general_set, ctypes.addressof(registers), ctypes.sizeof(registers))
+    _set_registers(thread, registers)
+
+
+def replace_call(thread: int, number: int, arguments: Sequence[int]) -> Callable[[], None]:
+    """Has the thread make this call instead. Returns what, after that call, makes it go back to its own."""
+    saved = _registers(thread)
+    for index, value in enumerate(arguments):
+        set_argument(thread, index, value)
+    if MACHINE == "x86_64":
+        rax, orig_rax, rip, instruction_size = 10, 15, 16, 2
+        ptrace(_POKE_USER, thread, orig_rax * 8, number)
+        saved[rax] = saved[orig_rax]
+        saved[rip] -= instruction_size
+    else:
+        pc, instruction_size = 32, 4
+        _rewrite_aarch64_call(thread, number, arguments[0])
+        saved[pc] -= instruction_size
+    return lambda: _set_registers(thread, saved)
+
+
+def _registers(thread: int) -> "ctypes.Array[ctypes.c_long]":
+    registers = (ctypes.c_long * (27 if MACHINE == "x86_64" else 34))()
+    _register_set(_GET_REGISTERS, thread, _GENERAL_REGISTERS, ctypes.addressof(registers), ctypes.sizeof(registers))
+    return registers
+
+
+def _set_registers(thread: int, registers: "ctypes.Array[ctypes.c_long]") -> None:
+    _register_set(_SET_REGISTERS, thread, _GENERAL_REGISTERS, ctypes.addressof(registers), ctypes.sizeof(registers))
 
 
 def _rewrite_aarch64_call(thread: int, call_number: int, x0: int) -> None:
     """There, one register holds both the first argument and the result."""
-    call_number_set, number = 0x404, ctypes.c_int(call_number)
+    number = ctypes.c_int(call_number)
     set_argument(thread, 0, x0)
-    _register_set(_SET_REGISTERS, thread, call_number_set, ctypes.addressof(number), ctypes.sizeof(number))
+    _register_set(_SET_REGISTERS, thread, _AARCH64_CALL_NUMBER, ctypes.addressof(number), ctypes.sizeof(number))
 
 
 def _register_set(request: int, thread: int, which: int, address: int, size: int) -> None:

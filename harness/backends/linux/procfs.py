@@ -41,6 +41,10 @@ def family(thread: int) -> tuple[int, int]:
     return int(_field(status, b"Tgid")) or thread, int(_field(status, b"PPid"))
 
 
+def program(thread: int) -> str:
+    return os.fsdecode(_read(f"/proc/{thread}/comm")).strip()
+
+
 def living_thread(pid: int) -> int:
     """The first thread can leave before the others, and its entries in /proc then show no files and no memory."""
     if state(pid) == "Z":
@@ -92,15 +96,33 @@ def mapped_at(thread: int, address: int) -> tuple[str, int]:
     return "", 0
 
 
+def maps_shared_file(thread: int, address: int, length: int) -> bool:
+    """Whether any part of this memory is a file that is mapped shared."""
+    for span, permissions, *_ in _mappings(thread):
+        start, end = (int(each, 16) for each in span.split("-"))
+        if start < address + length and address < end and permissions.endswith("s"):
+            return True
+    return False
+
+
+def _sockets_on(port: int, table: str) -> list[list[str]]:
+    with suppress(FileNotFoundError):
+        rows = map(str.split, Path("/proc/self/net", table).read_text().splitlines()[1:])
+        return [row for row in rows if int(row[1].rpartition(":")[2], 16) == port]
+    return []
+
+
 def listeners(port: int) -> set[str]:
     """The sockets that receive on this port, named as `descriptors` names them."""
-    found = set()
+    found = set[str]()
     for table, receiving in (("tcp", "0A"), ("tcp6", "0A"), ("udp", "07"), ("udp6", "07")):
-        with suppress(FileNotFoundError):
-            for row in map(str.split, Path("/proc/self/net", table).read_text().splitlines()[1:]):
-                if row[3] == receiving and int(row[1].rpartition(":")[2], 16) == port:
-                    found.add(f"socket:[{row[9]}]")
+        found.update(f"socket:[{row[9]}]" for row in _sockets_on(port, table) if row[3] == receiving)
     return found
+
+
+def has_closed_connections(port: int) -> bool:
+    """Whether the kernel keeps this port for TCP connections that no process has open any more."""
+    return any(row[9] == "0" for table in ("tcp", "tcp6") for row in _sockets_on(port, table))
 
 
 def status_field(pid: int, name: str) -> str:

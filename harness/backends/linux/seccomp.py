@@ -11,9 +11,10 @@ from harness.backends.linux.syscalls import UNAVAILABLE, Syscall
 ARCHITECTURES = {"x86_64": 0xC000003E, "aarch64": 0xC00000B7}
 
 _LOAD, _IF_EQUAL, _IF_AT_LEAST, _IF_ANY_BIT, _RETURN = 0x20, 0x15, 0x35, 0x45, 0x06
-_ALLOW, _TRACE, _MISSING, _KILL = 0x7FFF0000, 0x7FF00000, 0x00050000 | errno.ENOSYS, 0x80000000
+_ALLOW, _TRACE, _MISSING = 0x7FFF0000, 0x7FF00000, 0x00050000 | errno.ENOSYS
 _NUMBER, _ARCHITECTURE, _ARGUMENTS = 0, 4, 16
-_X32_BIT = 0x40000000
+_X32_BIT, _SIGN_BIT = 0x40000000, 0x80000000
+_NATIVE = ARCHITECTURES.get(kernel.MACHINE, 0)
 _MODE_FILTER = 2
 
 
@@ -33,10 +34,15 @@ def _verdict(call: Syscall) -> list[bytes]:
     return [_op(_LOAD, _ARGUMENTS + 8 * argument), *tests, _op(_RETURN, _ALLOW), _op(_RETURN, _TRACE)]
 
 
+def is_32_bit(architecture: int, number: int) -> bool:
+    """Such a call has a number of another table, so it would go unseen and unconfined. The filter stops each one."""
+    return architecture != _NATIVE or bool(number & _X32_BIT)
+
+
 def compile_filter(calls: Iterable[tuple[int, Syscall]]) -> bytes:
-    # A 32-bit program numbers its calls differently, so it would run unseen and unconfined.
-    program = [_op(_LOAD, _ARCHITECTURE), _op(_IF_EQUAL, ARCHITECTURES[kernel.MACHINE], 1), _op(_RETURN, _KILL)]
-    program += [_op(_LOAD, _NUMBER), _op(_IF_AT_LEAST, _X32_BIT, 0, 1), _op(_RETURN, _MISSING)]
+    program = [_op(_LOAD, _ARCHITECTURE), _op(_IF_EQUAL, _NATIVE, 1), _op(_RETURN, _TRACE)]
+    program += [_op(_LOAD, _NUMBER), _op(_IF_AT_LEAST, _SIGN_BIT, 0, 1), _op(_RETURN, _MISSING)]
+    program += [_op(_IF_AT_LEAST, _X32_BIT, 0, 1), _op(_RETURN, _TRACE)]
     for number in UNAVAILABLE:
         program += [_op(_IF_EQUAL, number, 0, 1), _op(_RETURN, _MISSING)]
     for number, call in calls:

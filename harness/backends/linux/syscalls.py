@@ -34,7 +34,7 @@ class Syscall:
 
 
 _LOCK_COMMANDS = (F_GETLK, F_SETLK, F_SETLKW, F_OFD_GETLK, F_OFD_SETLK, F_OFD_SETLKW)
-_MAP_SHARED, _MS_SYNC = 1, 4
+_MAP_SHARED, _PROT_WRITE, _MS_SYNC = 1, 2, 4
 
 _ALL = (
     Syscall("open", 2, None, "open", "path flags"),
@@ -66,6 +66,8 @@ _ALL = (
     Syscall("sync", 162, 81, "sync-all", ""),
     Syscall("syncfs", 306, 267, "sync-all", "fd"),
     Syscall("mmap", 9, 222, "map", "- length flags - fd offset", unless_zero=(3, _MAP_SHARED)),
+    Syscall("mprotect", 10, 226, "protect", "- length flags", unless_zero=(2, _PROT_WRITE)),
+    Syscall("pkey_mprotect", 329, 288, "protect", "- length flags", unless_zero=(2, _PROT_WRITE)),
     Syscall("fcntl", 72, 25, "lock", "fd flags", only=(1, _LOCK_COMMANDS)),
     Syscall("flock", 73, 32, "lock", "fd flags"),
     Syscall("rename", 82, None, "rename", "name name"),
@@ -114,6 +116,10 @@ _ALL = (
     Syscall("readlinkat", 267, 78, "stat", "at name"),
     Syscall("getdents", 78, None, "list", "fd"),
     Syscall("getdents64", 217, 61, "list", "fd"),
+    Syscall("chroot", 161, 51, "mount", ""),
+    Syscall("pivot_root", 155, 41, "mount", ""),
+    Syscall("mount", 165, 40, "mount", ""),
+    Syscall("move_mount", 429, 429, "mount", ""),
     Syscall("execve", 59, 221, "exec", "name"),
     Syscall("execveat", 322, 281, "exec", "at name"),
     Syscall("kill", 62, 129, "signal", "- flags"),
@@ -127,6 +133,7 @@ _ALL = (
     Syscall("sendmsg", 46, 211, "connect", ""),
     Syscall("sendmmsg", 307, 269, "connect", ""),
     Syscall("bind", 49, 200, "bind", ""),
+    Syscall("listen", 50, 201, "listen", ""),
     Syscall("nanosleep", 35, 101, "sleep", ""),
     Syscall("clock_nanosleep", 230, 115, "sleep", ""),
     Syscall("select", 23, None, "sleep", "", only=(0, (0,))),

@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import NoReturn, Self
 
 from harness.backends.base import Supervisor
-from harness.backends.events import Answer, Call, Decision, Hold, Op, Process, Shorten, Watcher
+from harness.backends.events import Answer, Call, Decision, Detour, Hold, Op, Process, Shorten, Watcher
 from harness.backends.linux import kernel, procfs, seccomp
 from harness.backends.linux.confinement import Confinement
 from harness.backends.linux.decode import decode, descriptor_path, shorten
@@ -44,7 +44,7 @@ class _Thread:
     still_to_ask: Sequence[Watcher] = ()
     in_vfork: bool = False
     restore: Callable[[], None] | None = None
-    """Puts back the arguments of a shortened call."""
+    """Puts back the arguments of a call that was shortened or replaced."""
 
     def restore_arguments(self) -> None:
         restore, self.restore = self.restore, None
@@ -299,10 +299,12 @@ class Tracer(Supervisor):
 
     def _entered(self, tid: int, thread: _Thread) -> None:
         entry = kernel.entry(tid)
-        watchers = self._watching.get(entry[0])
+        if seccomp.is_32_bit(entry[0], entry[1]):
+            self._refuse_32_bit_program(tid, thread.process)
+        watchers = self._watching.get(entry[1])
         if not watchers:
             return self._resume(tid, thread)
-        syscall, arguments = SYSCALLS[entry[0]], entry[1:]
+        syscall, arguments = SYSCALLS[entry[1]], entry[2:]
         if len(watchers) == 1 and watchers[0].skims(tid, syscall.name, arguments):
             return self._resume(tid, thread)
         call = StoppedCall(thread.process, tid, syscall.op, syscall.name, arguments)
@@ -319,6 +321,12 @@ class Tracer(Supervisor):
         thread.awaited = (call, watchers)
         return self._decide(thread, call, watchers, None)
 
+    def _refuse_32_bit_program(self, tid: int, process: Process) -> NoReturn:
+        """The others might go on without it and seem to do well, so the whole run is in doubt."""
+        program = procfs.program(tid)
+        self.signal(process, "kill")
+        raise CannotJudge(f"{program} makes 32-bit system calls, which the tracer cannot follow")
+
     def _decide(self, thread: _Thread, call: Call, to_ask: Sequence[Watcher], decision: Decision) -> None:
         if decision is None:
             for index, watcher in enumerate(to_ask):
@@ -329,6 +337,10 @@ class Tracer(Supervisor):
                     continue
                 if isinstance(decision, Hold):
                     thread.held, thread.still_to_ask = call, to_ask[index + 1 :]
+                    return
+                if isinstance(decision, Detour):
+                    thread.restore, thread.awaited = decision.finish, (call, [])
+                    self._resume(call.thread, thread)
                     return
                 break
         interested = [watcher for watcher in thread.awaited[1] if watcher.wants_result(call)] if thread.awaited else []
