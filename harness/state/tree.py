@@ -1,5 +1,6 @@
 """A folder's whole state as a value: every path in it, and the node that the path names."""
 
+import errno
 import os
 import stat
 from collections.abc import ItemsView, Iterator, KeysView, Mapping, ValuesView
@@ -11,9 +12,13 @@ from harness.state.content import EMPTY, Content, Spool, content_of, load
 
 NodeKind = Literal["file", "folder", "link", "pipe"]
 Inode = tuple[int, int]
+ExtendedAttributes = tuple[tuple[str, bytes], ...]
+"""Names with their values, in the order of the names."""
 
 # Sockets and devices hold no state, and are left out.
 KINDS: dict[int, NodeKind] = {stat.S_IFREG: "file", stat.S_IFDIR: "folder", stat.S_IFLNK: "link", stat.S_IFIFO: "pipe"}
+# The other extended attributes are the system's own, such as SELinux's labels.
+_COPIED_ATTRIBUTES = ("user.", "system.posix_acl_")
 BYTES_MAX = 2 << 30  # A sweep keeps a few copies in the temporary folder.
 
 
@@ -25,9 +30,10 @@ class Node(NamedTuple):
     """A file's bytes, or the text of a symbolic link."""
     mode: int
     modified_ns: int
+    extended_attributes: ExtendedAttributes = ()
 
     def same(self, other: "Node | None") -> bool:
-        """Modes and times are carried along, but never compared."""
+        """Modes, times and extended attributes are carried along, but never compared."""
         return other is not None and self.kind == other.kind and self.content == other.content
 
 
@@ -101,7 +107,19 @@ def read_node(number: int, path: str, status: os.stat_result, spool: Spool, like
         content = load(path, spool, like.content if like else EMPTY)
     elif kind == "link":
         content = content_of(os.fsencode(os.readlink(path)))
-    return Node(number, kind, content, stat.S_IMODE(status.st_mode), status.st_mtime_ns)
+    attributes = read_extended_attributes(path) if kind in ("file", "folder") else ()
+    return Node(number, kind, content, stat.S_IMODE(status.st_mode), status.st_mtime_ns, attributes)
+
+
+def read_extended_attributes(path: str) -> ExtendedAttributes:
+    """Those that programs set, and access lists. A symbolic link is followed."""
+    try:
+        names = os.listxattr(path) if hasattr(os, "listxattr") else []
+    except OSError as error:
+        if error.errno == errno.ENOTSUP:
+            return ()
+        raise
+    return tuple((name, os.getxattr(path, name)) for name in sorted(names) if name.startswith(_COPIED_ATTRIBUTES))
 
 
 def walk(top: str) -> Iterator[tuple[str, str, os.stat_result]]:

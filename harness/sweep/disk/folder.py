@@ -1,14 +1,24 @@
 """Makes a real folder hold one tree after another, rewriting only what differs."""
 
-import mmap
+import errno
 import os
 import stat
 from contextlib import suppress
 from itertools import count
 
 from harness.backends.events import Call, Watcher, ops
+from harness.errors import CannotJudge
 from harness.state.content import Spool
-from harness.state.tree import Inode, Node, Tree, inode, measured_walk, read_node
+from harness.state.tree import (
+    ExtendedAttributes,
+    Inode,
+    Node,
+    Tree,
+    inode,
+    measured_walk,
+    read_extended_attributes,
+    read_node,
+)
 
 _PATCHED_MIN = 1 << 20  # A smaller file is as quickly made anew.
 
@@ -26,9 +36,11 @@ class _Mappings(Watcher):
         self.writable: set[Inode] = set()
 
     def before(self, call: Call) -> None:
-        if call.flags & mmap.PROT_WRITE:
-            with suppress(OSError):
-                self.writable.add(inode(os.stat(call.path)))
+        # The descriptor decides, since `mprotect` can make a mapping writable later.
+        with suppress(OSError):
+            file = call.file()
+            if file.flags() & os.O_ACCMODE == os.O_RDWR:
+                self.writable.add(inode(os.stat(file.source())))
 
 
 class StateFolder:
@@ -140,5 +152,26 @@ def _create(path: str, node: Node, source: str | None) -> None:
 
 def _set_attributes(path: str, node: Node) -> None:
     os.utime(path, ns=(node.modified_ns, node.modified_ns), follow_symlinks=False)
+    if node.kind in ("file", "folder"):
+        _set_extended_attributes(path, node.extended_attributes)
     if node.kind != "link":
         os.chmod(path, node.mode)
+
+
+def _set_extended_attributes(path: str, wanted: ExtendedAttributes) -> None:
+    """Even a new file can have some already, since it inherits its folder's default access list."""
+    present = read_extended_attributes(path)
+    if present == wanted:
+        return
+    os.chmod(path, stat.S_IRWXU)
+    for name in dict(present).keys() - dict(wanted).keys():
+        os.removexattr(path, name)
+    # An access list goes last, since it may take away our own right to write.
+    for name, value in sorted(wanted, key=lambda attribute: not attribute[0].startswith("user.")):
+        try:
+            os.setxattr(path, name, value)
+        except OSError as error:
+            # A user namespace cannot name the other users in an access list, and nothing in it runs as one of them.
+            if error.errno != errno.EINVAL or name.startswith("user."):
+                reason = f"cannot give the copy of {os.path.basename(path)} the attribute {name}: {error.strerror}"
+                raise CannotJudge(f"{reason}; set TMPDIR to a folder on the home's file system") from error

@@ -19,7 +19,7 @@ from harness.backends.base import Supervisor
 from harness.backends.events import Call, Process, Watcher, ops
 from harness.errors import CannotJudge
 from harness.state.content import BLOCK
-from harness.state.tree import BYTES_MAX, inode, is_wal_index
+from harness.state.tree import BYTES_MAX, ExtendedAttributes, Inode, inode, is_wal_index, read_extended_attributes
 from harness.sweep.disk.mirror import Known, Mirror
 from harness.sweep.disk.recording import STORE, Attributes, Mark, Recording, Resize, Sync, Write
 
@@ -43,6 +43,13 @@ class _Shortcut(NamedTuple):
     node: int
 
 
+class _DormantMapping(NamedTuple):
+    """A shared mapping that cannot change the folder yet: it is read-only, or its file lies outside."""
+
+    reader: int
+    is_writable: bool
+
+
 class Recorder(Watcher):
     """Records what traced processes do under `folder`, starting from the state that it is in now.
 
@@ -52,7 +59,7 @@ class Recorder(Watcher):
 
     order = 1000  # A call that reaches `before` must not be held or failed afterwards.
     ops = ops("open", "write", "copy", "truncate", "allocate", "sync", "sync-all", "map", "attributes") | ops(
-        "rename", "link", "symlink", "unlink", "mkdir", "rmdir", "mknod"
+        "rename", "link", "symlink", "unlink", "mkdir", "rmdir", "mknod", "protect", "mount"
     )
 
     def __init__(
@@ -73,7 +80,10 @@ class Recorder(Watcher):
         self._shortcuts: dict[tuple[int, int], _Shortcut] = {}
         self._mappings: dict[int, tuple[int, str]] = {}
         """For each node that was mapped shared and writable, a descriptor to read it by, and its name."""
+        self._dormant: dict[Inode, _DormantMapping] = {}
         self._scanned = 0
+        self._extended_attributes: dict[int, ExtendedAttributes] = {}
+        """Those of each node whose attributes a call has set."""
 
     def mark(self, label: object) -> None:
         """Notes an event, such as a printed line, after all calls so far. Its process must be stopped, or gone."""
@@ -86,6 +96,8 @@ class Recorder(Watcher):
         self._drop_shortcuts()
         while self._mappings:
             os.close(self._mappings.popitem()[1][0])
+        while self._dormant:
+            os.close(self._dormant.popitem()[1].reader)
         return self._mirror.finish()
 
     def skims(self, thread: int, name: str, arguments: tuple[int, ...]) -> bool:
@@ -107,7 +119,9 @@ class Recorder(Watcher):
             return
         if call.op == "open" and not call.flags & (os.O_ACCMODE | os.O_CREAT | os.O_TRUNC):
             return
-        if call.path.startswith("/") or call.op in ("sync-all", "symlink"):
+        if call.op == "protect":
+            self._made_writable(call)
+        elif call.path.startswith("/") or call.op in ("sync-all", "symlink", "mount"):
             self._settle()
             # A path that is wrong, or a descriptor that is, makes the call itself fail too.
             with suppress(OSError):
@@ -179,6 +193,8 @@ class Recorder(Watcher):
         if call.op == "sync-all":
             elsewhere = call.path and os.stat(call.file().source()).st_dev != os.stat(self._mirror.folder).st_dev
             end = None if elsewhere else self._synced_all
+        elif call.op == "mount":
+            end = partial(self._remounted, call)
         elif call.op == "open":
             self._drop_shortcuts()
             end = self._begin_open(call)
@@ -215,7 +231,7 @@ class Recorder(Watcher):
         if not stat.S_ISREG(status.st_mode):
             return None
         if call.op == "map":
-            return partial(self._mapped, call, number) if call.flags & mmap.PROT_WRITE else None
+            return self._begin_mapping(call, status)
         if call.op == "truncate":
             return partial(self._resized, call, number, status.st_size)
         if call.op == "allocate" and call.flags == _KEEP_SIZE:
@@ -246,9 +262,13 @@ class Recorder(Watcher):
             start, synced = call.placement(status.st_size)
             if not synced:
                 unsynced[inode(status)] = min(start, unsynced.get(inode(status), start))
-        elif call.op == "map" and call.flags & mmap.PROT_WRITE:
-            unsynced[inode(status)] = 0
+        elif call.op == "map":
+            return self._begin_mapping(call, status)
         return None
+
+    def _begin_mapping(self, call: Call, status: os.stat_result) -> _Ending | None:
+        can_become_writable = call.file().flags() & os.O_ACCMODE == os.O_RDWR
+        return partial(self._mapped, call, inode(status)) if can_become_writable else None
 
     def _label(self, call: Call) -> str:
         return self._mirror.label(call.path)
@@ -289,6 +309,7 @@ class Recorder(Watcher):
         else:
             self._mirror.forget(os.lstat(call.path))
             self._mirror.compare_names(_CREATING.get(call.op, "create"), call.path)
+        self._watch_writable_mappings()
 
     def _made_unnamed(self, call: Call, descriptor: int | None) -> None:
         source = call.file(descriptor).source()
@@ -313,10 +334,47 @@ class Recorder(Watcher):
 
     def _attributes_set(self, call: Call, number: int, _: int | None) -> None:
         status = os.stat(call.file().source(), follow_symlinks=call.descriptor >= 0)
-        self._steps.append(Attributes(number, stat.S_IMODE(status.st_mode), status.st_mtime_ns))
+        extended = None
+        if stat.S_ISREG(status.st_mode) or stat.S_ISDIR(status.st_mode):
+            known = self._extended_attributes.get(number, self._mirror.recording.nodes[number].extended_attributes)
+            with suppress(PermissionError):  # A mode can hide them from their owner.
+                if (found := read_extended_attributes(call.file().source())) != known:
+                    extended = self._extended_attributes[number] = found
+        self._steps.append(Attributes(number, stat.S_IMODE(status.st_mode), status.st_mtime_ns, extended))
 
-    def _mapped(self, call: Call, number: int, _: int | None) -> None:
+    def _remounted(self, call: Call, _: int | None) -> None:
+        reason = f"the command called {call.name}, after which the tracer cannot tell what file a path names"
+        if reason not in self._mirror.recording.unaccounted:
+            self._mirror.recording.unaccounted.append(reason)
+
+    def _mapped(self, call: Call, file: Inode, _: int | None) -> None:
+        number, is_writable = self._mirror.numbers.get(file), bool(call.flags & mmap.PROT_WRITE)
         if is_wal_index(call.path):
-            self._mirror.wal_indexes.add(number)
+            if number is not None:
+                self._mirror.wal_indexes.add(number)
         elif number not in self._mappings and number not in self._mirror.wal_indexes:
-            self._mappings[number] = os.open(call.file().source(), os.O_RDONLY), self._label(call)
+            mapping = self._dormant.get(file) or _DormantMapping(os.open(call.file().source(), os.O_RDONLY), False)
+            self._dormant[file] = mapping._replace(is_writable=mapping.is_writable or is_writable)
+            if is_writable and number is None:
+                self._mirror.unsynced_outside[file] = 0
+            self._watch_writable_mappings()
+
+    def _made_writable(self, call: Call) -> None:
+        """Each read-only mapping counts as writable from now on. To watch one needlessly costs only time."""
+        read_only = {file: mapping for file, mapping in self._dormant.items() if not mapping.is_writable}
+        if read_only and call.covers_shared_file():
+            self._settle()
+            for file, mapping in read_only.items():
+                self._dormant[file] = mapping._replace(is_writable=True)
+                if file not in self._mirror.numbers:
+                    self._mirror.unsynced_outside[file] = 0
+            self._watch_writable_mappings()
+
+    def _watch_writable_mappings(self) -> None:
+        for file, (reader, is_writable) in list(self._dormant.items()):
+            if is_writable and (number := self._mirror.numbers.get(file)) is not None:
+                self._mappings[number] = reader, self._mirror.label(self._tracer.path_of(os.getpid(), reader))
+                del self._dormant[file]
+            elif not os.fstat(reader).st_nlink and file not in self._mirror.numbers:
+                # A program may map any number of temporary files. If one comes in after all, `finish` will tell.
+                os.close(self._dormant.pop(file).reader)

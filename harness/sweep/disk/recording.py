@@ -6,7 +6,7 @@ Each step keeps the `path` that the program used, for people to read. The model 
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from harness.state.tree import Node
+from harness.state.tree import ExtendedAttributes, Node
 
 TOP = 0
 """The number of the recorded folder itself."""
@@ -61,6 +61,8 @@ class Attributes(NamedTuple):
     node: int
     mode: int
     modified_ns: int
+    extended: ExtendedAttributes | None = None
+    """All of the node's extended attributes, if the step changed any."""
 
 
 class Mark(NamedTuple):
@@ -107,6 +109,6 @@ def describe(step: Step) -> str:
         case Sync():
             return f"sync {'everything' if step.node is None else step.path}{', which fails' * step.failed}"
         case Attributes():
-            return "set a mode or a time"
+            return "set a mode or a time" if step.extended is None else "change an extended attribute"
         case Mark():
             return str(step.label)

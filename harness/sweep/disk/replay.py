@@ -96,6 +96,8 @@ class Replay:
                 self.content(step.node)
                 self._touched.add(step.node)
                 self._nodes[step.node] = self._nodes[step.node]._replace(mode=step.mode, modified_ns=step.modified_ns)
+                if step.extended is not None:
+                    self._nodes[step.node] = self._nodes[step.node]._replace(extended_attributes=step.extended)
             elif isinstance(step, Sync) and step.node is not None and not step.failed:
                 self._synced[step.node] = len(self._changes[step.node])
         self.position = position
@@ -141,7 +143,7 @@ class Replay:
     def _digest_of(self, path: str, node: Node | None) -> int:
         if node is None or node.number in self._recording.exempt:
             return 0
-        return hash(f"{path}\0{node.kind}{hash(node.content)}")
+        return hash(f"{path}\0{node.kind}{hash(node.content)}{node.extended_attributes}")
 
     def _damaged(self, damage: Damage) -> dict[str, Node | None]:
         first_lost: dict[int, int] = {}

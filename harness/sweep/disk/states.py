@@ -19,7 +19,7 @@ from typing import Literal, NamedTuple
 from harness.disks import FILE_SYSTEMS, Disk
 from harness.state.tree import Tree
 from harness.sweep.disk.persistence import MODELS, Journaled, Posix
-from harness.sweep.disk.recording import Mark, Recording, Rename, Resize, Sync, Write, describe, nodes_of
+from harness.sweep.disk.recording import Attributes, Mark, Recording, Rename, Resize, Sync, Write, describe, nodes_of
 from harness.sweep.disk.replay import OLD_NAME_STAYS, Damage, Replay, Tear
 from harness.sweep.disk.sampling import fair_sample
 
@@ -71,6 +71,7 @@ class CrashStates:
             for index, step in enumerate(recording.steps)
             if isinstance(step, Mark)
             or not recording.exempt.issuperset(nodes_of(step))
+            or (isinstance(step, Attributes) and step.extended is not None and step.node not in recording.exempt)
             or (crash == "power" and isinstance(step, Sync) and step.node not in recording.exempt)
         }
         """The positions at which something has just changed, with the path that did."""
