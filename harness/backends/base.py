@@ -6,7 +6,7 @@ import select
 import signal
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -177,9 +177,12 @@ class Backend(ABC):
     def isolated(self, function: Callable[[], T]) -> T:
         """Calls `function`, perhaps in a process of its own. Nothing outlives it, and its result must pickle."""
 
-    def fork_apart(self, work: Callable[[], None], folder: Path, own: Path) -> AbstractContextManager[None]:
-        """Meanwhile runs `work` in an isolated fork, to which `folder` shows `own`; or, where it cannot, not at all."""
-        return nullcontext()
+    def isolated_worker(self, work: Callable[[], None], folder: Path, own: Path) -> None:
+        """As `isolated`, but `work` sees `own` in place of `folder`, and has a network of its own.
+
+        Its processes get ids that none of the caller's has had. Raises CannotJudge where that cannot be arranged.
+        """
+        raise CannotJudge("this back end cannot keep workers apart")
 
     @abstractmethod
     def supervisor(self, watchers: Iterable[Watcher] = (), *, ops: Iterable[Op] = (), tick: float = 0.05) -> Supervisor:

@@ -16,7 +16,7 @@ from harness.running.options import minutes_option, target_options
 from harness.running.reporting import Reporting, reporting_options
 from harness.running.spreading import workers_option
 from harness.scenario.library import choose_cases, find_scenarios
-from harness.search import workers as search
+from harness.search import searching
 from harness.search.explorer import Coverage, Subject
 from harness.search.strategies import drawing_for, runnable_verbs, scripts_about, variations_of
 from harness.targets.choice import Choice, resolve, vocabulary
@@ -40,7 +40,7 @@ def explore(
     seed = secrets.randbelow(10**6) if seed is None else seed
     subjects = _subjects(scenarios, choice)
     click.echo(f"Exploring {len(subjects)} subject(s) for up to {minutes:g} minute(s), with seed {seed}")
-    covered = search.explore(
+    covered = searching.explore(
         subjects,
         choice,
         seed=seed,

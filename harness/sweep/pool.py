@@ -3,7 +3,6 @@
 Each worker is a fork. It goes through the same states as its parent, and judges those that it is the first to claim.
 """
 
-import os
 import shutil
 import tempfile
 import time
@@ -12,16 +11,14 @@ from contextlib import ExitStack, suppress
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from harness.backends import backend
 from harness.backends.layout import remove_tree
 from harness.errors import CannotJudge, UsageError
 from harness.sweep.judge import Judge, Knowledge
 from harness.sweep.workspace import Workspace
-
-if TYPE_CHECKING:
-    from multiprocessing.connection import Connection
+from harness.workers import Send, SharedCounter, WorkerDied, forked_workers
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -82,52 +79,47 @@ class WorkerPool:
                     break
         return waiting
 
-    def _start(self, stack: ExitStack, serve: Callable[[tuple[int, int], "Connection"], None]) -> Iterator[_Result]:
-        from multiprocessing.connection import Pipe
+    def _start(self, stack: ExitStack, serve: Callable[[SharedCounter, Send], None]) -> Iterator[_Result]:
+        unclaimed = stack.enter_context(SharedCounter())
 
-        turn, pipes = os.pipe(), []
-        for end in turn:
-            stack.callback(os.close, end)
-        os.write(turn[1], bytes(8))
-        for _ in range(self._workers):
-            stack.callback(remove_tree, own := Path(tempfile.mkdtemp(dir=self._scratch)))
-            reader, writer = Pipe(duplex=False)
-            pipes.append(stack.enter_context(reader))
-            with writer, suppress(BlockingIOError):
-                stack.enter_context(backend().fork_apart(partial(serve, turn, writer), self._scratch, own))
-        return _in_order(pipes)
+        def job(own_scratch: Path, send: Send) -> None:
+            try:
+                backend().isolated_worker(partial(serve, unclaimed, send), self._scratch, own_scratch)
+            except CannotJudge:
+                send(None)
+
+        folders = [Path(tempfile.mkdtemp(dir=self._scratch)) for _ in range(self._workers)]
+        for folder in folders:
+            stack.callback(remove_tree, folder)
+        return _in_order(stack.enter_context(forked_workers(partial(job, folder) for folder in folders)))
 
     def _serve(
-        self, waiting: Iterator[T], work: Callable[[T], R], claim: int, turn: tuple[int, int], pipe: "Connection"
+        self, waiting: Iterator[T], work: Callable[[T], R], claim: int, unclaimed: SharedCounter, send: Send
     ) -> None:
-        """`turn` is a pipe that holds the first unclaimed number, for one reader at a time."""
+        """Runs in a worker, which claims `claim` items at a time. `unclaimed` is the number of the first free one."""
         first, known = -claim, self._judge.knowledge.clean_runs
         for number, item in enumerate(waiting):
             if number >= first + claim:
-                first = int.from_bytes(os.read(turn[0], 8))
-                os.write(turn[1], (first + claim).to_bytes(8))
+                first = unclaimed.add(claim)
             if number >= first:
                 try:
                     result = _Result(work(item), None, self._judge.knowledge)
                 except (CannotJudge, UsageError, OSError) as error:
                     result = _Result(None, error, self._judge.knowledge)
-                pipe.send((number, result))
+                send((number, result))
                 if result.error or result.knowledge.clean_runs > known:
                     break
-        pipe.send(None)
 
 
-def _in_order(pipes: list["Connection"]) -> Iterator[_Result]:
-    """It ends early if a worker does."""
-    from multiprocessing.connection import wait
-
+def _in_order(messages: Iterator[tuple[int, _Result] | None]) -> Iterator[_Result]:
+    """It ends early if a worker dies, or sends None to say that it has failed."""
     arrived: dict[int, _Result] = {}
     number = 0
-    with suppress(EOFError, OSError):
-        while pipes:
-            ready = wait(pipes)
-            for pipe in [pipe for pipe in pipes if pipe in ready]:
-                arrived.update([message]) if (message := pipe.recv()) else pipes.remove(pipe)
+    with suppress(WorkerDied):
+        for message in messages:
+            if message is None:
+                return
+            arrived.update([message])
             while number in arrived:
                 yield arrived.pop(number)
                 number += 1

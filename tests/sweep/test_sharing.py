@@ -79,6 +79,13 @@ def test_the_states_of_a_worker_that_dies_are_still_judged(home, judges, monkeyp
     assert found(home, CARELESS, faults=["kill"], workers=2) == alone
 
 
+def test_no_id_in_a_stale_pid_file_names_a_process_in_a_worker(home, judges):
+    command = shell("for n in 1 2 3 4 5 6; do sh -c 'echo $$' >> pids; done; echo $$ >> pids")
+    check = 'for pid in $(cat pids); do test "$pid" -lt $$ && ! test -e /proc/$pid || exit 1; done'
+    (case,) = sweep(home, command, faults=["kill"], check=check, workers=2).cases
+    assert (case.verdict, judges() > 1) == ("pass", True)
+
+
 def test_a_state_that_a_worker_cannot_judge_is_unknown(home, judges):
     (case,) = sweep(home, CARELESS, faults=["kill"], check="test -s f || kill -9 $$", workers=2).cases
     assert (case.verdict, case.reasons) == ("unknown", ["--check died of signal 9"])

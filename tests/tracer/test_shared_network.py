@@ -16,7 +16,7 @@ import socket
 listener = socket.socket(); listener.bind(("0.0.0.0", 7001)); listener.listen()
 while True:
     with listener.accept()[0] as client:
-        if client.recv(1) == b"w": open("t", "w").write("new"); os.rename("t", "a")
+        if client.recv(1) == b"w": os.rename("a", "b")
 """
 CLIENT = "import socket; server = socket.create_connection(('127.0.0.1', 7001)); server.send({!r}); server.recv(1)"
 
@@ -46,14 +46,13 @@ def test_a_server_on_every_address_with_no_reuse_gets_the_same_verdict(tmp_path,
         (case,) = sweep(home, python(CLIENT.format(b"w")), faults=["kill"], workers=1, **options).cases
         return case.verdict, case.reasons, case.states
 
-    assert without_namespaces(verdict) == verdict() == ("pass", [], 4)
+    assert without_namespaces(verdict) == verdict() == ("pass", [], 2)
 
 
 @pytest.mark.parametrize(("family", "host"), [("AF_INET", "0.0.0.0"), ("AF_INET6", "::")])
 def test_such_a_server_listens_only_on_the_loopback(tmp_path, without_namespaces, family, host):
-    code = (
-        f"import socket; s = socket.socket(socket.{family}); s.bind(({host!r}, 7001)); print(s.getsockopt(1, 25, 16))"
-    )
+    code = f"import socket; s = socket.socket(socket.{family}); s.bind(({host!r}, 7001))"
+    code += "; print(s.getsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, 16))"
     output = without_namespaces(lambda: trace(tmp_path, python(code)).output)
     if "not supported" in output:
         pytest.skip("this kernel has no IPv6")

@@ -10,7 +10,7 @@ from typing import BinaryIO, TypeVar, get_args
 
 from harness.backends.base import Ability, Backend, Capability
 from harness.backends.events import Op, Watcher
-from harness.backends.linux import isolation, kernel, procfs, workers
+from harness.backends.linux import isolation, kernel, procfs
 from harness.backends.linux.syscalls import FICLONE
 from harness.backends.linux.tracer import Tracer
 
@@ -32,7 +32,7 @@ class Linux(Backend):
     def isolated(self, function: Callable[[], T]) -> T:
         return isolation.isolated(function)
 
-    fork_apart = staticmethod(workers.fork_apart)
+    isolated_worker = staticmethod(isolation.isolated_worker)
 
     def supervisor(self, watchers: Iterable[Watcher] = (), *, ops: Iterable[Op] = (), tick: float = 0.05) -> Tracer:
         return Tracer(watchers, ops=ops, tick=tick)

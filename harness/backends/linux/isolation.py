@@ -28,7 +28,7 @@ from harness.errors import CannotJudge, UsageError
 T = TypeVar("T")
 
 _MOUNTS, _USERS, _PROCESSES, _NETWORK = 0x20000, 0x10000000, 0x20000000, 0x40000000
-_PRIVATE_THROUGHOUT, _NO_SUID_DEVICES_OR_EXEC = 0x44000, 0xE
+_PRIVATE_THROUGHOUT, _NO_SUID_DEVICES_OR_EXEC, _BIND = 0x44000, 0xE, 0x1000
 _SET_INTERFACE_FLAGS, _UP = 0x8914, 0x1
 
 
@@ -37,6 +37,27 @@ def isolated(function: Callable[[], T], *, seconds: float | None = None) -> T:
     if kernel.MACHINE not in ("x86_64", "aarch64") or not hasattr(kernel.libc, "prctl"):
         raise CannotJudge("the tracer needs Linux on x86-64 or AArch64; `hermes-harness probe` says more")
     return _call_in_child(function, namespaces()[0], seconds)
+
+
+def isolated_worker(work: Callable[[], None], folder: Path, own: Path) -> None:
+    """Call it in a fresh fork, whose id is the newest that the parent's namespace has given out."""
+    if not namespaces()[0]:
+        raise CannotJudge(f"a worker needs namespaces: {namespaces()[1]}")
+    newest_id = os.getpid()
+
+    def set_up_and_work() -> None:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        kernel.checked(kernel.libc.mount(os.fsencode(own), os.fsencode(folder), None, _BIND, None))
+        # A new namespace counts from 1 again. An id that an earlier run left in a pid file must not come back to life.
+        set_last_process_id(newest_id)
+        work()
+
+    isolated(set_up_and_work)
+
+
+def set_last_process_id(number: int) -> None:
+    """The next process gets a higher one. Only for a namespace of our own."""
+    Path("/proc/sys/kernel/ns_last_pid").write_text(str(number))
 
 
 @cache

@@ -5,13 +5,12 @@ import struct
 import time
 from collections import Counter
 from contextlib import suppress
-from pathlib import Path
 from random import Random
 
 from harness.backends.base import Supervisor, Timekeeper
 from harness.backends.events import Answer, Call, Decision, Hold, Process, ops
 from harness.backends.linux import clocks, kernel
-from harness.backends.linux.isolation import namespaces
+from harness.backends.linux.isolation import namespaces, set_last_process_id
 
 _CALL_NANOSECONDS = 50_000
 _UPTIME = 1000 * clocks.SECOND
@@ -41,7 +40,7 @@ class VirtualTime(Timekeeper):
         self._launches += 1
         if namespaces()[0]:
             with suppress(OSError):
-                Path("/proc/sys/kernel/ns_last_pid").write_text(str(self._launches * _PIDS_PER_LAUNCH))
+                set_last_process_id(self._launches * _PIDS_PER_LAUNCH)
 
     def pass_a_call(self) -> None:
         self._elapsed += _CALL_NANOSECONDS

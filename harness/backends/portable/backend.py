@@ -71,7 +71,7 @@ class Portable(Backend):
         return []
 
     def end_with_parent(self) -> None:
-        raise CannotJudge("workers that search need the tracer")
+        raise CannotJudge("forked workers need the tracer")
 
     def peak_memory(self) -> int:
         memory = psutil.Process().memory_info()
