@@ -10,9 +10,8 @@ from harness.facts.base import Window
 from harness.history import FileEvent, History, Holding, WalSize
 from harness.scenario.calls import describe_call
 from harness.state.exemptions import Allowance
-from harness.state.wal import sidecar, wal_size
-
-_SIDECARS = ("", "-wal", "-shm", "-journal")
+from harness.state.sidecars import ALL_PARTS, sidecar
+from harness.state.wal import wal_size
 
 
 def _overwrites(call: Call, path: str) -> bool:
@@ -45,7 +44,7 @@ class Monitor(Watcher):
         self._history, self._root, self._databases, self._routine = history, root, databases, routine
         self._is_target = is_target
         self._profiles = {
-            f"{path.as_posix()}{part}": profile for profile, path in databases.items() for part in _SIDECARS
+            f"{path.as_posix()}{part}": profile for profile, path in databases.items() for part in ALL_PARTS
         }
         self._holders: dict[str, set[Process]] = {profile: set() for profile in databases}
         self._wal_sizes = dict.fromkeys(databases, -1)
@@ -58,7 +57,7 @@ class Monitor(Watcher):
 
     def open_window(self, profile: str, window: Window) -> None:
         # By now the database may be a link, and processes then hold it by its real name.
-        self._profiles |= {sidecar(self._databases[profile], part): profile for part in _SIDECARS}
+        self._profiles |= {sidecar(self._databases[profile], part): profile for part in ALL_PARTS}
         self._note_leavers(profile)
         self.windows[profile].append(window)
         window.wal_sizes.append(WalSize(profile=profile, size=wal_size(self._databases[profile])))

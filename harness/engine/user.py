@@ -17,7 +17,7 @@ from harness.programs.files import write_files
 from harness.programs.git import git
 from harness.scenario import steps
 from harness.scenario.calls import starts_program
-from harness.state.survey import SIDECARS
+from harness.state.sidecars import ALL_PARTS
 from harness.world.model import World
 
 _OWNER = "the shell"
@@ -60,7 +60,7 @@ def link(step: steps.Link, stage: Stage) -> None:
             raise CannotJudge(f"there is neither {step.link} nor {step.to}; if that is meant, say `dangling: true`")
         for folder in (path.parent, real.parent):
             folder.mkdir(parents=True, exist_ok=True)
-        for part in ("", *SIDECARS):
+        for part in ALL_PARTS:
             source = Path(f"{path}{part}")
             if os.path.lexists(source) and not step.dangling:
                 source.rename(f"{real}{part}")

@@ -9,8 +9,8 @@ from harness.facts.base import Fact, Scene, Values, number
 from harness.facts.figures import Figure
 from harness.history import Evidence
 from harness.state.images import Image, describe_losses
+from harness.state.sidecars import sidecar
 from harness.state.survey import digest_of
-from harness.state.wal import sidecar
 
 
 class Count(Fact):

@@ -8,6 +8,7 @@ from typing import Any
 from harness.facts.base import Fact, Scene, Values
 from harness.history import Evidence
 from harness.state.images import describe_losses
+from harness.state.sidecars import SIDECARS
 
 _PLACEHOLDER = re.compile(r"\{(\w+)\}")
 
@@ -22,7 +23,7 @@ class CopySound(Fact):
     needs = ("glob",)
 
     def observe(self, scene: Scene, values: Values, memo: Any) -> Evidence:
-        paths = [path for path in scene.home.glob(values["glob"]) if not path.name.endswith(("-wal", "-shm"))]
+        paths = [path for path in scene.home.glob(values["glob"]) if not path.name.endswith(SIDECARS)]
         return {"states": {path.name: scene.images.take(path).health.state for path in sorted(paths)}}
 
     def contradiction(self, values: Values, evidence: Evidence) -> str | None:

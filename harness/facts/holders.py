@@ -6,7 +6,7 @@ from typing import Any
 from harness.backends.events import DELETED, OpenFile
 from harness.facts.base import Fact, Scene, Values, number
 from harness.history import Evidence
-from harness.state.wal import sidecar
+from harness.state.sidecars import sidecar
 
 
 def _open_files(scene: Scene) -> Iterator[tuple[int, OpenFile]]:

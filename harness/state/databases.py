@@ -10,12 +10,13 @@ from harness.rows.contents import ContentsReader, RecordStore
 from harness.rows.sql import MAGIC
 from harness.state.content import Content
 from harness.state.recovery import Files
+from harness.state.sidecars import DATA_PARTS, SIDECARS
 from harness.state.tree import Tree
 from harness.state.versions import DatabaseVersion, Versions
+from harness.state.wal import Wal
 
-SIDECARS = ("-wal", "-journal", "-shm")
+__all__ = ["SIDECARS", "Databases", "files_of", "is_database"]
 
-_WAL_HEADER, _FRAME_HEADER = 32, 24
 _SUPER_JOURNAL = re.compile(r"-mj[0-9A-F]{9}$")
 _KEPT = 8  # Neighbouring states often share a database.
 
@@ -25,22 +26,18 @@ def is_database(tree: Tree, path: str) -> bool:
 
 
 def files_of(tree: Tree, path: str) -> Files:
-    main, wal, journal = (tree.get(path + suffix) for suffix in ("", "-wal", "-journal"))
+    main, wal, journal = (tree.get(path + suffix) for suffix in DATA_PARTS)
     return (main and main.content, wal and wal.content, journal and journal.content)
 
 
-def _effective(files: Files) -> tuple[int, ...]:
-    """Equal for files that SQLite must read alike: it never looks at a WAL's last frame if that is incomplete."""
-    main, wal, journal = files
-    if wal and wal.size > _WAL_HEADER:
-        frame = _FRAME_HEADER + int.from_bytes(wal.read(8, 4))
-        frames = (wal.size - _WAL_HEADER) // frame
-        # Nor does it use the frames after the last one that ends a commit.
-        while frames and not any(wal.read(_WAL_HEADER + (frames - 1) * frame + 4, 4)):
-            frames -= 1
-        if (size := _WAL_HEADER + frames * frame) != wal.size:
-            wal = wal.cut(size)
-    return hash(main), hash(wal), hash(journal)
+def _fingerprint(files: Files) -> tuple[int, ...]:
+    """It is equal for files that SQLite must read alike, since what follows a WAL's last commit is never used."""
+    main, log, journal = files
+    if log:
+        wal = Wal(log)
+        if (length := wal.offset(wal.end_of_last_commit(wal.frame_count))) < log.size:
+            log = log.cut(length)
+    return hash(main), hash(log), hash(journal)
 
 
 class Databases:
@@ -87,7 +84,7 @@ class Databases:
         files = files_of(tree, path)
         if _names_a_super_journal(files[2]):
             self._show(tree)
-        copies = [f"{self._copy}{suffix}" for suffix in ("", "-wal", "-journal")]
+        copies = [f"{self._copy}{suffix}" for suffix in DATA_PARTS]
         try:
             for copy, content in zip(copies, files, strict=True):
                 if content:
@@ -100,7 +97,7 @@ class Databases:
 
 def _key(tree: Tree, path: str) -> object:
     files = files_of(tree, path)
-    return _effective(files), tuple(filter(_SUPER_JOURNAL.search, tree)) if _names_a_super_journal(files[2]) else ()
+    return _fingerprint(files), tuple(filter(_SUPER_JOURNAL.search, tree)) if _names_a_super_journal(files[2]) else ()
 
 
 def _names_a_super_journal(journal: Content | None) -> bool:

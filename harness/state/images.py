@@ -24,9 +24,8 @@ from harness.rows.foreign_keys import dangling_references
 from harness.rows.health import agrees_with_its_content
 from harness.rows.sql import MAGIC, Connection, immutable_uri, quote
 from harness.state.schemas import Schema, is_exempt, read_schema
-from harness.state.wal import sidecar
+from harness.state.sidecars import DATA_PARTS, SIDECARS, sidecar
 
-_PARTS = ("", "-wal", "-journal")
 # Checking a search index means building it again, which takes minutes on a large database.
 _DEEP_CHECK_BYTES_MAX = 200 * 2**20
 # A file's time moves in ticks, so a file that changed this recently can change again and look the same.
@@ -60,7 +59,7 @@ class Image:
                 raise CannotJudge(f"the disk that holds {self._copy.parent} is full or failing") from error
             except apsw.Error:
                 pass  # `health` says what is wrong with it.
-            _remove(self._copy, ("-wal", "-shm", "-journal"))
+            _remove(self._copy, SIDECARS)
         return self._copy
 
     @cached_property
@@ -182,7 +181,7 @@ class Images:
             return self._latest[database][1]
         self._latest.pop(database, None)
         image, copy = self.blank()
-        for part in _PARTS:
+        for part in DATA_PARTS:
             if os.path.isfile(source := sidecar(database, part)):
                 copy_file(source, f"{copy}{part}")
         if all(part is None or part[2] < time.time_ns() - TICK_NANOSECONDS for part in signature):
@@ -193,7 +192,7 @@ class Images:
         """An image, and the path at which the caller is to put its file."""
         copy = self._folder / f"{next(self._numbers)}.db"
         image = Image(copy)
-        weakref.finalize(image, _remove, copy, _PARTS).atexit = False
+        weakref.finalize(image, _remove, copy, DATA_PARTS).atexit = False
         return image, copy
 
     def forget(self, database: Path) -> None:
@@ -228,7 +227,7 @@ def _signature(database: Path) -> Signature:
             return None
         return (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns) if status.st_size else None
 
-    return tuple(of(sidecar(database, part)) for part in _PARTS)
+    return tuple(of(sidecar(database, part)) for part in DATA_PARTS)
 
 
 def _remove(copy: Path, parts: Iterable[str]) -> None:

@@ -10,8 +10,7 @@ from pathlib import Path
 from typing import Literal
 
 from harness.state.images import TICK_NANOSECONDS, Image, Images, is_database
-
-SIDECARS = ("-wal", "-shm", "-journal")
+from harness.state.sidecars import SIDECARS
 
 
 @dataclass(frozen=True)

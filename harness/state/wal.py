@@ -1,21 +1,23 @@
-"""Reads a WAL's frames, to tell whether a checkpoint really moved its pages."""
+"""Reads a WAL, as in https://sqlite.org/fileformat2.html#walformat, and tells whether a checkpoint moved its pages."""
 
 import os
 import struct
-from array import array
 from contextlib import suppress
-from functools import cache
 from hashlib import blake2b
+from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
 from harness.backends import backend
+from harness.rows.pages.format import FileSource, PageSource
+from harness.state.sidecars import sidecar
 
-HEADER = struct.Struct(">I4xI4x8sII")
-FRAME = struct.Struct(">II8sII")
+HEADER_SIZE = 32
+_HEADER = struct.Struct(">III4x8sII")
+_FRAME_HEADER = struct.Struct(">II8sII")
 _INDEX_HEADER = struct.Struct("=16xI12x8s8x")
-WORD_PAIRS = {0x377F0682: struct.Struct("<II"), 0x377F0683: struct.Struct(">II")}
-"""The magic number gives the byte order in which the checksums read their input."""
+# The magic number gives the byte order in which the checksums read their input.
+_WORD_PAIRS = {0x377F0682: struct.Struct("<II"), 0x377F0683: struct.Struct(">II")}
 _PAGE_SIZES = {2**power for power in range(9, 17)}
 # Every connection to the index keeps a shared lock on this byte of it.
 _CONNECTED_BYTE = 128
@@ -24,22 +26,62 @@ Pages = dict[int, tuple[int, bytes]]
 """By offset in the main file: the page's size, and a digest of what the main file has there."""
 
 
-class _Frame(NamedTuple):
+class Frame(NamedTuple):
     page: int
     size_after_commit: int
-    offset: int
-    sums_before: tuple[int, int]
+    """The pages that the database has after this frame if it ends a commit, and otherwise 0."""
+    salt: bytes
     sums: tuple[int, int]
 
 
-def sidecar(database: Path, suffix: str) -> str:
-    """SQLite follows a link, and keeps its other files beside the real one."""
-    return f"{(database.resolve() if os.path.islink(database) else database).as_posix()}{suffix}"
+class Wal:
+    """Frames are counted from 0. A WAL whose header is not valid has none."""
 
+    def __init__(self, source: PageSource) -> None:
+        self._source, header = source, source.read(0, HEADER_SIZE).ljust(HEADER_SIZE, b"\0")
+        self._magic, self.version, self.page_size, self.salt, first, second = _HEADER.unpack(header)
+        self._sums = first, second
+        self._frame_size: int = _FRAME_HEADER.size + self.page_size
+        is_known = self._magic in _WORD_PAIRS and self.page_size in _PAGE_SIZES
+        is_valid = is_known and self._checksum(header[:24], (0, 0)) == self._sums
+        self.frame_count = self.frames_within(source.size) if is_valid else 0
 
-def _read_at(descriptor: int, size: int, offset: int) -> bytes:
-    os.lseek(descriptor, offset, os.SEEK_SET)
-    return os.read(descriptor, size)
+    def frames_within(self, length: int) -> int:
+        return max(length - HEADER_SIZE, 0) // self._frame_size
+
+    def offset(self, number: int) -> int:
+        return HEADER_SIZE + number * self._frame_size
+
+    def frame(self, number: int) -> Frame:
+        header = self._source.read(self.offset(number), _FRAME_HEADER.size)
+        page, size, salt, first, second = _FRAME_HEADER.unpack(header)
+        return Frame(page, size, salt, (first, second))
+
+    def page_in(self, number: int) -> bytes:
+        return self._source.read(self.offset(number) + _FRAME_HEADER.size, self.page_size)
+
+    def is_current(self, frame: Frame) -> bool:
+        """Any other frame is left from before the WAL was last restarted, and SQLite stops reading there."""
+        return frame.salt == self.salt and frame.page != 0
+
+    def is_whole(self, number: int) -> bool:
+        """A frame's checksum goes on from that of the frame before it."""
+        sums = self.frame(number - 1).sums if number else self._sums
+        data = self._source.read(self.offset(number), 8) + self.page_in(number)
+        return self._checksum(data, sums) == self.frame(number).sums
+
+    def end_of_last_commit(self, count: int) -> int:
+        """Of the first `count` frames, returns how many there are up to the last one that ends a commit."""
+        while count and not self.frame(count - 1).size_after_commit:
+            count -= 1
+        return count
+
+    def _checksum(self, data: bytes, sums: tuple[int, int]) -> tuple[int, int]:
+        first, second = sums
+        for even, odd in _WORD_PAIRS[self._magic].iter_unpack(data):
+            first = (first + even + second) & 0xFFFFFFFF
+            second = (second + odd + first) & 0xFFFFFFFF
+        return first, second
 
 
 def wal_size(database: Path) -> int:
@@ -51,90 +93,31 @@ def wal_size(database: Path) -> int:
 
 def pages_to_merge(database: Path) -> Pages:
     """The pages whose newest committed version is in the WAL and not in the main file."""
-    if wal_size(database) < HEADER.size or not database.is_file():
+    if wal_size(database) < HEADER_SIZE or not database.is_file():
         return {}
-    with open(sidecar(database, "-wal"), "rb") as wal, database.open("rb") as main:
-        page_size, frames = _committed_frames(database, wal.fileno())
-        pages = {}
-        for page, offset in {frame.page: frame.offset for frame in frames}.items():
-            if page <= frames[-1].size_after_commit:
-                old = _read_at(main.fileno(), page_size, (page - 1) * page_size)
-                if old != _read_at(wal.fileno(), page_size, offset + FRAME.size):
-                    pages[(page - 1) * page_size] = page_size, blake2b(old, digest_size=8).digest()
+    with open(sidecar(database, "-wal"), "rb", buffering=0) as wal_file, database.open("rb", buffering=0) as main_file:
+        wal, main, pages = Wal(FileSource(wal_file)), FileSource(main_file), {}
+        frames = _committed_frames(database, wal)
+        for page, number in {frame.page: number for number, frame in enumerate(frames)}.items():
+            offset = (page - 1) * wal.page_size
+            old = main.read(offset, wal.page_size)
+            if page <= frames[-1].size_after_commit and old != wal.page_in(number):
+                pages[offset] = wal.page_size, _digest(old)
         return pages
 
 
-def _committed_frames(database: Path, wal: int) -> tuple[int, list[_Frame]]:
-    header = _read_at(wal, HEADER.size, 0)
-    magic, page_size, salt, first, second = HEADER.unpack(header)
-    words, sums = WORD_PAIRS.get(magic), (first, second)
-    if not words or page_size not in _PAGE_SIZES or checksum(words, header[:24], (0, 0)) != sums:
-        return 0, []
-    frames: list[_Frame] = []
-    step = FRAME.size + page_size
-    for offset in range(HEADER.size, os.fstat(wal).st_size - step + 1, step)[: _frames_in_index(database, salt)]:
-        page, size_after_commit, frame_salt, first, second = FRAME.unpack(_read_at(wal, FRAME.size, offset))
-        if frame_salt != salt or not page:
-            break  # The rest is left from before the WAL was last restarted.
-        frames.append(_Frame(page, size_after_commit, offset, sums, (first, second)))
-        sums = first, second
-
-    def is_whole(frame: _Frame) -> bool:
-        data = _read_at(wal, step, frame.offset)
-        return frame_checksum(words, data, frame.sums_before) == frame.sums
-
+def _committed_frames(database: Path, wal: Wal) -> list[Frame]:
+    numbers = range(wal.frame_count)[: _frames_in_index(database, wal.salt)]
+    frames = list(takewhile(wal.is_current, map(wal.frame, numbers)))
     # A killed or failed writer spoils only the end, and summing every page would take seconds.
-    # So go back from the end until one transaction is whole.
-    end = 0
-    for index in reversed(range(len(frames))):
-        if frames[index].size_after_commit:
-            if end:
-                break
-            end = index + 1
-        if end and not is_whole(frames[index]):
-            end = 0
-    return page_size, frames[:end]
-
-
-def checksum(words: struct.Struct, data: bytes, sums: tuple[int, int]) -> tuple[int, int]:
-    first, second = sums
-    for even, odd in words.iter_unpack(data):
-        first = (first + even + second) & 0xFFFFFFFF
-        second = (second + odd + first) & 0xFFFFFFFF
-    return first, second
-
-
-def frame_checksum(words: struct.Struct, frame: bytes, sums: tuple[int, int]) -> tuple[int, int]:
-    """Several times as fast as `checksum`: the sums are linear, so a page can be folded in half again and again.
-
-    Each pair of words is a 64-bit lane of two long integers. The earlier half is carried past the later, and added.
-    """
-    first, second = checksum(words, frame[:8], sums)
-    page = array("I", frame[FRAME.size :])
-    if words.format[0] == ">":
-        page.byteswap()
-    lanes, whole = len(page) // 2, int.from_bytes(page, "little")
-    mask = _low_words(lanes)
-    firsts = (whole + first + second & 0xFFFFFFFF) | (whole & mask) >> 64 << 64
-    seconds = firsts + (whole >> 32 & mask) + second & mask
-    while lanes := lanes // 2:
-        mask, (a, b, c), shift = _low_words(lanes), _carry(lanes), 64 * lanes
-        early, late = firsts & mask, seconds & mask
-        firsts = (a * early & mask) + (b * late & mask) + (firsts >> shift) & mask
-        seconds = (b * early & mask) + (c * late & mask) + (seconds >> shift) & mask
-    return firsts, seconds
-
-
-@cache
-def _low_words(lanes: int) -> int:
-    return int.from_bytes(b"\xff\xff\xff\xff\0\0\0\0" * lanes, "little")
-
-
-@cache
-def _carry(pairs: int) -> tuple[int, int, int]:
-    """The symmetric matrix by which that many pairs of zeros change the sums."""
-    words, zeros = struct.Struct("II"), bytes(8 * pairs)
-    return (*checksum(words, zeros, (1, 0)), checksum(words, zeros, (0, 1))[1])
+    # So this goes back from the end until one transaction is whole.
+    end = wal.end_of_last_commit(len(frames))
+    while end:
+        start = wal.end_of_last_commit(end - 1)
+        if all(map(wal.is_whole, range(start, end))):
+            break
+        end = start
+    return frames[:end]
 
 
 def _frames_in_index(database: Path, salt: bytes) -> int | None:
@@ -152,8 +135,10 @@ def count_unmerged(database: Path, pages: Pages) -> int:
     """A page that has changed at all was merged, since a checkpoint writes only a page's newest version."""
     if not database.is_file():
         return len(pages)
-    with database.open("rb") as main:
-        return sum(
-            blake2b(_read_at(main.fileno(), size, offset), digest_size=8).digest() == digest
-            for offset, (size, digest) in pages.items()
-        )
+    with database.open("rb", buffering=0) as file:
+        main = FileSource(file)
+        return sum(_digest(main.read(offset, size)) == digest for offset, (size, digest) in pages.items())
+
+
+def _digest(page: bytes) -> bytes:
+    return blake2b(page, digest_size=8).digest()

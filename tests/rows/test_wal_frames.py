@@ -1,6 +1,5 @@
 """What counts as committed in a WAL is what SQLite itself would merge."""
 
-import random
 import shutil
 import sqlite3
 import struct
@@ -12,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from harness.state.images import Images
-from harness.state.wal import WORD_PAIRS, checksum, count_unmerged, frame_checksum, pages_to_merge, wal_size
+from harness.state.wal import count_unmerged, pages_to_merge, wal_size
 
 
 def left_by_a_killed_writer(folder, page_size=4096):
@@ -90,11 +89,3 @@ def test_the_wal_of_a_linked_database_is_beside_the_real_file(tmp_path):
     assert Images(tmp_path, {}).take(link).value("SELECT x FROM b") == 2
     assert wal_size(link) == 32 + 2 * (24 + 4096)
     assert waiting_and_left(link) == (2, 0)
-
-
-@pytest.mark.parametrize("size", [512, 4096, 65536])
-@pytest.mark.parametrize("words", WORD_PAIRS.values())
-def test_a_folded_checksum_is_the_plain_one(words, size):
-    for frame in (random.Random(size).randbytes(24 + size), b"\xff" * (24 + size)):
-        sums = 0xFFFFFFFE, 0x89ABCDEF
-        assert frame_checksum(words, frame, sums) == checksum(words, frame[:8] + frame[24:], sums)

@@ -18,7 +18,8 @@ from packaging.version import Version
 from harness.rows.sql import MAGIC
 from harness.state.backups import Backup, BackupKind, KeptCopy
 from harness.state.images import Images
-from harness.state.survey import SIDECARS, Item, Survey
+from harness.state.sidecars import SIDECARS
+from harness.state.survey import Item, Survey
 from harness.world.model import World
 
 FOLDER = "state-snapshots"

@@ -1,14 +1,15 @@
 """SQLite's pages, cells and records, as in https://sqlite.org/fileformat2.html, read at least as strictly."""
 
+import os
 import struct
-from collections.abc import Callable, Iterator
-from functools import cache, lru_cache
-from typing import NamedTuple, Protocol
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import BinaryIO, NamedTuple, Protocol
 
 HEADER_SIZE = 100
 _INDEX_INTERIOR, _TABLE_INTERIOR, _INDEX_LEAF, _TABLE_LEAF = 2, 5, 10, 13
 _DEPTH_MAX = 19
-_PAGES_KEPT, _CELLS_KEPT = 128, 4096
+_PAGES_KEPT, _CELLS_KEPT = 128, 1024
 _INTEGER_SIZES = {1: 1, 2: 2, 3: 3, 4: 4, 5: 6, 6: 8}
 _CONSTANTS = {0: None, 8: 0, 9: 1}
 
@@ -30,6 +31,15 @@ class PageSource(Protocol):
     size: int
 
     def read(self, offset: int, length: int) -> bytes: ...
+
+
+class FileSource:
+    def __init__(self, file: BinaryIO) -> None:
+        self._file, self.size = file, file.seek(0, os.SEEK_END)
+
+    def read(self, offset: int, length: int) -> bytes:
+        self._file.seek(offset)
+        return self._file.read(length)
 
 
 class Page(NamedTuple):
@@ -138,36 +148,20 @@ def rowid_of(cell: Cell) -> int:
     return cell[0] if isinstance(cell, tuple) else _varint(cell, _varint(cell, 0)[1])[0]
 
 
-class _Memo(dict[bytes, tuple[Cell, int, int]]):
-    """Most cells of a changed page have been seen before, and this finds them with no loop in Python."""
-
-    def __init__(self, read: Callable[[bytes], tuple[Cell, int, int]], kept: int) -> None:
-        self._read, self._kept = read, kept
-
-    def __missing__(self, room: bytes) -> tuple[Cell, int, int]:
-        if len(self) > self._kept:
-            self.clear()
-        found = self[room] = self._read(room)
-        return found
-
-
-@cache
-def _cells_of(kind: int, usable: int) -> _Memo:
-    def read(room: bytes) -> tuple[Cell, int, int]:
-        """The cell at the start of `room`, its size, and its child."""
-        cell: Cell
-        start = 0 if kind in (_INDEX_LEAF, _TABLE_LEAF) else 4
-        if kind == _TABLE_INTERIOR:
-            rowid, end = _varint(room, start)
-            cell = (rowid,)
-        else:
-            length, _, skipped, local = _measure(room[start:], kind == _TABLE_LEAF, usable)
-            end = start + skipped + local + 4 * (local < length)
-            cell = room[start:end]
-        require(max(end, 4) <= len(room))
-        return cell, max(end, 4), int.from_bytes(room[:start])
-
-    return _Memo(read, _CELLS_KEPT // 4 if kind == _TABLE_LEAF else _CELLS_KEPT)
+@lru_cache(_CELLS_KEPT)  # Most cells of a changed page have been seen before.
+def _read_cell(room: bytes, kind: int, usable: int) -> tuple[Cell, int, int]:
+    """Returns the cell at the start of `room`, its size, and its child."""
+    cell: Cell
+    start = 0 if kind in (_INDEX_LEAF, _TABLE_LEAF) else 4
+    if kind == _TABLE_INTERIOR:
+        rowid, end = _varint(room, start)
+        cell = (rowid,)
+    else:
+        length, _, skipped, local = _measure(room[start:], kind == _TABLE_LEAF, usable)
+        end = start + skipped + local + 4 * (local < length)
+        cell = room[start:end]
+    require(max(end, 4) <= len(room))
+    return cell, max(end, 4), int.from_bytes(room[:start])
 
 
 @lru_cache(_PAGES_KEPT)
@@ -184,8 +178,8 @@ def _parse(data: bytes, start: int) -> Page:
     ends = dict(zip(starts, [*starts[1:], usable], strict=False))
     require(len(ends) == len(starts) and (not starts or top <= starts[0] <= starts[-1] < usable))
     require(all(at + size <= ends[at] for at, size in gaps.items()))
-    known = _cells_of(kind, usable)
-    cells, sizes, children = zip(*[known[data[at : ends[at]]] for at in pointers], strict=True) if count else ((),) * 3
+    found = [_read_cell(data[at : ends[at]], kind, usable) for at in pointers]
+    cells, sizes, children = zip(*found, strict=True) if found else ((), (), ())
     require(top + sum(sizes) + sum(gaps.values()) + fragments == usable)
     return Page(kind in (_TABLE_INTERIOR, _TABLE_LEAF), list(cells), [] if is_leaf else [*children, last_child])
 

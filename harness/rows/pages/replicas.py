@@ -3,11 +3,12 @@ the table's constraints, and which index entries it must have."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from io import BytesIO
 from typing import Any
 
 import apsw
 
-from harness.rows.pages.format import Pages, Unproven, Value, require, values_of
+from harness.rows.pages.format import FileSource, Pages, Unproven, Value, require, values_of
 from harness.rows.pages.trees import InOrder
 from harness.rows.records import Row
 from harness.rows.sql import Connection, quote
@@ -19,14 +20,6 @@ _COLLATIONS: dict[str, Callable[[bytes], bytes]] = {
     "nocase": bytes.lower,
     "rtrim": lambda text: text.rstrip(b" "),
 }
-
-
-class _Serialized:
-    def __init__(self, data: bytes) -> None:
-        self._data, self.size = data, len(data)
-
-    def read(self, offset: int, length: int) -> bytes:
-        return self._data[offset : offset + length]
 
 
 class Replica:
@@ -70,7 +63,7 @@ class Replica:
             for rowid, record in entries:
                 self._insert(rowid, values_of(record))
             rows = self._connection.run(self._select)
-            pages = Pages(_Serialized(self._connection.serialize("main")))
+            pages = Pages(FileSource(BytesIO(self._connection.serialize("main"))))
         finally:
             self._connection.run("ROLLBACK")
         stored = {name: list(pages.entries(root)) for name, root in self._roots.items()}

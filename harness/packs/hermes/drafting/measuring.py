@@ -15,7 +15,7 @@ from harness.errors import UsageError
 from harness.packs.hermes import snapshots
 from harness.scratch import scratch_folder
 from harness.state.images import Images
-from harness.state.wal import sidecar
+from harness.state.sidecars import sidecar
 
 FOLDERS = ("skills", "memories", "sessions", "cron", "pairing", "plugins", "logs", "cache", "backups", "checkpoints")
 FILES = ("state.db", "response_store.db", "config.yaml", ".env", "auth.json", "SOUL.md")
