@@ -30,7 +30,7 @@ from harness.world.texts import sample_texts
 
 PROGRAM = Path(sys.executable).with_name("hermes-harness")
 NO_COMMANDS = """
-format: 1
+format: 2
 name: no-commands
 program: "true"
 world: synthetic

@@ -11,6 +11,10 @@ from harness.errors import UsageError
 
 FORMAT = 1
 Evidence = dict[str, Any]
+GoneKind = Literal[
+    "rows", "writes", "torn-write", "database", "foreign-keys", "file", "keys", "comments", "snapshot", "commits",
+    "schema", "mode", "added-rows", "added-file", "added-keys",
+]  # fmt: skip
 
 
 @dataclass(kw_only=True)
@@ -54,6 +58,16 @@ class Erased(Record):
     """The command wiped a line from the screen, so that line has told its user nothing."""
 
     printed_at: int
+
+
+@dataclass(kw_only=True)
+class Leaked(Record):
+    """The command printed the secret that this file keeps under this key."""
+
+    command: str
+    stream: Literal["terminal", "log"]
+    file: str
+    key: str
 
 
 @dataclass(kw_only=True)
@@ -197,10 +211,7 @@ class Damaged(Record):
 class Gone(Record):
     """A difference in the home for which there is no reason."""
 
-    what: Literal[
-        "rows", "writes", "torn-write", "database", "file", "keys", "comments", "snapshot",
-        "schema", "mode", "added-rows", "added-file", "added-keys",
-    ]  # fmt: skip
+    what: GoneKind
     path: str
     detail: str
     amount: int = 0

@@ -81,6 +81,8 @@ def _in_words(record: Record, *, is_at_fault: bool) -> tuple[str, str, str] | No
             return record.actor, "write", record.outcome + (f": {record.error}" if record.error else "")
         case records.Happened():
             return HARNESS, "observation", f"{record.command} {HAPPENINGS[record.what].words.format(name=record.name)}"
+        case records.Leaked():
+            return HARNESS, "observation", f"{record.command} prints the secret {record.key} of {record.file}"
         case records.Gone():
             return HARNESS, "observation", f"{record.path}: {record.detail}"
     return (HARNESS, "observation", "an expectation is checked") if is_at_fault else None

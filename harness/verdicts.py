@@ -9,6 +9,7 @@ Standing = Literal[Verdict, "known"]
 Kind = Literal[
     "false-claim",
     "silence",
+    "leak",
     "bad-advice",
     "exit-status",
     "data-loss",

@@ -1,6 +1,6 @@
 # buku, a bookmark manager from PyPI that keeps its bookmarks in SQLite.
 #   hermes-harness run examples/buku --target examples/buku/buku.target.yaml
-format: 1
+format: 2
 name: buku
 program: buku
 requirement: buku==5.1
@@ -13,6 +13,7 @@ verbs:
   add:
     arguments: --add {url} --title {title}
     defaults: {title: A page}
+    adds: [.local/share/buku/bookmarks.db, "*.db:bookmarks"]  # The database at first, and then rows.
   list:
     arguments: --print --format 1
     requires: [listed, error]
@@ -22,6 +23,7 @@ verbs:
   export:
     arguments: --export {file}
     defaults: {file: export.db}
+    adds: "{file}"
     requires: [exported, error]
 
 claims:

@@ -16,6 +16,7 @@ _NAMES = [
     "claims:check_claims",
     "claims:check_wording",
     "silence:check_silence",
+    "leaks:check_leaks",
     "advice:check_advice",
     "endings:check_endings",
     "expectations:check_expectations",

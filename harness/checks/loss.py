@@ -23,7 +23,7 @@ def check_loss(history: History, target: TargetFile) -> Iterator[Finding]:
         found = Violation(
             kind="corruption", cause=gone.what, message=f"{gone.path}: {gone.detail}", at=gone.at, path=gone.path
         )
-        if gone.what in ("database", "torn-write"):
+        if gone.what in ("database", "foreign-keys", "torn-write"):
             yield found
         elif gone.what in ("schema", "mode") or gone.what.startswith("added-"):
             yield replace(found, kind="unexplained-change", amount=gone.amount)

@@ -9,6 +9,7 @@ from harness.facts.base import Window
 from harness.history import Claimed, Finished
 from harness.scenario.steps import Expectations
 from harness.state.backups import Backup
+from harness.state.secrets import Secret
 from harness.targets.model import Claim, Verb
 
 
@@ -23,6 +24,8 @@ class Command:
     timeout: float
     windows: dict[str, Window] = field(default_factory=dict)
     requested: Backup | None = None
+    secrets: list[Secret] = field(default_factory=list)
+    """No line of the command may show these."""
     claimed: list[Claimed] = field(default_factory=list)
     process: Process = field(init=False)
     output: Pipe = field(init=False)

@@ -18,7 +18,7 @@ from harness.engine.streams import LineHandler, Streams
 from harness.engine.transcript import Transcript
 from harness.engine.witness import Witness
 from harness.facts.base import contradiction
-from harness.history import Finished, History, Note, Started, Trouble
+from harness.history import Finished, History, Started, Trouble
 from harness.scenario.steps import Run
 from harness.state.inventory import Inventory
 from harness.targets.patterns import fill_globs
@@ -26,7 +26,6 @@ from harness.targets.patterns import fill_globs
 _OUTPUT_SECONDS = 10
 _DYING_SECONDS = 120
 _STOP_SECONDS = 10
-_LINGER_SECONDS = 15
 _PLAINLY = Run(run="")
 
 
@@ -118,16 +117,16 @@ class Commands:
         if verb.updates_checkout and world.checkout:
             changes += [glob.escape(world.name_of(world.checkout / name)) for name in world.incoming_files()]
         if self.last_finished and all(other.verb.serves for other in self.running()):
-            if inventory.exemptions.is_strict and not inventory.is_disturbed:
+            if not inventory.is_disturbed:
                 rows = bool(verb.restores) or any(f"{self._setting.target.file.database}:" in each for each in changes)
                 for gone in list(inventory.audit(self._history, rows=rows)):
                     self._history.add(gone)
             inventory.settle(self._history, was_killed=self.last_finished.was_killed)
-        if verb.serves:
-            inventory.exemptions.add(changes)
-            inventory.exemptions.additions.add(additions)
-        else:
-            inventory.exemptions.for_a_command(changes, additions)
+        for allowed, patterns in ((inventory.allowed.changes, changes), (inventory.allowed.additions, additions)):
+            if verb.serves:
+                allowed.add(patterns)
+            else:
+                allowed.add(temporary=patterns)
 
     def _unique(self, name: str) -> str:
         taken = self.by_name.keys() | self._cast.players.keys()
@@ -232,10 +231,10 @@ class Commands:
             around = {each for server in servers for each in _lineage(server)}
             return [each for each in living if each not in around and servers.isdisjoint(_lineage(each))]
 
-        seconds = command.timeout if file.strict else min(command.timeout, _LINGER_SECONDS)
+        seconds = command.timeout
         if not loop.wait(lambda: not loop.tracer.living(command.name) or (loop.is_idle and not stragglers()), seconds):
             text = f"a process of `{command.name}` outlived it by {seconds:g} s, and what it does later is not judged"
-            self._history.add(Trouble(text=text) if file.strict else Note(text=text))
+            self._history.add(Trouble(text=text))
 
     def _note_restore(self, command: Command, finished: Finished) -> None:
         """Unless the command said that it was done, the old contents and the new are both acceptable."""

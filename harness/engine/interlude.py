@@ -21,11 +21,11 @@ def users_doing(stage: Stage, still_owed: Iterable[str] = (), *, runs_a_program:
     world, inventory = stage.setting.world, stage.inventory
     with stage.cast.still(), _all_paused(stage) if runs_a_program else nullcontext():
         is_mid_command = any(not command.verb.serves for command in stage.commands.running())
-        head, before = repositories.head(world.checkout), inventory.look()
+        head, before = repositories.head(world.checkout), inventory.listing()
         harm = list(inventory.audit(stage.history))
         copies = {profile: kept_copies(home) for profile, home in world.homes.items()}
         yield
-        changed = inventory.take_over(before, harm, still_owed, at=stage.history.length)
+        changed = inventory.accept_edits(before, harm, still_owed, at=stage.history.length)
         for gone in harm:
             if gone.path in map(world.name_of, changed):
                 # A command that is still running might yet have put it right.

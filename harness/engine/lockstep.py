@@ -19,7 +19,7 @@ from harness.engine.setting import Setting
 from harness.engine.streams import Streams
 from harness.history import FileEvent, History
 from harness.scenario.model import Schedule, Switch
-from harness.state.exemptions import Allowance
+from harness.state.allowed import Patterns
 
 TICK_SECONDS = 0.002
 """A thread that blocks in the kernel makes no stop, so it is noticed only at a tick."""
@@ -47,7 +47,7 @@ class LockStep(Watcher):
         streams: Streams,
         monitor: Monitor,
         cast: Cast,
-        routine: Allowance,
+        routine: Patterns,
     ) -> None:
         self._schedule, self._history, self._tracer, self._is_target = schedule, history, loop.tracer, loop.is_target
         self._streams, self._monitor, self._cast, self._routine = streams, monitor, cast, routine

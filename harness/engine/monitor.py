@@ -9,7 +9,7 @@ from harness.backends.events import DELETED, Answer, Call, Decision, Process, Wa
 from harness.facts.base import Window
 from harness.history import FileEvent, History, Holding, WalSize
 from harness.scenario.calls import describe_call
-from harness.state.exemptions import Allowance
+from harness.state.allowed import Patterns
 from harness.state.sidecars import ALL_PARTS, sidecar
 from harness.state.wal import wal_size
 
@@ -34,7 +34,7 @@ class Monitor(Watcher):
         history: History,
         root: Path,
         databases: dict[str, Path],
-        routine: Allowance,
+        routine: Patterns,
         is_target: Callable[[Process], bool],
     ) -> None:
         self.windows: dict[str, list[Window]] = {profile: [] for profile in databases}

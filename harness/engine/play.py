@@ -15,7 +15,7 @@ from harness.errors import CannotJudge
 from harness.history import Finished, History, Note, Trouble
 from harness.scenario import steps
 from harness.scenario.model import Script
-from harness.state.exemptions import Exemptions
+from harness.state.allowed import AllowedChanges
 from harness.state.images import Images
 from harness.state.inventory import Inventory
 from harness.state.survey import Survey
@@ -54,9 +54,7 @@ def _new_inventory(script: Script, setting: Setting) -> Inventory:
     return Inventory(
         world=world,
         survey=Survey(Images(setting.private, world.pristine_databases), {*setting.databases.values()}),
-        exemptions=Exemptions(
-            world, volatile, is_strict=file.strict, lenient=file.lenient, additions=file.adds, tightened=file.tightens
-        ),
+        allowed=AllowedChanges(world, volatile, file.installed, file.adds, file.tightens),
         leftovers=file.leftovers,
         database_name=file.database,
         documents=file.documents,

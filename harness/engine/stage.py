@@ -61,17 +61,17 @@ class Stage:
 def assemble(setting: Setting, tracer: Supervisor, history: History, inventory: Inventory) -> Stage:
     world = setting.world
     loop, streams, fence = Loop(tracer, world.user_home), Streams(tracer), tracer.fence(world.folder)
-    monitor = Monitor(history, world.root, setting.databases, inventory.exemptions.routine, loop.is_target)
+    monitor = Monitor(history, world.root, setting.databases, inventory.allowed.routine, loop.is_target)
     cast = Cast(setting, history, loop, streams, monitor)
     witness = Witness(setting, loop, monitor, inventory)
     triggers, faults = Triggers(setting, history, loop), Injector(setting, history, loop, monitor)
-    transcript = Transcript(setting, history, witness, triggers, inventory.exemptions)
+    transcript = Transcript(setting, history, witness, triggers, inventory.allowed)
     commands = Commands(setting, history, loop, streams, cast, witness, transcript, inventory)
     loop.on_freeze, monitor.on_use, streams.log_handler = monitor.catch_up, cast.database_used, commands.log_handler
     tracer.watch(fence, monitor, streams, cast)
     if setting.schedule:
         lock_step = LockStep(
-            setting, setting.schedule, history, loop, streams, monitor, cast, inventory.exemptions.routine
+            setting, setting.schedule, history, loop, streams, monitor, cast, inventory.allowed.routine
         )
         loop.pump, loop.timekeeper = lock_step.pump, lock_step.time
         tracer.watch(lock_step, lock_step.time)

@@ -46,7 +46,7 @@ def _tell(stage: Stage, text: str, profile: str = DEFAULT_PROFILE) -> None:
 @perform.register
 def _run(step: steps.Run, stage: Stage) -> None:
     _tell(stage, f"run `{step.run}`" + (" in the background" if step.background else ""), step.profile)
-    stage.inventory.exemptions.add(step.changes)
+    stage.inventory.allowed.changes.add(step.changes)
     command = stage.commands.start(
         step.run, step.profile, step.values, name=step.called, timeout=step.timeout, manner=step
     )

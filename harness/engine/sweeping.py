@@ -32,7 +32,7 @@ def sweep(step: Sweep, stage: Stage, perform: Callable[[Stage, Steps], None]) ->
     if stage.loop.tracer.living():
         raise CannotJudge("a sweep rewrites the home, so nothing else may be running; stop or kill it first")
     stage.inventory.settle(stage.history)
-    stage.inventory.exemptions.add(step.changes)
+    stage.inventory.allowed.changes.add(step.changes)
     with ExitStack() as branches:
         world = _SweptWorld(step, stage, perform, branches)
         recorded = RecordedRun(world)
@@ -80,7 +80,7 @@ class _SweptWorld(Workspace):
         super().__init__(options, setting.world.user_home, setting.private, setting.environment)
         self._step, self._main, self._perform, self._branches = step, stage, perform, branches
         self._world, self._stage = setting.world, stage
-        self._inventory = stage.inventory.fork(stage.inventory.exemptions)
+        self._inventory = stage.inventory.fork(stage.inventory.allowed)
         self._earlier_writes = list(stage.history.of(Wrote))
         self._commands: list[Command] = []
         """The first run of the verb, and the latest."""
@@ -102,15 +102,15 @@ class _SweptWorld(Workspace):
         if self.options.runs_in_states or self.options.ack or self.options.atomic:
             return True
         paths = {getattr(step, end, "") for step in recording.steps if nodes_of(step) for end in ("path", "source")}
-        return not all(self._inventory.exemptions.volatile.covers(self.home / path) for path in paths if path)
+        return not all(self._inventory.allowed.volatile.covers(self.home / path) for path in paths if path)
 
     def spares(self, path: str) -> bool:
         return self._ignores(path)
 
     def is_unsteady(self, path: str) -> bool:
         # Git and uv do not make quite the same calls in every run, but what they write is no data.
-        exemptions = self._main.inventory.exemptions
-        return exemptions.covers(self.home / path) or exemptions.routine.covers(self.home / path)
+        allowed = self._main.inventory.allowed
+        return allowed.changes.covers(self.home / path) or allowed.routine.covers(self.home / path)
 
     def strikes(self, process: Process) -> bool:
         """Never the harness's own client."""
@@ -130,7 +130,7 @@ class _SweptWorld(Workspace):
         history = History.create(self._main.setting.private / "branch.jsonl")
         history.length = self._main.history.length  # Its records come after those that it takes over.
         # The clean run's reasons hold, since a fault may come between a change and the line that tells of it.
-        inventory = self._inventory.fork(self._main.inventory.exemptions)
+        inventory = self._inventory.fork(self._main.inventory.allowed)
         self._stage = self._branches.enter_context(self._main.branch(history, inventory))
         return self._stage
 

@@ -13,8 +13,8 @@ from harness.engine.triggers import Triggers
 from harness.engine.witness import Witness
 from harness.errors import CannotJudge
 from harness.facts.base import FACTS
-from harness.history import Claimed, Erased, History, Printed, Rechecked, Trouble
-from harness.state.exemptions import Exemptions
+from harness.history import Claimed, Erased, History, Leaked, Printed, Rechecked, Trouble
+from harness.state.allowed import AllowedChanges
 from harness.targets.patterns import fill_globs
 
 _LINES_MAX = 5000
@@ -25,11 +25,11 @@ _GAP = re.compile(r"\s{200,}")
 
 class Transcript:
     def __init__(
-        self, setting: Setting, history: History, witness: Witness, triggers: Triggers, exemptions: Exemptions
+        self, setting: Setting, history: History, witness: Witness, triggers: Triggers, allowed: AllowedChanges
     ) -> None:
         self.on_claim: Callable[[Claimed], None] | None = None
         self._setting, self._history, self._witness, self._triggers = setting, history, witness, triggers
-        self._exemptions, self._complaints = exemptions, set[str]()
+        self._allowed, self._complaints = allowed, set[str]()
 
     def printed(
         self, command: Command, stream: Literal["terminal", "log"], profile: str, raw: str, call: Call | None
@@ -45,6 +45,7 @@ class Transcript:
             if (text := f"`{command.name}` printed {excess}") not in self._complaints:
                 self._complaints.add(self._history.add(Trouble(text=text)).text)
             return False
+        raw = self._without_secrets(command, stream, raw)
         screen = command.screen if stream == "terminal" else Screen()
         holds = [self._shown(command, stream, profile, line, call) for line in screen.write(raw)]
         return any(holds)
@@ -54,6 +55,7 @@ class Transcript:
     ) -> bool:
         # The case's folder has another name in each run, and means nothing to a reader.
         text = line.text.rstrip().replace(str(self._setting.world.user_home), "~")
+        text = self._without_secrets(command, stream, text)  # Colour codes may have split a secret in the raw line.
         for earlier in [each for each in line.shown if each not in text]:
             self._history.add(Erased(printed_at=line.shown.pop(earlier)))
         if not text or text in line.shown:
@@ -63,9 +65,17 @@ class Transcript:
         for name, claim in command.claims.items():
             if (found := claim.match(narrowed)) is not None:
                 values = {**command.values, **claim.values, **found}
-                self._exemptions.for_a_command(fill_globs(claim.changes, values))
+                self._allowed.changes.add(temporary=fill_globs(claim.changes, values))
                 self._claim(command, printed, profile, name, values)
         return stream == "terminal" and self._triggers.printed(command.process, text, call)
+
+    def _without_secrets(self, command: Command, stream: Literal["terminal", "log"], text: str) -> str:
+        """Records each secret that the text shows, and keeps its value out of the history and the reports."""
+        for secret in command.secrets:
+            if secret.value in text:
+                text = text.replace(secret.value, "<secret>")
+                self._history.add(Leaked(command=command.name, stream=stream, file=secret.file, key=secret.key))
+        return text
 
     def _claim(self, command: Command, printed: Printed, profile: str, name: str, values: dict[str, str]) -> None:
         fact = command.claims[name].fact

@@ -12,6 +12,7 @@ from harness.facts.base import FACTS, HAPPENINGS, Scene, Window
 from harness.history import Evidence, Happened, Listed
 from harness.state.backups import BACKUP_KINDS, kept_copies
 from harness.state.inventory import Inventory
+from harness.state.secrets import find_secrets
 from harness.targets.model import Listing
 
 _CASE = "the case"
@@ -25,7 +26,7 @@ class Witness:
         self.has_unseen_fault = False
         """Whether a watcher that is no `Fault` may refuse the target's calls."""
         self._world, self._databases, self._loop, self._monitor = setting.world, setting.databases, loop, monitor
-        self._images, self._inventory = inventory.images, inventory
+        self._images, self._inventory, self._secrets = inventory.images, inventory, setting.target.file.secrets
 
     def begin_case(self) -> None:
         self._monitor.close_windows(_CASE)
@@ -34,6 +35,8 @@ class Witness:
     def begin(self, command: Command) -> None:
         facts = {claim.fact for claim in command.claims.values() if claim.fact}
         command.windows = self._open_windows(command.name, facts, command.verb.must_tell_of)
+        secrets = find_secrets(self._world, command.windows[command.profile].files, self._secrets)
+        command.secrets = [secret for secret in secrets if not secret.is_named_in(command.values.values())]
         if command.verb.restores:  # Read now, since the command might change its source.
             kind, home = BACKUP_KINDS[command.verb.restores], self._world.homes[command.profile]
             command.requested = kind.read(self._world, home, command.values, self._inventory.survey)
@@ -46,13 +49,13 @@ class Witness:
 
     def _open_windows(self, owner: str, facts: set[str], happenings: tuple[str, ...]) -> dict[str, Window]:
         windows = {}
-        holdings, empty_folders = self._inventory.holdings()
+        files, empty_folders = self._inventory.user_data()
         for profile, database in self._databases.items():
             window = windows[profile] = Window(
                 owner=owner,
-                image=(database in holdings and holdings[database].image) or self._images.take(database),
+                image=(database in files and files[database].image) or self._images.take(database),
                 snapshots=self._copies(profile),
-                holdings=holdings,
+                files=files,
                 empty_folders=empty_folders,
                 wal_sizes=[],
             )
@@ -71,7 +74,7 @@ class Witness:
             world=self._world,
             home=self._world.homes[profile],
             database=self._databases[profile],
-            exemptions=self._inventory.exemptions,
+            allowed=self._inventory.allowed,
             survey=self._inventory.survey,
             window=window,
             processes=self._loop.target_processes,

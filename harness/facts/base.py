@@ -10,8 +10,9 @@ from typing import Any, ClassVar
 from harness.backends.events import Process
 from harness.history import Evidence, WalSize
 from harness.registry import Registry
+from harness.state.allowed import AllowedChanges
 from harness.state.backups import Backup
-from harness.state.exemptions import Exemptions
+from harness.state.copies import CopyJudge
 from harness.state.images import Image, Images
 from harness.state.survey import Item, Survey
 from harness.world.model import World
@@ -29,8 +30,8 @@ class Window:
     """The database as it was at the start."""
     snapshots: list[str]
     """The ids of the copies that the home kept then."""
-    holdings: dict[Path, Item]
-    """The data of every profile then."""
+    files: dict[Path, Item]
+    """The user's data in every profile, as it was then."""
     empty_folders: list[Path] = field(default_factory=list)
     wal_sizes: list[WalSize]
     holders: set[str] = field(default_factory=set)
@@ -57,7 +58,7 @@ class Scene:
     world: World
     home: Path
     database: Path
-    exemptions: Exemptions
+    allowed: AllowedChanges
     survey: Survey
     window: Window
     processes: Callable[[], list[Process]]
@@ -76,7 +77,11 @@ class Scene:
     @property
     def volatile(self) -> list[str]:
         """The database's tables and columns that are not compared."""
-        return self.exemptions.parts_of(self.database)
+        return self.allowed.changes.parts_of(self.database)
+
+    @property
+    def copies(self) -> CopyJudge:
+        return CopyJudge(self.survey, self.allowed, self.window.files, self.window.empty_folders, self.rows_offered)
 
     def now(self) -> Image:
         return self.images.take(self.database)

@@ -1,8 +1,9 @@
 """Facts about a database's rows, size and health."""
 
+import glob
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from harness.errors import CannotJudge
 from harness.facts.base import Fact, Scene, Values, number
@@ -33,6 +34,37 @@ class Count(Fact):
         if count in seen or seen[0] <= count <= seen[-1]:
             return None
         return f"the count was {seen[0]}" + (f", then {seen[-1]}" if seen[-1] != seen[0] else "") + f", never {count}"
+
+
+class RowsAffected(Fact):
+    """Since it started, the command has added, changed or deleted `{count}` rows of `{table}`."""
+
+    needs = ("table", "count")
+
+    def __init__(self, action: Literal["added", "changed", "deleted"]) -> None:
+        self._action = action
+
+    def observe(self, scene: Scene, values: Values, memo: Any) -> Evidence:
+        table, start, now = values["table"], scene.window.image, scene.now()
+        if table not in (*start.schema.tables, *now.schema.tables):
+            return {"nonsense": f"the database has no table {table}"}
+        others = [glob.escape(name) for name in {*start.schema.tables, *now.schema.tables} - {table}]
+        # A row that was added is one that the earlier database lacks.
+        losses = start.lacks(now, others) if self._action == "added" else now.lacks(start, others)
+        rows = sum(
+            loss.changed if self._action == "changed" else loss.missing for loss in losses if loss.table == table
+        )
+        if self._action != "added":
+            return {"least": rows, "most": rows}
+        # Writers account for each row that they saw saved, and may account for any other that they offered.
+        saved = scene.window.rows_saved
+        most = max(rows - saved[table], 0)
+        return {"least": max(most - max(scene.window.rows_offered - saved.total(), 0), 0), "most": most}
+
+    def contradiction(self, values: Values, evidence: Evidence) -> str | None:
+        if evidence["least"] <= number(values["count"]) <= evidence["most"]:
+            return None
+        return f"it {self._action} {evidence['most']} row(s) of {values['table']}"
 
 
 class State(Fact):
@@ -127,6 +159,9 @@ def _merged_size(image: Image) -> int:
 
 FACTS = {
     "count": Count(),
+    "rows-added": RowsAffected("added"),
+    "rows-changed": RowsAffected("changed"),
+    "rows-deleted": RowsAffected("deleted"),
     "database-sound": State("sound"),
     "database-corrupt": State("not-a-database", "table-damaged", "index-damaged", "empty", "missing"),
     "tables-damaged": State("table-damaged", "not-a-database"),

@@ -7,7 +7,7 @@ from typing import Any
 
 from harness.facts.base import Fact, Scene, Values
 from harness.history import Evidence
-from harness.state.images import describe_losses
+from harness.state.copies import describe_faults, is_link_to
 from harness.state.sidecars import SIDECARS
 
 _PLACEHOLDER = re.compile(r"\{(\w+)\}")
@@ -24,7 +24,8 @@ class CopySound(Fact):
 
     def observe(self, scene: Scene, values: Values, memo: Any) -> Evidence:
         paths = [path for path in scene.home.glob(values["glob"]) if not path.name.endswith(SIDECARS)]
-        return {"states": {path.name: scene.images.take(path).health.state for path in sorted(paths)}}
+        links = {path.name: "a link, and no copy" for path in paths if is_link_to(path, scene.database)}
+        return {"states": {path.name: scene.images.take(path).health.state for path in sorted(paths)} | links}
 
     def contradiction(self, values: Values, evidence: Evidence) -> str | None:
         if "sound" in evidence["states"].values():
@@ -47,22 +48,15 @@ class CopyComplete(Fact):
         copy = scene.path(written := _filled(values["path"], values))
         if not copy.exists():
             return {"wrong": f"there is no {written}"}
-        for path, original in scene.window.holdings.items():
-            if path.is_relative_to(source) and not (original.image and scene.window.damage):
-                item, name = scene.survey.item(copy / path.relative_to(source)), scene.world.name_of(path)
-                if item and item.image and original.image:
-                    wrong = describe_losses(item.image.lacks(original.image, scene.exemptions.parts_of(path)))
-                else:
-                    is_same = item and (
-                        item.digest == original.digest or (original.image and not original.image.has_rows)
-                    )
-                    wrong = "" if is_same else "it is missing, or has other content"
-                if wrong:
-                    return {"wrong": f"in the copy of {name}, {wrong}"}
+
+        def is_wanted(path: Path) -> bool:
+            return not (scene.window.files[path].image and scene.window.damage)
+
+        faults = list(scene.copies.faults_of_folder(source, copy, scene.world.root, is_wanted))
         for path in scene.window.empty_folders:
             if path.is_relative_to(source) and not (copy / path.relative_to(source)).is_dir():
-                return {"wrong": f"the copy has no {scene.world.name_of(path)}/"}
-        return {"wrong": ""}
+                faults.append(f"it has no {scene.world.name_of(path)}/")
+        return {"wrong": describe_faults(faults)}
 
     def contradiction(self, values: Values, evidence: Evidence) -> str | None:
         return str(evidence["wrong"]) or None

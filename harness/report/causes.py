@@ -13,6 +13,7 @@ _ANONYMOUS: tuple[Kind, ...] = ("data-loss", "corruption", "unexplained-change",
 KINDS: dict[Kind, str] = {
     "data-loss": "Data is lost",
     "corruption": "Data is corrupted",
+    "leak": "A secret is shown",
     "false-claim": "A printed line is false",
     "bad-advice": "Advice is wrong",
     "silence": "The user is not told",

@@ -6,9 +6,10 @@ Rows are compared inside SQLite, and only the lost ones reach Python, so memory 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
-from harness.rows.records import Change, TableLoss, naming_columns, tally
+from harness.rows.records import KEYS_SHOWN, Change, TableLoss, naming_columns, tally
 from harness.rows.sql import Connection, all_of, any_of, fold, joined, quote
 from harness.rows.tables import BUILT_IN_COLLATIONS, StoredTable
+from harness.rows.wording import describe_values
 
 
 def compare_table(connection: Connection, before: StoredTable, after: StoredTable | None) -> TableLoss | None:
@@ -45,9 +46,28 @@ def _lost_by_key(connection: Connection, before: StoredTable, after: StoredTable
         WHERE {all_of([f"b.{quote(column)} NOTNULL" for column in before.key])}
         AND NOT EXISTS (SELECT 1 FROM {after.source} AS a WHERE {same_key} AND NOT {any_of(differences)})
     """
+    described = 0
     for found, *values in connection.stream(query):
         changed = found and tuple(column for column, flag in zip(before.columns, found, strict=True) if flag == "1")
-        yield Change(_named(before, values), changed)
+        change = Change(_named(before, values), changed)
+        if changed and described < KEYS_SHOWN:
+            described += 1
+            change = change._replace(values=_values_of(connection, before, after, same_key, change))
+        yield change
+
+
+def _values_of(connection: Connection, before: StoredTable, after: StoredTable, same_key: str, change: Change) -> str:
+    """Returns nothing for a row whose key is not valid text, since it cannot be looked up again."""
+    key, columns = list(change.name.values()), change.columns or ()
+    is_the_row = all_of([f"b.{quote(column)} = ?" for column in change.name])
+    old_values = ", ".join(_value("b", column, before) for column in before.columns)
+    found_values = ", ".join(_value("a", column, after) for column in columns)
+    rows = f"FROM {before.source} AS b, {after.source} AS a WHERE {is_the_row} AND {same_key} LIMIT 1"
+    old, found = (connection.run(f"SELECT {values} {rows}", key) for values in (old_values, found_values))
+    if not old:
+        return ""
+    old_row, found_row = dict(zip(before.columns, old[0], strict=True)), dict(zip(columns, found[0], strict=True))
+    return describe_values(before.name, old_row, found_row)
 
 
 def _searchable(table: StoredTable, *, by: Collection[str]) -> bool:

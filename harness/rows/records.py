@@ -8,8 +8,9 @@ from functools import cached_property
 from operator import itemgetter
 from typing import NamedTuple
 
+from harness.rows.wording import describe_key, printable
+
 KEYS_SHOWN = 10
-_VALUE_WIDTH = 60
 
 Row = tuple[object, ...]
 Columns = tuple[str, ...]
@@ -57,10 +58,12 @@ class Change(NamedTuple):
     columns: Columns | None = None
     """Those whose values differ, or None if the other side has no such record."""
     copies: int = 1
+    values: str = ""
+    """The old and the found values of those columns, in words, where they are known."""
 
     def __str__(self) -> str:
-        label = ", ".join(f"{_printable(column)}={_shown(value)}" for column, value in self.name.items()) or "a row"
-        return f"{label} ({', '.join(map(_printable, self.columns))})" if self.columns else label
+        label = describe_key(self.name)
+        return f"{label} ({self.values or ', '.join(map(printable, self.columns))})" if self.columns else label
 
 
 @dataclass(frozen=True)
@@ -73,7 +76,7 @@ class TableLoss:
     missing_keys: tuple[str, ...]
     """The first few, like `id=7`. A row with no key is shown by its first columns."""
     changed_keys: tuple[str, ...]
-    """The first few, like `id=7 (content, role)`."""
+    """The first few, like `id=7 (role was 'user' and is 'tool')`."""
 
 
 def naming_columns(columns: Columns, key: Columns) -> Columns:
@@ -108,12 +111,3 @@ def text_as_bytes(row: Row) -> Row:
 
 def _as_text(value: object) -> object:
     return value.decode(errors="backslashreplace") if isinstance(value, bytes) else value
-
-
-def _shown(value: object) -> str:
-    text = "NULL" if value is None else repr(value)
-    return text if len(text) <= _VALUE_WIDTH else f"{text[:_VALUE_WIDTH]}…"
-
-
-def _printable(name: str) -> str:
-    return name if name.isprintable() else repr(name)

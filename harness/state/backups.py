@@ -17,7 +17,10 @@ class Backup:
     home: Path
     items: dict[str, Item] = field(default_factory=dict)
     folders: frozenset[str] = frozenset()
-    """Those that it lists in their own right."""
+    """These are the folders that it lists in their own right."""
+
+    def item_for(self, path: Path) -> Item | None:
+        return self.items.get(path.relative_to(self.home).as_posix()) if path.is_relative_to(self.home) else None
 
 
 @dataclass(frozen=True, order=True)

@@ -1,14 +1,17 @@
 """What is in a folder: each file, link, folder and database, with its mode and its content."""
 
 import os
+import shutil
 import stat
 import time
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from hashlib import file_digest
+from io import BufferedReader
 from pathlib import Path
 from typing import Literal
 
+from harness.rows.sql import MAGIC
 from harness.state.images import TICK_NANOSECONDS, Image, Images, is_database
 from harness.state.sidecars import SIDECARS
 
@@ -17,11 +20,15 @@ from harness.state.sidecars import SIDECARS
 class Item:
     kind: Literal["file", "database", "link", "folder", "special file"]
     mode: int | None = None
-    """None where nothing says what it should be."""
+    """It is None where nothing says what it should be."""
     digest: str = ""
-    """Of a file's bytes, or the text of a link."""
-    image: Image | None = None
-    """A database has this in place of a digest, unless it was asked for as bytes."""
+    """This is a hash of a file's bytes, or the text of a link."""
+    image: Image | None = field(default=None, compare=False)
+    """A database has this in place of a digest, unless it was read as bytes."""
+    path: Path | None = field(default=None, compare=False)
+    """Where it was read, unless it is the member of an archive."""
+    text: bytes = field(default=b"", compare=False)
+    """A document that is to be compared by key keeps its content."""
 
 
 class Survey:
@@ -32,10 +39,7 @@ class Survey:
         self._live = live_databases
         self._read: dict[Path, tuple[tuple[int, ...], str]] = {}
 
-    def __deepcopy__(self, memo: object) -> "Survey":
-        return self
-
-    def item(self, path: Path, *, follow: bool = False, as_bytes: bool = False, content: bool = True) -> Item | None:
+    def item(self, path: Path, *, follow: bool = False, as_bytes: bool = False) -> Item | None:
         try:
             status = os.stat(path, follow_symlinks=follow)
         except OSError:
@@ -45,14 +49,29 @@ class Survey:
             return Item("link", None, os.readlink(path))
         if not stat.S_ISREG(status.st_mode):
             return Item("folder" if stat.S_ISDIR(status.st_mode) else "special file", mode)
-        if not content:
-            return Item("file", mode)
         try:
             if not as_bytes and (path in self._live or is_database(path)):
-                return Item("database", mode, image=self.images.take(path))
-            return Item("file", mode, self._digest(path, status))
+                return Item("database", mode, image=self.images.take(path), path=path)
+            return Item("file", mode, self._digest(path, status), path=path)
         except PermissionError:
             return Item("file", mode, "unreadable")
+
+    def item_like(self, earlier: Item, path: Path, *, follow: bool = False) -> Item | None:
+        """Reads the path as `earlier` was read. A database that is damaged or missing is still read as a database."""
+        if earlier.image and not os.path.lexists(path):
+            return Item("database", image=self.images.take(path))
+        if earlier.image and path.is_file() and os.access(path, os.R_OK) and (follow or not path.is_symlink()):
+            return Item("database", stat.S_IMODE(path.stat().st_mode), image=self.images.take(path), path=path)
+        return self.item(path, follow=follow, as_bytes=True)
+
+    def member(self, content: BufferedReader, mode: int) -> Item:
+        """Reads a file that is in an archive."""
+        if not content.peek(len(MAGIC)).startswith(MAGIC):
+            return Item("file", mode, file_digest(content, "sha256").hexdigest())
+        image, copy = self.images.blank()
+        with copy.open("wb") as file:
+            shutil.copyfileobj(content, file)
+        return Item("database", mode, image=image)
 
     def _digest(self, path: Path, status: os.stat_result) -> str:
         signature = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
@@ -64,7 +83,7 @@ class Survey:
         return digest
 
     def walk(self, folder: Path, is_skipped: Callable[[Path], bool]) -> Iterator[Path]:
-        """All but sockets, and the sidecars that are part of a database. `is_skipped` keeps it out of a folder."""
+        """Yields all but sockets and the sidecars of databases. `is_skipped` keeps it out of a folder."""
         try:
             entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
         except OSError:

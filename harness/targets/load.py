@@ -8,6 +8,7 @@ from harness.errors import UsageError
 from harness.facts.base import FACTS
 from harness.model import unknown
 from harness.registry import Registry
+from harness.targets.migration import made_permissive, upgrade_keys
 from harness.targets.model import FORMAT, TargetFile
 from harness.targets.patterns import split_command
 
@@ -41,6 +42,7 @@ def _load(path: Path, extended_by: tuple[Path, ...]) -> tuple[TargetFile, Table]
     document = read_document(path, what="target file", newest_format=FORMAT)
     _settle_folder(document, str(path.resolve().parent))
     own = document
+    is_permissive = upgrade_keys(document)
     try:
         if isinstance(parent := document.get("extends"), str):
             line = document.lines["extends"]
@@ -51,14 +53,14 @@ def _load(path: Path, extended_by: tuple[Path, ...]) -> tuple[TargetFile, Table]
             except UsageError as error:
                 raise Mistake(line, str(error)) from None
             inherited = _load(parent_path, (*extended_by, path.resolve()))[1]
-            for key in ("strict", "lenient") if "volatile" in own else ("strict",):
-                inherited.pop(key, None)
             document = _merged(inherited, document, line)
         target = validated(TargetFile, document)
         _check_names(target, document)
         _check_effects(target, own)
     except Mistake as mistake:
         raise mistake.in_file(path) from None
+    if is_permissive:
+        target = made_permissive(target, inherits_volatile="volatile" not in own)
     return target, document
 
 
@@ -104,9 +106,7 @@ def _check_names(target: TargetFile, document: Table) -> None:
 
 
 def _check_effects(target: TargetFile, own: Table) -> None:
-    """Of this file's own keys. An inherited one may be idle because this file removes what it served."""
-    for key in () if target.strict else own.keys() & {"adds", "leftovers", "tightens"}:
-        raise Mistake(own.lines[key], f"`{key}` has no effect without `strict: true`")
+    """Only this file's own keys are checked. An inherited one may be idle because this file removes what it served."""
     for name, verb in target.verbs.items():
         if verb.client and not verb.serves and "client" in ((own.get("verbs") or {}).get(name) or {}):
             raise Mistake(line_of(own, ("verbs", name, "client")), "`client` has no effect without `serves`")

@@ -13,7 +13,7 @@ from harness.state.backups import BACKUP_KINDS
 from harness.targets.patterns import PLACEHOLDER, compile_template, match_line, split_command
 from harness.world.model import WORLDS
 
-FORMAT = 1
+FORMAT = 2
 
 
 def _one_of(what: str, registry: Mapping[str, object]) -> AfterValidator:
@@ -161,10 +161,8 @@ class TargetFile(Model):
     features: OneOrMore[Name] = ()
     volatile: OneOrMore[str] = ()
     """What the program may change at will: `GLOB`, `DATABASE:TABLE`, `DATABASE:TABLE.COLUMN` or `DOCUMENT:KEY`."""
-    strict: bool = False
-    """Additions need a reason too, and a verb's reasons end with its command. It is never inherited."""
-    lenient: OneOrMore[str] = ()
-    """More that is volatile, in a file that extends this one and is not strict."""
+    installed: OneOrMore[str] = ()
+    """The program's own files. They are compared, but no copy need hold them, and timelines leave them out."""
     adds: OneOrMore[str] = ()
     """What any command may add."""
     leftovers: OneOrMore[str] = ()
@@ -175,6 +173,8 @@ class TargetFile(Model):
     """What is volatile in a case that has a writer, such as a count that it keeps."""
     documents: OneOrMore[str] = ()
     """YAML or JSON files to compare by key."""
+    secrets: OneOrMore[str] = ()
+    """Values that no line may show: `GLOB` or `GLOB:KEY`, of YAML, JSON or `.env` files."""
     logs: OneOrMore[str] = ()
     retention: dict[str, Annotated[int, Field(ge=1)]] = Field(default_factory=dict)
     """How many snapshots of a label the program must keep; `*` is any other label."""

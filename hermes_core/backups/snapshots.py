@@ -120,6 +120,8 @@ def _copy_with_sidecars(source: Path, target: Path) -> None:
 def _copy_bytes(source: Path, target: Path) -> None:
     with files.open_to_read(source) as file:
         files.copy_verified(file, target)
+    if source.stat().st_mode & 0o100:  # A script must still run when it is restored.
+        target.chmod(0o700)
 
 
 @contextmanager

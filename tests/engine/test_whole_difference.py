@@ -22,7 +22,7 @@ ADDITIONS = {
 }
 
 
-def on_app(folder, script, keys="", steps="run: go", verb=""):
+def on_app(folder, script, keys="format: 2", steps="run: go", verb=""):
     (folder / "app.yaml").write_text(
         "name: app\nprogram: app\nworld: empty\ndatabase: app.db\ndocuments: app.json\n"
         f"verbs: {{make: {{adds: '*'}}, go: {{{verb}}}, other: {{}}}}\n{keys}"
@@ -31,17 +31,18 @@ def on_app(folder, script, keys="", steps="run: go", verb=""):
     return play(folder, f"prepare: [run: make]\nsteps: [{steps}]", target=str(folder / "app.yaml"), exe=program)
 
 
-def test_a_file_that_has_not_opted_in_allows_additions(tmp_path):
-    result = on_app(tmp_path, "; ".join(ADDITIONS.values()))
+@pytest.mark.parametrize("keys", ["format: 1", "format: 2\nadds: ['*', '*:*']\ntightens: '*'"])
+def test_a_file_of_format_1_allows_additions_as_does_its_translation(tmp_path, keys):
+    result = on_app(tmp_path, "; ".join(ADDITIONS.values()), keys)
     assert result.verdict == "pass", story(result)
 
 
-def test_a_strict_one_wants_a_reason_for_each(tmp_path):
+def test_each_addition_needs_a_reason(tmp_path):
     script = "; ".join(ADDITIONS.values())
-    assert causes(on_app(tmp_path, script, "strict: true")) == {("unexplained-change", cause) for cause in ADDITIONS}
+    assert causes(on_app(tmp_path, script, "format: 2")) == {("unexplained-change", cause) for cause in ADDITIONS}
     reasons = "adds: [key-journal, 'app.db:notes', 'app.db:other', 'app.json:b']"
     (tmp_path / "again").mkdir()
-    result = on_app(tmp_path / "again", script, "strict: true\ntightens: key", verb=reasons)
+    result = on_app(tmp_path / "again", script, "format: 2\ntightens: key", verb=reasons)
     assert result.verdict == "pass", story(result)
 
 
@@ -58,10 +59,12 @@ def test_a_change_needs_a_reason_in_any_file(tmp_path, script, found):
     assert causes(on_app(tmp_path, script)) == {found}
 
 
-@pytest.mark.parametrize(("strict", "verdict"), [("", "pass"), ("strict: true", "fail")])
-def test_strictness_is_not_inherited(tmp_path, strict, verdict):
-    (tmp_path / "mine.yaml").write_text(f"format: 1\nname: mine\nextends: reference\n{strict}")
-    harm = "touch more; echo x > hermes-agent/README.md; sql state.db 'DELETE FROM messages_fts'"
+@pytest.mark.parametrize(
+    ("keys", "verdict"), [("format: 1", "pass"), ("strict: true\nlenient: bin/*", "fail"), ("format: 2", "fail")]
+)
+def test_format_1_is_permissive_unless_the_file_itself_is_strict(tmp_path, keys, verdict):
+    (tmp_path / "mine.yaml").write_text(f"name: mine\nextends: reference\n{keys}")
+    harm = "touch more; echo x > hermes-agent/README.md"
     program = executable(tmp_path, f'{SQL}\ncore "$@"; cd "$HERMES_HOME"; {harm}')
     script = "given: {origin: unchanged}\nsteps: [run: doctor]"
     assert play(tmp_path, script, target=str(tmp_path / "mine.yaml"), exe=program).verdict == verdict
@@ -72,12 +75,12 @@ def test_strictness_is_not_inherited(tmp_path, strict, verdict):
     [("run: go, run: go", "pass"), ("run: go, run: other", "fail"), ("run: other, run: go", "fail")],
 )
 def test_a_reason_covers_only_its_own_command(tmp_path, steps, verdict):
-    assert on_app(tmp_path, "echo $1 >> key", "strict: true", steps, "changes: key").verdict == verdict
+    assert on_app(tmp_path, "echo $1 >> key", "format: 2", steps, "changes: key").verdict == verdict
 
 
 @pytest.mark.parametrize(("before", "verdict"), [("", "fail"), ("{inject: clock, ahead: 1}, ", "pass")])
 def test_leftovers_need_a_fault(tmp_path, before, verdict):
-    assert on_app(tmp_path, "touch x.tmp", "strict: true\nleftovers: '*.tmp'", f"{before}run: go").verdict == verdict
+    assert on_app(tmp_path, "touch x.tmp", "format: 2\nleftovers: '*.tmp'", f"{before}run: go").verdict == verdict
 
 
 @pytest.mark.parametrize(("by_hand", "found"), [("ls", set()), ("echo mine > notes", {"archive-complete"})])
@@ -113,7 +116,7 @@ def test_an_index_over_other_rows_must_go_on_agreeing_with_them(tmp_path):
     index = "CREATE VIRTUAL TABLE search USING fts5(body, content=notes, content_rowid=id)"
     script = f"""sql app.db "$([ $1 = go ] && echo "{index};" || :) INSERT INTO search (search) VALUES ('$word')" """
     script = f"word=$([ $1 = go ] && echo rebuild || echo delete-all); {script}"
-    result = on_app(tmp_path, script, "strict: true", "run: go, run: other", "changes: app.db")
+    result = on_app(tmp_path, script, "format: 2", "run: go, run: other", "changes: app.db")
     assert causes(result) == {("corruption", "database")}
 
 
@@ -133,10 +136,9 @@ def test_a_listing_shows_what_exists(tmp_path, verb, edit, claim):
     assert ("false-claim", claim) in causes(result)
 
 
-@pytest.mark.parametrize(("keys", "verdict"), [("", "pass"), ("strict: true", "unknown")])
-def test_a_process_that_outlives_its_command_is_named(tmp_path, keys, verdict):
-    result = on_app(tmp_path, "setsid sleep 999 &", keys, "{run: go, timeout: 1}")
-    assert (result.verdict, "outlived it" in " ".join(result.reasons + result.notes)) == (verdict, True)
+def test_a_process_that_outlives_its_command_is_named(tmp_path):
+    result = on_app(tmp_path, "setsid sleep 999 &", steps="{run: go, timeout: 1}")
+    assert (result.verdict, "outlived it" in " ".join(result.reasons)) == ("unknown", True)
 
 
 def test_a_late_child_is_judged_beside_a_restarted_server(tmp_path):

@@ -72,7 +72,7 @@ def test_changing_one_value_in_one_row_fails(tmp_path, database, found):
     wrapper = f'core "$@"; [ $1 != backup ] || {sys.executable} -c "{change}" "{database}" "{statement}"'
     result = run_job(job(HEALTHY, exe=executable(tmp_path, wrapper)))
     assert found in causes(result)
-    assert any("id=3 (timestamp)" in violation.message for violation in result.violations)
+    assert any("id=3 (timestamp was " in violation.message for violation in result.violations)
 
 
 def test_changing_one_value_in_the_export_fails(tmp_path):

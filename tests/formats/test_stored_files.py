@@ -10,7 +10,7 @@ from harness.history import History, Wrote
 from harness.report.reading import read_results
 from harness.running.baseline.file import load_baseline
 from harness.running.baseline.matching import apply_baseline
-from harness.targets.load import built_in_target
+from harness.targets.load import built_in_target, load_target_file
 from tests.playing import cli
 
 VERSION_1 = Path(__file__).parent / "version-1"
@@ -27,6 +27,12 @@ def test_a_baseline_of_format_2_and_a_killed_run_still_open():
     assert (killed.is_interrupted, [case.verdict for case in killed.cases]) == (True, ["fail", "unknown"])
     apply_baseline(load_baseline(VERSION_1.parent / "version-2/baseline.yaml"), killed)
     assert killed.cases[0].standing == "known"
+
+
+def test_a_target_file_allows_additions_only_in_format_1():
+    old, new = (load_target_file(VERSION_1.parent / f"version-{number}/target.yaml") for number in (1, 2))
+    assert (old.adds, new.adds) == (("*", "*:*"), ())
+    assert (old.verbs, old.claims) == (new.verbs, new.claims)
 
 
 def test_a_plan_still_replays():

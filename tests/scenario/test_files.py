@@ -167,6 +167,7 @@ def test_a_matrix_splices_drops_excludes_and_assigns_tiers(tmp_path):
     ("text", "line", "cause"),
     [
         ("name: mine\nextends: refrence", 2, "did you mean 'reference'"),
+        ("name: mine\nformat: 2\nextends: reference\nstrict: true", 4, "format 2 has no `strict`"),
         ("name: mine\nextends: mine.yaml", 2, "extends itself"),
         ("name: mine\nextends: reference\nclaims:\n  mine: {says: x, fact: cuont}", 4, "did you mean 'count'"),
         ("name: mine\nextends: reference\nverbs:\n  doctor: {requires: [nothing]}", 4, "unknown claim"),

@@ -154,7 +154,23 @@ def test_counts(losses, setup, change, missing, changed):
 
 def test_a_loss_names_its_rows_and_columns(losses):
     found = losses(KEYED, "DELETE FROM t WHERE id = 1; UPDATE t SET v = 0, w = 0 WHERE id = 3")
-    assert found == [TableLoss("t", 3, 1, 1, ("id=1",), ("id=3 (v, w)",))]
+    assert found == [TableLoss("t", 3, 1, 1, ("id=1",), ("id=3 (v was a 1-byte blob and is 0, w was NULL and is 0)",))]
+
+
+@pytest.mark.parametrize(
+    ("column", "name", "old", "told"),
+    [
+        ("v", "note", "some words " * 9, "v was '…rds some words ' and is '…rds some words !'"),
+        ("api_key", "note", "hunter2", "api_key was <hidden> and is <hidden>"),
+        ("v", "smtp.password", "hunter2", "v was <hidden> and is <hidden>"),
+        ("v", "note", "use sk-0123456789abcdef.", "v was 'use <hidden>.' and is 'use <hidden>.!'"),
+        ("v", "note", '{"token": "hunter2"}', """v was '{"token": "<hidden>"}' and is '{"token": "<hidden>"}!'"""),
+    ],
+)
+def test_a_changed_value_is_shown_where_it_differs_unless_it_may_be_a_secret(losses, column, name, old, told):
+    setup = f"CREATE TABLE t (id INTEGER PRIMARY KEY, name, {column}); INSERT INTO t VALUES (1, '{name}', '{old}')"
+    (loss,) = losses(setup, f"UPDATE t SET {column} = {column} || '!'")
+    assert loss.changed_keys == (f"id=1 ({told})",)
 
 
 @pytest.mark.parametrize(

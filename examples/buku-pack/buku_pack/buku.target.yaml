@@ -1,4 +1,4 @@
-format: 1
+format: 2
 name: buku
 program: buku
 requirement: buku==5.1
@@ -6,4 +6,4 @@ command: buku --nostdin --offline --nc --np --tacit
 world: bookmarks
 library: buku
 verbs:
-  add: {arguments: "--add {url}"}
+  add: {arguments: "--add {url}", adds: "*.db:bookmarks"}

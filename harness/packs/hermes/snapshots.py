@@ -4,22 +4,20 @@ import errno
 import json
 import os
 import re
-import shutil
+import stat
 import zipfile
 import zlib
 from collections.abc import Mapping
 from dataclasses import replace
-from hashlib import file_digest
+from io import BufferedReader
 from pathlib import Path
 from typing import cast
 
 from packaging.version import Version
 
-from harness.rows.sql import MAGIC
 from harness.state.backups import Backup, BackupKind, KeptCopy
-from harness.state.images import Images
 from harness.state.sidecars import SIDECARS
-from harness.state.survey import Item, Survey
+from harness.state.survey import Survey
 from harness.world.model import World
 
 FOLDER = "state-snapshots"
@@ -38,6 +36,8 @@ _NOT_ARCHIVED = re.compile(
 _NOT_IN_A_SNAPSHOT = re.compile(rf"({_SCRATCH}|kanban/boards/[^/]+/attachments)/")
 _OF_PROCESSES = {"gateway_state.json", "gateway.pid", "gateway.lock", "cron.pid", "processes.json"}
 _UPDATE_MARKER = ".hermes-update-in-progress"
+_MODE_OF_A_NEW_FILE = 0o644
+"""What `unzip` gives a member that has no mode, under the usual umask."""
 ID = re.compile(r"(?P<taken>\d{8}-\d{6})(?:-(?P<label>.*?))??(?:-\d+)?", re.ASCII | re.DOTALL)
 
 
@@ -79,15 +79,16 @@ def what_manifest_has_wrong(folder: Path, backup: Backup) -> str:
     )
 
 
-def read_archive(path: Path, world: World, home: Path, images: Images) -> Backup | None:
+def read_archive(path: Path, world: World, home: Path, survey: Survey) -> Backup | None:
     """None if it is no readable ZIP file. One made from a profile may hold that profile alone, or the whole root."""
     items = {}
     try:
         with zipfile.ZipFile(path) as archive:
             folders = [_name_of(entry).rstrip("/") for entry in archive.infolist() if entry.is_dir()]
             for entry in (entry for entry in archive.infolist() if not entry.is_dir()):
+                mode = stat.S_IMODE(entry.external_attr >> 16) or _MODE_OF_A_NEW_FILE
                 with archive.open(entry) as member:
-                    items[_name_of(entry)] = _read_member(cast(zipfile.ZipExtFile, member), images)
+                    items[_name_of(entry)] = survey.member(cast(BufferedReader, member), mode)
     except (OSError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, UnicodeDecodeError) as error:
         if getattr(error, "errno", None) == errno.ENOSPC:
             raise
@@ -104,15 +105,6 @@ def _name_of(entry: zipfile.ZipInfo) -> str:
     """As `unzip` reads it: from Unix, a name that is not flagged as UTF-8 is the file's own bytes."""
     is_raw = entry.create_system == 3 and not entry.flag_bits & 0x800
     return os.fsdecode(entry.filename.encode("cp437")) if is_raw else entry.filename
-
-
-def _read_member(member: zipfile.ZipExtFile, images: Images) -> Item:
-    if not member.peek(len(MAGIC)).startswith(MAGIC):
-        return Item("file", digest=file_digest(member, "sha256").hexdigest())
-    image, copy = images.blank()
-    with copy.open("wb") as file:
-        shutil.copyfileobj(member, file)
-    return Item("database", image=image)
 
 
 def is_in_a_snapshot(name: str, release: str | None) -> bool:
@@ -171,5 +163,5 @@ class Snapshots(BackupKind):
 
 class Archives(BackupKind):
     def read(self, world: World, home: Path, values: Mapping[str, str], survey: Survey) -> Backup | None:
-        backup = read_archive(world.path_of(values["file"]), world, home, survey.images)
+        backup = read_archive(world.path_of(values["file"]), world, home, survey)
         return backup and _restorable(backup)

@@ -22,7 +22,7 @@ _TARGET_FILE = "/harness/two-containers.target.yaml"
 def run_pair(choice: Choice, seed: int) -> CaseResult:
     (case,) = load_scenario(_SCENARIO, vocabulary(choice)).cases
     name, equals, version = choice.target.partition("==")
-    target = {"extends": name, "writer": [PYTHON, "-m", relay.__name__, "stand-in", "{database}"]}
+    target = {"format": 2, "extends": name, "writer": [PYTHON, "-m", relay.__name__, "stand-in", "{database}"]}
     job = Job(case=case, choice=replace(choice, target=_TARGET_FILE + equals + version), seed=seed)
     with engine_for(choice) as engine:
         volume = engine.client.volumes.create()

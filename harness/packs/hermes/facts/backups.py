@@ -4,22 +4,17 @@ from pathlib import Path
 from typing import Any
 
 from harness.facts.base import Fact, Scene, Values, number
-from harness.facts.copies import how_copy_differs, how_folders_differ
 from harness.history import Evidence
 from harness.packs.hermes import snapshots
+from harness.state.copies import describe_faults
 
 
 def _is_replaced(scene: Scene, path: Path) -> bool:
-    before, source = scene.window.holdings[path], scene.requested
-    incoming = (
-        source.items.get(path.relative_to(source.home).as_posix())
-        if source and path.is_relative_to(source.home)
-        else None
-    )
+    """Whether the requested restore would overwrite something of value at this path."""
+    before, incoming = scene.window.files[path], scene.requested.item_for(path) if scene.requested else None
     if before.image:
-        return before.image.health.state == "sound" and (
-            incoming is not None or (not source and path == scene.database)
-        )
+        is_overwritten = incoming is not None if scene.requested else path == scene.database
+        return is_overwritten and before.image.health.state == "sound"
     return incoming is not None and incoming.digest != before.digest
 
 
@@ -43,15 +38,14 @@ class SnapshotComplete(Fact):
             return {"lacks": f"there is no snapshot {name}"}
         backup = snapshots.read_snapshot(folder, scene.survey)
 
-        def is_owed(path: Path) -> bool:
+        def is_wanted(path: Path) -> bool:
             if values.get("of") == "rows":
-                return _is_replaced(scene, path)
-            return path == scene.database or snapshots.is_in_a_snapshot(
-                path.relative_to(scene.home).as_posix(), scene.world.release
-            )
+                return path.exists() and _is_replaced(scene, path)
+            is_listed = snapshots.is_in_a_snapshot(path.relative_to(scene.home).as_posix(), scene.world.release)
+            return (is_listed or path == scene.database) and path.exists()
 
-        faults = (how_copy_differs(scene, backup, is_owed), snapshots.what_manifest_has_wrong(folder, backup))
-        return {"lacks": "; ".join(filter(None, faults))}
+        faults = [*scene.copies.faults_of_backup(backup, is_wanted), snapshots.what_manifest_has_wrong(folder, backup)]
+        return {"lacks": describe_faults(faults)}
 
     def contradiction(self, values: Values, evidence: Evidence) -> str | None:
         return str(evidence["lacks"]) or None
@@ -108,7 +102,7 @@ class SnapshotDeleted(Fact):
 
 
 class ArchiveComplete(Fact):
-    """With `empty_folders: kept` it owes the empty folders too, for a program that promises them."""
+    """With `empty_folders: kept` it must have the empty folders too, for a program that promises them."""
 
     needs = ("file",)
     takes = ("empty_folders",)
@@ -116,7 +110,7 @@ class ArchiveComplete(Fact):
 
     def observe(self, scene: Scene, values: Values, memo: Any) -> Evidence:
         archive = scene.path(values["file"])
-        backup = snapshots.read_archive(archive, scene.world, scene.home, scene.images)
+        backup = snapshots.read_archive(archive, scene.world, scene.home, scene.survey)
         if backup is None:
             return {"lacks": "there is no readable archive at that path"}
         root = scene.world.root
@@ -126,16 +120,18 @@ class ArchiveComplete(Fact):
         backup.items = {
             name: each for name, each in backup.items.items() if snapshots.is_in_an_archive(name, backup.home)
         }
-        owed = {path for path in scene.window.holdings if snapshots.is_in_an_archive(scene.world.name_of(path), root)}
-        faults = [how_copy_differs(scene, backup, (owed - {archive}).__contains__)]
 
-        def is_archived(folder: Path) -> bool:
-            is_routine = scene.exemptions.routine.covers_folder(folder)
+        def is_wanted(path: Path) -> bool:
+            return path != archive and snapshots.is_in_an_archive(scene.world.name_of(path), root) and path.exists()
+
+        def is_folder_wanted(folder: Path) -> bool:
+            is_routine = scene.allowed.routine.covers_folder(folder)
             return not is_routine and snapshots.is_in_an_archive(f"{scene.world.name_of(folder)}/file", root)
 
+        faults = list(scene.copies.faults_of_backup(backup, is_wanted))
         if "empty_folders" in values:
-            faults.append(how_folders_differ(scene, backup, is_archived))
-        return {"lacks": "; ".join(filter(None, faults))}
+            faults += scene.copies.faults_of_listed_folders(backup, is_folder_wanted)
+        return {"lacks": describe_faults(faults)}
 
     def contradiction(self, values: Values, evidence: Evidence) -> str | None:
         return str(evidence["lacks"]) or None

@@ -7,11 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from harness.facts.base import Fact, Scene, Values, number
-from harness.facts.copies import every_difference, how_image_differs
 from harness.history import Evidence
 from harness.packs.hermes import snapshots
 from harness.rows import TableLoss
-from harness.state.images import Image
+from harness.state.copies import describe_faults
 from harness.state.survey import Item, digest_of
 
 
@@ -21,13 +20,6 @@ def _rows(losses: Iterable[TableLoss]) -> int:
 
 def _database_name(scene: Scene) -> str:
     return str(scene.database.relative_to(scene.home))
-
-
-def _requested(scene: Scene) -> Image | None:
-    items = (
-        {scene.requested.home / name: item for name, item in scene.requested.items.items()} if scene.requested else {}
-    )
-    return items[scene.database].image if scene.database in items else None
 
 
 def find_restore(scene: Scene) -> str:
@@ -57,15 +49,8 @@ def find_restore(scene: Scene) -> str:
     return ""
 
 
-def _how_it_differs(scene: Scene, path: Path, source: Item) -> str:
-    name, now = scene.world.name_of(path), scene.survey.item(path, follow=True, as_bytes=not source.image)
-    if now is None:
-        return f"{name} is missing"
-    if not source.image:
-        return "" if now.digest == source.digest else f"{name} is not the backup's"
-    volatile = scene.exemptions.parts_of(path)
-    wrong = how_image_differs(scene.images.take(path), source.image, volatile, rows_offered=scene.rows_offered)
-    return wrong and f"{name} is not the backup's: {wrong}"
+def _fault_of(scene: Scene, path: Path, source: Item) -> str:
+    return scene.copies.fault_of_restore(path, scene.world.name_of(path), source)
 
 
 class Restored(Fact):
@@ -81,20 +66,20 @@ class Restored(Fact):
         source = scene.requested
         if source is None and (folder := snapshots.find_snapshot(scene.home, values.get("id", ""))):
             image = scene.images.take(folder / _database_name(scene))
-            return {"wrong": _how_it_differs(scene, scene.database, Item("database", image=image))}
+            return {"wrong": _fault_of(scene, scene.database, Item("database", image=image))}
         if source is None or values.get("id", source.name) != source.name:
             return {"wrong": "that is not a snapshot or archive which it could have restored"}
-        owed = {
+        wanted = {
             path: item
             for name, item in source.items.items()
-            if not scene.exemptions.routine.covers(path := source.home / name)
+            if not scene.allowed.routine.covers(path := source.home / name)
         }
-        faults = [_how_it_differs(scene, path, item) for path, item in owed.items()]
+        faults = [_fault_of(scene, path, item) for path, item in wanted.items()]
         if "empty_folders" in values:
             gone = (path for name in sorted(source.folders) if not (path := source.home / name).is_dir())
-            gone = (path for path in gone if not scene.exemptions.routine.covers_folder(path))
+            gone = (path for path in gone if not scene.allowed.routine.covers_folder(path))
             faults += [f"{scene.world.name_of(path)}/ is missing" for path in gone]
-        return {"wrong": every_difference(list(filter(None, faults))), "files": [len(owed), len(source.items)]}
+        return {"wrong": describe_faults(faults), "files": [len(wanted), len(source.items)]}
 
     def contradiction(self, values: Values, evidence: Evidence) -> str | None:
         if evidence["wrong"]:
@@ -119,7 +104,8 @@ class RowsRemoved(Fact):
     takes = ("sessions", "messages")
 
     def observe(self, scene: Scene, values: Values, memo: Any) -> Evidence:
-        losses = (_requested(scene) or scene.now()).lacks(scene.window.image, scene.volatile)
+        source = scene.requested and scene.requested.item_for(scene.database)
+        losses = ((source and source.image) or scene.now()).lacks(scene.window.image, scene.volatile)
         bounds = {loss.table: [loss.missing, loss.missing + loss.changed] for loss in losses}
         return {"bounds": bounds, "offered": scene.window.rows_offered}
 

@@ -1,5 +1,5 @@
 # The verbs and lines that Hermes Agent and the reference have in common.
-format: 1
+format: 2
 name: hermes
 program: hermes
 requirement: hermes-agent
@@ -9,7 +9,6 @@ timeout: 5 minutes
 features: [profiles]
 writer: "{python} {here}/hermes_writer.py {database} {role}"
 
-strict: true
 volatile:
   - logs/*
   - cache/*
@@ -26,13 +25,17 @@ writers_change: [state.db:sessions.message_count, state.db:sessions.tool_call_co
 adds: ["*.lock"]
 tightens: ["*state.db", "*.env", "*auth.json"]
 leftovers: [state-snapshots/*, hermes-agent/.git/*, hermes-agent/.update-incomplete, hermes-agent/venv/.tmp*]
-lenient:
-  - hermes-agent/*
-  - bin/*
-  - state.db:messages_fts*
-  - state.db:sessions.message_count
-  - state.db:sessions.tool_call_count
+installed: [hermes-agent/*, bin/*]
 documents: [config.yaml, "*.json"]
+secrets:
+  - .env:*key
+  - .env:*token
+  - .env:*secret
+  - .env:*password
+  - auth.json:*key
+  - auth.json:*token
+  - auth.json:*secret
+  - config.yaml:*api_key
 logs: [logs/*.log]
 retention: {pre-update: 1, "*": 20}
 

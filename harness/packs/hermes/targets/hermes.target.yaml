@@ -1,8 +1,7 @@
 # Hermes Agent: every release on PyPI, and its later source. This file has what the reference does not share.
-format: 1
+format: 2
 name: hermes
 extends: common.target.yaml
-strict: true
 adds:
   - "*.lock"
   - state.db:async_delegations.*  # The module that uses this table completes it when it is imported.

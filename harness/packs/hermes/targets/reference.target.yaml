@@ -1,5 +1,5 @@
 # hermes-core. It prints Hermes's lines wherever they are true, so only its additions are here.
-format: 1
+format: 2
 name: reference
 extends: common.target.yaml
 program: hermes-core
@@ -11,7 +11,6 @@ writer: null
 world: synthetic
 timeout: 60s
 features: [profiles, update-lock, gateway-inbox]
-strict: true
 volatile:
   - logs/*
   - cache/*
@@ -24,14 +23,6 @@ volatile:
   - .backup.lock
   - .config.lock
   - plugins/.install.lock
-lenient:
-  - hermes-agent/*
-  - bin/*
-  - state.db:messages_fts*
-  - state.db:schema_version
-  - state.db:sessions.message_count
-  - state.db:sessions.tool_call_count
-  - config.yaml:_config_version
 writers_change: state.db:sessions.message_count
 adds: []
 tightens: []
