@@ -15,6 +15,7 @@ Kind = Literal[
     "data-loss",
     "corruption",
     "unexplained-change",
+    "stuck",
     "hang",
     "expectation",
 ]

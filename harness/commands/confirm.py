@@ -64,5 +64,5 @@ def _lines(found: confirming.Confirmation) -> Iterator[str]:
         return
     yield f"FAIL    {place}: confirmed in trial {found.trials}, by a power cut {found.damaged.when}"
     for problem in found.damaged.problems:
-        yield f"  {problem.kind}: {problem.message.rstrip(',')}"
+        yield f"  {problem.kind}: {problem.sentence('a power cut')}"
         yield from (f"    {line}" for line in problem.details)

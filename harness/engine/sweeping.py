@@ -16,9 +16,9 @@ from harness.facts.base import FACTS
 from harness.history import Fired, History, Note, Printed, Rechecked, Started, Swept, Trouble, Wrote
 from harness.scenario.steps import Steps, Sweep
 from harness.state.tree import Tree
-from harness.sweep.disk.failing import Point
 from harness.sweep.disk.recording import Recording, nodes_of
 from harness.sweep.disk.states import CrashState
+from harness.sweep.faults.base import State
 from harness.sweep.options import Options
 from harness.sweep.recorded import RecordedRun
 from harness.sweep.session import SERVER, Outcome, Session
@@ -40,7 +40,7 @@ def sweep(step: Sweep, stage: Stage, perform: Callable[[Stage, Steps], None]) ->
             raise CannotJudge(f"`{step.sweep}` changed nothing, so there was no state to sweep")
         if step.faults != "errno" and not world.has_a_stake(recorded.recording):
             world.doubts[f"`{step.sweep}` changed only volatile files, so no crash could have lost anything"] = None
-        tally = recorded.sweep(step.faults, world.after_crash, world.after_error)
+        tally = recorded.sweep(step.faults, world.check)
     world.show(world.last)
     violations = [asdict(replace(violation, at=None)) for violation in tally.violations]
     stage.history.add(Swept(states=tally.map, violations=violations, sample=tally.sample))
@@ -63,8 +63,6 @@ class _Said:
 
 class _SweptWorld(Workspace):
     """The verb's first run is part of the case. Each later one, and each state, gets a branch of its own."""
-
-    by_default = False
 
     def __init__(self, step: Sweep, stage: Stage, perform: Callable[[Stage, Steps], None], branches: ExitStack) -> None:
         setting = stage.setting
@@ -111,6 +109,10 @@ class _SweptWorld(Workspace):
         # Git and uv do not make quite the same calls in every run, but what they write is no data.
         allowed = self._main.inventory.allowed
         return allowed.changes.covers(self.home / path) or allowed.routine.covers(self.home / path)
+
+    def is_unjudged(self, path: str) -> bool:
+        """Leave to change a file is no leave to tear it, so `changes` excuses nothing here."""
+        return self._ignores(path) or self._main.inventory.exemptions.routine.covers(self.home / path)
 
     def strikes(self, process: Process) -> bool:
         """Never the harness's own client."""
@@ -173,8 +175,7 @@ class _SweptWorld(Workspace):
         return Outcome(command.process.status, "\n".join(lines))
 
     def recovered(self, tree: Tree) -> Tree:
-        options = self.options
-        if not self._step.recover or not (options.runs_in_states or options.ack or options.atomic):
+        if not self._step.recover:
             return tree
         self.show(tree)
         self._recover(self._branch())
@@ -184,7 +185,11 @@ class _SweptWorld(Workspace):
         self._perform(branch, self._step.recover)
         branch.end()
 
-    def after_crash(self, state: CrashState) -> list[Violation]:
+    def check(self, state: State) -> list[Violation]:
+        """The scenario's own checks."""
+        return self._after_crash(state.crash) if state.crash else self._after_error(state)
+
+    def _after_crash(self, state: CrashState) -> list[Violation]:
         key = self._likeness and self._likeness.key(state)
         if key in self._passed:
             self.shared_passes += 1
@@ -218,12 +223,12 @@ class _SweptWorld(Workspace):
         reach = f"; {reach_in_words(state.file_systems)}" if state.lost else ""
         return self._violations(branch, state.explanation + reach)
 
-    def after_error(self, point: Point, tree: Tree) -> list[Violation]:
-        if point.op == "sync" and self._commands[-1] in self._stage.commands.by_name.values():
+    def _after_error(self, state: State) -> list[Violation]:
+        if state.lost_a_sync and self._commands[-1] in self._stage.commands.by_name.values():
             # A failed sync loses its data, so what the command then announced is looked at again without it.
-            self.show(tree)
+            self.show(state.tree)
             self._stage.transcript.recheck(self._commands[-1], excused=self._step.excused)
-        return self._violations(self._stage, f"after {point}")
+        return self._violations(self._stage, state.how)
 
     def _violations(self, branch: Stage, state: str) -> list[Violation]:
         # Whether a writer can write at all is judged in the clean run.

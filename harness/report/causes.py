@@ -9,7 +9,7 @@ from harness.verdicts import WORSE, CaseResult, Kind, Violation
 UNREVIEWED = "Not reviewed yet: "
 """Begins the reason that a baseline is written with."""
 # Their names say what was harmed, and not by what. The other kinds name a claim or a verb.
-_ANONYMOUS: tuple[Kind, ...] = ("data-loss", "corruption", "unexplained-change", "expectation")
+_ANONYMOUS: tuple[Kind, ...] = ("data-loss", "corruption", "stuck", "unexplained-change", "expectation")
 KINDS: dict[Kind, str] = {
     "data-loss": "Data is lost",
     "corruption": "Data is corrupted",
@@ -17,6 +17,7 @@ KINDS: dict[Kind, str] = {
     "false-claim": "A printed line is false",
     "bad-advice": "Advice is wrong",
     "silence": "The user is not told",
+    "stuck": "The next run cannot finish the work",
     "exit-status": "The exit status is wrong",
     "hang": "A command does not end",
     "unexplained-change": "Something changes with no reason",

@@ -67,6 +67,9 @@ class Databases:
                 self._versions[path] = Versions(files_of(before, path), partial(self._open, before, path, False), read)
         return self._versions[path]
 
+    def first(self, path: str) -> DatabaseVersion:
+        return self.versions(path).first
+
     def version(self, tree: Tree, path: str) -> DatabaseVersion:
         files = files_of(tree, path)
         beyond = _key(tree, path) if _names_a_super_journal(files[2]) else None

@@ -32,6 +32,15 @@ class Node(NamedTuple):
     modified_ns: int
     extended_attributes: ExtendedAttributes = ()
 
+    @property
+    def access(self) -> object:
+        return self.mode, self.extended_attributes
+
+    @property
+    def digest(self) -> int:
+        """Of all that a program can see of it but its times."""
+        return hash((self.kind, self.content, self.access))
+
     def same(self, other: "Node | None") -> bool:
         """Modes, times and extended attributes are carried along, but never compared."""
         return other is not None and self.kind == other.kind and self.content == other.content

@@ -1,10 +1,13 @@
 """Short descriptions of what is on disk."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
+from harness.rows.contents import SCHEMA
+from harness.rows.records import Columns, Records, Row
 from harness.state.tree import Node
 
-_SHOWN = 40
+_SHOWN, _COLUMNS_SHOWN = 40, 6
+_NOUNS = {SCHEMA: "definition", "the view": "record"}
 
 
 def counted(number: int, noun: str) -> str:
@@ -35,3 +38,34 @@ def node_in_words(node: Node | None, start: int = 0) -> str:
         return f"{counted(node.content.size, 'byte')}, all zeros"
     start = max(min(start, node.content.size) - _SHOWN // 4, 0)
     return f"{counted(node.content.size, 'byte')}, {'...' * bool(start)}{_quoted(node.content.read(start, _SHOWN + 1))}"
+
+
+def rows_in_words(count: int, table: str, is_a_table: bool = True) -> str:
+    """In a plain file, `table` is a plural such as `lines`."""
+    if table in _NOUNS or not is_a_table:
+        return counted(count, _NOUNS.get(table, table.removesuffix("s")))
+    return f"{counted(count, 'row')} of table {table}"
+
+
+def record_in_words(table: Records, row: Row) -> str:
+    return _fields(dict(zip(table.columns, row, strict=True)))
+
+
+def versions_in_words(key: Columns, *versions: Mapping[str, object] | None) -> tuple[str, ...]:
+    """One row as it was, as a clean run leaves it, and as it was found. Only the columns that differ are shown."""
+    present = [version for version in versions if version]
+    columns = [column for column in dict.fromkeys(c for version in present for c in version) if column not in key]
+    differing = [column for column in columns if len({version.get(column, ()) for version in present}) > 1]
+    label = _fields({column: present[0][column] for column in key if column in present[0]})
+    lines = [f"{label}:"]
+    for side, version in zip(("before", "after", "found"), versions, strict=True):
+        fields = {column: version[column] for column in differing or columns if column in version} if version else None
+        lines.append(f"  {side + ':':8}{'no such row' if fields is None else _fields(fields) or 'there'}")
+    return tuple(lines)
+
+
+def _fields(row: Mapping[str, object]) -> str:
+    def value_in_words(value: object) -> str:
+        return "NULL" if value is None else _quoted(value) if isinstance(value, bytes) else repr(value)
+
+    return listed([f"{column}={value_in_words(value)}" for column, value in row.items()], _COLUMNS_SHOWN)

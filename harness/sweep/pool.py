@@ -16,7 +16,7 @@ from typing import Any, NamedTuple, TypeVar
 from harness.backends import backend
 from harness.backends.layout import remove_tree
 from harness.errors import CannotJudge, UsageError
-from harness.sweep.judge import Judge, Knowledge
+from harness.sweep.examiner import Examiner, Knowledge
 from harness.sweep.workspace import Workspace
 from harness.workers import Send, SharedCounter, WorkerDied, forked_workers
 
@@ -36,8 +36,8 @@ class _Result(NamedTuple):
 
 
 class WorkerPool:
-    def __init__(self, workspace: Workspace, judge: Judge, workers: int) -> None:
-        self._scratch, self._judge, self._workers = workspace.scratch, judge, workers
+    def __init__(self, workspace: Workspace, examiner: Examiner, workers: int) -> None:
+        self._scratch, self._examiner, self._workers = workspace.scratch, examiner, workers
         if workers > 1:
             size = sum(node.content.stored_bytes for node in workspace.before.values())
             self._workers = min(workers, shutil.disk_usage(self._scratch).free // (_COPIES_EACH * size + 1))
@@ -71,9 +71,9 @@ class WorkerPool:
                     return chain([item], waiting)
                 if result.error:
                     raise result.error
-                if has_learned := result.knowledge.clean_runs > self._judge.knowledge.clean_runs:
+                if has_learned := result.knowledge.clean_runs > self._examiner.knowledge.clean_runs:
                     stack.close()
-                self._judge.catch_up(result.knowledge)
+                self._examiner.catch_up(result.knowledge)
                 yield item, result.value
                 if has_learned:
                     break
@@ -97,15 +97,15 @@ class WorkerPool:
         self, waiting: Iterator[T], work: Callable[[T], R], claim: int, unclaimed: SharedCounter, send: Send
     ) -> None:
         """Runs in a worker, which claims `claim` items at a time. `unclaimed` is the number of the first free one."""
-        first, known = -claim, self._judge.knowledge.clean_runs
+        first, known = -claim, self._examiner.knowledge.clean_runs
         for number, item in enumerate(waiting):
             if number >= first + claim:
                 first = unclaimed.add(claim)
             if number >= first:
                 try:
-                    result = _Result(work(item), None, self._judge.knowledge)
+                    result = _Result(work(item), None, self._examiner.knowledge)
                 except (CannotJudge, UsageError, OSError) as error:
-                    result = _Result(None, error, self._judge.knowledge)
+                    result = _Result(None, error, self._examiner.knowledge)
                 send((number, result))
                 if result.error or result.knowledge.clean_runs > known:
                     break

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from harness.state.wording import counted
-from harness.sweep.coverage import COVERED
+from harness.sweep.explain.coverage import COVERED
 from harness.verdicts import CaseResult, Results
 
 

@@ -61,7 +61,8 @@ def _cases(options: Options, sharing: Sharing, scratch: Path) -> tuple[list[Case
     started, cases = time.monotonic(), []
     recorded = record_a_copy(options, scratch, sharing)
     for fault in options.faults:
-        cases.append(_case(options, fault, recorded.sweep(fault), None if fault == "errno" else recorded.recording))
+        tally = recorded.sweep(fault)
+        cases.append(_case(options, fault, tally, recorded.recording if tally.follows_the_recording else None))
         cases[-1].seconds, started = time.monotonic() - started, time.monotonic()
     return cases, sharing.part(options, recorded.recording)
 

@@ -70,6 +70,12 @@ class Session(ExitStack):
         self._server: Process | None = None
         self.callback(self._kill, SERVER)
 
+    def watch(self, *watchers: Watcher) -> None:
+        """Until the session ends."""
+        self.tracer.watch(*watchers)
+        for watcher in watchers:
+            self.callback(self.tracer.unwatch, watcher)
+
     def is_output(self, path: str) -> bool:
         return path in (f"{self._folder}/.command.out", f"{self._folder}/.{SERVER}.out")
 

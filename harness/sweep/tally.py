@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from harness.sweep.findings import Example, Findings
-from harness.sweep.problems import Problem
+from harness.state.problems import Problem
+from harness.sweep.explain.findings import Example, Findings
 from harness.verdicts import Violation
 
 _DOUBTS_SHOWN = 5
@@ -25,6 +25,10 @@ class SweepTally:
     reasons: list[str] = field(default_factory=list)
     doubts: dict[str, None] = field(default_factory=dict)
     """Why some states could not be judged."""
+    covered: dict[str, None] = field(default_factory=dict)
+    repeated: set[str] = field(default_factory=set)
+    """The paths in which a next run did work twice."""
+    follows_the_recording: bool = False
     left_out: dict[str, None] = field(default_factory=dict)
     sample: str = ""
     elsewhere: int = 0
@@ -33,10 +37,15 @@ class SweepTally:
     map: list[list[object]] = field(default_factory=list)
 
     def certain(self, problems: Iterable[Problem]) -> list[Problem]:
-        """Keeps the others as doubts."""
+        """Takes note of the others."""
         found = []
         for problem in problems:
-            found.append(problem) if problem.certain else self.doubts.setdefault(problem.message)
+            if problem.rule == "repeated":
+                self.repeated.add(problem.path)
+            elif problem.doubt:
+                self.doubts[problem.doubt] = None
+            else:
+                found.append(problem)
         return found
 
     def keeps(self, is_ours: bool) -> bool:

@@ -36,8 +36,6 @@ class Workspace(ABC):
     """The command sweeps a copy of a folder, and a scenario's step sweeps its world."""
 
     before: Tree
-    by_default = True
-    """Whether the default judgement applies. A scenario has checks of its own."""
 
     def __init__(self, options: Options, home: Path, scratch: Path, environment: Mapping[str, str]) -> None:
         self.options, self.home, self.scratch = options, home, scratch
@@ -54,11 +52,10 @@ class Workspace(ABC):
     def session(self, *, for_the_command: bool = False) -> AbstractContextManager[Session]: ...
 
     @contextmanager
-    def in_use(self, *, for_the_command: bool = False) -> Iterator[Session]:
+    def in_use(self, *watchers: Watcher, for_the_command: bool = False) -> Iterator[Session]:
         """A session on the state that is shown."""
         with self.session(for_the_command=for_the_command) as session:
-            session.tracer.watch(self._folder.mappings)
-            session.callback(session.tracer.unwatch, self._folder.mappings)
+            session.watch(self._folder.mappings, *watchers)
             yield session
 
     @abstractmethod
@@ -85,6 +82,9 @@ class Workspace(ABC):
     def is_unsteady(self, path: str) -> bool:
         """Whether calls on this path may rightly differ from run to run."""
         return False
+
+    def is_unjudged(self, path: str) -> bool:
+        return self.ignores(path)
 
     def is_output(self, path: str) -> bool:
         """Whether the command prints there, other than through the session."""
@@ -121,9 +121,7 @@ class Workspace(ABC):
             listener = Listener(lambda path: session.is_output(path) or self.is_output(path), hear)
             watchers += (*filter(None, [recorder]), *[listener] * bool(options.ack))
             watchers += (session.client_first,) * bool(options.ack and options.serve and record)
-            session.tracer.watch(*watchers)
-            for watcher in watchers:
-                session.callback(session.tracer.unwatch, watcher)
+            session.watch(*watchers)
             outcome = session.serve(options.serve, options.ready, seconds) if options.serve and options.ready else None
             outcome = outcome or self.run_command(session, seconds, mark)
             listener.flush()

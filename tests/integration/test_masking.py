@@ -7,7 +7,7 @@ from harness.running.baseline.file import Baseline
 from harness.running.baseline.matching import apply_baseline
 from harness.running.baseline.writing import write_baseline
 from harness.state.images import describe_losses
-from harness.sweep.findings import Findings
+from harness.sweep.explain.findings import Findings
 from tests.integration.support import case, loss, results
 
 

@@ -5,7 +5,7 @@ from random import Random
 
 import pytest
 
-from harness.rows.variants import Variants
+from harness.state.variants import Variants
 
 VALUES = {
     "float": lambda random: repr(1.7e9 + random.random() * 99),

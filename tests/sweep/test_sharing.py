@@ -11,7 +11,7 @@ from harness.cli import main
 from harness.errors import UsageError
 from harness.running.shards import merge_shards
 from harness.sweep import pool, sweep
-from harness.sweep.judge import Judge
+from harness.sweep.examiner import Examiner
 from tests.sweep.recordings import make_database, make_home, shell, sql
 
 CARELESS = shell('echo "$PWD" > f; echo new > t; mv t g')

@@ -112,7 +112,7 @@ class Replay:
         return self._nodes.setdefault(node, self._recording.nodes[node]).content
 
     def tree(self, damage: Damage | None = None) -> Revision:
-        """Its digest is equal for equal names and contents, apart from exempt nodes, within one process."""
+        """Its digest is equal for equal names, modes and contents, apart from exempt nodes, within one process."""
         self._catch_up()
         damaged = self._damaged(damage) if damage else {}
         digest = self._digest + sum(self._digest_change(path, node) for path, node in damaged.items())
@@ -143,7 +143,7 @@ class Replay:
     def _digest_of(self, path: str, node: Node | None) -> int:
         if node is None or node.number in self._recording.exempt:
             return 0
-        return hash(f"{path}\0{node.kind}{hash(node.content)}{node.extended_attributes}")
+        return hash(f"{path}\0{node.kind}{node.mode} {hash(node.content)}{node.extended_attributes}")
 
     def _damaged(self, damage: Damage) -> dict[str, Node | None]:
         first_lost: dict[int, int] = {}

@@ -71,7 +71,7 @@ class CrashStates:
             for index, step in enumerate(recording.steps)
             if isinstance(step, Mark)
             or not recording.exempt.issuperset(nodes_of(step))
-            or (isinstance(step, Attributes) and step.extended is not None and step.node not in recording.exempt)
+            or (isinstance(step, Attributes) and step.node not in recording.exempt)
             or (crash == "power" and isinstance(step, Sync) and step.node not in recording.exempt)
         }
         """The positions at which something has just changed, with the path that did."""

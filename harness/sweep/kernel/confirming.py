@@ -8,12 +8,12 @@ from typing import NamedTuple
 from harness.backends import backend
 from harness.errors import CannotJudge
 from harness.scratch import scratch_folder
+from harness.state.problems import Problem
 from harness.state.tree import Tree
-from harness.sweep.judge import Judge
+from harness.sweep.examiner import Examiner
 from harness.sweep.kernel.bench import Sighting, opened, require_tools
 from harness.sweep.kernel.writelog import DISK_BYTES
 from harness.sweep.options import Options
-from harness.sweep.problems import Problem
 from harness.sweep.promises import EXIT, Promise, promise_in
 from harness.sweep.running import record_a_copy
 
@@ -44,15 +44,15 @@ class Confirmation(NamedTuple):
     doubts: list[str]
 
 
-class _Examiner:
-    def __init__(self, options: Options, judge: Judge) -> None:
-        self._options, self._judge = options, judge
+class _Sightings:
+    def __init__(self, options: Options, examiner: Examiner) -> None:
+        self._options, self._examiner = options, examiner
         self.judged: dict[object, list[Problem]] = {}
 
     def worst(self, sightings: list[Sighting], marks: list[tuple[str, str]]) -> DamagedState | None:
         if unharmed := self._examine(sightings[-1], marks):
-            message = unharmed.problems[0].message
-            raise CannotJudge(f"the command does other work in the virtual machine: with no power cut, {message}")
+            message = unharmed.problems[0].sentence("a run with no power cut")
+            raise CannotJudge(f"the command does other work in the virtual machine: {message}")
         return next(filter(None, (self._examine(each, marks) for each in sightings)), None)
 
     def _examine(self, sighting: Sighting, marks: list[tuple[str, str]]) -> DamagedState | None:
@@ -64,8 +64,8 @@ class _Examiner:
             promises += [EXIT] * (kind == "exit" and self._options.durable)
         key = frozenset((path, node.kind, node.content) for path, node in sighting.tree.items()), *promises
         if key not in self.judged:
-            self.judged[key] = self._judge.problems(sighting.tree, promises, another_run=True)
-        certain = [problem for problem in self.judged[key] if problem.certain]
+            self.judged[key] = self._examiner.problems(sighting.tree, promises, another_run=True)
+        certain = [problem for problem in self.judged[key] if not problem.doubt and problem.rule != "repeated"]
         kind, text = passed[-1]
         return DamagedState(sighting.tree, certain, _MOMENTS[kind].format(text)) if certain else None
 
@@ -95,17 +95,15 @@ def _confirm(
     # The guest has its disk where the judge has its copy, so that files which name the home agree.
     with opened(files, workspace.home.parent, file_systems, preload="harness.sweep.kernel.performing") as bench:
         for file_system in file_systems:
-            image, examiner = bench.prepare(file_system, workspace.before), _Examiner(options, recorded.judge)
+            image, sightings = bench.prepare(file_system, workspace.before), _Sightings(options, recorded.examiner)
             for number in range(1, trials + 1):
-                progress(f"{file_system}: trial {number} of {trials}; {len(examiner.judged)} states so far")
+                progress(f"{file_system}: trial {number} of {trials}; {len(sightings.judged)} states so far")
                 trial = bench.run(image, f"result = preloaded.perform(around, *{given!r}, {number - 1})", seconds)
-                if damaged := examiner.worst(list(bench.cuts(trial, number)), trial.result):
-                    progress(f"{file_system}: {damaged.problems[0].message}")
+                if damaged := sightings.worst(list(bench.cuts(trial, number)), trial.result):
+                    progress(f"{file_system}: {damaged.problems[0].sentence('a power cut')}")
                     break
-            doubts = {
-                each.message: None for problems in examiner.judged.values() for each in problems if not each.certain
-            }
+            doubts = {each.doubt: None for problems in sightings.judged.values() for each in problems if each.doubt}
             found.append(
-                Confirmation(file_system, bench.kernel_version, number, len(examiner.judged), damaged, list(doubts))
+                Confirmation(file_system, bench.kernel_version, number, len(sightings.judged), damaged, list(doubts))
             )
     return found

@@ -6,33 +6,38 @@ from collections.abc import Iterable
 from functools import cached_property
 
 from harness.state.databases import SIDECARS
+from harness.state.problems import Problem
 from harness.state.tree import Tree
 from harness.sweep.disk.recording import Mark, Recording, Rename, Resize, Sync, Write, describe, nodes_of
 from harness.sweep.disk.replay import tree_at
 from harness.sweep.disk.states import CrashState, fate
-from harness.sweep.findings import Example
-from harness.sweep.judge import Judge
-from harness.sweep.listing import on_disk
+from harness.sweep.examiner import Examiner
+from harness.sweep.explain.findings import Example
+from harness.sweep.explain.listing import on_disk
 from harness.sweep.options import Options
-from harness.sweep.problems import Problem
 from harness.sweep.promises import EXIT, Promise
-from harness.sweep.rules.base import Sight
 
 _STEPS_SHOWN = 3
 _DATABASE_CAUSES = {
     "rows-lost": "split-transaction",
-    "rows-changed": "split-transaction",
+    "dangling": "split-transaction",
     "unsound": "database-unprotected",
     "torn": "database-unprotected",
 }
-_OWN_CAUSES = {"not-copied": "removed-before-copied", "stale-index": "index-left-behind", "rerun": "cannot-run-again"}
+_OWN_CAUSES = {
+    "not-copied": "removed-before-copied",
+    "stale-index": "index-left-behind",
+    "stuck": "cannot-run-again",
+    "lost-by-next-run": "cannot-run-again",
+    "exposed": "public-for-a-moment",
+}
 
 
 class Diagnosis:
     """Give it the states of one sweep in their order."""
 
-    def __init__(self, recording: Recording, judge: Judge, crash: str, options: Options) -> None:
-        self._recording, self._steps, self._judge = recording, recording.steps, judge
+    def __init__(self, recording: Recording, examiner: Examiner, crash: str, options: Options) -> None:
+        self._recording, self._steps, self._examiner = recording, recording.steps, examiner
         self._crash, self._recovers = crash, bool(options.recover)
         self._without_loss: dict[tuple[str, bool], str] = {}
         """The cause found for a path when nothing was lost. A loss on top of that is no new cause."""
@@ -75,13 +80,15 @@ class Diagnosis:
             cause = self._without_loss.setdefault((path, problem.rule == "promise"), cause)
         elif cause != "renamed-before-sync" and not (state.marks and cause.endswith("-not-synced")):
             cause = self._without_loss.get((path, problem.rule == "promise"), cause)
-        when = "after a kill" if self._crash == "kill" else "after a power cut"
+        fault = "a kill" if self._crash == "kill" else "a power cut"
+        if EXIT in state.marks:
+            fault += " after the exit"
         return Example(
             cause=cause,
             path=path,
-            name=self._judge.files.steady_name(path),
+            name=self._examiner.steady_name(path),
             problem=problem,
-            when=f"{when} that follows its exit" if EXIT in state.marks else when,
+            message=problem.sentence(fault),
             calls=self._calls(state, history, lost),
             position=state.position,
             on_disk=lambda: on_disk(path, state.tree, *self._ends),
@@ -107,7 +114,7 @@ class Diagnosis:
         for step in filter(nodes_of, map(self._steps.__getitem__, indexes)):
             path = self._names.get(nodes_of(step)[-1]) or getattr(step, "path", "")
             paths.append(next((path.removesuffix(end) for end in SIDECARS if path.endswith(end)), path))
-            if self._judge.files.is_lasting(paths[-1]):
+            if self._examiner.files.references.is_lasting(paths[-1]):
                 return paths[-1]
         return paths[0] if paths else ""
 
@@ -124,15 +131,15 @@ class Diagnosis:
         return self._histories[path]
 
     def _cause(self, state: CrashState, problem: Problem, path: str, history: list[int], lost: list[int]) -> str:
-        files, steps = self._judge.files, self._steps
+        files, steps = self._examiner.files, self._steps
         promised = any(isinstance(mark, Promise) for mark in state.marks)
         if problem.rule == "promise" and not lost:
             return "promised-too-early"
         if self._recovers and problem.path:
-            unrecovered = files.harm(Sight(state.tree)) + (files.undone(Sight(state.tree)) if promised else [])
+            unrecovered = files.harm(state.tree) + (files.undone(state.tree) if promised else [])
             if all(each.path != path for each in unrecovered):
                 return "harmed-by-recovery"
-        database = path in files.databases
+        database = path in files.references.databases
         node = state.tree[path].number if path in state.tree else None
         own = [(index, steps[index]) for index in history if index < state.position]
         arrivals = [i for i, s in own if isinstance(s, Rename) and s.verb != "create" and s.path == path]
@@ -152,16 +159,22 @@ class Diagnosis:
         emptied = any(isinstance(step, Resize) and not step.size for step in in_place)
         if database and not emptied:
             # A database that is synced at all can lose only whole commits, which a kill could have kept from it too.
-            synced = problem.rule.startswith("rows-") and any(isinstance(steps[index], Sync) for index in history)
+            synced = problem.rule in ("rows-lost", "dangling") and any(
+                isinstance(steps[index], Sync) for index in history
+            )
             return (
                 "database-not-synced" if lost and not synced else _DATABASE_CAUSES.get(problem.rule, "steps-not-atomic")
             )
-        if lost and not emptied and files.file(path).only_appended_to:
+        if lost and not emptied and self._is_appended_to(path):
             return "torn-append"
         recreated = path in self._ends[0] and node != self._ends[0][path].number and not arrivals
         if emptied or recreated or (in_place and problem.path):
             return "rewritten-in-place"
         return "steps-reordered" if lost else "saved-in-stages" if problem.path else "steps-not-atomic"
+
+    def _is_appended_to(self, path: str) -> bool:
+        old, new = (tree.get(path) for tree in self._ends)
+        return bool(old and new and new.content.starts_with(old.content))
 
     def _calls(self, state: CrashState, history: list[int], lost: list[int]) -> list[str]:
         made = bisect_left(history, state.position)

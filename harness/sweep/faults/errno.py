@@ -1,30 +1,38 @@
-"""The errno sweep: one rerun for each call on the home and each way in which the call can fail."""
+"""One rerun for each call on the home and each way in which the call can fail."""
 
 import time
-from collections.abc import Callable
-from contextlib import closing
 from functools import partial
+from typing import NamedTuple
 
 from harness.backends.events import Call, Decision, Shorten
 from harness.errors import CannotJudge
+from harness.state.problems import Problem
 from harness.state.tree import Tree
 from harness.state.wording import counted, listed
-from harness.sweep.cures import cure_for_error
 from harness.sweep.disk.failing import Point, PointFailer, PointLister, sample_points
 from harness.sweep.disk.replay import tree_after_failed_syncs
-from harness.sweep.findings import Example
-from harness.sweep.judge import Judge
-from harness.sweep.listing import on_disk
-from harness.sweep.pool import WorkerPool
-from harness.sweep.problems import Problem
+from harness.sweep.explain.cures import cure_for_error
+from harness.sweep.explain.findings import Example
+from harness.sweep.explain.listing import on_disk
+from harness.sweep.faults.base import Fault, Setting, State
 from harness.sweep.promises import EXIT, Promise
 from harness.sweep.session import Outcome
 from harness.sweep.tally import SweepTally
 from harness.sweep.workspace import Performance, Workspace
-from harness.verdicts import Violation
 
 _HANGS_MAX = 3  # Each costs a whole timeout.
 _SLOWDOWN_MAX, _PATIENCE_SECONDS = 20, 30  # A rerun may rightly wait and retry.
+
+
+class _Trial(NamedTuple):
+    number: int
+    point: Point
+
+
+class _Rerun(NamedTuple):
+    point: Point
+    """With the path that this run used."""
+    run: Performance
 
 
 class _Stopper(PointFailer):
@@ -39,56 +47,60 @@ class _Stopper(PointFailer):
         return None if isinstance(decision, Shorten) else decision
 
 
-class ErrorSweep:
-    def __init__(self, workspace: Workspace, judge: Judge, pool: WorkerPool) -> None:
-        self._workspace, self._judge, self._pool, self._options = workspace, judge, pool, workspace.options
+class FailedCall(Fault[_Trial, _Rerun]):
+    def __init__(self, setting: Setting) -> None:
+        super().__init__(setting)
+        self._workspace, self._seconds = setting.workspace, self.options.timeout
+        self._fired: set[tuple[str, str, int]] = set()
+        self._hangs = self._total = 0
+
+    def trials(self, tally: SweepTally) -> list[_Trial]:
+        workspace, seed = self._workspace, self.options.seed
+        if self.setting.clean.outcome.left_running:
+            return []
         workspace.show(workspace.before)
         lister, started = PointLister(workspace.home, workspace.spares), time.monotonic()
         lister.strikes = workspace.strikes
-        self._clean = workspace.perform(lister)
-        workspace.require_clean(self._clean.outcome)
-        self._seconds = min(self._options.timeout, _PATIENCE_SECONDS + _SLOWDOWN_MAX * (time.monotonic() - started))
-        self._all = lister.points
-
-    def run(
-        self, tally: SweepTally, takes: Callable[[int], bool], also: Callable[[Point, Tree], list[Violation]]
-    ) -> None:
-        """`takes` picks this shard's faults by number. `also` is a caller's own look at what each rerun has left."""
-        points, seed = (
-            sample_points(self._all, self._options.limit_for("errno"), self._options.seed),
-            self._options.seed,
-        )
+        workspace.require_clean(workspace.perform(lister).outcome)
+        self._seconds = min(self._seconds, _PATIENCE_SECONDS + _SLOWDOWN_MAX * (time.monotonic() - started))
+        points = sample_points(lister.points, self.options.limit_for("errno"), seed)
+        self._total = len(points)
         if not points:
             tally.reasons.append("the command made no call on the home, so there is none to fail")
-        if len(points) < len(self._all):
-            tally.sample = f"sampled {len(points):,} of {len(self._all):,} errors, by seed {seed}"
+        if len(points) < len(lister.points):
+            tally.sample = f"sampled {len(points):,} of {len(lister.points):,} errors, by seed {seed}"
+        return [_Trial(number, point) for number, point in enumerate(points, 1)]
 
-        def attempt(numbered: tuple[int, Point]) -> tuple[Point, Performance, list[Violation], list[Problem]] | None:
-            struck, run, tree = self._rerun(numbered[1], PointFailer)
-            return struck and (struck, run._replace(recording=None), also(struck, tree), self._problems(run, tree))
+    def place(self, trial: _Trial) -> tuple[int, str]:
+        return trial.number, trial.point.variant
 
-        fired, missed, hangs = set(), [], 0
-        own = [(number, point) for number, point in enumerate(points, 1) if tally.keeps(takes(number))]
-        with closing(self._pool.each(own, attempt)) as attempts:
-            for (number, point), attempted in attempts:
-                if not attempted:
-                    missed.append(point)
-                    continue
-                struck, run, others, found = attempted
-                fired.add((point.op, point.file, point.error))
-                examples = [self._example(struck, number, run, each) for each in tally.certain(found)]
-                tally.add(number, point.variant, [*examples, *others])
-                hangs += run.outcome.status is None or run.outcome.left_running
-                if hangs == _HANGS_MAX:
-                    place = f"fault {number} of {len(points)}"
-                    raise CannotJudge(f"stopped after {hangs} reruns that did not end, at {place}")
+    def strike(self, trial: _Trial) -> tuple[State, _Rerun] | None:
+        point, run, tree = self._rerun(trial.point, PointFailer)
+        if not point:
+            return None
+        state = State(tree, self._claims(run), f"after {point}", lost_a_sync=point.op == "sync")
+        return state, _Rerun(point, run._replace(recording=None))
+
+    def problems(self, state: State, story: _Rerun) -> list[Problem]:
+        if story.run.outcome.status is None:
+            return [Problem("hang", "", "the command did not end")]
+        return super().problems(state, story)
+
+    def may_go_on(self, trial: _Trial, story: _Rerun) -> None:
+        self._hangs += story.run.outcome.status is None or story.run.outcome.left_running
+        if self._hangs == _HANGS_MAX:
+            place = f"fault {trial.number} of {self._total}"
+            raise CannotJudge(f"stopped after {self._hangs} reruns that did not end, at {place}")
+
+    def conclude(self, tally: SweepTally, missed: list[_Trial]) -> None:
+        tally.covered["the exit status"] = None
         # A pipeline, say, splits its data into a different number of calls in each run.
-        missed = [point for point in missed if not self._workspace.is_unsteady(point.path)]
-        if never := [str(point) for point in missed if (point.op, point.file, point.error) not in fired]:
+        points = [point for _, point in missed if not self._workspace.is_unsteady(point.path)]
+        if never := [str(point) for point in points if (point.op, point.file, point.error) not in self._fired]:
             tally.reasons.append(f"{counted(len(never), 'fault')} never fired: {listed(never)}")
-        elif missed:
+        elif points:
             tally.notes.append(
-                f"{counted(len(missed), 'rerun')} made fewer calls of a kind, and ended before the fault"
+                f"{counted(len(points), 'rerun')} made fewer calls of a kind, and ended before the fault"
             )
 
     def _rerun(self, point: Point, kind: type[PointFailer]) -> tuple[Point | None, Performance, Tree]:
@@ -104,17 +116,16 @@ class ErrorSweep:
         return failer.fired, run, tree_after_failed_syncs(run.recording) if run.recording else workspace.read()
 
     def _claims(self, run: Performance) -> list[Promise]:
-        return run.promises + [EXIT] * (run.outcome.status == 0 and run.server_end == self._clean.server_end)
+        return run.promises + [EXIT] * (run.outcome.status == 0 and run.server_end == self.setting.clean.server_end)
 
-    def _problems(self, run: Performance, tree: Tree) -> list[Problem]:
-        if run.outcome.status is None:
-            return [Problem("hang", "", "the command did not end")]
-        return self._judge.problems(tree, self._claims(run), another_run=True)
+    def explain(self, trial: _Trial, story: _Rerun, problems: list[Problem]) -> list[Example]:
+        self._fired.add((trial.point.op, trial.point.file, trial.point.error))
+        return [self._example(story.point, trial.number, story.run, problem) for problem in problems]
 
     def _example(self, point: Point, number: int, run: Performance, problem: Problem) -> Example:
         def shows(state: Tree, promises: list[Promise]) -> bool:
-            found = self._judge.problems(state, promises, another_run=True)
-            return any(each.certain and each.path == problem.path for each in found)
+            found = self.examiner.problems(state, promises, another_run=True)
+            return any(not each.doubt and each.path == problem.path for each in found)
 
         def shows_if_stopped() -> bool:
             struck, stopped, state = self._rerun(point, _Stopper)
@@ -133,33 +144,35 @@ class ErrorSweep:
             return on_disk(problem.path, tree, self._workspace.before, {}) if recurs else ()
 
         outcome, swallowed = run.outcome, EXIT in self._claims(run)
+        cause, is_a_database = _cause(point, outcome, problem), problem.path in self.examiner.files.references.databases
         which = f"{point.op} number {point.nth} on {point.file or 'a new name'}"
         calls = [f"{point.op} {point.path} {'gives' if point.error < 0 else 'fails with'} {point.fault} ({which})"]
         calls += [*outcome.said()[-2:], f"the command {outcome.ending()}"]
         return Example(
-            cause=_cause(point, outcome, problem),
+            cause=cause,
             path=problem.path,
-            name=self._judge.files.steady_name(problem.path),
+            name=self.examiner.steady_name(problem.path),
             problem=problem,
-            when=f"after {point}" + (", yet the command exited 0" if swallowed else ""),
+            message=problem.sentence(str(point)) + (", yet the command exited 0" if swallowed else ""),
             calls=[f"{'':>5}  {call}" for call in calls],
             position=number,
             on_disk=tuple if problem.rule == "hang" else files_left,
             complexity=problem.rule == "incomplete",
             kind="exit-status" if problem.rule == "incomplete" else None,
-            cure=partial(
-                cure_for_error, _cause(point, outcome, problem), problem.path, shows_if_stopped, shows_if_built_aside
-            ),
+            cure=partial(cure_for_error, cause, problem.path, is_a_database, shows_if_stopped, shows_if_built_aside),
         )
 
 
 def _cause(point: Point, outcome: Outcome, problem: Problem) -> str:
     if problem.rule == "hang":
         return "hangs-after-error"
-    if problem.rule == "rerun":
+    if problem.rule in ("stuck", "lost-by-next-run"):
         return "cannot-run-again"
     if outcome.status != 0 and problem.rule != "promise":
         return "error-leaves-damage"
     if point.op in ("stat", "list", "open", "read") and problem.rule not in ("incomplete", "promise"):
         return "unreadable-taken-for-empty"
     return "short-write-ignored" if point.error < 0 else "sync-error-ignored" if point.op == "sync" else "error-ignored"
+
+
+FAULT = FailedCall

@@ -148,6 +148,10 @@ _ASIDE = "write the new content to a temporary file, sync it, and rename it over
 _ONCE = "save {path} once, when its content is final, by a rename of a synced temporary file", _replace_once
 _TRANSACTION = "make the changes to {path} in one transaction", _replace_once
 _ONE_STEP = "make the changes to {path} take effect in one rename or one transaction", _replace_once
+_LEFT_OVER = (
+    "let a run go on if it finds {path} left behind; for a lock, use flock, which a crash releases",
+    _replace_once,
+)
 _DATA = "fsync {path} after writing to it", _sync_data
 _NAMES = "fsync the folder that holds {path} after the name changes", _sync_names
 _BOTH = "fsync {path} after writing to it, and its folder after the name changes", _sync_data, _sync_names
@@ -202,7 +206,8 @@ _IF_STOPPED = {
 
 
 def cure_for_crash(cause: str, path: str, recording: Recording, shows_in: Callable[[Recording], bool]) -> str:
-    for words, *edits in _FOR_CRASHES.get(cause, ()):
+    is_left_over = cause == "cannot-run-again" and path not in tree_at(recording, 0) and path not in tree_at(recording)
+    for words, *edits in [_LEFT_OVER] if is_left_over else _FOR_CRASHES.get(cause, ()):
         cured = reduce(lambda edited, edit: edit(edited, path), edits, recording)
         if cured.steps != recording.steps and not shows_in(cured):
             return words.format(path=path or "the file")
@@ -210,10 +215,16 @@ def cure_for_crash(cause: str, path: str, recording: Recording, shows_in: Callab
 
 
 def cure_for_error(
-    cause: str, path: str, shows_if_stopped: Callable[[], bool], shows_if_built_aside: Callable[[], bool]
+    cause: str,
+    path: str,
+    is_a_database: bool,
+    shows_if_stopped: Callable[[], bool],
+    shows_if_built_aside: Callable[[], bool],
 ) -> str:
     if not shows_if_stopped():
         return _IF_STOPPED.get(cause, "when this call fails, stop, and change nothing more")
     if not shows_if_built_aside():
+        if is_a_database:
+            return _TRANSACTION[0].format(path=path)
         return f"build the new {path} aside, and put it in place only if every call has succeeded in full"
     return ""

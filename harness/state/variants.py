@@ -13,7 +13,6 @@ _LABEL = re.compile(rb".*[a-z]{3}[:/_.-]")
 _SHAPES = [re.compile(shape, re.DOTALL) for shape in (_VALUE, rb"[^\0\n]*", rb"[^\0]*", rb"(?!.*\0{16}).*", rb".*")]
 _CONTROL = re.compile(rb"[\0-\x08\x0e-\x1a]")
 _NUMBER_SLACK = 3  # In binary data, the bytes next to one that varies may belong to the same number.
-_HEAD_BYTES = 4096
 _ALIGNED_TOKENS_MAX = 4_000  # Alignment is quadratic.
 
 
@@ -40,7 +39,6 @@ class Variants:
         spans = _merged([(start, end) for each in differences for start, end, _ in each])
         self._head = first[: spans[0][0]] if spans else first
         self._gaps = []
-        self._labels = {_label_before(first, start) for start, _ in spans} - {b""} if self._text else set()
         remaining = [each[::-1] for each in differences]
         for (start, end), following in zip(spans, [*(start for start, _ in spans[1:]), len(first)], strict=False):
             values = [first[start:end], *(_value(first, start, end, each) for each in remaining)]
@@ -52,37 +50,19 @@ class Variants:
         shapes = _SHAPES if self._text else _SHAPES[3:]
         shape = next(shape for shape in shapes if all(map(shape.fullmatch, values)))
         if self._text:
-            return _Gap(max(shortest // 2 - 1, min(shortest, 1)), 2 * longest + 8, shape, then)
+            # A number or a time may be a little shorter by chance. Half of a random key is not such a value.
+            return _Gap(max(min(shortest * 3 // 4, shortest - 3), min(shortest, 1)), 2 * longest + 8, shape, then)
         # Compressed data changes its length along with its content.
         slack = 8 + longest // 50 if shortest != longest or longest > 64 else 0
         return _Gap(max(shortest - slack, 0), longest + slack, shape, then)
 
-    def matches(self, data: bytes, *, in_part: bool = False) -> bool:
-        """With `in_part`, whether the data could be the beginning of a match."""
-        if self._any_order and self._reordered(data, in_part):
-            return True
-        if in_part and self._head.startswith(data):
+    def matches(self, data: bytes) -> bool:
+        if self._any_order and _pieces(data) == _pieces(self._first):
             return True
         places = {len(self._head)} if data.startswith(self._head) else set()
         for gap in self._gaps:
-            if in_part and any(_ends_within(gap, data, place) for place in places):
-                return True
             places = {end for place in places for end in _ends(gap, data, place)}
         return len(data) in places
-
-    def _reordered(self, data: bytes, in_part: bool) -> bool:
-        if not in_part:
-            return _pieces(data) == _pieces(self._first)
-        return set(data.split(b"\n")[:-1]) <= set(self._first.split(b"\n")) and b"\0" not in data
-
-    def same_but_for_values(self, one: bytes, other: bytes) -> bool:
-        """Whether two other texts differ only in values that follow the same word as a varying one does."""
-        if not self._labels or len(_TOKEN.findall(one)) != len(_TOKEN.findall(other)):
-            return False
-        return all(
-            _label_before(one, start) in self._labels and _SHAPES[0].fullmatch(instead)
-            for start, _, instead in _in_text(one, other)
-        )
 
 
 def _is_text(data: bytes) -> bool:
@@ -93,28 +73,11 @@ def _pieces(data: bytes) -> list[bytes]:
     return sorted(_TOKEN.findall(data))
 
 
-def _label_before(text: bytes, place: int) -> bytes:
-    """The word that introduces a value or, near the top of a file, the number of its line."""
-    label = re.search(rb"([A-Za-z_]{2,})[^\w\n]*\Z", text[max(place - 64, 0) : place])
-    if label:
-        return label[1]
-    return b"line %d" % text.count(b"\n", 0, place) if place < _HEAD_BYTES else b""
-
-
 def _ends(gap: _Gap, data: bytes, place: int) -> Iterator[int]:
     end = place + gap.shortest - 1
     while (end := data.find(gap.then, end + 1, place + gap.longest + len(gap.then))) >= 0:
         if (gap.then or end == len(data)) and gap.shape.fullmatch(data, place, end):
             yield end + len(gap.then)
-
-
-def _ends_within(gap: _Gap, data: bytes, place: int) -> bool:
-    if len(data) - place > gap.longest + len(gap.then):
-        return False
-    return place == len(data) or any(
-        gap.then.startswith(data[end:]) and gap.shape.fullmatch(data, place, end)
-        for end in range(min(place + gap.longest, len(data)), max(place, len(data) - len(gap.then)) - 1, -1)
-    )
 
 
 def _merged(spans: list[tuple[int, int]]) -> list[tuple[int, int]]:

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 from harness.disks import reach_in_words
 from harness.errors import CannotJudge
+from harness.state.problems import Problem
 from harness.state.wording import listed
-from harness.sweep.problems import Problem
 from harness.verdicts import Kind, Violation
 
 _PATHS_APART_MAX = 3  # Past this, one cause in many files is one finding.
@@ -20,7 +20,7 @@ class Example:
     name: str
     """Stands for the path, and is the same in every run."""
     problem: Problem
-    when: str
+    message: str
     calls: list[str]
     position: int
     file_systems: tuple[str, ...] = ()
@@ -90,7 +90,7 @@ def _violation(key: str, finding: _Finding, total: int) -> Violation:
     return Violation(
         kind=example.kind or example.problem.kind,
         cause=key,
-        message=f"{example.problem.message} {example.when}",
+        message=example.message,
         at=example.position,
         details=tuple(details),
         on_disk=files,

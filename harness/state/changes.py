@@ -1,0 +1,113 @@
+"""How the records of a state differ from those of the home before the command. Every rule judges these changes."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from typing import NamedTuple, Protocol
+
+from harness.rows.contents import RecordStore
+from harness.rows.records import NO_RECORDS, Records, Row
+from harness.state.content import EMPTY, Content
+from harness.state.databases import files_of, is_database
+from harness.state.records import BYTES_MAX, LINES, is_binary, lines_in, read_records
+from harness.state.tree import Tree
+from harness.state.versions import DatabaseVersion
+
+Surplus = dict[tuple[str, Row], int]
+"""By table and row, how many more copies there are than before. No count is 0."""
+Tables = Mapping[str, Records]
+
+
+class Stores(Protocol):
+    """Reads what keeps its records in tables: SQLite's databases, or a view."""
+
+    def read(self, tree: Tree, path: str) -> RecordStore: ...
+
+    def version(self, tree: Tree, path: str) -> DatabaseVersion: ...
+
+    def first(self, path: str) -> DatabaseVersion: ...
+
+
+class Difference(NamedTuple):
+    """Of one table. Each side has its own columns."""
+
+    removed: Records = NO_RECORDS
+    added: Records = NO_RECORDS
+
+
+class Reader:
+    def __init__(self, before: Tree, stores: Stores) -> None:
+        self.before, self.stores = before, stores
+
+    def has_tables(self, tree: Tree, path: str) -> bool:
+        """A database that only its own program can open, as with a key, is a file like any other."""
+        if not _bytes(tree, path).size:
+            return False
+        # A journal may put a torn header right.
+        may_be_one = is_database(tree, path) or is_database(self.before, path) or any(files_of(tree, path)[1:])
+        return may_be_one and self.stores.version(tree, path).shape.readable
+
+    def tables(self, tree: Tree, path: str) -> Tables:
+        """All of its records."""
+        return self.stores.read(tree, path).tables if self.has_tables(tree, path) else read_records(_bytes(tree, path))
+
+    def differences(self, tree: Tree, path: str) -> dict[str, Difference]:
+        """By table."""
+        tracker = Tracker(self, path)
+        tracker.move_to(tree)
+        sides: dict[str, tuple[list[Row], list[Row]]] = defaultdict(lambda: ([], []))
+        for (table, row), copies in tracker.surplus.items():
+            sides[table][copies > 0].extend([row] * abs(copies))
+        found = {}
+        for name in {**tracker.old, **tracker.new}:
+            old, new = (tables.get(name, NO_RECORDS) for tables in (tracker.old, tracker.new))
+            removed, added = sides[name]
+            found[name] = Difference(Records(old.columns, old.key, removed), Records(new.columns, new.key, added))
+        return found
+
+
+class Tracker:
+    """Follows one path from state to state. For a database, a step costs only the rows that differ between the two."""
+
+    def __init__(self, reader: Reader, path: str) -> None:
+        self._reader, self._path = reader, path
+        self.surplus: Surplus = {}
+        self.old: Tables = {}
+        self.new: Tables = {}
+        """The tables before and now. Only their columns and keys can be relied on."""
+        self._began_as_a_store = reader.has_tables(reader.before, path) or not _bytes(reader.before, path).size
+        self._at: DatabaseVersion | None = None
+
+    def move_to(self, tree: Tree) -> Surplus:
+        """Returns how this state differs from the last one."""
+        reader, path, steps = self._reader, self._path, Counter[tuple[str, Row]]()
+        version = reader.stores.version(tree, path) if reader.has_tables(tree, path) else None
+        if version and version.depth is not None and self._began_as_a_store:
+            first = reader.stores.first(path)
+            if not self._at:
+                steps.subtract(self.surplus)
+            for table, row, copies in version.changes_since(self._at or first):
+                steps[table, row] += copies
+            self.old, self.new, self._at = first.shape.tables, version.shape.tables, version
+        else:
+            (self.old, self.new), self._at = self._both_sides(tree), None
+            steps.update((name, row) for name, table in self.new.items() for row in table.rows)
+            steps.subtract((name, row) for name, table in self.old.items() for row in table.rows)
+            steps.subtract(self.surplus)
+        changed = {record: copies for record, copies in steps.items() if copies}
+        for record, copies in changed.items():
+            if total := self.surplus.pop(record, 0) + copies:
+                self.surplus[record] = total
+        return changed
+
+    def _both_sides(self, tree: Tree) -> tuple[Tables, Tables]:
+        reader, path = self._reader, self._path
+        old, new = _bytes(reader.before, path), _bytes(tree, path)
+        ends_a_line = old.size > BYTES_MAX and old.read(old.size - 1, 1) == b"\n" and not is_binary(old)
+        if ends_a_line and new.size - old.size <= BYTES_MAX and new.starts_with(old):
+            return {LINES: lines_in(b"")}, {LINES: lines_in(new.read(old.size, BYTES_MAX))}
+        return reader.tables(reader.before, path), reader.tables(tree, path)
+
+
+def _bytes(tree: Tree, path: str) -> Content:
+    node = tree.get(path)
+    return node.content if node and node.kind == "file" else EMPTY

@@ -1,0 +1,65 @@
+"""What can be wrong with one state."""
+
+from typing import Literal, NamedTuple
+
+from harness.verdicts import Kind
+
+Rule = Literal[
+    "missing", "damaged", "not-copied", "unsound", "torn", "rows-lost", "stale-index", "dangling", "exposed",
+    "incomplete", "not-atomic", "promise", "view", "server", "stuck", "lost-by-next-run", "check", "recover", "hang",
+    "step", "repeated",
+]  # fmt: skip
+"""A `step` is neither old nor new, but whole. Work that is `repeated` is named, and is no finding."""
+
+_KINDS: dict[Kind, tuple[Rule, ...]] = {
+    "corruption": ("unsound", "torn", "stale-index", "dangling", "view", "server"),
+    "unexplained-change": ("exposed",),
+    "false-claim": ("promise",),
+    "expectation": ("not-atomic", "check", "recover"),
+    "stuck": ("stuck",),
+    "hang": ("hang",),
+}
+_OF_A_PROGRAM = ("stuck", "lost-by-next-run", "view", "server", "check", "recover", "hang")
+_OF_THE_WHOLE_STATE = ("not-atomic", "promise", "stuck", "lost-by-next-run")
+
+
+class Problem(NamedTuple):
+    rule: Rule
+    path: str
+    """Empty where no one file is to blame."""
+    message: str
+    """What the fault leaves, like "settings.json empty", or what a program then does, like "--check exited 1"."""
+    details: tuple[str, ...] = ()
+    doubt: str = ""
+    """Why the harness cannot tell that this is wrong, with the option that would settle it."""
+    is_recoverable: bool = False
+    """Whether it is no loss if the next run gets there."""
+    copies: tuple[str, ...] = ()
+    """The files that hold what is missing. If there are any, the next run must also use one."""
+
+    @property
+    def is_final(self) -> bool:
+        return not self.doubt and not self.is_recoverable
+
+    @property
+    def kind(self) -> Kind:
+        return next((kind for kind, rules in _KINDS.items() if self.rule in rules), "data-loss")
+
+    def sentence(self, fault: str) -> str:
+        return f"after {fault}, {self.message}" if self.rule in _OF_A_PROGRAM else f"{fault} leaves {self.message}"
+
+    def as_final(self) -> "Problem":
+        return self._replace(doubt="", is_recoverable=False)
+
+    def is_like(self, other: "Problem") -> bool:
+        """What is asked of the whole state has not gone away when it shows in another file."""
+        return self.rule == other.rule and (self.path == other.path or self.rule in _OF_THE_WHOLE_STATE)
+
+
+def unreadable(path: str) -> str:
+    words = "changes in a format that the harness cannot read"
+    return f"{path} {words}; print its records with --view, test it with --check, or --ignore it"
+
+
+def undecided(path: str) -> str:
+    return f"{path} is neither old nor new, and only the next run can say whether that matters; leave out --no-rerun"

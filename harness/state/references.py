@@ -1,0 +1,172 @@
+"""The clean runs from which the judge learns what a state owes, and what was observed in them."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+from harness.state.changes import Reader
+from harness.state.content import Content
+from harness.state.databases import SIDECARS, files_of, is_database
+from harness.state.records import BYTES_MAX, is_binary
+from harness.state.tree import Tree, changed_paths
+
+_NAME_PART = re.compile(r"(\w+)")
+_PID_BYTES_MAX = 32
+
+
+@dataclass
+class FileUsage:
+    """What one run was seen to do with each path."""
+
+    read: set[str] = field(default_factory=set)
+    """Opened for what they held before the run, or moved."""
+    appended: set[str] = field(default_factory=set)
+    """Opened only to be appended to."""
+    read_back: set[str] = field(default_factory=set)
+    """Truncated without being read, and then read back before further work, like git's COMMIT_EDITMSG."""
+    locked: set[str] = field(default_factory=set)
+    paged: set[str] = field(default_factory=set)
+    """Written at offsets, or in the middle, and so meant to be opened again as they are."""
+    drafts: set[str] = field(default_factory=set)
+    """Created, and then renamed."""
+    steps: dict[str, list[Content]] = field(default_factory=dict)
+    """Each content that was put at a path whole, by a rename or by one write."""
+    pids: set[int] = field(default_factory=set)
+    clock_texts: set[bytes] = field(default_factory=set)
+    """Ways to write the time at which it ran."""
+
+
+class CleanRun(NamedTuple):
+    tree: Tree
+    usage: FileUsage
+
+
+class References:
+    """`runs` each began with the reader's first state. A value that differs between them may differ again."""
+
+    def __init__(self, reader: Reader, runs: Sequence[CleanRun], ignores: Callable[[str], bool]) -> None:
+        self.reader, self.runs, self._ignores = reader, runs, ignores
+        self.before, self.afters = reader.before, [run.tree for run in runs]
+        self.after, self.usage = runs[0]
+        self.databases = {path for tree in (self.before, *self.afters) for path in tree if is_database(tree, path)}
+        changed = {path for after in self.afters for path in self.changed(after)}
+        self._steady = {path for path in changed if len({path in after for after in self.afters}) == 1}
+        self.work = sorted(self._steady)
+        """The paths that every run changes, creates or removes. It leaves out those that hold no data."""
+        dataless, logs = set(filter(self._holds_no_data, self.work)), set(filter(self._is_log, self.work))
+        has_other_work = any(self.is_file(path) for path in self._steady - dataless - logs)
+        self.dataless, self.logs = (dataless, logs) if has_other_work else (set(), set())
+        self.work = [path for path in self.work if path not in self.dataless and path not in self.logs]
+
+    def is_judged(self, path: str) -> bool:
+        return not self.is_sidecar(path) and not self._ignores(path)
+
+    def is_sidecar(self, path: str) -> bool:
+        """A database's journals are judged as a part of it."""
+        return path.endswith(SIDECARS) and path.rpartition("-")[0] in self.databases
+
+    def database_bytes(self) -> int:
+        """About how much must be read to recover one state."""
+        ends = ([each for path in self.databases for each in files_of(end, path)] for end in (self.before, self.after))
+        return max(sum(each.size for each in files if each) for files in ends)
+
+    def is_file(self, path: str) -> bool:
+        node = self.after.get(path) or self.before.get(path)
+        return not node or node.kind != "folder"
+
+    def is_known(self, path: str) -> bool:
+        """Whether the name is the same in every run, unlike that of a dated backup."""
+        return path in self.before or path in self._steady
+
+    def is_lasting(self, path: str) -> bool:
+        return self.is_known(path) and self.is_judged(path) and path not in self.dataless
+
+    def holds_data(self, path: str) -> bool:
+        """Whether what it holds can count as saved, which is not so for a draft."""
+        if self.is_known(path):
+            return self.is_lasting(path)
+        return self.is_judged(path) and not any(is_named_like(path, [draft]) for draft in self.usage.drafts)
+
+    def has_a_varying_name(self, path: str) -> bool:
+        return any(is_named_like(path, names) for names in self.varying_names.values())
+
+    def is_same(self, one: Tree, other: Tree, path: str) -> bool:
+        """Whether it has the very same bytes in both. A database can change through its journal alone."""
+        if path in self.databases:
+            return files_of(one, path) == files_of(other, path)
+        return one[path].same(other.get(path)) if path in one else path not in other
+
+    def owners(self, paths: set[str]) -> set[str]:
+        """The paths, with each journal's database in its place."""
+        return {path.rpartition("-")[0] if self.is_sidecar(path) else path for path in paths}
+
+    def changed(self, tree: Tree) -> list[str]:
+        paths = self.owners(changed_paths(self.before, tree))
+        return sorted(path for path in paths if self.is_judged(path) and not self.is_same(tree, self.before, path))
+
+    @cached_property
+    def varies(self) -> bool:
+        return any(
+            not self.is_same(after, self.after, path)
+            for after in self.afters[1:]
+            for path in changed_paths(self.after, after)
+            if self.is_judged(path)
+        )
+
+    @cached_property
+    def varying_names(self) -> Mapping[str, list[str]]:
+        """For each file of the first run whose name varies, its name in every run."""
+        fresh = [[path for path in self.changed(after) if self._is_fresh(after, path)] for after in self.afters]
+        found = {}
+        for path in fresh[0]:
+            names = [path]
+            for after, candidates in zip(self.afters[1:], fresh[1:], strict=True):
+                alike = sorted(candidates, key=lambda name: _distance(self.after, path, after, name))[:1]
+                names += [candidates.pop(candidates.index(name)) for name in alike]
+            if len(names) == len(self.afters):
+                found[path] = names
+        return found
+
+    def _is_fresh(self, tree: Tree, path: str) -> bool:
+        return not self.is_known(path) and path in tree and tree[path].kind != "folder"
+
+    def _holds_no_data(self, path: str) -> bool:
+        """It is empty and only ever locked, or holds the id of one of the run's own processes."""
+        nodes = [after.get(path) for after in self.afters]
+        if not all(node and node.kind == "file" and node.content.size <= _PID_BYTES_MAX for node in nodes):
+            return False
+        texts = [bytes(node.content).strip() for node in nodes if node]
+        if not any(texts):
+            old = self.before.get(path)
+            return not (old and old.content.size) and any(path in run.usage.locked for run in self.runs)
+        # A counter can equal a process id by chance, but not two different ones in two runs.
+        return len(set(texts)) > 1 and all(
+            text.isdigit() and int(text) in run.usage.pids for text, run in zip(texts, self.runs, strict=True)
+        )
+
+    def _is_log(self, path: str) -> bool:
+        """The command never reads it, and only appends lines that tell the time of the run."""
+        old, new = self.before.get(path), self.after.get(path)
+        if path not in self.usage.appended or not new or is_binary(new.content):
+            return False
+        if old and not new.content.starts_with(old.content):
+            return False
+        added = new.content.read(old.content.size if old else 0, BYTES_MAX)
+        return any(text in added for text in self.usage.clock_texts)
+
+
+def is_named_like(name: str, samples: Sequence[str]) -> bool:
+    """It has the same separators, and each word that has no digit and is the same in all of the samples."""
+    parts, *others = (_NAME_PART.split(each) for each in (name, *samples))
+    others = [other for other in others if len(other) == len(parts)]
+    return bool(others) and all(
+        part in theirs or len(set(theirs)) > 1 or any(map(str.isdigit, theirs[0]))
+        for part, *theirs in zip(parts, *others, strict=True)
+    )
+
+
+def _distance(first: Tree, path: str, other: Tree, name: str) -> tuple[bool, bool, int]:
+    sizes = first[path].content.size - other[name].content.size
+    return not is_named_like(name, [path]), not first[path].same(other[name]), abs(sizes)

@@ -1,0 +1,363 @@
+"""Runs what the judge needs to see: the clean runs, the user's scripts on a state, and the next run on it."""
+
+import time
+from collections.abc import Hashable, Sequence
+from functools import cache
+from typing import NamedTuple
+
+from harness.backends.events import Watcher
+from harness.errors import CannotJudge, UsageError
+from harness.state.changes import Reader
+from harness.state.databases import Databases, files_of
+from harness.state.judge import Judge
+from harness.state.problems import Problem, Rule
+from harness.state.references import CleanRun, FileUsage, References
+from harness.state.tree import Tree, changed_paths
+from harness.state.view import VIEW, ViewReader, view_tree
+from harness.state.wording import listed
+from harness.sweep.promises import EXIT, Promise
+from harness.sweep.session import Outcome
+from harness.sweep.usage import FoldersLookedIn, UsageWatcher
+from harness.sweep.workspace import Workspace
+
+_CLEAN_RUNS_MAX = 5
+_PATIENCE_SECONDS, _SLOWDOWN_MAX = 15, 10
+_CANNOT_RUN = (126, 127)
+_RULES: dict[str, Rule] = {"--recover": "recover", "--serve": "server", "--check": "check", "--view": "view"}
+_LOSSES: tuple[Rule, ...] = ("missing", "rows-lost", "not-copied", "damaged")
+_NO_VIEW = view_tree(b"")
+
+
+class _Observation(NamedTuple):
+    """A state, once it has been recovered and viewed."""
+
+    tree: Tree
+    view: Tree
+    failures: dict[str, Outcome]
+    """The user's scripts that did not succeed, by option."""
+    is_recovered: bool = False
+
+
+class _NextRun(NamedTuple):
+    problems: Sequence[Problem] = ()
+    used: frozenset[str] = frozenset()
+    """The paths that it read or moved."""
+    still_lost: frozenset[str] = frozenset()
+    """The paths whose moved data it did not bring back."""
+
+
+class Knowledge(NamedTuple):
+    """What one state can teach an examiner that bears on others."""
+
+    clean_runs: int
+    ever_recovered: bool
+
+
+class Examiner:
+    """Makes further clean runs only when a state looks wrong, since most commands never need them."""
+
+    def __init__(self, workspace: Workspace, first: CleanRun, outcome: Outcome) -> None:
+        self._options = options = workspace.options
+        self._workspace, self._statuses = workspace, {outcome.status}
+        self.has_rules = bool(options.view) or not options.check
+        self.runs_next = options.rerun is None and not options.check and not outcome.left_running
+        """Whether the next run is judged by default, and not by the stricter rule of `--rerun`."""
+        self.second_run_hangs = False
+        self.runs_programs = options.runs_in_states or self.runs_next
+        self.databases = Databases(workspace.scratch, workspace.show, workspace.before)
+        self.notes: list[str] = []
+        self.matters = cache(self._matters)
+        self._latest_second = int(time.time())
+        self._start_seconds, self._slowest_start = options.timeout, 0.0
+        self._judged: dict[Hashable, list[Problem]] = {}
+        self._next_runs: dict[Hashable, _NextRun] = {}
+        self._healthy = [self._try_out(workspace.before, finished=False), self._try_out(first.tree, finished=True)]
+        self.ever_recovered = not all("--recover" in each.failures for each in self._healthy)
+        self.views_nothing = not any(each.view[VIEW].content.size for each in self._healthy)
+        self._runs, self._views = [first], [self._healthy[1].view]
+        self._seconds: list[_Observation] = []
+        self._learn()
+
+    def prepare(self) -> None:
+        """Makes the reference runs that every next run is held to, so that no worker has to."""
+        if self.runs_next and not self._seconds:
+            self._run_a_second_time(0)
+            # Without this later first run, a value that merely varies would look like one that a second run changes.
+            self._run_cleanly()
+            self._next_runs = {self._identity(end): _NextRun() for end in (self._workspace.before, self._runs[0].tree)}
+
+    def _learn(self) -> None:
+        workspace, seconds = self._workspace, self._seconds
+        references = References(Reader(workspace.before, self.databases), self._runs, workspace.is_unjudged)
+        self.files = self.judge = Judge(references, [second.tree for second in seconds])
+        if self._options.view:
+            runs = [CleanRun(view, FileUsage()) for view in self._views]
+            references = References(ViewReader(self._healthy[0].view), runs, lambda path: False)
+            self.judge = Judge(references, [second.view for second in seconds])
+
+    def _run_cleanly(self) -> None:
+        workspace, self._latest_second = self._workspace, int(time.time())
+        workspace.show(workspace.before)
+        run = workspace.perform(watcher := UsageWatcher(workspace.home, with_locks=True), record=True)
+        workspace.require_clean(run.outcome)
+        self._statuses.add(run.outcome.status)
+        tree, kept = workspace.read(), _CLEAN_RUNS_MAX - 1
+        self._runs = [*self._runs[:kept], CleanRun(tree, watcher.usage(run.recording))]
+        self._views = [*self._views[:kept], self._observe(tree, True).view if self._options.view else {}]
+        # A binary file has no records to agree on, so it can only be held to what the second runs leave.
+        if self.runs_next and self.files.writes_binary_files:
+            self._run_a_second_time(len(self._runs) - 1)
+        self._learn()
+
+    def _run_a_second_time(self, index: int) -> None:
+        self._workspace.show(self._runs[index].tree)
+        outcome = self._workspace.perform().outcome
+        if outcome.status is None:
+            self.runs_next, self.second_run_hangs = False, True
+            return
+        self._statuses.add(outcome.status)
+        self._seconds[index : index + 1] = [self._observe(self._workspace.read(), True, after_a_run=True)]
+
+    @property
+    def knowledge(self) -> Knowledge:
+        return Knowledge(len(self._runs), self.ever_recovered)
+
+    def catch_up(self, other: Knowledge) -> None:
+        """Learns what a fork of this examiner has."""
+        self.ever_recovered |= other.ever_recovered
+        while len(self._runs) < other.clean_runs:
+            self._run_cleanly()
+
+    def steady_name(self, path: str) -> str:
+        """The path, or a star for one that differs from run to run."""
+        return path if self.files.references.is_known(path) else "*"
+
+    def _matters(self, path: str) -> bool:
+        """Whether a file holds data. With a script to ask, it does not if a finished home does as well without it."""
+        if not self.files.references.is_lasting(path):
+            return False
+        if not self._options.view and not self._options.check:
+            return True
+        whole, after = self._healthy[1], self._runs[0].tree
+        without = self._observe({name: node for name, node in after.items() if name != path}, True)
+        return without.failures.keys() != whole.failures.keys() or not without.view[VIEW].same(whole.view[VIEW])
+
+    def _try_out(self, tree: Tree, *, finished: bool) -> _Observation:
+        original, name = self._options.home, "after a clean run" if finished else "before the command"
+        seen = self._observe(tree, finished, folders := FoldersLookedIn(original, str(self._workspace.home)))
+        if finished and folders.seen == {original} != {str(self._workspace.home)}:
+            raise CannotJudge(
+                f"{listed(list(self._options.scripts))} looked only in {original}, which a sweep never changes;"
+                " reach the state through the working directory or $HERMES_HOME"
+            )
+        for option, outcome in seen.failures.items():
+            said = " ".join(outcome.last_lines())
+            if outcome.status in _CANNOT_RUN and finished:
+                raise UsageError(f"{option} cannot be run: {said}")
+            if outcome.status is None:
+                raise CannotJudge(f"{option} did not end within {self._options.timeout:g} s on a healthy home")
+            if outcome.refused:
+                raise CannotJudge(
+                    f"{option} {outcome.ending()}; it runs confined, and was refused: {outcome.refused[0]}"
+                )
+            if finished and option in ("--view", "--serve"):
+                raise CannotJudge(f"{option} {outcome.ending()} even on the home {name}: {said}")
+            self.notes.append(f"{option} {outcome.ending()} even on the home {name}")
+        return seen
+
+    def _observe(self, tree: Tree, finished: bool, *watchers: Watcher, after_a_run: bool = False) -> _Observation:
+        """What a further run has left needs no recovery."""
+        options, outcomes, records = self._options, dict[str, Outcome](), b""
+        recovered = tree if after_a_run else self._workspace.recovered(tree)
+        if options.scripts:
+            self._workspace.show(recovered)
+            with self._workspace.in_use(*watchers) as session:
+                if options.recover and not after_a_run:
+                    outcomes["--recover"] = session.script(options.recover, options.timeout, finished=finished)
+                    recovered = self._workspace.read()
+                if options.serve and options.ready:
+                    started = time.monotonic()
+                    if end := session.serve(options.serve, options.ready, self._start_seconds):
+                        return _Observation(recovered, _NO_VIEW, {"--serve": end})
+                    # Each state on which it never comes up costs this long.
+                    self._slowest_start = max(self._slowest_start, time.monotonic() - started)
+                    self._start_seconds = min(options.timeout, _PATIENCE_SECONDS + _SLOWDOWN_MAX * self._slowest_start)
+                if options.view:
+                    view = session.script(options.view, options.timeout, finished=finished, keep_records=True)
+                    outcomes["--view"], records = view, view.records if view.status == 0 else b""
+                if options.check:
+                    outcomes["--check"] = session.script(options.check, options.timeout, finished=finished)
+        failures = {option: outcome for option, outcome in outcomes.items() if outcome.status != 0}
+        return _Observation(recovered, view_tree(records) if records else _NO_VIEW, failures, recovered is not tree)
+
+    def problems(
+        self,
+        tree: Tree,
+        promises: Sequence[Promise] = (),
+        *,
+        another_run: bool = False,
+        key: Hashable = None,
+        runs_next: bool = True,
+    ) -> list[Problem]:
+        """`another_run` says that the state is not the recorded run's. Every kill state is a power state too."""
+        self.prepare()
+        if key is None:
+            return self._problems(tree, promises, another_run, runs_next)
+        if (key := (key, runs_next, len(promises), *promises[-1:])) not in self._judged:
+            self._judged[key] = self._problems(tree, promises, another_run, runs_next)
+        return self._judged[key]
+
+    def _problems(self, tree: Tree, promises: Sequence[Promise], another_run: bool, runs_next: bool) -> list[Problem]:
+        options, found = self._options, list[Problem]()
+        finished = any(not promise.texts for promise in promises)
+        # Where running again is the recovery, only what was asked for or promised must hold before it.
+        if not options.rerun or promises or options.atomic or options.recover:
+            seen = self._observe(tree, finished)
+            self.ever_recovered |= "--recover" not in seen.failures
+            tree = seen.tree
+            found = self._held(seen, promises, another_run, may_be_harmed=bool(options.rerun) and not finished)
+        references = self.files.references
+        if any(problem.is_final for problem in found):
+            if self.runs_next:  # The rest might yet have been recovered. A folder is kept, to speak for its files.
+                found = [each for each in found if not each.is_recoverable or not references.is_file(each.path)]
+        elif options.rerun:
+            found = [*found, *self._next_run(tree).problems]
+        elif self.runs_next and (found or (runs_next and not (finished and len(tree) == len(references.after)))):
+            found = _weighed(found, self._next_run(tree))
+        return self.judge.outermost(found) if found else found
+
+    def _identity(self, tree: Tree) -> Hashable:
+        """Equal for states that are equal once SQLite has recovered them, and that have the same kinds of journal."""
+        references, parts = self.files.references, list[Hashable]()
+        for path in references.owners(changed_paths(references.before, tree)):
+            node, old = tree.get(path), references.before.get(path)
+            if references.is_same(tree, references.before, path) and (not node or (old and old.access == node.access)):
+                continue
+            if node and references.reader.has_tables(tree, path):
+                journals = [bool(each and each.size) for each in files_of(tree, path)]
+                parts.append((path, node.access, self.databases.digest(tree, path), *journals))
+            elif self._options.runs_in_states or references.is_judged(path):
+                parts.append((path, node and node.digest))
+        return frozenset(parts)
+
+    def _next_run(self, tree: Tree) -> _NextRun:
+        if (identity := self._identity(tree)) not in self._next_runs:
+            self._next_runs[identity] = self._run_again(tree)
+        return self._next_runs[identity]
+
+    def _run_again(self, tree: Tree) -> _NextRun:
+        workspace = self._workspace
+        workspace.show(tree)
+        outcome = workspace.perform(watcher := UsageWatcher(workspace.home)).outcome
+        if outcome.status not in ({0} if self._options.rerun else self._statuses):
+            rule: Rule = "hang" if outcome.status is None else "stuck"
+            return _NextRun([Problem(rule, "", f"the next run {outcome.ending()}", outcome.said())])
+        seen, second = self._observe(workspace.read(), True, after_a_run=True), int(time.time())
+        still_lost, repeated = set[str](), list[Problem]()
+        if self._options.rerun:
+            found = self._held(seen, [EXIT], True)
+        elif not (found := self._failed_scripts(seen)):
+            while True:
+                found, still_lost = self.judge.after_next_run(self._judged_tree(seen))
+                if not found or not self._learn_more(second):
+                    break
+            repeated = [] if found else self.judge.undone(self._judged_tree(seen))
+        problems = [*map(_after_next_run, found), *(Problem("repeated", each.path, "") for each in repeated)]
+        return _NextRun(problems, frozenset(watcher.usage().read), frozenset(still_lost))
+
+    def _judged_tree(self, seen: _Observation) -> Tree:
+        return seen.view if self._options.view else seen.tree
+
+    def _failed_scripts(self, seen: _Observation, *options: str) -> list[Problem]:
+        failed = (option for option in options or ("--serve", "--view") if option in seen.failures)
+        return list(filter(None, (self._failure(option, seen.failures[option]) for option in failed)))
+
+    def _held(
+        self, seen: _Observation, promises: Sequence[Promise], another_run: bool, may_be_harmed: bool = False
+    ) -> list[Problem]:
+        if seen.failures and (failed := self._failed_scripts(seen)):
+            return failed
+        another_run = another_run or seen.is_recovered or bool(self._options.view)
+        second = int(time.time()) if another_run else 0
+        while found := self._by_rules(seen, promises, another_run, may_be_harmed):
+            if not self._learn_more(second):
+                break
+        if seen.failures:
+            found += [] if may_be_harmed else self._failed_scripts(seen, "--check")
+            found += [] if any(each.is_final for each in found) else self._failed_scripts(seen, "--recover")
+        return found
+
+    def _learn_more(self, second: int) -> bool:
+        """Makes another clean run, if one could show that a state which looks wrong only has a value that varies."""
+        runs = len(self._runs)
+        varies = runs == 1 or (runs < _CLEAN_RUNS_MAX and self.judge.references.varies)
+        # If the clock has moved on, only a later clean run can show that a value moves with it.
+        is_later = self._latest_second < second
+        if is_later and self.runs_next:
+            self._run_a_second_time(0)
+        if needs_one := varies or is_later:
+            self._run_cleanly()
+        return needs_one
+
+    def _failure(self, option: str, outcome: Outcome) -> Problem | None:
+        first, last = (seen.failures.get(option) for seen in self._healthy)
+        if option == "--check" and (outcome.status is None or outcome.status < 0):
+            raise CannotJudge(f"--check {outcome.ending()}")
+        if outcome.status is None and option != "--serve":
+            return Problem("hang", "", f"{option} did not end", outcome.said())
+        if option == "--recover" and (first or last):
+            return None
+        if option == "--view" and first and first[:2] == outcome[:2]:
+            return None  # There was nothing to view before the command either.
+        words = "did not become ready" if outcome.status is None else outcome.ending()
+        return Problem(_RULES[option], "", f"{option} {words}", outcome.said())
+
+    def _by_rules(
+        self, seen: _Observation, promises: Sequence[Promise], another_run: bool, may_be_harmed: bool
+    ) -> list[Problem]:
+        judge, tree = self.judge, self._judged_tree(seen)
+        found = judge.harm(tree, another_run=another_run) if self.has_rules and not may_be_harmed else []
+        if self.has_rules and (whole := next((promise for promise in promises if not promise.texts), None)):
+            undone = judge.undone(tree)
+            # Once the work is said to be done, no next run is to come, and what is missing is lost.
+            lacking = {problem.path for problem in undone if not problem.doubt}
+            found = [each.as_final() if each.path in lacking and each.rule != "step" else each for each in found]
+            harmed = {problem.path for problem in found if problem.is_final}
+            found += [_promised(each, whole) for each in undone if each.path not in harmed]
+        if not any(problem.is_final for problem in found):
+            found += judge.half_done(tree) if self._options.atomic else []
+            texts = {text: promise.line for promise in promises for text in promise.texts}
+            found += judge.unsaved(tree, texts) if texts else []
+        if self._options.view:  # The view is no file, so the diagnosis must find the one to blame.
+            found = [problem._replace(path="", copies=()) for problem in found]
+        return found
+
+
+def _promised(problem: Problem, promise: Promise) -> Problem:
+    if promise == EXIT:
+        return problem._replace(rule="incomplete") if problem.rule in _LOSSES else problem
+    return problem._replace(rule="promise", message=f"{problem.message}, though the command printed “{promise.line}”")
+
+
+def _after_next_run(problem: Problem) -> Problem:
+    rule: Rule = "lost-by-next-run" if problem.rule in _LOSSES else "stuck"
+    path = "" if problem.path == VIEW else problem.path
+    return problem._replace(rule=rule, path=path, message=f"the next run leaves {problem.message}")
+
+
+def _weighed(found: list[Problem], next_run: _NextRun) -> list[Problem]:
+    """The next run says whether what a state lacks is a loss."""
+    failures = [problem for problem in next_run.problems if problem.is_final and problem.rule != "repeated"]
+    if failures:
+        said = (f"Then {failures[0].message}.", *failures[0].details)
+        harms = [each.as_final() for each in found if each.rule != "step"]
+        harms = [each._replace(details=tuple(dict.fromkeys(each.details + said))) for each in harms]
+        return harms or [each for each in failures if each.rule == "lost-by-next-run"] or failures
+
+    def stands(problem: Problem) -> bool:
+        if problem.rule == "not-copied":
+            return (problem.path or VIEW) in next_run.still_lost
+        used = tuple(f"{path}/" for path in next_run.used)
+        return bool(problem.copies) and not any(f"{copy}/".startswith(used) for copy in problem.copies)
+
+    return [*(each for each in found if not each.is_recoverable or stands(each)), *next_run.problems]

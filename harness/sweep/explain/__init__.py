@@ -1,0 +1,1 @@
+"""Turns the problems of many states into findings: their causes, their cures and their wording."""
