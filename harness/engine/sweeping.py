@@ -112,7 +112,7 @@ class _SweptWorld(Workspace):
 
     def is_unjudged(self, path: str) -> bool:
         """Leave to change a file is no leave to tear it, so `changes` excuses nothing here."""
-        return self._ignores(path) or self._main.inventory.exemptions.routine.covers(self.home / path)
+        return self._ignores(path) or self._main.inventory.allowed.routine.covers(self.home / path)
 
     def strikes(self, process: Process) -> bool:
         """Never the harness's own client."""

@@ -6,21 +6,22 @@ from harness.verdicts import Kind
 
 Rule = Literal[
     "missing", "damaged", "not-copied", "unsound", "torn", "rows-lost", "stale-index", "dangling", "exposed",
-    "incomplete", "not-atomic", "promise", "view", "server", "stuck", "lost-by-next-run", "check", "recover", "hang",
-    "step", "repeated",
+    "incomplete", "not-atomic", "promise", "view", "server", "stuck", "lost-by-next-run", "corrupted-by-next-run",
+    "check", "recover", "hang", "step", "repeated",
 ]  # fmt: skip
 """A `step` is neither old nor new, but whole. Work that is `repeated` is named, and is no finding."""
 
 _KINDS: dict[Kind, tuple[Rule, ...]] = {
-    "corruption": ("unsound", "torn", "stale-index", "dangling", "view", "server"),
+    "corruption": ("unsound", "torn", "stale-index", "dangling", "view", "server", "corrupted-by-next-run"),
     "unexplained-change": ("exposed",),
     "false-claim": ("promise",),
     "expectation": ("not-atomic", "check", "recover"),
     "stuck": ("stuck",),
     "hang": ("hang",),
 }
-_OF_A_PROGRAM = ("stuck", "lost-by-next-run", "view", "server", "check", "recover", "hang")
-_OF_THE_WHOLE_STATE = ("not-atomic", "promise", "stuck", "lost-by-next-run")
+OF_THE_NEXT_RUN = ("stuck", "lost-by-next-run", "corrupted-by-next-run")
+_OF_A_PROGRAM = (*OF_THE_NEXT_RUN, "view", "server", "check", "recover", "hang")
+_OF_THE_WHOLE_STATE = ("not-atomic", "promise", *OF_THE_NEXT_RUN)
 
 
 class Problem(NamedTuple):

@@ -341,6 +341,7 @@ def _promised(problem: Problem, promise: Promise) -> Problem:
 
 def _after_next_run(problem: Problem) -> Problem:
     rule: Rule = "lost-by-next-run" if problem.rule in _LOSSES else "stuck"
+    rule = "corrupted-by-next-run" if problem.kind == "corruption" else rule
     path = "" if problem.path == VIEW else problem.path
     return problem._replace(rule=rule, path=path, message=f"the next run leaves {problem.message}")
 
@@ -352,7 +353,7 @@ def _weighed(found: list[Problem], next_run: _NextRun) -> list[Problem]:
         said = (f"Then {failures[0].message}.", *failures[0].details)
         harms = [each.as_final() for each in found if each.rule != "step"]
         harms = [each._replace(details=tuple(dict.fromkeys(each.details + said))) for each in harms]
-        return harms or [each for each in failures if each.rule == "lost-by-next-run"] or failures
+        return harms or [each for each in failures if each.kind != "stuck"] or failures
 
     def stands(problem: Problem) -> bool:
         if problem.rule == "not-copied":

@@ -42,13 +42,18 @@ def database(home):
         ("sed -i s/old/new/ f", "", "renamed-before-sync:f", "renamed-before-sync:f"),
         ("t=$(mktemp); echo new > $t; mv $t f", "", "renamed-before-sync:f", "renamed-before-sync:f"),
         ("t=$(mktemp); echo new > $t; sync $t; mv $t f", "", "", ""),
-        ("echo new > t; sync t; mv f f.bak; mv t f", "name-removed:f", "name-removed:f", "name-removed:f"),
-        ("echo new > t; sync t; ln f f.bak; mv t f", "", "", ""),
-        ("echo a >> log; echo b | tee -a log", "", "torn-append:log", "torn-append:log"),
-        ("cp -r d e; sync e/inner e; mv d old; mv e d", "name-removed:d", "name-removed:d", "name-removed:d"),
-        ("mv d e; cp f g; rm log; ln -s f link", "", "", ""),
-        ("ln f twin; echo new > twin", "rewritten-in-place:f", "rewritten-in-place:f", "rewritten-in-place:f"),
-        ("for x in a b; do echo $x > t; sync t; mv t f; done", *["saved-in-stages:f"] * 3),
+        (
+            "echo new > t; sync t; mv f f.bak; mv t f",
+            *["name-removed:f"] * 2,
+            "name-removed:f removed-before-copied:f",
+        ),
+        ("echo new > t; sync t; ln -f f f.bak; mv t f", "", "", "removed-before-copied:f"),
+        ("echo new > t; sync t; ln f f.bak; sync .; mv t f", *["cannot-run-again:f"] * 3),
+        ("echo a >> log; echo b | tee -a log", "", "torn-append:log", "torn-append:log cannot-run-again:log"),
+        ("rm -rf e; cp -r d e; sync e/inner e; mv d old; mv e d", *["name-removed:d"] * 3),
+        ("test ! -d d || mv d e; cp f g; rm -f log; ln -sf f link", "", "", ""),
+        ("ln -f f twin; echo new > twin", "rewritten-in-place:f", "rewritten-in-place:f", "rewritten-in-place:f"),
+        ("for x in a b; do echo $x > t; sync t; mv t f; done", "", "", ""),
     ],
 )
 def test_files_under_kills_and_power_cuts(home, script, kill, ext4, posix):
@@ -65,8 +70,8 @@ def test_files_under_kills_and_power_cuts(home, script, kill, ext4, posix):
         ("echo more >> log", "data-not-synced:log"),
         ("echo more >> log; sync log", ""),
         ("rm f", "name-not-synced:f"),
-        ("mkdir e; sync .; echo new > e/f; sync e/f e; echo scrap > t; sync t; rm t", ""),
-        ("echo new > t; sync t; mv t f; sync .; echo scrap > $(mktemp -p .); echo scrap > f.tmp", ""),
+        ("mkdir -p e; sync .; echo new > e/f; sync e/f e; echo scrap > t; sync t; rm t", ""),
+        ("echo new > t; sync t; mv t f; sync .; echo left > f.tmp", "data-not-synced:f.tmp"),
         ("echo new > template", "data-not-synced:template"),
         ("date +%N > t; sync t; mv t f", "name-not-synced:f"),
     ],
@@ -119,8 +124,9 @@ def test_a_timestamp_in_whole_seconds_is_no_violation_in_a_later_rerun(home):
 def test_saves_that_differ_only_in_a_timestamp_are_one_save(home):
     (home / "f").write_text("at: 1.5\ntext: old\n")
     code = "for text in ('old', 'new', 'new'): save('f', f'at: {time.time()}\\ntext: {text}\\n')"
-    assert causes(home, python(SAVE + code), "kill") == set()
-    assert causes(home, python(SAVE + code.replace("'old'", "'other'")), "kill") == {"saved-in-stages:f"}
+    assert causes(home, python(SAVE + code), "kill", rerun=False) == set()
+    by_way_of_another = python(SAVE + code.replace("'old'", "'other'"))
+    assert causes(home, by_way_of_another, "kill") == set()
 
 
 def test_a_script_in_the_home_is_not_blamed_for_its_interpreter(home):
@@ -131,11 +137,15 @@ def test_a_script_in_the_home_is_not_blamed_for_its_interpreter(home):
 @pytest.mark.parametrize(
     ("script", "found"),
     [
-        ("insert into t values (40, 'a', 0); update t set body = 'b' where id = 1; delete from t where id = 2", ""),
+        ("replace into t values (40, 'a', 0); update t set body = 'b' where id = 1; delete from t where id = 2", ""),
         ("pragma journal_mode=wal; pragma synchronous=normal; insert into t values (40, 'a', 0); vacuum", ""),
-        ("alter table t add column more; create virtual table s using fts5(x); insert into s values ('a')", ""),
+        ("create virtual table if not exists s using fts5(x); insert into s values ('a')", ""),
+        ("alter table t add column more; create table u(x)", "cannot-run-again:db"),
         ("begin; create table u as select * from t; drop table t; alter table u rename to t; commit", ""),
-        ("create table u as select *, 1 from t; drop table t; alter table u rename to t", "split-transaction:db"),
+        (
+            "create table u as select *, 1 from t; drop table t; alter table u rename to t",
+            "split-transaction:db cannot-run-again:db",
+        ),
         (
             "create temp table u as select * from t; delete from t; insert into t select * from u",
             "split-transaction:db",

@@ -25,7 +25,6 @@ def home(tmp_path):
     [
         python("f = os.open('store', os.O_WRONLY); os.pwrite(f, b'new', 2); os.pwrite(f, b'new', 9002)"),
         shell(r"printf '\0a' >> store; printf '\0b' >> store"),
-        shell(r"cat store > /dev/null; printf '\0new' > t; mv t part-2; rm store"),
         shell(r"printf '\0copy' > wal; : > store; printf '\0new' >> store; rm wal"),
     ],
 )
@@ -48,12 +47,12 @@ def test_a_hole_in_a_file_of_any_format_is_unfinished_work(home):
     assert "short-write-ignored:store" in causes(home, python(code), "errno")
 
 
-@pytest.mark.parametrize(("script", "name"), [("echo $$ > app.pid", "app.pid"), ("echo 12:00:01 new > LOG", "LOG")])
-def test_scratch_files_are_not_state_unless_they_are_all_of_the_work(home, script, name):
-    (case,) = sweep(home, shell(f"{script}; {SAVE}"), faults=["kill"]).cases
+def test_a_file_holds_no_data_if_it_is_seen_to_hold_a_process_id_and_never_for_its_name(home):
+    (case,) = sweep(home, shell(f"echo $$ > MSG; {SAVE}"), faults=["kill"]).cases
     assert case.verdict == "pass"
-    assert f"scratch files ({name})" in case.notes[-1]
-    assert causes(home, shell(script), "kill") == {f"rewritten-in-place:{name}"}
+    assert "locks and process ids (MSG)" in case.notes[-1]
+    for name in ("app.pid", "LOG"):
+        assert causes(home, shell(f"echo 12:00:01 > {name}; {SAVE}"), "kill") == {f"rewritten-in-place:{name}"}
 
 
 def test_a_file_that_only_passes_data_on_raises_no_alarm(home):
@@ -72,7 +71,8 @@ def test_every_pass_ends_with_what_it_covered(home):
     [
         ('d=$(cat f); rm f; echo "$d" > g', "removed-before-copied:f"),
         ("exec 3< f; rm f; gzip <&3 > f.gz", "removed-before-copied:f"),
-        ("gzip f", ""),
+        ("gzip -f f", ""),
+        ("gzip f", "cannot-run-again:f.gz"),
     ],
 )
 def test_data_that_moves_is_always_somewhere(home, script, found):
@@ -154,13 +154,12 @@ def test_a_packed_copy_whose_bytes_differ_after_an_error_is_not_called_lost(home
     assert case.verdict == "unknown"
     assert "--view" in case.reasons[0]
     cut = python(code.replace("LENGTH", "None if level == 9 else 0"))
-    assert "unreadable-taken-for-empty:f" in causes(home, cut, "errno")
+    assert "error-ignored:f.z" in causes(home, cut, "errno")
 
 
 @pytest.mark.parametrize(
     ("script", "verdict"),
     [
-        ("read m < MSG; cat one > all; rm MSG; echo $m >> all", "unknown"),  # The other file has its text too.
         ("cat one > all; rm one; cat f >> all", "pass"),
         ("read m < one; cat f > all; rm one; echo $m >> all", "fail"),
     ],
@@ -174,12 +173,12 @@ def test_an_unfinished_archive_holds_the_files_that_are_whole_in_it(home, script
 @pytest.mark.parametrize(
     ("script", "found"),
     [
-        ("mv f.1 f.2; cat f > f.1; : > f", set()),
-        ("mv f.1 f.2; cp f ../aside; : > f; cat ../aside > f.1", {"name-removed:f.1"}),
+        ("test ! -e f.1 || mv f.1 f.2; cat f > t; mv t f.1; : > f", set()),
+        ("cp f ../aside; : > f; cat ../aside > t; mv t f.1", {"removed-before-copied:f"}),
         ("mv f.1 f.bak; cat f > f.1", {"name-removed:f.1"}),
     ],
 )
-def test_a_numbered_file_may_be_away_while_it_is_rotated(home, script, found):
+def test_a_file_may_be_away_while_it_is_rotated(home, script, found):
     (home / "f.1").write_text("older\n")
     (home / "f.2").write_text("oldest\n")
     assert causes(home, shell(script), "kill") == found

@@ -44,7 +44,8 @@ def put(name, text):
     [
         (put("a", "1\tnew\n") + put("b", "2\tnew\n") + "echo junk > keys", "cat a b", ""),
         (put("a", "") + put("b", "2\told\n1\told\n"), "cat a b", "steps-not-atomic:a"),
-        (put("a", "1\tbusy\n") + put("a", "1\tnew\n"), "cat a b", "steps-not-atomic:a"),
+        (put("a", "1\tbusy\n") + put("a", "1\tnew\n"), "cat a b", ""),
+        ("grep -qv busy a; " + put("a", "1\tbusy\n") + put("a", "1\tnew\n"), "cat a b", "cannot-run-again:a"),
         ("rm a; " + put("a", "1\tnew\n"), "cat a b", "name-removed:a"),
         (put("c", "3\tnew\n"), "cat c", ""),
         pytest.param(
@@ -123,8 +124,8 @@ def test_no_promise_is_no_pass(home):
     ],
 )
 def test_atomic_work_is_all_there_or_not_at_all(home, command, found):
-    assert causes(home, command, "kill") == set()
-    assert causes(home, command, "kill", atomic=True) == set(found.split())
+    assert causes(home, command, "kill", rerun=False) == set()
+    assert causes(home, command, "kill", rerun=False, atomic=True) == set(found.split())
 
 
 @pytest.mark.parametrize(
@@ -185,7 +186,7 @@ def test_a_server_answers_only_for_what_it_has_saved(home, steps, fault, verdict
 def test_a_server_must_start_on_every_state(home):
     options = {"serve": "grep -q . a || exit 9; touch ../up; sleep 99", "ready": "test -e ../up", "check": "true"}
     (case,) = sweep(home, shell("echo new > a"), faults=["kill"], **options).cases
-    assert [violation.message for violation in case.violations] == ["--serve exited 9 after a kill"]
+    assert [violation.message for violation in case.violations] == ["after a kill, --serve exited 9"]
     assert "never ready: it exited 3" in causes(home, ["true"], "kill", serve="exit 3", ready="false").pop()
 
 

@@ -28,52 +28,53 @@ def home(tmp_path):
     [
         ("update t set body = 'a' where id = 1; update t set body = 'b' where id = 40", ""),
         ("delete from t where id = 7; insert into t values (7, 'new')", "split-transaction:db"),
-        ("update t set body = -1 where id = 7; update t set body = -2 where id = 7", "split-transaction:db"),
+        ("update t set body = -1 where id = 7; update t set body = -2 where id = 7", ""),
         ("pragma journal_mode=memory; update t set body = upper(body)", "database-unprotected:db"),
-        ("alter table t add column more; update t set more = id; alter table t add column most", ""),
+        ("alter table t add column more; update t set more = id", "cannot-run-again:db"),
     ],
 )
-def test_a_record_has_its_old_value_or_its_new_one(home, key, script, found):
+def test_a_row_is_always_there_and_the_next_run_finishes_the_work(home, key, script, found):
     make_database(home, ROWS.format(key))
     assert causes(home, sql(script), "kill") == set(found.split())
 
 
 @pytest.mark.parametrize(
-    ("first", "found"), [("random()", ""), ("null", "split-transaction:db"), ("0", "split-transaction:db")]
+    ("first", "found"), [("random()", ""), ("null", "cannot-run-again:db"), ("0", "cannot-run-again:db")]
 )
-def test_a_value_that_varies_may_vary_but_not_be_blank(home, first, found):
+def test_a_value_that_varies_may_vary_but_not_be_left_blank(home, first, found):
     make_database(home, ROWS.format("integer primary key"))
-    script = f"update t set body = {first} where id = 7; update t set body = random() where id = 7"
+    script = f"""
+        create temp table due as select id from t where id = 7 and typeof(body) = 'text';
+        update t set body = {first} where id in due; update t set body = random() where id in due
+    """
     assert causes(home, sql(script), "kill") == set(found.split())
 
 
 ADD, COUNT = "insert into t(size) values (5);", "update totals set n = n + {} where name = 'all';"
+CREDIT = "update totals set n = n + 1 where name = 'other';"
 
 
 @pytest.mark.parametrize(
     ("script", "found"),
     [
         (f"begin; {ADD} {COUNT.format(1)} commit;" * 3, ""),
-        (f"begin; {ADD} {COUNT.format(-5)} commit;" * 3, ""),
-        ((ADD + COUNT.format(1)) * 3, "split-transaction:db"),
-        (ADD * 2 + COUNT.format(1) * 2, "split-transaction:db"),
-        (COUNT.format(3) + COUNT.format(-1), "split-transaction:db"),
-        (COUNT.format(1) * 2, "db has a number, at name='all' (n), between"),
-        (COUNT.format(1) + "update totals set note = 'busy', n = 102; update totals set note = ''", "split-trans"),
+        ((ADD + COUNT.format(1)) * 3, "cannot-run-again:db"),
+        (COUNT.format(1) * 2, ""),
+        (f"begin; {COUNT.format(-1)} {CREDIT} commit", ""),
+        (COUNT.format(-1) + CREDIT, "cannot-run-again:db"),
     ],
-    ids=["count", "balance", "lags", "stage", "overshoots", "bare", "beside a stranger"],
+    ids=["count", "count lags", "bare", "transfer", "half a transfer"],
 )
-def test_a_counter_is_good_in_step_with_a_table_and_unknown_alone(home, script, found):
+def test_a_total_that_every_clean_run_keeps_is_kept_after_a_crash(home, script, found):
     make_database(
         home,
-        "create table t(id integer primary key, size); create table totals(name primary key, n, note);"
-        "insert into totals values ('all', 100, '')",
+        "create table t(id integer primary key, size); create table totals(name primary key, n);"
+        "insert into t values (1, 5), (2, 5); insert into totals values ('all', 2), ('other', 0)",
     )
-    causes_found = causes(home, sql(script), "kill")
-    assert any(each.startswith(found) for each in causes_found) if found else not causes_found
+    assert causes(home, sql(script), "kill") == set(found.split())
 
 
-@pytest.mark.parametrize(("order", "found"), [(1, set()), (-1, {"split-transaction:db"})])
+@pytest.mark.parametrize(("order", "found"), [(1, set()), (-1, {"removed-before-copied:db"})])
 def test_a_row_that_moves_to_another_table_is_always_in_one(home, order, found):
     make_database(home, ROWS.format("integer primary key"))
     steps = ["insert into archive select body, 0 from kept", "delete from t where id = 1"][::order]

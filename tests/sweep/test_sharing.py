@@ -28,14 +28,14 @@ def judges(tmp_path, monkeypatch):
     """Workers start at once. Returns a function that counts the process namespaces in which states were judged."""
     if not namespaces()[0]:
         pytest.skip("workers need namespaces")
-    log, problems = tmp_path / "judges", Judge.problems
+    log, problems = tmp_path / "judges", Examiner.problems
 
     def noted(*arguments, **keywords):
         with log.open("a") as file:
             print(os.readlink("/proc/self/ns/pid"), file=file)
         return problems(*arguments, **keywords)
 
-    monkeypatch.setattr(Judge, "problems", noted)
+    monkeypatch.setattr(Examiner, "problems", noted)
     monkeypatch.setattr(pool, "_ALONE_SECONDS", 0)
     monkeypatch.setattr(pool, "_WORTH_SHARING", 0)
     return lambda: len(set(log.read_text().split()))

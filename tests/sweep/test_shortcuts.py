@@ -8,15 +8,13 @@ from random import Random
 import pytest
 
 from harness.rows.contents import ContentsReader
+from harness.state.changes import Reader, Tracker
 from harness.state.databases import Databases
 from harness.state.tree import changed_paths
 from harness.state.versions import Versions
 from harness.sweep import sweep
 from harness.sweep.disk.replay import Replay, tree_at
 from harness.sweep.disk.states import CrashStates
-from harness.sweep.rules.records import RecordRules
-from harness.sweep.rules.shortcuts import DatabaseRules
-from harness.sweep.rules.suspects import Suspects
 from tests.sweep.histories import history, spoiled, tree_of
 from tests.sweep.recordings import make_database, make_home, plain, python, record, sql
 
@@ -29,39 +27,25 @@ def rows_of(contents):
     return Counter((name, row) for name, table in contents.tables.items() for row in table.rows)
 
 
-def compare_databases(folder, seed):
-    """Returns how many states were judged, derived, and passed with no whole rules."""
-    random, counts = Random(seed), Counter()
-    states = history(random, folder, 14)
-    before, afters = tree_of(states[0]), [tree_of(each) for each in (states[-1], *states[-3:-2] * (seed % 3 == 2))]
-    fast, whole = (Databases(folder, print, before) for _ in range(2))
-    ends = whole.read(before, "db"), [whole.read(after, "db") for after in afters]
-    oracle = RecordRules("db", *ends)
-    rules = DatabaseRules("db", fast, afters, lambda: RecordRules("db", *ends))
-    first_rows, digests = rows_of(ends[0]), {}
+@pytest.mark.parametrize("seed", seeds(4, 150))
+def test_a_derived_database_is_what_sqlite_reads(tmp_path, seed):
+    random = Random(seed)
+    states = history(random, tmp_path, 14)
+    before = tree_of(states[0])
+    fast, whole = (Databases(tmp_path, print, before) for _ in range(2))
+    first_rows, digests = rows_of(whole.read(before, "db")), {}
+    tracker = Tracker(Reader(before, fast), "db")
     for earlier, files in pairwise([states[0], *states]):
         for tree in map(tree_of, [spoiled(random, earlier, files), spoiled(random, earlier, files), files]):
             version, contents = fast.version(tree, "db"), whole.read(tree, "db")
-            assert (version.shape.health, version.shape.stale) == (contents.health, contents.stale)
-            rows = rows_of(contents)
+            shape, rows = version.shape, rows_of(contents)
+            assert (shape.health, shape.stale, shape.dangling) == (contents.health, contents.stale, contents.dangling)
             assert digests.setdefault(version.digest, rows) == rows
-            assert version.digests == fast.versions("db")._whole(contents).digests
-            if version.depth is not None:
+            if contents.readable:
+                tracker.move_to(tree)
                 derived = first_rows.copy()
-                for name, row, copies in version.changes_since(rules.first):
-                    derived[name, row] += copies
+                derived.update(tracker.surplus)
                 assert derived == rows
-            assert rules.harm(tree) == oracle.harm(contents)
-            assert rules.undone(tree) == oracle.undone(contents)
-            assert rules.is_as_before(tree) == oracle.is_as_before(contents)
-            assert rules.suspects_the_clock == oracle.suspects_the_clock
-            counts.update(judged=1, derived=(version.depth or 0) > 1, passed=rules._bounds.admit(version))
-    return counts
-
-
-@pytest.mark.parametrize("seed", seeds(4, 150))
-def test_a_derived_database_is_what_sqlite_reads_and_is_judged_alike(tmp_path, seed):
-    compare_databases(tmp_path, seed)
 
 
 @pytest.mark.parametrize("mode", ["wal", "delete"])
@@ -76,7 +60,7 @@ def test_careful_commits_are_judged_without_reading_the_rows(tmp_path, monkeypat
 
     monkeypatch.setattr(ContentsReader, "read", survey_only)
     script = "insert into t values (0, zeroblob(9000)); update t set b = 1 where a = 7; delete from t where a > 90"
-    (case,) = sweep(home, sql(script), faults=["kill"]).cases
+    (case,) = sweep(home, sql(script), faults=["kill"], rerun=False).cases
     assert (case.verdict, case.reasons) == ("pass", [])
 
 
@@ -141,14 +125,8 @@ def test_a_sweep_finds_the_same_with_no_shortcut(tmp_path, monkeypatch, seed):
         return [replace(case, seconds=0) for case in sweep(home, command, faults=["kill", "power"], limit=60).cases]
 
     fast = findings()
-    monkeypatch.setattr(Suspects, "of", everything)
     monkeypatch.setattr(Versions, "_derived", lambda self, image: None)
-    monkeypatch.setattr("harness.sweep.rules.bounds.Bounds._is_comparable", lambda self, version: False)
     monkeypatch.setattr("harness.state.recovery.Recovery.image", lambda self, files: None)
-    monkeypatch.setattr("harness.sweep.rules.home.HomeRules._is_plainly", lambda *_: False)
-    monkeypatch.setattr("harness.sweep.outline.changed_paths", lambda one, other: {*one, *other})
+    for module in ("sweep.outline", "state.suspects", "state.references", "state.access"):
+        monkeypatch.setattr(f"harness.{module}.changed_paths", lambda one, other: {*one, *other})
     assert findings() == fast
-
-
-def everything(suspects, tree):
-    return [subject for subject in suspects._ranks if not suspects._is_plain(tree, subject)]

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from functools import cached_property
 
 from harness.state.databases import SIDECARS
-from harness.state.problems import Problem
+from harness.state.problems import OF_THE_NEXT_RUN, Problem
 from harness.state.tree import Tree
 from harness.sweep.disk.recording import Mark, Recording, Rename, Resize, Sync, Write, describe, nodes_of
 from harness.sweep.disk.replay import tree_at
@@ -27,8 +27,7 @@ _DATABASE_CAUSES = {
 _OWN_CAUSES = {
     "not-copied": "removed-before-copied",
     "stale-index": "index-left-behind",
-    "stuck": "cannot-run-again",
-    "lost-by-next-run": "cannot-run-again",
+    **dict.fromkeys(OF_THE_NEXT_RUN, "cannot-run-again"),
     "exposed": "public-for-a-moment",
 }
 

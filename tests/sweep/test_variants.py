@@ -29,8 +29,7 @@ def test_a_varying_value_is_free_and_the_rest_is_not(kind, seed):
     assert not variants.matches(fresh + b"more")
     for size in range(len(fresh)):
         assert not variants.matches(fresh[:size])
-        assert variants.matches(fresh[:size], in_part=True)
-        assert not variants.matches(fresh[:size] + b"\0", in_part=True)
+        assert not variants.matches(fresh[:size] + b"\0")
 
 
 def test_a_file_that_is_only_a_varying_value_may_not_be_empty_or_zeros():
