@@ -118,7 +118,8 @@ class Inventory:
         changeable = [each.partition(":")[0] for each in (*changes, *additions) if each in changes or ":" in each]
         addable = [each.partition(":")[0] for each in (*changes, *additions)]
         snapshots, live = {snapshot.folder for snapshot in self._snapshot_homes}, self._live_databases()
-        explained, in_snapshots = set(), set()
+        explained: set[Path] = set()
+        in_snapshots: set[Path] = set()
         for path in {*self._expected, *self._walk()}:
             is_in_a_snapshot = not snapshots.isdisjoint(path.parents)
             if not self._is_new(path):

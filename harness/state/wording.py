@@ -1,12 +1,17 @@
-"""Short descriptions of what is on disk."""
+"""Short descriptions of what is on disk. Reports are often public, so what could be a secret is hidden."""
 
+import re
 from collections.abc import Mapping, Sequence
+from typing import TypeGuard
 
 from harness.rows.contents import SCHEMA
 from harness.rows.records import Columns, Records, Row
+from harness.rows.wording import HIDDEN, masked, names_a_secret
 from harness.state.tree import Node
 
 _SHOWN, _COLUMNS_SHOWN = 40, 6
+_READ = 200  # A secret is hidden before the text is cut, since a part of it would not be known for one.
+_NAME = re.compile(rb"[\w.-]{1,64}")
 _NOUNS = {SCHEMA: "definition", "the view": "record"}
 
 
@@ -19,10 +24,11 @@ def listed(names: Sequence[str], limit: int = 3) -> str:
 
 
 def _quoted(data: bytes) -> str:
-    text = data[:_SHOWN].decode(errors="replace")
+    whole = str(masked(data[:_READ].decode(errors="replace")))
+    text = whole[:_SHOWN]
     # Escapes take room, so data that needs many shows fewer bytes.
     fitting = max(length for length in range(len(text) + 1) if len(repr(text[:length])) <= _SHOWN * 3 // 2)
-    return repr(text[:fitting]) + "..." * (len(data) > _SHOWN or fitting < len(text))
+    return repr(text[:fitting]) + "..." * (len(data) > _READ or fitting < len(whole))
 
 
 def node_in_words(node: Node | None, start: int = 0) -> str:
@@ -37,7 +43,7 @@ def node_in_words(node: Node | None, start: int = 0) -> str:
     if node.content.is_blank:
         return f"{counted(node.content.size, 'byte')}, all zeros"
     start = max(min(start, node.content.size) - _SHOWN // 4, 0)
-    return f"{counted(node.content.size, 'byte')}, {'...' * bool(start)}{_quoted(node.content.read(start, _SHOWN + 1))}"
+    return f"{counted(node.content.size, 'byte')}, {'...' * bool(start)}{_quoted(node.content.read(start, _READ + 1))}"
 
 
 def rows_in_words(count: int, table: str, is_a_table: bool = True) -> str:
@@ -57,15 +63,28 @@ def versions_in_words(key: Columns, *versions: Mapping[str, object] | None) -> t
     columns = [column for column in dict.fromkeys(c for version in present for c in version) if column not in key]
     differing = [column for column in columns if len({version.get(column, ()) for version in present}) > 1]
     label = _fields({column: present[0][column] for column in key if column in present[0]})
-    lines = [f"{label}:"]
+    lines, is_secret = [f"{label}:"], any(map(_is_secret_row, present))
     for side, version in zip(("before", "after", "found"), versions, strict=True):
         fields = {column: version[column] for column in differing or columns if column in version} if version else None
-        lines.append(f"  {side + ':':8}{'no such row' if fields is None else _fields(fields) or 'there'}")
+        lines.append(f"  {side + ':':8}{'no such row' if fields is None else _fields(fields, is_secret) or 'there'}")
     return tuple(lines)
 
 
-def _fields(row: Mapping[str, object]) -> str:
-    def value_in_words(value: object) -> str:
-        return "NULL" if value is None else _quoted(value) if isinstance(value, bytes) else repr(value)
+def _fields(row: Mapping[str, object], is_secret_row: bool = False) -> str:
+    def value_in_words(column: str, value: object) -> str:
+        if not isinstance(value, bytes):
+            return "NULL" if value is None else repr(value)
+        is_secret = names_a_secret(column) or (is_secret_row and not names_a_secret(value.decode(errors="replace")))
+        return HIDDEN if is_secret else _quoted(value)
 
-    return listed([f"{column}={value_in_words(value)}" for column, value in row.items()], _COLUMNS_SHOWN)
+    is_secret_row = is_secret_row or _is_secret_row(row)
+    return listed([f"{column}={value_in_words(column, value)}" for column, value in row.items()], _COLUMNS_SHOWN)
+
+
+def _is_secret_row(row: Mapping[str, object]) -> bool:
+    """Whether one of its values, such as a setting's name, says that the others are secret."""
+    return names_a_secret(*(each.decode(errors="replace") for each in row.values() if _is_a_name(each)))
+
+
+def _is_a_name(value: object) -> TypeGuard[bytes]:
+    return isinstance(value, bytes) and bool(_NAME.fullmatch(value))

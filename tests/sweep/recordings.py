@@ -3,11 +3,17 @@ import sqlite3
 import sys
 from contextlib import closing
 
+import pytest
+
 from harness.backends.linux.isolation import isolated
 from harness.backends.linux.tracer import Tracer
 from harness.state.tree import scan
 from harness.sweep import sweep
 from harness.sweep.disk.recorder import Recorder
+
+
+def seeds(quick, nightly):
+    return [*range(quick), *(pytest.param(seed, marks=pytest.mark.nightly) for seed in range(quick, nightly))]
 
 
 def python(code):

@@ -16,11 +16,7 @@ from harness.sweep import sweep
 from harness.sweep.disk.replay import Replay, tree_at
 from harness.sweep.disk.states import CrashStates
 from tests.sweep.histories import history, spoiled, tree_of
-from tests.sweep.recordings import make_database, make_home, plain, python, record, sql
-
-
-def seeds(quick, nightly):
-    return [*range(quick), *(pytest.param(seed, marks=pytest.mark.nightly) for seed in range(quick, nightly))]
+from tests.sweep.recordings import make_database, make_home, plain, python, record, seeds, sql
 
 
 def rows_of(contents):
