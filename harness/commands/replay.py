@@ -34,7 +34,7 @@ def replay(context: click.Context, plan: Path, choice: Choice, keep_histories: b
     if document.get("kind") == "sweep":
         from harness import sweep
 
-        results = sweep.replay(document)
+        results = sweep.replay(document, shows_progress=True)
         return reporting.conclude(results, {case.id: document for case in results.cases})
     given = {name for name in _CHOOSING if context.get_parameter_source(name) is ParameterSource.COMMANDLINE}
 

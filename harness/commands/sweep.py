@@ -1,5 +1,6 @@
 """`hermes-harness sweep`: every kill, power cut and I/O error of any command."""
 
+import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -11,10 +12,10 @@ from harness.errors import UsageError
 from harness.running.spreading import shard_option, workers_option
 from harness.sweep.options import Options
 from harness.sweep.printing import lines_of
-from harness.sweep.running import run
+from harness.sweep.running import Interrupted, run
 from harness.sweep.sharing import Sharing
 from harness.sweep_options import OPTIONS, Option
-from harness.verdicts import exit_status
+from harness.verdicts import Results, exit_status
 
 
 def _split(context: click.Context, parameter: click.Parameter, text: str) -> tuple[str, ...]:
@@ -68,10 +69,25 @@ def sweep(out: Path | None, workers: int, part: tuple[int, int] | None, **given:
         from harness.report import files  # Only here, so that a sweep with no reports starts sooner.
 
         files.prepare_folder(out)
-    results = run(options, sharing)
-    for line in lines_of(results):
-        click.echo(line)
-    if out:
-        failed = [case for case in results.cases if case.verdict == "fail"]
-        files.write_results(results, out, {case.id: options.only(case.cell["fault"]).plan() for case in failed})
+    try:
+        results = run(options, sharing, shows_progress=True)
+    except Interrupted as interruption:
+        results = interruption.results
+    try:
+        if out:
+            failed = [case for case in results.cases if case.verdict == "fail"]
+            files.write_results(results, out, {case.id: options.only(case.cell["fault"]).plan() for case in failed})
+    finally:
+        _print(results)  # A file that cannot be written must not cost the user the run.
+    if results.is_interrupted:
+        raise click.Abort
     sys.exit(exit_status(results.cases))
+
+
+def _print(results: Results) -> None:
+    try:
+        for line in lines_of(results):
+            click.echo(line)
+    except BrokenPipeError:
+        # A reader such as `head` has seen enough, which changes no verdict. Python would flush again at its exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

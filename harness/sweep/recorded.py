@@ -1,10 +1,12 @@
 """The one sweep, behind the command, the API and a scenario's step: a recorded clean run, and the faults on it."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from harness.errors import CannotJudge
 from harness.state.references import CleanRun
 from harness.state.wording import listed
+from harness.sweep.budget import Budget
 from harness.sweep.disk.recording import nodes_of
 from harness.sweep.disk.replay import tree_at
 from harness.sweep.examiner import Examiner
@@ -21,8 +23,9 @@ from harness.sweep.workspace import Workspace
 class RecordedRun:
     """Make it while the workspace shows its first state. By default it keeps to one core, as a case of a run must."""
 
-    def __init__(self, workspace: Workspace, sharing: Sharing = ALONE) -> None:
+    def __init__(self, workspace: Workspace, sharing: Sharing = ALONE, budget: Budget | None = None) -> None:
         self.workspace, self._options = workspace, workspace.options
+        self.budget = budget or Budget()
         self._clean = clean = workspace.perform(watcher := UsageWatcher(workspace.home), record=True)
         workspace.require_clean(clean.outcome)
         recording = clean.recording
@@ -37,11 +40,18 @@ class RecordedRun:
         workspace.before = {**workspace.before, **tree_at(recording, 0)}
         self.examiner = Examiner(workspace, CleanRun(tree_at(recording), watcher.usage(recording)), clean.outcome)
         pool = WorkerPool(workspace, self.examiner, sharing.workers or 1)
-        self._takes, self._setting = sharing.takes, Setting(workspace, clean, self.recording, self.examiner, pool)
+        self._takes = sharing.takes
+        self._setting = Setting(workspace, clean, self.recording, self.examiner, pool, self.budget)
 
-    def sweep(self, name: str, own_checks: OwnChecks = lambda state: []) -> SweepTally:
+    def sweep(
+        self,
+        name: str,
+        own_checks: OwnChecks = lambda state: [],
+        on_progress: Callable[[SweepTally], None] = lambda tally: None,
+    ) -> SweepTally:
         options, examiner, outcome = self._options, self.examiner, self._clean.outcome
         tally = SweepTally(notes=[*examiner.notes, *[f"refused: {listed(outcome.refused)}"] * bool(outcome.refused)])
+        tally.on_progress = on_progress
         if options.durable and "power" not in options.faults:
             tally.notes.append("--durable had no effect, since it is about power cuts and --faults has none")
         try:
@@ -69,7 +79,7 @@ class RecordedRun:
             "--view prints nothing, before the command or after it": options.view and examiner.views_nothing,
         }
         tally.reasons += [reason for reason, applies in gaps.items() if applies]
-        tally.conclude()
+        tally.conclude(lambda: self.budget.seconds_left)
         if not tally.violations and not tally.reasons:
             tally.notes.append(coverage(options, examiner, self._clean.promises, tally))
         return tally

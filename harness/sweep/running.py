@@ -1,9 +1,11 @@
 """Runs a whole sweep: one recorded clean run, then a case for each kind of fault."""
 
+import math
 import os
 import shlex
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,8 +13,10 @@ from typing import Any
 from harness.backends import backend
 from harness.errors import CannotJudge
 from harness.scratch import scratch_folder
+from harness.sweep.budget import Budget
 from harness.sweep.disk.recording import Recording, describe
 from harness.sweep.options import Options, from_keywords, from_plan
+from harness.sweep.progress import Report, Reports, showing
 from harness.sweep.recorded import RecordedRun, in_words
 from harness.sweep.sharing import ALONE, Sharing
 from harness.sweep.tally import SweepTally
@@ -20,6 +24,15 @@ from harness.sweep.workspace import CopiedHome
 from harness.verdicts import CaseResult, Moment, Results, Shard
 
 _TIMELINE_MAX = 1_000
+_REPORT_SECONDS = 0.25
+
+
+class Interrupted(KeyboardInterrupt):
+    """Carries what was known. A case that was not finished is `unknown`, unless it had failed already."""
+
+    def __init__(self, results: Results) -> None:
+        super().__init__()
+        self.results = results
 
 
 def sweep(
@@ -38,16 +51,23 @@ def sweep(
     return run(given, Sharing(workers, shard))
 
 
-def replay(plan: Mapping[str, Any]) -> Results:
+def replay(plan: Mapping[str, Any], *, shows_progress: bool = False) -> Results:
     """Records and judges afresh, from the home as it is now. So one plan shows a fault, and then its fix."""
-    return run(from_plan(plan), Sharing())
+    return run(from_plan(plan), Sharing(), shows_progress=shows_progress)
 
 
-def run(options: Options, sharing: Sharing) -> Results:
+def run(options: Options, sharing: Sharing, *, shows_progress: bool = False) -> Results:
     options, sharing = options.checked(), sharing.checked()
     try:
-        with scratch_folder() as scratch:
-            cases, shard = backend().isolated(partial(_cases, options, sharing, scratch))
+        with scratch_folder() as scratch, ExitStack() as stack:
+            reports = Reports(scratch, options.faults)
+            if shows_progress:
+                stack.enter_context(showing(reports))
+            try:
+                cases, shard = backend().isolated(partial(_cases, options, sharing, scratch, reports))
+            except KeyboardInterrupt:
+                stack.close()
+                raise Interrupted(_known_so_far(options, sharing, reports.read())) from None
     except (CannotJudge, OSError) as error:
         cases = [_case(options, fault, SweepTally(reasons=[in_words(error)]), None) for fault in options.faults]
         shard = sharing.part(options, None)
@@ -57,22 +77,67 @@ def run(options: Options, sharing: Sharing) -> Results:
     return Results(target="command", seed=options.seed, cases=cases, shard=shard)
 
 
-def _cases(options: Options, sharing: Sharing, scratch: Path) -> tuple[list[CaseResult], Shard | None]:
-    started, cases = time.monotonic(), []
-    recorded = record_a_copy(options, scratch, sharing)
+def _known_so_far(options: Options, sharing: Sharing, reports: Mapping[str, Report]) -> Results:
+    cases = [
+        reports[fault].case if fault in reports else _unfinished(options, fault, SweepTally())
+        for fault in options.faults
+    ]
+    # A shard's cases are named after its recording, so these can be merged with no other's.
+    for case in cases if sharing.shard else ():
+        case.cell["shard"] = "/".join(map(str, sharing.shard or ()))
+    return Results(target="command", seed=options.seed, cases=cases, is_interrupted=True)
+
+
+def _unfinished(options: Options, fault: str, tally: SweepTally) -> CaseResult:
+    violations, _ = tally.findings.violations(len(tally.states), has_time=lambda: False)
+    reason = f"interrupted before {fault} was finished" if tally.states else f"interrupted before {fault} was judged"
+    return _case(options, fault, SweepTally(states=tally.states, violations=violations, reasons=[reason]), None)
+
+
+class _Reporter:
+    """Writes down how far one fault has come: at each new finding, and a few times a second."""
+
+    def __init__(self, options: Options, fault: str, reports: Reports, budget: Budget) -> None:
+        self._options, self._fault, self._reports, self._budget = options, fault, reports, budget
+        self._first_state: float | None = None
+        self._reported, self._findings = -math.inf, 0
+        reports.write(fault, Report(_unfinished(options, fault, SweepTally())))
+
+    def __call__(self, tally: SweepTally) -> None:
+        now = time.monotonic()
+        self._first_state = self._first_state or now
+        to_come = max(tally.planned - tally.reached, 0)
+        if to_come and now < self._reported + _REPORT_SECONDS and len(tally.findings) == self._findings:
+            return
+        self._reported, self._findings = now, len(tally.findings)
+        seconds = min((now - self._first_state) * to_come / max(tally.reached - 1, 1), self._budget.seconds_left)
+        total = len(tally.states) * (tally.reached + to_come) // tally.reached
+        case = _unfinished(self._options, self._fault, tally)
+        self._reports.write(self._fault, Report(case, total=total, seconds_left=seconds or None))
+
+
+def _cases(
+    options: Options, sharing: Sharing, scratch: Path, reports: Reports
+) -> tuple[list[CaseResult], Shard | None]:
+    started, cases, budget = time.monotonic(), list[CaseResult](), Budget()
+    recorded = record_a_copy(options, scratch, sharing, budget)
     for fault in options.faults:
-        tally = recorded.sweep(fault)
+        budget.begin_share(len(options.faults) - len(cases))
+        tally = recorded.sweep(fault, on_progress=_Reporter(options, fault, reports, budget))
         cases.append(_case(options, fault, tally, recorded.recording if tally.follows_the_recording else None))
         cases[-1].seconds, started = time.monotonic() - started, time.monotonic()
+        reports.write(fault, Report(cases[-1], is_finished=True))
     return cases, sharing.part(options, recorded.recording)
 
 
-def record_a_copy(options: Options, scratch: Path, sharing: Sharing = ALONE) -> RecordedRun:
+def record_a_copy(
+    options: Options, scratch: Path, sharing: Sharing = ALONE, budget: Budget | None = None
+) -> RecordedRun:
     try:
         workspace = CopiedHome(options, scratch)
         workspace.show(workspace.before)
         workspace.require_program(options.command[0])
-        return RecordedRun(workspace, sharing)
+        return RecordedRun(workspace, sharing, budget)
     except OSError as error:
         raise CannotJudge(in_words(error)) from error
 

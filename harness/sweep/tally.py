@@ -1,6 +1,6 @@
 """What a sweep of one kind of fault has seen so far."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from harness.state.problems import Problem
@@ -33,6 +33,11 @@ class SweepTally:
     sample: str = ""
     elsewhere: int = 0
     """How many states were left to other shards."""
+    planned: int = 0
+    """How many trials the fault has. While they are made one by one, it may be an estimate."""
+    reached: int = 0
+    """How many of them have been judged or passed over."""
+    on_progress: Callable[["SweepTally"], None] = lambda tally: None
     violations: list[Violation] = field(default_factory=list)
     map: list[list[object]] = field(default_factory=list)
 
@@ -52,8 +57,13 @@ class SweepTally:
         self.elsewhere += not is_ours
         return is_ours
 
-    def conclude(self) -> None:
-        self.violations, shown = self.findings.violations(len(self.states))
+    def reach(self, count: int) -> None:
+        self.reached = count
+        self.on_progress(self)
+
+    def conclude(self, has_time: Callable[[], object]) -> None:
+        """Findings get their cures for as long as `has_time` says so."""
+        self.violations, shown = self.findings.violations(len(self.states), has_time)
         self.map = [[*state, shown.get(index, -1)] for index, state in enumerate(self.states)]
         more = len(self.doubts) - _DOUBTS_SHOWN
         self.reasons += [*list(self.doubts)[:_DOUBTS_SHOWN], *[f"and {more:,} more like these"] * (more > 0)]

@@ -93,18 +93,24 @@ class CrashStates:
         """How many ways to crash there are, before equal states are merged."""
         self.tried = len(picks)
         """Fewer than `candidates` if they were sampled."""
+        self.expected = 0
+        """How many states the latest iteration will yield, if equal ones remain as common as they have been."""
 
     def __iter__(self) -> Iterator[CrashState]:
         seen: set[tuple[int, int]] = set()
-        for model, chosen in self._chosen.items():
+        ordered = {model: sorted(set(chosen)) for model, chosen in self._chosen.items()}
+        total, visited = sum(map(len, ordered.values())), 0
+        for model, chosen in ordered.items():
             replay = Replay(self._recording)
-            for candidate in sorted(set(chosen)):
+            for candidate in chosen:
+                visited += 1
                 replay.advance(candidate.position)
                 lost = self._damage(model, candidate) if model else {}
                 tree = replay.tree(lost)
                 key = tree.digest, self._marks_passed(candidate.position)
                 if key not in seen:
                     seen.add(key)
+                    self.expected = total * len(seen) // visited
                     yield self._state(model, tree, candidate.position, lost, key[0])
 
     def reach(self, state: CrashState, is_bad: Callable[[CrashState], bool]) -> tuple[str, ...]:

@@ -60,25 +60,31 @@ class Findings:
         else:
             self._found.setdefault(found.cause, {}).setdefault(found.name, _Finding(found)).take(found, {state})
 
-    def violations(self, total: int) -> tuple[list[Violation], dict[int, int]]:
+    def __len__(self) -> int:
+        """How many causes there are."""
+        return len(self._found) + len(self._given)
+
+    def violations(self, total: int, has_time: Callable[[], object]) -> tuple[list[Violation], dict[int, int]]:
         """One violation for each finding, and for each bad state the index of a violation that it shows."""
         merged: dict[str, _Finding] = {}
         for cause, by_name in self._found.items():
             for name, finding in by_name.items():
                 key = f"{cause}:{name}" if name and len(by_name) <= _PATHS_APART_MAX else cause
                 merged.setdefault(key, _Finding(finding.example)).take(finding.example, finding.states)
-        found = [(_violation(key, finding, total), finding.states) for key, finding in merged.items()]
+        found = [(_violation(key, finding, total, has_time), finding.states) for key, finding in merged.items()]
         found += self._given.values()
         return [each for each, _ in found], {
             state: index for index, (_, states) in enumerate(found) for state in states
         }
 
 
-def _violation(key: str, finding: _Finding, total: int) -> Violation:
+def _violation(key: str, finding: _Finding, total: int, has_time: Callable[[], object]) -> Violation:
     example, reach, cure, files = finding.example, "", "", tuple[str, ...]()
     with suppress(CannotJudge, OSError):  # The finding stands without them.
-        reach = f"; {reach_in_words(example.reach())}" if example.reach else ""
-        cure, files = example.cure(), example.on_disk()
+        if has_time():
+            reach = f"; {reach_in_words(example.reach())}" if example.reach else ""
+            files = example.on_disk()
+            cure = example.cure()
     others = [path for path in finding.paths if path != example.path]
     details = [
         *example.calls,

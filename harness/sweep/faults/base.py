@@ -1,12 +1,14 @@
 """A fault yields states, each with how it came about. The sweep judges and groups them in the same way for all."""
 
+import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator, Hashable, Iterable, Sequence
+from collections.abc import Callable, Generator, Hashable, Iterable, Sequence, Sized
 from contextlib import closing
 from typing import ClassVar, Generic, NamedTuple, TypeVar
 
 from harness.state.problems import Problem
 from harness.state.tree import Tree
+from harness.sweep.budget import Budget, Pace
 from harness.sweep.disk.recording import Recording
 from harness.sweep.disk.states import CrashState
 from harness.sweep.examiner import Examiner
@@ -29,6 +31,7 @@ class Setting(NamedTuple):
     recording: Recording
     examiner: Examiner
     pool: WorkerPool
+    budget: Budget
 
 
 class State(NamedTuple):
@@ -49,6 +52,9 @@ OwnChecks = Callable[[State], list[Violation]]
 """A caller's own look at each state, such as a scenario's checks."""
 
 
+_SAMPLE_MIN = 10  # Fewer states than this, picked by the clock, say too little to pass.
+
+
 class Fault(ABC, Generic[Trial, Story]):
     follows_the_recording: ClassVar[bool] = False
     """Whether its positions are those of the recorded calls, which are then the case's timeline."""
@@ -58,7 +64,7 @@ class Fault(ABC, Generic[Trial, Story]):
 
     @abstractmethod
     def trials(self, tally: SweepTally) -> Iterable[Trial]:
-        """In order. A sample, or a reason why there are none, goes in the tally."""
+        """In order. A sample, or a reason why there are none, goes in the tally. A generator sets its `planned`."""
 
     @abstractmethod
     def place(self, trial: Trial) -> tuple[int, str]:
@@ -72,6 +78,10 @@ class Fault(ABC, Generic[Trial, Story]):
     def explain(self, trial: Trial, story: Story, problems: list[Problem]) -> list[Example]:
         """It is called for good states too, in their order."""
 
+    def kind_of(self, trial: Trial) -> Hashable:
+        """Where there is no time for all trials, each kind gets some."""
+        return self.place(trial)[1]
+
     def problems(self, state: State, story: Story) -> list[Problem]:
         return self.examiner.problems(
             state.tree, state.promises, another_run=not state.crash, key=state.key, runs_next=state.runs_next
@@ -80,30 +90,66 @@ class Fault(ABC, Generic[Trial, Story]):
     def conclude(self, tally: SweepTally, missed: list[Trial]) -> None:
         tally.reasons += [f"{len(missed):,} faults never fired"] if missed else []
 
+    def _attempt(self, trial: Trial, own_checks: OwnChecks) -> tuple[Story, list[Violation], list[Problem]] | None:
+        if not (struck := self.strike(trial)):
+            return None
+        state, story = struck
+        return story, own_checks(state), self.problems(state, story)
+
     def judged(
         self, trials: Iterable[Trial], own_checks: OwnChecks = lambda state: []
     ) -> Generator[tuple[Trial, tuple[Story, list[Violation], list[Problem]] | None], None, None]:
-        def attempt(trial: Trial) -> tuple[Story, list[Violation], list[Problem]] | None:
-            if not (struck := self.strike(trial)):
-                return None
-            state, story = struck
-            return story, own_checks(state), self.problems(state, story)
-
-        with closing(self.setting.pool.each(trials, attempt)) as attempts:
-            yield from attempts
+        """All of them, for a cure. Raises CannotJudge if the budget has no time for that."""
+        with closing(self.setting.pool.each(trials, lambda trial: self._attempt(trial, own_checks))) as attempts:
+            for attempt in attempts:
+                self.setting.budget.require_time()
+                yield attempt
 
     def sweep(self, tally: SweepTally, takes: Callable[[int], bool], own_checks: OwnChecks) -> None:
         """`takes` picks this shard's positions."""
-        own, missed = (trial for trial in self.trials(tally) if tally.keeps(takes(self.place(trial)[0]))), []
-        with closing(self.judged(own, own_checks)) as attempts:
-            for trial, attempt in attempts:
-                if attempt is None:
+        trials, budget, missed = self.trials(tally), self.setting.budget, []
+        if isinstance(trials, Sized):
+            tally.planned = len(trials)
+        own = (each for each in enumerate(trials) if tally.keeps(takes(self.place(each[1])[0])))
+        pace: Pace | None = None
+
+        def attempt(numbered: tuple[int, Trial]) -> tuple[bool, tuple[Story, list[Violation], list[Problem]] | None]:
+            """Whether there was time for it, and what it showed."""
+            nonlocal pace
+            (number, trial), started = numbered, time.monotonic()
+            pace, kind = pace or Pace(budget), self.kind_of(trial)
+            if not pace.takes(number, tally.planned, kind):
+                return False, None
+            outcome = self._attempt(trial, own_checks)
+            pace.took(kind, time.monotonic() - started)
+            return True, outcome
+
+        passed_over = 0
+        with closing(self.setting.pool.each(own, attempt)) as attempts:
+            for (number, trial), (was_tried, outcome) in attempts:
+                if not was_tried and not budget.seconds_left:
+                    passed_over += max(tally.planned - number, 1)
+                    break
+                if not was_tried:
+                    passed_over += 1
+                elif outcome is None:
                     missed.append(trial)
-                    continue
-                story, violations, problems = attempt
-                tally.add(*self.place(trial), [*self.explain(trial, story, tally.certain(problems)), *violations])
-                self.may_go_on(trial, story)
+                else:
+                    story, violations, problems = outcome
+                    tally.add(*self.place(trial), [*self.explain(trial, story, tally.certain(problems)), *violations])
+                    self.may_go_on(trial, story)
+                tally.reach(number + 1)
+        if passed_over:
+            self._note_the_budget(tally, passed_over)
         self.conclude(tally, missed)
+
+    def _note_the_budget(self, tally: SweepTally, passed_over: int) -> None:
+        judged = len(tally.states)
+        words = f"--minutes {self.setting.budget.minutes:g} left time for {judged:,} of {judged + passed_over:,} states"
+        if judged < _SAMPLE_MIN or tally.reached < tally.planned / 2:
+            tally.reasons.append(f"{words}, which is no fair sample")
+        else:
+            tally.sample = f"{tally.sample}; {words}" if tally.sample else f"sampled: {words}"
 
     def may_go_on(self, trial: Trial, story: Story) -> None:
         """Raises CannotJudge to end the sweep early."""

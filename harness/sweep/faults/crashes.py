@@ -28,6 +28,7 @@ NEXT_RUNS_MAX = 200
 # Past the limit, more states are opened than judged: many more where each judgement runs a program.
 _SURVEYED_PER_STATE = {False: 5, True: 50}
 _SURVEYED_BYTES_MAX = 1 << 30
+_SURVEY_SHARE = 1 / 3  # Of the fault's time, under `--minutes`.
 
 _Tier = dict[Hashable, list[int]]
 """The numbers of some states, grouped by what has changed in each."""
@@ -67,6 +68,10 @@ class CrashFault(Fault[CrashTrial, None]):
 
     def place(self, trial: CrashTrial) -> tuple[int, str]:
         return trial.state.position, trial.state.variant
+
+    def kind_of(self, trial: CrashTrial) -> Hashable:
+        position, variant = self.place(trial)
+        return getattr(self.setting.recording.steps[position - 1], "path", "") if position else "", variant
 
     def strike(self, trial: CrashTrial) -> tuple[State, None]:
         state = trial.state
@@ -118,9 +123,14 @@ class CrashFault(Fault[CrashTrial, None]):
         if states.tried < states.candidates:
             tally.sample = f"sampled {states.tried:,} of {states.candidates:,} ways to crash, by seed {options.seed}"
         if states.tried <= min(self._limit, budget if self.examiner.runs_next else self._limit) and not options.rerun:
-            yield from map(CrashTrial, self.candidates())
+            yield from self._every_trial(tally, runs_next=True)
             return
-        tiers, ends = self._tiers()
+        if not (survey := self._tiers()):
+            if self.examiner.runs_next:
+                tally.left_out["the next run on states that look whole (--minutes)"] = None
+            yield from self._every_trial(tally, runs_next=False)
+            return
+        tiers, ends = survey
         distinct, with_journals, alike = (sum(map(len, tier.values())) for tier in tiers)
         chosen = self._sample(tiers[: 2 if options.rerun else 3], ends, self._limit)
         if len(chosen) < (total := distinct + with_journals + alike):
@@ -131,9 +141,15 @@ class CrashFault(Fault[CrashTrial, None]):
             run_again = self._sample(tiers[:2], ends, budget)
             if (beyond := distinct + with_journals - budget) > 0:
                 tally.left_out[f"the next run on {counted(beyond, 'state')} past the first {budget} (--limit)"] = None
+        tally.planned = len(chosen)
         for index, state in enumerate(self.candidates()):
             if index in chosen:
                 yield CrashTrial(state, index in run_again)
+
+    def _every_trial(self, tally: SweepTally, *, runs_next: bool) -> Iterator[CrashTrial]:
+        for state in self.candidates():
+            tally.planned = self.states.expected
+            yield CrashTrial(state, runs_next)
 
     def _sample(self, tiers: list[_Tier], ends: set[int], size: int) -> set[int]:
         chosen = set(ends)
@@ -144,16 +160,19 @@ class CrashFault(Fault[CrashTrial, None]):
             chosen.update(groups[group][index] for group, index in picks)
         return chosen
 
-    def _tiers(self) -> tuple[list[_Tier], set[int]]:
+    def _tiers(self) -> tuple[list[_Tier], set[int]] | None:
         """States that are new after recovery, new only in having a journal, and the rest.
 
         Also the two that no sample lacks: the last with nothing lost, and the one that loses most after the last mark.
+        None if there is no time to find out, and a replay with no budget would judge every state anyway.
         """
         tiers: list[_Tier] = [{}, {}, {}]
         seen: set[Hashable] = set()
         last, worst = 0, (0, 0, 0)
         outline = Outline(self._parts_of)
         for index, state in enumerate(self.candidates()):
+            if self.states.tried <= self._limit and self.setting.budget.has_spent(_SURVEY_SHARE):
+                return None
             changed = outline.move_to(state.tree)
             recovered, journals = (outline.digest, len(state.marks)), frozenset(outline.journals)
             tier = (recovered in seen) + ((recovered, journals) in seen)

@@ -1,0 +1,75 @@
+import json
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from harness.sweep.progress import Display, Report, Reports
+from harness.verdicts import CaseResult, Violation
+from tests.sweep.recordings import make_home, shell
+
+SWEEP = [sys.executable, "-m", "harness", "sweep"]
+LOSS = Violation(kind="data-loss", cause="rewritten-in-place:f", message="a kill leaves f\x1b empty")
+
+
+def report(states, *violations):
+    case = CaseResult(id="", scenario="", verdict="unknown", states=states, violations=list(violations))
+    return Report(case, total=4000, seconds_left=200 - states / 10)
+
+
+def test_a_log_gets_a_line_now_and_then_and_each_finding_once(tmp_path):
+    reports = Reports(tmp_path, ["kill", "errno"])
+    display = Display(reports, is_terminal=False)
+    assert display.text_at(2) == ""
+    assert display.text_at(5) == "recording the command\n"
+    reports.write("kill", report(10, LOSS))
+    assert display.text_at(6) == "kill: found data-loss: a kill leaves f\\x1b empty\n"
+    assert display.text_at(7) == ""
+    reports.write("errno", report(1500))
+    assert display.text_at(20) == "errno (2 of 2): 1,500 of 4,000 states, about 50 s left\n"
+    assert display.last_text() == ""
+
+
+def test_a_terminal_gets_one_line_that_is_cleared_at_the_end(tmp_path):
+    reports = Reports(tmp_path, ["kill"])
+    display = Display(reports, is_terminal=True)
+    reports.write("kill", report(10))
+    assert display.text_at(0.5) == display.last_text() == ""
+    assert display.text_at(1) == "\r\x1b[Kkill: 10 of 4,000 states, about 3 min left"
+    assert display.last_text() == "\r\x1b[K"
+
+
+@pytest.mark.parametrize(("save", "verdict"), [("echo new > f", "fail"), ("echo new > t; mv t f", "unknown")])
+def test_an_interrupted_sweep_tells_what_it_knows_and_does_not_pass(tmp_path, save, verdict):
+    home, (ours, theirs) = make_home(tmp_path, {"f": "old\n"}), os.openpty()
+    check = "test -s f || exit 1; if test -e a -a ! -e b; then sleep 1000; fi"
+    words = ["--home", home, "--out", tmp_path / "out", "--faults", "kill,errno", "--check", check, "-n", "1", "--"]
+    command = [*SWEEP, *words, *shell(f"{save}; touch a; touch b")]
+    environment = os.environ | {"TERM": "xterm"}
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=theirs, text=True, env=environment) as process:
+        os.close(theirs)
+        shown = b""
+        while (b"kill: found" if verdict == "fail" else b" states") not in shown:
+            shown += os.read(ours, 1000)
+        process.send_signal(signal.SIGINT)
+        printed = process.communicate()[0]
+    os.close(ours)
+    assert process.returncode == 130
+    assert printed.startswith(f"{verdict.upper():8}kill: ")
+    assert "UNKNOWN errno: 0 states\n        interrupted before errno was judged" in printed
+    results = json.loads((tmp_path / "out/results.json").read_text())
+    assert results["is_interrupted"]
+    assert [case["verdict"] for case in results["cases"]] == [verdict, "unknown"]
+    assert bool(results["cases"][0]["plan"]) == (verdict == "fail")
+
+
+def test_a_reader_that_has_left_costs_neither_the_reports_nor_the_exit_status(tmp_path):
+    home, (reader, writer) = make_home(tmp_path, {"f": "old\n"}), os.pipe()
+    os.close(reader)
+    words = ["--home", home, "--out", tmp_path / "out", "--faults", "kill", "--", "touch", "new"]
+    ran = subprocess.run([*SWEEP, *words], stdout=writer, stderr=subprocess.PIPE)
+    os.close(writer)
+    assert (ran.returncode, ran.stderr) == (0, b"")
+    assert {"results.json", "junit.xml", "report.html"} <= set(os.listdir(tmp_path / "out"))
