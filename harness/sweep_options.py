@@ -11,8 +11,9 @@ from typing import Annotated, Any, NamedTuple, get_args, get_origin
 from harness.disks import Disk
 
 # A kill state costs one judgement, power states grow with the square of the calls, and an errno costs a whole run.
-LIMITS = {"kill": 20_000, "power": 2_000, "errno": 500}
+LIMITS = {"kill": 20_000, "power": 2_000, "errno": 500, "damage": 100}
 FAULTS = tuple(LIMITS)
+_CRASHES_MAX = 5
 
 
 class Usage(NamedTuple):
@@ -39,6 +40,11 @@ def _fault(name: str) -> None:
 def _above_zero(number: float) -> None:
     if not number > 0:
         raise ValueError("it must be above 0")
+
+
+def _crashes(number: int) -> None:
+    if not 1 <= number <= _CRASHES_MAX:
+        raise ValueError(f"it must be from 1 to {_CRASHES_MAX}")
 
 
 def _shell_command(text: str) -> None:
@@ -96,6 +102,8 @@ class DeclaredOptions(NamedTuple):
     rerun: Annotated[
         bool | None, Usage("Whether the command must succeed again on every state, and complete the work.")
     ] = None
+    crashes: Annotated[int, Usage("Sweep the recovery or the next run too, to N crashes in a row.", "N", _crashes)] = 1
+    keeps_data: Annotated[bool, Usage("The clean run must keep each row, key and line of the home.")] = False
     serve: Annotated[str | None, _script("Starts a server that owns the home. The command is its client.")] = None
     ready: Annotated[str | None, _script("A shell command that exits 0 once the server is up.")] = None
     ignore: Annotated[tuple[str, ...], Usage("Paths that are not judged.", "GLOB", in_step=False)] = ()

@@ -186,7 +186,9 @@ class _SweptWorld(Workspace):
         branch.end()
 
     def check(self, state: State) -> list[Violation]:
-        """The scenario's own checks."""
+        """The scenario's own checks. They know no reason for a file that was damaged, and would blame the verb."""
+        if state.began_damaged:
+            return []
         return self._after_crash(state.crash) if state.crash else self._after_error(state)
 
     def _after_crash(self, state: CrashState) -> list[Violation]:

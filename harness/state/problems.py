@@ -7,7 +7,7 @@ from harness.verdicts import Kind
 Rule = Literal[
     "missing", "damaged", "not-copied", "unsound", "torn", "rows-lost", "stale-index", "dangling", "exposed",
     "incomplete", "not-atomic", "promise", "view", "server", "stuck", "lost-by-next-run", "corrupted-by-next-run",
-    "check", "recover", "hang", "step", "repeated",
+    "check", "recover", "hang", "step", "repeated", "destroyed",
 ]  # fmt: skip
 """A `step` is neither old nor new, but whole. Work that is `repeated` is named, and is no finding."""
 
@@ -37,6 +37,10 @@ class Problem(NamedTuple):
     """Whether it is no loss if the next run gets there."""
     copies: tuple[str, ...] = ()
     """The files that hold what is missing. If there are any, the next run must also use one."""
+    crashes: int = 1
+    """How many in a row it takes."""
+    cure: str = ""
+    """Set where it was tried as the problem was found."""
 
     @property
     def is_final(self) -> bool:

@@ -14,7 +14,7 @@ BYTES_MAX = 8 << 20
 KEYS, ITEMS, LINES, MEMBERS, OPAQUE, WHOLE = "keys", "list items", "lines", "members", "words", "whole file"
 """What stands for a table's name in a file. `WHOLE` has a digest, by which a copy is known in any format."""
 
-_CONTROL = re.compile(rb"[\0-\x08\x0e-\x1a]")
+CONTROL = re.compile(rb"[\0-\x08\x0e-\x1a]")
 _WORD = re.compile(rb"[0-9A-Za-z\x80-\xff]+")
 _WIDE_TEXT = (b"\xff\xfe", b"\xfe\xff")
 _COMPRESSORS = {b"\x1f\x8b": "gzip", b"BZh": "bz2", b"\xfd7zXZ": "lzma"}
@@ -23,14 +23,14 @@ _SNIFFED = 1 << 16
 
 def is_binary(content: Content) -> bool:
     head = content.read(0, _SNIFFED)
-    return bool(_CONTROL.search(head)) and not head.startswith(_WIDE_TEXT)
+    return bool(CONTROL.search(head)) and not head.startswith(_WIDE_TEXT)
 
 
 @lru_cache(maxsize=64)
 def read_records(content: Content) -> dict[str, Records]:
     tables = _parsed(bytes(content)) if content.size <= BYTES_MAX else {OPAQUE: Records(("words",))}
     inner = tables[WHOLE].rows if WHOLE in tables else ()
-    return tables | {WHOLE: _digests([*inner, _digest_row(content)] if content.size else [])}
+    return tables | {WHOLE: _digests([*inner, digest_row(content)] if content.size else [])}
 
 
 def lines_in(data: bytes) -> Records:
@@ -43,7 +43,7 @@ def words_in(values: Iterable[object]) -> set[bytes]:
     return set(_WORD.findall(b" ".join(texts)))
 
 
-def _digest_row(content: Content) -> Row:
+def digest_row(content: Content) -> Row:
     return (b"%016x" % abs(hash(content)),)
 
 
@@ -54,7 +54,7 @@ def _digests(rows: list[Row]) -> Records:
 def _parsed(data: bytes) -> dict[str, Records]:
     if packed := _unpacked(data):
         return packed
-    if _CONTROL.search(data, 0, _SNIFFED) and not data.startswith(_WIDE_TEXT):
+    if CONTROL.search(data, 0, _SNIFFED) and not data.startswith(_WIDE_TEXT):
         return {OPAQUE: Records(("words",), (), [(b" ".join(_WORD.findall(data)),)])}
     try:
         leaves = list(_leaves(json.loads(data), ""))
@@ -95,7 +95,7 @@ def _unpacked(data: bytes) -> dict[str, Records] | None:
         return None
     if members is None:
         return None
-    digests = [_digest_row(content_of(member)) for _, member in members if member]
+    digests = [digest_row(content_of(member)) for _, member in members if member]
     rows = [(name.encode(errors="surrogateescape"), member) for name, member in members]
     return {MEMBERS: Records(("name", "content"), ("name",), rows), WHOLE: _digests(digests)}
 

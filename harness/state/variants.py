@@ -6,12 +6,13 @@ from difflib import SequenceMatcher
 from itertools import accumulate
 from typing import NamedTuple
 
+from harness.state.records import CONTROL
+
 # A value is taken whole, since two times or two random names often share some of their characters by chance.
 _VALUE = rb"[\w+/.:-]+"
 _TOKEN = re.compile(_VALUE + rb"| +|.", re.DOTALL)
 _LABEL = re.compile(rb".*[a-z]{3}[:/_.-]")
 _SHAPES = [re.compile(shape, re.DOTALL) for shape in (_VALUE, rb"[^\0\n]*", rb"[^\0]*", rb"(?!.*\0{16}).*", rb".*")]
-_CONTROL = re.compile(rb"[\0-\x08\x0e-\x1a]")
 _NUMBER_SLACK = 3  # In binary data, the bytes next to one that varies may belong to the same number.
 _ALIGNED_TOKENS_MAX = 4_000  # Alignment is quadratic.
 
@@ -66,7 +67,7 @@ class Variants:
 
 
 def _is_text(data: bytes) -> bool:
-    return not _CONTROL.search(data) and "\ufffd" not in data.decode(errors="replace")
+    return not CONTROL.search(data) and "\ufffd" not in data.decode(errors="replace")
 
 
 def _pieces(data: bytes) -> list[bytes]:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from harness.backends.events import Watcher
 from harness.errors import CannotJudge, UsageError
 from harness.state.changes import Reader
+from harness.state.counts import PromisedCounts
 from harness.state.databases import Databases, files_of
 from harness.state.judge import Judge
 from harness.state.problems import Problem, Rule
@@ -15,10 +16,12 @@ from harness.state.references import CleanRun, FileUsage, References
 from harness.state.tree import Tree, changed_paths
 from harness.state.view import VIEW, ViewReader, view_tree
 from harness.state.wording import listed
+from harness.sweep.disk.recorder import Recorder
+from harness.sweep.disk.recording import Recording
 from harness.sweep.promises import EXIT, Promise
 from harness.sweep.session import Outcome
 from harness.sweep.usage import FoldersLookedIn, UsageWatcher
-from harness.sweep.workspace import Workspace
+from harness.sweep.workspace import Performance, Workspace
 
 _CLEAN_RUNS_MAX = 5
 _PATIENCE_SECONDS, _SLOWDOWN_MAX = 15, 10
@@ -56,7 +59,9 @@ class Knowledge(NamedTuple):
 class Examiner:
     """Makes further clean runs only when a state looks wrong, since most commands never need them."""
 
-    def __init__(self, workspace: Workspace, first: CleanRun, outcome: Outcome) -> None:
+    def __init__(self, workspace: Workspace, first: CleanRun, performance: Performance) -> None:
+        outcome = performance.outcome
+        self._printed_counts = [count for promise in performance.promises for count in promise.counts]
         self._options = options = workspace.options
         self._workspace, self._statuses = workspace, {outcome.status}
         self.has_rules = bool(options.view) or not options.check
@@ -84,7 +89,9 @@ class Examiner:
             self._run_a_second_time(0)
             # Without this later first run, a value that merely varies would look like one that a second run changes.
             self._run_cleanly()
-            self._next_runs = {self._identity(end): _NextRun() for end in (self._workspace.before, self._runs[0].tree)}
+            self._next_runs = {
+                (self.identity(end), 2): _NextRun() for end in (self._workspace.before, self._runs[0].tree)
+            }
 
     def _learn(self) -> None:
         workspace, seconds = self._workspace, self._seconds
@@ -94,6 +101,8 @@ class Examiner:
             runs = [CleanRun(view, FileUsage()) for view in self._views]
             references = References(ViewReader(self._healthy[0].view), runs, lambda path: False)
             self.judge = Judge(references, [second.view for second in seconds])
+        self._counts = PromisedCounts(references, self._printed_counts)
+        self._after_more_runs: dict[int, Judge] = {}
 
     def _run_cleanly(self) -> None:
         workspace, self._latest_second = self._workspace, int(time.time())
@@ -209,7 +218,7 @@ class Examiner:
 
     def _problems(self, tree: Tree, promises: Sequence[Promise], another_run: bool, runs_next: bool) -> list[Problem]:
         options, found = self._options, list[Problem]()
-        finished = any(not promise.texts for promise in promises)
+        finished = any(promise.is_of_all_work for promise in promises)
         # Where running again is the recovery, only what was asked for or promised must hold before it.
         if not options.rerun or promises or options.atomic or options.recover:
             seen = self._observe(tree, finished)
@@ -226,7 +235,54 @@ class Examiner:
             found = _weighed(found, self._next_run(tree))
         return self.judge.outermost(found) if found else found
 
-    def _identity(self, tree: Tree) -> Hashable:
+    def record_recovery(self, tree: Tree) -> Recording:
+        """Of `--recover` or the server's start or, with neither to go by, of the next run."""
+        workspace = self._workspace
+        workspace.show(tree)
+        recording = self._record_scripts() if self._recovers else workspace.perform(record=True).recording
+        assert recording
+        if recording.unaccounted:
+            raise CannotJudge(recording.unaccounted[0])
+        return recording
+
+    def _record_scripts(self) -> Recording:
+        options, workspace = self._options, self._workspace
+        with workspace.in_use() as session:
+            session.watch(recorder := Recorder(session.tracer, workspace.home, lambda path: False))
+            if options.recover:
+                session.script(options.recover, options.timeout)
+            if options.serve and options.ready:
+                session.serve(options.serve, options.ready, self._start_seconds)
+                session.stop_server(options.timeout)
+            return recorder.finish()
+
+    @property
+    def _recovers(self) -> bool:
+        runs_again = self.runs_next or self._options.rerun
+        return bool(self._options.recover or (self._options.serve and not runs_again))
+
+    def problems_after_more_crashes(self, tree: Tree, promises: Sequence[Promise], crashes: int) -> list[Problem]:
+        """A next run that was cut short may have begun the work anew, so only a further one can judge what it left."""
+        if self._recovers or self._options.rerun:
+            found = self.problems(tree, promises, another_run=True)
+        else:
+            found = list(self._next_run(tree, runs=crashes + 1).problems)
+        return [problem for problem in found if problem.rule != "repeated"]
+
+    def _judge_after(self, runs: int) -> Judge:
+        """One that takes the end of that many clean runs in a row for its second reference."""
+        if runs == 2:
+            return self.judge
+        if runs not in self._after_more_runs:
+            workspace, ends = self._workspace, []
+            for second in self._seconds:
+                workspace.show(second.tree)
+                self._statuses.update(workspace.perform().outcome.status or 0 for _ in range(runs - 2))
+                ends.append(self._judged_tree(self._observe(workspace.read(), True, after_a_run=True)))
+            self._after_more_runs[runs] = Judge(self.judge.references, ends)
+        return self._after_more_runs[runs]
+
+    def identity(self, tree: Tree) -> Hashable:
         """Equal for states that are equal once SQLite has recovered them, and that have the same kinds of journal."""
         references, parts = self.files.references, list[Hashable]()
         for path in references.owners(changed_paths(references.before, tree)):
@@ -240,13 +296,15 @@ class Examiner:
                 parts.append((path, node and node.digest))
         return frozenset(parts)
 
-    def _next_run(self, tree: Tree) -> _NextRun:
-        if (identity := self._identity(tree)) not in self._next_runs:
-            self._next_runs[identity] = self._run_again(tree)
-        return self._next_runs[identity]
+    def _next_run(self, tree: Tree, runs: int = 2) -> _NextRun:
+        """`runs` is how many times the command will then have been started."""
+        if (key := (self.identity(tree), runs)) not in self._next_runs:
+            self._next_runs[key] = self._run_again(tree, runs)
+        return self._next_runs[key]
 
-    def _run_again(self, tree: Tree) -> _NextRun:
+    def _run_again(self, tree: Tree, runs: int) -> _NextRun:
         workspace = self._workspace
+        self._judge_after(runs)
         workspace.show(tree)
         outcome = workspace.perform(watcher := UsageWatcher(workspace.home)).outcome
         if outcome.status not in ({0} if self._options.rerun else self._statuses):
@@ -258,7 +316,8 @@ class Examiner:
             found = self._held(seen, [EXIT], True)
         elif not (found := self._failed_scripts(seen)):
             while True:
-                found, still_lost = self.judge.after_next_run(self._judged_tree(seen))
+                ends = (self._judge_after(n).after_next_run(self._judged_tree(seen)) for n in range(2, runs + 1))
+                found, still_lost = min(ends, key=lambda end: len(end[0]))
                 if not found or not self._learn_more(second):
                     break
             repeated = [] if found else self.judge.undone(self._judged_tree(seen))
@@ -317,7 +376,7 @@ class Examiner:
     ) -> list[Problem]:
         judge, tree = self.judge, self._judged_tree(seen)
         found = judge.harm(tree, another_run=another_run) if self.has_rules and not may_be_harmed else []
-        if self.has_rules and (whole := next((promise for promise in promises if not promise.texts), None)):
+        if self.has_rules and (whole := next((promise for promise in promises if promise.is_of_all_work), None)):
             undone = judge.undone(tree)
             # Once the work is said to be done, no next run is to come, and what is missing is lost.
             lacking = {problem.path for problem in undone if not problem.doubt}
@@ -328,6 +387,9 @@ class Examiner:
             found += judge.half_done(tree) if self._options.atomic else []
             texts = {text: promise.line for promise in promises for text in promise.texts}
             found += judge.unsaved(tree, texts) if texts else []
+            if counts := [count for promise in promises for count in promise.counts]:
+                is_the_end = EXIT in promises or len(counts) >= len(self._printed_counts)
+                found += self._counts.problems(tree, counts, is_the_end=is_the_end)
         if self._options.view:  # The view is no file, so the diagnosis must find the one to blame.
             found = [problem._replace(path="", copies=()) for problem in found]
         return found

@@ -42,6 +42,15 @@ class Options(DeclaredOptions):
         if not self.faults:
             raise UsageError(f"--faults: give any of {', '.join(FAULTS)}")
         self._validate()
+        if (
+            self.crashes > 1
+            and not (self.recover or self.serve)
+            and not self.rerun
+            and (self.check or self.rerun is False)
+        ):
+            raise UsageError(
+                "--crashes: nothing runs after the first crash; add --recover, or let the command run again"
+            )
         home = os.path.realpath(self.home)
         if (top := Path(tempfile.gettempdir()).resolve()).is_relative_to(home):
             raise UsageError(f"the copy would be made in {top}, inside --home; set TMPDIR to a folder outside it")

@@ -1,12 +1,13 @@
 """The one sweep, behind the command, the API and a scenario's step: a recorded clean run, and the faults on it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from harness.errors import CannotJudge
 from harness.state.references import CleanRun
 from harness.state.wording import listed
 from harness.sweep.budget import Budget
+from harness.sweep.clean_run import CleanJudgement, judge_failure, judge_success
 from harness.sweep.disk.recording import nodes_of
 from harness.sweep.disk.replay import tree_at
 from harness.sweep.examiner import Examiner
@@ -14,10 +15,20 @@ from harness.sweep.explain.coverage import coverage
 from harness.sweep.faults import fault_named
 from harness.sweep.faults.base import OwnChecks, Setting
 from harness.sweep.pool import WorkerPool
+from harness.sweep.promises import require_unambiguous
 from harness.sweep.sharing import ALONE, Sharing
 from harness.sweep.tally import SweepTally
 from harness.sweep.usage import UsageWatcher
 from harness.sweep.workspace import Workspace
+from harness.verdicts import Violation
+
+
+class FailedRun(CannotJudge):
+    """The command fails with no fault, so no fault can be judged. What it has destroyed is a finding all the same."""
+
+    def __init__(self, reason: str, violations: Sequence[Violation] = ()) -> None:
+        super().__init__(reason)
+        self.violations = violations
 
 
 class RecordedRun:
@@ -27,9 +38,17 @@ class RecordedRun:
         self.workspace, self._options = workspace, workspace.options
         self.budget = budget or Budget()
         self._clean = clean = workspace.perform(watcher := UsageWatcher(workspace.home), record=True)
-        workspace.require_clean(clean.outcome)
         recording = clean.recording
         assert recording
+        try:
+            workspace.require_clean(clean.outcome)
+        except CannotJudge as error:
+            if not clean.outcome.status or clean.outcome.from_server or not any(map(nodes_of, recording.steps)):
+                raise
+            judgement = judge_failure(workspace, CleanRun(workspace.read(), watcher.usage()), clean.outcome)
+            raise FailedRun(f"{error}\n{judgement.note}", judgement.violations) from error
+        if self._options.ack:
+            require_unambiguous(self._options.ack, clean.promises)
         if recording.unaccounted:
             raise CannotJudge("; ".join(recording.unaccounted))
         # A program that looks at a state may read the ignored files, so then their states count too.
@@ -38,10 +57,11 @@ class RecordedRun:
         self._saved_elsewhere = [] if self.changes_anything else workspace.saved_elsewhere()
         # States then share their unchanged files with it, which makes them quick to compare and to show.
         workspace.before = {**workspace.before, **tree_at(recording, 0)}
-        self.examiner = Examiner(workspace, CleanRun(tree_at(recording), watcher.usage(recording)), clean.outcome)
+        self.examiner = Examiner(workspace, CleanRun(tree_at(recording), watcher.usage(recording)), clean)
         pool = WorkerPool(workspace, self.examiner, sharing.workers or 1)
         self._takes = sharing.takes
         self._setting = Setting(workspace, clean, self.recording, self.examiner, pool, self.budget)
+        self._judgement: CleanJudgement | None = None
 
     def sweep(
         self,
@@ -54,7 +74,12 @@ class RecordedRun:
         tally.on_progress = on_progress
         if options.durable and "power" not in options.faults:
             tally.notes.append("--durable had no effect, since it is about power cuts and --faults has none")
+        own: Sequence[Violation] = ()
         try:
+            if not self._judgement:  # Its findings go with the first fault, and are not told again with each.
+                self._judgement = judge_success(self.workspace, examiner)
+                own, tally.doubts = self._judgement.violations, dict.fromkeys(self._judgement.doubts)
+            tally.notes.append(self._judgement.note)
             fault = fault_named(name, self._setting)
             tally.follows_the_recording = fault.follows_the_recording
             if self._saved_elsewhere:
@@ -80,7 +105,11 @@ class RecordedRun:
         }
         tally.reasons += [reason for reason, applies in gaps.items() if applies]
         tally.conclude(lambda: self.budget.seconds_left)
-        if not tally.violations and not tally.reasons:
+        tally.violations += own
+        if tally.moot:
+            # Among other faults, one that cannot apply leaves nothing unknown. Alone, it has tested nothing.
+            (tally.notes if len(options.faults) > 1 else tally.reasons).append(tally.moot)
+        elif not tally.violations and not tally.reasons:
             tally.notes.append(coverage(options, examiner, self._clean.promises, tally))
         return tally
 

@@ -17,7 +17,7 @@ from harness.sweep.budget import Budget
 from harness.sweep.disk.recording import Recording, describe
 from harness.sweep.options import Options, from_keywords, from_plan
 from harness.sweep.progress import Report, Reports, showing
-from harness.sweep.recorded import RecordedRun, in_words
+from harness.sweep.recorded import FailedRun, RecordedRun, in_words
 from harness.sweep.sharing import ALONE, Sharing
 from harness.sweep.tally import SweepTally
 from harness.sweep.workspace import CopiedHome
@@ -120,7 +120,13 @@ def _cases(
     options: Options, sharing: Sharing, scratch: Path, reports: Reports
 ) -> tuple[list[CaseResult], Shard | None]:
     started, cases, budget = time.monotonic(), list[CaseResult](), Budget()
-    recorded = record_a_copy(options, scratch, sharing, budget)
+    try:
+        recorded = record_a_copy(options, scratch, sharing, budget)
+    except FailedRun as failure:
+        tallies = [SweepTally(reasons=[str(failure)]) for _ in options.faults]
+        tallies[0].violations += failure.violations
+        cases = [_case(options, fault, tally, None) for fault, tally in zip(options.faults, tallies, strict=True)]
+        return cases, sharing.part(options, None)
     for fault in options.faults:
         budget.begin_share(len(options.faults) - len(cases))
         tally = recorded.sweep(fault, on_progress=_Reporter(options, fault, reports, budget))
@@ -144,7 +150,7 @@ def record_a_copy(
 
 def _case(options: Options, fault: str, tally: SweepTally, recording: Recording | None) -> CaseResult:
     steps = recording.steps[:_TIMELINE_MAX] if recording else []
-    is_unknown = tally.reasons or not (tally.states or tally.elsewhere)
+    is_unknown = tally.reasons or not (tally.states or tally.elsewhere or tally.moot)
     return CaseResult(
         id=f"sweep-{fault}",
         scenario="sweep",

@@ -30,6 +30,10 @@ class SweepTally:
     """The paths in which a next run did work twice."""
     follows_the_recording: bool = False
     left_out: dict[str, None] = field(default_factory=dict)
+    covers_only: list[str] | None = None
+    """Set by a fault that the default judgement has no part in."""
+    moot: str = ""
+    """Why the fault cannot harm this command, so that there are no states."""
     sample: str = ""
     elsewhere: int = 0
     """How many states were left to other shards."""

@@ -10,6 +10,7 @@ from harness.sweep.disk.recording import Recording, Rename, Resize, Sync, Write
 from harness.sweep.disk.replay import Replay
 
 _STEPS_MAX = 10_000  # For one path.
+_NO_CONTENT = getattr(os, "O_PATH", 0) | getattr(os, "O_DIRECTORY", 0)  # So `mv` asks whether its target is a folder.
 
 
 class UsageWatcher(Watcher):
@@ -25,7 +26,9 @@ class UsageWatcher(Watcher):
     def before(self, call: Call) -> None:
         usage = self._usage
         usage.pids.add(call.process.pid)
-        if not call.path.startswith(self._inside) or (call.op == "open" and os.path.isdir(call.path)):
+        if not call.path.startswith(self._inside):
+            return
+        if call.op == "open" and (call.flags & _NO_CONTENT or os.path.isdir(call.path)):
             return
         path, access = call.path.removeprefix(self._inside), call.flags & os.O_ACCMODE
         if call.op == "lock":

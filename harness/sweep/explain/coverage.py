@@ -13,10 +13,18 @@ COVERED = "covered: "
 
 
 def coverage(options: Options, examiner: Examiner, promises: Sequence[Promise], tally: SweepTally) -> str:
+    if tally.covers_only is not None:
+        left_out = [
+            *["the states outside the sample"] * bool(tally.sample),
+            *tally.left_out,
+            "whether the work is done",
+        ]
+        return f"{COVERED}{', '.join(tally.covers_only)}; left out: {', '.join(left_out)}"
     covered, left_out = _by_the_rules(options, examiner)
     asked = {
         "--check": options.check,
         counted(len(promises), "promise"): promises,
+        "the clean run's losses": options.keeps_data,
         "atomicity": options.atomic,
         "the next run": options.rerun or examiner.runs_next,
         "the server's restart": options.serve,

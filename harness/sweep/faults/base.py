@@ -46,6 +46,7 @@ class State(NamedTuple):
     runs_next: bool = True
     """False past the budget for next runs."""
     lost_a_sync: bool = False
+    began_damaged: bool = False
 
 
 OwnChecks = Callable[[State], list[Violation]]

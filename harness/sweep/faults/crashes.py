@@ -18,6 +18,7 @@ from harness.sweep.explain.diagnosis import Diagnosis
 from harness.sweep.explain.findings import Example
 from harness.sweep.faults.base import Fault, Setting, State
 from harness.sweep.faults.commits import Commits
+from harness.sweep.faults.repeated import POINTS_MAX, FurtherCrashes
 from harness.sweep.outline import Outline
 from harness.sweep.promises import Promise
 from harness.sweep.tally import SweepTally
@@ -63,6 +64,10 @@ class CrashFault(Fault[CrashTrial, None]):
         )
 
     @cached_property
+    def _further(self) -> FurtherCrashes | None:
+        return FurtherCrashes(self.setting, self.crash) if self.options.crashes > 1 else None
+
+    @cached_property
     def _diagnosis(self) -> Diagnosis:
         return Diagnosis(self.setting.recording, self.examiner, self.crash, self.options)
 
@@ -86,6 +91,8 @@ class CrashFault(Fault[CrashTrial, None]):
             if path in state.tree and self.examiner.files.has_rows(path) and commits.is_torn(state.crash)
         ]
         found = super().problems(state, story)
+        if self._further and state.runs_next and not torn and all(each.rule == "repeated" for each in found):
+            found = [*found, *self._further.problems(state.tree, state.promises)]
         # Half of a transaction is no step on the way, whatever the next run makes of it.
         return found + [each for each in torn if not any(p.path == each.path and not p.doubt for p in found)]
 
@@ -94,6 +101,10 @@ class CrashFault(Fault[CrashTrial, None]):
             self._diagnosis.passed(trial.state)
         examples = [self._diagnosis.example(trial.state, problem) for problem in problems]
         for example in examples:
+            if example.problem.crashes > 1:
+                example.cause, example.cure = "recovery-not-crash-safe", partial(str, example.problem.cure)
+                example.message += f", if it comes {example.problem.crashes} times in a row"
+                continue
             shows_in = partial(self._shows_in, example.problem)
             example.cure = partial(cure_for_crash, example.cause, example.path, self.setting.recording, shows_in)
         return examples
@@ -110,6 +121,10 @@ class CrashFault(Fault[CrashTrial, None]):
         return [(index, step) for index, step in self._stores.items() if self.examiner.matters(step.path)]
 
     def conclude(self, tally: SweepTally, missed: list[CrashTrial]) -> None:
+        if self._further:
+            tally.covered[f"{self.options.crashes} crashes in a row, at up to {POINTS_MAX} points of each recovery"] = (
+                None
+            )
         if self.stores_that_matter():
             tally.left_out["the order of stores through a mapping, between two calls"] = None
 

@@ -1,0 +1,73 @@
+"""Gives one record of a home its next value, to learn what the program makes of that value alone."""
+
+import json
+from contextlib import closing
+from pathlib import Path
+
+from harness.rows.sql import Connection, quote
+from harness.state.content import Content, content_of, load
+from harness.state.databases import files_of
+from harness.state.holdings import Loss
+from harness.state.records import KEYS, LINES
+from harness.state.sidecars import DATA_PARTS, SIDECARS
+from harness.state.tree import Tree
+
+
+def with_its_heir(tree: Tree, loss: Loss, scratch: Path) -> Tree:
+    """Raises ValueError or apsw.Error if the heir does not fit in the old place."""
+    heir, old = loss.heir or {}, tree[loss.path].content
+    if not loss.record.keys() <= heir.keys():
+        raise ValueError("its heir has other columns")
+    if loss.table == LINES:
+        lines = bytes(old).splitlines(keepends=True)
+        new = content_of(b"".join(_line(line, loss.row[0], heir["line"]) for line in lines))
+    elif loss.table == KEYS:
+        key, value = loss.row[0], heir["value"]
+        assert isinstance(key, bytes)
+        value = json.loads(value) if isinstance(value, bytes) else value
+        new = content_of(json.dumps(_with_key(json.loads(bytes(old)), key.decode(), value)).encode())
+    else:
+        new = _with_row(tree, loss, scratch / "edited")
+    sidecars = {loss.path + suffix for suffix in SIDECARS}
+    return {path: node for path, node in tree.items() if path not in sidecars} | {
+        loss.path: tree[loss.path]._replace(content=new)
+    }
+
+
+def _line(line: bytes, old: object, new: object) -> bytes:
+    assert isinstance(old, bytes) and isinstance(new, bytes)
+    return line.replace(old, new) if line.rstrip(b"\r\n") == old else line
+
+
+def _with_key(document: object, key: str, value: object) -> object:
+    if not key:
+        return value
+    if not isinstance(document, dict):
+        return document
+    return {
+        name: _with_key(inner, key[len(name) + 1 :], value) if f"{key}.".startswith(f"{name}.") else inner
+        for name, inner in document.items()
+    }
+
+
+def _with_row(tree: Tree, loss: Loss, copy: Path) -> Content:
+    heir = loss.heir or {}
+    try:
+        for suffix, content in zip(DATA_PARTS, files_of(tree, loss.path), strict=True):
+            if content:
+                content.save(f"{copy}{suffix}")
+        values = [_as_stored(heir[column]) for column in loss.columns]
+        changes = ", ".join(f"{quote(column)} = ?" for column in loss.columns)
+        naming = loss.shape.key or loss.columns
+        where = " AND ".join(f"{quote(column)} IS ?" for column in naming)
+        with closing(Connection(copy.as_uri())) as connection:
+            values += [_as_stored(loss.record[column]) for column in naming]
+            connection.run(f"UPDATE {quote(loss.table)} SET {changes} WHERE {where}", values)
+        return content_of(bytes(load(str(copy))))
+    finally:
+        for suffix in ("", *SIDECARS):
+            Path(f"{copy}{suffix}").unlink(missing_ok=True)
+
+
+def _as_stored(value: object) -> object:
+    return value.decode() if isinstance(value, bytes) else value

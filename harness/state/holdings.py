@@ -1,0 +1,198 @@
+"""Finds which records a home no longer holds, under any name or in any format."""
+
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import NamedTuple
+
+from harness.rows.records import Columns, Records, Row
+from harness.state.values import cells, words_of
+
+Place = tuple[str, str]
+"""A path, and a table in it."""
+Holdings = Mapping[Place, Records]
+
+_TRIED_MAX = 50  # How many records with a word in common are tried as one record's heir.
+_BY_CHANCE_BYTES = 2  # So short a word is in any binary file.
+
+
+class Loss(NamedTuple):
+    path: str
+    table: str
+    shape: Records
+    row: Row
+    columns: Columns
+    """Those whose values are nowhere."""
+    heir: Mapping[str, object] | None
+    """The record that has taken its place, if it was overwritten and not removed."""
+
+    @property
+    def record(self) -> dict[str, object]:
+        return dict(zip(self.shape.columns, self.row, strict=True))
+
+
+@dataclass(eq=False)
+class _Holder:
+    place: Place
+    record: dict[str, object]
+    values: dict[str, object]
+    free: Counter[bytes] = field(default_factory=Counter)
+    """Its words that do not yet stand for those of an old record."""
+    is_heir: bool = False
+
+
+@dataclass(eq=False)
+class _Sought:
+    place: Place
+    shape: Records
+    row: Row
+    missing: dict[str, Counter[bytes]]
+    heir: _Holder | None = None
+
+    def words(self) -> Counter[bytes]:
+        return sum(self.missing.values(), Counter())
+
+    def take_from(self, free: Counter[bytes]) -> None:
+        for column, words in list(self.missing.items()):
+            if all(free[word] >= count for word, count in words.items()):
+                free.subtract(self.missing.pop(column))
+
+
+def lost_records(old: Holdings, new: Holdings, unread: Sequence[bytes] = ()) -> list[Loss]:
+    """`unread` has the bytes of new files that yield no records. Leave out the records that are in both.
+
+    A word of a new record stands for one old word only. Otherwise a row that was dropped would be pieced together
+    from its neighbours.
+    """
+    holders, sought = _paired_by_name(old, new)
+    if not sought:
+        return []
+    index: dict[bytes, deque[_Holder]] = defaultdict(deque)
+    for holder in holders:
+        for word in holder.free:
+            index[word].append(holder)
+    everywhere = {word: tuple(found) for word, found in index.items()}
+    # Whole records go first, and the longest of them, since a short one fits in many places.
+    sought.sort(key=lambda each: -each.words().total())
+    for needs_all in (True, False):
+        for each in sought:
+            if each.missing and (needs_all or not each.heir):
+                _find_heir(each, index, needs_all)
+    free = Counter[bytes]()
+    for holder in holders:
+        free.update(+holder.free)
+    for each in sought:
+        if each.heir:
+            _find_shared_values(each, everywhere)
+        _find_in_pieces(each, free, unread)
+    found = [each for each in sought if each.missing]
+    _pair_the_only_ones(found, holders)
+    order = {(place, row): number for place, table in old.items() for number, row in enumerate(table.rows)}
+    found.sort(key=lambda each: (each.place, order[each.place, each.row]))
+    return [
+        Loss(*each.place, each.shape, each.row, tuple(each.missing), each.heir.record if each.heir else None)
+        for each in found
+    ]
+
+
+def _paired_by_name(old: Holdings, new: Holdings) -> tuple[list[_Holder], list[_Sought]]:
+    """A record's heir is, before any other, the one of the same name in the same place."""
+    holders, named = list[_Holder](), defaultdict[tuple[Place, Row], deque[_Holder]](deque)
+    for place, table in new.items():
+        for row in table.rows:
+            name, values = cells(place[1], table, row)
+            holders.append(_Holder(place, dict(zip(table.columns, row, strict=True)), values))
+            named[place, name].extend(holders[-1:] if name else ())
+    sought = []
+    for place, table in old.items():
+        for row in table.rows:
+            name, values = cells(place[1], table, row)
+            heir = named[place, name].popleft() if named.get((place, name)) else None
+            if heir:
+                heir.is_heir, same = True, values.items() & heir.values.items()
+                values = dict(values.items() - same)
+                heir.values = dict(heir.values.items() - same)
+            words = {column: Counter(words_of(values[column])) for column in table.columns if column in values}
+            if missing := {column: each for column, each in words.items() if each}:
+                sought.append(_Sought(place, table, row, missing, heir))
+    if sought:
+        # A format with no names for its columns, such as CSV, has them as a record.
+        holders += [_Holder(place, {}, dict(zip(t.columns, t.columns, strict=True))) for place, t in new.items()]
+        for holder in holders:
+            values = holder.values if holder.is_heir else holder.record or holder.values
+            holder.free.update(word for value in values.values() for word in words_of(value, with_names=True))
+    for each in sought:
+        if each.heir:
+            each.take_from(each.heir.free)
+    return holders, [each for each in sought if each.missing]
+
+
+def _find_heir(sought: _Sought, index: dict[bytes, deque[_Holder]], needs_all: bool) -> None:
+    """It holds all of the record or, failing that, half of its values. It has not taken another's place by name."""
+    words = sought.words()
+    best, most = None, len(sought.missing) - 1 if needs_all else (len(sought.missing) - 1) // 2
+    rarest = sorted(words, key=lambda word: len(index[word]))
+    for word in rarest[:1] if needs_all else [word for word in rarest if index[word]][:3]:
+        while index[word] and (index[word][0].free[word] < 1 or index[word][0].is_heir):
+            index[word].popleft()
+        for holder in islice(index[word], _TRIED_MAX):
+            held = sum(all(holder.free[word] >= n for word, n in each.items()) for each in sought.missing.values())
+            if held > most and not holder.is_heir and (not needs_all or words <= +holder.free):
+                best, most = holder, held
+    if best:
+        sought.heir = sought.heir or best
+        sought.take_from(best.free)
+
+
+def _find_shared_values(sought: _Sought, everywhere: Mapping[bytes, Sequence[_Holder]]) -> None:
+    """Many rows may now share one value in another table, as after a table was normalised."""
+    assert sought.heir
+    for column, words in list(sought.missing.items()):
+        holders = min((everywhere.get(word, ()) for word in words), key=len)
+        others = (each for each in holders if each.place != sought.heir.place and not each.is_heir)
+        if any(words.keys() <= holder.free.keys() for holder in islice(others, _TRIED_MAX)):
+            del sought.missing[column]
+
+
+def _find_in_pieces(sought: _Sought, free: Counter[bytes], unread: Sequence[bytes]) -> None:
+    """One value may have become several records, or have gone into a file that cannot be read."""
+    for column, words in list(sought.missing.items()):
+        telling = [word for word in words if len(word) > _BY_CHANCE_BYTES]
+        if telling and any(all(word in data for word in telling) for data in unread):
+            del sought.missing[column]
+        elif (words.total() > 1 or not sought.heir) and all(free[word] >= count for word, count in words.items()):
+            free.subtract(sought.missing.pop(column))
+
+
+def _pair_the_only_ones(found: Iterable[_Sought], holders: Iterable[_Holder]) -> None:
+    """Where a table has lost as many records as it has gained, they were overwritten, though they have no name."""
+    lost, gained = defaultdict[Place, list[_Sought]](list), defaultdict[Place, list[_Holder]](list)
+    for each in found:
+        lost[each.place] += [] if each.heir else [each]
+    for holder in holders:
+        is_unused = holder.record and not holder.is_heir and all(count > 0 for count in holder.free.values())
+        gained[holder.place] += [holder] if is_unused else []
+    for place, records in lost.items():
+        if len(records) == len(gained[place]):
+            for each, holder in zip(records, gained[place], strict=True):
+                each.heir = holder
+
+
+def without_copies(losses: Sequence[Loss], tables: Iterable[Records]) -> list[Loss]:
+    """Leaves out each record that one record of these tables holds whole, with its name."""
+    wanted: dict[bytes, list[tuple[int, set[bytes]]]] = defaultdict(list)
+    for number, loss in enumerate(losses):
+        if words := {word for value in loss.row for word in words_of(value)}:
+            wanted[max(words, key=len)].append((number, words))
+    copied = set[int]()
+    for row in (row for table in tables for row in table.rows) if wanted else ():
+        words = {word for value in row for word in words_of(value, with_names=True)}
+        for word in words & wanted.keys():
+            # A short record is a part of a long one by chance, so then the two must be about as long.
+            copied.update(
+                number
+                for number, theirs in wanted[word]
+                if theirs <= words and (len(theirs) > 3 or len(words) <= len(theirs) + 1)
+            )
+    return [loss for number, loss in enumerate(losses) if number not in copied]
