@@ -11,6 +11,8 @@ from harness.errors import UsageError
 NAMES = ("trace", "portable")
 VARIABLE = "HERMES_HARNESS_BACKEND"
 """Names the back end. Workers and actors inherit it."""
+FORKS = "HERMES_HARNESS_FORKS"
+"""If it is `off`, every run of a sweep starts afresh."""
 STOP_SIGNALS = [number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP", "SIGBREAK")]
 """How this system asks the harness itself to end, apart from Ctrl-C."""
 

@@ -10,7 +10,7 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import BinaryIO, Literal, TypeVar, get_args
+from typing import BinaryIO, Literal, NamedTuple, TypeVar, get_args
 
 from harness.backends.events import Answer, Call, Op, Process, Watcher
 from harness.errors import CannotJudge
@@ -69,6 +69,38 @@ class Timekeeper(Watcher, ABC):
     def skip_to_next_waking(self) -> bool: ...
 
 
+class Launch(NamedTuple):
+    """A program for a fork server to start."""
+
+    start: Callable[[], Process]
+    folder: Path
+    """All that may differ from one run to the next lies in it."""
+    output: Path
+    seconds: float
+
+
+class ForkServer:
+    """Holds a program that has started, and forks runs from it. This one holds none, so every run starts afresh.
+
+    A fork has the process ids, the seeds and the starting time of the program that is held.
+    """
+
+    note = ""
+    """Why runs cost more than they might, in one line."""
+
+    @property
+    def is_ours(self) -> bool:
+        """False in a worker that was forked from the process which holds the program."""
+        return True
+
+    def fork(self, supervisor: "Supervisor", fence: Fence, watchers: Sequence[Watcher]) -> Process | None:
+        """Call it while nothing else runs. None if this run must start afresh."""
+        return None
+
+    def close(self) -> None:
+        """Ends what it holds."""
+
+
 class Supervisor(AbstractContextManager["Supervisor"]):
     """Runs processes, and shows their calls to watchers. Leaving it kills whatever is still running."""
 
@@ -83,6 +115,10 @@ class Supervisor(AbstractContextManager["Supervisor"]):
         self, owner: str, command: Sequence[str], *, cwd: Path, environment: Mapping[str, str], stdio: Sequence[int]
     ) -> Process:
         return self.launch(owner, partial(execute, command, environment), cwd=cwd, stdio=stdio)
+
+    def fork_server(self, fence: Fence, launch: Launch) -> ForkServer:
+        """Runs the program until it would change the folder. Leave this supervisor before the first fork."""
+        return ForkServer()
 
     @abstractmethod
     def watch(self, *watchers: Watcher) -> None: ...

@@ -1,7 +1,7 @@
 """What a back end hands to the rest of the harness: processes and calls, and the decisions that it takes back."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -9,6 +9,7 @@ Op = Literal[
     "open", "close", "read", "write", "copy", "truncate", "allocate", "sync", "sync-all", "map", "lock",
     "rename", "link", "symlink", "unlink", "mkdir", "rmdir", "mknod", "attributes", "stat", "list",
     "exec", "signal", "connect", "bind", "listen", "sleep", "timed-wait", "clock", "random", "protect", "mount",
+    "inquire",
 ]  # fmt: skip
 
 
@@ -208,6 +209,19 @@ class Watcher:
 
     def interrupted(self, call: Call) -> None:
         """In place of `after`: a signal or a freeze cut the call short, with nothing done. It may be made anew."""
+
+    def lets_pass(self, past: Sequence[Call]) -> int:
+        """How many of these calls a forked run may have behind it. By default, none that this watcher would see.
+
+        They are a start's execs, its writes to its output, and its calls on the case's folder, which change nothing.
+        """
+        return next((index for index, call in enumerate(past) if call.op in self.ops), len(past))
+
+    def join(self, past: Sequence[Call]) -> None:
+        """The run is forked from a program that has made these calls, all of which `lets_pass` has allowed."""
+        for call in past:
+            if call.op in self.ops:
+                self.before(call)
 
     def idle(self) -> None:
         """A tick has interrupted the wait for an event."""

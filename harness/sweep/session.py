@@ -4,10 +4,11 @@ import os
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from harness.backends.base import Fence, Supervisor
+from harness.backends.base import Fence, ForkServer, Launch, Supervisor
 from harness.backends.events import Call, Decision, Hold, Process, Watcher, ops
 from harness.errors import CannotJudge
 
@@ -66,8 +67,10 @@ class Session(ExitStack):
         super().__init__()
         self.tracer, self._fence, self._home, self._folder, self._environment = tracer, fence, home, folder, environment
         self.client_first = ClientFirst(home)
+        self.has_forked = False
         self._outputs: dict[str, int] = {}
         self._server: Process | None = None
+        self._fork: Callable[[], Process | None] = lambda: None
         self.callback(self._kill, SERVER)
 
     def watch(self, *watchers: Watcher) -> None:
@@ -75,6 +78,15 @@ class Session(ExitStack):
         self.tracer.watch(*watchers)
         for watcher in watchers:
             self.callback(self.tracer.unwatch, watcher)
+
+    def hold(self, command: Sequence[str], seconds: float) -> ForkServer:
+        """Starts the command for later sessions to fork. It changes nothing, and this session is of no more use."""
+        start = partial(self._start, "command", command, {}, None)
+        return self.tracer.fork_server(self._fence, Launch(start, self._folder, self._folder / ".command.out", seconds))
+
+    def fork_from(self, server: ForkServer, watchers: Sequence[Watcher]) -> None:
+        """The command is forked from there, as far into its start as these watchers allow."""
+        self._fork = partial(server.fork, self.tracer, self._fence, watchers)
 
     def is_output(self, path: str) -> bool:
         return path in (f"{self._folder}/.command.out", f"{self._folder}/.{SERVER}.out")
@@ -167,6 +179,9 @@ class Session(ExitStack):
 
     def _start(self, owner: str, command: Sequence[str], variables: Mapping[str, str], records: int | None) -> Process:
         output, environment = self._output(owner), {**self._environment, **variables}
+        if owner == "command" and (forked := self._fork()):
+            self.has_forked = True
+            return forked
         with open(os.devnull, "rb") as nothing:
             stdio = nothing.fileno(), output if records is None else records, output
             return self.tracer.run(owner, command, cwd=self._home, environment=environment, stdio=stdio)

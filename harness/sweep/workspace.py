@@ -8,7 +8,8 @@ from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from harness.backends import backend
+from harness.backends import FORKS, backend
+from harness.backends.base import ForkServer
 from harness.backends.events import Answer, Call, Decision, Process, Watcher, ops
 from harness.errors import CannotJudge, UsageError
 from harness.state.content import content_of
@@ -30,6 +31,7 @@ class Performance(NamedTuple):
     promises: list[Promise]
     server_end: tuple[int | None, ...]
     recording: Recording | None
+    was_forked: bool = False
 
 
 class Workspace(ABC):
@@ -47,6 +49,7 @@ class Workspace(ABC):
         self._folder = StateFolder(home)
         self.kill_all: Callable[[], None] = lambda: None
         """Ends the run that is under way."""
+        self._fork_server: ForkServer | None = None
 
     @abstractmethod
     def session(self, *, for_the_command: bool = False) -> AbstractContextManager[Session]: ...
@@ -104,10 +107,35 @@ class Workspace(ABC):
     def read(self) -> Tree:
         return self._folder.read() if os.path.lexists(self.home) else {}
 
-    def perform(self, *watchers: Watcher, seconds: float | None = None, record: bool = False) -> Performance:
-        """Runs the command on the state that is shown."""
+    @property
+    def notes(self) -> list[str]:
+        """Why reruns could not be forked, if they could not."""
+        return [self._fork_server.note] if self._fork_server and self._fork_server.note else []
+
+    def hold_command(self) -> ForkServer:
+        """Starts the command on the state that is shown, for reruns to be forked from."""
+        return ForkServer()
+
+    def release_command(self) -> None:
+        """The next forked run holds the command anew, on the state that is shown then."""
+        if self._fork_server:
+            self._fork_server.close()
+        self._fork_server = None
+
+    def perform(
+        self, *watchers: Watcher, seconds: float | None = None, record: bool = False, may_fork: bool = False
+    ) -> Performance:
+        """Runs the command on the state that is shown.
+
+        Forks share their process ids, their seeds and a starting time just after the first clean run. So `may_fork`
+        is for a run on the first state, or on one derived from that run's recording. It is not for a reference run,
+        which must show what varies, nor for a run on what a rerun has left, which must be the later of the two.
+        """
         options, promises = self.options, list[Promise]()
         seconds = seconds or options.timeout
+        may_fork = may_fork and not options.serve and os.environ.get(FORKS) != "off"
+        if may_fork and not (self._fork_server and self._fork_server.is_ours):
+            self._fork_server = self.hold_command()
         with self.in_use(for_the_command=True) as session:
             self.kill_all = session.kill_all
             recorder = Recorder(session.tracer, self.home, self._unrecorded, self._folder.known) if record else None
@@ -122,13 +150,17 @@ class Workspace(ABC):
             watchers += (*filter(None, [recorder]), *[listener] * bool(options.ack))
             watchers += (session.client_first,) * bool(options.ack and options.serve and record)
             session.watch(*watchers)
+            if may_fork and self._fork_server:
+                session.fork_from(self._fork_server, watchers)
             outcome = session.serve(options.serve, options.ready, seconds) if options.serve and options.ready else None
             outcome = outcome or self.run_command(session, seconds, mark)
             listener.flush()
             if options.durable and outcome.status == 0:
                 mark(EXIT)
             server_end = session.stop_server(seconds)
-            return Performance(outcome, promises, server_end, recorder.finish() if recorder else None)
+            return Performance(
+                outcome, promises, server_end, recorder.finish() if recorder else None, session.has_forked
+            )
 
     def _unrecorded(self, path: str) -> bool:
         """A database is opened with its journal, even if a glob covers that."""
@@ -218,6 +250,10 @@ class CopiedHome(Workspace):
             tracer.watch(fence := tracer.fence(self.home.parent))
             with Session(tracer, fence, self.home, self.home.parent, self.variables) as session:
                 yield session
+
+    def hold_command(self) -> ForkServer:
+        with self.session() as session:
+            return session.hold(self.options.command, self.options.timeout)
 
     def run_command(self, session: Session, seconds: float, mark: Callable[[object], None]) -> Outcome:
         return session.run("command", self.options.command, seconds)

@@ -4,6 +4,8 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import dataclass
+from typing import Self
 
 from harness.backends.events import Answer, Call, Lock, OpenFile, Process
 from harness.backends.linux import clocks, decode, kernel, procfs
@@ -90,3 +92,45 @@ class StoppedCall(Call):
             os.sched_yield()
         with suppress(ProcessLookupError):
             self.result = kernel.result(self.thread)
+
+
+@dataclass(frozen=True, slots=True)
+class _PastDescriptor(OpenFile):
+    known_flags: int
+
+    def flags(self) -> int:
+        return self.known_flags
+
+    def is_locked(self) -> bool:
+        return False
+
+    def source(self) -> str:
+        return self.path
+
+
+class PastCall(StoppedCall):
+    """A call that changed nothing, with what a watcher may ask about it once its process has gone on."""
+
+    __slots__ = ("_cwd", "_flags", "_words")
+    _cwd: str
+    _flags: int
+    _words: list[str]
+
+    @classmethod
+    def of(cls, call: Call) -> Self:
+        past = cls(call.process, call.thread, call.op, call.name, call.arguments, call.path, call.other)
+        past.descriptor, past.flags, past.offset, past.length = call.descriptor, call.flags, call.offset, call.length
+        past._cwd, past._flags, past._words = call.resolve("."), call.file().flags() * (call.descriptor >= 0), []
+        if call.op == "exec":
+            with suppress(OSError):
+                past._words = call.command_line()
+        return past
+
+    def file(self, descriptor: int | None = None) -> OpenFile:
+        return _PastDescriptor(self.thread, self.descriptor, self.path, self._flags)
+
+    def command_line(self, limit: int = 64) -> list[str]:
+        return self._words
+
+    def resolve(self, name: str) -> str:
+        return os.path.realpath(os.path.join(self._cwd, name))

@@ -16,8 +16,8 @@ import struct
 import sys
 import traceback
 import warnings
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import NoReturn, TypeVar, cast
@@ -30,6 +30,7 @@ T = TypeVar("T")
 _MOUNTS, _USERS, _PROCESSES, _NETWORK = 0x20000, 0x10000000, 0x20000000, 0x40000000
 _PRIVATE_THROUGHOUT, _NO_SUID_DEVICES_OR_EXEC, _BIND = 0x44000, 0xE, 0x1000
 _SET_INTERFACE_FLAGS, _UP = 0x8914, 0x1
+_LAST_PROCESS_ID = Path("/proc/sys/kernel/ns_last_pid")
 
 
 def isolated(function: Callable[[], T], *, seconds: float | None = None) -> T:
@@ -57,7 +58,21 @@ def isolated_worker(work: Callable[[], None], folder: Path, own: Path) -> None:
 
 def set_last_process_id(number: int) -> None:
     """The next process gets a higher one. Only for a namespace of our own."""
-    Path("/proc/sys/kernel/ns_last_pid").write_text(str(number))
+    _LAST_PROCESS_ID.write_text(str(number))
+
+
+@contextmanager
+def next_process_id(number: int | None) -> Iterator[None]:
+    """A process that starts meanwhile gets this id, if it is free. Later ones get ids that none has had."""
+    if number is None:
+        yield
+        return
+    last = int(_LAST_PROCESS_ID.read_text())
+    set_last_process_id(number - 1)
+    try:
+        yield
+    finally:
+        set_last_process_id(last)
 
 
 @cache

@@ -16,16 +16,19 @@ SYSCALL_STOP = 0x85
 SET_PARENT_DEATH_SIGNAL, SET_SECCOMP, SET_CHILD_SUBREAPER, SET_NO_NEW_PRIVILEGES = 1, 22, 36, 38
 
 _POKE_USER, _GET_EVENT_MESSAGE, _GET_REGISTERS, _SET_REGISTERS = 6, 0x4201, 0x4204, 0x4205
-_SEIZE, _GET_SYSCALL_INFO = 0x4206, 0x420E
+_SEIZE, _GET_SIGNAL_MASK, _SET_SIGNAL_MASK, _GET_SYSCALL_INFO = 0x4206, 0x420A, 0x420B, 0x420E
+_AT_EXIT = b"\2"
+_GET_ROBUST_LIST = 274 if MACHINE == "x86_64" else 100
 # TRACESYSGOOD, the fork, vfork, clone, exec and vfork-done events, TRACESECCOMP and EXITKILL.
 _OPTIONS = 0x3F | 0x80 | 0x100000
-_WAIT_FOR_THREADS_TOO = 0x40000000
+WAIT_FOR_THREADS_TOO = 0x40000000
 _CAPABILITIES_VERSION_3 = 0x20080522
 _PAGE = 4096
 _GENERAL_REGISTERS, _AARCH64_CALL_NUMBER = 1, 0x404
-_RDI_RSI_RDX_R10_R8_R9 = (14, 13, 12, 7, 9, 8)
+ARGUMENT_REGISTERS = (14, 13, 12, 7, 9, 8)  # On x86-64: rdi, rsi, rdx, r10, r8 and r9.
 _PATH_MAX = 4096
 
+_Registers = ctypes.c_long * (27 if MACHINE == "x86_64" else 34)
 _info = ctypes.create_string_buffer(88)
 _info_address = ctypes.addressof(_info)
 _status = ctypes.c_int()
@@ -67,7 +70,7 @@ def seize(pid: int) -> None:
 
 def wait(*, block: bool = True) -> tuple[int, int]:
     """The next thread to stop or end, and its status; thread 0 after a signal, which `os.waitpid` would swallow."""
-    thread = libc.waitpid(-1, _status_pointer, _WAIT_FOR_THREADS_TOO | (0 if block else os.WNOHANG))
+    thread = libc.waitpid(-1, _status_pointer, WAIT_FOR_THREADS_TOO | (0 if block else os.WNOHANG))
     if thread == -1 and ctypes.get_errno() == errno.EINTR:
         return 0, 0
     return checked(thread), _status.value
@@ -82,6 +85,11 @@ def entry(thread: int) -> tuple[int, ...]:
 def result(thread: int) -> int:
     ptrace(_GET_SYSCALL_INFO, thread, 88, _info_address)
     return int(_RESULT.unpack_from(_info)[0])
+
+
+def is_returning(thread: int) -> bool:
+    ptrace(_GET_SYSCALL_INFO, thread, 88, _info_address)
+    return _info.raw[:1] == _AT_EXIT
 
 
 def stack_pointer(thread: int) -> int:
@@ -117,16 +125,16 @@ def exit_instead(thread: int, status: int) -> None:
 
 def set_argument(thread: int, index: int, value: int) -> None:
     if MACHINE == "x86_64":
-        ptrace(_POKE_USER, thread, _RDI_RSI_RDX_R10_R8_R9[index] * 8, value)
+        ptrace(_POKE_USER, thread, ARGUMENT_REGISTERS[index] * 8, value)
         return
-    registers = _registers(thread)
-    registers[index] = value
-    _set_registers(thread, registers)
+    values = registers(thread)
+    values[index] = value
+    set_registers(thread, values)
 
 
 def replace_call(thread: int, number: int, arguments: Sequence[int]) -> Callable[[], None]:
     """Has the thread make this call instead. Returns what, after that call, makes it go back to its own."""
-    saved = _registers(thread)
+    saved = registers(thread)
     for index, value in enumerate(arguments):
         set_argument(thread, index, value)
     if MACHINE == "x86_64":
@@ -138,17 +146,36 @@ def replace_call(thread: int, number: int, arguments: Sequence[int]) -> Callable
         pc, instruction_size = 32, 4
         _rewrite_aarch64_call(thread, number, arguments[0])
         saved[pc] -= instruction_size
-    return lambda: _set_registers(thread, saved)
+    return lambda: set_registers(thread, saved)
 
 
-def _registers(thread: int) -> "ctypes.Array[ctypes.c_long]":
-    registers = (ctypes.c_long * (27 if MACHINE == "x86_64" else 34))()
-    _register_set(_GET_REGISTERS, thread, _GENERAL_REGISTERS, ctypes.addressof(registers), ctypes.sizeof(registers))
-    return registers
+def registers(thread: int) -> list[int]:
+    values = _Registers()
+    _register_set(_GET_REGISTERS, thread, _GENERAL_REGISTERS, ctypes.addressof(values), ctypes.sizeof(values))
+    return list(values)
 
 
-def _set_registers(thread: int, registers: "ctypes.Array[ctypes.c_long]") -> None:
-    _register_set(_SET_REGISTERS, thread, _GENERAL_REGISTERS, ctypes.addressof(registers), ctypes.sizeof(registers))
+def set_registers(thread: int, wanted: Sequence[int]) -> None:
+    values = _Registers(*wanted)
+    _register_set(_SET_REGISTERS, thread, _GENERAL_REGISTERS, ctypes.addressof(values), ctypes.sizeof(values))
+
+
+def signal_mask(thread: int) -> int:
+    mask = ctypes.c_uint64()
+    ptrace(_GET_SIGNAL_MASK, thread, 8, ctypes.addressof(mask))
+    return mask.value
+
+
+def set_signal_mask(thread: int, wanted: int) -> None:
+    mask = ctypes.c_uint64(wanted)
+    ptrace(_SET_SIGNAL_MASK, thread, 8, ctypes.addressof(mask))
+
+
+def robust_list(thread: int) -> tuple[int, int]:
+    """The address and the size of the head of the thread's list of robust mutexes."""
+    address, size = ctypes.c_size_t(), ctypes.c_size_t()
+    checked(libc.syscall(_GET_ROBUST_LIST, thread, ctypes.byref(address), ctypes.byref(size)))
+    return address.value, size.value
 
 
 def _rewrite_aarch64_call(thread: int, call_number: int, x0: int) -> None:

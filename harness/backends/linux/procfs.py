@@ -1,6 +1,7 @@
 """Reads what the kernel knows of a process. Asking it, rather than keeping tables, survives `dup` and `fork`."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -103,6 +104,21 @@ def maps_shared_file(thread: int, address: int, length: int) -> bool:
         if start < address + length and address < end and permissions.endswith("s"):
             return True
     return False
+
+
+def has_memory_that_a_fork_would_not_copy(pid: int) -> bool:
+    """Such memory is shared and may be written, or is marked to be left out of a fork."""
+    return bool(re.search(rb"\nVmFlags:.* (sh|dc) ", Path(f"/proc/{pid}/smaps").read_bytes()))
+
+
+def has_timers(pid: int) -> bool:
+    return bool(_read(f"/proc/{pid}/timers"))
+
+
+def blocked_in(thread: int) -> int | None:
+    """The number of the call in which the thread sleeps, if it does."""
+    number = _read(f"/proc/{thread}/syscall").partition(b" ")[0]
+    return int(number) if number.isdigit() and state(thread) == "S" else None
 
 
 def _sockets_on(port: int, table: str) -> list[list[str]]:

@@ -17,12 +17,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NoReturn, Self
 
-from harness.backends.base import Supervisor
+from harness.backends import FORKS
+from harness.backends.base import Fence, ForkServer, Launch, Supervisor
 from harness.backends.events import Answer, Call, Decision, Detour, Hold, Op, Process, Shorten, Watcher
 from harness.backends.linux import kernel, procfs, seccomp
 from harness.backends.linux.confinement import Confinement
 from harness.backends.linux.decode import decode, descriptor_path, shorten
 from harness.backends.linux.events import StoppedCall, Tracee
+from harness.backends.linux.fork_server import LinuxForkServer
+from harness.backends.linux.injection import Ended, StoppedProcess
 from harness.backends.linux.rest import all_wait
 from harness.backends.linux.syscalls import SYSCALLS
 from harness.backends.linux.virtual_time import VirtualTime
@@ -33,6 +36,7 @@ _STOP_SIGNALS = (signal.SIGSTOP, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU)
 _CATCHABLE_SIGNALS = set(signal.Signals) - {signal.SIGKILL, signal.SIGSTOP}
 # The kernel's private codes for an interrupted call, which a program never sees: it is made again, or gives EINTR.
 _INTERRUPTED = range(-516, -511)
+_GETPPID = next(number for number, call in SYSCALLS.items() if call.name == "getppid")
 _buffer = memoryview(mmap.mmap(-1, 2**20, flags=mmap.MAP_PRIVATE))
 
 
@@ -43,6 +47,7 @@ class _Thread:
     held: Call | None = None
     still_to_ask: Sequence[Watcher] = ()
     in_vfork: bool = False
+    """Or it is a launcher's copy, which likewise cannot run until its child is done."""
     restore: Callable[[], None] | None = None
     """Puts back the arguments of a call that was shortened or replaced."""
 
@@ -66,6 +71,8 @@ class Tracer(Supervisor):
         self._threads: dict[int, _Thread] = {}
         self._half_announced: set[int] = set()
         self._events: deque[tuple[int, int]] = deque()
+        self._launchers: dict[Process, StoppedProcess] = {}
+        """For each adopted process, the stopped copy of its parent."""
         self.watch(*watchers)
 
     def __enter__(self) -> Self:
@@ -132,6 +139,46 @@ class Tracer(Supervisor):
         process = self.processes[pid] = Tracee(pid, owner)
         self._threads[pid] = _Thread(process)
         return process
+
+    def fork_server(self, fence: Fence, launch: Launch) -> ForkServer:
+        return LinuxForkServer(self, fence, launch)
+
+    def adopt(self, owner: str, chain: Sequence[StoppedProcess]) -> Process:
+        """Runs the last of a checkpoint's copies. Each one before it takes the next for its child, and waits for it."""
+        parent = None
+        for index, copy in enumerate(chain):
+            process = self.processes[copy.pid] = Tracee(copy.pid, owner, parent)
+            self._threads[copy.pid] = _Thread(process, in_vfork=copy is not chain[-1])
+            if parent:
+                self._launchers[process] = chain[index - 1]
+            parent = process
+        chain[-1].rewind()
+        kernel.ptrace(kernel.CONT, chain[-1].pid)
+        return self.processes[chain[0].pid]
+
+    def _wake_launcher(self, child: Process, status: int) -> None:
+        """The copy was not really its launcher's child, so a real one takes its id and ends in the same way."""
+        launcher = self._launchers.pop(child)
+        if not (thread := self._threads.get(launcher.pid)):
+            return
+        self.freeze()  # No other process may take the id.
+        try:
+            launcher.lose_child(child.pid, status)
+            launcher.rewind()
+            thread.in_vfork = False
+            self._resume(launcher.pid, thread)
+        except Ended as end:
+            self._events.append(end.event)
+        except ProcessLookupError:
+            pass  # It was killed, and its end is the next thing we hear of it.
+        except OSError as error:
+            raise CannotJudge(f"a forked launcher cannot go on: {error.strerror}; set {FORKS}=off") from error
+
+    def repeat(self, call: Call) -> None:
+        """Lets a held thread go that has been rewound to make its call anew."""
+        thread = self._threads[call.thread]
+        thread.held = thread.awaited = None
+        self._resume(call.thread, thread)
 
     def living(self, owner: str | None = None) -> list[Process]:
         processes = {thread.process: None for thread in self._threads.values()}
@@ -296,11 +343,16 @@ class Tracer(Supervisor):
             thread.process.status = os.waitstatus_to_exitcode(status)
             for watcher in self._watchers:
                 watcher.exited(thread.process)
+            if thread.process in self._launchers:
+                self._wake_launcher(thread.process, status)
 
     def _entered(self, tid: int, thread: _Thread) -> None:
         entry = kernel.entry(tid)
         if seccomp.is_32_bit(entry[0], entry[1]):
             self._refuse_32_bit_program(tid, thread.process)
+        if entry[1] == _GETPPID and (launcher := self._launchers.get(thread.process)) and launcher.pid in self._threads:
+            kernel.skip_call(tid, launcher.pid)
+            return self._resume(tid, thread)
         watchers = self._watching.get(entry[1])
         if not watchers:
             return self._resume(tid, thread)

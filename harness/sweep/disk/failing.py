@@ -11,8 +11,9 @@ import errno
 import os
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from copy import copy
 from pathlib import Path
 from random import Random
 from typing import NamedTuple
@@ -154,6 +155,9 @@ class PointLister(_Counting):
     def before(self, call: Call) -> None:
         self.points += self._points(call)
 
+    def lets_pass(self, past: Sequence[Call]) -> int:
+        return len(past)
+
 
 class PointFailer(_Counting):
     def __init__(self, folder: Path, point: Point, ignore: Callable[[str], bool] = lambda _: False) -> None:
@@ -164,13 +168,20 @@ class PointFailer(_Counting):
         self._point = point
         self._retries: list[tuple[str, int | None, int]] = []
 
+    def lets_pass(self, past: Sequence[Call]) -> int:
+        trial = copy(self)
+        trial._scripts, trial._counts = set(), Counter()
+        return next((at for at, call in enumerate(past) if call.op in self.ops and trial._reached(call)), len(past))
+
+    def _reached(self, call: Call) -> Point | None:
+        return next((each for each in self._points(call) if each._replace(path=self._point.path) == self._point), None)
+
     def before(self, call: Call) -> Decision:
         attempt = call.path, call.offset, call.length
         if not self.fired:
-            for point in self._points(call):
-                if point._replace(path=self._point.path) == self._point:
-                    self.fired = point
-                    return self._fail(call, point)
+            if point := self._reached(call):
+                self.fired = point
+                return self._fail(call, point)
         elif self._retries and self._retries[0][0] == call.path:
             if self._retries.pop() == attempt:
                 return Answer(-_FULL)

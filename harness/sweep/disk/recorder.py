@@ -9,7 +9,7 @@ recording = recorder.finish()
 import mmap
 import os
 import stat
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -99,6 +99,12 @@ class Recorder(Watcher):
         while self._dormant:
             os.close(self._dormant.popitem()[1].reader)
         return self._mirror.finish()
+
+    def lets_pass(self, past: Sequence[Call]) -> int:
+        return len(past)
+
+    def join(self, past: Sequence[Call]) -> None:
+        """They changed nothing, so there is nothing to record."""
 
     def skims(self, thread: int, name: str, arguments: tuple[int, ...]) -> bool:
         """A lone thread's next stop shows that this call is over, which saves the stop for its result."""

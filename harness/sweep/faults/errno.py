@@ -59,9 +59,10 @@ class FailedCall(Fault[_Trial, _Rerun]):
         if self.setting.clean.outcome.left_running:
             return []
         workspace.show(workspace.before)
+        workspace.release_command()
         lister, started = PointLister(workspace.home, workspace.spares), time.monotonic()
         lister.strikes = workspace.strikes
-        workspace.require_clean(workspace.perform(lister).outcome)
+        workspace.require_clean(workspace.perform(lister, may_fork=True).outcome)
         self._seconds = min(self._seconds, _PATIENCE_SECONDS + _SLOWDOWN_MAX * (time.monotonic() - started))
         points = sample_points(lister.points, self.options.limit_for("errno"), seed)
         self._total = len(points)
@@ -103,14 +104,19 @@ class FailedCall(Fault[_Trial, _Rerun]):
                 f"{counted(len(points), 'rerun')} made fewer calls of a kind, and ended before the fault"
             )
 
-    def _rerun(self, point: Point, kind: type[PointFailer]) -> tuple[Point | None, Performance, Tree]:
+    def _rerun(
+        self, point: Point, kind: type[PointFailer], *, may_fork: bool = True
+    ) -> tuple[Point | None, Performance, Tree]:
         workspace = self._workspace
         workspace.show(workspace.before)
         failer = kind(workspace.home, point, workspace.spares)
         failer.strikes = workspace.strikes
         if isinstance(failer, _Stopper):
             failer.workspace = workspace
-        run = workspace.perform(failer, seconds=self._seconds, record=point.op == "sync")
+        run = workspace.perform(failer, seconds=self._seconds, record=point.op == "sync", may_fork=may_fork)
+        if run.was_forked and not failer.fired:
+            # A fork may have found a deadline passed that the program set itself as it started.
+            return self._rerun(point, kind, may_fork=False)
         if run.recording and run.recording.unaccounted:
             raise CannotJudge(run.recording.unaccounted[0])
         return failer.fired, run, tree_after_failed_syncs(run.recording) if run.recording else workspace.read()
