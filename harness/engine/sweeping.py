@@ -13,17 +13,18 @@ from harness.engine.likeness import Likeness
 from harness.engine.stage import Stage
 from harness.errors import CannotJudge
 from harness.facts.base import FACTS
-from harness.history import Fired, History, Note, Printed, Rechecked, Started, Swept, Trouble, Wrote
+from harness.history import Claimed, Fired, History, Note, Printed, Rechecked, Started, Swept, Trouble, Wrote
 from harness.scenario.steps import Steps, Sweep
+from harness.state.allowed import Patterns
 from harness.state.tree import Tree
 from harness.sweep.disk.recording import Recording, nodes_of
 from harness.sweep.disk.states import CrashState
-from harness.sweep.faults.base import State
+from harness.sweep.faults.base import FaultedState, OwnVerdict
 from harness.sweep.options import Options
 from harness.sweep.recorded import RecordedRun
 from harness.sweep.session import SERVER, Outcome, Session
 from harness.sweep.workspace import Workspace
-from harness.verdicts import Violation
+from harness.targets.patterns import fill_globs
 
 _DOUBTS_SHOWN = 5
 
@@ -86,7 +87,7 @@ class _SweptWorld(Workspace):
         self.doubts: dict[str, None] = {}
         self.before = self.last = self.read()
         self._likeness: Likeness | None = None
-        self._passed: set[Hashable] = set()
+        self._passed: dict[Hashable, OwnVerdict] = {}
         self.shared_passes = 0
 
     def _matches(self, path: str, patterns: Iterable[str]) -> bool:
@@ -185,23 +186,23 @@ class _SweptWorld(Workspace):
         self._perform(branch, self._step.recover)
         branch.end()
 
-    def check(self, state: State) -> list[Violation]:
+    def check(self, state: FaultedState) -> OwnVerdict:
         """The scenario's own checks. They know no reason for a file that was damaged, and would blame the verb."""
         if state.began_damaged:
-            return []
+            return OwnVerdict()
         return self._after_crash(state.crash) if state.crash else self._after_error(state)
 
-    def _after_crash(self, state: CrashState) -> list[Violation]:
+    def _after_crash(self, state: CrashState) -> OwnVerdict:
         key = self._likeness and self._likeness.key(state)
         if key in self._passed:
             self.shared_passes += 1
-            return []
+            return self._passed[key]
         found = self._check(state)
-        if key and not found:  # A failure is never shared: each is told with its own state.
-            self._passed.add(key)
+        if key and not found.violations:  # A failure is never shared: each is told with its own state.
+            self._passed[key] = found
         return found
 
-    def _check(self, state: CrashState) -> list[Violation]:
+    def _check(self, state: CrashState) -> OwnVerdict:
         self.show(state.tree)
         main, branch, command = self._main, self._branch(), self._commands[0]
         claims = main.setting.target.file.claims
@@ -223,16 +224,16 @@ class _SweptWorld(Workspace):
             is_done = any(claims[each.claim].confirms_restore for each in said)
             branch.inventory.restored(command.requested, at=main.history.length, certainly=is_done)
         reach = f"; {reach_in_words(state.file_systems)}" if state.lost else ""
-        return self._violations(branch, state.explanation + reach)
+        return self._verdict(branch, state.explanation + reach)
 
-    def _after_error(self, state: State) -> list[Violation]:
+    def _after_error(self, state: FaultedState) -> OwnVerdict:
         if state.lost_a_sync and self._commands[-1] in self._stage.commands.by_name.values():
             # A failed sync loses its data, so what the command then announced is looked at again without it.
             self.show(state.tree)
             self._stage.transcript.recheck(self._commands[-1], excused=self._step.excused)
-        return self._violations(self._stage, state.how)
+        return self._verdict(self._stage, state.how)
 
-    def _violations(self, branch: Stage, state: str) -> list[Violation]:
+    def _verdict(self, branch: Stage, state: str) -> OwnVerdict:
         # Whether a writer can write at all is judged in the clean run.
         for actor in {write.actor for write in branch.history.of(Wrote)}:
             branch.history.add(Fired(name="sweep", text=f"{actor}: {state}"))
@@ -240,4 +241,10 @@ class _SweptWorld(Workspace):
         branch.audit()
         judgement = judge(branch.history, branch.setting.target.file)
         self.doubts |= dict.fromkeys(f"{state}: {reason}" for reason in judgement.reasons)
-        return [replace(each, details=(*each.details, f"The state: {state}")) for each in judgement.violations]
+        found = [replace(each, details=(*each.details, f"The state: {state}")) for each in judgement.violations]
+        # What the clean run announces too is its usual work, which the sweep holds to being done whole.
+        claims, usual = branch.setting.target.file.claims, {each.claim for each in self._commands[0].claimed}
+        said = [each for each in branch.history.of(Claimed) if each.claim not in usual]
+        globs = [glob for each in said for glob in fill_globs(claims[each.claim].changes, each.values)]
+        announced = Patterns(self._world, globs)
+        return OwnVerdict(found, lambda path: announced.covers(self.home / path))

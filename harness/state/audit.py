@@ -15,7 +15,7 @@ from harness.state.survey import Item, Survey
 from harness.world.model import World
 
 
-class Version(NamedTuple):
+class FileVersion(NamedTuple):
     item: Item | None
     """None means that there is no file."""
     writes_after: int = 0
@@ -39,7 +39,7 @@ class FileAudit:
     writes: Callable[[], Iterator[Wrote]] | None
     """Reads the ledger of a live database."""
 
-    def findings(self, versions: Sequence[Version], damage: Damage | None) -> list[Gone]:
+    def findings(self, versions: Sequence[FileVersion], damage: Damage | None) -> list[Gone]:
         """Returns nothing if the path is like any one of the versions."""
         has_rows = any(version.item and version.item.image for version in versions)
         if self.allowed.changes.covers(self.path) or self.allowed.changes.covers_folder(self.path):
@@ -69,7 +69,7 @@ class FileAudit:
             rows_written=lambda earlier, later: rows_written(self.writes() if self.writes else (), earlier, later),
         )
 
-    def _against(self, version: Version, reasons: Reasons) -> list[Gone]:
+    def _against(self, version: FileVersion, reasons: Reasons) -> list[Gone]:
         name, found = self.world.name_of(self.path), []
         if version.item:
             changes = differences(version.item, self.survey.item_like(version.item, self.path), reasons)
@@ -80,7 +80,7 @@ class FileAudit:
             return [gone for gone in found if gone.what not in ("schema", "added-rows")] + lost
         return found
 
-    def _lost_writes(self, version: Version, image: Image) -> Iterator[Gone]:
+    def _lost_writes(self, version: FileVersion, image: Image) -> Iterator[Gone]:
         name, writes = self.world.name_of(self.path), self.writes() if self.writes else ()
         tally = tally_writes((write for write in writes if write.began_at > version.writes_after), image)
         if tally.lost:
@@ -107,7 +107,7 @@ class FileAudit:
         items = ((path, self.survey.item(path, as_bytes=True)) for path in self._files()) if digest else ()
         return next((self.world.name_of(path) for path, item in items if item and item.digest == digest), "")
 
-    def _database_with(self, version: Version) -> str:
+    def _database_with(self, version: FileVersion) -> str:
         """Returns the name of another database that has all of the version's rows and writes."""
         earlier, changeable = version.item and version.item.image, self.allowed.changes.parts_of(self.path)
         for other in (path for path in self._files() if path != self.path and is_database(path)):

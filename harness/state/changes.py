@@ -27,7 +27,7 @@ class Stores(Protocol):
     def first(self, path: str) -> DatabaseVersion: ...
 
 
-class Difference(NamedTuple):
+class TableChange(NamedTuple):
     """Of one table. Each side has its own columns."""
 
     removed: Records = NO_RECORDS
@@ -50,7 +50,7 @@ class Reader:
         """All of its records."""
         return self.stores.read(tree, path).tables if self.has_tables(tree, path) else read_records(_bytes(tree, path))
 
-    def differences(self, tree: Tree, path: str) -> dict[str, Difference]:
+    def differences(self, tree: Tree, path: str) -> dict[str, TableChange]:
         """By table."""
         tracker = Tracker(self, path)
         tracker.move_to(tree)
@@ -61,7 +61,7 @@ class Reader:
         for name in {**tracker.old, **tracker.new}:
             old, new = (tables.get(name, NO_RECORDS) for tables in (tracker.old, tracker.new))
             removed, added = sides[name]
-            found[name] = Difference(Records(old.columns, old.key, removed), Records(new.columns, new.key, added))
+            found[name] = TableChange(Records(old.columns, old.key, removed), Records(new.columns, new.key, added))
         return found
 
 

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from harness.rows.contents import SCHEMA
 from harness.rows.records import Columns, Records, Row
-from harness.state.changes import Difference
+from harness.state.changes import TableChange
 from harness.state.files import FileRules, is_like
 from harness.state.moves import Moves
 from harness.state.patterns import Between, Pattern, cell_matches, example, match, patterns_of, renumbered
@@ -23,8 +23,8 @@ from harness.state.references import References, is_named_like
 from harness.state.tree import Tree
 from harness.state.wording import record_in_words, rows_in_words, versions_in_words
 
-Differences = Mapping[str, Difference]
-_UNCHANGED = Difference()
+Differences = Mapping[str, TableChange]
+_UNCHANGED = TableChange()
 
 
 class _Shortfall(NamedTuple):
@@ -39,7 +39,7 @@ class _Shortfall(NamedTuple):
 class _ExpectedTable:
     """Only the rows that some reference run changes are kept here."""
 
-    def __init__(self, firsts: Sequence[Difference], second: Difference | None) -> None:
+    def __init__(self, firsts: Sequence[TableChange], second: TableChange | None) -> None:
         self._first, self._second = firsts[0], second
         removed = [Counter(run.removed.rows) for run in (*firsts, *filter(None, [second]))]
         self._touched, self._gone = reduce(or_, removed), reduce(and_, removed)
@@ -50,7 +50,7 @@ class _ExpectedTable:
         patterns = patterns_of([self._rows(run) for run in firsts])
         self._owed = self._agreed(patterns, self._rows(second)) if second else patterns
 
-    def _rows(self, run: Difference) -> list[Row]:
+    def _rows(self, run: TableChange) -> list[Row]:
         """Those that it adds, and those that it keeps though another run does not."""
         kept = list((self._touched - Counter(run.removed.rows)).elements())
         return [*run.added.only(self.columns), *Records(self._first.removed.columns, (), kept).only(self.columns)]
@@ -68,7 +68,7 @@ class _ExpectedTable:
                 agreed.append(tuple(cell if cell_matches(cell, b) else Between([a, b]) for cell, a, b in cells))
         return agreed
 
-    def shortfall(self, state: Difference, moved_ids: set[object]) -> _Shortfall:
+    def shortfall(self, state: TableChange, moved_ids: set[object]) -> _Shortfall:
         rows, removed = self._rows(state), Counter(state.removed.rows)
         _, absent, extra = match(self._owed, rows)
         if absent and self._second and len(rows) > len(self._rows(self._first)):
@@ -245,7 +245,7 @@ def _new_ids(differences: Differences) -> set[tuple[str, object]]:
 
 
 def _in_words(
-    path: str, table: str, found: _Shortfall, rules: _ExpectedTable, state: Difference, is_store: bool
+    path: str, table: str, found: _Shortfall, rules: _ExpectedTable, state: TableChange, is_store: bool
 ) -> Problem:
     def by_key(records: Records, key: Columns) -> dict[Row, dict[str, object]]:
         rows = (dict(zip(records.columns, row, strict=True)) for row in records.rows)

@@ -17,7 +17,7 @@ from harness.state.wording import listed
 Side = Literal["added", "removed"]
 
 
-class Count(NamedTuple):
+class PrintedCount(NamedTuple):
     side: Side
     number: int
     line: str
@@ -34,11 +34,11 @@ class _Unit(NamedTuple):
 class PromisedCounts:
     """`printed` has the counts of the first clean run. They add up, or else each is the total so far."""
 
-    def __init__(self, references: References, printed: Sequence[Count]) -> None:
+    def __init__(self, references: References, printed: Sequence[PrintedCount]) -> None:
         self._references, self._printed = references, printed
         self._meanings: dict[Side, tuple[bool, list[_Unit]]] = {}
 
-    def problems(self, tree: Tree, promised: Sequence[Count], *, is_the_end: bool) -> list[Problem]:
+    def problems(self, tree: Tree, promised: Sequence[PrintedCount], *, is_the_end: bool) -> list[Problem]:
         """A count that no clean run bears out is false as soon as the last one has been printed."""
         found = []
         for side in dict.fromkeys(count.side for count in promised):
@@ -68,7 +68,7 @@ class PromisedCounts:
             self._meanings[side] = is_running, running if is_running else summed
         return self._meanings[side]
 
-    def _amounts(self, tree: Tree, side: Side, counts: Sequence[Count]) -> Counter[_Unit]:
+    def _amounts(self, tree: Tree, side: Side, counts: Sequence[PrintedCount]) -> Counter[_Unit]:
         """If a line names a table, it is about that table alone."""
         references, amounts = self._references, Counter[_Unit]()
         words = {word.rstrip("s") for count in counts for word in re.findall(r"\w+", count.line.lower())}

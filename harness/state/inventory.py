@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from harness.history import Gone, History, Wrote
 from harness.state.allowed import AllowedChanges
-from harness.state.audit import Damage, FileAudit, Version
+from harness.state.audit import Damage, FileAudit, FileVersion
 from harness.state.backups import Backup, KeptCopy, kept_copies
 from harness.state.commits import Commits, lost_commits, unpushed_commits
 from harness.state.images import Images
@@ -19,7 +19,7 @@ from harness.world.model import World
 _ADDITIONS_SHOWN = 10
 
 
-class Listing(NamedTuple):
+class HomeListing(NamedTuple):
     items: dict[Path, Item]
     commits: Commits
 
@@ -37,7 +37,7 @@ class Inventory:
     """Whether a fault or a kill may have left work half done."""
     is_changed_by_hand: bool = False
     _is_fork: bool = False
-    _expected: dict[Path, tuple[Version, ...]] = field(default_factory=dict)
+    _expected: dict[Path, tuple[FileVersion, ...]] = field(default_factory=dict)
     """A path has more than one acceptable version after a restore that may or may not have happened."""
     _damage: dict[Path, Damage] = field(default_factory=dict)
     _empty_folders: set[Path] = field(default_factory=set)
@@ -77,12 +77,12 @@ class Inventory:
         for home in self.world.homes.values():
             self._snapshot_homes |= dict.fromkeys(kept_copies(home), home)
 
-    def listing(self) -> Listing:
+    def listing(self) -> HomeListing:
         items = {path: item for path in self._walk() if (item := self.survey.item(path))}
-        return Listing(items, unpushed_commits(self.world.checkout))
+        return HomeListing(items, unpushed_commits(self.world.checkout))
 
     def accept_edits(
-        self, before: Listing, harm: list[Gone], still_owed: Iterable[str], *, at: int
+        self, before: HomeListing, harm: list[Gone], still_owed: Iterable[str], *, at: int
     ) -> dict[Path, bool]:
         """Expects what the user has changed since `before`. Returns those paths, with whether their rows changed."""
         world, now = self.world, self.listing()
@@ -155,15 +155,15 @@ class Inventory:
         """With `is_a_lie`, the line that announced it already fails the case, so a skipped file is no further loss."""
         for name, item in backup.items.items():
             path = _real(backup.home / name)  # A link may be written through.
-            former = self._expected.get(path, (Version(None),))
+            former = self._expected.get(path, (FileVersion(None),))
             new = Item(item.kind, former[0].item.mode if former[0].item else None, item.digest, item.image)
             if not certainly:
-                self._expected[path] = (*former, Version(new, at))
+                self._expected[path] = (*former, FileVersion(new, at))
                 continue
             if not new.image and (now := self.survey.item(path, as_bytes=True)) and now.digest == new.digest:
                 new = self._with_text(path, new)
             skipped = [each for each in former if is_a_lie and each.item and not each.item.image]
-            self._expected[path] = (Version(new, at), *skipped)
+            self._expected[path] = (FileVersion(new, at), *skipped)
             self._damage.pop(path, None)
 
     def audit(self, history: History, *, rows: bool = True) -> Iterator[Gone]:
@@ -199,7 +199,7 @@ class Inventory:
             self._half_made.discard(path)
             item = self.survey.item(path, as_bytes=as_bytes)
             if item or path in live:  # If there is no database yet, its writes must be there all the same.
-                self._expected[path] = (Version(item and self._with_text(path, item), at),)
+                self._expected[path] = (FileVersion(item and self._with_text(path, item), at),)
             else:
                 self._expected.pop(path, None)
             if item and item.kind == "folder" and is_empty_folder(path):

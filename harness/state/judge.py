@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 
-from harness.state.access import Access
+from harness.state.access import Readers
 from harness.state.completion import Completion
 from harness.state.files import FileRules
 from harness.state.moves import Copies, Moves, Record
@@ -35,8 +35,8 @@ class Judge:
         return FileRules(self.references, self._moves)
 
     @cached_property
-    def _access(self) -> Access:
-        return Access(self.references)
+    def _access(self) -> Readers:
+        return Readers(self.references)
 
     @cached_property
     def _one_run(self) -> Completion:

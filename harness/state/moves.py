@@ -6,7 +6,7 @@ from functools import cached_property
 
 from harness.rows.contents import SCHEMA
 from harness.rows.records import Records, Row
-from harness.state.changes import Difference, Tracker
+from harness.state.changes import TableChange, Tracker
 from harness.state.problems import Problem
 from harness.state.records import ITEMS, KEYS, WHOLE, words_in
 from harness.state.references import References
@@ -47,7 +47,7 @@ class Moves:
         """How many of the state's new records hold each carried word."""
         self._under_way: set[Record] = set()
 
-    def _leaving(self, path: str, differences: dict[str, Difference]) -> Iterator[tuple[Record, set[bytes]]]:
+    def _leaving(self, path: str, differences: dict[str, TableChange]) -> Iterator[tuple[Record, set[bytes]]]:
         """Each removed record, with the words that its successor in the same place does not have."""
         references = self._references
         is_store = references.reader.has_tables(references.before, path)
@@ -143,7 +143,7 @@ class Copies:
         for path in self._suspects:
             ours, finished = (reader.differences(tree, path) for tree in (self._tree, self._references.after))
             tables = (
-                set(each.added.rows) - set(finished.get(name, Difference()).added.rows) for name, each in ours.items()
+                set(each.added.rows) - set(finished.get(name, TableChange()).added.rows) for name, each in ours.items()
             )
             found[path] = words_in(value for rows in tables for row in rows for value in row)
         return found

@@ -47,6 +47,10 @@ class Problem(NamedTuple):
         return not self.doubt and not self.is_recoverable
 
     @property
+    def is_removal(self) -> bool:
+        return self.rule in ("missing", "rows-lost", "lost-by-next-run")
+
+    @property
     def kind(self) -> Kind:
         return next((kind for kind, rules in _KINDS.items() if self.rule in rules), "data-loss")
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from harness.backends.events import Call, Watcher, ops
 from harness.errors import CannotJudge
-from harness.state.counts import Count, Side
+from harness.state.counts import PrintedCount, Side
 
 _LINE_MAX = 1 << 16
 _NUMBER, _SMALL_NUMBER = re.compile(r"\d{1,18}|\d{1,3}([,.' _]\d{3}){1,5}"), re.compile(r"\d{1,3}")
@@ -20,7 +20,7 @@ class Promise(NamedTuple):
     line: str
     texts: tuple[bytes, ...] = ()
     """What every later state must hold."""
-    counts: tuple[Count, ...] = ()
+    counts: tuple[PrintedCount, ...] = ()
 
     @property
     def is_of_all_work(self) -> bool:
@@ -40,7 +40,7 @@ def promise_in(line: str, pattern: str | None) -> Promise | None:
         return None
     counted = {number: side for side in _SIDES if (number := found.re.groupindex.get(side))}
     groups = [(counted.get(number), text) for number, text in enumerate(found.groups(), 1) if text]
-    counts = tuple(Count(side, _number(text, side, line), line) for side, text in groups if side)
+    counts = tuple(PrintedCount(side, _number(text, side, line), line) for side, text in groups if side)
     return Promise(line, tuple(os.fsencode(text) for side, text in groups if not side), counts)
 
 

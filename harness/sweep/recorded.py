@@ -13,7 +13,7 @@ from harness.sweep.disk.replay import tree_at
 from harness.sweep.examiner import Examiner
 from harness.sweep.explain.coverage import coverage
 from harness.sweep.faults import fault_named
-from harness.sweep.faults.base import OwnChecks, Setting
+from harness.sweep.faults.base import OwnChecks, OwnVerdict, SweepSetting
 from harness.sweep.pool import WorkerPool
 from harness.sweep.promises import require_unambiguous
 from harness.sweep.sharing import ALONE, Sharing
@@ -60,13 +60,13 @@ class RecordedRun:
         self.examiner = Examiner(workspace, CleanRun(tree_at(recording), watcher.usage(recording)), clean)
         pool = WorkerPool(workspace, self.examiner, sharing.workers or 1)
         self._takes = sharing.takes
-        self._setting = Setting(workspace, clean, self.recording, self.examiner, pool, self.budget)
+        self._setting = SweepSetting(workspace, clean, self.recording, self.examiner, pool, self.budget)
         self._judgement: CleanJudgement | None = None
 
     def sweep(
         self,
         name: str,
-        own_checks: OwnChecks = lambda state: [],
+        own_checks: OwnChecks = lambda state: OwnVerdict(),
         on_progress: Callable[[SweepTally], None] = lambda tally: None,
     ) -> SweepTally:
         options, examiner, outcome = self._options, self.examiner, self._clean.outcome
@@ -108,7 +108,7 @@ class RecordedRun:
         tally.violations += own
         if tally.moot:
             # Among other faults, one that cannot apply leaves nothing unknown. Alone, it has tested nothing.
-            (tally.notes if len(options.faults) > 1 else tally.reasons).append(tally.moot)
+            (tally.notes if len(options.faults) > 1 and self.changes_anything else tally.reasons).append(tally.moot)
         elif not tally.violations and not tally.reasons:
             tally.notes.append(coverage(options, examiner, self._clean.promises, tally))
         return tally

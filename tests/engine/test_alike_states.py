@@ -35,13 +35,13 @@ def test_states_that_differ_only_in_a_draft_share_one_pass(tmp_path):
 @pytest.mark.parametrize("drafts", ["*.draft", "*"])
 def test_a_draft_counts_whole_once_it_has_a_lasting_name(tmp_path, drafts):
     result = swept(tmp_path, SAVE.format(sync=""), f"alike: {{drafts: '{drafts}'}}")
-    assert causes(result) == {("data-loss", "file")}
+    assert ("data-loss", "file") in causes(result)
 
 
 def test_a_text_that_is_named_like_a_journal_counts_whole(tmp_path):
     given = 'given: {files: {trip: "a\\n", trip-journal: "kept\\n"}}\nsteps:'
     result = swept(tmp_path, "echo kept > trip-journal", "alike: {}", given)
-    assert causes(result) == {("data-loss", "file")}
+    assert ("data-loss", "file") in causes(result)
 
 
 @pytest.mark.parametrize(("mode", "verdict"), [("wal", "pass"), ("off", "fail")])

@@ -133,7 +133,7 @@ def swept(*states):
     findings = Findings()
     for number, violation in enumerate(states):
         findings.add(number, violation)
-    return findings.violations(len(states))[0]
+    return findings.violations(len(states), has_time=lambda: True)[0]
 
 
 @pytest.mark.parametrize("later", [gone(tables(messages=6), amount=6), gone(tables(t=1), "other.db", amount=1)])

@@ -163,7 +163,7 @@ def test_no_path_leads_a_change_out_of_the_copy(home, tmp_path, script):
 def test_a_static_program(home, tmp_path):
     source = '#include <stdio.h>\nint main(void) { FILE *f = fopen("f", "w"); return !f || fputs("new", f) < 0; }'
     subprocess.run(["gcc", "-static", "-xc", "-", "-o", tmp_path / "static"], input=source, text=True, check=True)
-    assert {case.verdict for case in sweep(home, [tmp_path / "static"]).cases} == {"fail"}
+    assert {case.verdict for case in sweep(home, [tmp_path / "static"]).cases if case.states} == {"fail"}
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])

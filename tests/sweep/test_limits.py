@@ -61,9 +61,9 @@ def test_a_file_that_only_passes_data_on_raises_no_alarm(home):
 
 def test_every_pass_ends_with_what_it_covered(home):
     lines = list(lines_of(sweep(home, shell(SAVE), faults=["kill", "power"], ignore=["MSG"])))
-    assert [line.split()[0] for line in lines] == ["PASS", "covered:"] * 2
-    assert "what is ignored (MSG)" in lines[1]
-    assert "--durable" in lines[3]
+    assert [line.split()[0] for line in lines] == ["PASS", "the", "covered:", "PASS", "covered:"]
+    assert "what is ignored (MSG)" in lines[2]
+    assert "--durable" in lines[4]
 
 
 @pytest.mark.parametrize(

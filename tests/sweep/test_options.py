@@ -72,15 +72,15 @@ INSERT, SAY = "insert into t values (3, 'item 7')", "print('saved 7', flush=True
 @pytest.mark.parametrize(
     ("first", "then", "ack", "found"),
     [
-        ("", SAY, r"saved (\d+)", ""),
-        (SAY, "", r"saved (\d+)", "promised-too-early:db"),  # The 7 of 17 does not count.
+        ("", SAY, r"saved (?P<id>\d+)", ""),
+        (SAY, "", r"saved (?P<id>\d+)", "promised-too-early:db"),  # The 7 of 17 does not count.
         (
             "open('/dev/stderr', 'w').write('\\x1b[1msaved\\x1b[0m 7\\r\\n')\n",
             "",
-            r"saved (\d+)$",
+            r"saved (?P<id>\d+)$",
             "promised-too-early:db",
         ),
-        (f"open('app.log', 'a').write('12:00:00 item 7'); {SAY}", "", r"saved (\d+)", "promised-too-early:db"),
+        (f"open('app.log', 'a').write('12:00:00 item 7'); {SAY}", "", r"saved (?P<id>\d+)", "promised-too-early:db"),
         (SAY, "", "saved", "promised-too-early:db"),
         ("", SAY, "saved", ""),
     ],
@@ -93,7 +93,7 @@ def test_a_promise_holds_in_every_later_state(home, first, then, ack, found):
 def test_a_promise_survives_a_power_cut(home, synchronous, found):
     make_database(home, "pragma journal_mode=wal")
     command = sql(f"pragma synchronous={synchronous}; {INSERT}", then=SAY)
-    assert causes(home, command, "power", ack=r"saved (\d+)") == found
+    assert causes(home, command, "power", ack=r"saved (?P<id>\d+)") == found
 
 
 def test_a_promise_that_follows_an_error_is_held_to(home):

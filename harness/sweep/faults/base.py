@@ -25,7 +25,7 @@ Story = TypeVar("Story")
 """What happened in a trial. It comes back from a worker, so it must pickle."""
 
 
-class Setting(NamedTuple):
+class SweepSetting(NamedTuple):
     workspace: Workspace
     clean: Performance
     recording: Recording
@@ -34,7 +34,7 @@ class Setting(NamedTuple):
     budget: Budget
 
 
-class State(NamedTuple):
+class FaultedState(NamedTuple):
     tree: Tree
     promises: Sequence[Promise]
     how: str
@@ -49,18 +49,24 @@ class State(NamedTuple):
     began_damaged: bool = False
 
 
-OwnChecks = Callable[[State], list[Violation]]
+class OwnVerdict(NamedTuple):
+    violations: Sequence[Violation] = ()
+    announces: Callable[[str], bool] = lambda path: False
+    """Whether a line that was printed in this state alone gives a reason for removing that path."""
+
+
+OwnChecks = Callable[[FaultedState], OwnVerdict]
 """A caller's own look at each state, such as a scenario's checks."""
 
 
 _SAMPLE_MIN = 10  # Fewer states than this, picked by the clock, say too little to pass.
 
 
-class Fault(ABC, Generic[Trial, Story]):
+class SweepFault(ABC, Generic[Trial, Story]):
     follows_the_recording: ClassVar[bool] = False
     """Whether its positions are those of the recorded calls, which are then the case's timeline."""
 
-    def __init__(self, setting: Setting) -> None:
+    def __init__(self, setting: SweepSetting) -> None:
         self.setting, self.options, self.examiner = setting, setting.workspace.options, setting.examiner
 
     @abstractmethod
@@ -72,7 +78,7 @@ class Fault(ABC, Generic[Trial, Story]):
         """Its position and its variant in the map of states."""
 
     @abstractmethod
-    def strike(self, trial: Trial) -> tuple[State, Story] | None:
+    def strike(self, trial: Trial) -> tuple[FaultedState, Story] | None:
         """None if the fault never fired."""
 
     @abstractmethod
@@ -83,7 +89,7 @@ class Fault(ABC, Generic[Trial, Story]):
         """Where there is no time for all trials, each kind gets some."""
         return self.place(trial)[1]
 
-    def problems(self, state: State, story: Story) -> list[Problem]:
+    def problems(self, state: FaultedState, story: Story) -> list[Problem]:
         return self.examiner.problems(
             state.tree, state.promises, another_run=not state.crash, key=state.key, runs_next=state.runs_next
         )
@@ -95,10 +101,12 @@ class Fault(ABC, Generic[Trial, Story]):
         if not (struck := self.strike(trial)):
             return None
         state, story = struck
-        return story, own_checks(state), self.problems(state, story)
+        own = own_checks(state)
+        problems = [each for each in self.problems(state, story) if not (each.is_removal and own.announces(each.path))]
+        return story, list(own.violations), problems
 
     def judged(
-        self, trials: Iterable[Trial], own_checks: OwnChecks = lambda state: []
+        self, trials: Iterable[Trial], own_checks: OwnChecks = lambda state: OwnVerdict()
     ) -> Generator[tuple[Trial, tuple[Story, list[Violation], list[Problem]] | None], None, None]:
         """All of them, for a cure. Raises CannotJudge if the budget has no time for that."""
         with closing(self.setting.pool.each(trials, lambda trial: self._attempt(trial, own_checks))) as attempts:

@@ -16,7 +16,7 @@ from harness.sweep.disk.states import Crash, CrashState, CrashStates
 from harness.sweep.explain.cures import cure_for_crash
 from harness.sweep.explain.diagnosis import Diagnosis
 from harness.sweep.explain.findings import Example
-from harness.sweep.faults.base import Fault, Setting, State
+from harness.sweep.faults.base import FaultedState, SweepFault, SweepSetting
 from harness.sweep.faults.commits import Commits
 from harness.sweep.faults.repeated import POINTS_MAX, FurtherCrashes
 from harness.sweep.outline import Outline
@@ -40,11 +40,11 @@ class CrashTrial(NamedTuple):
     runs_next: bool = True
 
 
-class CrashFault(Fault[CrashTrial, None]):
+class CrashFault(SweepFault[CrashTrial, None]):
     crash: ClassVar[Crash]
     follows_the_recording = True
 
-    def __init__(self, setting: Setting) -> None:
+    def __init__(self, setting: SweepSetting) -> None:
         super().__init__(setting)
         options, recording, references = self.options, setting.recording, self.examiner.files.references
         self._limit = options.limit_for(self.crash)
@@ -78,12 +78,12 @@ class CrashFault(Fault[CrashTrial, None]):
         position, variant = self.place(trial)
         return getattr(self.setting.recording.steps[position - 1], "path", "") if position else "", variant
 
-    def strike(self, trial: CrashTrial) -> tuple[State, None]:
+    def strike(self, trial: CrashTrial) -> tuple[FaultedState, None]:
         state = trial.state
         promises = [mark for mark in state.marks if isinstance(mark, Promise)]
-        return State(state.tree, promises, state.explanation, state, state.digest, trial.runs_next), None
+        return FaultedState(state.tree, promises, state.explanation, state, state.digest, trial.runs_next), None
 
-    def problems(self, state: State, story: None) -> list[Problem]:
+    def problems(self, state: FaultedState, story: None) -> list[Problem]:
         assert state.crash
         torn = [
             Problem("torn", path, f"half of a transaction in {path}")

@@ -14,7 +14,7 @@ from harness.state.wording import listed
 from harness.sweep.disk.failing import PointLister
 from harness.sweep.disk.sampling import fair_sample
 from harness.sweep.explain.findings import Example
-from harness.sweep.faults.base import Fault, Setting, State
+from harness.sweep.faults.base import FaultedState, SweepFault, SweepSetting
 from harness.sweep.session import Outcome
 from harness.sweep.tally import SweepTally
 from harness.sweep.usage import UsageWatcher
@@ -58,8 +58,8 @@ class _Rerun(NamedTuple):
     usage: FileUsage
 
 
-class DamagedFile(Fault[_Trial, _Rerun]):
-    def __init__(self, setting: Setting) -> None:
+class DamagedFile(SweepFault[_Trial, _Rerun]):
+    def __init__(self, setting: SweepSetting) -> None:
         # Most of the judge's code for this is not needed before a file has been damaged.
         from harness.state.damaged import DamageJudge
 
@@ -112,14 +112,14 @@ class DamagedFile(Fault[_Trial, _Rerun]):
         new = old._replace(content=trial.damage.applied_to(old.content))
         return {path: new if node.number == old.number and node == old else node for path, node in before.items()}
 
-    def strike(self, trial: _Trial) -> tuple[State, _Rerun]:
+    def strike(self, trial: _Trial) -> tuple[FaultedState, _Rerun]:
         workspace = self._workspace
         workspace.show(self._start(trial))
         outcome = workspace.perform(watcher := UsageWatcher(workspace.home)).outcome
-        state = State(workspace.read(), (), f"with {trial}", began_damaged=True)
+        state = FaultedState(workspace.read(), (), f"with {trial}", began_damaged=True)
         return state, _Rerun(trial, outcome, FileUsage(clock_texts=watcher.usage().clock_texts))
 
-    def problems(self, state: State, story: _Rerun) -> list[Problem]:
+    def problems(self, state: FaultedState, story: _Rerun) -> list[Problem]:
         if story.outcome.status is None and not story.outcome.from_server:
             return [Problem("hang", story.trial.path, "did not end")]
         return self._judge.problems(story.trial.path, self._start(story.trial), state.tree, story.usage)

@@ -14,7 +14,7 @@ from harness.sweep.disk.replay import tree_after_failed_syncs
 from harness.sweep.explain.cures import cure_for_error
 from harness.sweep.explain.findings import Example
 from harness.sweep.explain.listing import on_disk
-from harness.sweep.faults.base import Fault, Setting, State
+from harness.sweep.faults.base import FaultedState, SweepFault, SweepSetting
 from harness.sweep.promises import EXIT, Promise
 from harness.sweep.session import Outcome
 from harness.sweep.tally import SweepTally
@@ -47,8 +47,8 @@ class _Stopper(PointFailer):
         return None if isinstance(decision, Shorten) else decision
 
 
-class FailedCall(Fault[_Trial, _Rerun]):
-    def __init__(self, setting: Setting) -> None:
+class FailedCall(SweepFault[_Trial, _Rerun]):
+    def __init__(self, setting: SweepSetting) -> None:
         super().__init__(setting)
         self._workspace, self._seconds = setting.workspace, self.options.timeout
         self._fired: set[tuple[str, str, int]] = set()
@@ -75,14 +75,14 @@ class FailedCall(Fault[_Trial, _Rerun]):
     def place(self, trial: _Trial) -> tuple[int, str]:
         return trial.number, trial.point.variant
 
-    def strike(self, trial: _Trial) -> tuple[State, _Rerun] | None:
+    def strike(self, trial: _Trial) -> tuple[FaultedState, _Rerun] | None:
         point, run, tree = self._rerun(trial.point, PointFailer)
         if not point:
             return None
-        state = State(tree, self._claims(run), f"after {point}", lost_a_sync=point.op == "sync")
+        state = FaultedState(tree, self._claims(run), f"after {point}", lost_a_sync=point.op == "sync")
         return state, _Rerun(point, run._replace(recording=None))
 
-    def problems(self, state: State, story: _Rerun) -> list[Problem]:
+    def problems(self, state: FaultedState, story: _Rerun) -> list[Problem]:
         if story.run.outcome.status is None:
             return [Problem("hang", "", "the command did not end")]
         return super().problems(state, story)

@@ -10,7 +10,7 @@ from harness.sweep.tally import SweepTally
 _STORE_BYTES = 8  # What one instruction writes.
 
 
-class Kill(CrashFault):
+class ProcessKill(CrashFault):
     crash = "kill"
 
     def candidates(self) -> Iterator[CrashState]:
@@ -28,4 +28,4 @@ class Kill(CrashFault):
                 tally.doubts[f"{step.path} {words}; --faults power judges its pages"] = None
 
 
-FAULT = Kill
+FAULT = ProcessKill

@@ -10,7 +10,7 @@ from harness.sweep.disk.recording import Recording, Rename
 from harness.sweep.disk.states import Crash, CrashState, CrashStates
 from harness.sweep.explain.cures import cure_for_crash
 from harness.sweep.explain.diagnosis import Diagnosis
-from harness.sweep.faults.base import Setting
+from harness.sweep.faults.base import SweepSetting
 from harness.sweep.promises import Promise
 
 POINTS_MAX = 40
@@ -18,7 +18,7 @@ POINTS_MAX = 40
 
 
 class FurtherCrashes:
-    def __init__(self, setting: Setting, crash: Crash) -> None:
+    def __init__(self, setting: SweepSetting, crash: Crash) -> None:
         self._examiner, self._options, self._crash = setting.examiner, setting.workspace.options, crash
         self._found: dict[Hashable, list[Problem]] = {}
 
