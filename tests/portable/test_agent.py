@@ -196,3 +196,9 @@ def test_calls_that_cannot_be_seen_are_not_promised():
 
 def test_the_probe_works():
     assert [each.works for each in backend().probe()] == [True]
+
+
+def test_a_sqlite_that_cannot_be_watched_matters_only_once_it_is_used(case):
+    assert printed_by(case, "import apsw; print('imported')") == ["imported"]
+    with pytest.raises(CannotJudge, match="hides its functions"):
+        printed_by(case, "import apsw; apsw.Connection('db')")

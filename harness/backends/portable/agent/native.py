@@ -74,11 +74,22 @@ def _perform(name: str, call: dict[str, Any], real: Any) -> Any:
         Convention.set_last_error(code)
 
 
+def _give_up_on_use(module: Any) -> None:
+    """Every actor imports apsw along with the harness, and opens nothing with it. Its one way in is its class."""
+    reason = f"the SQLite in its module {module.__name__} hides its functions, so its calls are unseen"
+    if hasattr(module, "connect"):
+        link.give_up(reason)
+    else:
+        module.Connection = type(
+            "Connection", (module.Connection,), {"__init__": lambda *_, **__: link.give_up(reason)}
+        )
+
+
 def watch_sqlite(module: Any) -> None:
     try:
         find = Convention.library_of(module).sqlite3_vfs_find
     except (OSError, AttributeError):
-        return link.give_up(f"the SQLite in its module {module.__name__} hides its functions, so its calls are unseen")
+        return _give_up_on_use(module)
     find.restype, find.argtypes = ctypes.c_void_p, [ctypes.c_char_p]
     if (vfs := find(None)) in _hooked:
         return None
