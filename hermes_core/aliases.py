@@ -12,8 +12,7 @@ def unshared(settings: Any, parent: Any, step: Any) -> Any:
         return value
     places = [(holder is parent and name == step) for holder, name, each in _places(settings, set()) if each is value]
     if places != [True]:
-        # Comments stay where the section is spelt out, which is the first place that has it.
-        parent[step] = _copy(value, take_comments=places[0])
+        parent[step] = _copy(value)
     return parent[step]
 
 
@@ -29,14 +28,11 @@ def _places(holder: Any, seen: set[int]) -> Iterator[tuple[Any, Any, Any]]:
         yield from _places(value, seen)
 
 
-def _copy(value: Any, *, take_comments: bool) -> Any:
+def _copy(value: Any) -> Any:
     """What the value holds is still shared, and is copied in turn if a change reaches it."""
-    from ruamel.yaml.comments import Comment, CommentedMap, CommentedSeq, Format
+    from ruamel.yaml.comments import CommentedMap, CommentedSeq, Format
 
     copy = CommentedMap(value.items()) if isinstance(value, dict) else CommentedSeq(list(value))
     if hasattr(value, Format.attrib):
         setattr(copy, Format.attrib, deepcopy(getattr(value, Format.attrib)))
-    if take_comments and hasattr(value, Comment.attrib):
-        setattr(copy, Comment.attrib, getattr(value, Comment.attrib))
-        setattr(value, Comment.attrib, Comment())
     return copy

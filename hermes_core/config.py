@@ -7,16 +7,14 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from hermes_core import aliases, documents, files, keys
+from hermes_core import aliases, comments, documents, edits, files, keys
 from hermes_core.errors import Failure
 from hermes_core.home import Home
-from hermes_core.system import locks
 
 Settings = dict[str, Any]
 
 # Hermes reads YAML 1.1, in which all of these are booleans.
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
-_LOCK_SECONDS = 10
 
 
 def path(home: Home) -> Path:
@@ -52,7 +50,7 @@ def get_list(settings: Settings, key: str) -> list[Any]:
 
 
 def list_to_edit(settings: Settings, key: str) -> list[Any]:
-    """The list itself, so that editing it keeps its comments. It is made if need be, and no other key shares it."""
+    """The list itself, to be changed in place. It is made if need be, and no other key shares it."""
     if not get_list(settings, key):
         put(settings, key, [])
     parent, last = _parent_to_edit(settings, key)
@@ -105,39 +103,21 @@ def from_argument(text: str) -> object:
 
 
 @contextmanager
-def locked(home: Home) -> Iterator[None]:
-    """Keeps two edits from undoing each other."""
-    files.make_folder(home.path)
-    with locks.taking_turns(home.path / ".config.lock", seconds=_LOCK_SECONDS):
-        yield
-
-
-@contextmanager
 def editing(home: Home) -> Iterator[Settings]:
     """Saves what the block changed."""
-    with locked(home):
+    with edits.locked(home):
         original = documents.read_text(path(home), documents.YAML_BYTES_MAX) or ""
         codec = documents.yaml_codec("rt")
-        settings = documents.parse_yaml(original, path(home), codec)
-        # The parser drops the comments of a file that has nothing else.
-        preamble = (
-            "" if settings else "".join(f"{line}\n" for line in re.findall(r"(?m)^\ufeff?( *#[^\r\n]*)", original))
-        )
-        _indent_like(original, codec)
+        documents.parse_yaml(original, path(home), documents.yaml_codec("rt"))  # An error must give the true line.
+        settings = documents.parse_yaml(comments.without(original), path(home), codec)
+        _indent_like(comments.without(original), codec)
         before = render(settings, codec)
         yield settings
         if (after := render(settings, codec)) != before:
-            text = (preamble + after + _dropped_comments(before, after)).replace(
-                "\n", "\r\n" if "\r\n" in original else "\n"
-            )
+            text = comments.carry_over(original, after).replace("\n", "\r\n" if "\r\n" in original else "\n")
             if len(text.encode()) > documents.YAML_BYTES_MAX:
                 raise Failure(f"{path(home)} would grow past the limit of {documents.YAML_BYTES_MAX >> 10} KiB")
             files.save(path(home), (("\ufeff" if original.startswith("\ufeff") else "") + text).encode())
-
-
-def _dropped_comments(before: str, after: str) -> str:
-    """The parser files a line of comment under the key above it, so it goes when that key does."""
-    return "".join(f"{line}\n" for line in re.findall(r"(?m)^ *(#.*)", before) if line not in after)
 
 
 def render(value: object, codec: Any) -> str:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from hermes_core import config, documents, files
+from hermes_core import documents, edits, files
 from hermes_core.errors import Failure
 from hermes_core.home import Home
 
@@ -32,7 +32,7 @@ def put(home: Home, name: str, value: str) -> None:
     if "\n" in value or "\r" in value:
         raise Failure(f"Cannot set {name}: its value has a line break")
     spelt = value if re.fullmatch(r"[\w./:@+-]*", value) else '"' + re.sub(r'(["\\])', r"\\\1", value) + '"'
-    with config.locked(home):
+    with edits.locked(home):
         text = _text(home)
         if any(defines(found["name"], name) for found in _ASSIGNMENT.finditer(text)):
             text = _ASSIGNMENT.sub(lambda each: each["lead"] + spelt if defines(each["name"], name) else each[0], text)
@@ -44,7 +44,7 @@ def put(home: Home, name: str, value: str) -> None:
 
 def remove(home: Home, name: str) -> bool:
     """False if it was not set."""
-    with config.locked(home):
+    with edits.locked(home):
         text = before = _text(home)
         for found in reversed(list(_ASSIGNMENT.finditer(text))):
             if defines(found["name"], name):

@@ -12,4 +12,7 @@ def cause(error: BaseException) -> str:
     if getattr(error, "sqlite_errorname", "") == "SQLITE_CORRUPT":
         # SQLite says "malformed" for a failed read too. Only `health.examine` can tell which it was.
         return "SQLite could not read one of its pages"
+    if getattr(error, "sqlite_errorname", "") == "SQLITE_IOERR_SHMSIZE":
+        # Even a reader must make the -shm file, and SQLite calls its failure to grow only an I/O error.
+        return "the disk is full, or refuses to write"
     return " ".join(str(error).split()) or type(error).__name__

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from hermes_core import files
+from hermes_core import files, sticky
 from hermes_core.errors import Failure
 from hermes_core.system import native
 
@@ -40,11 +40,15 @@ class Home(NamedTuple):
 
     @property
     def is_sticky(self) -> bool:
-        return _sticky(self.root) == self.profile
+        return (sticky.read(self.root) or DEFAULT) == self.profile
 
     def check_name(self) -> None:
         if not _PROFILE_NAME.fullmatch(self.profile) or not native.is_plain_name(self.profile):
             raise Failure(f"{self.profile!r} is not a profile name: use lower-case letters, digits, '-' and '_'")
+
+    def require(self) -> None:
+        if self.profile != DEFAULT and not files.is_folder(self.path):
+            raise Failure(f"Profile '{self.profile}' does not exist: there is no folder {self.path}")
 
     def command(self, *words: str) -> str:
         """A command line that reaches this home when it is run exactly as printed."""
@@ -58,8 +62,7 @@ def select(profile: str | None) -> Home:
     if profile is not None:
         home = Home(home.root, profile.lower())
     home.check_name()
-    if home.profile != DEFAULT and not files.is_folder(home.path):
-        raise Failure(f"Profile '{home.profile}' does not exist: there is no folder {home.path}")
+    home.require()
     return home
 
 
@@ -80,8 +83,4 @@ def _ambient() -> Home:
     path = Path(os.path.abspath(os.path.expanduser(chosen) if chosen else native.default_home()))
     if path.parent.name == "profiles":
         return Home(path.parent.parent, path.name)
-    return Home(path, _sticky(path))
-
-
-def _sticky(root: Path) -> str:
-    return (files.read(root / "active_profile") or b"").decode("utf-8-sig", "replace").strip().lower() or DEFAULT
+    return Home(path, sticky.read(path) or DEFAULT)

@@ -2,10 +2,11 @@
 
 import io
 import tarfile
-from collections.abc import Iterator
+import zlib
 from pathlib import Path
 
-from hermes_core import credentials, files
+from hermes_core import credentials, files, outputs, sticky
+from hermes_core.backups.contents import for_sharing
 from hermes_core.database import guard
 from hermes_core.errors import Failure
 from hermes_core.gateway import records
@@ -41,43 +42,37 @@ def create(home: Home, source: Home | None) -> None:
         files.rename(draft, home.path)
 
 
-def contents(home: Home, tops: tuple[str, ...]) -> Iterator[tuple[str, Path]]:
-    for top in (home.path / name for name in tops):
-        for path in files.walk(top) if files.is_folder(top) else filter(files.exists, [top]):
-            yield path.relative_to(home.path).as_posix(), path
+def contents(home: Home, tops: tuple[str, ...]) -> list[tuple[str, Path]]:
+    selection = for_sharing(home, tops)
+    selection.announce(home)
+    return [(name, home.path / name) for name in selection.names]
 
 
 def rename(old: Home, new: Home) -> None:
     _require_idle(old)
-    try:
+    with sticky.following(old.root, old.profile, new.profile):
         files.rename(old.path, new.path)
-    finally:  # It has its new name even if the sync failed.
-        if not files.exists(old.path):
-            pass_on_choice(old, new)
 
 
 def delete(home: Home) -> None:
     _require_idle(home)
     if home.path.is_symlink():
         raise Failure(f"{home.path} is a link; remove it, or what it leads to, yourself")
-    pass_on_choice(home, home.default)
+    if home.is_sticky:
+        sticky.save(home.root, DEFAULT)
     with files.removing(home.path) as doomed:
         pass
     if files.exists(doomed):
         raise Failure(f"Profile '{home.profile}' is out of use, but some of its files are left in {doomed}")
 
 
-def pass_on_choice(old: Home, new: Home) -> None:
-    if old.is_sticky:
-        files.save(old.root / "active_profile", f"{new.profile}\n".encode())
-
-
 def export(home: Home, target: Path) -> None:
     """For sharing: no sessions, no file of credentials, and no copy of a secret in another file."""
-    secrets = credentials.secrets(home)
+    outputs.require_harmless(home, target, _is_export)
+    secrets, shared = credentials.secrets(home), contents(home, _SHAREABLE)
     files.make_folder(target.parent)
     with files.saving(target) as file, tarfile.open(fileobj=file, mode="w:gz", format=tarfile.GNU_FORMAT) as archive:
-        for name, path in contents(home, _SHAREABLE):
+        for name, path in shared:
             with files.open_to_read(path) as source:
                 data = source.read()
             for secret in secrets:
@@ -85,6 +80,15 @@ def export(home: Home, target: Path) -> None:
             member = tarfile.TarInfo(f"{home.profile}/{name}")
             member.size, member.mode, member.mtime = len(data), _mode_of(path), int(path.stat().st_mtime)
             archive.addfile(member, io.BytesIO(data))
+
+
+def _is_export(path: Path) -> bool:
+    try:
+        with tarfile.open(path) as archive:
+            tops = {name.partition("/")[2].partition("/")[0] for name in archive.getnames()}
+    except (tarfile.TarError, zlib.error, EOFError):
+        return False
+    return tops <= set(_SHAREABLE)
 
 
 def _mode_of(path: Path) -> int:

@@ -12,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import BinaryIO
 
-from hermes_core import files, terminal
+from hermes_core import files, outputs, terminal
 from hermes_core.backups import contents, members, restore, snapshots
 from hermes_core.database import copying, health
 from hermes_core.errors import Failure, cause
@@ -29,13 +29,15 @@ _MARKERS = {"config.yaml", ".env", "state.db"}
 
 def write(home: Home, target: Path, *, replace: bool) -> Path:
     """The archive gets a name only when it holds everything and reads back. Without `replace`, that name is new."""
+    if replace:
+        outputs.require_harmless(home, target, lambda path: _has_marker(_names_in(path)))
     for profile in everyone(home.root):
         snapshots.require_current(profile)
     selection = contents.for_archive(home)
     names = [name for name in selection.names if (home.path / name).resolve() != target.resolve()]
     if not _has_marker(names):
         raise Failure(f"there is no config.yaml, .env or state.db in {home.path}")
-    contents.announce(selection.left_out, home)
+    selection.announce(home)
     if replace:
         with files.saving(target) as file:
             require_no_loss(home, target, _fill(file, home, names, selection.empty_folders, target))
@@ -58,19 +60,35 @@ def publish(draft: Path, target: Path) -> Path:
 
 def require_no_loss(home: Home, target: Path, names: list[str]) -> None:
     """The archive that is about to be replaced may have the last copy of something."""
+    gone = _names_in(target).difference(names)
+    losses = [
+        f"{name} is missing ({profile.label})"
+        for profile in everyone(home.root)
+        for name in sorted(contents.IRREPLACEABLE)
+        if (profile.path / name).relative_to(home.path).as_posix() in gone
+    ]
+    # A link that yields nothing is no sign that the user deleted what was behind it: its disk may be away.
+    kept = (name for name in names if not name.endswith("/"))
+    for place in sorted(_places(filter(snapshots.stays_inside, gone)) - _places(kept)):
+        if (home.path / place).is_symlink():
+            losses.append(f"{terminal.printable(str(place))} is a link that leads to nothing to archive")
+    if losses:
+        raise Failure(
+            f"{losses[0]}, and {target} has it, so that archive was not replaced. Give the new one another name."
+        )
+
+
+def _places(names: Iterable[str]) -> set[PurePosixPath]:
+    """The files, and the folders that they are in."""
+    return {place for path in map(PurePosixPath, names) for place in (path, *path.parents[:-1])}
+
+
+def _names_in(path: Path) -> set[str]:
     try:
-        with files.open_to_read(target) as file, zipfile.ZipFile(file) as earlier:
-            had = set(map(members.name_of, earlier.infolist()))
+        with files.open_to_read(path) as file, zipfile.ZipFile(file) as archive:
+            return set(map(members.name_of, archive.infolist()))
     except (FileNotFoundError, *ZIP_ERRORS):
-        had = set()
-    for profile in everyone(home.root):
-        prefix = profile.path.relative_to(home.path)
-        for name in sorted(contents.IRREPLACEABLE):
-            if (prefix / name).as_posix() in had.difference(names):
-                raise Failure(
-                    f"{name} is missing ({profile.label}), and {target} has it, so that archive was not replaced. "
-                    "Give the new one another name."
-                )
+        return set()
 
 
 def _fill(file: BinaryIO, home: Home, names: list[str], folders: list[str], target: Path) -> list[str]:
@@ -125,13 +143,22 @@ def plan(archive: zipfile.ZipFile, home: Home) -> tuple[dict[str, zipfile.ZipInf
     if clash := {*folders, *(parent for path, _ in entries for parent in path.parents)}.intersection(paths):
         raise Failure(f"it has {min(clash)} both as a file and as a folder")
     for path, member in entries:
-        if not (home.path / path).parent.resolve().is_relative_to(home.path.resolve()):
+        if not _may_write_in(home, path.parent, is_ours=archive.comment == STAMP):
             raise Failure(f"{path} would leave the home through a link")
         above = [home.path / parent for parent in (path.parents if member else (path, *path.parents))]
         is_blocked = any(os.path.lexists(one) and not files.is_folder(one) for one in above)
         if is_blocked or (member and files.is_folder(home.path / path)):
             raise Failure(f"{path} cannot be written: a file or folder of the home is in the way")
     return {str(path): member for path, member in entries if member}, list(map(str, folders))
+
+
+def _may_write_in(home: Home, folder: PurePosixPath, *, is_ours: bool) -> bool:
+    """Our own archives go back through the links that a backup follows. Any other stays inside the home."""
+    inside = home.path.resolve()
+    if (home.path / folder).resolve().is_relative_to(inside):
+        return True
+    steps = (folder, *folder.parents[:-1])
+    return is_ours and not any(contents.leads_back((home.path / step).resolve(), [inside]) for step in steps)
 
 
 def _entries(archive: zipfile.ZipFile) -> list[tuple[PurePosixPath, zipfile.ZipInfo | None]]:

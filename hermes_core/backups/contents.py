@@ -3,7 +3,7 @@
 import os
 import re
 import stat
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -35,7 +35,7 @@ STATE = (
 )
 IRREPLACEABLE = {name for name in STATE if name.endswith((".db", ".yaml", ".env", "auth.json", "jobs.json"))}
 
-_OF_PROCESSES = {
+OF_PROCESSES = {
     "gateway_state.json",
     "gateway.pid",
     "gateway.lock",
@@ -64,6 +64,14 @@ class Selection(NamedTuple):
     names: list[str]
     empty_folders: list[str]
     left_out: dict[str, str]
+    followed: dict[str, Path]
+    """Links to folders, whose files are taken under the link's name."""
+
+    def announce(self, home: Home) -> None:
+        announce(self.left_out, home)
+        for name, folder in self.followed.items():
+            link, place = terminal.printable(name), terminal.printable(str(folder))
+            terminal.say(f"→ Followed the link {link} to {place} ({home.label})")
 
 
 def for_archive(home: Home) -> Selection:
@@ -74,7 +82,17 @@ def for_snapshot(home: Home) -> Selection:
     def why_not(name: str, path: Path) -> str | None:
         return "only archives hold these" if _ATTACHMENTS.fullmatch(name) else _why_not_a_folder(name, path)
 
-    return _select(home, STATE, why_not, follow=STATE)
+    return _select(home, STATE, why_not)
+
+
+def for_sharing(home: Home, tops: Iterable[str]) -> Selection:
+    """For a copy that is made byte for byte, in which a database needs its sidecars."""
+    return _select(home, tops, lambda name, path: None, with_sidecars=True)
+
+
+def leads_back(folder: Path, above: Iterable[Path]) -> bool:
+    """Whether a folder holds one through which it was reached, so that a walk would never end. All are real paths."""
+    return any(each.is_relative_to(folder) for each in above)
 
 
 def announce(left_out: dict[str, str], home: Home) -> None:
@@ -88,7 +106,7 @@ def why_not_archived(name: str, path: Path) -> str | None:
 
 def is_of_processes(name: str) -> bool:
     """Such a file would mislead at another time, or on another machine."""
-    return in_its_profile(name) in _OF_PROCESSES
+    return in_its_profile(name) in OF_PROCESSES
 
 
 def is_hermes_database(name: str) -> bool:
@@ -113,10 +131,11 @@ def _why_not_a_folder(name: str, path: Path) -> str | None:
     return "can be built again" if path.name == "__pycache__" or is_packages or is_marked else None
 
 
-def _select(home: Home, tops: Iterable[str], why_not: Rule, follow: Collection[str] = ()) -> Selection:
-    selection, pending = Selection([], [], {}), sorted(tops, reverse=True)
+def _select(home: Home, tops: Iterable[str], why_not: Rule, *, with_sidecars: bool = False) -> Selection:
+    selection = Selection([], [], {}, {})
+    pending = [(name, [home.path.resolve()]) for name in sorted(tops, reverse=True)]
     while pending:
-        name = pending.pop()
+        name, above = pending.pop()
         path = home.path / name
         found = files.status(path)
         if found is None:
@@ -126,14 +145,19 @@ def _select(home: Home, tops: Iterable[str], why_not: Rule, follow: Collection[s
             selection.left_out[name] = reason
         elif stat.S_ISREG(found.st_mode):
             # A sidecar's content goes into its database's copy. Restored beside that copy, it would corrupt it.
-            if not copying.is_sidecar(path):
+            if with_sidecars or not copying.is_sidecar(path):
                 selection.names.append(name)
         elif not stat.S_ISDIR(found.st_mode):
             selection.left_out[name] = "not a regular file"
-        elif path.is_symlink() and name not in follow:
-            selection.left_out[name] = "a link to a folder"
-        elif children := files.names_in(path):
-            pending.extend(f"{name}/{child}" for child in reversed(children))
+        elif leads_back(real := path.resolve(), above):
+            selection.left_out[name] = "a link to a folder that holds it"
+        elif real.is_relative_to(above[0]) and (reason := why_not(real.relative_to(above[0]).as_posix(), real)):
+            selection.left_out[name] = reason  # A link does not bring in what is left out under its own name.
         else:
-            selection.empty_folders.append(name)
+            if path.is_symlink():
+                selection.followed[name] = real
+            children = files.names_in(path)
+            pending.extend((f"{name}/{child}", [*above, real]) for child in reversed(children))
+            if not children:
+                selection.empty_folders.append(name)
     return selection

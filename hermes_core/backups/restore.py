@@ -102,9 +102,10 @@ def _refusing(home: Home) -> Iterator[None]:
     try:
         yield
     except guard.Busy as error:
+        is_held = not isinstance(error, guard.Unreadable)
+        advice = "Stop the gateway and Desktop" if is_held else "Check the disk, the permissions and any scanner"
         raise Failure(
-            f"Restore refused ({home.label}): {error}. Nothing was changed. "
-            "Stop the gateway and Desktop, then try again."
+            f"Restore refused ({home.label}): {error}. Nothing was changed. {advice}, then try again."
         ) from error
 
 

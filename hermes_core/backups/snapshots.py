@@ -50,7 +50,7 @@ def take(home: Home, label: str | None) -> Snapshot | None:
     """None if the home has no state yet. If any file cannot be captured, there is no snapshot."""
     require_current(home)
     selection = contents.for_snapshot(home)
-    contents.announce(selection.left_out, home)
+    selection.announce(home)
     if reason := why_missed(home):
         terminal.say(f"⚠ state.db is missing ({home.label}): {reason}")
     if not selection.names:

@@ -5,7 +5,7 @@ import zipfile
 from argparse import Namespace
 from pathlib import Path
 
-from hermes_core import files, interruptions, terminal
+from hermes_core import edits, files, interruptions, terminal
 from hermes_core.backups import archives, contents, restore, retention, snapshots
 from hermes_core.errors import Failure, cause
 from hermes_core.home import Home
@@ -17,7 +17,7 @@ def run(home: Home, arguments: Namespace) -> int:
     started = time.monotonic()
     path = Path(arguments.archive).expanduser().absolute()
     files.make_folder(home.path)
-    with snapshots.locked(home), files.partial(home.path / "import") as stage:
+    with snapshots.locked(home), edits.locked(home), files.partial(home.path / "import") as stage:
         names, folders = _unpack(home, path, stage, force=arguments.force)
         kept = restore.put_back(home, stage, names)
         for name in folders:

@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 
-from hermes_core import config, files, interruptions, terminal
+from hermes_core import config, edits, files, interruptions, terminal
 from hermes_core.errors import Failure, cause
 from hermes_core.home import Home, shown
 from hermes_core.plugins import catalog, installed, installer, providers, sources
@@ -51,7 +51,7 @@ def remove(home: Home, arguments: Namespace) -> int:
     name = arguments.name
     installed.require(home, name)
     interruptions.note("The plugin may be out of the config, and its folder still in place.")
-    with installed.locked(home):
+    with installed.locked(home), edits.locked(home):
         # The config goes first. Were it left naming this provider, the next start would install it again.
         with config.editing(home) as settings:
             installed.unlist(settings, "plugins.enabled", name)

@@ -4,14 +4,15 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
-from hermes_core import interruptions, profiles, terminal
+from hermes_core import edits, interruptions, profiles, terminal
 from hermes_core.home import Home, select, shown
 
 
 def create(home: Home, arguments: Namespace) -> int:
     interruptions.note("The new profile is either whole or absent.")
-    new = profiles.vacant(home.root, arguments.name)
-    profiles.create(new, home if arguments.clone else None)
+    with edits.locked(home):
+        new = profiles.vacant(home.root, arguments.name)
+        profiles.create(new, home if arguments.clone else None)
     terminal.say(f"Profile '{new.profile}' created at {shown(new.path)}")
     if arguments.clone:
         terminal.say(f"Cloned config, .env, SOUL.md, and skills from {home.profile}.")
@@ -20,8 +21,9 @@ def create(home: Home, arguments: Namespace) -> int:
 
 def rename(home: Home, arguments: Namespace) -> int:
     interruptions.note("The profile is whole, under one name or the other.")
-    old, new = profiles.named(arguments.name), profiles.vacant(home.root, arguments.new_name)
-    profiles.rename(old, new)
+    with edits.locked(home.default):
+        old, new = profiles.named(arguments.name), profiles.vacant(home.root, arguments.new_name)
+        profiles.rename(old, new)
     terminal.say(f"✓ Renamed {old.profile} → {new.profile}")
     return 0
 
@@ -32,7 +34,8 @@ def delete(home: Home, arguments: Namespace) -> int:
     if not arguments.yes and not is_confirmed(doomed):
         terminal.say("Cancelled.")
         return 0
-    profiles.delete(doomed)
+    with edits.locked(doomed):
+        profiles.delete(doomed)
     terminal.say(f"Profile '{doomed.profile}' deleted.")
     return 0
 

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from hermes_core import files, terminal
-from hermes_core.backups import contents, retention, snapshots
+from hermes_core import files, outputs, terminal
+from hermes_core.backups import retention, snapshots
 from hermes_core.database import connections, exporting, salvage
 from hermes_core.errors import Failure, cause
-from hermes_core.home import Home, everyone
+from hermes_core.home import Home
 from hermes_core.system import syncing
 
 _PREVIEW = """
@@ -39,7 +39,7 @@ def list_all(home: Home, arguments: Namespace) -> int:
 
 def export(home: Home, arguments: Namespace) -> int:
     target = Path(arguments.file).expanduser()
-    _refuse_to_overwrite_state(home, target)
+    outputs.require_harmless(home, target, exporting.is_export)
     try:
         snapshots.require_current(home)
         with _reading(home) as connection, files.saving(target) as file:
@@ -58,6 +58,7 @@ def recover(home: Home, arguments: Namespace) -> int:
         target = Path(arguments.output).expanduser()
         if files.exists(target):
             raise Failure(f"{target} already exists; recovery writes only to a new file")
+        outputs.require_harmless(home, target)
         with files.partial(target) as draft:
             outcome = _salvage(source, draft)
             syncing.sync_file(draft)
@@ -110,18 +111,3 @@ def _reading(home: Home) -> Iterator[sqlite3.Connection]:
             f"Could not read session database ({home.label}): {cause(error)}. "
             f"For a diagnosis, run `{home.command('doctor')}`."
         ) from error
-
-
-def _refuse_to_overwrite_state(home: Home, target: Path) -> None:
-    resolved = target.resolve()
-    for one in everyone(home.root):
-        state = [one.path / name for name in contents.STATE]
-        state += [connections.sidecar(one.database, suffix) for suffix in connections.SIDECARS]
-        linked = files.exists(target) and files.exists(one.database) and target.samefile(one.database)
-        stored = resolved.is_relative_to(snapshots.folder(one).resolve())
-        if (
-            linked
-            or stored
-            or (resolved.name in {path.name for path in state} and resolved in map(Path.resolve, state))
-        ):
-            raise Failure(f"Refusing to export over {target}: it is part of the home's own state")

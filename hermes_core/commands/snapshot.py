@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 
-from hermes_core import interruptions, terminal
+from hermes_core import edits, interruptions, terminal
 from hermes_core.backups import restore, retention, snapshots
 from hermes_core.errors import Failure
 from hermes_core.home import Home
@@ -24,7 +24,7 @@ def restore_one(home: Home, arguments: Namespace) -> int:
     names = restore.restorable(home, snapshot.folder, list(snapshot.sizes))
     if not names:
         raise Failure(f"Snapshot {snapshot.id} has nothing to restore")
-    with snapshots.locked(home):
+    with snapshots.locked(home), edits.locked(home):
         snapshots.verify(snapshot)
         kept = restore.put_back(home, snapshot.folder, names)
         terminal.say(f"✓ Restored state from: {snapshot.id} ({home.label})")

@@ -52,7 +52,7 @@ def transfer(source: sqlite3.Connection, target: sqlite3.Connection) -> None:
 def verify(copy: Path) -> None:
     terminal.progress("Verifying")
     with connections.reading_copy(copy) as connection:
-        if problem := damage.first_problem(connection, "quick_check"):
+        if problem := damage.problem_in_copy(connection):
             raise Failure(f"the copy fails its check: {problem}")
         # An empty file passes every check.
         if copy.name == "state.db" and not damage.tables(connection):

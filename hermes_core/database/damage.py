@@ -13,18 +13,47 @@ class Damage(NamedTuple):
 
 
 def find(connection: sqlite3.Connection) -> Damage | None:
-    searches = search_index.names(connection)
+    searches, unsupported = search_index.names(connection), search_index.needing_extension(connection)
     problem = first_problem(connection, "integrity_check")
+    # Newer versions of SQLite check inside virtual tables, and fail on one whose extension is missing.
+    if problem and _lies_only_in(connection, unsupported, "integrity_check", problem):
+        problem = None
     if problem is None:
         broken = [name for name in searches if not search_index.is_sound(connection, name)]
         return Damage(True, f"search index {', '.join(broken)}") if broken else None
     # "Malformed" names no culprit, and a write meets the search index first. So look at each table by itself.
-    suspects = [name for name in tables(connection) if first_problem(connection, f"integrity_check({quoted(name)})")]
+    checkable = [name for name in tables(connection) if name not in unsupported]
+    suspects = [name for name in checkable if first_problem(connection, f"integrity_check({quoted(name)})")]
     derived = {name for name in suspects if search_index.is_part_of(name, searches)}
     lossy = [name for name in suspects if name not in derived and not _only_its_indexes(connection, name)]
     if lossy:
         return Damage(False, f"table {', '.join(lossy)}")
     return Damage(True, f"index data of {', '.join(suspects)}") if suspects else Damage(False, problem)
+
+
+def problem_in_copy(connection: sqlite3.Connection) -> str | None:
+    """SQLite's quick check, without what newer versions say of a search index or of a table that needs an extension."""
+    problem = first_problem(connection, "quick_check")
+    if problem is None:
+        return None
+    try:
+        excused = [*search_index.names(connection), *search_index.needing_extension(connection)]
+    except sqlite3.DatabaseError as error:
+        if not _is_finding(error):
+            raise
+        return problem
+    return None if _lies_only_in(connection, excused, "quick_check", problem) else problem
+
+
+def _lies_only_in(connection: sqlite3.Connection, virtual: list[str], check: str, problem: str) -> bool:
+    """Whether one of these tables gives the problem by itself, and every other table passes."""
+
+    def problem_of(name: str) -> str | None:
+        return first_problem(connection, f"{check}({quoted(name)})")
+
+    if problem not in map(problem_of, virtual):
+        return False
+    return not any(problem_of(name) for name in ("sqlite_master", *tables(connection)) if name not in virtual)
 
 
 def first_problem(connection: sqlite3.Connection, check: str) -> str | None:

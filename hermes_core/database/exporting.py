@@ -1,15 +1,22 @@
 """Writes sessions in Hermes's export format, one message at a time, so that memory stays flat."""
 
 import json
+import re
 import sqlite3
+from pathlib import Path
 from typing import Any, BinaryIO
 
-from hermes_core import terminal
+from hermes_core import files, terminal
 from hermes_core.database import damage
 from hermes_core.errors import Failure
 
 _STRUCTURED_CONTENT = "\0json:"
 _LAST_ACTIVE = "coalesce((SELECT max(timestamp) FROM messages WHERE session_id = sessions.id), started_at)"
+
+
+def is_export(path: Path) -> bool:
+    """A session's record starts with these two columns. Hermes's transcripts, which hold messages, do not."""
+    return re.match(rb'\{"id": "[^"]*", "source": ', files.read(path, 1024) or b"") is not None
 
 
 def newest_first(connection: sqlite3.Connection) -> list[tuple[int, float]]:
@@ -25,18 +32,18 @@ def write(connection: sqlite3.Connection, file: BinaryIO) -> tuple[int, int]:
     (total,) = connection.execute("SELECT count(*) FROM messages NOT INDEXED").fetchone()
     shares_prompts = "system_prompts" in damage.tables(connection)
     connection.row_factory = sqlite3.Row
-    written = 0
+    seen = 0
     for done, (rowid, last_active) in enumerate(sessions):
         terminal.progress("Exporting", done, len(sessions))
         session = dict(connection.execute("SELECT * FROM sessions WHERE rowid = ?", [rowid]).fetchone())
         if shares_prompts:
             session |= _shared_prompt(connection, session)
         file.write(_json(session | {"last_active": last_active, "messages": []}).removesuffix(b"]}"))
-        written += _write_messages(connection, session["id"], file)
+        seen += _write_messages(connection, session["id"], file)
         file.write(b"]}\n")
-    if written != total and total - written != _count_orphans(connection):
+    if seen != total and total - seen != _count_orphans(connection):
         raise Failure("the index of messages disagrees with their table")
-    return len(sessions), total - written
+    return len(sessions), total - seen
 
 
 def _shared_prompt(connection: sqlite3.Connection, session: dict[str, Any]) -> dict[str, Any]:
@@ -46,11 +53,16 @@ def _shared_prompt(connection: sqlite3.Connection, session: dict[str, Any]) -> d
 
 
 def _write_messages(connection: sqlite3.Connection, session_id: str, file: BinaryIO) -> int:
+    """Returns how many the session has, with those that are no longer active and so are left out."""
     # Sorting ids, not whole rows, keeps a long session out of memory and out of the temporary folder.
     query = "SELECT * FROM messages WHERE id IN (SELECT id FROM messages WHERE session_id = ?) ORDER BY id"
-    count = 0
-    for count, row in enumerate(connection.execute(query, [session_id]), 1):
-        file.write((b", " if count > 1 else b"") + _json(_decoded(dict(row))))
+    count, separator = 0, b""
+    for row in connection.execute(query, [session_id]):
+        count += 1
+        # Hermes imports every message as active, so one that was undone would come back.
+        if (message := dict(row)).get("active") != 0:
+            file.write(separator + _json(_decoded(message)))
+            separator = b", "
     return count
 
 

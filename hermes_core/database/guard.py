@@ -16,25 +16,32 @@ class Busy(Failure):
     """The database is in use, or cannot be proved not to be."""
 
 
+class Unreadable(Busy):
+    """The database cannot be read, though nobody was found to hold it."""
+
+
 class Activity(NamedTuple):
     reason: str
     retired_by: tuple[int, ...] = ()
     """Processes that hold a deleted database or sidecar. What they write reaches nobody else."""
+    refusal: type[Busy] = Busy
 
 
 def activity(path: Path) -> Activity | None:
     """None only if the database is proved quiet. Call it with no connection open on the file."""
     parts = [path.resolve(), *(connections.sidecar(path, suffix) for suffix in connections.SIDECARS)]
+    refusal = Busy
     try:
         # The scan sees holders that have no lock; the probe sees locks whose holders are out of sight.
         if found := holders.scan(parts):
             pids = ", ".join(str(pid) for pid in sorted({holder.pid for holder in found}))
             retired = tuple(holder.pid for holder in found if holder.deleted)
             return Activity(f"process(es) [{pids}] still hold {path.name}", retired)
+        refusal = Unreadable  # From here on, an error is the file's and not a holder's.
         if is_locked(path) or is_locked(connections.sidecar(path, "-shm")):
             return Activity(f"another process holds a lock on {path.name}")
     except OSError as error:
-        return Activity(f"{path.name} cannot be inspected: {cause(error)}")
+        return Activity(f"{path.name} cannot be inspected: {cause(error)}", refusal=refusal)
     return None
 
 
@@ -62,7 +69,7 @@ def require_quiet(path: Path) -> None:
     for _ in patience.attempts(seconds=0.5):
         if (found := activity(path)) is None:
             return
-    raise Busy(found.reason if found else "")
+    raise found.refusal(found.reason) if found else Busy()
 
 
 @contextmanager

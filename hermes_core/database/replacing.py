@@ -36,7 +36,8 @@ def claiming(path: Path) -> Iterator[Claim]:
     guard.require_quiet(path)
     verdict = health.examine(path)
     if verdict.unknown:
-        raise guard.Busy(f"{path.name} cannot be read just now: {verdict.detail}")
+        refusal = guard.Busy if verdict.state is State.LOCKED else guard.Unreadable
+        raise refusal(f"{path.name} cannot be read just now: {verdict.detail}")
     with ExitStack() as stack:
         raw = owner = None
         if verdict.state in (State.OK, State.INDEX_DAMAGE, State.TABLE_DAMAGE) and os.access(path, os.W_OK):
@@ -80,7 +81,7 @@ def replace(claim: Claim, source: Path) -> None:
         if left_wal:
             claim.owner.execute("PRAGMA journal_mode=WAL").fetchall()
         wal.merge_and_truncate(claim.owner, claim.path)
-        problem = damage.first_problem(claim.owner, "quick_check")
+        problem = damage.problem_in_copy(claim.owner)
     except (Failure, OSError, sqlite3.Error) as error:
         problem = cause(error)
     if problem:

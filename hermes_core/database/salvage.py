@@ -10,6 +10,8 @@ from hermes_core import terminal
 from hermes_core.database import connections, copying, search_index
 from hermes_core.database.connections import quoted
 
+Schema = list[tuple[str, str, str]]
+
 _ROWID_MIN, _ROWID_MAX = -(1 << 63), (1 << 63) - 1
 _SINGLE_STEPS = 4096  # More rows than a few pages hold. Past this many failures in a row, the stride doubles.
 # Nothing shows or exports a message that has no session.
@@ -26,6 +28,8 @@ def rebuild(source: sqlite3.Connection, target: Path) -> set[str]:
     ).fetchall()
     searches = search_index.names(source)
     virtual = [name for _, name, sql in schema if re.match(r"(?i)create\s+virtual", sql)]
+    unsupported = search_index.needing_extension(source)
+    schema = _without_searches(schema, [name for name in unsupported if name in searches])
     tables = [name for kind, name, _ in schema if kind == "table" and name not in virtual]
     # Only the triggers that fill a search index may fire during the load. Others would change rows a second time.
     early = {name for kind, name, sql in schema if kind == "view" or any(search_index.fills(sql, s) for s in searches)}
@@ -34,7 +38,7 @@ def rebuild(source: sqlite3.Connection, target: Path) -> set[str]:
         for setting in ("page_size", "auto_vacuum", "user_version", "application_id"):
             copy.execute(f"PRAGMA {setting} = {source.execute(f'PRAGMA main.{setting}').fetchone()[0]}")
         copy.execute("BEGIN")
-        _define(copy, schema, virtual)
+        _define(copy, schema, [name for name in virtual if name not in unsupported])
         _define(copy, schema, tables)
         _define(copy, schema, sorted(early))
         # Search triggers may consult other tables, and the counters must overwrite what the load leaves in them.
@@ -44,13 +48,17 @@ def rebuild(source: sqlite3.Connection, target: Path) -> set[str]:
         _copy_counters(source, copy, gaps)
         if "sessions" in gaps and "messages" in tables:
             copy.execute(_STAND_IN_SESSIONS)
+        for name in searches:
+            if name not in unsupported and not search_index.triggers(copy, name):
+                search_index.fill_detached(copy, name)
+        _declare(copy, schema, unsupported)
         _define(copy, schema, [name for _, name, _ in schema])
         copy.execute("COMMIT")
     copying.verify(target)
     return gaps
 
 
-def _define(copy: sqlite3.Connection, schema: list[tuple[str, str, str]], names: list[str]) -> None:
+def _define(copy: sqlite3.Connection, schema: Schema, names: list[str]) -> None:
     for kind, name, sql in schema:
         if name in names and not copy.execute("SELECT 1 FROM sqlite_master WHERE name = ?", [name]).fetchone():
             try:
@@ -59,6 +67,26 @@ def _define(copy: sqlite3.Connection, schema: list[tuple[str, str, str]], names:
                 if kind != "index" or connections.code(error) != sqlite3.SQLITE_ERROR:
                     raise
                 terminal.say(f"→ The index {terminal.printable(name)} is left out: its definition is damaged")
+
+
+def _without_searches(schema: Schema, searches: list[str]) -> Schema:
+    """An index that cannot be built here would not match the rows. Hermes makes a missing one again."""
+    for name in searches:
+        terminal.say(f"→ The search index {terminal.printable(name)} is left out: only its own extension can build it")
+    return [
+        (kind, name, sql)
+        for kind, name, sql in schema
+        if not search_index.is_part_of(name, searches) and not any(search_index.fills(sql, each) for each in searches)
+    ]
+
+
+def _declare(copy: sqlite3.Connection, schema: Schema, names: list[str]) -> None:
+    """Adds virtual tables without their extension. The plain tables that hold their data are copied like any other."""
+    for _, name, sql in schema:
+        if name in names:
+            copy.execute("PRAGMA writable_schema=ON")
+            copy.execute("INSERT INTO sqlite_master VALUES ('table', ?, ?, 0, ?)", [name, name, sql])
+            copy.execute("PRAGMA writable_schema=OFF")
 
 
 def _copy_table(source: sqlite3.Connection, copy: sqlite3.Connection, table: str, gaps: set[str]) -> None:

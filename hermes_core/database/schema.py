@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from hermes_core import files
-from hermes_core.database import connections, wal
+from hermes_core.database import connections, search_index, wal
 from hermes_core.system import syncing
 
 VERSION = 11
@@ -55,7 +55,7 @@ def _tables() -> str:
 
 
 def _search(name: str, definition: str) -> str:
-    text = " || ' ' || ".join(f"coalesce(new.{column}, '')" for column in ("content", "tool_name", "tool_calls"))
+    text = search_index.indexed_text("new")
     add = f"INSERT INTO {name}(rowid, content) VALUES (new.id, {text});"
     drop = f"DELETE FROM {name} WHERE rowid = old.id;"
     return f"""

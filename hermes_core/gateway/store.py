@@ -9,7 +9,7 @@ from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 from hermes_core import files
-from hermes_core.database import connections, schema, wal
+from hermes_core.database import connections, schema, search_index, wal
 from hermes_core.errors import Failure
 from hermes_core.gateway.inbox import Message
 
@@ -81,10 +81,15 @@ class Store:
             "INSERT OR IGNORE INTO sessions (id, source, started_at) VALUES (?, 'gateway', ?)",
             [message.session_id, now],
         )
-        row = execute(
-            "INSERT INTO messages (session_id, role, content, timestamp) VALUES (?, ?, ?, ?)",
-            [message.session_id, message.role, message.content, now],
-        ).lastrowid
+        insert = "INSERT INTO messages (session_id, role, content, timestamp) VALUES (?, ?, ?, ?)"
+        values = [message.session_id, message.role, message.content, now]
+        try:
+            row = execute(insert, values).lastrowid
+        except sqlite3.OperationalError as error:
+            if not search_index.is_unsupported(error):
+                raise
+            search_index.detach_cjk(self._connection)
+            row = execute(insert, values).lastrowid
         execute("UPDATE sessions SET message_count = message_count + 1 WHERE id = ?", [message.session_id])
         # The receipt commits with the message, which is what makes a second delivery harmless.
         execute("INSERT INTO state_meta (key, value) VALUES (?, ?)", [_RECEIPT_PREFIX + message.id, str(row)])

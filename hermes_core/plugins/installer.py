@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from hermes_core import files, terminal
+from hermes_core import edits, files, terminal
 from hermes_core.errors import Failure
 from hermes_core.home import Home, shown
 from hermes_core.install import children, environment
@@ -29,13 +29,14 @@ def install(home: Home, source: Source, *, enable: bool = True, force: bool = Fa
         _install_dependencies(home, plugin)
         owners.hand_over_tree(stage)
         files.sync_tree(plugin)
-        installed.record_origin(home, name, _origin(source, revision))
-        if enable:
-            installed.enable(home, name)
-        if files.exists(target):
-            terminal.say(f"→ The earlier copy is kept in {shown(installed.retire(home, name))}")
-        # This comes last: whatever stops us earlier, the plugin is still missing and the next attempt starts again.
-        files.rename(plugin, target)
+        with edits.locked(home):
+            installed.record_origin(home, name, _origin(source, revision))
+            if enable:
+                installed.enable(home, name)
+            if files.exists(target):
+                terminal.say(f"→ The earlier copy is kept in {shown(installed.retire(home, name))}")
+            # This comes last: whatever stops us earlier, the plugin is missing and the next attempt starts again.
+            files.rename(plugin, target)
     return name
 
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from hermes_core import documents, files, terminal
+from hermes_core import documents, edits, files, terminal
 from hermes_core.backups.snapshots import Snapshot
 from hermes_core.errors import Failure, cause
 from hermes_core.home import Home
@@ -15,7 +15,9 @@ def restore_if_emptied(home: Home, taken: Snapshot | None) -> bool:
     if taken is None or _count(home.path / _NAME) != 0 or not (count := _count(taken.folder / _NAME)):
         return True
     try:
-        with files.open_to_read(taken.folder / _NAME) as file:
+        with edits.locked(home), files.open_to_read(taken.folder / _NAME) as file:
+            if _count(home.path / _NAME) != 0:
+                return True  # A restore has filled it meanwhile.
             files.save(home.path / _NAME, file.read())
     except (Failure, OSError) as error:
         terminal.fail(f"{_NAME} was emptied ({home.label}): {cause(error)}. Its jobs are in the snapshot {taken.id}.")

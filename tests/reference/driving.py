@@ -29,6 +29,20 @@ for script in sys.stdin:
         connection.execute(statement).fetchall()
     print("done", flush=True)
 """
+_STOPPER = """
+import os, signal
+real = os.replace
+def replace(*paths):
+    if {name!r} not in map(os.path.basename, paths):
+        return real(*paths)
+    os.replace = real
+    if {after}:
+        real(*paths)
+    os.kill(os.getpid(), signal.SIGSTOP)
+    if not {after}:
+        real(*paths)
+os.replace = replace
+"""
 IDLE = "SELECT count(*) FROM sessions"
 READING = "BEGIN; SELECT count(*) FROM sessions"
 WRITE_LOCK = "BEGIN IMMEDIATE"
@@ -156,6 +170,16 @@ class Hermes:
             yield process
         finally:
             resume.write_text("\n")
+
+    def stopped_at_rename(self, name, *arguments, after=False):
+        """Returns a command that has stopped itself at its first rename from or to this name."""
+        (self.scratch / "sitecustomize.py").write_text(_STOPPER.format(name=name, after=after))
+        usual = self.environment
+        self.environment = usual | {"PYTHONPATH": f"{usual['PYTHONPATH']}:{self.scratch}"}
+        process = self.start(*arguments)
+        self.environment = usual
+        assert os.WIFSTOPPED(os.waitpid(process.pid, os.WUNTRACED)[1]), process.stdout.read()
+        return process
 
     def git(self, *arguments, folder=None):
         command = ["git", "-C", folder or self.world.checkout, *arguments]

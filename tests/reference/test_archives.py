@@ -80,7 +80,7 @@ def test_the_users_files_are_in_and_all_else_is_named(make):
         hermes.git(*command.split(), folder=skill)
     os.mkfifo(hermes.root / "pipe")
     (hermes.root / "nowhere").symlink_to("absent")
-    (hermes.root / "elsewhere").symlink_to(hermes.scratch)
+    (hermes.root / "elsewhere").symlink_to(hermes.root.parent)
     left_out = [*folders, "processes.json", "skills/a/env", "pipe", "nowhere", "elsewhere"]
     output = hermes("backup", "-o", "home.zip").says(*(f"Left out: {name} (" for name in left_out)).output
     snapshot = hermes("backup", "--quick").says("Left out: kanban/boards/b/workspaces").find(r"created: (\S+)")

@@ -34,6 +34,38 @@ def test_values_mean_the_same_to_every_yaml_reader(hermes, typed, written):
     assert hermes.config.read_text().replace("'", '"') == f"# Only a comment.\nkey: {written}\n"
 
 
+@pytest.mark.parametrize(
+    ("before", "key", "value", "after"),
+    [
+        ("# Top.\n\n--- # Start.\n# A.\na: 1\n", "a", 2, "# Top.\n\n--- # Start.\n# A.\na: 2\n"),
+        ("%YAML 1.1\n# Top.\n---\na: 1\n...\n# End.\n", "b", 2, "%YAML 1.1\n# Top.\n---\na: 1\nb: 2\n...\n# End.\n"),
+        ("# Top.\n---\n", "a", 1, "# Top.\n---\na: 1\n"),
+        ("a:\n  b: 1\n# C.\nc: 2\n", "a", None, "# C.\nc: 2\n"),
+        ("a:\n  b: 1\n\n# C.\nc: 2\n", "a.b", None, "a: {}\n\n# C.\nc: 2\n"),
+        ("a:\n  b: 1\n\n# C.\nc: 2\n", "a.d", 3, "a:\n  b: 1\n  d: 3\n\n# C.\nc: 2\n"),
+        ("a:\n- x\n# Y.\n- y\n# B.\nb: 1\n", "a[0]", None, "a:\n# Y.\n- y\n# B.\nb: 1\n"),
+        ("a:\n  # 1\n  k: 1\nb:\n  k: 1\n# 1\nc: 1\n", "b", None, "a:\n  # 1\n  k: 1\n# 1\nc: 1\n"),
+        ("a:  # A.\n  # B.\n  b: 1  # Gone.\nc: 2\n", "a.b", None, "a: {}  # A.\n  # B.\nc: 2\n"),
+        ("a: |\n  # Text.\n\n  More.\n# B.\nb: 1\n", "a", None, "# B.\nb: 1\n"),
+        ("a: |\n  # Text.\n\n# B.\nb: 1\n", "b", 2, "a: |\n  # Text.\n\n# B.\nb: 2\n"),
+        ("a: |\n  Text.\nb:\n  # C.\n  c: 1\nd: 1\n", "b", None, "a: |\n  Text.\n# C.\nd: 1\n"),
+        ("a: [\n  x,  # X.\n  # Y.\n  y,\n]\nb: 1\n", "b", 2, "a: [\n  x,  # X.\n  # Y.\n  y,\n]\nb: 2\n"),
+        ("a: [\n  '1',  # X.\n  y\n]  # A.\n", "a[0]", 1, "# X.\na: [1, y]  # A.\n"),
+        ("a:\n  # Above.\n  x  # Beside.\nb: 1\n", "b", 2, "a:\n  # Above.\n  x  # Beside.\nb: 2\n"),
+        ("a:\n  b: 1\n# End.\n", "a.c", 2, "a:\n  b: 1\n  c: 2\n# End.\n"),
+    ],
+)
+def test_comments_stay_where_they_were(tmp_path, before, key, value, after):
+    home = Home(tmp_path, "default")
+    config.path(home).write_text(before)
+    with config.editing(home) as settings:
+        if value is None:
+            config.remove(settings, key)
+        else:
+            config.put(settings, key, value)
+    assert config.path(home).read_text() == after
+
+
 def test_a_saved_file_keeps_its_mode_and_links(hermes):
     real, twin = hermes.scratch / "dotfiles.yaml", hermes.scratch / "twin.yaml"
     hermes.config.rename(real)

@@ -41,7 +41,16 @@ def test_an_export_cannot_replace_a_file_of_the_home(hermes):
         assert archive.getmember("default/skills/garden-notes/scripts/tidy.sh").mode == 0o700
 
 
-def test_unset_keeps_the_comment_of_the_next_key(hermes):
-    hermes.config.write_text("a:\n  b: 1\n# About c.\nc: 2\n")
-    hermes("config", "unset", "a").says()
-    assert hermes.config.read_text() == "c: 2\n# About c.\n"
+@pytest.mark.parametrize("has_moved", [False, True])
+def test_the_active_profile_is_found_after_a_kill_during_its_rename(make, has_moved):
+    hermes = make(profiles=["work"], files={"active_profile": "work\n"})
+    hermes("config", "set", "whose", "work").says()
+    killed = hermes.stopped_at_rename("work", "profile", "rename", "work", "office", after=has_moved)
+    killed.kill()
+    killed.wait()
+    assert (hermes.root / "profiles/office").exists() == has_moved
+    assert hermes("config", "get", "whose") == (0, "work\n")
+    # A new profile must not inherit the choice with the old name.
+    hermes("profile", "create", "work" if has_moved else "office").says()
+    assert (hermes.root / "active_profile").read_text() == ("office\n" if has_moved else "work\n")
+    assert not (hermes.root / ".unfinished-rename").exists()

@@ -1,8 +1,6 @@
 import json
 import os
 
-import pytest
-
 from tests.reference.driving import contents, execute, insert, query, rows, smash, tree
 
 
@@ -28,12 +26,13 @@ def test_a_failed_export_leaves_the_earlier_one(hermes):
     assert tree(hermes.scratch) == {"all.jsonl": b"earlier"}
 
 
-@pytest.mark.parametrize("name", ["state.db", "state.db-wal", "config.yaml"])
-def test_export_never_overwrites_the_homes_state(hermes, name):
-    before = tree(hermes.root)
-    (hermes.scratch / "link").symlink_to(hermes.root / name)
-    hermes("sessions", "export", "link").says("Refusing", status=1)
-    assert tree(hermes.root) == before
+def test_an_undone_message_is_not_exported(hermes):
+    first_of_each = "SELECT min(id) FROM messages GROUP BY session_id"
+    execute(hermes.database, f"UPDATE messages SET active = 0 WHERE id IN ({first_of_each})")
+    assert "⚠" not in hermes("sessions", "export", "all.jsonl").says().output
+    exported = map(json.loads, (hermes.scratch / "all.jsonl").read_bytes().splitlines())
+    found = sorted((message["id"],) for session in exported for message in session["messages"])
+    assert found == query(hermes.database, "SELECT id FROM messages WHERE active ORDER BY id")
 
 
 def test_a_home_with_no_database_has_no_sessions_and_gains_no_file(hermes):

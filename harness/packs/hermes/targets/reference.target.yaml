@@ -35,6 +35,7 @@ leftovers:
   - state.db.damaged-*
   - .hermes-update-in-progress
   - .unfinished-update.json
+  - .unfinished-rename
 retention: {pre-update: 3}
 looks_like_a_claim: ^\s*[✓⚠]
 
@@ -192,7 +193,10 @@ claims:
     says: "Restore with: {command}"
     advice: {for_later: true, first: stop-holders, promises: restored}
   advises-stop-and-retry:
-    says: ["Stop the gateway and Desktop, then try again", Running the command again is safe]
+    says:
+      - Stop the gateway and Desktop, then try again
+      - Check the disk, the permissions and any scanner, then try again
+      - Running the command again is safe
     advice: {first: [stop-holders, lift-faults], promises: restored}
   advises-forced-import:
     says: to do that, run `{command}`
@@ -372,6 +376,8 @@ claims:
       - An update is running, or did not finish
       - has the WAL-reset bug
       - Copied byte for byte, since it fails SQLite's check
+      - Followed the link {_} to
+      - only its own extension can build it
       - Provider files that belong outside the home
       - The dependencies of plugin '{_}' were not updated
       - The dependencies of the plugins were not updated
