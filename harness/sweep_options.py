@@ -11,8 +11,10 @@ from typing import Annotated, Any, NamedTuple, get_args, get_origin
 from harness.disks import Disk
 
 # A kill state costs one judgement, power states grow with the square of the calls, and an errno costs a whole run.
-LIMITS = {"kill": 20_000, "power": 2_000, "errno": 500, "damage": 100}
+LIMITS = {"kill": 20_000, "power": 2_000, "errno": 500, "signal": 200, "damage": 100}
 FAULTS = tuple(LIMITS)
+FAULT_NAMES = (*FAULTS, *(f"errno:{error}" for error in ("ENOSPC", "EIO", "EACCES", "EMFILE")))
+CRASHES = ("kill", "power")
 _CRASHES_MAX = 5
 
 
@@ -34,7 +36,7 @@ def _one_of(choices: tuple[str, ...], value: object) -> None:
 
 
 def _fault(name: str) -> None:
-    _one_of(FAULTS, name)
+    _one_of(FAULT_NAMES, name)
 
 
 def _above_zero(number: float) -> None:
@@ -113,6 +115,9 @@ class DeclaredOptions(NamedTuple):
     seed: Annotated[int, Usage("Picks the sample, where there are too many states.", "N", in_step=False)] = 0
     limit: Annotated[
         int | None, Usage(f"Sample past this many: by default {_LIMITS_IN_WORDS}.", "N", _above_zero, in_step=False)
+    ] = None
+    minutes: Annotated[
+        float | None, Usage("A budget of time, shared among the faults.", "M", _above_zero, in_step=False)
     ] = None
     timeout: Annotated[float, Usage("Seconds for one run.", "S", _above_zero, in_step=False)] = 60.0
 

@@ -175,8 +175,8 @@ class Supervisor(AbstractContextManager["Supervisor"]):
     def path_of(self, thread: int, descriptor: int) -> str: ...
 
     @abstractmethod
-    def signal(self, process: Process, what: Literal["kill", "stop", "pause", "resume"]) -> None:
-        """`stop` asks it to end."""
+    def signal(self, process: Process, what: Literal["kill", "stop", "interrupt", "pause", "resume"]) -> None:
+        """`stop` asks it to end. `interrupt` is Ctrl-C, and so reaches its whole process group."""
 
     @abstractmethod
     def pipe(self, size: int) -> tuple[int, int, str]:

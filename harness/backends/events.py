@@ -67,6 +67,10 @@ class Process(ABC):
     @abstractmethod
     def peak_memory(self) -> int: ...
 
+    def handles_stop(self) -> bool:
+        """Whether it would live through being asked to end, with a handler or by ignoring that."""
+        return False
+
     @abstractmethod
     def expose_clock_calls(self) -> None:
         """Call it from `Watcher.executed`, and each reading of a clock becomes a call."""

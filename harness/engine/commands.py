@@ -168,10 +168,14 @@ class Commands:
     def stop(self, command: Command) -> None:
         self._loop.tracer.signal(command.process, "stop")
         self._loop.tracer.signal(command.process, "resume")
-        command.was_killed = not command.verb.serves
-        if command.was_killed:
-            self._inventory.disturbed()
+        self._loop.let_go(command.name)
+        if not command.verb.serves:
+            self.note_cut_short(command)
         self.finish(command)
+
+    def note_cut_short(self, command: Command) -> None:
+        command.was_killed = True
+        self._inventory.disturbed()
 
     def finish(self, command: Command, *, seconds: float | None = None) -> None:
         """Waits for the command to end, then looks at what it left."""

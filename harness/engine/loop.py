@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from harness.backends.base import Supervisor, Timekeeper
-from harness.backends.events import Process
+from harness.backends.events import Call, Process
 
 
 class Loop:
@@ -17,6 +17,8 @@ class Loop:
         """The owners that are the target's."""
         self.due: deque[Callable[[], None]] = deque()
         """What to do before anything else moves."""
+        self.held: list[Call] = []
+        """The calls at which triggers hold a process while their steps run."""
         self.pump: Callable[[], bool] = tracer.step
         """Lets the case move on a little. False if nothing happened."""
         self.timekeeper: Timekeeper | None = None
@@ -28,6 +30,12 @@ class Loop:
         if self.timekeeper:
             self.timekeeper.launching()
         return self.tracer.launch(owner, body, cwd=self._folder, stdio=stdio)
+
+    def let_go(self, owner: str) -> None:
+        """A process that is to end in good order must be free to run."""
+        for call in self.held:
+            if call.process.owner == owner:
+                self.tracer.release(call)
 
     def is_target(self, process: Process) -> bool:
         return process.owner in self.commands

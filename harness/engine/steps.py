@@ -94,7 +94,9 @@ def _wait_until_true(stage: Stage, fact: str, values: Values, look: Callable[[],
 @perform.register
 def _sweep(step: steps.Sweep, stage: Stage) -> None:
     disk = step.shared_options()["disk"]
-    fault = {"kill": "a kill", "power": f"a power cut on {disk}", "errno": "an error"}[step.faults]
+    fault = {"kill": "a kill", "power": f"a power cut on {disk}", "errno": "an error", "signal": "a signal"}.get(
+        step.faults, step.faults.removeprefix("errno:")
+    )
     _tell(stage, f"run `{step.sweep}`, with {fault} at each point", step.profile)
     sweep(anchored(step, stage.setting.world), stage, perform_all)
 
@@ -184,6 +186,7 @@ def _kill(step: steps.Kill, stage: Stage) -> None:
 def _stop(step: steps.Stop, stage: Stage) -> None:
     _tell(stage, f"{step.stop} stops")
     if player := _player(stage, step.stop):
+        stage.loop.let_go(player.name)
         stage.cast.stop(player)
     for command in _commands(stage, step.stop):
         stage.commands.stop(command)

@@ -17,6 +17,7 @@ from harness.history import Claimed, Fired, History, Note, Printed, Rechecked, S
 from harness.scenario.steps import Steps, Sweep
 from harness.state.allowed import Patterns
 from harness.state.tree import Tree
+from harness.sweep.disk.recorder import Recorder
 from harness.sweep.disk.recording import Recording, nodes_of
 from harness.sweep.disk.states import CrashState
 from harness.sweep.faults.base import FaultedState, OwnVerdict
@@ -24,6 +25,7 @@ from harness.sweep.options import Options
 from harness.sweep.recorded import RecordedRun
 from harness.sweep.session import SERVER, Outcome, Session
 from harness.sweep.workspace import Workspace
+from harness.sweep_options import CRASHES
 from harness.targets.patterns import fill_globs
 
 _DOUBTS_SHOWN = 5
@@ -37,9 +39,9 @@ def sweep(step: Sweep, stage: Stage, perform: Callable[[Stage, Steps], None]) ->
     with ExitStack() as branches:
         world = _SweptWorld(step, stage, perform, branches)
         recorded = RecordedRun(world)
-        if step.faults != "errno" and not recorded.changes_anything:
+        if step.faults in CRASHES and not recorded.changes_anything:
             raise CannotJudge(f"`{step.sweep}` changed nothing, so there was no state to sweep")
-        if step.faults != "errno" and not world.has_a_stake(recorded.recording):
+        if step.faults in CRASHES and not world.has_a_stake(recorded.recording):
             world.doubts[f"`{step.sweep}` changed only volatile files, so no crash could have lost anything"] = None
         tally = recorded.sweep(step.faults, world.check)
     world.show(world.last)
@@ -174,6 +176,23 @@ class _SweptWorld(Workspace):
         stage.loop.pump = pump
         lines = [line.text for line in stage.history.of(Printed) if line.command == command.name]
         return Outcome(command.process.status, "\n".join(lines))
+
+    def note_a_signal(self) -> None:
+        if not self.options.serve:
+            self._stage.commands.note_cut_short(self._commands[-1])
+
+    @property
+    def recovers(self) -> bool:
+        return bool(self._step.recover)
+
+    def record_recovery(self, seconds_to_start: float) -> Recording:
+        if not self._step.recover:
+            return super().record_recovery(seconds_to_start)
+        branch = self._branch()
+        branch.loop.tracer.watch(recorder := Recorder(branch.loop.tracer, self.home, self._ignores))
+        self._recover(branch)
+        branch.loop.tracer.unwatch(recorder)
+        return recorder.finish()
 
     def recovered(self, tree: Tree) -> Tree:
         if not self._step.recover:

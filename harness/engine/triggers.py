@@ -62,11 +62,13 @@ class Triggers:
         def interrupt(call: Call | None) -> None:
             then()
             if call:
+                loop.held.remove(call)
                 loop.tracer.release(call)
 
         def fire(call: Call | None, text: str) -> None:
             loop.tracer.unwatch(self._armed.pop(name))
             self._history.add(Fired(name=name, text=text))
+            loop.held += filter(None, [call])
             loop.due.append(lambda: interrupt(call))
 
         what = "the " + step.at.in_words().removeprefix("a ")

@@ -17,7 +17,7 @@ from pydantic import (
 from harness.model import HomePath, Model, Name, OneOrMore, Seconds, Text, error_at, parse_seconds, spelling, unknown
 from harness.registry import Registry
 from harness.scenario.calls import CallPattern
-from harness.sweep_options import STEP_OPTIONS, Option, validate_options
+from harness.sweep_options import CRASHES, FAULT_NAMES, STEP_OPTIONS, Option, validate_options
 from harness.world.model import DEFAULT_PROFILE
 
 TARGET = "target"
@@ -126,7 +126,7 @@ class Sweep(_WithSweepOptions):
     profile: Name = DEFAULT_PROFILE
     values: dict[str, Text] = Field(default_factory=dict, alias="with")
     changes: OneOrMore[str] = ()
-    faults: Literal["kill", "power", "errno"] = "kill"
+    faults: Literal[FAULT_NAMES] = "kill"  # type: ignore[valid-type]
     states: int = Field(default=200, ge=1)
     """Past this many, a sample is drawn by seed."""
     writes: int = Field(default=2, ge=0, le=100)
@@ -147,8 +147,8 @@ class Sweep(_WithSweepOptions):
     @model_validator(mode="after")
     def _is_usable(self) -> Self:
         validate_options(self.shared_options(), lambda option: f"`{option.name}`")
-        if self.alike and self.faults == "errno":
-            raise ValueError("`alike` is about crashes: each error is a run of its own")
+        if self.alike and self.faults not in CRASHES:
+            raise ValueError("`alike` is about crashes: any other fault is a run of its own")
         return self
 
 

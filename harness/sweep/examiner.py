@@ -16,7 +16,6 @@ from harness.state.references import CleanRun, FileUsage, References
 from harness.state.tree import Tree, changed_paths
 from harness.state.view import VIEW, ViewReader, view_tree
 from harness.state.wording import listed
-from harness.sweep.disk.recorder import Recorder
 from harness.sweep.disk.recording import Recording
 from harness.sweep.promises import EXIT, Promise
 from harness.sweep.session import Outcome
@@ -220,7 +219,7 @@ class Examiner:
         options, found = self._options, list[Problem]()
         finished = any(promise.is_of_all_work for promise in promises)
         # Where running again is the recovery, only what was asked for or promised must hold before it.
-        if not options.rerun or promises or options.atomic or options.recover:
+        if not options.rerun or promises or options.atomic or self._workspace.recovers:
             seen = self._observe(tree, finished)
             self.ever_recovered |= "--recover" not in seen.failures
             tree = seen.tree
@@ -239,27 +238,20 @@ class Examiner:
         """Of `--recover` or the server's start or, with neither to go by, of the next run."""
         workspace = self._workspace
         workspace.show(tree)
-        recording = self._record_scripts() if self._recovers else workspace.perform(record=True).recording
+        recording = (
+            workspace.record_recovery(self._start_seconds)
+            if self._recovers
+            else workspace.perform(record=True).recording
+        )
         assert recording
         if recording.unaccounted:
             raise CannotJudge(recording.unaccounted[0])
         return recording
 
-    def _record_scripts(self) -> Recording:
-        options, workspace = self._options, self._workspace
-        with workspace.in_use() as session:
-            session.watch(recorder := Recorder(session.tracer, workspace.home, lambda path: False))
-            if options.recover:
-                session.script(options.recover, options.timeout)
-            if options.serve and options.ready:
-                session.serve(options.serve, options.ready, self._start_seconds)
-                session.stop_server(options.timeout)
-            return recorder.finish()
-
     @property
     def _recovers(self) -> bool:
         runs_again = self.runs_next or self._options.rerun
-        return bool(self._options.recover or (self._options.serve and not runs_again))
+        return self._workspace.recovers or bool(self._options.serve and not runs_again)
 
     def problems_after_more_crashes(self, tree: Tree, promises: Sequence[Promise], crashes: int) -> list[Problem]:
         """A next run that was cut short may have begun the work anew, so only a further one can judge what it left."""

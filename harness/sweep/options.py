@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.errors import UsageError
-from harness.sweep_options import FAULTS, LIMITS, OPTIONS, DeclaredOptions, Option, validate_options
+from harness.sweep_options import FAULT_NAMES, FAULTS, LIMITS, OPTIONS, DeclaredOptions, Option, validate_options
 
 _THE_COPY = re.compile(r"\$HERMES_HOME\b|\$\{HERMES_HOME\}")
 
@@ -56,7 +56,7 @@ class Options(DeclaredOptions):
             raise UsageError(f"the copy would be made in {top}, inside --home; set TMPDIR to a folder outside it")
         tops = (f"{os.path.abspath(self.home)}/", f"{home}/", "./")
         ignore = [next((glob[len(top) :] for top in tops if glob.startswith(top)), glob) for glob in self.ignore]
-        faults = tuple(fault for fault in FAULTS if fault in self.faults)
+        faults = tuple(fault for fault in FAULT_NAMES if fault in self.faults)
         return self._replace(home=home, faults=faults, ignore=tuple(ignore))
 
     def _validate(self) -> None:
@@ -66,7 +66,8 @@ class Options(DeclaredOptions):
             raise UsageError(str(error)) from None
 
     def only(self, fault: str) -> "Options":
-        return self._replace(faults=(fault,), durable=self.durable and fault == "power")
+        """With no budget, so that it is sure to reach what was found."""
+        return self._replace(faults=(fault,), durable=self.durable and fault == "power", minutes=None)
 
     def variables(self, copy: Path) -> dict[str, str]:
         """Those of `--env`, for a run in this copy of the home."""
@@ -74,7 +75,7 @@ class Options(DeclaredOptions):
         return {name: _THE_COPY.sub(lambda _: str(copy), value) for name, value in settings}
 
     def limit_for(self, fault: str) -> int:
-        return self.limit or LIMITS[fault]
+        return self.limit or LIMITS[fault.partition(":")[0]]
 
     def ignoring(self) -> Callable[[str], bool]:
         """A glob covers a path or a folder above it. With no slash in it, it matches at any depth."""

@@ -119,7 +119,7 @@ class _Reporter:
 def _cases(
     options: Options, sharing: Sharing, scratch: Path, reports: Reports
 ) -> tuple[list[CaseResult], Shard | None]:
-    started, cases, budget = time.monotonic(), list[CaseResult](), Budget()
+    started, cases, budget = time.monotonic(), list[CaseResult](), Budget(options.minutes)
     try:
         recorded = record_a_copy(options, scratch, sharing, budget)
     except FailedRun as failure:

@@ -192,10 +192,6 @@ class Session(ExitStack):
         text = tail.decode(errors="replace").replace(f"{self._home}/", "")
         return Outcome(status, text, refused=list(self._fence.refused), from_server=owner == SERVER)
 
-    def kill_all(self) -> None:
-        for process in self.tracer.living():
-            self.tracer.signal(process, "kill")
-
     def _kill(self, owner: str) -> None:
         while living := self.tracer.living(owner):
             for process in living:

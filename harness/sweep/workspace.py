@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from harness.backends import FORKS, backend
-from harness.backends.base import ForkServer
+from harness.backends.base import ForkServer, Supervisor
 from harness.backends.events import Answer, Call, Decision, Process, Watcher, ops
 from harness.errors import CannotJudge, UsageError
 from harness.state.content import content_of
@@ -38,6 +38,8 @@ class Workspace(ABC):
     """The command sweeps a copy of a folder, and a scenario's step sweeps its world."""
 
     before: Tree
+    tracer: Supervisor
+    """Of the run that is under way."""
 
     def __init__(self, options: Options, home: Path, scratch: Path, environment: Mapping[str, str]) -> None:
         self.options, self.home, self.scratch = options, home, scratch
@@ -47,8 +49,6 @@ class Workspace(ABC):
         self.variables = self.environment | options.variables(home)
         """What the processes get: the environment, and `--env` over it."""
         self._folder = StateFolder(home)
-        self.kill_all: Callable[[], None] = lambda: None
-        """Ends the run that is under way."""
         self._fork_server: ForkServer | None = None
 
     @abstractmethod
@@ -97,6 +97,30 @@ class Workspace(ABC):
         """The files that the last run has left in a HOME of its own, where nothing is judged."""
         return []
 
+    def kill_all(self) -> None:
+        for process in self.tracer.living():
+            self.tracer.signal(process, "kill")
+
+    def note_a_signal(self) -> None:
+        """The run that is under way is being asked to end."""
+        return
+
+    @property
+    def recovers(self) -> bool:
+        return bool(self.options.recover)
+
+    def record_recovery(self, seconds_to_start: float) -> Recording:
+        """Of the state that is shown. With a server, its start is part of that."""
+        options = self.options
+        with self.in_use() as session:
+            session.watch(recorder := Recorder(session.tracer, self.home, lambda path: False))
+            if options.recover:
+                session.script(options.recover, options.timeout)
+            if options.serve and options.ready:
+                session.serve(options.serve, options.ready, seconds_to_start)
+                session.stop_server(options.timeout)
+            return recorder.finish()
+
     def recovered(self, tree: Tree) -> Tree:
         """The state after a recovery that is no shell command."""
         return tree
@@ -137,7 +161,7 @@ class Workspace(ABC):
         if may_fork and not (self._fork_server and self._fork_server.is_ours):
             self._fork_server = self.hold_command()
         with self.in_use(for_the_command=True) as session:
-            self.kill_all = session.kill_all
+            self.tracer = session.tracer
             recorder = Recorder(session.tracer, self.home, self._unrecorded, self._folder.known) if record else None
             mark = recorder.mark if recorder else lambda label: None
 

@@ -63,7 +63,7 @@ def forkable_chain(living: Sequence[Process], ended: Sequence[Process], caller: 
         _require_plain(process.pid, chain[0].pid)
         if process is not caller:
             # A launcher's copy hears no signal until its child has ended, so it could not pass one on.
-            passes_signals_on = int(procfs.status_field(process.pid, "SigCgt") or "0", 16) >> signal.SIGTERM - 1 & 1
+            passes_signals_on = procfs.has_signal(process.pid, "SigCgt", signal.SIGTERM)
             if passes_signals_on or procfs.blocked_in(process.pid) not in _WAITING_CALLS:
                 raise Unforkable("has a launcher that does more than wait")
         for each in _descriptors(process.pid):

@@ -2,6 +2,7 @@
 
 import os
 import re
+import signal
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -41,6 +42,9 @@ class Tracee(Process):
 
     def peak_memory(self) -> int:
         return procfs.peak_memory(self.pid)
+
+    def handles_stop(self) -> bool:
+        return any(procfs.has_signal(self.pid, field, signal.SIGTERM) for field in ("SigCgt", "SigIgn"))
 
     def expose_clock_calls(self) -> None:
         clocks.hide_fast_path(self.pid)

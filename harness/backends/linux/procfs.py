@@ -147,3 +147,8 @@ def status_field(pid: int, name: str) -> str:
 
 def peak_memory(pid: int) -> int:
     return int(status_field(pid, "VmHWM").removesuffix("kB") or 0) * 1024
+
+
+def has_signal(pid: int, field: str, number: int) -> bool:
+    """`field` is a set of signals in the process's status, such as SigCgt."""
+    return bool(int(status_field(pid, field) or "0", 16) >> number - 1 & 1)

@@ -208,7 +208,13 @@ class Tracer(Supervisor):
     def signal(self, process: Process, what: str) -> None:
         if process.status is None:
             with suppress(ProcessLookupError):
-                os.kill(process.pid, _SIGNALS[what])
+                if what == "interrupt":
+                    # A forked launcher's child is in a session of its own, and stands for one in its launcher's.
+                    adopted = [child for child in self._launchers if child.owner == process.owner]
+                    for group in {os.getpgid(each.pid) for each in (process, *adopted)} - {os.getpgrp()}:
+                        os.killpg(group, signal.SIGINT)
+                else:
+                    os.kill(process.pid, _SIGNALS[what])
 
     def pipe(self, size: int) -> tuple[int, int, str]:
         reader, writer = os.pipe()

@@ -197,6 +197,7 @@ _FOR_CRASHES: dict[str, list[tuple[str, *tuple[Edit, ...]]]] = {
     "steps-reordered": [_DATA, _BOTH, _ONE_STEP],
 }
 _IF_STOPPED = {
+    "signal-leaves-damage": "on the way out, save and publish nothing that is unfinished",
     "error-ignored": "check the result of this call, and exit with a failure if it has failed",
     "short-write-ignored": "check how many bytes the call took: write the rest, or exit with a failure",
     "sync-error-ignored": "treat a failed fsync as lost data, and exit with a failure; a second fsync saves nothing",

@@ -7,5 +7,5 @@ from harness.sweep.faults.base import SweepFault, SweepSetting
 
 
 def fault_named(name: str, setting: SweepSetting) -> SweepFault[Any, Any]:
-    fault: type[SweepFault[Any, Any]] = import_module(f"{__name__}.{name}").FAULT
-    return fault(setting)
+    fault: type[SweepFault[Any, Any]] = import_module(f"{__name__}.{name.partition(':')[0]}").FAULT
+    return fault(setting, name)

@@ -66,7 +66,8 @@ class SweepFault(ABC, Generic[Trial, Story]):
     follows_the_recording: ClassVar[bool] = False
     """Whether its positions are those of the recorded calls, which are then the case's timeline."""
 
-    def __init__(self, setting: SweepSetting) -> None:
+    def __init__(self, setting: SweepSetting, name: str) -> None:
+        self.name = name
         self.setting, self.options, self.examiner = setting, setting.workspace.options, setting.examiner
 
     @abstractmethod

@@ -44,8 +44,8 @@ class CrashFault(SweepFault[CrashTrial, None]):
     crash: ClassVar[Crash]
     follows_the_recording = True
 
-    def __init__(self, setting: SweepSetting) -> None:
-        super().__init__(setting)
+    def __init__(self, setting: SweepSetting, name: str) -> None:
+        super().__init__(setting, name)
         options, recording, references = self.options, setting.recording, self.examiner.files.references
         self._limit = options.limit_for(self.crash)
         watched = references.databases if self.examiner.has_rules and not options.runs_in_states else ()
@@ -113,7 +113,7 @@ class CrashFault(SweepFault[CrashTrial, None]):
         return _has(self.problems(*self.strike(CrashTrial(state))), problem)
 
     def _shows_in(self, problem: Problem, recording: Recording) -> bool:
-        fault = type(self)(self.setting._replace(recording=recording))
+        fault = type(self)(self.setting._replace(recording=recording), self.name)
         with closing(fault.judged(fault.trials(SweepTally()))) as attempts:
             return any(attempt and _has(attempt[2], problem) for _, attempt in attempts)
 

@@ -11,10 +11,10 @@ from harness.state.records import BYTES_MAX
 from harness.state.references import FileUsage
 from harness.state.tree import Tree
 from harness.state.wording import listed
-from harness.sweep.disk.failing import PointLister
 from harness.sweep.disk.sampling import fair_sample
 from harness.sweep.explain.findings import Example
 from harness.sweep.faults.base import FaultedState, SweepFault, SweepSetting
+from harness.sweep.faults.points import PointLister
 from harness.sweep.session import Outcome
 from harness.sweep.tally import SweepTally
 from harness.sweep.usage import UsageWatcher
@@ -59,11 +59,11 @@ class _Rerun(NamedTuple):
 
 
 class DamagedFile(SweepFault[_Trial, _Rerun]):
-    def __init__(self, setting: SweepSetting) -> None:
+    def __init__(self, setting: SweepSetting, name: str) -> None:
         # Most of the judge's code for this is not needed before a file has been damaged.
         from harness.state.damaged import DamageJudge
 
-        super().__init__(setting)
+        super().__init__(setting, name)
         self._workspace, self._struck = setting.workspace, list[_Trial]()
         self._judge = DamageJudge(self.examiner.files.references, self._workspace.scratch)
 
@@ -100,7 +100,7 @@ class DamagedFile(SweepFault[_Trial, _Rerun]):
         if not read or self.setting.clean.outcome.left_running:
             return []
         workspace.show(workspace.before)
-        workspace.perform(lister := PointLister(workspace.home, workspace.spares))
+        workspace.perform(lister := PointLister(workspace, lambda call, path: ("damage",)), may_fork=True)
         return sorted(read & {point.path for point in lister.points})
 
     def place(self, trial: _Trial) -> tuple[int, str]:

@@ -1,184 +1,142 @@
 """One rerun for each call on the home and each way in which the call can fail."""
 
-import time
-from functools import partial
-from typing import NamedTuple
+import errno
+import os
+from typing import Any
 
-from harness.backends.events import Call, Decision, Shorten
-from harness.errors import CannotJudge
+from harness.backends.events import Answer, Call, Decision, Op, Shorten
+from harness.backends.full_disk import FullDisk, growth
 from harness.state.problems import Problem
-from harness.state.tree import Tree
-from harness.state.wording import counted, listed
-from harness.sweep.disk.failing import Point, PointFailer, PointLister, sample_points
-from harness.sweep.disk.replay import tree_after_failed_syncs
-from harness.sweep.explain.cures import cure_for_error
-from harness.sweep.explain.findings import Example
-from harness.sweep.explain.listing import on_disk
-from harness.sweep.faults.base import FaultedState, SweepFault, SweepSetting
+from harness.sweep.faults.points import SHORT, SHORT_THEN_FULL, STAYS_FULL, Point, PointStriker
+from harness.sweep.faults.reruns import Rerun, RerunFault
 from harness.sweep.promises import EXIT, Promise
-from harness.sweep.session import Outcome
 from harness.sweep.tally import SweepTally
 from harness.sweep.workspace import Performance, Workspace
 
-_HANGS_MAX = 3  # Each costs a whole timeout.
-_SLOWDOWN_MAX, _PATIENCE_SECONDS = 20, 30  # A rerun may rightly wait and retry.
+_FULL, _BROKEN, _DENIED, _TOO_MANY = "ENOSPC", "EIO", "EACCES", "EMFILE"
+_ERRORS: dict[Op, tuple[str, ...]] = {
+    "open": (_DENIED, _TOO_MANY, _BROKEN),
+    "close": (_BROKEN, _FULL),
+    "read": (_BROKEN,),
+    "list": (_BROKEN,),
+    "stat": (_DENIED, _BROKEN),
+    "write": (_FULL, _BROKEN, SHORT, SHORT_THEN_FULL),
+    "copy": (_FULL, _BROKEN, SHORT),
+    "allocate": (_FULL, _BROKEN),
+    "truncate": (_BROKEN, _DENIED),
+    "attributes": (_BROKEN, _DENIED),
+    "sync": (_BROKEN, _FULL),
+    "unlink": (_DENIED, _BROKEN),
+    "rmdir": (_DENIED, _BROKEN),
+    "rename": (_FULL, _DENIED, _BROKEN),
+    "link": (_FULL, _DENIED, _BROKEN),
+    "symlink": (_FULL, _DENIED, _BROKEN),
+    "mkdir": (_FULL, _DENIED, _BROKEN),
+    "mknod": (_FULL, _DENIED, _BROKEN),
+}
+# A disk is still full when the same write comes again at once, as it does when Python closes a buffered file.
+_RETRIES_REFUSED = 3
 
 
-class _Trial(NamedTuple):
-    number: int
-    point: Point
+class CallFailer(PointStriker):
+    def __init__(self, workspace: Workspace, point: Point, *, stops: bool = False) -> None:
+        super().__init__(workspace, point, stops=stops)
+        self._retries: list[tuple[str, int | None, int]] = []
+        self._disk: FullDisk | None = None
+        if point.fault == STAYS_FULL:
+            self.ops |= FullDisk.ops
+
+    @staticmethod
+    def ways(call: Call, path: str) -> tuple[str, ...]:
+        fills = call.op in FullDisk.ops and path == call.path and call.name != "ioctl" and growth(call)
+        return (*_errors_of(call, path), *[STAYS_FULL] * bool(fills))
+
+    def strike(self, call: Call) -> Decision:
+        fault, workspace = self.point.fault, self.workspace
+        if self.stops:
+            workspace.kill_all()
+        if fault == STAYS_FULL:
+            self._disk = FullDisk(workspace.tracer, workspace.home, 0, workspace.strikes)
+            return Answer(-errno.ENOSPC)
+        taken = _size_of(call) // 2 if fault in (SHORT, SHORT_THEN_FULL) else 0
+        if call.op == "write" and fault in (_FULL, SHORT_THEN_FULL):
+            rest = call.path, None if call.offset is None else call.offset + taken, call.length - taken
+            self._retries = [rest] * (_RETRIES_REFUSED + bool(taken))
+        if taken:
+            return None if self.stops else Shorten(taken)
+        return Answer(-getattr(errno, fault))
+
+    def afterwards(self, call: Call) -> Decision:
+        if self._disk and call.op in FullDisk.ops:
+            return self._disk.before(call)
+        if self._retries and self._retries[0][0] == call.path:
+            if self._retries.pop() == (call.path, call.offset, call.length):
+                return Answer(-errno.ENOSPC)
+            self._retries.clear()
+        return None
 
 
-class _Rerun(NamedTuple):
-    point: Point
-    """With the path that this run used."""
-    run: Performance
+def _errors_of(call: Call, path: str) -> tuple[str, ...]:
+    errors = _ERRORS[call.op]
+    if call.op == "open":
+        creates = call.flags & os.O_CREAT and not os.path.lexists(path)
+        return (*errors, _FULL) if creates or call.flags & os.O_TMPFILE == os.O_TMPFILE else errors
+    if call.op == "close":
+        # Only a file that was written has errors to report. A failed close here stays open, and would keep its lock.
+        writable = call.file().flags() & os.O_ACCMODE
+        return errors if writable and os.path.isfile(path) and not call.file().is_locked() else ()
+    if call.op == "copy" and path != call.path:
+        return (_BROKEN,)
+    if call.op in ("write", "copy") and _size_of(call) < 2:
+        return (_FULL, _BROKEN)
+    if call.op == "mkdir" and os.path.lexists(path):
+        return (_DENIED, _BROKEN)
+    # Permission is checked when a path is followed, not when a descriptor is used.
+    return tuple(error for error in errors if error != _DENIED) if call.is_on_descriptor() else errors
 
 
-class _Stopper(PointFailer):
-    """As if the program gave up as soon as the call had failed."""
-
-    workspace: Workspace
-
-    def before(self, call: Call) -> Decision:
-        decision = super().before(call)
-        if decision:
-            self.workspace.kill_all()
-        return None if isinstance(decision, Shorten) else decision
+def _size_of(call: Call) -> int:
+    """A copy usually asks for far more than there is."""
+    if call.op == "copy":
+        return min(call.length, os.path.getsize(call.other)) if os.path.isfile(call.other) else 0
+    return call.length
 
 
-class FailedCall(SweepFault[_Trial, _Rerun]):
-    def __init__(self, setting: SweepSetting) -> None:
-        super().__init__(setting)
-        self._workspace, self._seconds = setting.workspace, self.options.timeout
-        self._fired: set[tuple[str, str, int]] = set()
-        self._hangs = self._total = 0
+class FailedCall(RerunFault):
+    striker, noun = CallFailer, "errors"
 
-    def trials(self, tally: SweepTally) -> list[_Trial]:
-        workspace, seed = self._workspace, self.options.seed
-        if self.setting.clean.outcome.left_running:
-            return []
-        workspace.show(workspace.before)
-        workspace.release_command()
-        lister, started = PointLister(workspace.home, workspace.spares), time.monotonic()
-        lister.strikes = workspace.strikes
-        workspace.require_clean(workspace.perform(lister, may_fork=True).outcome)
-        self._seconds = min(self._seconds, _PATIENCE_SECONDS + _SLOWDOWN_MAX * (time.monotonic() - started))
-        points = sample_points(lister.points, self.options.limit_for("errno"), seed)
-        self._total = len(points)
-        if not points:
-            tally.reasons.append("the command made no call on the home, so there is none to fail")
-        if len(points) < len(lister.points):
-            tally.sample = f"sampled {len(points):,} of {len(lister.points):,} errors, by seed {seed}"
-        return [_Trial(number, point) for number, point in enumerate(points, 1)]
+    def ways(self, call: Call, path: str) -> tuple[str, ...]:
+        error = self.name.partition(":")[2]
+        wanted = (error, SHORT_THEN_FULL, STAYS_FULL) if error == _FULL else (error,)
+        return tuple(each for each in super().ways(call, path) if not error or each in wanted)
 
-    def place(self, trial: _Trial) -> tuple[int, str]:
-        return trial.number, trial.point.variant
+    def loses_a_sync(self, point: Point) -> bool:
+        return point.op == "sync"
 
-    def strike(self, trial: _Trial) -> tuple[FaultedState, _Rerun] | None:
-        point, run, tree = self._rerun(trial.point, PointFailer)
-        if not point:
-            return None
-        state = FaultedState(tree, self._claims(run), f"after {point}", lost_a_sync=point.op == "sync")
-        return state, _Rerun(point, run._replace(recording=None))
-
-    def problems(self, state: FaultedState, story: _Rerun) -> list[Problem]:
-        if story.run.outcome.status is None:
-            return [Problem("hang", "", "the command did not end")]
-        return super().problems(state, story)
-
-    def may_go_on(self, trial: _Trial, story: _Rerun) -> None:
-        self._hangs += story.run.outcome.status is None or story.run.outcome.left_running
-        if self._hangs == _HANGS_MAX:
-            place = f"fault {trial.number} of {self._total}"
-            raise CannotJudge(f"stopped after {self._hangs} reruns that did not end, at {place}")
-
-    def conclude(self, tally: SweepTally, missed: list[_Trial]) -> None:
-        tally.covered["the exit status"] = None
-        # A pipeline, say, splits its data into a different number of calls in each run.
-        points = [point for _, point in missed if not self._workspace.is_unsteady(point.path)]
-        if never := [str(point) for point in points if (point.op, point.file, point.error) not in self._fired]:
-            tally.reasons.append(f"{counted(len(never), 'fault')} never fired: {listed(never)}")
-        elif points:
-            tally.notes.append(
-                f"{counted(len(points), 'rerun')} made fewer calls of a kind, and ended before the fault"
-            )
-
-    def _rerun(
-        self, point: Point, kind: type[PointFailer], *, may_fork: bool = True
-    ) -> tuple[Point | None, Performance, Tree]:
-        workspace = self._workspace
-        workspace.show(workspace.before)
-        failer = kind(workspace.home, point, workspace.spares)
-        failer.strikes = workspace.strikes
-        if isinstance(failer, _Stopper):
-            failer.workspace = workspace
-        run = workspace.perform(failer, seconds=self._seconds, record=point.op == "sync", may_fork=may_fork)
-        if run.was_forked and not failer.fired:
-            # A fork may have found a deadline passed that the program set itself as it started.
-            return self._rerun(point, kind, may_fork=False)
-        if run.recording and run.recording.unaccounted:
-            raise CannotJudge(run.recording.unaccounted[0])
-        return failer.fired, run, tree_after_failed_syncs(run.recording) if run.recording else workspace.read()
-
-    def _claims(self, run: Performance) -> list[Promise]:
+    def claims(self, run: Performance) -> list[Promise]:
         return run.promises + [EXIT] * (run.outcome.status == 0 and run.server_end == self.setting.clean.server_end)
 
-    def explain(self, trial: _Trial, story: _Rerun, problems: list[Problem]) -> list[Example]:
-        self._fired.add((trial.point.op, trial.point.file, trial.point.error))
-        return [self._example(story.point, trial.number, story.run, problem) for problem in problems]
+    def event(self, point: Point) -> str:
+        verb = {"short": "gives", "full": "meets"}.get(point.variant, "fails with")
+        return f"{verb} {point.fault}"
 
-    def _example(self, point: Point, number: int, run: Performance, problem: Problem) -> Example:
-        def shows(state: Tree, promises: list[Promise]) -> bool:
-            found = self.examiner.problems(state, promises, another_run=True)
-            return any(not each.doubt and each.path == problem.path for each in found)
+    def cause(self, story: Rerun, problem: Problem) -> str:
+        point = story.point
+        if problem.rule == "hang":
+            return "hangs-after-error"
+        if problem.rule in ("stuck", "lost-by-next-run"):
+            return "cannot-run-again"
+        if story.run.outcome.status != 0 and problem.rule != "promise":
+            return "error-leaves-damage"
+        if point.op in ("stat", "list", "open", "read") and problem.rule not in ("incomplete", "promise"):
+            return "unreadable-taken-for-empty"
+        if point.variant == "short":
+            return "short-write-ignored"
+        return "sync-error-ignored" if point.op == "sync" else "error-ignored"
 
-        def shows_if_stopped() -> bool:
-            struck, stopped, state = self._rerun(point, _Stopper)
-            return not struck or shows(state, stopped.promises)
-
-        def shows_if_built_aside() -> bool:
-            if not problem.path or not (old := self._workspace.before.get(problem.path)):
-                return True
-            struck, again, tree = self._rerun(point, PointFailer)
-            recurs = struck and shows(tree, self._claims(again))
-            return not recurs or shows({**tree, problem.path: old}, again.promises)
-
-        def files_left() -> tuple[str, ...]:
-            struck, again, tree = self._rerun(point, PointFailer)
-            recurs = struck and shows(tree, self._claims(again))
-            return on_disk(problem.path, tree, self._workspace.before, {}) if recurs else ()
-
-        outcome, swallowed = run.outcome, EXIT in self._claims(run)
-        cause, is_a_database = _cause(point, outcome, problem), problem.path in self.examiner.files.references.databases
-        which = f"{point.op} number {point.nth} on {point.file or 'a new name'}"
-        calls = [f"{point.op} {point.path} {'gives' if point.error < 0 else 'fails with'} {point.fault} ({which})"]
-        calls += [*outcome.said()[-2:], f"the command {outcome.ending()}"]
-        return Example(
-            cause=cause,
-            path=problem.path,
-            name=self.examiner.steady_name(problem.path),
-            problem=problem,
-            message=problem.sentence(str(point)) + (", yet the command exited 0" if swallowed else ""),
-            calls=[f"{'':>5}  {call}" for call in calls],
-            position=number,
-            on_disk=tuple if problem.rule == "hang" else files_left,
-            complexity=problem.rule == "incomplete",
-            kind="exit-status" if problem.rule == "incomplete" else None,
-            cure=partial(cure_for_error, cause, problem.path, is_a_database, shows_if_stopped, shows_if_built_aside),
-        )
-
-
-def _cause(point: Point, outcome: Outcome, problem: Problem) -> str:
-    if problem.rule == "hang":
-        return "hangs-after-error"
-    if problem.rule in ("stuck", "lost-by-next-run"):
-        return "cannot-run-again"
-    if outcome.status != 0 and problem.rule != "promise":
-        return "error-leaves-damage"
-    if point.op in ("stat", "list", "open", "read") and problem.rule not in ("incomplete", "promise"):
-        return "unreadable-taken-for-empty"
-    return "short-write-ignored" if point.error < 0 else "sync-error-ignored" if point.op == "sync" else "error-ignored"
+    def conclude(self, tally: SweepTally, missed: list[Any]) -> None:
+        tally.covered["the exit status"] = None
+        super().conclude(tally, missed)
 
 
 FAULT = FailedCall

@@ -20,6 +20,7 @@ POINTS_MAX = 40
 class FurtherCrashes:
     def __init__(self, setting: SweepSetting, crash: Crash) -> None:
         self._examiner, self._options, self._crash = setting.examiner, setting.workspace.options, crash
+        self._recovers = setting.workspace.recovers
         self._found: dict[Hashable, list[Problem]] = {}
 
     def problems(self, tree: Tree, promises: Sequence[Promise], crashes: int = 1) -> list[Problem]:
@@ -55,7 +56,7 @@ class FurtherCrashes:
         example = Diagnosis(recording, self._examiner, self._crash, self._options._replace(recover=None)).example(
             state, problem
         )
-        story = ["Then, while it recovers:" if self._options.recover else "Then, in the next run:", *example.calls]
+        story = ["Then, while it recovers:" if self._recovers else "Then, in the next run:", *example.calls]
         cure = problem.cure
         if not problem.doubt and not problem.crashes > 1:
             made = recording.steps[: state.position]

@@ -1,0 +1,146 @@
+"""Names the calls of a run so that a rerun, from the same first state, can be struck at one of them."""
+
+import os
+import re
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from copy import copy
+from random import Random
+from typing import NamedTuple
+
+from harness.backends.events import Call, Decision, Op, Watcher, ops
+from harness.sweep.disk.sampling import fair_sample
+from harness.sweep.workspace import Workspace
+
+ON_FILES = ops(
+    "open", "close", "read", "list", "stat", "write", "copy", "allocate", "truncate", "attributes", "sync",
+    "unlink", "rmdir", "rename", "link", "symlink", "mkdir", "mknod",
+)  # fmt: skip
+_INTERPRETER = re.compile(r"(python|pypy|perl|ruby|node|php|lua|tclsh|(|ba|da|z|k|a)sh)[\d.]*")
+_VARIANTS = {"a short count": "short", "a short count, then ENOSPC": "short", "a disk that stays full": "full"}
+SHORT, SHORT_THEN_FULL, STAYS_FULL = _VARIANTS
+
+Ways = Callable[[Call, str], tuple[str, ...]]
+"""The faults that can strike a call on that path, such as EIO or SIGINT."""
+
+
+class Point(NamedTuple):
+    """The `nth` call, from 1, of this op on this file that this fault can strike."""
+
+    op: Op
+    file: str
+    """Empty for all the names that the home did not begin with, since those may be different in each run."""
+    nth: int
+    fault: str
+    path: str
+    """The name that the listed run used."""
+
+    @property
+    def kind(self) -> tuple[Op, str, str]:
+        return self.op, self.file, self.fault
+
+    @property
+    def variant(self) -> str:
+        """Its row in a map of states."""
+        return _VARIANTS.get(self.fault, self.fault)
+
+    def __str__(self) -> str:
+        return f"{self.fault} at {self.op} {self.path}"
+
+
+class _Counting(Watcher):
+    ops = ON_FILES | ops("exec")
+
+    def __init__(self, workspace: Workspace, ways: Ways) -> None:
+        self.workspace, self._ways, self._folder = workspace, ways, os.path.realpath(workspace.home)
+        self._scripts: set[str] = set()
+        self._counts: Counter[tuple[Op, str, str]] = Counter()
+
+    def _points(self, call: Call) -> list[Point]:
+        if call.op == "exec":
+            self._note_script(call)
+            return []
+        if not self.workspace.strikes(call.process):
+            return []
+        paths = [call.other, call.path] if call.op in ("rename", "link") else [call.path]
+        paths += [call.other] * (call.op == "copy")
+        path = next((each for each in paths if f"{each}/".startswith(f"{self._folder}/")), None)
+        if path is None or path in self._scripts:
+            return []
+        relative = path[len(self._folder) + 1 :] or "."
+        if relative.removesuffix(" (deleted)").endswith("-shm") or self.workspace.spares(relative):
+            return []
+        file = relative if relative == "." or relative in self.workspace.before else ""
+        points = []
+        for fault in self._ways(call, path):
+            self._counts[call.op, file, fault] += 1
+            points.append(Point(call.op, file, self._counts[call.op, file, fault], fault, relative))
+        return points
+
+    def _note_script(self, call: Call) -> None:
+        """An interpreter takes a failed read of its script for the script's end, which is no fault of the script."""
+        self._scripts.add(os.path.realpath(call.path))
+        if _INTERPRETER.fullmatch(os.path.basename(call.path)):
+            with suppress(OSError):
+                words = call.command_line()[1:]
+                script = next((word for word in words if word in ("-c", "-m", "-e") or word[:1] != "-"), "-")
+                if script[:1] != "-":
+                    self._scripts.add(call.resolve(script))
+
+
+class PointLister(_Counting):
+    def __init__(self, workspace: Workspace, ways: Ways) -> None:
+        super().__init__(workspace, ways)
+        self.points: list[Point] = []
+
+    def before(self, call: Call) -> None:
+        self.points += self._points(call)
+
+    def lets_pass(self, past: Sequence[Call]) -> int:
+        return len(past)
+
+
+class PointStriker(_Counting, ABC):
+    def __init__(self, workspace: Workspace, point: Point, *, stops: bool = False) -> None:
+        """With `stops`, the program is killed as it is struck, which shows whether its reaction does the harm."""
+        super().__init__(workspace, self.ways)
+        self.ops = ops(point.op, "exec")
+        self.point, self.stops = point, stops
+        self.fired: Point | None = None
+        """The point with the path that this run used, once it has been struck."""
+
+    @staticmethod
+    @abstractmethod
+    def ways(call: Call, path: str) -> tuple[str, ...]: ...
+
+    @abstractmethod
+    def strike(self, call: Call) -> Decision: ...
+
+    def afterwards(self, call: Call) -> Decision:
+        return None
+
+    def lets_pass(self, past: Sequence[Call]) -> int:
+        trial = copy(self)
+        trial._scripts, trial._counts = set(), Counter()
+        return next((at for at, call in enumerate(past) if call.op in self.ops and trial._reached(call)), len(past))
+
+    def _reached(self, call: Call) -> Point | None:
+        return next((each for each in self._points(call) if each._replace(path=self.point.path) == self.point), None)
+
+    def before(self, call: Call) -> Decision:
+        if self.fired:
+            return self.afterwards(call)
+        self.fired = self._reached(call)
+        return self.strike(call) if self.fired else None
+
+
+def sample_points(points: list[Point], limit: int, seed: int) -> list[Point]:
+    """At most `limit`, in their order, shared fairly among the kinds of call, the files and the faults."""
+    groups: dict[tuple[Op, str, str], list[int]] = {}
+    for index, point in enumerate(points):
+        groups.setdefault(point.kind, []).append(index)
+    members = list(groups.values())
+    picks = fair_sample([len(group) for group in members], limit, Random(seed))
+    return [points[index] for index in sorted(members[group][index] for group, index in picks)]

@@ -1,0 +1,175 @@
+"""What errors and signals share: one rerun for each call on the home, and each way in which the fault strikes there."""
+
+import time
+from abc import abstractmethod
+from collections.abc import Callable
+from functools import partial
+from typing import ClassVar, NamedTuple
+
+from harness.backends.events import Call
+from harness.errors import CannotJudge
+from harness.state.problems import Problem
+from harness.state.tree import Tree
+from harness.state.wording import counted, listed
+from harness.sweep.disk.replay import tree_after_failed_syncs
+from harness.sweep.explain.cures import cure_for_error
+from harness.sweep.explain.findings import Example
+from harness.sweep.explain.listing import on_disk
+from harness.sweep.faults.base import FaultedState, SweepFault, SweepSetting
+from harness.sweep.faults.points import Point, PointLister, PointStriker, sample_points
+from harness.sweep.promises import EXIT, Promise
+from harness.sweep.tally import SweepTally
+from harness.sweep.workspace import Performance
+
+_HANGS_MAX = 3  # Each costs a whole timeout.
+_SLOWDOWN_MAX, _PATIENCE_SECONDS = 20, 30  # A rerun may rightly wait and retry.
+
+
+class _Trial(NamedTuple):
+    number: int
+    point: Point
+
+
+class Rerun(NamedTuple):
+    point: Point
+    """With the path that this run used."""
+    run: Performance
+
+
+class RerunFault(SweepFault[_Trial, Rerun]):
+    striker: ClassVar[type[PointStriker]]
+    noun: ClassVar[str]
+    """For its trials, such as "errors"."""
+
+    def __init__(self, setting: SweepSetting, name: str) -> None:
+        super().__init__(setting, name)
+        self._workspace, self._seconds = setting.workspace, self.options.timeout
+        self._fired: set[tuple[str, str, str]] = set()
+        self._hangs = self._total = 0
+
+    @abstractmethod
+    def claims(self, run: Performance) -> list[Promise]:
+        """What a rerun is held to."""
+
+    @abstractmethod
+    def cause(self, story: Rerun, problem: Problem) -> str: ...
+
+    @abstractmethod
+    def event(self, point: Point) -> str:
+        """What happens to the call, such as "fails with EIO"."""
+
+    def ways(self, call: Call, path: str) -> tuple[str, ...]:
+        return self.striker.ways(call, path)
+
+    def loses_a_sync(self, point: Point) -> bool:
+        return False
+
+    def trials(self, tally: SweepTally) -> list[_Trial]:
+        workspace, seed = self._workspace, self.options.seed
+        if self.setting.clean.outcome.left_running:
+            return []
+        workspace.show(workspace.before)
+        workspace.release_command()
+        lister, started = PointLister(workspace, self.ways), time.monotonic()
+        workspace.require_clean(workspace.perform(lister, may_fork=True).outcome)
+        self._seconds = min(self._seconds, _PATIENCE_SECONDS + _SLOWDOWN_MAX * (time.monotonic() - started))
+        points = sample_points(lister.points, self.options.limit_for(self.name), seed)
+        self._total = len(points)
+        tally.notes += workspace.notes
+        if not points:
+            tally.reasons.append(f"the command made no call on the home that {self.noun} can strike")
+        if len(points) < len(lister.points):
+            tally.sample = f"sampled {len(points):,} of {len(lister.points):,} {self.noun}, by seed {seed}"
+        return [_Trial(number, point) for number, point in enumerate(points, 1)]
+
+    def place(self, trial: _Trial) -> tuple[int, str]:
+        return trial.number, trial.point.variant
+
+    def strike(self, trial: _Trial) -> tuple[FaultedState, Rerun] | None:
+        point, run, tree = self._rerun(trial.point)
+        if not point:
+            return None
+        state = FaultedState(tree, self.claims(run), f"after {point}", lost_a_sync=self.loses_a_sync(point))
+        return state, Rerun(point, run._replace(recording=None))
+
+    def problems(self, state: FaultedState, story: Rerun) -> list[Problem]:
+        if story.run.outcome.status is None:
+            return [Problem("hang", "", "the command did not end")]
+        return super().problems(state, story)
+
+    def may_go_on(self, trial: _Trial, story: Rerun) -> None:
+        self._hangs += story.run.outcome.status is None or story.run.outcome.left_running
+        if self._hangs == _HANGS_MAX:
+            place = f"fault {trial.number} of {self._total}"
+            raise CannotJudge(f"stopped after {self._hangs} reruns that did not end, at {place}")
+
+    def conclude(self, tally: SweepTally, missed: list[_Trial]) -> None:
+        # A pipeline, say, splits its data into a different number of calls in each run.
+        points = [point for _, point in missed if not self._workspace.is_unsteady(point.path)]
+        if never := [str(point) for point in points if point.kind not in self._fired]:
+            tally.reasons.append(f"{counted(len(never), 'fault')} never fired: {listed(never)}")
+        elif points:
+            tally.notes.append(
+                f"{counted(len(points), 'rerun')} made fewer calls of a kind, and ended before the fault"
+            )
+
+    def _rerun(
+        self, point: Point, *, stops: bool = False, may_fork: bool = True
+    ) -> tuple[Point | None, Performance, Tree]:
+        workspace = self._workspace
+        workspace.show(workspace.before)
+        striker = self.striker(workspace, point, stops=stops)
+        run = workspace.perform(striker, seconds=self._seconds, record=self.loses_a_sync(point), may_fork=may_fork)
+        if run.was_forked and not striker.fired:
+            # A fork may have found a deadline passed that the program set itself as it started.
+            return self._rerun(point, stops=stops, may_fork=False)
+        if run.recording and run.recording.unaccounted:
+            raise CannotJudge(run.recording.unaccounted[0])
+        return striker.fired, run, tree_after_failed_syncs(run.recording) if run.recording else workspace.read()
+
+    def explain(self, trial: _Trial, story: Rerun, problems: list[Problem]) -> list[Example]:
+        self._fired.add(trial.point.kind)
+        return [self._example(story, trial.number, problem) for problem in problems]
+
+    def _example(self, story: Rerun, number: int, problem: Problem) -> Example:
+        (point, run), before = story, self._workspace.before
+
+        def shows(state: Tree, promises: list[Promise]) -> bool:
+            found = self.examiner.problems(state, promises, another_run=True)
+            return any(not each.doubt and each.path == problem.path for each in found)
+
+        def shows_if_stopped() -> bool:
+            struck, stopped, state = self._rerun(point, stops=True)
+            return not struck or shows(state, stopped.promises)
+
+        def shows_if_built_aside() -> bool:
+            if not problem.path or not (old := before.get(problem.path)):
+                return True
+            struck, again, tree = self._rerun(point)
+            recurs = struck and shows(tree, self.claims(again))
+            return not recurs or shows({**tree, problem.path: old}, again.promises)
+
+        def files_left() -> tuple[str, ...]:
+            struck, again, tree = self._rerun(point)
+            recurs = struck and shows(tree, self.claims(again))
+            return on_disk(problem.path, tree, before, {}) if recurs else ()
+
+        outcome, swallowed = run.outcome, EXIT in self.claims(run)
+        cause, is_a_database = self.cause(story, problem), problem.path in self.examiner.files.references.databases
+        which = f"{point.op} number {point.nth} on {point.file or 'a new name'}"
+        calls = [f"{point.op} {point.path} {self.event(point)} ({which})"]
+        calls += [*outcome.said()[-2:], f"the command {outcome.ending()}"]
+        files: Callable[[], tuple[str, ...]] = tuple if problem.rule == "hang" else files_left
+        return Example(
+            cause=cause,
+            path=problem.path,
+            name=self.examiner.steady_name(problem.path),
+            problem=problem,
+            message=problem.sentence(str(point)) + (", yet the command exited 0" if swallowed else ""),
+            calls=[f"{'':>5}  {call}" for call in calls],
+            position=number,
+            on_disk=files,
+            complexity=problem.rule == "incomplete",
+            kind="exit-status" if problem.rule == "incomplete" else None,
+            cure=partial(cure_for_error, cause, problem.path, is_a_database, shows_if_stopped, shows_if_built_aside),
+        )

@@ -1,0 +1,66 @@
+"""One rerun for each call on the home with SIGINT, as Ctrl-C sends it, and one with SIGTERM, as `docker stop` does."""
+
+from harness.backends.events import Call, Decision, Process
+from harness.state.problems import Problem
+from harness.sweep.faults.points import Point, PointStriker
+from harness.sweep.faults.reruns import Rerun, RerunFault
+from harness.sweep.promises import Promise
+from harness.sweep.workspace import Performance
+
+
+class Signaller(PointStriker):
+    """The call is still made, and the handler runs as it returns."""
+
+    _last_call: Call | None = None
+    _first_process: Process | None = None
+
+    @staticmethod
+    def ways(call: Call, path: str) -> tuple[str, ...]:
+        return "SIGINT", "SIGTERM"
+
+    def strike(self, call: Call) -> Decision:
+        tracer, chain = self.workspace.tracer, [call.process]
+        while chain[0].parent and chain[0].parent.status is None:
+            chain.insert(0, chain[0].parent)
+        self.workspace.note_a_signal()
+        if self.stops:
+            self._last_call = call
+        elif self.point.fault == "SIGINT":
+            tracer.signal(chain[0], "interrupt")
+        else:
+            # A wrapper with no handler is seen through, or it would hide the handler of the program that it runs.
+            self._first_process = chain[0]
+            for process in [each for each in chain if each.handles_stop()][:1] or chain:
+                tracer.signal(process, "stop")
+        return None
+
+    def wants_result(self, call: Call) -> bool:
+        return call is self._last_call
+
+    def after(self, call: Call) -> None:
+        self.workspace.kill_all()
+
+    def exited(self, process: Process) -> None:
+        """A container ends with its first process."""
+        if process is self._first_process:
+            for other in self.workspace.tracer.living(process.owner):
+                self.workspace.tracer.signal(other, "kill")
+
+
+class Signal(RerunFault):
+    striker, noun = Signaller, "signals"
+
+    def claims(self, run: Performance) -> list[Promise]:
+        """A program that is asked to stop may do so with status 0."""
+        return run.promises
+
+    def event(self, point: Point) -> str:
+        return f"is under way when {point.fault} comes"
+
+    def cause(self, story: Rerun, problem: Problem) -> str:
+        if problem.rule == "hang":
+            return "hangs-after-signal"
+        return "cannot-run-again" if problem.rule in ("stuck", "lost-by-next-run") else "signal-leaves-damage"
+
+
+FAULT = Signal
