@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from harness.backends.base import Supervisor, Timekeeper
-from harness.backends.events import Call, Process
+from harness.backends.events import Call, Process, Watcher
 
 
 class Loop:
@@ -19,6 +19,8 @@ class Loop:
         """What to do before anything else moves."""
         self.held: list[Call] = []
         """The calls at which triggers hold a process while their steps run."""
+        self.recorders: list[Watcher] = []
+        """They see what the user's shell steps do too."""
         self.pump: Callable[[], bool] = tracer.step
         """Lets the case move on a little. False if nothing happened."""
         self.timekeeper: Timekeeper | None = None

@@ -190,8 +190,9 @@ class _SweptWorld(Workspace):
             return super().record_recovery(seconds_to_start)
         branch = self._branch()
         branch.loop.tracer.watch(recorder := Recorder(branch.loop.tracer, self.home, self._ignores))
+        branch.loop.recorders.append(recorder)
         self._recover(branch)
-        branch.loop.tracer.unwatch(recorder)
+        branch.loop.tracer.unwatch(branch.loop.recorders.pop())
         return recorder.finish()
 
     def recovered(self, tree: Tree) -> Tree:

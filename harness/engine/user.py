@@ -141,7 +141,7 @@ def _run(text: str, stage: Stage, seconds: float | None) -> tuple[int, str]:
         raise CannotJudge("a step needs `sh`, which is not on PATH")
     guard, seconds = _TargetKeptOut(setting.target.file.program), seconds or setting.target.file.timeout
     with open(os.devnull, "rb") as nothing, TemporaryFile(dir=setting.private) as output, tracer.watchers_aside():
-        tracer.watch(stage.fence, guard)
+        tracer.watch(stage.fence, guard, *stage.loop.recorders)
         stdio = (nothing.fileno(), output.fileno(), output.fileno())
         process = tracer.run(
             _OWNER, [program, "-ec", text], cwd=setting.world.root, environment=setting.environment, stdio=stdio

@@ -46,6 +46,11 @@ class _NextRun(NamedTuple):
     """The paths that it read or moved."""
     still_lost: frozenset[str] = frozenset()
     """The paths whose moved data it did not bring back."""
+    was_forked: bool = False
+
+    @property
+    def kinds(self) -> set[tuple[Rule, str]]:
+        return {(problem.rule, problem.path) for problem in self.problems if problem.rule != "repeated"}
 
 
 class Knowledge(NamedTuple):
@@ -75,6 +80,7 @@ class Examiner:
         self._start_seconds, self._slowest_start = options.timeout, 0.0
         self._judged: dict[Hashable, list[Problem]] = {}
         self._next_runs: dict[Hashable, _NextRun] = {}
+        self._trusts_forks, self._confirmed = True, set[tuple[Rule, str]]()
         self._healthy = [self._try_out(workspace.before, finished=False), self._try_out(first.tree, finished=True)]
         self.ever_recovered = not all("--recover" in each.failures for each in self._healthy)
         self.views_nothing = not any(each.view[VIEW].content.size for each in self._healthy)
@@ -291,17 +297,28 @@ class Examiner:
     def _next_run(self, tree: Tree, runs: int = 2) -> _NextRun:
         """`runs` is how many times the command will then have been started."""
         if (key := (self.identity(tree), runs)) not in self._next_runs:
-            self._next_runs[key] = self._run_again(tree, runs)
+            self._next_runs[key] = self._forked_and_confirmed(tree, runs)
         return self._next_runs[key]
 
-    def _run_again(self, tree: Tree, runs: int) -> _NextRun:
+    def _forked_and_confirmed(self, tree: Tree, runs: int) -> _NextRun:
+        """A fork may have read the clock before the state was made, so a fresh start must show each new problem too."""
+        found = self._run_again(tree, runs, may_fork=self._trusts_forks)
+        if found.was_forked and not found.kinds <= self._confirmed:
+            forked, found = found, self._run_again(tree, runs, may_fork=False)
+            self._trusts_forks = forked.kinds == found.kinds
+            self._confirmed |= found.kinds
+        return found
+
+    def _run_again(self, tree: Tree, runs: int, *, may_fork: bool) -> _NextRun:
         workspace = self._workspace
         self._judge_after(runs)
         workspace.show(tree)
-        outcome = workspace.perform(watcher := UsageWatcher(workspace.home)).outcome
-        if outcome.status not in ({0} if self._options.rerun else self._statuses):
+        run = workspace.perform(watcher := UsageWatcher(workspace.home), fork="next run" if may_fork else None)
+        if (outcome := run.outcome).status not in ({0} if self._options.rerun else self._statuses):
             rule: Rule = "hang" if outcome.status is None else "stuck"
-            return _NextRun([Problem(rule, "", f"the next run {outcome.ending()}", outcome.said())])
+            return _NextRun(
+                [Problem(rule, "", f"the next run {outcome.ending()}", outcome.said())], was_forked=run.was_forked
+            )
         seen, second = self._observe(workspace.read(), True, after_a_run=True), int(time.time())
         still_lost, repeated = set[str](), list[Problem]()
         if self._options.rerun:
@@ -314,7 +331,7 @@ class Examiner:
                     break
             repeated = [] if found else self.judge.undone(self._judged_tree(seen))
         problems = [*map(_after_next_run, found), *(Problem("repeated", each.path, "") for each in repeated)]
-        return _NextRun(problems, frozenset(watcher.usage().read), frozenset(still_lost))
+        return _NextRun(problems, frozenset(watcher.usage().read), frozenset(still_lost), run.was_forked)
 
     def _judged_tree(self, seen: _Observation) -> Tree:
         return seen.view if self._options.view else seen.tree

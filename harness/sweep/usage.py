@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 from harness.backends.events import Call, Watcher, ops
@@ -44,6 +45,9 @@ class UsageWatcher(Watcher):
             self._emptied.add(path)
         elif access != os.O_WRONLY and not call.flags & os.O_TRUNC:
             (self._read_back if path in self._emptied else usage.read).add(path)
+
+    def lets_pass(self, past: Sequence[Call]) -> int:
+        return len(past)
 
     def usage(self, recording: Recording | None = None) -> FileUsage:
         """Call it once the run has ended."""

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from harness.backends import FORKS, backend
 from harness.backends.base import ForkServer, Supervisor
@@ -22,6 +22,8 @@ from harness.sweep.disk.recording import Recording
 from harness.sweep.options import Options
 from harness.sweep.promises import EXIT, Listener, Promise, promise_in
 from harness.sweep.session import SERVER, Outcome, Session
+
+Generation = Literal["rerun", "next run"]
 
 
 class Performance(NamedTuple):
@@ -49,7 +51,7 @@ class Workspace(ABC):
         self.variables = self.environment | options.variables(home)
         """What the processes get: the environment, and `--env` over it."""
         self._folder = StateFolder(home)
-        self._fork_server: ForkServer | None = None
+        self._fork_servers: dict[Generation, ForkServer] = {}
 
     @abstractmethod
     def session(self, *, for_the_command: bool = False) -> AbstractContextManager[Session]: ...
@@ -134,7 +136,7 @@ class Workspace(ABC):
     @property
     def notes(self) -> list[str]:
         """Why reruns could not be forked, if they could not."""
-        return [self._fork_server.note] if self._fork_server and self._fork_server.note else []
+        return [server.note for server in self._fork_servers.values() if server.note][:1]
 
     def hold_command(self) -> ForkServer:
         """Starts the command on the state that is shown, for reruns to be forked from."""
@@ -142,24 +144,27 @@ class Workspace(ABC):
 
     def release_command(self) -> None:
         """The next forked run holds the command anew, on the state that is shown then."""
-        if self._fork_server:
-            self._fork_server.close()
-        self._fork_server = None
+        while self._fork_servers:
+            self._fork_servers.popitem()[1].close()
+
+    def _fork_server(self, generation: Generation | None) -> ForkServer | None:
+        if not generation or self.options.serve or os.environ.get(FORKS) == "off":
+            return None
+        if generation not in self._fork_servers or not self._fork_servers[generation].is_ours:
+            self._fork_servers[generation] = self.hold_command()
+        return self._fork_servers[generation]
 
     def perform(
-        self, *watchers: Watcher, seconds: float | None = None, record: bool = False, may_fork: bool = False
+        self, *watchers: Watcher, seconds: float | None = None, record: bool = False, fork: Generation | None = None
     ) -> Performance:
         """Runs the command on the state that is shown.
 
-        Forks share their process ids, their seeds and a starting time just after the first clean run. So `may_fork`
-        is for a run on the first state, or on one derived from that run's recording. It is not for a reference run,
-        which must show what varies, nor for a run on what a rerun has left, which must be the later of the two.
+        Forks of one generation share their process ids, their seeds and their starting time. So a reference run,
+        which must show what varies, is never forked, and a next run is not of the generation whose state it meets.
         """
         options, promises = self.options, list[Promise]()
         seconds = seconds or options.timeout
-        may_fork = may_fork and not options.serve and os.environ.get(FORKS) != "off"
-        if may_fork and not (self._fork_server and self._fork_server.is_ours):
-            self._fork_server = self.hold_command()
+        fork_server = self._fork_server(fork)
         with self.in_use(for_the_command=True) as session:
             self.tracer = session.tracer
             recorder = Recorder(session.tracer, self.home, self._unrecorded, self._folder.known) if record else None
@@ -174,8 +179,8 @@ class Workspace(ABC):
             watchers += (*filter(None, [recorder]), *[listener] * bool(options.ack))
             watchers += (session.client_first,) * bool(options.ack and options.serve and record)
             session.watch(*watchers)
-            if may_fork and self._fork_server:
-                session.fork_from(self._fork_server, watchers)
+            if fork_server:
+                session.fork_from(fork_server, watchers)
             outcome = session.serve(options.serve, options.ready, seconds) if options.serve and options.ready else None
             outcome = outcome or self.run_command(session, seconds, mark)
             listener.flush()

@@ -4,6 +4,7 @@ import pytest
 
 from harness.errors import UsageError
 from harness.sweep import sweep
+from tests.playing import any_program, play
 from tests.sweep.recordings import causes, make_home, shell
 
 WELL = "if test -e redo; then cat redo > data; rm redo; fi"
@@ -34,3 +35,12 @@ def test_work_that_each_run_does_again_is_no_harm(home, next_value):
 def test_something_must_run_after_the_first_crash(home):
     with pytest.raises(UsageError, match="nothing runs after the first crash"):
         sweep(home, ["true"], crashes=2, rerun=False)
+
+
+@pytest.mark.parametrize(("recovery", "verdict"), [(WELL, "pass"), (BADLY, "fail")], ids=["well", "badly"])
+def test_a_steps_recovery_is_swept_too(tmp_path, recovery, verdict):
+    program = any_program(tmp_path, f'cd "$HERMES_HOME"; {JOURNALLED.format("true")}')
+    recovery = recovery.replace("$", "$$")
+    steps = f"steps: [{{sweep: go, crashes: 2, rerun: false, changes: data, recover: [shell: '{recovery}']}}]"
+    result = play(tmp_path, f'given: {{files: {{data: "old value\\n"}}}}\n{steps}', **program)
+    assert result.verdict == verdict, (result.reasons, result.violations)

@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from harness.sweep import sweep
 from harness.sweep.progress import Display, Report, Reports
 from harness.verdicts import CaseResult, Violation
 from tests.sweep.recordings import make_home, shell
@@ -73,3 +74,11 @@ def test_a_reader_that_has_left_costs_neither_the_reports_nor_the_exit_status(tm
     os.close(writer)
     assert (ran.returncode, ran.stderr) == (0, b"")
     assert {"results.json", "junit.xml", "report.html"} <= set(os.listdir(tmp_path / "out"))
+
+
+def test_a_budget_reaches_every_fault_and_is_no_part_of_what_repeats_a_case(tmp_path):
+    home = make_home(tmp_path, {"notes": "old\n"})
+    command = shell("for n in $(seq 3); do echo $n > new; mv new notes; done")
+    cases = sweep(home, command, faults=["errno", "signal"], minutes=1e-6).cases
+    assert [case.verdict for case in cases] == ["unknown"] * 2
+    assert all("which is no fair sample" in case.reasons[0] and "--minutes" not in case.repeat for case in cases)

@@ -223,6 +223,10 @@ def cure_for_error(
     shows_if_built_aside: Callable[[], bool],
 ) -> str:
     if not shows_if_stopped():
+        if is_a_database and cause == "sync-error-ignored":
+            return (
+                "SQLite hides a failed fsync of its own checkpoint: use synchronous=FULL, or checkpoint and check that"
+            )
         return _IF_STOPPED.get(cause, "when this call fails, stop, and change nothing more")
     if not shows_if_built_aside():
         if is_a_database:

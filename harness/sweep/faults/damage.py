@@ -100,7 +100,7 @@ class DamagedFile(SweepFault[_Trial, _Rerun]):
         if not read or self.setting.clean.outcome.left_running:
             return []
         workspace.show(workspace.before)
-        workspace.perform(lister := PointLister(workspace, lambda call, path: ("damage",)), may_fork=True)
+        workspace.perform(lister := PointLister(workspace, lambda call, path: ("damage",)), fork="rerun")
         return sorted(read & {point.path for point in lister.points})
 
     def place(self, trial: _Trial) -> tuple[int, str]:
@@ -115,7 +115,7 @@ class DamagedFile(SweepFault[_Trial, _Rerun]):
     def strike(self, trial: _Trial) -> tuple[FaultedState, _Rerun]:
         workspace = self._workspace
         workspace.show(self._start(trial))
-        outcome = workspace.perform(watcher := UsageWatcher(workspace.home)).outcome
+        outcome = workspace.perform(watcher := UsageWatcher(workspace.home), fork="rerun").outcome
         state = FaultedState(workspace.read(), (), f"with {trial}", began_damaged=True)
         return state, _Rerun(trial, outcome, FileUsage(clock_texts=watcher.usage().clock_texts))
 

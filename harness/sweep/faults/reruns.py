@@ -71,7 +71,7 @@ class RerunFault(SweepFault[_Trial, Rerun]):
         workspace.show(workspace.before)
         workspace.release_command()
         lister, started = PointLister(workspace, self.ways), time.monotonic()
-        workspace.require_clean(workspace.perform(lister, may_fork=True).outcome)
+        workspace.require_clean(workspace.perform(lister, fork="rerun").outcome)
         self._seconds = min(self._seconds, _PATIENCE_SECONDS + _SLOWDOWN_MAX * (time.monotonic() - started))
         points = sample_points(lister.points, self.options.limit_for(self.name), seed)
         self._total = len(points)
@@ -119,7 +119,9 @@ class RerunFault(SweepFault[_Trial, Rerun]):
         workspace = self._workspace
         workspace.show(workspace.before)
         striker = self.striker(workspace, point, stops=stops)
-        run = workspace.perform(striker, seconds=self._seconds, record=self.loses_a_sync(point), may_fork=may_fork)
+        run = workspace.perform(
+            striker, seconds=self._seconds, record=self.loses_a_sync(point), fork="rerun" if may_fork else None
+        )
         if run.was_forked and not striker.fired:
             # A fork may have found a deadline passed that the program set itself as it started.
             return self._rerun(point, stops=stops, may_fork=False)

@@ -1,0 +1,54 @@
+"""Ctrl-C and `docker stop` run a program's handlers, which a kill never reaches."""
+
+import shlex
+
+import pytest
+
+from tests.playing import any_program, play
+from tests.sweep.recordings import causes, make_home, python, shell
+
+SAVE = """
+import signal, sys
+signal.signal(signal.SIGINT, signal.SIG_DFL)
+signal.signal(signal.{}, lambda *_: sys.exit(0))
+draft = os.open('draft', os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o644)
+try:
+    os.write(draft, b'new ')
+    os.write(draft, b'text')
+except SystemExit:
+    {}
+    raise
+os.replace('draft', 'notes')
+"""
+PUBLISHES, DROPS = "os.replace('draft', 'notes')", "os.remove('draft')"
+
+
+@pytest.fixture
+def home(tmp_path):
+    return make_home(tmp_path, {"notes": "old text"})
+
+
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM"])
+@pytest.mark.parametrize("is_wrapped", [False, True], ids=["alone", "behind a shell"])
+def test_a_handler_is_judged_and_may_stop_early_with_status_0(home, name, is_wrapped):
+    def found(handler, faults):
+        command = python(SAVE.format(name, handler))
+        return causes(home, shell(f"{shlex.join(command)}; true") if is_wrapped else command, faults)
+
+    assert found(PUBLISHES, "signal") == {"signal-leaves-damage:notes"}
+    assert found(DROPS, "signal") == found(PUBLISHES, "kill") == set()
+
+
+def test_a_program_with_no_handler_dies_at_the_call(home):
+    assert causes(home, shell("echo new > notes"), "signal") == {"signal-leaves-damage:notes"}
+
+
+@pytest.mark.parametrize(("handler", "verdict"), [("os.remove('notes')", "fail"), (DROPS, "pass")])
+@pytest.mark.parametrize(
+    "steps", ["[{sweep: go, faults: signal}]", "[{at: {call: write, path: draft}, do: [stop: target]}, run: go]"]
+)
+def test_a_scenario_reaches_the_handler(tmp_path, steps, handler, verdict):
+    (tmp_path / "save.py").write_text("import os\n" + SAVE.format("SIGTERM", handler))
+    program = any_program(tmp_path, f'cd "$HERMES_HOME"; exec python3 -S {tmp_path}/save.py')
+    result = play(tmp_path, f"given: {{files: {{notes: new text}}}}\nsteps: {steps}", **program)
+    assert result.verdict == verdict, (result.reasons, result.violations)
