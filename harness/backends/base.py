@@ -69,12 +69,24 @@ class Timekeeper(Watcher, ABC):
     def skip_to_next_waking(self) -> bool: ...
 
 
+class FolderEvents(ABC):
+    @abstractmethod
+    def add(self, folder: str, label: str) -> None:
+        """Reports changes directly in the folder from now on, under this relative path."""
+
+    @abstractmethod
+    def take(self) -> Iterator[tuple[str, bool]]:
+        """Each path that has changed, and whether it may now name something else. If events were lost, the top may."""
+
+
 class Launch(NamedTuple):
     """A program for a fork server to start."""
 
     start: Callable[[], Process]
     folder: Path
     """All that may differ from one run to the next lies in it."""
+    links: Sequence[str]
+    """The symbolic links in that folder."""
     output: Path
     seconds: float
 
@@ -223,6 +235,9 @@ class Backend(ABC):
     @abstractmethod
     def supervisor(self, watchers: Iterable[Watcher] = (), *, ops: Iterable[Op] = (), tick: float = 0.05) -> Supervisor:
         """Only inside `isolated`. `ops` names what watchers that come after a launch will need."""
+
+    def folder_events(self) -> FolderEvents | None:
+        return None
 
     @abstractmethod
     def offline_prefix(self) -> list[str]:

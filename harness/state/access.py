@@ -23,7 +23,10 @@ class Readers:
     def __init__(self, references: References) -> None:
         self._references, self._tree = references, references.before
         self._allowed: dict[Content, int] = {}
-        for tree in (references.before, *references.afters):
+        ends = (references.before, *references.afters)
+        modes = {(node.kind, node.mode) for tree in ends for path, node in tree.items() if path}
+        is_all_public = all(mode << 2 * (kind == "folder") & _EVERYONE == _EVERYONE for kind, mode in modes)
+        for tree in () if is_all_public else ends:
             for path, node in tree.items():
                 if node.kind == "file" and node.content.size:
                     self._allowed[node.content] = self._allowed.get(node.content, 0) | readers(tree, path)

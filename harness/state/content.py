@@ -199,6 +199,8 @@ class Content:
         """Holes stay holes. The path must be free, so that no link is ever written through."""
         descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
         try:
+            if self.size <= BLOCK and self._spans:
+                return _write(descriptor, self.block(0)[: self.size], 0)
             for number, span in sorted(self._spans.items()):
                 start = number * _SPAN
                 if spooled := span.spooled:
@@ -208,7 +210,7 @@ class Content:
                 for first, count in stretches(sorted(span.overlay), _SPAN_BLOCKS):
                     blocks = map(span.overlay.__getitem__, range(first, first + count))
                     _write(descriptor, b"".join(blocks), start + first * BLOCK)
-            os.ftruncate(descriptor, self.size)
+            return os.ftruncate(descriptor, self.size)
         finally:
             os.close(descriptor)
 
@@ -294,6 +296,12 @@ EMPTY = Content()
 
 
 def content_of(data: bytes) -> Content:
+    if len(data) <= BLOCK:  # A crowded home is made of these.
+        content, block = Content(len(data)), data.ljust(BLOCK, b"\0")
+        if block != _ZEROS:
+            content._spans[0] = span = _Span(None, {0: block}, _digest(0, block))
+            content._sum = _placed(0, span)
+        return content
     draft = ContentDraft(EMPTY)
     draft.write(0, data)
     return draft.freeze()
@@ -303,9 +311,9 @@ def load(source: str | int, spool: Spool | None = None, like: Content = EMPTY) -
     """From a path or a descriptor. Skips holes, and shares with `like` the bytes that are the same there."""
     descriptor = os.dup(source) if isinstance(source, int) else os.open(source, os.O_RDONLY)
     try:
+        if len(start := os.pread(descriptor, _IN_MEMORY_MAX + 1, 0)) <= _IN_MEMORY_MAX:
+            return content_of(start)
         content, spool = Content(os.fstat(descriptor).st_size), spool or Spool()
-        if content.size <= _IN_MEMORY_MAX:
-            return content_of(os.pread(descriptor, content.size, 0))
         for number, extents in groupby(_extents(descriptor, content.size), lambda extent: extent[0] // _SPAN):
             known = like._spans.get(number)
             span = known and _overlaid(known, os.pread(descriptor, _SPAN, number * _SPAN))

@@ -11,7 +11,7 @@ from harness.rows.sql import MAGIC
 from harness.state.content import Content
 from harness.state.recovery import Files
 from harness.state.sidecars import DATA_PARTS, SIDECARS
-from harness.state.tree import Tree
+from harness.state.tree import Node, Tree
 from harness.state.versions import DatabaseVersion, Versions
 from harness.state.wal import Wal
 
@@ -22,7 +22,11 @@ _KEPT = 8  # Neighbouring states often share a database.
 
 
 def is_database(tree: Tree, path: str) -> bool:
-    return path in tree and tree[path].kind == "file" and tree[path].content.read(0, len(MAGIC)) == MAGIC
+    return path in tree and starts_as_a_database(tree[path])
+
+
+def starts_as_a_database(node: Node) -> bool:
+    return node.kind == "file" and node.content.block(0).startswith(MAGIC)
 
 
 def files_of(tree: Tree, path: str) -> Files:

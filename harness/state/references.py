@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from harness.state.changes import Reader
 from harness.state.content import Content
-from harness.state.databases import SIDECARS, files_of, is_database
+from harness.state.databases import SIDECARS, files_of, is_database, starts_as_a_database
 from harness.state.records import BYTES_MAX, is_binary
 from harness.state.tree import Tree, changed_paths
 
@@ -50,7 +50,9 @@ class References:
         self.reader, self.runs, self._ignores = reader, runs, ignores
         self.before, self.afters = reader.before, [run.tree for run in runs]
         self.after, self.usage = runs[0]
-        self.databases = {path for tree in (self.before, *self.afters) for path in tree if is_database(tree, path)}
+        written = ((after, path) for after in self.afters for path in changed_paths(self.before, after))
+        self.databases = {path for path, node in self.before.items() if starts_as_a_database(node)}
+        self.databases.update(path for after, path in written if is_database(after, path))
         changed = {path for after in self.afters for path in self.changed(after)}
         self._steady = {path for path in changed if len({path in after for after in self.afters}) == 1}
         self.work = sorted(self._steady)

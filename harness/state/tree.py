@@ -3,8 +3,9 @@
 import errno
 import os
 import stat
-from collections.abc import ItemsView, Iterator, KeysView, Mapping, ValuesView
+from collections.abc import ItemsView, Iterable, Iterator, KeysView, Mapping, ValuesView
 from functools import cached_property
+from operator import itemgetter
 from typing import Any, Literal, NamedTuple
 
 from harness.errors import CannotJudge
@@ -62,7 +63,9 @@ class Lineage(NamedTuple):
 class Revision(Tree):
     """A tree as a few changes to another, where None removes a path. It is put together only if it is gone through."""
 
-    def __init__(self, base: Tree, changes: Mapping[str, Node | None], lineage: Lineage, digest: int) -> None:
+    def __init__(
+        self, base: Tree, changes: Mapping[str, Node | None], lineage: Lineage | None = None, digest: int = 0
+    ) -> None:
         self._base, self._changes, self.lineage, self.digest = base, changes, lineage, digest
 
     def get(self, path: str, default: Any = None) -> Node | Any:
@@ -79,13 +82,19 @@ class Revision(Tree):
 
     @cached_property
     def _whole(self) -> dict[str, Node]:
-        return {path: node for path, node in sorted({**self._base, **self._changes}.items()) if node}
+        whole = dict(self._base)
+        for path, node in self._changes.items():
+            if node:
+                whole[path] = node
+            else:
+                whole.pop(path, None)
+        return {path: whole[path] for path in sorted(whole)}
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._whole)
 
     def __len__(self) -> int:
-        return len(self._whole)
+        return len(self._base) + sum(bool(node) - (path in self._base) for path, node in self._changes.items())
 
     def keys(self) -> KeysView[str]:
         return self._whole.keys()
@@ -97,12 +106,28 @@ class Revision(Tree):
         return self._whole.values()
 
 
+def _parts(tree: Tree) -> tuple[Tree, Mapping[str, Node | None]]:
+    return (tree._base, tree._changes) if isinstance(tree, Revision) else (tree, {})
+
+
+def revised(tree: Tree, changes: Mapping[str, Node | None]) -> Revision:
+    base, earlier = _parts(tree)
+    return Revision(base, {path: node for path, node in {**earlier, **changes}.items() if node is not base.get(path)})
+
+
 def changed_paths(one: Tree, other: Tree) -> set[str]:
     """All that differ, and perhaps more. Between two trees of one replay, it costs only what lies between them."""
-    if isinstance(one, Revision) and isinstance(other, Revision) and one.lineage.log is other.lineage.log:
-        first, last = sorted((one.lineage.length, other.lineage.length))
-        return {*one.lineage.log[first:last], *one.lineage.damaged, *other.lineage.damaged}
-    return {path for path, node in one.items() if other.get(path) is not node} | (other.keys() - one.keys())
+    ours, theirs = (tree.lineage if isinstance(tree, Revision) else None for tree in (one, other))
+    if ours and theirs and ours.log is theirs.log:
+        first, last = sorted((ours.length, theirs.length))
+        return {*ours.log[first:last], *ours.damaged, *theirs.damaged}
+    (base, changes), (other_base, other_changes) = _parts(one), _parts(other)
+    paths = {*changes, *other_changes}
+    if base is not other_base:
+        paths.update(
+            [path for path, node in base.items() if other_base.get(path) is not node], other_base.keys() - base.keys()
+        )
+    return {path for path in paths if one.get(path) is not other.get(path)}
 
 
 def inode(status: os.stat_result) -> Inode:
@@ -146,18 +171,23 @@ def walk(top: str) -> Iterator[tuple[str, str, os.stat_result]]:
 
 def measured_walk(top: str) -> list[tuple[str, str, os.stat_result]]:
     found = list(walk(top))
-    if sum({inode(status): min(status.st_size, status.st_blocks * 512) for *_, status in found}.values()) > BYTES_MAX:
-        raise CannotJudge(f"{top} holds more than {BYTES_MAX >> 30} GB, which is more than the disk model takes")
+    require_small(top, (status for *_, status in found))
     return found
 
 
-def scan(folder: str | os.PathLike[str], like: Tree | None = None) -> dict[str, Node]:
+def require_small(top: str, statuses: Iterable[os.stat_result]) -> None:
+    if sum({status.st_ino: min(status.st_size, status.st_blocks * 512) for status in statuses}.values()) > BYTES_MAX:
+        raise CannotJudge(f"{top} holds more than {BYTES_MAX >> 30} GB, which is more than the disk model takes")
+
+
+def scan(folder: str | os.PathLike[str]) -> dict[str, Node]:
+    """Its nodes are numbered in the order of their paths, as a recording's are, so that the two can share them."""
     nodes: dict[Inode, Node] = {}
     tree, spool = {}, Spool()
-    for relative, path, status in measured_walk(os.path.realpath(folder)):
-        if inode(status) not in nodes:
-            nodes[inode(status)] = read_node(len(nodes), path, status, spool, like.get(relative) if like else None)
-        tree[relative] = nodes[inode(status)]
+    for relative, path, status in sorted(measured_walk(os.path.realpath(folder)), key=itemgetter(0)):
+        if (key := inode(status)) not in nodes:
+            nodes[key] = read_node(len(nodes), path, status, spool)
+        tree[relative] = nodes[key]
     return tree
 
 

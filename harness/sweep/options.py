@@ -82,7 +82,9 @@ class Options(DeclaredOptions):
         globs = [glob.rstrip("/") for glob in self.ignore]
         forms = [form for glob in globs for form in {glob, glob.replace("**/", "")}]
         forms = [each.lstrip("/") for form in forms for each in ([form] if "/" in form else [form, f"*/{form}"])]
-        pattern = re.compile("|".join(translate(each) for form in forms for each in (form, f"{form}/*")) or "(?!)")
+        if not forms:
+            return lambda path: False
+        pattern = re.compile("|".join(translate(each) for form in forms for each in (form, f"{form}/*")))
         return cache(lambda path: bool(path and pattern.match(path)))
 
     def command_line(self) -> str:

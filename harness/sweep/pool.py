@@ -38,6 +38,7 @@ class _Result(NamedTuple):
 class WorkerPool:
     def __init__(self, workspace: Workspace, examiner: Examiner, workers: int) -> None:
         self._scratch, self._examiner, self._workers = workspace.scratch, examiner, workers
+        self._alone_seconds = max(_ALONE_SECONDS, workspace.copying_seconds * _WORTH_SHARING)
         if workers > 1:
             size = sum(node.content.stored_bytes for node in workspace.before.values())
             self._workers = min(workers, shutil.disk_usage(self._scratch).free // (_COPIES_EACH * size + 1))
@@ -51,7 +52,7 @@ class WorkerPool:
                 return
             (item,), derived = taken, time.monotonic()
             deriving += derived - started
-            if self._workers > 1 and worked >= max(_ALONE_SECONDS, deriving * _WORTH_SHARING):
+            if self._workers > 1 and worked >= max(self._alone_seconds, deriving * _WORTH_SHARING):
                 claim = max(int(_CLAIM_SECONDS * count / worked), 1) if worked else 1
                 waiting = yield from self._shared(chain(taken, waiting), work, claim)
                 continue

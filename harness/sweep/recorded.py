@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from harness.errors import CannotJudge
 from harness.state.references import CleanRun
+from harness.state.tree import changed_paths, revised
 from harness.state.wording import listed
 from harness.sweep.budget import Budget
 from harness.sweep.clean_run import CleanJudgement, judge_failure, judge_success
@@ -56,7 +57,10 @@ class RecordedRun:
         self.changes_anything = any(map(nodes_of, recording.steps))
         self._saved_elsewhere = [] if self.changes_anything else workspace.saved_elsewhere()
         # States then share their unchanged files with it, which makes them quick to compare and to show.
-        workspace.before = {**workspace.before, **tree_at(recording, 0)}
+        first, before = tree_at(recording, 0), workspace.before
+        workspace.before = revised(
+            first, {path: before[path] for path in changed_paths(before, first) if path not in first}
+        )
         self.examiner = Examiner(workspace, CleanRun(tree_at(recording), watcher.usage(recording)), clean)
         pool = WorkerPool(workspace, self.examiner, sharing.workers or 1)
         self._takes = sharing.takes

@@ -1,5 +1,6 @@
 """Runs a whole sweep: one recorded clean run, then a case for each kind of fault."""
 
+import gc
 import math
 import os
 import shlex
@@ -25,6 +26,7 @@ from harness.verdicts import CaseResult, Moment, Results, Shard
 
 _TIMELINE_MAX = 1_000
 _REPORT_SECONDS = 0.25
+_ALLOCATIONS_PER_COLLECTION = 50_000  # A large tree is many objects that are never garbage.
 
 
 class Interrupted(KeyboardInterrupt):
@@ -119,6 +121,7 @@ class _Reporter:
 def _cases(
     options: Options, sharing: Sharing, scratch: Path, reports: Reports
 ) -> tuple[list[CaseResult], Shard | None]:
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)  # This process is the sweep's own.
     started, cases, budget = time.monotonic(), list[CaseResult](), Budget(options.minutes)
     try:
         recorded = record_a_copy(options, scratch, sharing, budget)

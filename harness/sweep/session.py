@@ -79,10 +79,12 @@ class Session(ExitStack):
         for watcher in watchers:
             self.callback(self.tracer.unwatch, watcher)
 
-    def hold(self, command: Sequence[str], seconds: float) -> ForkServer:
+    def hold(self, command: Sequence[str], links: Sequence[str], seconds: float) -> ForkServer:
         """Starts the command for later sessions to fork. It changes nothing, and this session is of no more use."""
         start = partial(self._start, "command", command, {}, None)
-        return self.tracer.fork_server(self._fence, Launch(start, self._folder, self._folder / ".command.out", seconds))
+        return self.tracer.fork_server(
+            self._fence, Launch(start, self._folder, links, self._folder / ".command.out", seconds)
+        )
 
     def fork_from(self, server: ForkServer, watchers: Sequence[Watcher]) -> None:
         """The command is forked from there, as far into its start as these watchers allow."""

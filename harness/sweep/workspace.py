@@ -2,10 +2,12 @@
 
 import os
 import shutil
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
+from stat import S_ISLNK
 from typing import Literal, NamedTuple
 
 from harness.backends import FORKS, backend
@@ -40,6 +42,8 @@ class Workspace(ABC):
     """The command sweeps a copy of a folder, and a scenario's step sweeps its world."""
 
     before: Tree
+    copying_seconds = 0.0
+    """What the first copy of the home took. Each worker must make one."""
     tracer: Supervisor
     """Of the run that is under way."""
 
@@ -60,7 +64,7 @@ class Workspace(ABC):
     def in_use(self, *watchers: Watcher, for_the_command: bool = False) -> Iterator[Session]:
         """A session on the state that is shown."""
         with self.session(for_the_command=for_the_command) as session:
-            session.watch(self._folder.mappings, *watchers)
+            session.watch(self._folder.watcher, *watchers)
             yield session
 
     @abstractmethod
@@ -115,7 +119,7 @@ class Workspace(ABC):
         """Of the state that is shown. With a server, its start is part of that."""
         options = self.options
         with self.in_use() as session:
-            session.watch(recorder := Recorder(session.tracer, self.home, lambda path: False))
+            session.watch(recorder := Recorder(session.tracer, self._folder))
             if options.recover:
                 session.script(options.recover, options.timeout)
             if options.serve and options.ready:
@@ -167,7 +171,7 @@ class Workspace(ABC):
         fork_server = self._fork_server(fork)
         with self.in_use(for_the_command=True) as session:
             self.tracer = session.tracer
-            recorder = Recorder(session.tracer, self.home, self._unrecorded, self._folder.known) if record else None
+            recorder = Recorder(session.tracer, self._folder, self._unrecorded) if record else None
             mark = recorder.mark if recorder else lambda label: None
 
             def hear(line: str) -> None:
@@ -222,6 +226,7 @@ class CopiedHome(Workspace):
             "PYTHONDONTWRITEBYTECODE": "1",
         }
         super().__init__(options, home, scratch, environment)
+        self._folder = StateFolder(home, sees_every_run=True)
         self.reached_from_home = [original]
         """The home itself, and what its links lead to. A change that is refused there is one that we cannot judge."""
         try:
@@ -246,7 +251,9 @@ class CopiedHome(Workspace):
     def show(self, tree: Tree) -> None:
         """Puts a state in the home, with an empty HOME and TMPDIR beside it."""
         self.home.parent.mkdir(exist_ok=True)
+        started = time.monotonic()
         super().show(tree)
+        self.copying_seconds = self.copying_seconds or time.monotonic() - started
         for other in self.home.parent.iterdir():
             if other != self.home:
                 other.unlink() if other.is_symlink() else StateFolder(other).remove()
@@ -281,8 +288,9 @@ class CopiedHome(Workspace):
                 yield session
 
     def hold_command(self) -> ForkServer:
+        links = [f"{self.home}/{path}" for path, status in self._folder.statuses.items() if S_ISLNK(status.st_mode)]
         with self.session() as session:
-            return session.hold(self.options.command, self.options.timeout)
+            return session.hold(self.options.command, links, self.options.timeout)
 
     def run_command(self, session: Session, seconds: float, mark: Callable[[object], None]) -> Outcome:
         return session.run("command", self.options.command, seconds)

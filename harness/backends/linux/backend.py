@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import BinaryIO, TypeVar, get_args
 
-from harness.backends.base import Ability, Backend, Capability
+from harness.backends.base import Ability, Backend, Capability, FolderEvents
 from harness.backends.events import Op, Watcher
 from harness.backends.linux import isolation, kernel, procfs
 from harness.backends.linux.syscalls import FICLONE
@@ -36,6 +36,11 @@ class Linux(Backend):
 
     def supervisor(self, watchers: Iterable[Watcher] = (), *, ops: Iterable[Op] = (), tick: float = 0.05) -> Tracer:
         return Tracer(watchers, ops=ops, tick=tick)
+
+    def folder_events(self) -> FolderEvents:
+        from harness.backends.linux.inotify import Inotify  # Only here, so that a sweep starts sooner.
+
+        return Inotify()
 
     def offline_prefix(self) -> list[str]:
         import subprocess  # Only here, so that a sweep starts sooner.

@@ -64,9 +64,8 @@ class LinuxForkServer(ForkServer, Watcher):
             self.note = "each rerun starts afresh, since a fork needs namespaces and x86-64"
             return
         # A call's path is known only with its links resolved, so every link counts as looked at.
-        for folder, folders, files in os.walk(launch.folder):
-            for path in filter(os.path.islink, (f"{folder}/{name}" for name in (*folders, *files))):
-                self._note(os.readlink, path)
+        for path in launch.links:
+            self._note(os.readlink, path)
         try:
             self._lead()
         except OSError as error:

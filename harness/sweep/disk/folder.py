@@ -3,6 +3,8 @@
 import errno
 import os
 import stat
+from collections import Counter
+from collections.abc import Mapping
 from contextlib import suppress
 from itertools import count
 
@@ -10,15 +12,19 @@ from harness.backends.events import Call, Watcher, ops
 from harness.errors import CannotJudge
 from harness.state.content import Spool
 from harness.state.tree import (
+    KINDS,
     ExtendedAttributes,
     Inode,
     Node,
     Tree,
+    changed_paths,
     inode,
-    measured_walk,
     read_extended_attributes,
     read_node,
+    require_small,
+    revised,
 )
+from harness.sweep.disk.statuses import Statuses, open_up, with_parents
 
 _PATCHED_MIN = 1 << 20  # A smaller file is as quickly made anew.
 
@@ -27,86 +33,103 @@ def _signature(status: os.stat_result) -> tuple[int, ...]:
     return status.st_ino, status.st_size, status.st_mode, status.st_mtime_ns, status.st_ctime_ns
 
 
-class _Mappings(Watcher):
-    """A store through a mapping need not change a file's times, and on tmpfs it does not once the page was read."""
+class _IndirectChanges(Watcher):
+    """Notes the files that may change with no sign of it under their names.
 
-    ops = ops("map")
+    A store through a mapping need not change a file's times, and on tmpfs it does not once the page was read. A write
+    through a new hard link is reported under that name alone.
+    """
 
-    def __init__(self) -> None:
+    ops = ops("map", "link")
+
+    def __init__(self, statuses: Statuses) -> None:
         self.writable: set[Inode] = set()
+        self._statuses = statuses
 
     def before(self, call: Call) -> None:
-        # The descriptor decides, since `mprotect` can make a mapping writable later.
         with suppress(OSError):
-            file = call.file()
-            if file.flags() & os.O_ACCMODE == os.O_RDWR:
+            if call.op == "link":
+                self._statuses.linked.update(inode(look(call.path)) for look in (os.lstat, os.stat))
+            # The descriptor decides, since `mprotect` can make a mapping writable later.
+            elif (file := call.file()).flags() & os.O_ACCMODE == os.O_RDWR:
                 self.writable.add(inode(os.stat(file.source())))
 
 
 class StateFolder:
     """Owns `folder`: whatever is there, or is put there between two calls, gives way to the next tree."""
 
-    def __init__(self, folder: str | os.PathLike[str]) -> None:
+    def __init__(self, folder: str | os.PathLike[str], *, sees_every_run: bool = False) -> None:
+        """`sees_every_run` promises that `watcher` misses none, so that a crowded folder need not be walked."""
         self.folder = os.path.realpath(folder)
-        self._shown: dict[str, tuple[Node, tuple[int, ...]]] = {}
+        self._statuses = Statuses(self.folder, may_listen=sees_every_run)
+        self._path = self._statuses.path
+        self._tree: Tree = {}
+        self._shown: dict[str, os.stat_result] = {}
+        self._unsure: set[str] = set()
+        """The paths that may no longer be as they were shown."""
         self._fresh_numbers = count(-1, -1)
-        self.mappings = _Mappings()
+        self.watcher = _IndirectChanges(self._statuses)
         """Must watch whatever runs in the folder."""
 
     def show(self, tree: Tree) -> None:
-        kept = self._clear_all_but(tree)
-        sources = {tree[relative].number: self._path(relative) for relative in kept}
-        for relative, node in tree.items():
-            if relative not in kept:
-                _create(self._path(relative), node, sources.get(node.number))
-                sources[node.number] = self._path(relative)
-        self._shown = {}
-        self.mappings.writable.clear()
+        statuses = self._statuses
+        self._unsure |= statuses.refresh(opens_up=True)
+        self._unsure = unsure = with_parents(self._unsure | changed_paths(self._tree, tree))
+        kept = self._clear_all_but(tree, sorted(unsure))
+        wanted = [(path, node) for path in sorted(unsure) if (node := tree.get(path))]
+        missing = [(path, node) for path, node in wanted if path not in kept]
+        numbers = {node.number for _, node in missing}
+        linked = ((path, node) for path, node in tree.items() if node.number in numbers) if missing else ()
+        sources = {node.number: path for path, node in linked if path in kept or path not in unsure}
+        for path, node in missing:
+            source = sources.setdefault(node.number, path)
+            _create(self._path(path), node, None if source == path else self._path(source))
+        changed = statuses.refresh(opens_up=True, expected=len(wanted))
+        self._shown.update((path, statuses.by_path[path]) for path in changed & statuses.by_path.keys())
+        self._tree, self._unsure = tree, set()
+        self.watcher.writable.clear()
         # Innermost first, since a folder's mode may shut us out of it.
-        for relative, node in reversed(list(tree.items())):
-            if node.kind == "folder":
-                _set_attributes(self._path(relative), node)
-            else:
-                self._shown[relative] = node, _signature(os.lstat(self._path(relative)))
+        for path in sorted(unsure | changed, reverse=True):
+            if (node := tree.get(path)) and node.kind == "folder":
+                _set_attributes(self._path(path), node)
 
     def read(self) -> Tree:
         """What the folder holds now. Only files that have changed since `show` are read."""
-        nodes: dict[Inode, Node] = {}
-        tree, spool = {}, Spool()
-        for relative, path, status in measured_walk(self.folder):
-            if inode(status) not in nodes:
-                shown, _ = self._shown.get(relative, (None, ()))
-                untouched = self._untouched(relative, status)
-                nodes[inode(status)] = untouched or read_node(next(self._fresh_numbers), path, status, spool, shown)
-            tree[relative] = nodes[inode(status)]
-        return tree
+        self._unsure |= self._statuses.refresh()
+        by_path, nodes, spool = self._statuses.by_path, dict[Inode, Node](), Spool()
+        present = {path: by_path[path] for path in self._unsure & by_path.keys()}
+        require_small(self.folder, present.values())
+        changes: dict[str, Node | None] = dict.fromkeys(self._unsure)
+        for path, status in sorted(present.items()):
+            if stat.S_IFMT(status.st_mode) in KINDS:
+                if inode(status) not in nodes:
+                    nodes[inode(status)] = self._untouched(path, status) or read_node(
+                        next(self._fresh_numbers), self._path(path), status, spool, self._tree.get(path)
+                    )
+                changes[path] = nodes[inode(status)]
+        return revised(self._tree, changes)
 
-    def known(self, path: str, status: os.stat_result) -> Node | None:
-        """The node that was shown at this real path, if nothing has touched it since."""
-        return self._untouched(path.removeprefix(f"{self.folder}/"), status)
+    @property
+    def statuses(self) -> Mapping[str, os.stat_result]:
+        """As of the last `show` or `read`."""
+        return self._statuses.by_path
 
     def remove(self) -> None:
-        self._clear_all_but({})
-
-    def _path(self, relative: str) -> str:
-        return f"{self.folder}/{relative}" if relative else self.folder
+        self.show({})
 
     def _untouched(self, relative: str, status: os.stat_result) -> Node | None:
-        node, signature = self._shown.get(relative, (None, ()))
-        return node if signature == _signature(status) and inode(status) not in self.mappings.writable else None
+        node, shown = self._tree.get(relative), self._shown.get(relative)
+        is_as_shown = node and node.kind != "folder" and shown and _signature(shown) == _signature(status)
+        return node if is_as_shown and inode(status) not in self.watcher.writable else None
 
-    def _clear_all_but(self, tree: Tree) -> set[str]:
-        kept, unwanted_folders = set(), []
-        patches = []
-        waiting = [""] if os.path.lexists(self.folder) else []
-        while waiting:
-            relative = waiting.pop()
+    def _clear_all_but(self, tree: Tree, unsure: list[str]) -> set[str]:
+        kept, unwanted_folders, patches = set(), [], []
+        for relative in unsure:
+            if not (status := self._statuses.by_path.get(relative)):
+                continue
             path, wanted = self._path(relative), tree.get(relative)
-            status = os.lstat(path)
             if stat.S_ISDIR(status.st_mode):
-                if status.st_mode & stat.S_IRWXU != stat.S_IRWXU:
-                    os.chmod(path, stat.S_IRWXU)
-                waiting += [f"{relative}/{name}" if relative else name for name in os.listdir(path)]
+                open_up(path, os.lstat(path))
                 if wanted and wanted.kind == "folder":
                     kept.add(relative)
                 else:
@@ -117,15 +140,14 @@ class StateFolder:
                 patches.append((relative, wanted, self._untouched(relative, status)))
             else:
                 os.unlink(path)
-        numbers = {tree[relative].number for relative in kept} if patches else set()
+        names = Counter(node.number for node in tree.values()) if patches else {}
         for relative, wanted, held in patches:
-            if wanted.number in numbers:  # It must become a link to another.
+            if names[wanted.number] > 1:  # It must become a link to another.
                 os.unlink(self._path(relative))
                 continue
             wanted.content.save_over(self._path(relative), held.content if held else None)
             _set_attributes(self._path(relative), wanted)
             kept.add(relative)
-            numbers.add(wanted.number)
         for path in reversed(unwanted_folders):
             os.rmdir(path)
         return kept

@@ -6,32 +6,43 @@ import time
 from collections.abc import Callable
 
 from harness.state.content import BLOCK, EMPTY, Spool, load, stretches
-from harness.state.tree import KINDS, Inode, Node, inode, is_wal_index, measured_walk, read_node, scan
+from harness.state.tree import KINDS, Inode, changed_paths, inode, is_wal_index, measured_walk, read_node
+from harness.sweep.disk.folder import StateFolder
 from harness.sweep.disk.recording import STORE, NameChange, Recording, Rename, Resize, Step, Sync, Write, nodes_of
 from harness.sweep.disk.replay import Replay, tree_at
 
 _PATHS_SHOWN_MAX = 5
 
-Known = Callable[[str, os.stat_result], Node | None]
-"""What a real path is known to hold, so that it need not be read."""
-
 
 class Mirror:
     """Files and folders are known by inode, so links, moves and deleted files need no special care."""
 
-    def __init__(self, folder: str, ignore: Callable[[str], bool], known: Known) -> None:
-        self.folder = folder
+    def __init__(self, shown: StateFolder, ignore: Callable[[str], bool]) -> None:
+        self.folder, self._shown = shown.folder, shown
         self.recording = Recording(nodes={}, entries={}, steps=[], ended_ns=0, exempt=frozenset(), unaccounted=[])
         self.steps = self.recording.steps
         self.numbers: dict[Inode, int] = {}
         self.unsynced_outside: dict[Inode, int] = {}
         """For a file that may yet be moved in, the offset from which its data has not been synced."""
         self.wal_indexes: set[int] = set()
-        self._ignore, self._known, self._spool = ignore, known, Spool()
+        self._ignore, self._spool = ignore, Spool()
         self._entries: dict[int, dict[str, int]] = {}
         self._replay = Replay(self.recording)
-        self.adopt(folder)
-        self._known = lambda path, status: None
+        self._take_first_state()
+
+    def _take_first_state(self) -> None:
+        nodes, numbers, at = self.recording.nodes, self.numbers, dict[str, int]()
+        for path, node in self._shown.read().items():
+            number = at[path] = numbers.setdefault(inode(self._shown.statuses[path]), len(nodes))
+            nodes[number] = node if node.number == number else node._replace(number=number)
+            if node.kind == "folder":
+                self.recording.entries[number] = {}
+            elif path.endswith("-shm") and is_wal_index(f"{self.folder}/{path}"):
+                self.wal_indexes.add(number)
+            if path:
+                parent, _, name = path.rpartition("/")
+                self.recording.entries[at[parent]][name] = number
+        self._entries = {folder: dict(names) for folder, names in self.recording.entries.items()}
 
     def label(self, path: str) -> str:
         if path == self.folder or path.startswith(f"{self.folder}/"):
@@ -39,7 +50,7 @@ class Mirror:
         return f"../{os.path.basename(os.path.dirname(path))}/{os.path.basename(path)}"
 
     def adopt(self, top: str) -> int:
-        """Takes in what is at `top`: the first state, something new, or something that was moved in."""
+        """Takes in what is at `top`: something new, or something that was moved in."""
         folders: dict[str, int] = {}
         for relative, path, status in measured_walk(top):
             known = inode(status) in self.numbers
@@ -53,8 +64,7 @@ class Mirror:
 
     def add(self, source: str, status: os.stat_result, path: str) -> int:
         number = self.numbers[inode(status)] = len(self.recording.nodes)
-        node = self._known(source, status) or read_node(number, source, status, self._spool)
-        node = self.recording.nodes[number] = node._replace(number=number)
+        node = self.recording.nodes[number] = read_node(number, source, status, self._spool)
         if node.kind == "folder":
             self._entries[number], self.recording.entries[number] = {}, {}
         elif is_wal_index(path):
@@ -169,15 +179,18 @@ class Mirror:
             recording.unaccounted.append("the home folder itself was removed")
             return
         first, last = tree_at(recording, 0), tree_at(recording)
-        real = scan(self.folder, like=last)
-        watched = {node.number for tree in (first, last) for path, node in tree.items() if not self._ignore(path)}
+        real = self._shown.read()
+        watched = {node.number for path, node in first.items() if not self._ignore(path)}
+        watched.update(
+            last[path].number for path in changed_paths(first, last) if path in last and not self._ignore(path)
+        )
         for step in recording.steps:
             if isinstance(step, Rename) and not self._ignore(step.path):
                 watched.update(nodes_of(step))
         recording.exempt = frozenset(recording.nodes.keys() - watched)
         different = [
             path
-            for path in sorted(last.keys() | real.keys())
+            for path in sorted(changed_paths(last, real))
             if not (path in last and last[path].same(real.get(path)))
             and not (self._ignore(path) or (path.endswith("-shm") and path not in last))
         ]

@@ -1,25 +1,31 @@
 """Which path leads to which node, as a recording's changes of names are made."""
 
-from collections import defaultdict
 from collections.abc import Iterable
+from copy import copy
 
 from harness.sweep.disk.recording import TOP, Recording, Rename
 
 
 class Names:
-    def __init__(self, recording: Recording, renames: Iterable[Rename] = ()) -> None:
+    def __init__(self, recording: Recording) -> None:
         self._first = recording.entries
         self._changed: dict[int, dict[str, int]] = {}
         self.numbers: dict[str, int] = {}
         """By path. It is up to date only once `moved` has been called."""
-        self._paths: dict[int, set[str]] = defaultdict(set)
+        self._paths: dict[int, tuple[str, ...]] = {}
         self._moved: set[str] = set()
         self._needs_a_walk = True
-        for rename in renames:
-            self.apply(rename)
 
-    def paths_of(self, node: int) -> set[str]:
-        return self._paths[node]
+    def after(self, renames: Iterable[Rename]) -> "Names":
+        """A copy of names that nothing has changed yet, which is far quicker than a new walk."""
+        names = copy(self)
+        names._changed, names.numbers, names._paths, names._moved = {}, dict(self.numbers), dict(self._paths), set()
+        for rename in renames:
+            names.apply(rename)
+        return names
+
+    def paths_of(self, node: int) -> tuple[str, ...]:
+        return self._paths.get(node, ())
 
     def apply(self, step: Rename) -> None:
         for folder, name, _, node in step.entries:
@@ -31,8 +37,8 @@ class Names:
                 listing[name] = node
             # Only a folder that has something in it, or another name, takes other paths along.
             self._needs_a_walk |= any(each in self._first and self._listing(each) for each in (old, node) if each)
-            self._needs_a_walk |= node is not None and node in self._first and bool(self._paths[node])
-            for parent in () if self._needs_a_walk else tuple(self._paths[folder]):
+            self._needs_a_walk |= node is not None and node in self._first and bool(self.paths_of(node))
+            for parent in () if self._needs_a_walk else self.paths_of(folder):
                 self._set(f"{parent}/{name}" if parent else name, node)
 
     def moved(self) -> set[str]:
@@ -47,10 +53,11 @@ class Names:
 
     def _set(self, path: str, node: int | None) -> None:
         if path in self.numbers:
-            self._paths[self.numbers.pop(path)].remove(path)
+            old = self.numbers.pop(path)
+            self._paths[old] = tuple(each for each in self._paths[old] if each != path)
         if node is not None:
             self.numbers[path] = node
-            self._paths[node].add(path)
+            self._paths[node] = (*self._paths.get(node, ()), path)
         self._moved.add(path)
 
     def _walk(self) -> None:

@@ -20,7 +20,8 @@ from harness.backends.events import Call, Process, Watcher, ops
 from harness.errors import CannotJudge
 from harness.state.content import BLOCK
 from harness.state.tree import BYTES_MAX, ExtendedAttributes, Inode, inode, is_wal_index, read_extended_attributes
-from harness.sweep.disk.mirror import Known, Mirror
+from harness.sweep.disk.folder import StateFolder
+from harness.sweep.disk.mirror import Mirror
 from harness.sweep.disk.recording import STORE, Attributes, Mark, Recording, Resize, Sync, Write
 
 STEPS_MAX = 1_000_000
@@ -65,12 +66,11 @@ class Recorder(Watcher):
     def __init__(
         self,
         tracer: Supervisor,
-        folder: Path,
+        folder: Path | StateFolder,
         ignore: Callable[[str], bool] = lambda _: False,
-        known: Known = lambda path, status: None,
     ) -> None:
         self._tracer = tracer
-        self._mirror = Mirror(os.path.realpath(folder), ignore, known)
+        self._mirror = Mirror(folder if isinstance(folder, StateFolder) else StateFolder(folder), ignore)
         self._steps = self._mirror.steps
         self._written = 0
         self._seen: Call | None = None

@@ -4,7 +4,7 @@ Each step keeps the `path` that the program used, for people to read. The model 
 """
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from harness.state.tree import ExtendedAttributes, Node
 
@@ -87,6 +87,8 @@ class Recording:
     """Why the steps may not be the whole truth. With any, no verdict may be `pass`."""
     reserved: set[int] = field(default_factory=set)
     """Files that were given blocks beyond their size."""
+    derived: dict[str, Any] = field(default_factory=dict, compare=False, repr=False)
+    """What a replay has worked out about the first state, for later ones."""
 
 
 def nodes_of(step: Step) -> list[int]:

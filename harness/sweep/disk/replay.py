@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import Literal, NamedTuple
 
 from harness.state.content import BLOCK, Content, ContentDraft
-from harness.state.tree import Lineage, Node, Revision, Tree
+from harness.state.tree import Lineage, Node, Revision, Tree, revised
 from harness.sweep.disk.names import Names
 from harness.sweep.disk.recording import Attributes, Recording, Rename, Resize, Sync, Write
 
@@ -66,7 +66,7 @@ class Replay:
         self._nodes = dict(recording.nodes)
         self._drafts: dict[int, ContentDraft] = {}
         self._stale: set[int] = set()
-        self._names = Names(recording)
+        self._names: Names | None = None
         self._touched: set[int] = set()
         """The nodes that have changed since the last tree."""
         self._base: dict[str, Node] = {}
@@ -90,7 +90,8 @@ class Replay:
                 self._stale.add(step.node)
                 self._touched.add(step.node)
             elif isinstance(step, Rename):
-                self._names.apply(step)
+                if self._names:
+                    self._names.apply(step)
                 self._renames.append((index, step))
             elif isinstance(step, Attributes):
                 self.content(step.node)
@@ -112,9 +113,9 @@ class Replay:
         return self._nodes.setdefault(node, self._recording.nodes[node]).content
 
     def tree(self, damage: Damage | None = None) -> Revision:
-        """Its digest is equal for equal names, modes and contents, apart from exempt nodes, within one process."""
-        self._catch_up()
-        damaged = self._damaged(damage) if damage else {}
+        """Its digest is equal for equal names, modes and contents, apart from exempt nodes, from one first state."""
+        names = self._catch_up()
+        damaged = self._damaged(damage, names) if damage else {}
         digest = self._digest + sum(self._digest_change(path, node) for path, node in damaged.items())
         lineage = Lineage(self._log, len(self._log), frozenset(damaged))
         return Revision(self._base, self._recent | damaged, lineage, digest)
@@ -123,8 +124,19 @@ class Replay:
         self.content(number)
         return self._nodes[number]
 
-    def _catch_up(self) -> None:
-        names = self._names
+    def _first_state(self) -> tuple[Names, dict[str, Node]]:
+        """All replays of a recording share it, so that comparing their trees costs only what has changed."""
+        recording = self._recording
+        if "first" not in recording.derived:
+            (names := Names(recording)).moved()
+            recording.derived["first"] = names, {path: recording.nodes[n] for path, n in names.numbers.items()}
+        first: tuple[Names, dict[str, Node]] = recording.derived["first"]
+        return first
+
+    def _catch_up(self) -> Names:
+        if not (names := self._names):
+            first, self._base = self._first_state()
+            names = self._names = first.after(rename for _, rename in self._renames)
         for path in names.moved().union(*map(names.paths_of, self._touched)):
             node = self._node(names.numbers[path]) if path in names.numbers else None
             self._digest += self._digest_change(path, node)
@@ -135,6 +147,7 @@ class Replay:
         if len(self._recent) ** 2 > _REBASE_FACTOR * len(self._base):
             self._base = {path: node for path, node in (self._base | self._recent).items() if node}
             self._recent = {}
+        return names
 
     def _digest_change(self, path: str, new: Node | None) -> int:
         old = self._recent[path] if path in self._recent else self._base.get(path)
@@ -145,16 +158,16 @@ class Replay:
             return 0
         return hash(f"{path}\0{node.kind}{node.mode} {hash(node.content)}{node.extended_attributes}")
 
-    def _damaged(self, damage: Damage) -> dict[str, Node | None]:
+    def _damaged(self, damage: Damage, whole: Names) -> dict[str, Node | None]:
         first_lost: dict[int, int] = {}
-        names, paths = self._names, set[str]()
+        names, paths = whole, set[str]()
         for index in sorted(damage):
             if isinstance(step := self._recording.steps[index], Write | Resize):
                 first_lost.setdefault(step.node, index)
-            elif names is self._names:
-                names = Names(self._recording, self._surviving_renames(damage))
+            elif names is whole:
+                names = self._first_state()[0].after(self._surviving_renames(damage))
                 names.moved()
-                paths = {path for path, _ in names.numbers.items() ^ self._names.numbers.items()}
+                paths = {path for path, _ in names.numbers.items() ^ whole.numbers.items()}
         nodes = {
             node: self._node(node)._replace(content=self._rebuild(node, index, damage))
             for node, index in first_lost.items()
@@ -197,10 +210,8 @@ def tree_after_failed_syncs(recording: Recording) -> Tree:
     tree = tree_at(recording)
     failed = {step.node for step in recording.steps if isinstance(step, Sync) and step.failed}
     contents = {node: _without_forgotten_blocks(recording, node) for node in failed if node is not None}
-    return {
-        path: node._replace(content=contents[node.number]) if node.number in contents else node
-        for path, node in tree.items()
-    }
+    struck = {path: node for path, node in tree.items() if node.number in contents}
+    return revised(tree, {path: node._replace(content=contents[node.number]) for path, node in struck.items()})
 
 
 def _without_forgotten_blocks(recording: Recording, node: int) -> Content:

@@ -136,7 +136,7 @@ def _replace_once(recording: Recording, path: str, *, each_time: bool = False) -
             steps += [Sync(None, "")] * (path in last and last[path].kind == "folder") + [
                 Rename(changes, path, "rename")
             ]
-    return replace(recording, nodes=nodes, entries=entries, steps=steps)
+    return replace(recording, nodes=nodes, entries=entries, steps=steps, derived={})
 
 
 def _starts_anew(step: Step, path: str) -> bool:
