@@ -1,10 +1,10 @@
 """All that a database holds, as the next program to open it would find it."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ import apsw
 from harness.rows.comparison import tables_with_rows
 from harness.rows.foreign_keys import dangling_references
 from harness.rows.health import FULL_TEXT, Health, agrees_with_its_content, failed_with, health_of, is_virtual
-from harness.rows.records import Records, Row, text_as_bytes
+from harness.rows.records import Columns, Records, Row, text_as_bytes
 from harness.rows.sql import Connection, quote
 from harness.rows.tables import StoredTable
 
@@ -43,10 +43,6 @@ class RecordStore:
     def sound(self) -> bool:
         return self.health.state in ("sound", "empty")
 
-    @cached_property
-    def digest(self) -> int:
-        return hash((self.sound, self.stale, *((name, table.digest) for name, table in self.tables.items())))
-
 
 class _Layout(NamedTuple):
     tables: list[StoredTable]
@@ -62,7 +58,7 @@ class ContentsReader:
         self._layouts: dict[tuple[object, ...], _Layout] = {}
 
     def read(self, path: Path, *, rows: bool = True) -> RecordStore:
-        """`path` is a private copy, with any WAL or journal beside it. Without `rows`, the tables are left empty."""
+        """`path` is a private copy, with any WAL or journal beside it. Without `rows`, only the schema has any."""
         try:
             health = health_of(partial(_open_private_copy, path))
             if not RecordStore(health=health).readable:
@@ -73,9 +69,7 @@ class ContentsReader:
             return RecordStore(health=failed_with(error, path))
 
     def _read(self, connection: Connection, health: Health, rows: bool) -> RecordStore:
-        for kind, _, name in (each.partition(" ") for each in health.lacked):
-            if kind == "collation":
-                connection.stand_in_collation(name)
+        _stand_in_collations(connection, health)
         listed = f"SELECT type, name, sql FROM {SCHEMA} WHERE name NOT LIKE 'sqlite!_%' ESCAPE '!' ORDER BY 1, 2"
         schema = tuple(connection.run(listed))
         key = schema, health.state  # A damaged index cannot be opened.
@@ -88,7 +82,8 @@ class ContentsReader:
             entries.append((b"pragma", b"user_version", version))
         tables = {SCHEMA: Records(("type", "name", "sql"), ("type", "name"), entries)} if entries else {}
         for table in layout.tables:
-            tables[table.name] = Records(table.columns, tuple(table.key), _rows(connection, table) if rows else ())
+            found = list(stream_rows(connection, health, table.name, table.columns)) if rows else []
+            tables[table.name] = Records(table.columns, tuple(table.key), found)
         dangling = dangling_references(connection)
         return RecordStore(tables, health, layout.searches, stale, layout.foreign, dangling)
 
@@ -103,13 +98,20 @@ def _open_private_copy(path: Path) -> Connection:
     return connection
 
 
-def _rows(connection: Connection, table: StoredTable) -> list[Row]:
-    """Returns every row, with its text as UTF-8 bytes."""
-    columns, source = map(quote, table.columns), f"{table.source} NOT INDEXED"
+def stream_rows(connection: Connection, health: Health, table: str, columns: Columns) -> Iterator[Row]:
+    """Yields every row, with its text as UTF-8 bytes."""
+    _stand_in_collations(connection, health)
+    names, source = map(quote, columns), f"main.{quote(table)} NOT INDEXED"
     if connection.encoding != "UTF-8":
-        return list(map(text_as_bytes, connection.stream(f"SELECT {', '.join(columns)} FROM {source}")))
-    values = (f"iif(typeof({column}) = 'text', CAST({column} AS BLOB), {column})" for column in columns)
-    return connection.run(f"SELECT {', '.join(values)} FROM {source}")
+        return map(text_as_bytes, connection.stream(f"SELECT {', '.join(names)} FROM {source}"))
+    values = (f"iif(typeof({name}) = 'text', CAST({name} AS BLOB), {name})" for name in names)
+    return connection.stream(f"SELECT {', '.join(values)} FROM {source}")
+
+
+def _stand_in_collations(connection: Connection, health: Health) -> None:
+    for kind, _, name in (each.partition(" ") for each in health.lacked):
+        if kind == "collation":
+            connection.stand_in_collation(name)
 
 
 def _layout(connection: Connection, definitions: Mapping[str, str]) -> _Layout:

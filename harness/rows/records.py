@@ -1,10 +1,8 @@
 """Keyed records, and how one set of them differs from another: a table's rows, or the lines of a view."""
 
-import marshal
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -25,11 +23,6 @@ class Records:
     columns: Columns = ()
     key: Columns = ()
     rows: Sequence[Row] = ()
-
-    @cached_property
-    def digest(self) -> int:
-        # Of bytes, since Python hashes -1 like -2. Later versions of the format depend on which objects are shared.
-        return hash(marshal.dumps((self.columns, self.rows), 2))  # type: ignore[arg-type]
 
     def only(self, columns: Columns) -> Sequence[Row]:
         """The rows with only these columns, and none if a column is missing."""

@@ -2,17 +2,19 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
 from harness.rows.contents import ContentsReader, RecordStore
 from harness.rows.sql import MAGIC
-from harness.state.content import Content
+from harness.state.content import EMPTY, Content, load
 from harness.state.recovery import Files
 from harness.state.sidecars import DATA_PARTS, SIDECARS
+from harness.state.streaming import with_rows
 from harness.state.tree import Node, Tree
-from harness.state.versions import DatabaseVersion, Versions
+from harness.state.versions import LARGE_BYTES, DatabaseVersion, Versions
 from harness.state.wal import Wal
 
 __all__ = ["SIDECARS", "Databases", "files_of", "is_database"]
@@ -54,9 +56,15 @@ class Databases:
         self._versions: dict[str, Versions] = {}
 
     def read(self, tree: Tree, path: str) -> RecordStore:
-        """Whole, by SQLite alone."""
-        key = _key(tree, path)
-        self._recent[key] = contents = self._recent.pop(key, None) or self._open(tree, path)
+        """With all of its rows."""
+        files = files_of(tree, path)
+        if sum(each.size for each in files if each) > LARGE_BYTES:
+            image = self.versions(path).image(files, partial(self._survey, tree, path))
+            return with_rows(self.version(tree, path).shape, image)
+        if not (contents := self._recent.pop(key := _key(tree, path), None)):
+            with self._private_copy(tree, path):
+                contents = self._reader.read(self._copy)
+        self._recent[key] = contents
         if len(self._recent) > _KEPT:
             del self._recent[next(iter(self._recent))]
         return contents
@@ -65,10 +73,9 @@ class Databases:
         if path not in self._versions:
             before = self._before
             if path not in before:
-                self._versions[path] = Versions((None, None, None), RecordStore, RecordStore)
+                self._versions[path] = Versions((None, None, None), lambda image: (RecordStore(), EMPTY))
             else:
-                read = partial(self.read, before, path)
-                self._versions[path] = Versions(files_of(before, path), partial(self._open, before, path, False), read)
+                self._versions[path] = Versions(files_of(before, path), partial(self._survey, before, path))
         return self._versions[path]
 
     def first(self, path: str) -> DatabaseVersion:
@@ -77,7 +84,7 @@ class Databases:
     def version(self, tree: Tree, path: str) -> DatabaseVersion:
         files = files_of(tree, path)
         beyond = _key(tree, path) if _names_a_super_journal(files[2]) else None
-        return self.versions(path).of(files, partial(self.read, tree, path), beyond)
+        return self.versions(path).of(files, partial(self._survey, tree, path), beyond)
 
     def digest(self, tree: Tree, path: str) -> int:
         return self.version(tree, path).digest
@@ -87,7 +94,18 @@ class Databases:
         version = self.version(tree, path)
         return {path: version.digest} | {f"{path}/{name}": digest for name, digest in version.digests.items()}
 
-    def _open(self, tree: Tree, path: str, rows: bool = True) -> RecordStore:
+    def large_with_searches(self) -> list[str]:
+        return [path for path, versions in self._versions.items() if versions.may_trust_searches]
+
+    def _survey(self, tree: Tree, path: str, image: Content | None) -> tuple[RecordStore, Content]:
+        with self._private_copy(tree, path):
+            shape = self._reader.read(self._copy, rows=False)
+            if image is None and shape.readable:
+                image = load(str(self._copy), like=files_of(tree, path)[0] or EMPTY)
+        return shape, image or EMPTY
+
+    @contextmanager
+    def _private_copy(self, tree: Tree, path: str) -> Iterator[None]:
         files = files_of(tree, path)
         if _names_a_super_journal(files[2]):
             self._show(tree)
@@ -96,7 +114,7 @@ class Databases:
             for copy, content in zip(copies, files, strict=True):
                 if content:
                     content.save(copy)
-            return self._reader.read(self._copy, rows=rows)
+            yield
         finally:
             for copy in filter(os.path.exists, copies):
                 os.unlink(copy)

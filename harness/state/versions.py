@@ -2,34 +2,39 @@
 
 import marshal
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from itertools import repeat
 from typing import NamedTuple
 
 import apsw
 
 from harness.rows.contents import RecordStore
 from harness.rows.foreign_keys import ForeignKeys
+from harness.rows.health import Health
 from harness.rows.pages.cursor import Cursor
 from harness.rows.pages.format import Unproven
-from harness.rows.records import NO_RECORDS, Records, Row, RowChange, text_as_bytes
+from harness.rows.records import RowChange, text_as_bytes
 from harness.state.connections import connect_to
 from harness.state.content import BLOCK, Content
 from harness.state.recovery import Files, Recovery, pages_in
+from harness.state.streaming import row_changes, with_rows
 
 # Where more of a database has changed than both of these, SQLite reads it whole sooner.
 _FEW_BLOCKS, _SHARE_MAX = 64, 1 / 8
 
-Read = Callable[[], RecordStore]
+LARGE_BYTES = 16 << 20
+"""A larger database's rows are never held all at once, and its search indexes are not checked in every state."""
+
+Survey = Callable[[Content | None], tuple[RecordStore, Content]]
+"""Has SQLite check a state. Returns its shape, and the database as one file, unless that is given."""
 
 
 @dataclass(frozen=True, eq=False)
 class DatabaseVersion:
     shape: RecordStore
-    """Its health and its tables, without their rows."""
+    """Its health, its schema and its tables, without their rows."""
     digests: Mapping[str, int]
     """Of each table that differs from the first state's. The order of the rows means nothing."""
     parent: "DatabaseVersion | None" = None
@@ -39,7 +44,9 @@ class DatabaseVersion:
 
     @cached_property
     def digest(self) -> int:
-        return hash(repr((self.shape.sound, sorted(self.shape.stale), sorted(self.digests.items()))))
+        return hash(
+            repr((self.shape.sound, self.shape.readable, sorted(self.shape.stale), sorted(self.digests.items())))
+        )
 
     def changes_since(self, other: "DatabaseVersion") -> Iterator[RowChange]:
         """Both must have a depth."""
@@ -56,114 +63,94 @@ class DatabaseVersion:
 
 
 class _Base(NamedTuple):
-    """The sound state from which the next one is derived."""
+    """The state from which the next one is derived."""
 
-    cursor: Cursor
-    keys: ForeignKeys
     image: Content
     version: DatabaseVersion
+    cursor: Cursor | None = None
+    keys: ForeignKeys | None = None
 
 
 class Versions:
-    """Of one database. `survey` checks its first state, and `read_first` reads that whole, if it must."""
+    """Of one database."""
 
-    def __init__(self, files: Files, survey: Read, read_first: Read) -> None:
-        self._read_first, self._recovery = read_first, Recovery()
-        self.first = DatabaseVersion(_shape(survey()), {}, depth=0)
-        image = self._recovery.image(files)
-        self._known: dict[object, DatabaseVersion] = {hash(image): self.first} if image and image.size else {}
-        self._misses = 0
-        self._base: _Base | None = None
+    _base: _Base
+
+    def __init__(self, files: Files, survey: Survey) -> None:
+        self._recovery, self._misses = Recovery(), 0
+        shape, image = survey(self._recovery.image(files))
+        self.first = DatabaseVersion(shape, {}, depth=0)
+        self.may_trust_searches = image.size > LARGE_BYTES and bool(shape.searches)
+        self._known: dict[object, DatabaseVersion] = {hash(image): self.first} if image.size else {}
         self._derive_next_from(image, self.first)
 
-    def of(self, files: Files, read: Read, beyond: object = None) -> DatabaseVersion:
+    def image(self, files: Files, survey: Survey) -> Content:
+        return self._recovery.image(files) or survey(None)[1]
+
+    def of(self, files: Files, survey: Survey, beyond: object = None) -> DatabaseVersion:
         """`beyond` stands for any further files on which it depends."""
         if (key := (_key(files), beyond)) in self._known:
             return self._known[key]
         if (image := self._recovery.image(files)) is None:
-            return self._known.setdefault(key, self._whole(read()))
+            shape, image = survey(None)
+            if not shape.readable or hash(image) not in self._known:
+                return self._known.setdefault(key, self._compared(shape, image))
         if hash(image) not in self._known:
-            self._known[hash(image)] = self._derived(image) or self._begun_anew(image, read())
+            self._known[hash(image)] = self._derived(image) or self._compared(*survey(image))
         return self._known.setdefault(key, self._known[hash(image)])
 
     def _derived(self, image: Content) -> DatabaseVersion | None:
-        if not self._base:
+        """By the pages that differ."""
+        old, parent, cursor, keys = self._base
+        blocks = old.differing_blocks(image) if cursor else []
+        if not cursor or not keys or len(blocks) > max(_FEW_BLOCKS, image.size // BLOCK * _SHARE_MAX):
             return None
-        cursor, keys, old, parent = self._base
-        blocks = old.differing_blocks(image)
-        if len(blocks) > max(_FEW_BLOCKS, image.size // BLOCK * _SHARE_MAX):
-            return None
+        # The first change to be asked about is the clean run's, and SQLite checks the indexes that it leaves.
+        trusts_searches = self.may_trust_searches and parent is not self.first
         try:
-            changes = cursor.move_to(image, pages_in(blocks, cursor.page_size))
+            changes = cursor.move_to(image, pages_in(blocks, cursor.page_size), trusts_searches=trusts_searches)
         except Unproven:
             return None
         dangling = keys.dangling_after(changes, parent.shape.dangling, partial(connect_to, image))
         shape = parent.shape if dangling == parent.shape.dangling else replace(parent.shape, dangling=dangling)
-        changes = [(table, text_as_bytes(row), count) for table, row, count in changes]
-        digests = Counter(parent.digests)
-        for table, row, count in changes:
-            digests[table] += count * _summed([row])
-        version = DatabaseVersion(shape, _nonzero(digests), parent, changes, (parent.depth or 0) + 1)
-        self._base, self._misses = _Base(cursor, keys, image, version), 0
+        version = _child(parent, shape, [(table, text_as_bytes(row), count) for table, row, count in changes])
+        self._base, self._misses = _Base(image, version, cursor, keys), 0
         return version
 
-    def _begun_anew(self, image: Content, contents: RecordStore) -> DatabaseVersion:
-        version = self._whole(contents)
-        if not contents.sound:
-            return version
-        # Where hardly a state can be derived, as when each changes a search index, ever fewer are tried.
-        self._misses, self._base = self._misses + 1, None
-        if self._misses.bit_count() > 1:
-            return version
-        changes = [
-            (name, row, count)
-            for name in version.digests
-            for row, count in _difference(contents, self._first_rows, name).items()
-        ]
-        version = replace(version, parent=self.first, changes=changes, depth=1)
-        self._derive_next_from(image, version)
+    def _compared(self, shape: RecordStore, image: Content) -> DatabaseVersion:
+        """Row by row."""
+        old, parent, *_ = self._base
+        try:
+            changes = row_changes(with_rows(parent.shape, old), with_rows(shape, image)) if shape.readable else []
+        except apsw.Error as error:
+            shape = RecordStore(health=Health("table-damaged", str(error)))
+        if not shape.readable:
+            return DatabaseVersion(shape, {})
+        version = _child(parent, shape, changes)
+        if shape.sound:
+            self._misses += 1
+            self._derive_next_from(image, version)
         return version
 
-    def _derive_next_from(self, image: Content | None, version: DatabaseVersion) -> None:
-        if image and version.shape.health.state == "sound":
+    def _derive_next_from(self, image: Content, version: DatabaseVersion) -> None:
+        self._base = _Base(image, version)
+        # Where hardly a state can be derived, as when each changes the schema, ever fewer are tried.
+        if version.shape.health.state == "sound" and (self._misses.bit_count() <= 1 or image.size > LARGE_BYTES):
             with suppress(Unproven, apsw.Error), connect_to(image) as connection:
-                self._base = _Base(Cursor(image), ForeignKeys(connection), image, version)
-
-    def _whole(self, contents: RecordStore) -> DatabaseVersion:
-        digests = Counter(_digests(contents))
-        digests.subtract(self._first_digests)
-        return DatabaseVersion(_shape(contents), _nonzero(digests))
-
-    @cached_property
-    def _first_rows(self) -> RecordStore:
-        return self._read_first()
-
-    @cached_property
-    def _first_digests(self) -> dict[str, int]:
-        return _digests(self._first_rows)
+                self._base = _Base(image, version, Cursor(image), ForeignKeys(connection))
 
 
 def _key(files: Files) -> tuple[int, ...]:
     return tuple(map(hash, files))
 
 
-def _shape(contents: RecordStore) -> RecordStore:
-    return replace(contents, tables={name: Records(each.columns, each.key) for name, each in contents.tables.items()})
-
-
-def _summed(rows: Iterable[Row]) -> int:
-    return sum(map(hash, map(marshal.dumps, rows, repeat(2))))  # type: ignore[arg-type]
-
-
-def _digests(contents: RecordStore) -> dict[str, int]:
-    return {name: hash(repr(table.columns)) + _summed(table.rows) for name, table in contents.tables.items()}
-
-
-def _nonzero(counts: Mapping[str, int]) -> dict[str, int]:
-    return {name: count for name, count in counts.items() if count}
-
-
-def _difference(ours: RecordStore, theirs: RecordStore, table: str) -> dict[Row, int]:
-    counts = Counter(ours.tables.get(table, NO_RECORDS).rows)
-    counts.subtract(theirs.tables.get(table, NO_RECORDS).rows)
-    return {row: count for row, count in counts.items() if count}
+def _child(parent: DatabaseVersion, shape: RecordStore, changes: Sequence[RowChange]) -> DatabaseVersion:
+    digests = Counter(parent.digests)
+    for table, row, count in changes:
+        # Of bytes, since Python hashes -1 like -2. Later versions of the format depend on which objects are shared.
+        digests[table] += count * hash(marshal.dumps(row, 2))  # type: ignore[arg-type]
+    for side, sign in ((parent.shape, -1), (shape, 1)) if shape.tables is not parent.shape.tables else ():
+        for name, records in side.tables.items():
+            digests[name] += sign * hash(repr(records.columns))
+    changed = {name: digest for name, digest in digests.items() if digest}
+    return DatabaseVersion(shape, changed, parent, changes, (parent.depth or 0) + 1)

@@ -55,6 +55,7 @@ def test_careful_commits_are_judged_without_reading_the_rows(tmp_path, monkeypat
         return read(self, path, rows=rows)
 
     monkeypatch.setattr(ContentsReader, "read", survey_only)
+    monkeypatch.setattr(Versions, "_compared", None)
     script = "insert into t values (0, zeroblob(9000)); update t set b = 1 where a = 7; delete from t where a > 90"
     (case,) = sweep(home, sql(script), faults=["kill"], rerun=False).cases
     assert (case.verdict, case.reasons) == ("pass", [])
@@ -126,3 +127,36 @@ def test_a_sweep_finds_the_same_with_no_shortcut(tmp_path, monkeypatch, seed):
     for module in ("sweep.outline", "state.suspects", "state.references", "state.access"):
         monkeypatch.setattr(f"harness.{module}.changed_paths", lambda one, other: {*one, *other})
     assert findings() == fast
+
+
+ADD = "insert into t values ({0}, 'word{0}');"
+INDEX = "insert into s(rowid, b) values ({0}, 'word{0}');"
+
+
+@pytest.mark.parametrize("options", ["", ", content=t, content_rowid=a"], ids=["own text", "outside text"])
+@pytest.mark.parametrize(
+    ("second", "verdict"),
+    [
+        (f"begin; {ADD} {INDEX} commit;", "pass"),
+        (f"{ADD} {INDEX}", "fail"),
+        (f"{ADD} create table kept as select * from s_data; delete from s_data where id > 10;", "fail"),
+    ],
+    ids=["together", "indexes afterwards", "damages the index"],
+)
+def test_a_large_database_with_a_search_index(tmp_path, monkeypatch, options, second, verdict):
+    for module in ("versions", "databases"):
+        monkeypatch.setattr(f"harness.state.{module}.LARGE_BYTES", 0)
+    home, compared = make_home(tmp_path, {}), Versions._compared
+    tables = f"create table t(a integer primary key, b); create virtual table s using fts5(b{options});"
+    make_database(home, tables + (ADD + INDEX).format(1))
+
+    def only_the_clean_run(self, shape, image):
+        assert self._base.version is self.first
+        return compared(self, shape, image)
+
+    if verdict == "pass":
+        monkeypatch.setattr(Versions, "_compared", only_the_clean_run)
+    script = f"begin; {ADD} {INDEX} commit;".format(2) + second.format(3)
+    (case,) = sweep(home, sql(script), faults=["kill"], rerun=False).cases
+    assert case.verdict == verdict, case.reasons
+    assert verdict == "fail" or "the search indexes' own check" in case.notes[-1]

@@ -1,6 +1,5 @@
 """Stands on a sound database, and moves to a neighbour if that can be proved sound too."""
 
-import re
 import struct
 from array import array
 from collections import Counter
@@ -12,17 +11,18 @@ import apsw
 from harness.rows.health import is_virtual
 from harness.rows.pages.format import HEADER_SIZE, Pages, PageSource, Unproven, require, values_of
 from harness.rows.pages.replicas import Replica
+from harness.rows.pages.searches import VirtualTables
 from harness.rows.pages.trees import TreeChange
 from harness.rows.records import RowChange
 from harness.rows.sql import fold
 
 _LOCK_BYTE = 1 << 30  # The page that holds it is never used.
-# All but the counters of changes, of pages and of free pages, and the version of the SQLite that last wrote.
-_STEADY_HEADER = struct.Struct("24s16x52s8x")
-_READING_HEADER = struct.Struct("18s2x4s20x48s8x")  # Nor the journal mode, nor the counter of schemas.
+# All but the journal mode, the counters of changes, of pages and of free pages, and the last writer's version.
+_STEADY_HEADER = struct.Struct("18s2x4s16x52s8x")
+_READING_HEADER = struct.Struct("18s2x4s20x48s8x")  # Nor the counter of schemas.
 _FORMAT = struct.Struct(">44xI4xII")
 _LATEST_FORMAT_WITHOUT_AUTO_VACUUM_IN_UTF8 = (4, 0, 1)
-_OUTSIDE_CONTENT = re.compile(r"""\bcontent\s*=(?!\s*(''|"")\s*[,)])""", re.IGNORECASE)
+_JOURNAL_MODES = (b"\1\1", b"\2\2")
 _SEQUENCES = "sqlite_sequence"
 
 
@@ -46,6 +46,10 @@ class Cursor:
         self._schema = [_Definition._make(row) for row in rows]
         require(all(isinstance(text, str) for each in self._schema for text in (*each[:3], each.sql or "")))
         self._trees = {each.root: each for each in self._schema if each.root}
+        self._virtual = VirtualTables(
+            {each.name: each.sql for each in self._schema if each.sql and is_virtual(each.sql)},
+            [each.sql or "" for each in self._schema if each.kind == "view"],
+        )
         self._replicas: dict[str, Replica] = {}
         self._parents = array("I", [0]) * (pages.count + 1)
         """For each page of a tree but the schema's. A root is its own parent."""
@@ -66,10 +70,11 @@ class Cursor:
             self._parents[child] = parent
         return children
 
-    def move_to(self, source: PageSource, suspects: Iterable[int]) -> list[RowChange]:
+    def move_to(self, source: PageSource, suspects: Iterable[int], *, trusts_searches: bool) -> list[RowChange]:
         """`suspects` has every page that differs."""
         old, new = self._pages, Pages(source)
         require(_STEADY_HEADER.unpack(old.header) == _STEADY_HEADER.unpack(new.header))
+        require(new.header[18:20] in _JOURNAL_MODES)
         _require_its_size(new)
         shared = min(old.count, new.count)
         changed = {number for number in suspects if 1 < number <= shared and old.raw(number) != new.raw(number)}
@@ -89,7 +94,8 @@ class Cursor:
             require(sorted(before + grown) == sorted(after + shrunk) and new.count != lock)
             require(changed.difference(before) <= self._free)
             tables = sorted({self._trees[root].table for root in trees})
-            rows = [change for table in tables for change in self._row_changes(table, trees)]
+            require(trusts_searches or not any(map(self._virtual.served_by, tables)))
+            rows = self._virtual.as_rows([change for table in tables for change in self._row_changes(table, trees)])
         except (apsw.Error, UnicodeError) as error:
             raise Unproven from error
         self._pages, self._trunks = new, trunks
@@ -164,21 +170,12 @@ class Cursor:
 
     def _replica(self, table: str) -> Replica:
         if table not in self._replicas:
-            require(not self._serves_a_virtual_table(table))
             own = [each for each in self._schema if each.root and fold(each.table) == fold(table)]
             require(all(each.table == table for each in own))
             replica = Replica(table, [each.sql for each in sorted(own, key=lambda e: e.kind != "table") if each.sql])
             require(replica.orders.keys() == {each.name for each in own})
             self._replicas[table] = replica
         return self._replicas[table]
-
-    def _serves_a_virtual_table(self, table: str) -> bool:
-        """Only its module can tell whether that is still sound, and agrees with the table that it indexes."""
-        virtual = {fold(each.name): each.sql for each in self._schema if each.sql and is_virtual(each.sql)}
-        texts = [sql for sql in virtual.values() if _OUTSIDE_CONTENT.search(sql)]
-        texts += [each.sql or "" for each in self._schema if each.kind == "view" and texts]
-        is_named = any(fold(table) in fold(text) or re.search(r"\W", table) for text in texts)
-        return is_named or fold(table).rpartition("_")[0] in virtual
 
 
 def _require_its_size(pages: Pages) -> None:

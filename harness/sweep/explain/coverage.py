@@ -30,9 +30,11 @@ def coverage(options: Options, examiner: Examiner, promises: Sequence[Promise], 
         "the server's restart": options.serve,
     }
     covered += [*(words for words, is_asked in asked.items() if is_asked), *tally.covered]
+    trusted = examiner.databases.large_with_searches()
     unasked = {
         "what --check does not test": options.check and not options.view,
         f"what is ignored ({listed(options.ignore)})": options.ignore,
+        f"the search indexes' own check in unfinished states ({listed(trusted)})": trusted,
         "the states outside the sample": tally.sample,
         f"the other shards' {counted(tally.elsewhere, 'state')}": tally.elsewhere,
         "the next run, and so new files while unfinished": options.rerun is False and not options.check,
