@@ -1,15 +1,18 @@
 """Measures sweeps against their baselines, side by side, start-up included.
 
     python benchmarks/sweep.py [ROW...] [--rounds N] [--scale 0.1]
-    python benchmarks/sweep.py --against OTHER/bin/hermes-harness      the kill sweep of two versions
+    python benchmarks/sweep.py [ROW...] --against OTHER/bin/hermes-harness      each row's last sweep, in two versions
+    python benchmarks/sweep.py --against OTHER/bin/hermes-harness --arguments '--home DIR -- COMMAND'
 
 The sides take turns, and the figure is the median of each round's ratio, so that a busy machine slows both alike.
-CPU time counts every process. Memory is the largest process's. `large` needs free space of five times its database.
+CPU time counts every process. Memory is the largest process's.
+`large` and `searches` need five times their database free.
 """
 
 import argparse
 import os
 import resource
+import shlex
 import shutil
 import sqlite3
 import subprocess
@@ -18,16 +21,17 @@ import tempfile
 import time
 from collections.abc import Callable
 from contextlib import closing
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
-from measuring import Cost, measure, median, report
+from measuring import Cost, measure, report
 
+HARNESS = str(Path(sys.executable).with_name("hermes-harness"))
 PROGRAM = """
 import sqlite3, sys
 db = sqlite3.connect("state.db", isolation_level=None)
 for n in range(int(sys.argv[1])):
-    db.execute("insert into notes values (?, ?)", [f"note {n}", "text " * 20])
+    db.execute("insert or ignore into notes values (?, ?)", [f"note {n}", "text " * 20])
 db.close()
 """
 SAVES = """
@@ -43,11 +47,25 @@ EDITS = """
 import sqlite3
 db = sqlite3.connect("state.db", isolation_level=None)
 for n in range(0, 700, 100):
-    db.execute("insert into notes values (?, ?)", [f"note {n}", "text " * 20])
+    db.execute("insert or ignore into notes values (?, ?)", [f"note {n}", "text " * 20])
     db.execute("update notes set body = 'shorter' where rowid = ?", [n + 1])
     if n:
         db.execute("delete from notes where rowid = ?", [n + 50])
 db.close()
+"""
+MESSAGES = """
+import sqlite3
+db = sqlite3.connect("state.db", isolation_level=None)
+(session,) = db.execute("select id from sessions").fetchone()
+for n in range(20):
+    values = [session, f"note {n}"]
+    db.execute("insert into messages (session_id, role, content, timestamp) values (?, 'user', ?, 1)", values)
+db.close()
+"""
+SLOW_START = """
+import time
+while time.process_time() < 0.5:
+    pass
 """
 FILL = """
 with recursive n(i) as (values (1) union all select i + 1 from n limit ?)
@@ -105,10 +123,25 @@ def run_in_copy(home: Path, command: list[str]) -> Cost:
     return cost
 
 
-def swept(home: Path, command: list[str], *options: str, faults: str = "kill", program: str = "") -> Cost:
+def swept(
+    home: Path,
+    command: list[str],
+    options: tuple[str, ...] = ("--no-rerun",),
+    *,
+    faults: str = "kill",
+    program: str = HARNESS,
+    environment: dict[str, str] | None = None,
+) -> Cost:
     """It must pass, and no state is left out for a limit."""
-    program = program or str(Path(sys.executable).with_name("hermes-harness"))
-    return measure(program, "sweep", "--home", home, "--faults", faults, "--limit", "1000000", *options, "--", *command)
+    if "--no-rerun" in options and "--no-rerun" not in sweep_help(program):
+        options = ()  # That version never runs the command again.
+    words = ["--home", home, "--faults", faults, "--limit", "1000000", *options, "--", *command]
+    return measure(program, "sweep", *words, environment=environment)
+
+
+@cache
+def sweep_help(program: str) -> str:
+    return subprocess.check_output([program, "sweep", "--help"], text=True)
 
 
 def database_home(scratch: Path, size: float = 0) -> Path:
@@ -160,7 +193,7 @@ Sides = dict[str, Callable[[], Cost]]
 def kill(scratch: Path, scale: float) -> Sides:
     home = database_home(scratch)
     return {
-        "kill sweep, 60 commits": lambda: median([swept(home, commits(60)) for _ in range(5)]),
+        "kill sweep, 60 commits": partial(swept, home, commits(60)),
         "strace -e inject": lambda: timed(lambda: kill_by_rerunning(home)),
     }
 
@@ -200,6 +233,43 @@ def large(scratch: Path, scale: float) -> Sides:
     }
 
 
+def journal_mode(scratch: Path, scale: float) -> Sides:
+    in_wal, other = (database_home(scratch, 200e6 * scale) for _ in range(2))
+    with closing(sqlite3.connect(other / "state.db")) as database:
+        database.execute("pragma journal_mode=delete")
+    command = [sys.executable, "-c", EDITS.replace("for n", 'db.execute("pragma journal_mode=wal")\nfor n')]
+    return {"in WAL mode": partial(swept, in_wal, command), "switches to it": partial(swept, other, command)}
+
+
+def searches(scratch: Path, scale: float) -> Sides:
+    """Since 3.44, SQLite's check takes in search indexes."""
+    home = Path(tempfile.mkdtemp(dir=scratch))
+    measure(HARNESS, "synth", home / "state.db", "--size", f"{int(1190 * scale)}MB")
+    check = partial(measure, sys.executable, "-c")
+    current = INTEGRITY_CHECK.replace("sqlite3.connect", "apsw.Connection").replace("sqlite3", "apsw")
+    return {
+        "integrity_check, current": partial(check, current, home / "state.db"),
+        f"the same in {sqlite3.sqlite_version}": partial(check, INTEGRITY_CHECK, home / "state.db"),
+        "20 messages, next run too": partial(swept, home, [sys.executable, "-c", MESSAGES], ()),
+        "20 messages": partial(swept, home, [sys.executable, "-c", MESSAGES]),
+    }
+
+
+def crowded(scratch: Path, scale: float) -> Sides:
+    home, save = files_home(scratch, int(50_000 * scale)), ["sh", "-c", "echo new > t; mv t note-0.txt"]
+    return {
+        "cp -a": lambda: measure("cp", "-a", home, tempfile.mkdtemp(dir=scratch)),
+        "kill sweep, next run too": partial(swept, home, save, ()),
+        "kill sweep": partial(swept, home, save),
+    }
+
+
+def forks(scratch: Path, scale: float) -> Sides:
+    command = [sys.executable, "-c", SLOW_START + PROGRAM, "2"]
+    run = partial(swept, database_home(scratch), command, (), faults="errno")
+    return {"errno sweep, forked": run, "fresh starts": partial(run, environment={"HERMES_HARNESS_FORKS": "off"})}
+
+
 def cores(scratch: Path, scale: float) -> Sides:
     if len(os.sched_getaffinity(0)) < 2:
         raise SystemExit("`cores` needs two cores")
@@ -224,31 +294,53 @@ ROWS = {
     "files": more_files,
     "memory": memory,
     "large": large,
+    "journal-mode": journal_mode,
+    "searches": searches,
+    "crowded": crowded,
+    "forks": forks,
     "cores": cores,
 }
 
 
-def versions(other: str, scratch: Path, scale: float) -> Sides:
-    run = partial(swept, database_home(scratch), commits(60))
-    return {"kill sweep, 60 commits": run, "other version": partial(run, program=other)}
+def in_two_versions(sides: Sides, other: str) -> Sides:
+    sweeps = [(name, run) for name, run in sides.items() if isinstance(run, partial) and run.func is swept]
+    return {
+        name: run
+        for own, ours in sweeps[-1:]
+        for name, run in ((own, ours), ("other version", partial(ours, program=other)))
+    }
+
+
+def compare(sides: Sides, rounds: int) -> None:
+    if sides:
+        report([{name: side() for name, side in sides.items()} for _ in range(rounds)])
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("rows", nargs="*", metavar="ROW", help=f"any of {', '.join(ROWS)}; all by default")
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--scale", type=float, default=1, help="of the sizes in the last five rows")
+    parser.add_argument("--scale", type=float, default=1, help="of the sizes")
     parser.add_argument("--against", metavar="PROGRAM")
+    parser.add_argument("--arguments", type=shlex.split, help="of a sweep to compare, in place of any row")
     arguments = parser.parse_args()
+    if arguments.arguments:
+        programs = {"this version": HARNESS, "other version": arguments.against or parser.error("give --against")}
+        run = partial(measure, statuses=(0, 1, 3))
+        return compare(
+            {name: partial(run, each, "sweep", *arguments.arguments) for name, each in programs.items()},
+            arguments.rounds,
+        )
     names = arguments.rows or list(ROWS)
     if unknown := set(names) - ROWS.keys():
         parser.error(f"no such row: {', '.join(sorted(unknown))}")
     if {"kill", "record"}.intersection(names) and not arguments.against and not shutil.which("strace"):
         parser.error("the baselines need strace")
-    for row in [partial(versions, arguments.against)] if arguments.against else map(ROWS.get, names):
+    for name in names:
         with tempfile.TemporaryDirectory() as scratch:
-            sides = row(Path(scratch), arguments.scale)
-            report([{name: side() for name, side in sides.items()} for _ in range(arguments.rounds)])
+            sides = ROWS[name](Path(scratch), arguments.scale)
+            compare(in_two_versions(sides, arguments.against) if arguments.against else sides, arguments.rounds)
+    return None
 
 
 if __name__ == "__main__":

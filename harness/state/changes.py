@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
+from itertools import chain, repeat
 from typing import NamedTuple, Protocol
 
 from harness.rows.contents import RecordStore
@@ -90,8 +91,8 @@ class Tracker:
             self.old, self.new, self._at = first.shape.tables, version.shape.tables, version
         else:
             (self.old, self.new), self._at = self._both_sides(tree), None
-            steps.update((name, row) for name, table in self.new.items() for row in table.rows)
-            steps.subtract((name, row) for name, table in self.old.items() for row in table.rows)
+            steps.update(_records(self.new))
+            steps.subtract(_records(self.old))
             steps.subtract(self.surplus)
         changed = {record: copies for record, copies in steps.items() if copies}
         for record, copies in changed.items():
@@ -106,6 +107,10 @@ class Tracker:
         if ends_a_line and new.size - old.size <= BYTES_MAX and new.starts_with(old):
             return {LINES: lines_in(b"")}, {LINES: lines_in(new.read(old.size, BYTES_MAX))}
         return reader.tables(reader.before, path), reader.tables(tree, path)
+
+
+def _records(tables: Tables) -> Counter[tuple[str, Row]]:
+    return Counter(chain.from_iterable(zip(repeat(name), table.rows) for name, table in tables.items()))
 
 
 def _bytes(tree: Tree, path: str) -> Content:

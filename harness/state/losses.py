@@ -1,5 +1,6 @@
 """What a whole run has removed from the home, or overwritten in it, and left nowhere else."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -15,7 +16,7 @@ from harness.state.references import References
 from harness.state.tree import Tree
 from harness.state.wording import counted, listed, record_in_words, rows_in_words, versions_in_words
 
-FOLLOWED_MAX = 20_000
+FOLLOWED_MAX = 2_000
 """Unless a verdict rests on it, no more records than this are followed to other places."""
 _SEARCHED_BYTES_MAX = 64 << 20
 _TEXT = re.compile(rb"[0-9A-Za-z]{4,}")
@@ -34,9 +35,9 @@ class Losses:
         changed = references.changed(tree)
         written = [path for path in changed if path in tree and tree[path].kind == "file"]
         sources = [path for path in changed if self._held_data(path)]
+        self.is_followed, self._room = True, math.inf if is_thorough else FOLLOWED_MAX
         if sources:
             self._read(sources, written)
-        self.is_followed = is_thorough or sum(len(each.rows) for each in self._gone.values()) <= FOLLOWED_MAX
         unread = [each.read(0, _SEARCHED_BYTES_MAX) for each in self._unread.values()] if self._gone else []
         found = lost_records(self._gone, self._arrived, unread) if self.is_followed else []
         found = without_copies(found, self._all_tables()) if is_thorough else found
@@ -65,7 +66,8 @@ class Losses:
             for table, (removed, _) in reader.differences(tree, path).items():
                 if removed.rows and table not in (SCHEMA, WHOLE):
                     self._gone[path, table] = removed
-        for path in written if self._gone or self._whole_files else ():
+        self.is_followed = sum(len(each.rows) for each in self._gone.values()) <= self._room
+        for path in written if self.is_followed and (self._gone or self._whole_files) else ():
             if path in plain and OPAQUE in read_records(tree[path].content):
                 self._unread[path] = tree[path].content
                 continue

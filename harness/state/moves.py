@@ -30,9 +30,8 @@ class Moves:
         paths = [path for path in references.work if references.is_file(path)]
         differences = {path: reader.differences(references.after, path) for path in paths}
         leaving = [each for path in paths for each in self._leaving(path, differences[path])]
-        paths += [*references.logs, *references.varying_names]
-        arriving = [added_words(references, references.after, path) for path in paths] if leaving else []
-        arrived = set[bytes]().union(*arriving)
+        others = (reader.differences(references.after, path) for path in [*references.logs, *references.varying_names])
+        arrived = set[bytes]().union(*map(_words_added, [*differences.values(), *others])) if leaving else set()
         for record, words in leaving:
             carried = words & arrived
             if _size(carried) >= max(_CARRIED_BYTES_MIN, _size(words) / 2):
@@ -52,14 +51,14 @@ class Moves:
         references = self._references
         is_store = references.reader.has_tables(references.before, path)
         has_lost_any = any(each.removed.rows for name, each in differences.items() if name != WHOLE)
-        in_place = set() if is_store or not has_lost_any else added_words(references, references.after, path)
+        in_place = set() if is_store or not has_lost_any else _words_added(differences)
         for name, (removed, added) in differences.items():
             if name == SCHEMA or not (has_lost_any or path not in references.after):
                 continue
             self._tables[path, name] = removed
             key = removed.key or removed.columns[:1]
             successors = dict(zip(added.only(key), added.rows, strict=False)) if is_store else {}
-            for row, label in zip(removed.rows, removed.only(key), strict=True):
+            for row, label in dict(zip(removed.rows, removed.only(key), strict=True)).items():
                 values = row[1:] if name in (KEYS, ITEMS) and not is_store else row
                 if words := words_in(values) - in_place - words_in(successors.get(label, ())) - _CONSTANTS:
                     yield (path, name, row), words
@@ -122,8 +121,11 @@ class Moves:
 
 
 def added_words(references: References, tree: Tree, path: str) -> set[bytes]:
-    added = (each.added.rows for each in references.reader.differences(tree, path).values())
-    return words_in(value for rows in added for row in rows for value in row)
+    return _words_added(references.reader.differences(tree, path))
+
+
+def _words_added(differences: dict[str, TableChange]) -> set[bytes]:
+    return words_in(value for each in differences.values() for row in set(each.added.rows) for value in row)
 
 
 def _size(words: set[bytes]) -> int:

@@ -80,8 +80,8 @@ class Wal:
         first, second = sums
         for even, odd in _WORD_PAIRS[self._magic].iter_unpack(data):
             first = (first + even + second) & 0xFFFFFFFF
-            second = (second + odd + first) & 0xFFFFFFFF
-        return first, second
+            second += odd + first
+        return first, second & 0xFFFFFFFF
 
 
 def wal_size(database: Path) -> int:

@@ -14,6 +14,7 @@ from harness.errors import UsageError
 from harness.sweep_options import FAULT_NAMES, FAULTS, LIMITS, OPTIONS, DeclaredOptions, Option, validate_options
 
 _THE_COPY = re.compile(r"\$HERMES_HOME\b|\$\{HERMES_HOME\}")
+_SCRIPTS = [(name, option.flag) for name, option in OPTIONS.items() if option.is_script]
 
 
 class Options(DeclaredOptions):
@@ -24,8 +25,7 @@ class Options(DeclaredOptions):
     @property
     def scripts(self) -> dict[str, str]:
         """The shell commands that were given, by option."""
-        given = {option.flag: getattr(self, name) for name, option in OPTIONS.items() if option.is_script}
-        return {flag: text for flag, text in given.items() if text is not None}
+        return {flag: text for name, flag in _SCRIPTS if (text := getattr(self, name)) is not None}
 
     @property
     def runs_in_states(self) -> bool:
