@@ -11,11 +11,12 @@ from typing import Annotated, Any, NamedTuple, get_args, get_origin
 from harness.disks import Disk
 
 # A kill state costs one judgement, power states grow with the square of the calls, and an errno costs a whole run.
-LIMITS = {"kill": 20_000, "power": 2_000, "errno": 500, "signal": 200, "damage": 100}
-FAULTS = tuple(LIMITS)
-FAULT_NAMES = (*FAULTS, *(f"errno:{error}" for error in ("ENOSPC", "EIO", "EACCES", "EMFILE")))
+LIMITS = {"kill": 20_000, "power": 2_000, "errno": 500, "signal": 200, "damage": 100, "race": 1_000}
+FAULTS = tuple(fault for fault in LIMITS if fault != "race")
+"""Those that are swept by default."""
+FAULT_NAMES = (*LIMITS, *(f"errno:{error}" for error in ("ENOSPC", "EIO", "EACCES", "EMFILE")))
 CRASHES = ("kill", "power")
-_CRASHES_MAX = 5
+_CRASHES_MAX, _BESIDE_MAX = 5, 3
 
 
 class Usage(NamedTuple):
@@ -106,6 +107,12 @@ class DeclaredOptions(NamedTuple):
     ] = None
     crashes: Annotated[int, Usage("Sweep the recovery or the next run too, to N crashes in a row.", "N", _crashes)] = 1
     keeps_data: Annotated[bool, Usage("The clean run must keep each row, key and line of the home.")] = False
+    beside: Annotated[tuple[str, ...], _script("A shell command that races the command, in the same home.")] = ()
+    switches: Annotated[
+        int, Usage("In a race, how often a process that could go on may be made to wait.", "N", _above_zero)
+    ] = 2
+    must_succeed: Annotated[bool, Usage("In a race, a command that fails is a finding.")] = False
+    order: Annotated[str | None, Usage("In a race, the order to try first, as a finding gives it.", "ORDER")] = None
     serve: Annotated[str | None, _script("Starts a server that owns the home. The command is its client.")] = None
     ready: Annotated[str | None, _script("A shell command that exits 0 once the server is up.")] = None
     ignore: Annotated[tuple[str, ...], Usage("Paths that are not judged.", "GLOB", in_step=False)] = ()
@@ -152,7 +159,8 @@ class Option(NamedTuple):
 
     @property
     def is_script(self) -> bool:
-        return self.usage.metavar == "CMD"
+        """Whether it is a shell command that looks at each state."""
+        return self.usage.metavar == "CMD" and not self.takes_many
 
     @property
     def value_type(self) -> Any:
@@ -199,6 +207,8 @@ def validate_options(values: Mapping[str, object], spell: Callable[[Option], str
             OPTIONS[name].validate(value)
         except ValueError as error:
             raise ValueError(f"{spell(OPTIONS[name])}: {error}") from None
+    if isinstance(values["beside"], tuple) and len(values["beside"]) > _BESIDE_MAX:
+        raise ValueError(f"{spell(OPTIONS['beside'])}: at most {_BESIDE_MAX} commands can run beside the first")
     if (values["serve"] is None) != (values["ready"] is None):
         both = f"{spell(OPTIONS['serve'])} and {spell(OPTIONS['ready'])}"
         raise ValueError(f"{both} go together: the one starts the server, the other tells when it is up")

@@ -52,8 +52,19 @@ class Fence(Watcher):
 class Timekeeper(Watcher, ABC):
     """Serves clocks, sleeps, random bytes and process ids, so that they depend only on a schedule."""
 
+    elapsed: int
+    """In nanoseconds."""
+
     @abstractmethod
     def launching(self) -> None: ...
+
+    @abstractmethod
+    def sleepers(self) -> list[tuple[int, Call]]:
+        """Each with the nanoseconds that it has left, the first to wake first."""
+
+    @abstractmethod
+    def wake(self, call: Call) -> None:
+        """Moves the time on to the end of this sleep."""
 
     @abstractmethod
     def pass_a_call(self) -> None: ...
@@ -67,6 +78,13 @@ class Timekeeper(Watcher, ABC):
 
     @abstractmethod
     def skip_to_next_waking(self) -> bool: ...
+
+
+class MappingGuard(Watcher):
+    """Makes each access through a shared mapping a call. The kernel cannot use such memory, and says EFAULT."""
+
+    ops = frozenset[Op](["map"])
+    order = 2000
 
 
 class FolderEvents(ABC):
@@ -204,6 +222,20 @@ class Supervisor(AbstractContextManager["Supervisor"]):
 
     @abstractmethod
     def fence(self, folder: Path) -> Fence: ...
+
+    def guard_mappings(
+        self, wants: Callable[[Process, str], bool], *, stores_only: bool = False
+    ) -> MappingGuard | None:
+        """A watcher that guards a process's mappings of a path, for as long as that is wanted. None if none can."""
+        return None
+
+    def awaits_real_time(self, *, alarms_too: bool = False) -> bool:
+        """Whether a thread is in a wait that a timeout will end, or with `alarms_too`, that a timer may."""
+        return False
+
+    @contextmanager
+    def ticking(self, seconds: float) -> Iterator[None]:
+        yield
 
     @abstractmethod
     def timekeeper(self, seed: int, epoch: float) -> Timekeeper: ...

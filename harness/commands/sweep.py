@@ -76,7 +76,11 @@ def sweep(out: Path | None, workers: int, part: tuple[int, int] | None, **given:
     try:
         if out:
             failed = [case for case in results.cases if case.verdict == "fail"]
-            files.write_results(results, out, {case.id: options.only(case.cell["fault"]).plan() for case in failed})
+            files.write_results(
+                results,
+                out,
+                {case.id: options.for_case(case.cell["fault"], case.data.get("order")).plan() for case in failed},
+            )
     finally:
         _print(results)  # A file that cannot be written must not cost the user the run.
     if results.is_interrupted:

@@ -107,6 +107,13 @@ class Commands:
         self._cast.command_starts()
         return command
 
+    def words(self, verb_name: str, profile: str, values: Mapping[str, str]) -> list[str]:
+        """For a run that the case does not watch."""
+        target = self._setting.target
+        settled = self._witness.settle_values({**target.file.verbs[verb_name].defaults, **values}, profile)
+        arguments = target.arguments(verb_name, profile, settled, flag=_PLAINLY.profile_flag)
+        return [*target.command(self._setting.world, verb_name), *map(self._spelt_out, arguments)]
+
     def _spelt_out(self, word: str) -> str:
         return re.sub(r"^~(?=/)", lambda _: str(self._setting.world.user_home), word)
 

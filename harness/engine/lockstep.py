@@ -1,17 +1,12 @@
-"""Runs one process at a time, so that a plan gives the same history however loaded the machine is.
-
-Every thread is parked before each call on the home, each printed line and each sleep. Once all threads are parked or
-waiting in the kernel, one is let go. It keeps its turn until the schedule says to switch, or it has to wait.
-"""
+"""A scenario's `schedule:`. A thread keeps its turn until the schedule says to switch, or it has to wait."""
 
 import os
-import time
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 from random import Random
 
-from harness.backends.events import Call, Decision, Hold, Watcher, ops
+from harness.backends.events import Call, ops
 from harness.engine.cast import Cast
 from harness.engine.loop import Loop
 from harness.engine.monitor import Monitor
@@ -19,11 +14,9 @@ from harness.engine.setting import Setting
 from harness.engine.streams import Streams
 from harness.history import FileEvent, History
 from harness.scenario.model import Schedule, Switch
+from harness.schedule.scheduler import Scheduler
 from harness.state.allowed import Patterns
 
-TICK_SECONDS = 0.002
-"""A thread that blocks in the kernel makes no stop, so it is noticed only at a tick."""
-_BUSY_SECONDS_MAX = 30
 _SWITCHES_MAX = 200
 
 
@@ -34,9 +27,8 @@ class _Turn:
     """None for as long as it can run."""
 
 
-class LockStep(Watcher):
+class LockStep(Scheduler):
     ops = ops("open", "close", "lock", "write", "copy", "truncate", "rename", "unlink")
-    order = 5  # Before the monitor and the faults, which are to see a call when it really happens.
 
     def __init__(
         self,
@@ -49,11 +41,10 @@ class LockStep(Watcher):
         cast: Cast,
         routine: Patterns,
     ) -> None:
-        self._schedule, self._history, self._tracer, self._is_target = schedule, history, loop.tracer, loop.is_target
+        super().__init__(loop.tracer, schedule.seed, setting.epoch)
+        self._schedule, self._history, self._is_target = schedule, history, loop.is_target
         self._streams, self._monitor, self._cast, self._routine = streams, monitor, cast, routine
-        self.time = loop.tracer.timekeeper(schedule.seed, setting.epoch)
         self._random = Random(schedule.seed)
-        self._parked: dict[int, Call] = {}
         self._considered: set[Call] = set()
         self._turns: list[_Turn] = []
         """A stack: the last is running, and those before it were interrupted."""
@@ -61,54 +52,17 @@ class LockStep(Watcher):
         self._switches = 0
         self._home = f"{setting.world.root}/"
 
-    def before(self, call: Call) -> Decision:
-        if self._streams.carries(call.path) or self._is_on_data(call):
-            self._parked[call.thread] = call
-            return Hold()
-        return None
+    def matters(self, call: Call) -> bool:
+        return self._streams.carries(call.path) or self._is_on_data(call)
 
     def _is_on_data(self, call: Call) -> bool:
         if not call.path.startswith(self._home):
             return False
         return call.op == "lock" or not self._routine.covers(call.path)
 
-    def pump(self) -> bool:
-        """Moves from one state of rest to the next, so that the engine never looks at anything in between."""
-        if self._settle():
-            return True
-        if call := self._choose():
-            self.time.pass_a_call()
-            self._considered.discard(call)
-            self._tracer.release(self._parked.pop(call.thread))
-        elif not self.time.skip_to_next_waking():
-            # All are waiting for something real, such as a timeout in `poll`.
-            began = time.monotonic_ns()
-            happened = self._tracer.step()
-            self.time.pass_real_wait(time.monotonic_ns() - began)
-            if not happened:
-                return False
-        self._settle()
-        return True
-
-    def _settle(self) -> bool:
-        """Whether anything happened."""
-        tracer, happened = self._tracer, False
-        deadline = time.monotonic() + _BUSY_SECONDS_MAX
-        while tracer.living() and time.monotonic() < deadline:
-            if tracer.step(block=False):
-                happened = True
-            elif tracer.at_rest():
-                break
-            else:
-                happened |= tracer.step()
-        return happened
-
-    def _choose(self) -> Call | None:
-        self._parked = {thread: call for thread, call in self._parked.items() if self._tracer.is_held(call)}
-        if self.time.wake_the_due():
-            self._settle()
+    def choose(self) -> Call | None:
         while True:
-            ready = sorted(self._parked.values(), key=lambda call: (call.process.pid, call.thread))
+            ready = self.ready()
             while self._turns and (self._turns[-1].calls_left == 0 or not self._first_of(self._turns[-1].owner, ready)):
                 self._turns.pop()
             if not ready:
@@ -121,6 +75,7 @@ class LockStep(Watcher):
             call = self._first_of(turn.owner, ready)
             if call is None or not self._switch_before(call):
                 turn.calls_left = turn.calls_left and turn.calls_left - 1
+                self._considered -= {call}
                 return call
 
     @staticmethod
@@ -159,7 +114,7 @@ class LockStep(Watcher):
         writers = {
             name for name, each in cast.players.items() if each.can_write and (each.is_eager or name == switch.to)
         }
-        others = sorted((writers | {call.process.owner for call in self._parked.values()}) - {owner})
+        others = sorted((writers | {call.process.owner for call in self.ready()}) - {owner})
         if not others or (switch.to and switch.to not in others):
             return False
         chosen = switch.to or self._random.choice(others)
@@ -168,6 +123,6 @@ class LockStep(Watcher):
         self._history.add(FileEvent(owner=owner, text=f"gives way to {chosen} before {interrupted.op} {name}"))
         if chosen in writers:
             cast.ask(cast.players[chosen])
-            self._settle()
+            self.settle()
         self._turns.append(_Turn(chosen, switch.calls))
         return True

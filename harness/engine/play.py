@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from harness.backends import backend
 from harness.cache import needing_space
 from harness.engine.advice import follow_advice, pending_advice
-from harness.engine.lockstep import TICK_SECONDS
 from harness.engine.monitor import SkipSyncs
 from harness.engine.needs import ops_needed
 from harness.engine.setting import Setting
@@ -15,6 +14,7 @@ from harness.errors import CannotJudge
 from harness.history import Finished, History, Note, Trouble
 from harness.scenario import steps
 from harness.scenario.model import Script
+from harness.schedule.scheduler import TICK_SECONDS
 from harness.state.allowed import AllowedChanges
 from harness.state.images import Images
 from harness.state.inventory import Inventory

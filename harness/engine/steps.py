@@ -94,9 +94,13 @@ def _wait_until_true(stage: Stage, fact: str, values: Values, look: Callable[[],
 @perform.register
 def _sweep(step: steps.Sweep, stage: Stage) -> None:
     disk = step.shared_options()["disk"]
-    fault = {"kill": "a kill", "power": f"a power cut on {disk}", "errno": "an error", "signal": "a signal"}.get(
-        step.faults, step.faults.removeprefix("errno:")
-    )
+    fault = {
+        "kill": "a kill",
+        "power": f"a power cut on {disk}",
+        "errno": "an error",
+        "signal": "a signal",
+        "race": "a switch",
+    }.get(step.faults, step.faults.removeprefix("errno:"))
     _tell(stage, f"run `{step.sweep}`, with {fault} at each point", step.profile)
     sweep(anchored(step, stage.setting.world), stage, perform_all)
 

@@ -1,6 +1,6 @@
 """A scenario's `sweep` step: the one sweep, run on the case's world, with the scenario's checks on each state."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass, replace
 from fnmatch import fnmatchcase
@@ -176,6 +176,15 @@ class _SweptWorld(Workspace):
         stage.loop.pump = pump
         lines = [line.text for line in stage.history.of(Printed) if line.command == command.name]
         return Outcome(command.process.status, "\n".join(lines))
+
+    def command_words(self) -> Sequence[str]:
+        return self.words_of(self._step.sweep)
+
+    def words_of(self, beside: str) -> Sequence[str]:
+        """A verb gets the step's values. Anything else is a shell command."""
+        if beside not in self._main.setting.target.file.verbs:
+            return super().words_of(beside)
+        return self._main.commands.words(beside, self._step.profile, self._step.values)
 
     def note_a_signal(self) -> None:
         if not self.options.serve:

@@ -147,6 +147,8 @@ class Sweep(_WithSweepOptions):
     @model_validator(mode="after")
     def _is_usable(self) -> Self:
         validate_options(self.shared_options(), lambda option: f"`{option.name}`")
+        if self.shared_options()["beside"] and self.faults != "race":
+            raise ValueError("`beside` is about races: add `faults: race`")
         if self.alike and self.faults not in CRASHES:
             raise ValueError("`alike` is about crashes: any other fault is a run of its own")
         return self

@@ -7,20 +7,20 @@ from harness.verdicts import Kind
 Rule = Literal[
     "missing", "damaged", "not-copied", "unsound", "torn", "rows-lost", "stale-index", "dangling", "exposed",
     "incomplete", "not-atomic", "promise", "view", "server", "stuck", "lost-by-next-run", "corrupted-by-next-run",
-    "check", "recover", "hang", "step", "repeated", "destroyed",
+    "check", "recover", "hang", "step", "repeated", "destroyed", "refused", "overbooked",
 ]  # fmt: skip
 """A `step` is neither old nor new, but whole. Work that is `repeated` is named, and is no finding."""
 
 _KINDS: dict[Kind, tuple[Rule, ...]] = {
     "corruption": ("unsound", "torn", "stale-index", "dangling", "view", "server", "corrupted-by-next-run"),
     "unexplained-change": ("exposed",),
-    "false-claim": ("promise",),
-    "expectation": ("not-atomic", "check", "recover"),
+    "false-claim": ("promise", "overbooked"),
+    "expectation": ("not-atomic", "check", "recover", "refused"),
     "stuck": ("stuck",),
     "hang": ("hang",),
 }
 OF_THE_NEXT_RUN = ("stuck", "lost-by-next-run", "corrupted-by-next-run")
-_OF_A_PROGRAM = (*OF_THE_NEXT_RUN, "view", "server", "check", "recover", "hang")
+_OF_A_PROGRAM = (*OF_THE_NEXT_RUN, "view", "server", "check", "recover", "hang", "refused", "overbooked")
 _OF_THE_WHOLE_STATE = ("not-atomic", "promise", *OF_THE_NEXT_RUN)
 
 
@@ -54,8 +54,13 @@ class Problem(NamedTuple):
     def kind(self) -> Kind:
         return next((kind for kind, rules in _KINDS.items() if self.rule in rules), "data-loss")
 
+    @property
+    def is_of_a_program(self) -> bool:
+        """Whether its message tells what a program does, and not what is left."""
+        return self.rule in _OF_A_PROGRAM
+
     def sentence(self, fault: str) -> str:
-        return f"after {fault}, {self.message}" if self.rule in _OF_A_PROGRAM else f"{fault} leaves {self.message}"
+        return f"after {fault}, {self.message}" if self.is_of_a_program else f"{fault} leaves {self.message}"
 
     def as_final(self) -> "Problem":
         return self._replace(doubt="", is_recoverable=False)

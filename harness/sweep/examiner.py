@@ -240,6 +240,15 @@ class Examiner:
             found = _weighed(found, self._next_run(tree))
         return self.judge.outermost(found) if found else found
 
+    def look_at_the_end(self, tree: Tree) -> tuple[Tree, list[Problem]]:
+        """The view of a state that needs no recovery, and what the user's scripts find wrong with it."""
+        seen = self._observe(tree, True, after_a_run=True)
+        return seen.view, self._failed_scripts(seen, "--serve", "--view", "--check")
+
+    @property
+    def first_view(self) -> Tree:
+        return self._healthy[0].view
+
     def record_recovery(self, tree: Tree) -> Recording:
         """Of `--recover` or the server's start or, with neither to go by, of the next run."""
         workspace = self._workspace

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.errors import UsageError
+from harness.schedule.orders import read_order
 from harness.sweep_options import FAULT_NAMES, FAULTS, LIMITS, OPTIONS, DeclaredOptions, Option, validate_options
 
 _THE_COPY = re.compile(r"\$HERMES_HOME\b|\$\{HERMES_HOME\}")
@@ -56,7 +57,13 @@ class Options(DeclaredOptions):
             raise UsageError(f"the copy would be made in {top}, inside --home; set TMPDIR to a folder outside it")
         tops = (f"{os.path.abspath(self.home)}/", f"{home}/", "./")
         ignore = [next((glob[len(top) :] for top in tops if glob.startswith(top)), glob) for glob in self.ignore]
-        faults = tuple(fault for fault in FAULT_NAMES if fault in self.faults)
+        faults = tuple(fault for fault in FAULT_NAMES if fault in self.faults or (fault == "race" and self.beside))
+        if "race" not in faults and (self.must_succeed or self.order):
+            raise UsageError("--must-succeed and --order are about races: add --beside, or --faults race")
+        try:
+            read_order(self.order or "1")
+        except ValueError as error:
+            raise UsageError(f"--order: {error}") from None
         return self._replace(home=home, faults=faults, ignore=tuple(ignore))
 
     def _validate(self) -> None:
@@ -67,7 +74,12 @@ class Options(DeclaredOptions):
 
     def only(self, fault: str) -> "Options":
         """With no budget, so that it is sure to reach what was found."""
-        return self._replace(faults=(fault,), durable=self.durable and fault == "power", minutes=None)
+        own = self if fault == "race" else self._replace(beside=(), must_succeed=False, order=None)
+        return own._replace(faults=(fault,), durable=self.durable and fault == "power", minutes=None)
+
+    def for_case(self, fault: str, order: object = None) -> "Options":
+        """What repeats one case. A race that has failed starts from the order in which it did."""
+        return self.only(fault)._replace(order=str(order)) if order else self.only(fault)
 
     def variables(self, copy: Path) -> dict[str, str]:
         """Those of `--env`, for a run in this copy of the home."""

@@ -92,7 +92,8 @@ class RecordedRun:
                     " if that is its data, add --env 'HOME=$HERMES_HOME'"
                 )
             if self.changes_anything or not fault.follows_the_recording:
-                examiner.prepare()
+                if fault.needs_next_runs:
+                    examiner.prepare()
                 fault.sweep(tally, self._takes, own_checks)
             elif not self._saved_elsewhere:
                 reason = "the command changed nothing in the home, so there is no point at which to crash it"

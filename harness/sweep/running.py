@@ -164,7 +164,8 @@ def _case(options: Options, fault: str, tally: SweepTally, recording: Recording 
         cell={"fault": fault} | ({"disk": options.disk} if fault == "power" else {}),
         setup=[f"Ran {shlex.join(options.command)} in a copy of {options.home}."],
         timeline=[Moment(at, "command", "file", describe(step)) for at, step in enumerate(steps, 1)],
-        repeat=options.only(fault).command_line(),
+        repeat=options.for_case(fault, tally.order).command_line(),
         states=len(tally.states),
-        data={"states": tally.map, "command": shlex.join(options.command)},
+        data={"states": tally.map, "command": shlex.join(options.command)}
+        | ({"order": tally.order} if tally.order else {}),
     )

@@ -68,6 +68,8 @@ class Session(ExitStack):
         self.tracer, self._fence, self._home, self._folder, self._environment = tracer, fence, home, folder, environment
         self.client_first = ClientFirst(home)
         self.has_forked = False
+        self.pump: Callable[[], object] | None = None
+        """Lets the processes go on a little, where a scheduler decides which."""
         self._outputs: dict[str, int] = {}
         self._server: Process | None = None
         self._fork: Callable[[], Process | None] = lambda: None
@@ -81,7 +83,7 @@ class Session(ExitStack):
 
     def hold(self, command: Sequence[str], links: Sequence[str], seconds: float) -> ForkServer:
         """Starts the command for later sessions to fork. It changes nothing, and this session is of no more use."""
-        start = partial(self._start, "command", command, {}, None)
+        start = partial(self.start, "command", command)
         return self.tracer.fork_server(
             self._fence, Launch(start, self._folder, links, self._folder / ".command.out", seconds)
         )
@@ -91,7 +93,7 @@ class Session(ExitStack):
         self._fork = partial(server.fork, self.tracer, self._fence, watchers)
 
     def is_output(self, path: str) -> bool:
-        return path in (f"{self._folder}/.command.out", f"{self._folder}/.{SERVER}.out")
+        return path.startswith((f"{self._folder}/.command", f"{self._folder}/.{SERVER}.")) and path.endswith(".out")
 
     def run(
         self,
@@ -104,16 +106,21 @@ class Session(ExitStack):
     ) -> Outcome:
         """Waits for background children too, and kills those that outstay their time."""
         records = self._output("records") if keep_records else None
-        process = self._start(owner, command, variables or {}, records)
+        process = self.start(owner, command, variables, records)
         self.wait(lambda: process.status is not None, seconds)
         status = process.status
         if status is not None:
             self.wait(lambda: not self.tracer.living(owner), min(seconds, BACKGROUND_SECONDS))
-        outcome = self._outcome(owner, status)._replace(left_running=bool(self.tracer.living(owner)))
-        self._kill(owner)
+        outcome = self.end(owner, process)._replace(status=status)
         if records is not None:
-            self._limit_output()
+            self.limit_output()
             return outcome._replace(records=os.pread(records, os.fstat(records).st_size, 0))
+        return outcome
+
+    def end(self, owner: str, process: Process) -> Outcome:
+        """Kills what is left of it."""
+        outcome = self._outcome(owner, process.status)._replace(left_running=bool(self.tracer.living(owner)))
+        self._kill(owner)
         return outcome
 
     def script(self, text: str, seconds: float, *, finished: bool = False, keep_records: bool = False) -> Outcome:
@@ -123,7 +130,7 @@ class Session(ExitStack):
     def serve(self, serve: str, ready: str, seconds: float) -> Outcome | None:
         """None once the server is ready. Otherwise how it ended, with a status that is never 0."""
         deadline = time.monotonic() + seconds
-        self._server = self._start(SERVER, ["/bin/sh", "-c", serve], {}, None)
+        self._server = self.start(SERVER, ["/bin/sh", "-c", serve])
         while (probe := self.script(ready, max(deadline - time.monotonic(), 1))).status != 0:
             if not self.tracer.living(SERVER):
                 return self._outcome(SERVER, self._server.status or 1)
@@ -148,9 +155,9 @@ class Session(ExitStack):
     def wait(self, done: Callable[[], object], seconds: float) -> None:
         deadline, held = time.monotonic() + seconds, self.client_first.held
         while not done() and self.tracer.living() and (left := deadline - time.monotonic()) > 0:
-            self.tracer.run_until(lambda: held or done(), min(left, 0.05))
+            self.pump() if self.pump else self.tracer.run_until(lambda: held or done(), min(left, 0.05))
             self.let_catch_up("command")
-            self._limit_output()
+            self.limit_output()
 
     def let_catch_up(self, client: str) -> bool:
         """Lets the server's held calls go once the client waits. False if none was held."""
@@ -164,7 +171,7 @@ class Session(ExitStack):
             self.tracer.release(self.client_first.held.pop(0))
         return True
 
-    def _limit_output(self) -> None:
+    def limit_output(self) -> None:
         for name, output in self._outputs.items():
             size = os.fstat(output).st_size
             if name == "records" and size > _RECORDS_MAX:
@@ -179,8 +186,10 @@ class Session(ExitStack):
         os.ftruncate(self._outputs[name], 0)
         return self._outputs[name]
 
-    def _start(self, owner: str, command: Sequence[str], variables: Mapping[str, str], records: int | None) -> Process:
-        output, environment = self._output(owner), {**self._environment, **variables}
+    def start(
+        self, owner: str, command: Sequence[str], variables: Mapping[str, str] | None = None, records: int | None = None
+    ) -> Process:
+        output, environment = self._output(owner), {**self._environment, **(variables or {})}
         if owner == "command" and (forked := self._fork()):
             self.has_forked = True
             return forked

@@ -34,6 +34,8 @@ class SweepTally:
     """Set by a fault that the default judgement has no part in."""
     moot: str = ""
     """Why the fault cannot harm this command, so that there are no states."""
+    order: str = ""
+    """The one in which a race has failed."""
     sample: str = ""
     elsewhere: int = 0
     """How many states were left to other shards."""

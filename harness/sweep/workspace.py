@@ -4,7 +4,7 @@ import os
 import shutil
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from stat import S_ISLNK
@@ -171,7 +171,7 @@ class Workspace(ABC):
         fork_server = self._fork_server(fork)
         with self.in_use(for_the_command=True) as session:
             self.tracer = session.tracer
-            recorder = Recorder(session.tracer, self._folder, self._unrecorded) if record else None
+            recorder = self.recorder(session) if record else None
             mark = recorder.mark if recorder else lambda label: None
 
             def hear(line: str) -> None:
@@ -194,6 +194,15 @@ class Workspace(ABC):
             return Performance(
                 outcome, promises, server_end, recorder.finish() if recorder else None, session.has_forked
             )
+
+    def recorder(self, session: Session) -> Recorder:
+        return Recorder(session.tracer, self._folder, self._unrecorded)
+
+    def command_words(self) -> Sequence[str]:
+        return self.options.command
+
+    def words_of(self, beside: str) -> Sequence[str]:
+        return "/bin/sh", "-c", beside
 
     def _unrecorded(self, path: str) -> bool:
         """A database is opened with its journal, even if a glob covers that."""

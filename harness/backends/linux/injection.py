@@ -42,7 +42,7 @@ class StoppedProcess:
     def interrupted(cls, pid: int) -> Self:
         """For a process that is blocked in a call."""
         kernel.ptrace(kernel.INTERRUPT, pid)
-        if _next_stop(pid) >> 16 != kernel.EVENT_STOP:
+        if next_stop(pid) >> 16 != kernel.EVENT_STOP:
             raise InterruptedError(errno.EINTR, "the process has stopped waiting")
         return cls.at_call(pid)
 
@@ -59,7 +59,7 @@ class StoppedProcess:
         has_entered = False  # The first stop may be the end of the call that it was stopped in.
         while True:
             kernel.ptrace(kernel.SYSCALL, self.pid)
-            if os.WSTOPSIG(_next_stop(self.pid)) == kernel.SYSCALL_STOP:
+            if os.WSTOPSIG(next_stop(self.pid)) == kernel.SYSCALL_STOP:
                 if not kernel.is_returning(self.pid):
                     has_entered = True
                 elif has_entered:
@@ -114,25 +114,25 @@ class StoppedProcess:
             while True:
                 with suppress(ProcessLookupError):
                     kernel.ptrace(kernel.CONT, pid, 0, number)
-                _next_stop(pid)
+                next_stop(pid)
 
     def kill(self) -> None:
         with suppress(ProcessLookupError, ChildProcessError):
             os.kill(self.pid, signal.SIGKILL)
             while True:
-                _next_stop(self.pid)
+                next_stop(self.pid)
 
     def _fork(self, flags: int, pid: int | None) -> Self:
         with next_process_id(pid):
             child = type(self)(self.call(_CLONE, flags), self._registers, self._mask)
-        _next_stop(child.pid)
+        next_stop(child.pid)
         if pid not in (None, child.pid):
             child.kill()
             raise OSError(errno.EBUSY, "its process id is taken")
         return child
 
 
-def _next_stop(pid: int) -> int:
+def next_stop(pid: int) -> int:
     status = os.waitpid(pid, kernel.WAIT_FOR_THREADS_TOO)[1]
     if not os.WIFSTOPPED(status):
         kernel.forget_memory()

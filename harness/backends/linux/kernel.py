@@ -10,13 +10,14 @@ from collections.abc import Callable, Sequence
 libc = ctypes.CDLL(None, use_errno=True)
 MACHINE = platform.machine()
 
-CONT, SYSCALL, LISTEN, INTERRUPT = 7, 24, 0x4208, 0x4207
+CONT, SINGLE_STEP, SYSCALL, LISTEN, INTERRUPT = 7, 9, 24, 0x4208, 0x4207
 EVENT_FORK, EVENT_VFORK, EVENT_CLONE, EVENT_EXEC, EVENT_VFORK_DONE, EVENT_SECCOMP, EVENT_STOP = 1, 2, 3, 4, 5, 7, 128
 SYSCALL_STOP = 0x85
 SET_PARENT_DEATH_SIGNAL, SET_SECCOMP, SET_CHILD_SUBREAPER, SET_NO_NEW_PRIVILEGES = 1, 22, 36, 38
 
 _POKE_USER, _GET_EVENT_MESSAGE, _GET_REGISTERS, _SET_REGISTERS = 6, 0x4201, 0x4204, 0x4205
 _SEIZE, _GET_SIGNAL_MASK, _SET_SIGNAL_MASK, _GET_SYSCALL_INFO = 0x4206, 0x420A, 0x420B, 0x420E
+_GET_SIGNAL_INFO, _NOT_PERMITTED = 0x4202, 2
 _AT_EXIT = b"\2"
 _GET_ROBUST_LIST = 274 if MACHINE == "x86_64" else 100
 # TRACESYSGOOD, the fork, vfork, clone, exec and vfork-done events, TRACESECCOMP and EXITKILL.
@@ -29,7 +30,7 @@ ARGUMENT_REGISTERS = (14, 13, 12, 7, 9, 8)  # On x86-64: rdi, rsi, rdx, r10, r8 
 _PATH_MAX = 4096
 
 _Registers = ctypes.c_long * (27 if MACHINE == "x86_64" else 34)
-_info = ctypes.create_string_buffer(88)
+_info = ctypes.create_string_buffer(128)
 _info_address = ctypes.addressof(_info)
 _status = ctypes.c_int()
 _status_pointer = ctypes.byref(_status)
@@ -95,6 +96,13 @@ def is_returning(thread: int) -> bool:
 def stack_pointer(thread: int) -> int:
     ptrace(_GET_SYSCALL_INFO, thread, 88, _info_address)
     return int(struct.unpack_from("16xQ", _info)[0])
+
+
+def faulted_address(thread: int) -> int | None:
+    """For a thread that is stopped at SIGSEGV: the memory that it may not use so, if that is the reason."""
+    ptrace(_GET_SIGNAL_INFO, thread, 0, _info_address)
+    code, address = struct.unpack_from("8xi4xQ", _info)
+    return address if code == _NOT_PERMITTED else None
 
 
 def event_message(thread: int) -> int:

@@ -88,22 +88,25 @@ def mapped_files(pid: int) -> set[str]:
     return {row[5] for row in _mappings(pid)}
 
 
+def shared_mappings(pid: int) -> Iterator[tuple[int, int, int, str]]:
+    """The start, the end, the offset and the path of each file that is mapped shared."""
+    for span, permissions, offset, *_, path in _mappings(pid):
+        if permissions.endswith("s"):
+            start, end = span.split("-")
+            yield int(start, 16), int(end, 16), int(offset, 16), path
+
+
 def mapped_at(thread: int, address: int) -> tuple[str, int]:
     """The file that is mapped shared at this address, if one is, and the offset in it."""
-    for span, permissions, offset, *_, path in _mappings(thread):
-        start, end = (int(each, 16) for each in span.split("-"))
-        if start <= address < end and permissions.endswith("s"):
-            return path, int(offset, 16) + address - start
+    for start, end, offset, path in shared_mappings(thread):
+        if start <= address < end:
+            return path, offset + address - start
     return "", 0
 
 
 def maps_shared_file(thread: int, address: int, length: int) -> bool:
     """Whether any part of this memory is a file that is mapped shared."""
-    for span, permissions, *_ in _mappings(thread):
-        start, end = (int(each, 16) for each in span.split("-"))
-        if start < address + length and address < end and permissions.endswith("s"):
-            return True
-    return False
+    return any(start < address + length and address < end for start, end, *_ in shared_mappings(thread))
 
 
 def has_memory_that_a_fork_would_not_copy(pid: int) -> bool:
@@ -117,8 +120,13 @@ def has_timers(pid: int) -> bool:
 
 def blocked_in(thread: int) -> int | None:
     """The number of the call in which the thread sleeps, if it does."""
-    number = _read(f"/proc/{thread}/syscall").partition(b" ")[0]
-    return int(number) if number.isdigit() and state(thread) == "S" else None
+    return next(iter(blocking_call(thread)), None)
+
+
+def blocking_call(thread: int) -> list[int]:
+    """The number and the arguments of the call in which the thread sleeps, if it does."""
+    words = _read(f"/proc/{thread}/syscall").split()
+    return [int(word, 0) for word in words] if words and words[0].isdigit() and state(thread) == "S" else []
 
 
 def _sockets_on(port: int, table: str) -> list[list[str]]:

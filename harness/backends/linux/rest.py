@@ -1,9 +1,19 @@
 """Tells when threads are waiting, so that nothing more will happen until the harness acts."""
 
+import signal
 from collections.abc import Mapping
 
 from harness.backends.events import Process
-from harness.backends.linux import procfs
+from harness.backends.linux import kernel, procfs
+
+# By the number of a call, the argument that is its timeout: those of poll and epoll, and of select, ppoll, futex,
+# sigtimedwait and epoll_pwait2.
+_MILLISECONDS = {7: 2, 232: 3, 281: 3} if kernel.MACHINE == "x86_64" else {22: 3}
+_TIMESPECS = (
+    {23: 4, 270: 4, 271: 2, 202: 3, 128: 2, 441: 3}
+    if kernel.MACHINE == "x86_64"
+    else {72: 4, 73: 2, 98: 3, 137: 2, 441: 3}
+)
 
 
 def all_wait(threads: Mapping[int, Process]) -> bool:
@@ -21,3 +31,14 @@ def all_wait(threads: Mapping[int, Process]) -> bool:
             return False
         rounds.append(looks)
     return rounds[0] == rounds[1]
+
+
+def has_a_timeout(thread: int) -> bool:
+    number, *arguments = procfs.blocking_call(thread) or [-1]
+    if number in _MILLISECONDS:
+        return not arguments[_MILLISECONDS[number]] >> 31 & 1
+    return number in _TIMESPECS and bool(arguments[_TIMESPECS[number]])
+
+
+def may_get_an_alarm(pid: int) -> bool:
+    return procfs.has_timers(pid) or procfs.has_signal(pid, "SigCgt", signal.SIGALRM)

@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import NoReturn, Self
 
 from harness.backends import FORKS
-from harness.backends.base import Fence, ForkServer, Launch, Supervisor
+from harness.backends.base import Fence, ForkServer, Launch, MappingGuard, Supervisor
 from harness.backends.events import Answer, Call, Decision, Detour, Hold, Op, Process, Shorten, Watcher
 from harness.backends.linux import kernel, procfs, seccomp
 from harness.backends.linux.confinement import Confinement
@@ -26,7 +26,8 @@ from harness.backends.linux.decode import decode, descriptor_path, shorten
 from harness.backends.linux.events import StoppedCall, Tracee
 from harness.backends.linux.fork_server import LinuxForkServer
 from harness.backends.linux.injection import Ended, StoppedProcess
-from harness.backends.linux.rest import all_wait
+from harness.backends.linux.mappings import LinuxMappingGuard
+from harness.backends.linux.rest import all_wait, has_a_timeout, may_get_an_alarm
 from harness.backends.linux.syscalls import SYSCALLS
 from harness.backends.linux.virtual_time import VirtualTime
 from harness.errors import CannotJudge
@@ -73,6 +74,7 @@ class Tracer(Supervisor):
         self._events: deque[tuple[int, int]] = deque()
         self._launchers: dict[Process, StoppedProcess] = {}
         """For each adopted process, the stopped copy of its parent."""
+        self._guard: LinuxMappingGuard | None = None
         self.watch(*watchers)
 
     def __enter__(self) -> Self:
@@ -230,6 +232,24 @@ class Tracer(Supervisor):
     def fence(self, folder: Path) -> Confinement:
         return Confinement(self, folder)
 
+    def guard_mappings(
+        self, wants: Callable[[Process, str], bool], *, stores_only: bool = False
+    ) -> MappingGuard | None:
+        self._guard = LinuxMappingGuard(wants, stores_only=stores_only) if kernel.MACHINE == "x86_64" else None
+        return self._guard
+
+    def awaits_real_time(self, *, alarms_too: bool = False) -> bool:
+        has_alarm = alarms_too and any(may_get_an_alarm(process.pid) for process in self.living())
+        return has_alarm or any(map(has_a_timeout, self.free_threads()))
+
+    @contextmanager
+    def ticking(self, seconds: float) -> Iterator[None]:
+        signal.setitimer(signal.ITIMER_REAL, seconds, seconds)
+        try:
+            yield
+        finally:
+            signal.setitimer(signal.ITIMER_REAL, self._tick, self._tick)
+
     def timekeeper(self, seed: int, epoch: float) -> VirtualTime:
         return VirtualTime(self, seed, epoch)
 
@@ -319,6 +339,9 @@ class Tracer(Supervisor):
             if event != kernel.EVENT_VFORK_DONE:
                 self._announced(kernel.event_message(tid), thread.process)
             self._resume(tid, thread)
+        elif number == signal.SIGSEGV and self._guard and (access := self._guard.access_of(tid, thread.process)):
+            thread.awaited = None
+            self._decide(thread, access, [each for each in self._watchers if "access" in each.ops], None)
         else:
             self._resume(tid, thread, number)
 
@@ -401,6 +424,9 @@ class Tracer(Supervisor):
                     self._resume(call.thread, thread)
                     return
                 break
+        if call.op == "access":
+            self._perform_access(thread, call)
+            return
         interested = [watcher for watcher in thread.awaited[1] if watcher.wants_result(call)] if thread.awaited else []
         if isinstance(decision, Answer):
             kernel.skip_call(call.thread, decision.result)
@@ -410,6 +436,13 @@ class Tracer(Supervisor):
         else:
             thread.awaited = (call, interested) if interested or thread.restore else None
             self._resume(call.thread, thread)
+
+    def _perform_access(self, thread: _Thread, call: Call) -> None:
+        assert self._guard
+        try:
+            self._resume(call.thread, thread, self._guard.perform(call))
+        except Ended as end:
+            self._events.append(end.event)
 
     def _returned(self, tid: int, thread: _Thread) -> None:
         result = kernel.result(tid)

@@ -26,8 +26,8 @@ class VirtualTime(Timekeeper):
 
     def __init__(self, tracer: Supervisor, seed: int, epoch: float) -> None:
         self._tracer, self._seed, self._epoch = tracer, seed, int(epoch) * clocks.SECOND
-        self._elapsed = self._launches = 0
-        self._sleeping: list[tuple[int, Call]] = []
+        self.elapsed = self._launches = 0
+        self._sleeping: dict[Call, int] = {}
         self._reads: Counter[int] = Counter()
         self._generators: dict[Process, Random] = {}
         self._deadlines: dict[int, int] = {}
@@ -43,24 +43,28 @@ class VirtualTime(Timekeeper):
                 set_last_process_id(self._launches * _PIDS_PER_LAUNCH)
 
     def pass_a_call(self) -> None:
-        self._elapsed += _CALL_NANOSECONDS
+        self.elapsed += _CALL_NANOSECONDS
         self._reads.clear()
 
     def pass_real_wait(self, nanoseconds: int) -> None:
-        self._elapsed += nanoseconds
+        self.elapsed += nanoseconds
+
+    def sleepers(self) -> list[tuple[int, Call]]:
+        self._sleeping = {call: end for call, end in self._sleeping.items() if self._tracer.is_held(call)}
+        left = ((end - self.elapsed, call) for call, end in self._sleeping.items())
+        return sorted(left, key=lambda sleeper: (sleeper[0], sleeper[1].thread))
+
+    def wake(self, call: Call) -> None:
+        self.elapsed = max(self.elapsed, self._sleeping.pop(call))
+        self._tracer.release(call, Answer(0))
 
     def wake_the_due(self) -> bool:
-        self._sleeping = [(end, call) for end, call in self._sleeping if self._tracer.is_held(call)]
-        self._sleeping.sort(key=lambda sleeper: (sleeper[0], sleeper[1].thread))
-        if not self._sleeping or self._sleeping[0][0] > self._elapsed:
-            return False
-        self._tracer.release(self._sleeping.pop(0)[1], Answer(0))
-        return True
+        return any(left <= 0 for left, _ in self.sleepers()[:1]) and self.skip_to_next_waking()
 
     def skip_to_next_waking(self) -> bool:
-        ends = [end for end, call in self._sleeping if self._tracer.is_held(call)]
-        self._elapsed = max(self._elapsed, min(ends, default=0))
-        return self.wake_the_due()
+        for _, call in (first := self.sleepers()[:1]):
+            self.wake(call)
+        return bool(first)
 
     def executed(self, process: Process) -> None:
         clocks.hide_fast_path(process.pid)
@@ -77,8 +81,8 @@ class VirtualTime(Timekeeper):
         origin = self._origin(call)
         if call.op == "clock":
             self._reads[call.thread] += 1
-            self._elapsed += _SPIN_NANOSECONDS * (self._reads[call.thread] % _READS_IN_A_SPIN == 0)
-            return Answer(clocks.tell_time(call, origin + self._elapsed))
+            self.elapsed += _SPIN_NANOSECONDS * (self._reads[call.thread] % _READS_IN_A_SPIN == 0)
+            return Answer(clocks.tell_time(call, origin + self.elapsed))
         if call.op == "random":
             length = min(call.length, _RANDOM_BYTES_MAX)
             if call.process not in self._generators:
@@ -88,10 +92,10 @@ class VirtualTime(Timekeeper):
         if call.op == "timed-wait":
             self._make_deadline_real(call, origin)
             return None
-        end = clocks.wakes_at(call, origin + self._elapsed)
+        end = clocks.wakes_at(call, origin + self.elapsed)
         if end is None:
             return None
-        self._sleeping.append((end - origin, call))
+        self._sleeping[call] = end - origin
         return Hold()
 
     def _make_deadline_real(self, call: Call, origin: int) -> None:
@@ -99,7 +103,7 @@ class VirtualTime(Timekeeper):
         if (deadline := clocks.deadline_of(call)) is not None:
             now = time.time_ns() if clocks.asks_time_of_day(call) else time.monotonic_ns()
             self._deadlines[call.thread] = deadline
-            _store(call, now + max(0, deadline - origin - self._elapsed))
+            _store(call, now + max(0, deadline - origin - self.elapsed))
 
     def wants_result(self, call: Call) -> bool:
         return call.op == "timed-wait" and call.thread in self._deadlines

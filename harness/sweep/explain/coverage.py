@@ -17,7 +17,6 @@ def coverage(options: Options, examiner: Examiner, promises: Sequence[Promise], 
         left_out = [
             *["the states outside the sample"] * bool(tally.sample),
             *tally.left_out,
-            "whether the work is done",
         ]
         return f"{COVERED}{', '.join(tally.covers_only)}; left out: {', '.join(left_out)}"
     covered, left_out = _by_the_rules(options, examiner)

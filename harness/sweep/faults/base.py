@@ -66,6 +66,10 @@ class SweepFault(ABC, Generic[Trial, Story]):
     follows_the_recording: ClassVar[bool] = False
     """Whether its positions are those of the recorded calls, which are then the case's timeline."""
 
+    needs_next_runs: ClassVar[bool] = True
+    is_done = False
+    """Set by a fault that needs no further trial."""
+
     def __init__(self, setting: SweepSetting, name: str) -> None:
         self.name = name
         self.setting, self.options, self.examiner = setting, setting.workspace.options, setting.examiner
@@ -117,6 +121,10 @@ class SweepFault(ABC, Generic[Trial, Story]):
 
     def sweep(self, tally: SweepTally, takes: Callable[[int], bool], own_checks: OwnChecks) -> None:
         """`takes` picks this shard's positions."""
+        self.sweep_some(tally, takes, own_checks)
+
+    def sweep_some(self, tally: SweepTally, takes: Callable[[int], bool], own_checks: OwnChecks) -> None:
+        """Those that `trials` gives now."""
         trials, budget, missed = self.trials(tally), self.setting.budget, []
         if isinstance(trials, Sized):
             tally.planned = len(trials)
@@ -149,6 +157,8 @@ class SweepFault(ABC, Generic[Trial, Story]):
                     tally.add(*self.place(trial), [*self.explain(trial, story, tally.certain(problems)), *violations])
                     self.may_go_on(trial, story)
                 tally.reach(number + 1)
+                if self.is_done:
+                    break
         if passed_over:
             self._note_the_budget(tally, passed_over)
         self.conclude(tally, missed)

@@ -59,6 +59,8 @@ class _Rerun(NamedTuple):
 
 
 class DamagedFile(SweepFault[_Trial, _Rerun]):
+    needs_next_runs = False
+
     def __init__(self, setting: SweepSetting, name: str) -> None:
         # Most of the judge's code for this is not needed before a file has been damaged.
         from harness.state.damaged import DamageJudge
@@ -126,6 +128,7 @@ class DamagedFile(SweepFault[_Trial, _Rerun]):
 
     def conclude(self, tally: SweepTally, missed: list[_Trial]) -> None:
         files = sorted({trial.path for trial in self._struck})
+        tally.left_out["whether the work is done"] = None
         tally.covers_only = [f"what a damaged file still holds ({listed(files)})"]
 
     def explain(self, trial: _Trial, story: _Rerun, problems: list[Problem]) -> list[Example]:

@@ -1,0 +1,1 @@
+"""Decides who runs next, for `race`, a scenario's `schedule:` and `explore`."""

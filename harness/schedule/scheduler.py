@@ -1,0 +1,88 @@
+"""Runs one thread at a time, so that a schedule gives the same history however loaded the machine is.
+
+Every thread is parked before each call that matters, and at each sleep. Once all threads are parked or waiting in the
+kernel, one is let go. Clocks move only with the calls that are let go, so holding a thread makes no other time out.
+"""
+
+import time
+from abc import ABC, abstractmethod
+
+from harness.backends.base import Supervisor
+from harness.backends.events import Call, Decision, Hold, Process, Watcher
+
+TICK_SECONDS = 0.002
+"""A thread that blocks in the kernel makes no stop, so it is noticed only at a tick."""
+
+
+class Scheduler(Watcher, ABC):
+    order = 5  # Before the monitor and the faults, which are to see a call when it really happens.
+    busy_seconds_max = 30.0
+    """How long a thread may compute before others go on beside it."""
+
+    def __init__(self, tracer: Supervisor, seed: int, epoch: float) -> None:
+        self.tracer, self.time = tracer, tracer.timekeeper(seed, epoch)
+        self._parked: dict[int, Call] = {}
+        self._may_be_at_rest = True
+
+    @abstractmethod
+    def matters(self, call: Call) -> bool: ...
+
+    @abstractmethod
+    def choose(self) -> Call | None:
+        """One of `ready`, or None to let time pass."""
+
+    def may_skip_time(self) -> bool:
+        return True
+
+    def before(self, call: Call) -> Decision:
+        if not self.matters(call):
+            return None
+        self._parked[call.thread], self._may_be_at_rest = call, True
+        return Hold()
+
+    def exited(self, process: Process) -> None:
+        self._may_be_at_rest = True
+
+    def ready(self) -> list[Call]:
+        self._parked = {thread: call for thread, call in self._parked.items() if self.tracer.is_held(call)}
+        return sorted(self._parked.values(), key=lambda call: (call.process.pid, call.thread))
+
+    def pump(self) -> bool:
+        """Moves from one state of rest to the next, so that nobody looks at anything in between."""
+        if self.settle():
+            return True
+        if self.time.wake_the_due():
+            self.settle()
+        if call := self.choose():
+            # A run in which accesses go unseen must keep the same time as one in which they are seen.
+            if call.op != "access":
+                self.time.pass_a_call()
+            self.tracer.release(self._parked.pop(call.thread))
+        elif not (self.may_skip_time() and self.time.skip_to_next_waking()):
+            # All are waiting for something real, such as a timeout in `poll`.
+            began = time.monotonic_ns()
+            happened = bool(self.tracer.living()) and self.tracer.step()
+            self.time.pass_real_wait(time.monotonic_ns() - began)
+            if not happened:
+                return False
+        self.settle()
+        return True
+
+    def settle(self) -> bool:
+        """Returns once nothing moves, and says whether anything did."""
+        tracer, happened, self._may_be_at_rest = self.tracer, False, True
+        deadline = time.monotonic() + self.busy_seconds_max
+        while tracer.living() and time.monotonic() < deadline:
+            # Looking costs more than a call does, so a thread that has just made one is taken to be running.
+            if self._may_be_at_rest or not tracer.unheld():
+                self._may_be_at_rest = False
+                if tracer.step(block=False):
+                    happened = self._may_be_at_rest = True
+                    continue
+                if tracer.at_rest():
+                    break
+            if tracer.step():
+                happened = True
+            else:
+                self._may_be_at_rest = True
+        return happened

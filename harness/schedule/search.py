@@ -1,0 +1,73 @@
+"""Goes through the orders of some commands, those with the fewest switches first.
+
+A switch before a step that clashes with nothing of any other thread's has the same result as one after that step, so
+only the latter is tried. What a thread may do is learnt from every run, and a new clash brings back what was left out.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from random import Random
+
+from harness.schedule.conflicts import clash
+from harness.schedule.orders import Order, Step, Switch, Use
+
+_FOR_THIS_LEVEL = 0.8  # Of the orders that are left, where the bound allows more switches.
+_TRIED_WITHOUT_A_CLASH = 4
+
+
+class Search:
+    def __init__(self, bound: int, limit: int, seed: int, *, is_reduced: bool = True) -> None:
+        self.whole_up_to = bound
+        """Every order with no more switches than this has been tried, or one that is like it."""
+        self.has_clashes = False
+        self._bound, self._left, self._random, self._is_reduced = bound, limit, Random(seed), is_reduced
+        self._uses: dict[str, set[Use]] = defaultdict(set)
+        self._tails: dict[Order, Sequence[Step]] = {}
+        """For each order that has been run, its steps from its last switch on."""
+        self._given: set[Order] = set()
+
+    def learn(self, order: Order, steps: Sequence[Step], *, saw_everything: bool) -> None:
+        for step in steps:
+            self._uses[step.place.thread] |= step.uses
+        if len(order.switches) < self._bound:
+            last = max((index + 1 for index, step in enumerate(steps) if step.is_after_a_switch), default=0)
+            self._tails[order] = [step for step in steps[last:] if step.others]
+            if not saw_everything:
+                self.whole_up_to = min(self.whole_up_to, len(order.switches))
+
+    def rounds(self) -> Iterator[list[Order]]:
+        """Tell it of the orders with no switch first, and of each round's before asking for the next."""
+        cut: set[int] = set()
+        while level := next((n for n in range(1, self._bound + 1) if n not in cut and self._untried(n)), 0):
+            orders, self.has_clashes = self._untried(level), True
+            room = self._left if level == self._bound else int(self._left * _FOR_THIS_LEVEL)
+            if len(orders) > max(room, 1):
+                cut.add(level)
+                self.whole_up_to = min(self.whole_up_to, level - 1)
+            yield self._give(orders[: max(room, min(self._left, 1))])
+        if not self.has_clashes:
+            self._is_reduced = False
+            yield self._give(self._untried(1)[:_TRIED_WITHOUT_A_CLASH])
+
+    def _give(self, orders: list[Order]) -> list[Order]:
+        self._given.update(orders)
+        self._left -= len(orders)
+        return orders
+
+    def _untried(self, level: int) -> list[Order]:
+        """Each piece of code gets its first switch before any gets its second. Past one switch, the seed decides."""
+        seen, found = Counter[object](), []
+        others = {
+            name: set[Use]().union(*(uses for each, uses in self._uses.items() if each != name)) for name in self._uses
+        }
+        for parent, steps in self._tails.items():
+            for step in steps if len(parent.switches) == level - 1 else ():
+                if not self._is_reduced or clash(step.uses, others[step.place.thread]):
+                    seen[site := (parent, step.place.thread, step.site)] += 1
+                    orders = (parent.then(Switch(step.place, other)) for other in step.others)
+                    found += [
+                        (seen[site], bool(step.place.access), order) for order in orders if order not in self._given
+                    ]
+        if level > 1:
+            self._random.shuffle(found)
+        return [order for *_, order in sorted(found, key=lambda each: each[:2])]

@@ -1,0 +1,202 @@
+"""The commands run at once under one scheduler, in one order after another, until one ends as no serial order does."""
+
+import shlex
+from collections.abc import Callable, Hashable
+from functools import partial
+
+from harness.schedule.orders import Order, Step, Switch, command_of, read_order
+from harness.schedule.search import Search
+from harness.state.problems import Problem
+from harness.state.wording import counted
+from harness.sweep.explain.findings import Example
+from harness.sweep.faults.base import FaultedState, OwnChecks, OwnVerdict, SweepFault, SweepSetting
+from harness.sweep.faults.race.judging import SerialOrders
+from harness.sweep.faults.race.running import RaceRun, Runner
+from harness.sweep.faults.race.story import Window, told, window_of, words_of
+from harness.sweep.tally import SweepTally
+
+_ACCESSES_ALWAYS_SEEN = 100
+_CAUSES = {"hang": "deadlock", "refused": "fails-beside-another", "overbooked": "both-succeed"}
+
+
+class Race(SweepFault[Order, RaceRun]):
+    needs_next_runs = False
+
+    def __init__(self, setting: SweepSetting, name: str) -> None:
+        super().__init__(setting, name)
+        setting.workspace.release_command()
+        self._runner = Runner(setting.workspace)
+        self._serial = SerialOrders(setting, self._runner)
+        self._search = Search(self.options.switches, self.options.limit_for(name), self.options.seed)
+        self._round: list[Order] = []
+        self._numbers: dict[Order, int] = {}
+        self._sees_memory = self._shares_memory = False
+        self._unseen = ""
+        self._switched = self._missed = 0
+        self._refused: dict[int, int] = {}
+        self._found: tuple[Order, RaceRun, list[Problem]] | None = None
+
+    def sweep(self, tally: SweepTally, takes: Callable[[int], bool], own_checks: OwnChecks) -> None:
+        def run(orders: list[Order], takes: Callable[[int], bool] = lambda position: True) -> bool:
+            self._round = orders
+            self._numbers |= {order: len(self._numbers) + number for number, order in enumerate(orders, 1)}
+            self.sweep_some(tally, takes, lambda state: OwnVerdict())
+            return bool(self._found or not self.setting.budget.seconds_left)
+
+        roots = [Order(commands) for commands in self._serial.full]
+        self._try_memory(roots[0])
+        given = [read_order(self.options.order)] if self.options.order else []
+        if not run([order for order in given if len(order.commands) == len(roots[0].commands)]) and not run(roots):
+            for orders in self._search.rounds():
+                # A shard goes on from its own orders, so only those with one switch are shared out.
+                if orders and run(orders, takes if len(orders[0].switches) == 1 else lambda position: True):
+                    break
+        if self._found:
+            tally.order = str(self._found[0])
+            for example in self._examples(*self._found):
+                tally.findings.add(len(tally.states) - 1, example)
+        self._conclude(tally)
+
+    def _try_memory(self, order: Order) -> None:
+        """The kernel cannot use memory that is guarded, so a program that hands it some must be left alone."""
+        plain = self._runner.together(order)[0]
+        if not any(step.op == "map" for step in plain.steps):
+            return
+        seen = self._runner.together(order, sees_memory=True)[0]
+        calls = [[step.site for step in run.steps if step.op != "access"] for run in (plain, seen)]
+        self._shares_memory = (
+            seen.saw_memory
+            and plain.succeeded == seen.succeeded
+            and not seen.hang
+            and len(calls[0]) <= len(calls[1]) * 2
+        )
+        self._sees_memory = self._shares_memory and len(seen.steps) - len(calls[1]) <= _ACCESSES_ALWAYS_SEEN
+        if not self._shares_memory:
+            path = next(step.path for step in plain.steps if step.op == "map")
+            self._unseen = (
+                f"{path} is mapped, and the accesses to it cannot be seen here, so no switch fell between two"
+            )
+
+    def trials(self, tally: SweepTally) -> list[Order]:
+        return self._round
+
+    def place(self, trial: Order) -> tuple[int, str]:
+        return self._numbers[trial], _switches(len(trial.switches))
+
+    def kind_of(self, trial: Order) -> Hashable:
+        return trial.commands
+
+    def strike(self, trial: Order) -> tuple[FaultedState, RaceRun]:
+        sees_memory = self._sees_memory or (self._shares_memory and not trial.switches)
+        run, end = self._runner.together(trial, sees_memory=sees_memory)
+        return FaultedState(end.tree, run.promises, f"in the order {trial}"), run
+
+    def problems(self, state: FaultedState, story: RaceRun) -> list[Problem]:
+        found = self._serial.problems(story, state.tree)
+        if any(each.rule not in _CAUSES for each in found):
+            recording = self._runner.recording
+            self._serial.run_again_now()
+            self._runner.recording = recording
+            found = self._serial.problems(story, state.tree)
+        return found
+
+    def explain(self, trial: Order, story: RaceRun, problems: list[Problem]) -> list[Example]:
+        if story.has_switched:
+            self._search.learn(trial, story.steps, saw_everything=story.saw_memory or not self._shares_memory)
+        self._switched += story.has_switched and bool(trial.switches)
+        self._missed += not story.has_switched and str(trial) != self.options.order
+        for number in story.outcomes.keys() - story.succeeded:
+            self._refused[number] = self._refused.get(number, 0) + 1
+        if problems:
+            self._found, self.is_done = (trial, story, problems), True
+        return []
+
+    def _shows(self, order: Order) -> bool:
+        return any(not each.doubt for each in self.problems(*self.strike(order)))
+
+    def _examples(self, order: Order, run: RaceRun, problems: list[Problem]) -> list[Example]:
+        if self._shares_memory and not run.saw_memory and not run.hang:
+            seen = self._runner.together(order, sees_memory=True)[0]
+            run = seen if seen.has_switched and seen.succeeded == run.succeeded else run
+        options, window = self.options, window_of(run.steps)
+        command = shlex.join(options.command)
+        titles = {str(n): text for n, text in enumerate([command, *(options.beside or [command])], 1)}
+        story = told(run.steps, titles | {"s": options.serve or ""}, window and window.stale)
+        story += [", ".join(f"{number} {each.ending()}" for number, each in run.outcomes.items())]
+        story += [f"Order: {order}, with {_switches(len(order.switches))}."]
+        return [
+            Example(
+                cause=_CAUSES.get(problem.rule, "race"),
+                path=problem.path,
+                name=self.examiner.steady_name(problem.path) if problem.path else "",
+                problem=problem,
+                message=f"when the commands run at once, {problem.message}"
+                if problem.is_of_a_program
+                else problem.sentence("a race"),
+                calls=story,
+                position=self._numbers[order],
+                kind="data-loss" if problem.rule == "incomplete" else None,
+                cure=partial(self._cure, order, run.steps, window, problem) if window else str,
+            )
+            for problem in problems
+        ]
+
+    def _cure(self, order: Order, steps: list[Step], window: Window, problem: Problem) -> str:
+        """It is tried by moving the first switch to either end of the window, as a lock around that would."""
+        first, last, switch = steps[window.first], steps[window.last], order.switches[0]
+        thread = command_of(last.place.thread)
+        later = [step for step in steps[window.last + 1 :] if command_of(step.place.thread) == thread]
+        ends = [Order(order.commands, (Switch(step.place, switch.to),)) for step in (first, *later[:1])]
+        if any(map(self._shows, ends if later else [*ends, Order(order.commands)])):
+            return ""
+        span = f"from “{words_of(first)}” until after “{words_of(last)}”"
+        if problem.rule == "hang":
+            return f"take the locks in one order everywhere, or hold a single one {span}"
+        is_sql = first.path.removesuffix("-wal").removesuffix("-shm") in self.examiner.files.references.databases
+        is_in_sql = (
+            is_sql
+            and not switch.at.access
+            and any(step.op == "lock" for step in steps if command_of(step.place.thread) == thread)
+        )
+        how = (
+            "BEGIN IMMEDIATE with a busy timeout, or a lock" if is_in_sql else "a lock on a file that is never replaced"
+        )
+        return f"have command {thread} keep the others out {span}, with {how}"
+
+    def conclude(self, tally: SweepTally, missed: list[Order]) -> None:
+        return
+
+    def _conclude(self, tally: SweepTally) -> None:
+        search, bound, tried = self._search, self.options.switches, counted(len(tally.states), "order")
+        tally.notes += [
+            f"command {n} failed in {counted(count, 'order')}; --must-succeed makes that a finding"
+            for n, count in sorted(self._refused.items())
+            if not self.options.must_succeed
+        ]
+        if self._found:
+            return
+        tally.reasons += filter(None, [self._unseen])
+        if not self._switched and not tally.elsewhere:
+            tally.reasons.append("no switch happened, so no race was tested: each command must make a call on the home")
+        elif self._missed > self._switched:
+            tally.reasons.append(
+                f"in {counted(self._missed, 'order')}, a switch never fell: the calls differ from run to run"
+            )
+        whole = 0 if tally.sample or self._missed else search.whole_up_to
+        if whole == bound:
+            covered = f"{tried}, which is all with up to {_switches(bound)}"
+        else:
+            covered = f"{tried}, with all of up to {_switches(whole)}" if whole else tried
+            tally.left_out[f"other orders with up to {_switches(bound)} (--limit)"] = None
+        tally.left_out["more switches (--switches)"] = None
+        tally.covers_only = [covered, *["switches inside shared memory"] * self._shares_memory]
+        tally.notes += ["the commands use no file in a way that clashes"] * (
+            not search.has_clashes and bool(self._switched)
+        )
+
+
+def _switches(count: int) -> str:
+    return f"{count} switch{'es' * (count != 1)}"
+
+
+FAULT = Race

@@ -1,0 +1,167 @@
+"""Holds the end of a race to the serial orders of its commands, and runs those as they are needed."""
+
+from collections import Counter
+from collections.abc import Sequence
+from itertools import permutations
+
+from harness.errors import CannotJudge
+from harness.state.changes import Reader
+from harness.state.problems import Problem
+from harness.state.references import CleanRun, FileUsage
+from harness.state.serial import SerialJudge
+from harness.state.tree import Tree
+from harness.state.view import ViewReader
+from harness.state.wording import listed
+from harness.sweep.disk.replay import Replay
+from harness.sweep.faults.base import SweepSetting
+from harness.sweep.faults.race.running import RaceRun, Runner
+
+_RUNS_OF_EACH = 3
+
+Commands = tuple[int, ...]
+
+
+class SerialOrders:
+    def __init__(self, setting: SweepSetting, runner: Runner) -> None:
+        self._workspace, self._examiner, self._runner = setting.workspace, setting.examiner, runner
+        self._options, self._files = (
+            setting.workspace.options,
+            Reader(setting.workspace.before, self._examiner.databases),
+        )
+        self.full = list(permutations(runner.commands))
+        self._runs: dict[Commands, list[tuple[RaceRun, CleanRun]]] = {}
+        self._judges: dict[tuple[Commands, ...], SerialJudge] = {}
+        firsts = [self._runs_of(commands)[0] for commands in self.full]
+        for number in runner.commands:
+            if not any(number in run.succeeded for run, _ in firsts):
+                outcome = firsts[0][0].outcomes[number]
+                raise CannotJudge(
+                    "\n".join([f"with no race at all, command {number} {outcome.ending()}", *outcome.said()])
+                )
+        self._copies = self._copies_in([end.tree for _, end in firsts])
+        runner.records = bool(self._copies)
+
+    def _runs_of(self, commands: Commands) -> list[tuple[RaceRun, CleanRun]]:
+        if commands not in self._runs:
+            self._runs[commands] = [self._run(commands, variant) for variant in range(_RUNS_OF_EACH)]
+        return self._runs[commands]
+
+    def _run(self, commands: Commands, variant: int) -> tuple[RaceRun, CleanRun]:
+        run, end = self._runner.in_turn(commands, variant)
+        if run.hang:
+            raise CannotJudge("even one after another, the commands do not end")
+        if self._options.view:
+            end = CleanRun(self._examiner.look_at_the_end(end.tree)[0], FileUsage())
+        return run._replace(steps=[]), end
+
+    def run_again_now(self) -> None:
+        """Only a later run can show that a value moves with the clock."""
+        for commands, runs in self._runs.items():
+            runs[_RUNS_OF_EACH:] = [self._run(commands, 0)]
+        self._judges.clear()
+
+    def _judge(self, orders: Sequence[Commands]) -> SerialJudge:
+        if (key := tuple(orders)) not in self._judges:
+            ends = [[end for _, end in self._runs_of(commands)] for commands in orders]
+            if self._options.view:
+                self._judges[key] = SerialJudge(ViewReader(self._examiner.first_view), ends, lambda path: False)
+            else:
+                self._judges[key] = SerialJudge(self._files, ends, self._workspace.is_unjudged)
+        return self._judges[key]
+
+    def problems(self, run: RaceRun, tree: Tree) -> list[Problem]:
+        """Call it right after the run."""
+        if run.hang:
+            return [Problem("hang", "", run.hang)]
+        torn, whole = self._judge_copies(tree)
+        view, found = self._examiner.look_at_the_end(tree)
+        if not found and self._examiner.has_rules:
+            found = torn or [
+                each
+                for each in self._by_the_orders(run, view if self._options.view else tree)
+                if each.path not in whole
+            ]
+        if self._options.must_succeed and not any(run.succeeded == each for each in self._successes().values()):
+            failed = [(number, each) for number, each in run.outcomes.items() if each.status]
+            found += [
+                Problem("refused", "", f"command {number} {each.ending()}", each.said()) for number, each in failed[:1]
+            ]
+        return found
+
+    def _successes(self) -> dict[Commands, frozenset[int]]:
+        return {commands: self._runs[commands][0][0].succeeded for commands in self.full}
+
+    def _by_the_orders(self, run: RaceRun, tree: Tree) -> list[Problem]:
+        successes = self._successes()
+        orders = [commands for commands, succeeded in successes.items() if run.succeeded <= succeeded]
+        if not orders:
+            # One is refused in every order. If it makes a difference which, then one that has succeeded here has not.
+            winners = [self._judge([commands]) for commands in self.full]
+            if any(judge.problems(tree) for judge in winners):
+                names = listed([str(number) for number in sorted(run.succeeded)], 4)
+                return [
+                    Problem("overbooked", "", f"commands {names} all succeed, though one after another they never do")
+                ]
+            return []
+        has_failed = not any(run.succeeded == successes[commands] for commands in orders)
+        if has_failed:  # Such a command owes no work.
+            orders = [*permutations(sorted(run.succeeded)), *orders]
+        judge = self._judge(orders)
+        found = judge.problems(tree, is_exact=self._options.atomic, allows_more=has_failed)
+        return found or self._broken_promises(run, tree, judge, orders)
+
+    def _broken_promises(
+        self, run: RaceRun, tree: Tree, judge: SerialJudge, orders: Sequence[Commands]
+    ) -> list[Problem]:
+        """A promise that a later command undoes in some serial order may be undone here too."""
+
+        def unsaved(index: int, promising: RaceRun, state: Tree) -> list[Problem]:
+            texts = {text: promise.line for promise in promising.promises for text in promise.texts}
+            return judge.judges[index].unsaved(state, texts) if texts else []
+
+        serial = (self._runs[commands][0] for commands in orders)
+        if any(unsaved(index, each, end.tree) for index, (each, end) in enumerate(serial)):
+            return []
+        return min((unsaved(index, run, tree) for index in range(len(orders))), key=len)
+
+    def _rows(self, tree: Tree, path: str) -> object:
+        tables = self._files.tables(tree, path)
+        return {name: Counter(map(hash, table.rows)) for name, table in tables.items()}
+
+    def _copies_in(self, ends: Sequence[Tree]) -> dict[str, str]:
+        """The databases that every order leaves as a copy of another, each with that one."""
+        if self._options.view:
+            return {}
+        before, every = self._workspace.before, self._judge(self.full).judges
+        sources = [path for path in every[0].references.databases if path in before]
+        return {
+            copy: source
+            for copy in every[0].references.databases
+            for source in sources
+            if copy != source and all(copy in judge.references.work for judge in every)
+            if all(
+                self._rows(end, copy) in [self._rows(each, source) for each in (before, end) if source in each]
+                for end in ends
+                if copy in end
+            )
+        }
+
+    def _judge_copies(self, tree: Tree) -> tuple[list[Problem], set[str]]:
+        """A copy holds what its source did after some commit. Half of a transaction can have each row old or new."""
+        recording, torn, whole = self._runner.recording, [], set()
+        for copy, source in self._copies.items():
+            if recording and not recording.unaccounted and self._files.has_tables(tree, copy):
+                rows, replay, seen = self._rows(tree, copy), Replay(recording), set()
+                for position in range(len(recording.steps) + 1):
+                    replay.advance(position)
+                    if (
+                        source in (state := replay.tree())
+                        and (digest := self._examiner.databases.digest(state, source)) not in seen
+                    ):
+                        seen.add(digest)
+                        if self._rows(state, source) == rows:
+                            whole.add(copy)
+                            break
+                else:
+                    torn.append(Problem("torn", copy, f"{copy} with rows that {source} never held together"))
+        return torn, whole

@@ -1,0 +1,131 @@
+"""Runs the commands of a race once: at the same time in a given order, or one after another."""
+
+import time
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from harness.backends.events import Process, Watcher
+from harness.errors import CannotJudge
+from harness.schedule.following import Follower
+from harness.schedule.orders import Order, Step
+from harness.schedule.scheduler import TICK_SECONDS
+from harness.state.references import CleanRun
+from harness.sweep.disk.recording import Recording
+from harness.sweep.promises import Listener, Promise, promise_in
+from harness.sweep.session import SERVER, Outcome, Session
+from harness.sweep.usage import UsageWatcher
+from harness.sweep.workspace import Workspace
+
+_STILL_SECONDS = 0.5  # Threads that all wait, with no timeout, for this long wait for each other.
+_SLOW_CALL_NANOSECONDS = 3_000_000
+
+
+class RaceRun(NamedTuple):
+    outcomes: dict[int, Outcome]
+    """By the command's number."""
+    promises: list[Promise]
+    steps: list[Step]
+    has_switched: bool
+    """Whether every switch of its order fell."""
+    hang: str
+    """How they failed to end, if they did."""
+    saw_memory: bool
+
+    @property
+    def succeeded(self) -> frozenset[int]:
+        return frozenset(number for number, outcome in self.outcomes.items() if outcome.status == 0)
+
+
+class Runner:
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace, self._options = workspace, workspace.options
+        beside = [workspace.words_of(text) for text in self._options.beside] or [workspace.command_words()]
+        self.commands = dict(enumerate([workspace.command_words(), *beside], 1))
+        self.records = False
+        self.recording: Recording | None = None
+        """Of the latest run, with `records`."""
+
+    def together(self, order: Order, *, sees_memory: bool = False) -> tuple[RaceRun, CleanRun]:
+        return self._run(order, [order.commands], self._options.seed, 0, sees_memory)
+
+    def in_turn(self, commands: Sequence[int], variant: int) -> tuple[RaceRun, CleanRun]:
+        """Each variant has other times, durations, process ids and random bytes."""
+        groups = [(number,) for number in commands]
+        return self._run(Order(tuple(self.commands)), groups, self._options.seed + 1 + variant, variant, False)
+
+    def _run(
+        self, order: Order, groups: Sequence[Sequence[int]], seed: int, variant: int, sees_memory: bool
+    ) -> tuple[RaceRun, CleanRun]:
+        workspace, options, promises = self._workspace, self._options, list[Promise]()
+        workspace.show(workspace.before)
+        usage, outcomes, hang = UsageWatcher(workspace.home, with_locks=True), dict[int, Outcome](), ""
+        with workspace.in_use() as session, session.tracer.ticking(TICK_SECONDS):
+            tracer = session.tracer
+            names = {_owner(number): str(number) for number in self.commands} | {SERVER: "s"}
+            # A clock that ran ahead of the files' times would make a fresh lock file look stale.
+            follower = Follower(tracer, seed, time.time() - variant, str(workspace.home), names, order)
+            follower.sees_all_memory, follower.nanoseconds_per_call = sees_memory, _SLOW_CALL_NANOSECONDS * variant
+            listener = Listener(
+                session.is_output, lambda line: promises.extend(filter(None, [promise_in(line, options.ack)]))
+            )
+            recorder = workspace.recorder(session) if self.records else None
+            guard = tracer.guard_mappings(follower.wants_memory)
+            watchers: list[Watcher | None] = [
+                follower,
+                follower.time,
+                usage,
+                guard,
+                recorder,
+                listener if options.ack else None,
+            ]
+            session.watch(*filter(None, watchers))
+            session.pump = follower.pump
+            for _ in range(variant + 1):
+                follower.time.launching()
+            if (
+                options.serve
+                and options.ready
+                and (end := session.serve(options.serve, options.ready, options.timeout))
+            ):
+                raise CannotJudge(f"under the scheduler, the server was never ready: it {end.ending()}")
+            follower.settle()
+            follower.is_on = True
+            for group in groups:
+                processes = {number: self._start(session, follower, number) for number in sorted(group)}
+                hang = hang or self._wait(session, follower, [_owner(number) for number in group])
+                outcomes |= {number: session.end(_owner(number), process) for number, process in processes.items()}
+            steps = follower.steps
+            session.stop_server(options.timeout)
+            listener.flush()
+            self.recording = recorder.finish() if recorder else None
+        run = RaceRun(outcomes, promises, steps, not follower.switches_to_come, hang, sees_memory and bool(guard))
+        return run, CleanRun(workspace.read(), usage.usage(self.recording))
+
+    def _start(self, session: Session, follower: Follower, number: int) -> Process:
+        follower.time.launching()
+        process = session.start(_owner(number), self.commands[number])
+        follower.settle()
+        return process
+
+    def _wait(self, session: Session, follower: Follower, owners: Sequence[str]) -> str:
+        tracer, seconds = session.tracer, self._options.timeout
+        began = moved = time.monotonic()
+        # Waiting for a lock may rightly take a whole timeout of the program's own, which costs no real time.
+        last_moment = follower.time.elapsed + int(seconds * len(self.commands) * 10 * 1e9)
+        while any(map(tracer.living, owners)):
+            if follower.pump():
+                moved = time.monotonic()
+            elif time.monotonic() > moved + _STILL_SECONDS and not self._may_yet_move(follower):
+                return "each waits for another"
+            if time.monotonic() > began + seconds * len(self.commands) or follower.time.elapsed > last_moment:
+                return "they do not end"
+            session.limit_output()
+        return ""
+
+    def _may_yet_move(self, follower: Follower) -> bool:
+        tracer = follower.tracer
+        return not tracer.at_rest() or bool(follower.time.sleepers()) or tracer.awaits_real_time(alarms_too=True)
+
+
+def _owner(number: int) -> str:
+    return f"command-{number}"
