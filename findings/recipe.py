@@ -41,6 +41,8 @@ class Alarm(_Strict):
     excuse: str = ""
     """Why it does not count, though the sweep is right about the files."""
     false_alarm: bool = False
+    sometimes: bool = False
+    """It hangs on the timing of the program's own threads, so a sweep may miss it."""
 
     @model_validator(mode="after")
     def _has_its_evidence(self) -> Self:

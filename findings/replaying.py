@@ -20,7 +20,7 @@ def swept(sandbox: Sandbox, work: Work, out: Path, say: Say) -> Iterator[str]:
     cases = json.loads(results.read_text())["cases"]
     causes = {violation["cause"] for case in cases for violation in case["violations"]}
     for alarm in work.alarms:
-        if not any(map(alarm.explains, causes)):
+        if not alarm.sometimes and not any(map(alarm.explains, causes)):
             yield f"no longer shows: {alarm.what}"
     for cause in sorted(causes):
         if not any(alarm.explains(cause) for alarm in work.alarms):

@@ -66,7 +66,7 @@ class DamageJudge:
             return []  # It was built anew, as it should be.
         old = self._records(references.before, path)
         never_there = _cells(self._lacking(old, start, [path]))
-        dropped = self._lacking(old, references.after, {path, *self._written(references.before, references.after)})
+        dropped = self._dropped_from(path, old)
         lost = self._lacking(old, end, {path, *self._written(start, end)})
         lost = _beyond(lost, never_there)
         if self._is_plain_text(path):
@@ -80,6 +80,23 @@ class DamageJudge:
             owed = len(_cells(_all_of(old)) - never_there - _cells(dropped))
             return self._in_a_binary_file(path, start, end, len(lost), owed)
         return loss_problems(lost)
+
+    def _dropped_from(self, path: str, old: dict[Place, Records]) -> list[Loss]:
+        """What a clean run is not seen to keep. Words turn up by chance in a packed file, and in a text's other lines."""
+        references, after = self._references, self._references.after
+        written = [each for each in {path, *self._written(references.before, after)} if each in after]
+        tables = {each: self._records(after, each) for each in written if after[each].kind == "file"}
+        readable = [each for each in tables if each == path or (each, OPAQUE) not in tables[each]]
+        if (path, LINES) in old and (path, LINES) in tables.get(path, ()):
+            kept = [
+                row
+                for each in readable
+                for place, table in tables[each].items()
+                if place[1] == LINES
+                for row in table.rows
+            ]
+            return _all_of({(path, LINES): _less(old[path, LINES], Records(rows=kept))})
+        return self._lacking(old, after, readable)
 
     def _in_a_binary_file(self, path: str, start: Tree, end: Tree, lost: int, owed: int) -> list[Problem]:
         """Only its bits of text and its size can be followed."""

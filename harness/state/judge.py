@@ -185,7 +185,7 @@ class Judge:
         counts = {"file": len(files) - len(opened), "database": len(opened)}
         shapes = [references.reader.stores.version(references.after, path).shape for path in opened]
         left_out: dict[str, Collection[str]] = {
-            "locks and process ids": references.dataless,
+            "locks, process ids and scratch": references.dataless,
             "new lines of logs": references.logs,
             "indexes that need the program's own": {each for shape in shapes for each in shape.health.lacked},
         }

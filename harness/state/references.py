@@ -31,6 +31,8 @@ class FileUsage:
     """Written at offsets, or in the middle, and so meant to be opened again as they are."""
     drafts: set[str] = field(default_factory=set)
     """Created, and then renamed."""
+    scratch_folders: set[str] = field(default_factory=set)
+    """Those in which it has removed something that it had made."""
     steps: dict[str, list[Content]] = field(default_factory=dict)
     """Each content that was put at a path whole, by a rename or by one write."""
     pids: set[int] = field(default_factory=set)
@@ -135,8 +137,11 @@ class References:
         return not self.is_known(path) and path in tree and tree[path].kind != "folder"
 
     def _holds_no_data(self, path: str) -> bool:
-        """It is empty and only ever locked, or holds the id of one of the run's own processes."""
+        """It is empty and only ever locked, holds the id of one of the run's processes, or is a folder for scratch."""
         nodes = [after.get(path) for after in self.afters]
+        if path in self.usage.scratch_folders and path not in self.before:
+            inside = (name for name in self._steady if name.startswith(f"{path}/"))
+            return not any(self.is_file(name) and not self._holds_no_data(name) for name in inside)
         if not all(node and node.kind == "file" and node.content.size <= _PID_BYTES_MAX for node in nodes):
             return False
         texts = [bytes(node.content).strip() for node in nodes if node]

@@ -339,7 +339,11 @@ class Examiner:
                 if not found or not self._learn_more(second):
                     break
             repeated = [] if found else self.judge.undone(self._judged_tree(seen))
-        problems = [*map(_after_next_run, found), *(Problem("repeated", each.path, "") for each in repeated)]
+        said = outcome.said()[-2:] if outcome.status else ()
+        problems = [
+            *(_after_next_run(each._replace(details=each.details + said)) for each in found),
+            *(Problem("repeated", each.path, "") for each in repeated),
+        ]
         return _NextRun(problems, frozenset(watcher.usage().read), frozenset(still_lost), run.was_forked)
 
     def _judged_tree(self, seen: _Observation) -> Tree:

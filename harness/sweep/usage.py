@@ -9,6 +9,7 @@ from harness.backends.events import Call, Watcher, ops
 from harness.state.references import FileUsage
 from harness.sweep.disk.recording import Recording, Rename, Resize, Sync, Write
 from harness.sweep.disk.replay import Replay
+from harness.sweep.disk.statuses import with_parents
 
 _STEPS_MAX = 10_000  # For one path.
 _NO_CONTENT = getattr(os, "O_PATH", 0) | getattr(os, "O_DIRECTORY", 0)  # So `mv` asks whether its target is a folder.
@@ -90,8 +91,10 @@ def _learn_from(recording: Recording, usage: FileUsage) -> None:
             sizes[step.node] = step.size
         elif isinstance(step, Sync) and step.node is not None:
             synced.add(step.node)
-        elif isinstance(step, Rename) and step.verb == "create":
+        elif isinstance(step, Rename) and step.verb in ("create", "mkdir", "symlink"):
             created.add(step.path)
+        elif isinstance(step, Rename) and step.verb in ("unlink", "rmdir"):
+            usage.scratch_folders |= with_parents([step.path] * (step.path in created)) - {step.path}
         elif isinstance(step, Rename):
             usage.drafts.update({step.source} & created)
             arrivals = (entry.new for entry in step.entries if entry.new is not None)

@@ -50,7 +50,7 @@ def test_a_hole_in_a_file_of_any_format_is_unfinished_work(home):
 def test_a_file_holds_no_data_if_it_is_seen_to_hold_a_process_id_and_never_for_its_name(home):
     (case,) = sweep(home, shell(f"echo $$ > MSG; {SAVE}"), faults=["kill"]).cases
     assert case.verdict == "pass"
-    assert "locks and process ids (MSG)" in case.notes[-1]
+    assert "locks, process ids and scratch (MSG)" in case.notes[-1]
     for name in ("app.pid", "LOG"):
         assert causes(home, shell(f"echo 12:00:01 > {name}; {SAVE}"), "kill") == {f"rewritten-in-place:{name}"}
 

@@ -10,7 +10,8 @@ from harness.state.problems import Problem
 from harness.state.records import BYTES_MAX
 from harness.state.references import FileUsage
 from harness.state.tree import Tree
-from harness.state.wording import listed
+from harness.state.view import VIEW
+from harness.state.wording import counted, listed
 from harness.sweep.disk.sampling import fair_sample
 from harness.sweep.explain.findings import Example
 from harness.sweep.faults.base import FaultedState, SweepFault, SweepSetting
@@ -124,10 +125,36 @@ class DamagedFile(SweepFault[_Trial, _Rerun]):
     def problems(self, state: FaultedState, story: _Rerun) -> list[Problem]:
         if story.outcome.status is None and not story.outcome.from_server:
             return [Problem("hang", story.trial.path, "did not end")]
-        return self._judge.problems(story.trial.path, self._start(story.trial), state.tree, story.usage)
+        start = self._start(story.trial)
+        found = self._judge.problems(story.trial.path, start, state.tree, story.usage)
+        if not (self.options.view or self.options.check) or not any(each.doubt for each in found):
+            return found
+        return [each for each in found if not each.doubt] or self._lost_from_the_view(
+            story.trial.path, start, state.tree
+        )
+
+    def _lost_from_the_view(self, path: str, start: Tree, end: Tree) -> list[Problem]:
+        """A format that only its program can read still holds what that program can show of it."""
+        if not self.options.view:
+            return []
+        references = self.examiner.judge.references
+        views = (
+            references.before,
+            references.after,
+            *(self.examiner.look_at_the_end(tree)[0] for tree in (start, end)),
+        )
+        before, after, damaged, left = (set(references.reader.tables(view, VIEW)[VIEW].rows) for view in views)
+        lost = before & after & damaged - left
+        return (
+            [Problem("destroyed", path, f"drops {counted(len(lost), 'record')} that the view still showed")]
+            if lost
+            else []
+        )
 
     def conclude(self, tally: SweepTally, missed: list[_Trial]) -> None:
         files = sorted({trial.path for trial in self._struck})
+        if self.options.view or self.options.check:
+            tally.left_out["what a binary file holds beyond its bits of text and the view"] = None
         tally.left_out["whether the work is done"] = None
         tally.covers_only = [f"what a damaged file still holds ({listed(files)})"]
 

@@ -105,7 +105,7 @@ class Race(SweepFault[Order, RaceRun]):
             self._search.learn(trial, story.steps, saw_everything=story.saw_memory or not self._shares_memory)
         self._switched += story.has_switched and bool(trial.switches)
         self._missed += not story.has_switched and str(trial) != self.options.order
-        for number in story.outcomes.keys() - story.succeeded:
+        for number in () if story.hang else story.outcomes.keys() - story.succeeded:
             self._refused[number] = self._refused.get(number, 0) + 1
         if problems:
             self._found, self.is_done = (trial, story, problems), True
@@ -121,7 +121,7 @@ class Race(SweepFault[Order, RaceRun]):
         options, window = self.options, window_of(run.steps)
         command = shlex.join(options.command)
         titles = {str(n): text for n, text in enumerate([command, *(options.beside or [command])], 1)}
-        story = told(run.steps, titles | {"s": options.serve or ""}, window and window.stale)
+        story = told(run.steps, titles | {"s": options.serve or ""}, window.stale if window and not run.hang else None)
         story += [", ".join(f"{number} {each.ending()}" for number, each in run.outcomes.items())]
         story += [f"Order: {order}, with {_switches(len(order.switches))}."]
         return [
@@ -155,11 +155,12 @@ class Race(SweepFault[Order, RaceRun]):
         is_sql = first.path.removesuffix("-wal").removesuffix("-shm") in self.examiner.files.references.databases
         is_in_sql = (
             is_sql
+            and problem.rule != "torn"
             and not switch.at.access
             and any(step.op == "lock" for step in steps if command_of(step.place.thread) == thread)
         )
         how = (
-            "BEGIN IMMEDIATE with a busy timeout, or a lock" if is_in_sql else "a lock on a file that is never replaced"
+            "one transaction that starts as BEGIN IMMEDIATE" if is_in_sql else "a lock on a file that is never replaced"
         )
         return f"have command {thread} keep the others out {span}, with {how}"
 

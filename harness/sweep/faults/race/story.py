@@ -12,6 +12,7 @@ _WIDTH, _COMMAND_WIDTH = 46, 40
 _AROUND_A_SWITCH, _CHANGES_SHOWN, _TURNS_SHOWN = 3, 4, 8
 _NEARBY_BYTES = 64
 _CHANGES = ("write", "copy", "truncate", "rename", "link", "unlink", "mkdir", "rmdir", "symlink")
+_DULL = ("close", "stat", "attributes")
 _READS = ("read", "list", "stat", "open", "copy")
 
 
@@ -79,13 +80,13 @@ def told(steps: Sequence[Step], titles: Mapping[str, str], stale: int | None) ->
     ]
     for number, turn in enumerate(turns[:_TURNS_SHOWN]):
         command = command_of(turn[0][1].place.thread)
-        calls = [index for index, step in turn if step.op != "close"]
+        calls = [index for index, step in turn if step.op not in _DULL]
         changes = [index for index, step in turn if _changes(step) and step.op != "access"]
         shown = {stale, *changes[: _CHANGES_SHOWN // 2], *changes[-_CHANGES_SHOWN // 2 :]}
         shown.update(
             calls[: _AROUND_A_SWITCH if number else 0], calls[-_AROUND_A_SWITCH:] if number + 1 < len(turns) else ()
         )
-        marked = [(index in shown, index, step) for index, step in turn if step.op != "close"]
+        marked = [(index in shown, index, step) for index, step in turn if step.op not in _DULL or index == stale]
         for is_shown, group in groupby(marked, itemgetter(0)):
             part = [(index, step) for _, index, step in group]
             if is_shown or len(part) == 1:
