@@ -107,6 +107,8 @@ class Launch(NamedTuple):
     """The symbolic links in that folder."""
     output: Path
     seconds: float
+    time: Timekeeper | None = None
+    """For runs that are to have a virtual clock."""
 
 
 class ForkServer:
@@ -234,7 +236,8 @@ class Supervisor(AbstractContextManager["Supervisor"]):
         return False
 
     @contextmanager
-    def ticking(self, seconds: float) -> Iterator[None]:
+    def in_lockstep(self, tick: float) -> Iterator[None]:
+        """For a while in which one thread runs at a time."""
         yield
 
     @abstractmethod

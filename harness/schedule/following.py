@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from harness.backends.base import Supervisor
 from harness.backends.events import DELETED, Call, Process, ops
@@ -60,7 +60,20 @@ class Follower(Scheduler):
         return self._inside(call.path, *[call.other] * (call.op in ("rename", "link", "copy")))
 
     def matters(self, call: Call) -> bool:
-        return self.is_on and call.process.owner in self._owners and bool(self._paths(call))
+        return self.is_on and call.process.owner in self._owners and self._is_a_step(call)
+
+    def _is_a_step(self, call: Call) -> bool:
+        """Every shell and interpreter looks at its working directory, which nothing can change but by its listing."""
+        paths = self._paths(call)
+        return any(paths) or (bool(paths) and call.op not in ("stat", "open", "close"))
+
+    def lets_pass(self, past: Sequence[Call]) -> int:
+        return next(
+            (index for index, call in enumerate(past) if call.op in self.ops and self._is_a_step(call)), len(past)
+        )
+
+    def join(self, past: Sequence[Call]) -> None:
+        """None of them is a step."""
 
     def may_skip_time(self) -> bool:
         """A thread that waits in real time may hold what a sleeper is waiting for."""

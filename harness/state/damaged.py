@@ -82,7 +82,7 @@ class DamageJudge:
         return loss_problems(lost)
 
     def _dropped_from(self, path: str, old: dict[Place, Records]) -> list[Loss]:
-        """What a clean run is not seen to keep. Words turn up by chance in a packed file, and in a text's other lines."""
+        """What a clean run is not seen to keep. Words turn up by chance in packed files and in other lines."""
         references, after = self._references, self._references.after
         written = [each for each in {path, *self._written(references.before, after)} if each in after]
         tables = {each: self._records(after, each) for each in written if after[each].kind == "file"}

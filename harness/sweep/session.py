@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from harness.backends.base import Fence, ForkServer, Launch, Supervisor
+from harness.backends.base import Fence, ForkServer, Launch, Supervisor, Timekeeper
 from harness.backends.events import Call, Decision, Hold, Process, Watcher, ops
 from harness.errors import CannotJudge
 
@@ -72,7 +72,7 @@ class Session(ExitStack):
         """Lets the processes go on a little, where a scheduler decides which."""
         self._outputs: dict[str, int] = {}
         self._server: Process | None = None
-        self._fork: Callable[[], Process | None] = lambda: None
+        self._forks: dict[str, Callable[[], Process | None]] = {}
         self.callback(self._kill, SERVER)
 
     def watch(self, *watchers: Watcher) -> None:
@@ -81,16 +81,16 @@ class Session(ExitStack):
         for watcher in watchers:
             self.callback(self.tracer.unwatch, watcher)
 
-    def hold(self, command: Sequence[str], links: Sequence[str], seconds: float) -> ForkServer:
+    def hold(
+        self, owner: str, command: Sequence[str], links: Sequence[str], seconds: float, time: Timekeeper | None
+    ) -> ForkServer:
         """Starts the command for later sessions to fork. It changes nothing, and this session is of no more use."""
-        start = partial(self.start, "command", command)
-        return self.tracer.fork_server(
-            self._fence, Launch(start, self._folder, links, self._folder / ".command.out", seconds)
-        )
+        start, output = partial(self.start, owner, command), self._folder / f".{owner}.out"
+        return self.tracer.fork_server(self._fence, Launch(start, self._folder, links, output, seconds, time))
 
-    def fork_from(self, server: ForkServer, watchers: Sequence[Watcher]) -> None:
+    def fork_from(self, owner: str, server: ForkServer, watchers: Sequence[Watcher]) -> None:
         """The command is forked from there, as far into its start as these watchers allow."""
-        self._fork = partial(server.fork, self.tracer, self._fence, watchers)
+        self._forks[owner] = partial(server.fork, self.tracer, self._fence, watchers)
 
     def is_output(self, path: str) -> bool:
         return path.startswith((f"{self._folder}/.command", f"{self._folder}/.{SERVER}.")) and path.endswith(".out")
@@ -190,7 +190,7 @@ class Session(ExitStack):
         self, owner: str, command: Sequence[str], variables: Mapping[str, str] | None = None, records: int | None = None
     ) -> Process:
         output, environment = self._output(owner), {**self._environment, **(variables or {})}
-        if owner == "command" and (forked := self._fork()):
+        if owner in self._forks and (forked := self._forks[owner]()):
             self.has_forked = True
             return forked
         with open(os.devnull, "rb") as nothing:

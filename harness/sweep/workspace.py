@@ -11,7 +11,7 @@ from stat import S_ISLNK
 from typing import Literal, NamedTuple
 
 from harness.backends import FORKS, backend
-from harness.backends.base import ForkServer, Supervisor
+from harness.backends.base import ForkServer, Supervisor, Timekeeper
 from harness.backends.events import Answer, Call, Decision, Process, Watcher, ops
 from harness.errors import CannotJudge, UsageError
 from harness.state.content import content_of
@@ -26,6 +26,7 @@ from harness.sweep.promises import EXIT, Listener, Promise, promise_in
 from harness.sweep.session import SERVER, Outcome, Session
 
 Generation = Literal["rerun", "next run"]
+Clock = Callable[[Supervisor], Timekeeper | None]
 
 
 class Performance(NamedTuple):
@@ -55,7 +56,7 @@ class Workspace(ABC):
         self.variables = self.environment | options.variables(home)
         """What the processes get: the environment, and `--env` over it."""
         self._folder = StateFolder(home)
-        self._fork_servers: dict[Generation, ForkServer] = {}
+        self._fork_servers: dict[str, ForkServer] = {}
 
     @abstractmethod
     def session(self, *, for_the_command: bool = False) -> AbstractContextManager[Session]: ...
@@ -142,7 +143,7 @@ class Workspace(ABC):
         """Why reruns could not be forked, if they could not."""
         return [server.note for server in self._fork_servers.values() if server.note][:1]
 
-    def hold_command(self) -> ForkServer:
+    def hold(self, owner: str, command: Sequence[str], clock: Clock) -> ForkServer:
         """Starts the command on the state that is shown, for reruns to be forked from."""
         return ForkServer()
 
@@ -151,12 +152,15 @@ class Workspace(ABC):
         while self._fork_servers:
             self._fork_servers.popitem()[1].close()
 
-    def _fork_server(self, generation: Generation | None) -> ForkServer | None:
-        if not generation or self.options.serve or os.environ.get(FORKS) == "off":
-            return None
-        if generation not in self._fork_servers or not self._fork_servers[generation].is_ours:
-            self._fork_servers[generation] = self.hold_command()
-        return self._fork_servers[generation]
+    def fork_server(
+        self, name: str, owner: str, command: Sequence[str], clock: Clock = lambda tracer: None
+    ) -> ForkServer:
+        """The one of that name. Ask for it before a session begins."""
+        if self.options.serve or os.environ.get(FORKS) == "off":
+            return ForkServer()
+        if name not in self._fork_servers or not self._fork_servers[name].is_ours:
+            self._fork_servers[name] = self.hold(owner, command, clock)
+        return self._fork_servers[name]
 
     def perform(
         self, *watchers: Watcher, seconds: float | None = None, record: bool = False, fork: Generation | None = None
@@ -168,7 +172,7 @@ class Workspace(ABC):
         """
         options, promises = self.options, list[Promise]()
         seconds = seconds or options.timeout
-        fork_server = self._fork_server(fork)
+        fork_server = self.fork_server(fork, "command", options.command) if fork else None
         with self.in_use(for_the_command=True) as session:
             self.tracer = session.tracer
             recorder = self.recorder(session) if record else None
@@ -184,7 +188,7 @@ class Workspace(ABC):
             watchers += (session.client_first,) * bool(options.ack and options.serve and record)
             session.watch(*watchers)
             if fork_server:
-                session.fork_from(fork_server, watchers)
+                session.fork_from("command", fork_server, watchers)
             outcome = session.serve(options.serve, options.ready, seconds) if options.serve and options.ready else None
             outcome = outcome or self.run_command(session, seconds, mark)
             listener.flush()
@@ -296,10 +300,10 @@ class CopiedHome(Workspace):
             with Session(tracer, fence, self.home, self.home.parent, self.variables) as session:
                 yield session
 
-    def hold_command(self) -> ForkServer:
+    def hold(self, owner: str, command: Sequence[str], clock: Clock) -> ForkServer:
         links = [f"{self.home}/{path}" for path, status in self._folder.statuses.items() if S_ISLNK(status.st_mode)]
         with self.session() as session:
-            return session.hold(self.options.command, links, self.options.timeout)
+            return session.hold(owner, command, links, self.options.timeout, clock(session.tracer))
 
     def run_command(self, session: Session, seconds: float, mark: Callable[[object], None]) -> Outcome:
         return session.run("command", self.options.command, seconds)

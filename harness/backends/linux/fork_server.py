@@ -32,6 +32,7 @@ _SPARE_GAP_SECONDS = 0.05
 _WORTH_TELLING_SECONDS = 0.1
 _JOURNAL_MAX = 20_000
 _LOOKS = ops("stat", "list", "read", "close", "exec", "inquire")
+_OF_TIME = ops("clock", "sleep", "timed-wait", "random")
 _START_TIME = re.compile(r"/proc/\d+/(task/\d+/)?stat")
 
 
@@ -46,7 +47,7 @@ class _Stop(NamedTuple):
 
 class LinuxForkServer(ForkServer, Watcher):
     # Every fork inherits the filter, so it has all the calls that a later watcher may want, bar the very frequent.
-    ops = frozenset[Op](get_args(Op)) - ops("clock", "sleep", "timed-wait", "random")
+    ops = frozenset[Op](get_args(Op)) - _OF_TIME
     order = 1
 
     def __init__(self, tracer: "Tracer", fence: Fence, launch: Launch) -> None:
@@ -73,7 +74,9 @@ class LinuxForkServer(ForkServer, Watcher):
 
     def _lead(self) -> None:
         tracer, deadline = self._tracer, self._started + self._launch.seconds
-        tracer.watch(self)
+        if self._launch.time:
+            self.ops |= _OF_TIME
+        tracer.watch(self, *filter(None, [self._launch.time]))
         self._launch.start()
         while tracer.run_until(lambda: self._held or self._is_over, deadline - time.monotonic()) and self._held:
             (call, chain), self._held = self._held, None
@@ -92,6 +95,8 @@ class LinuxForkServer(ForkServer, Watcher):
     def before(self, call: Call) -> Decision:
         if self._is_over or self._held:
             return Hold()
+        if call.op in _OF_TIME and call.op != "sleep":
+            return None
         is_inside = any(f"{path}/".startswith(self._inside) for path in (call.path, call.other))
         matters = call.op in ("write", "copy") if call.path == self._output else is_inside
         self._is_over = self._ends_the_start(call, is_inside) or len(self._journal) == _JOURNAL_MAX
@@ -115,7 +120,7 @@ class LinuxForkServer(ForkServer, Watcher):
     def _ends_the_start(self, call: Call, is_inside: bool) -> bool:
         if call.op == "bind":  # A socket's name may be a new file.
             return kernel.read_struct(call.thread, call.arguments[1], "H")[0] == socket.AF_UNIX
-        if call.op == "mount" or _START_TIME.fullmatch(call.path):
+        if call.op in ("mount", "sleep") or _START_TIME.fullmatch(call.path):
             return True
         if not is_inside or call.op in _LOOKS:
             return False
@@ -179,7 +184,7 @@ class LinuxForkServer(ForkServer, Watcher):
                 return None
             # What an earlier run has left unreaped still holds the ids that this one needs.
             with suppress(ChildProcessError):
-                while kernel.wait(block=False)[0]:
+                while not supervisor.living() and kernel.wait(block=False)[0]:
                     pass
             copies = stop.checkpoint.restore()
         except OSError as error:

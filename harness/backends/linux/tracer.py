@@ -243,11 +243,14 @@ class Tracer(Supervisor):
         return has_alarm or any(map(has_a_timeout, self.free_threads()))
 
     @contextmanager
-    def ticking(self, seconds: float) -> Iterator[None]:
-        signal.setitimer(signal.ITIMER_REAL, seconds, seconds)
+    def in_lockstep(self, tick: float) -> Iterator[None]:
+        cores = os.sched_getaffinity(0)
+        signal.setitimer(signal.ITIMER_REAL, tick, tick)
+        os.sched_setaffinity(0, [kernel.libc.sched_getcpu()])  # Waking another core would cost more than a call.
         try:
             yield
         finally:
+            os.sched_setaffinity(0, cores)
             signal.setitimer(signal.ITIMER_REAL, self._tick, self._tick)
 
     def timekeeper(self, seed: int, epoch: float) -> VirtualTime:

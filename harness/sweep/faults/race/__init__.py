@@ -92,13 +92,7 @@ class Race(SweepFault[Order, RaceRun]):
         return FaultedState(end.tree, run.promises, f"in the order {trial}"), run
 
     def problems(self, state: FaultedState, story: RaceRun) -> list[Problem]:
-        found = self._serial.problems(story, state.tree)
-        if any(each.rule not in _CAUSES for each in found):
-            recording = self._runner.recording
-            self._serial.run_again_now()
-            self._runner.recording = recording
-            found = self._serial.problems(story, state.tree)
-        return found
+        return self._serial.problems(story, state.tree)
 
     def explain(self, trial: Order, story: RaceRun, problems: list[Problem]) -> list[Example]:
         if story.has_switched:
@@ -174,6 +168,7 @@ class Race(SweepFault[Order, RaceRun]):
             for n, count in sorted(self._refused.items())
             if not self.options.must_succeed
         ]
+        tally.notes += self.setting.workspace.notes
         if self._found:
             return
         tally.reasons += filter(None, [self._unseen])

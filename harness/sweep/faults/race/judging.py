@@ -1,5 +1,6 @@
 """Holds the end of a race to the serial orders of its commands, and runs those as they are needed."""
 
+import time
 from collections import Counter
 from collections.abc import Sequence
 from itertools import permutations
@@ -31,6 +32,7 @@ class SerialOrders:
         self.full = list(permutations(runner.commands))
         self._runs: dict[Commands, list[tuple[RaceRun, CleanRun]]] = {}
         self._judges: dict[tuple[Commands, ...], SerialJudge] = {}
+        self._variants, self._latest_minute = 1, _minute()
         firsts = [self._runs_of(commands)[0] for commands in self.full]
         for number in runner.commands:
             if not any(number in run.succeeded for run, _ in firsts):
@@ -43,7 +45,7 @@ class SerialOrders:
 
     def _runs_of(self, commands: Commands) -> list[tuple[RaceRun, CleanRun]]:
         if commands not in self._runs:
-            self._runs[commands] = [self._run(commands, variant) for variant in range(_RUNS_OF_EACH)]
+            self._runs[commands] = [self._run(commands, variant) for variant in range(self._variants)]
         return self._runs[commands]
 
     def _run(self, commands: Commands, variant: int) -> tuple[RaceRun, CleanRun]:
@@ -54,11 +56,17 @@ class SerialOrders:
             end = CleanRun(self._examiner.look_at_the_end(end.tree)[0], FileUsage())
         return run._replace(steps=[]), end
 
-    def run_again_now(self) -> None:
-        """Only a later run can show that a value moves with the clock."""
+    def _learn_more(self) -> bool:
+        """Runs each order once more, if that could show that a state which looks wrong only has a value that varies."""
+        varies = any(each.references.varies for judge in self._judges.values() for each in judge.judges)
+        needs_another = self._variants == 1 or (varies and self._variants < _RUNS_OF_EACH)
+        if not needs_another and self._latest_minute == _minute():
+            return False
+        self._variants, self._latest_minute = self._variants + needs_another, _minute()
         for commands, runs in self._runs.items():
-            runs[_RUNS_OF_EACH:] = [self._run(commands, 0)]
+            runs[_RUNS_OF_EACH:] = [self._run(commands, (self._variants - 1) * needs_another)]
         self._judges.clear()
+        return True
 
     def _judge(self, orders: Sequence[Commands]) -> SerialJudge:
         if (key := tuple(orders)) not in self._judges:
@@ -75,12 +83,15 @@ class SerialOrders:
             return [Problem("hang", "", run.hang)]
         torn, whole = self._judge_copies(tree)
         view, found = self._examiner.look_at_the_end(tree)
-        if not found and self._examiner.has_rules:
+        while not found and self._examiner.has_rules:
             found = torn or [
                 each
                 for each in self._by_the_orders(run, view if self._options.view else tree)
                 if each.path not in whole
             ]
+            if torn or not found or not self._learn_more():
+                break
+            found = []
         if self._options.must_succeed and not any(run.succeeded == each for each in self._successes().values()):
             failed = [(number, each) for number, each in run.outcomes.items() if each.status]
             found += [
@@ -165,3 +176,7 @@ class SerialOrders:
                 else:
                     torn.append(Problem("torn", copy, f"{copy} with rows that {source} never held together"))
         return torn, whole
+
+
+def _minute() -> int:
+    return int(time.time()) // 60

@@ -4,6 +4,7 @@ import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from harness.backends.base import ForkServer, Supervisor, Timekeeper
 from harness.backends.events import Process, Watcher
 from harness.errors import CannotJudge
 from harness.schedule.following import Follower
@@ -18,6 +19,7 @@ from harness.sweep.workspace import Workspace
 
 _STILL_SECONDS = 0.5  # Threads that all wait, with no timeout, for this long wait for each other.
 _SLOW_CALL_NANOSECONDS = 3_000_000
+_HELD_LAUNCH = 10  # A program that is held keeps its process ids, so they must lie beyond those of any run.
 
 
 class RaceRun(NamedTuple):
@@ -59,7 +61,11 @@ class Runner:
         workspace, options, promises = self._workspace, self._options, list[Promise]()
         workspace.show(workspace.before)
         usage, outcomes, hang = UsageWatcher(workspace.home, with_locks=True), dict[int, Outcome](), ""
-        with workspace.in_use() as session, session.tracer.ticking(TICK_SECONDS):
+        # A reference must show what varies, so it starts afresh.
+        servers = (
+            {number: self._fork_server(number) for number in self.commands if len(groups[0]) > 1} if groups else {}
+        )
+        with workspace.in_use() as session, session.tracer.in_lockstep(TICK_SECONDS):
             tracer = session.tracer
             names = {_owner(number): str(number) for number in self.commands} | {SERVER: "s"}
             # A clock that ran ahead of the files' times would make a fresh lock file look stale.
@@ -79,6 +85,8 @@ class Runner:
                 listener if options.ack else None,
             ]
             session.watch(*filter(None, watchers))
+            for number, server in servers.items():
+                session.fork_from(_owner(number), server, [*filter(None, watchers)])
             session.pump = follower.pump
             for _ in range(variant + 1):
                 follower.time.launching()
@@ -100,6 +108,15 @@ class Runner:
             self.recording = recorder.finish() if recorder else None
         run = RaceRun(outcomes, promises, steps, not follower.switches_to_come, hang, sees_memory and bool(guard))
         return run, CleanRun(workspace.read(), usage.usage(self.recording))
+
+    def _fork_server(self, number: int) -> ForkServer:
+        def clock(tracer: Supervisor) -> Timekeeper:
+            timekeeper = tracer.timekeeper(-1 - self._options.seed, time.time())
+            for _ in range(_HELD_LAUNCH + number):
+                timekeeper.launching()
+            return timekeeper
+
+        return self._workspace.fork_server(_owner(number), _owner(number), self.commands[number], clock)
 
     def _start(self, session: Session, follower: Follower, number: int) -> Process:
         follower.time.launching()
