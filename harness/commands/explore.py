@@ -58,6 +58,9 @@ def explore(
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(json.dumps(plans[case.id], indent=2) + "\n")
             case.repeat = shlex.join(["hermes-harness", "replay", str(path)])
+    if cases and not any(each.events["switches"] or each.failure for each in covered.values()):
+        reason = "no switch happened, so no race was tested; `hermes-harness sweep --beside` races any two commands"
+        cases = [replace(case, verdict="unknown", reasons=[*case.reasons, reason]) for case in cases]
     return reporting.conclude(
         Results(target=choice.target, seed=seed, cases=cases, mutants=list(choice.mutants)), plans
     )

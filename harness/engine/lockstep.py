@@ -12,11 +12,13 @@ from harness.engine.loop import Loop
 from harness.engine.monitor import Monitor
 from harness.engine.setting import Setting
 from harness.engine.streams import Streams
-from harness.history import FileEvent, History
+from harness.history import FileEvent, Fired, History
 from harness.scenario.model import Schedule, Switch
 from harness.schedule.scheduler import Scheduler
 from harness.state.allowed import Patterns
 
+SWITCH = "switch"
+"""The name under which a schedule fires."""
 _SWITCHES_MAX = 200
 
 
@@ -118,6 +120,8 @@ class LockStep(Scheduler):
         if not others or (switch.to and switch.to not in others):
             return False
         chosen = switch.to or self._random.choice(others)
+        if not self._switches:
+            self._history.add(Fired(name=SWITCH, text="the schedule makes its first switch"))
         self._switches += 1
         name = Path(interrupted.path).name
         self._history.add(FileEvent(owner=owner, text=f"gives way to {chosen} before {interrupted.op} {name}"))

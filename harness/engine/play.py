@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from harness.backends import backend
 from harness.cache import needing_space
 from harness.engine.advice import follow_advice, pending_advice
+from harness.engine.lockstep import SWITCH
 from harness.engine.monitor import SkipSyncs
 from harness.engine.needs import ops_needed
 from harness.engine.setting import Setting
@@ -30,6 +31,8 @@ def play(script: Script, setting: Setting) -> None:
         history = History.create(setting.private / HISTORY_FILE)
         with backend().supervisor(watchers, ops=ops_needed(script), tick=tick) as tracer:
             stage = assemble(setting, tracer, history, _new_inventory(script, setting))
+            if script.schedule and (script.schedule.switches or script.schedule.density):
+                history.add(setting.requirement(SWITCH, "a switch of the schedule"))
             try:
                 _play(script, stage)
             except CannotJudge as error:

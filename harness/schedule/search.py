@@ -43,6 +43,7 @@ class Search:
             room = self._left if level == self._bound else int(self._left * _FOR_THIS_LEVEL)
             if len(orders) > max(room, 1):
                 cut.add(level)
+                orders = self._untried(level, is_a_sample=True)
                 self.whole_up_to = min(self.whole_up_to, level - 1)
             yield self._give(orders[: max(room, min(self._left, 1))])
         if not self.has_clashes:
@@ -54,8 +55,8 @@ class Search:
         self._left -= len(orders)
         return orders
 
-    def _untried(self, level: int) -> list[Order]:
-        """Each piece of code gets its first switch before any gets its second. Past one switch, the seed decides."""
+    def _untried(self, level: int, *, is_a_sample: bool = False) -> list[Order]:
+        """Each piece of code gets its first switch before any gets its second. In a sample, the seed does the rest."""
         seen, found = Counter[object](), []
         others = {
             name: set[Use]().union(*(uses for each, uses in self._uses.items() if each != name)) for name in self._uses
@@ -68,6 +69,6 @@ class Search:
                     found += [
                         (seen[site], bool(step.place.access), order) for order in orders if order not in self._given
                     ]
-        if level > 1:
+        if is_a_sample:
             self._random.shuffle(found)
         return [order for *_, order in sorted(found, key=lambda each: each[:2])]

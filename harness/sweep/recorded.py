@@ -1,6 +1,7 @@
 """The one sweep, behind the command, the API and a scenario's step: a recorded clean run, and the faults on it."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from harness.errors import CannotJudge
@@ -9,14 +10,14 @@ from harness.state.tree import changed_paths, revised
 from harness.state.wording import listed
 from harness.sweep.budget import Budget
 from harness.sweep.clean_run import CleanJudgement, judge_failure, judge_success
-from harness.sweep.disk.recording import nodes_of
+from harness.sweep.disk.recording import nodes_of, stores_in_doubt
 from harness.sweep.disk.replay import tree_at
 from harness.sweep.examiner import Examiner
 from harness.sweep.explain.coverage import coverage
 from harness.sweep.faults import fault_named
 from harness.sweep.faults.base import OwnChecks, OwnVerdict, SweepSetting
 from harness.sweep.pool import WorkerPool
-from harness.sweep.promises import require_unambiguous
+from harness.sweep.promises import EXIT, require_unambiguous
 from harness.sweep.sharing import ALONE, Sharing
 from harness.sweep.tally import SweepTally
 from harness.sweep.usage import UsageWatcher
@@ -35,10 +36,14 @@ class FailedRun(CannotJudge):
 class RecordedRun:
     """Make it while the workspace shows its first state. By default it keeps to one core, as a case of a run must."""
 
-    def __init__(self, workspace: Workspace, sharing: Sharing = ALONE, budget: Budget | None = None) -> None:
+    def __init__(
+        self, workspace: Workspace, sharing: Sharing = ALONE, budget: Budget | None = None, *, sees_stores: bool = False
+    ) -> None:
         self.workspace, self._options = workspace, workspace.options
         self.budget = budget or Budget()
-        self._clean = clean = workspace.perform(watcher := UsageWatcher(workspace.home), record=True)
+        self._clean = clean = workspace.perform(
+            watcher := UsageWatcher(workspace.home), record=True, sees_stores=sees_stores
+        )
         recording = clean.recording
         assert recording
         try:
@@ -63,9 +68,24 @@ class RecordedRun:
         )
         self.examiner = Examiner(workspace, CleanRun(tree_at(recording), watcher.usage(recording)), clean)
         pool = WorkerPool(workspace, self.examiner, sharing.workers or 1)
-        self._takes = sharing.takes
+        self._sharing = sharing
         self._setting = SweepSetting(workspace, clean, self.recording, self.examiner, pool, self.budget)
         self._judgement: CleanJudgement | None = None
+
+    def for_fault(self, name: str) -> "RecordedRun":
+        """A kill can fall between two stores, so it gets a run in which each is seen, if the program allows that."""
+        if name == "kill" and self.workspace.can_record_anew and stores_in_doubt(self.recording):
+            with suppress(CannotJudge):
+                self.workspace.show(self.workspace.before)
+                guarded = RecordedRun(self.workspace, self._sharing, self.budget, sees_stores=True)
+                if guarded.recording.has_every_store and self._ends_like(guarded):
+                    self._judgement = self._judgement or CleanJudgement("")
+                    return guarded
+        return self
+
+    def _ends_like(self, other: "RecordedRun") -> bool:
+        end = other.examiner.files.references.after
+        return all(each.doubt for each in self.examiner.problems(end, [EXIT], another_run=True, runs_next=False))
 
     def sweep(
         self,
@@ -83,7 +103,7 @@ class RecordedRun:
             if not self._judgement:  # Its findings go with the first fault, and are not told again with each.
                 self._judgement = judge_success(self.workspace, examiner)
                 own, tally.doubts = self._judgement.violations, dict.fromkeys(self._judgement.doubts)
-            tally.notes.append(self._judgement.note)
+            tally.notes += filter(None, [self._judgement.note])
             fault = fault_named(name, self._setting)
             tally.follows_the_recording = fault.follows_the_recording
             if self._saved_elsewhere:
@@ -94,7 +114,7 @@ class RecordedRun:
             if self.changes_anything or not fault.follows_the_recording:
                 if fault.needs_next_runs:
                     examiner.prepare()
-                fault.sweep(tally, self._takes, own_checks)
+                fault.sweep(tally, self._sharing.takes, own_checks)
             elif not self._saved_elsewhere:
                 reason = "the command changed nothing in the home, so there is no point at which to crash it"
                 tally.reasons.append(reason)

@@ -132,8 +132,9 @@ def _cases(
         return cases, sharing.part(options, None)
     for fault in options.faults:
         budget.begin_share(len(options.faults) - len(cases))
-        tally = recorded.sweep(fault, on_progress=_Reporter(options, fault, reports, budget))
-        cases.append(_case(options, fault, tally, recorded.recording if tally.follows_the_recording else None))
+        own = recorded.for_fault(fault)
+        tally = own.sweep(fault, on_progress=_Reporter(options, fault, reports, budget))
+        cases.append(_case(options, fault, tally, own.recording if tally.follows_the_recording else None))
         cases[-1].seconds, started = time.monotonic() - started, time.monotonic()
         reports.write(fault, Report(cases[-1], is_finished=True))
     return cases, sharing.part(options, recorded.recording)

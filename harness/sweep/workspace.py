@@ -43,6 +43,8 @@ class Workspace(ABC):
     """The command sweeps a copy of a folder, and a scenario's step sweeps its world."""
 
     before: Tree
+    can_record_anew = False
+    """Whether a later run can take the place of the first recorded one."""
     copying_seconds = 0.0
     """What the first copy of the home took. Each worker must make one."""
     tracer: Supervisor
@@ -163,7 +165,12 @@ class Workspace(ABC):
         return self._fork_servers[name]
 
     def perform(
-        self, *watchers: Watcher, seconds: float | None = None, record: bool = False, fork: Generation | None = None
+        self,
+        *watchers: Watcher,
+        seconds: float | None = None,
+        record: bool = False,
+        fork: Generation | None = None,
+        sees_stores: bool = False,
     ) -> Performance:
         """Runs the command on the state that is shown.
 
@@ -184,7 +191,11 @@ class Workspace(ABC):
                     mark(promise)
 
             listener = Listener(lambda path: session.is_output(path) or self.is_output(path), hear)
-            watchers += (*filter(None, [recorder]), *[listener] * bool(options.ack))
+            watchers += (
+                *(recorder.guard_stores() if recorder and sees_stores else ()),
+                *filter(None, [recorder]),
+                *[listener] * bool(options.ack),
+            )
             watchers += (session.client_first,) * bool(options.ack and options.serve and record)
             session.watch(*watchers)
             if fork_server:
@@ -227,6 +238,8 @@ class _InstantSyncs(Watcher):
 
 
 class CopiedHome(Workspace):
+    can_record_anew = True
+
     def __init__(self, options: Options, scratch: Path) -> None:
         home, original = scratch / "case/home", options.home
         elsewhere = ("XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "XDG_RUNTIME_DIR")

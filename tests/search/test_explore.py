@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 from hypothesis import find, given, settings
@@ -64,8 +65,9 @@ def test_a_failure_is_shrunk_to_the_scenario_that_has_it_and_saved(tmp_path):
 
 def test_a_search_that_finds_nothing_stops_and_says_what_it_covered(tmp_path):
     done, plans = explored(tmp_path, "healthy-home", "--minutes", "0.05", "--seed", "1", "-n", "1")
-    assert (done.returncode, plans) == (0, [])
-    assert "Covered" in done.stdout
+    switches = int(re.search(r"Covered.*\nhealthy-home +\d+ +(\d+)", done.stdout)[1])
+    assert (done.returncode, plans) == (0 if switches else 3, [])
+    assert ("no switch happened" in done.stdout) == (not switches)
 
 
 @pytest.mark.parametrize("broken", ["a check", "the world"])

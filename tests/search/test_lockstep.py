@@ -106,3 +106,8 @@ def test_a_saved_history_can_be_judged_again(tmp_path):
     )
     assert result.violations
     assert judge(History.load(saved), built_in_target("reference")).violations == result.violations
+
+
+def test_a_schedule_whose_switch_never_falls_does_not_pass(tmp_path):
+    result = play(tmp_path, "schedule: {switches: [{before: rename, nth: 99}]}\nsteps: [run: doctor]")
+    assert result.verdict == "unknown" and "a switch of the schedule" in result.reasons[0]

@@ -16,6 +16,8 @@ from harness.state.tree import scan
 from harness.sweep import replay, session, sweep
 from tests.sweep.recordings import make_home, python, shell
 
+MAP = "import mmap; f = open('g', 'w+b'); f.truncate(27); m = mmap.mmap(f.fileno(), 0)"
+
 
 @pytest.fixture
 def home(tmp_path, monkeypatch):
@@ -100,7 +102,7 @@ def test_bad_usage(home, words, message):
             [
                 "--faults",
                 "kill",
-                *python("import mmap; f = open('g', 'w+b'); f.truncate(27); mmap.mmap(f.fileno(), 0)[:] = b'new' * 9"),
+                *python(f"{MAP}; open('f', 'rb', 0).readinto(m); m[:] = b'new' * 9"),
             ],
             "a mapping",
         ),

@@ -1,6 +1,7 @@
 """What is not judged is said to be, and a cure is one that works."""
 
 import os
+import platform
 import shlex
 import tempfile
 
@@ -104,7 +105,7 @@ def test_a_short_write_must_be_finished(home, write, found):
     ("code", "faults", "found"),
     [
         ("m[0:3] = m[9000:9003] = b'new'; m.flush()", "power", "rewritten-in-place:f"),
-        ("m[0:3] = b'new'; m.flush()", "kill,power", ""),
+        ("m[0] = 33; m.flush()", "kill,power", ""),
         ("m[0:3] = b'new'; m.flush(0, 4096)", "power", ""),
         ("m[0:3] = b'new'; m.flush(4096, 4096)", "power", "data-not-synced:f"),
         ("m[0:3] = b'new'", "power", "data-not-synced:f"),
@@ -112,6 +113,15 @@ def test_a_short_write_must_be_finished(home, write, found):
 )
 def test_stores_through_a_mapping_are_writes(home, code, faults, found):
     assert causes(home, python(MAP + code), faults, durable=True) == set(found.split())
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="stores are seen only there")
+@pytest.mark.parametrize(("first", "second", "verdict"), [(100, 0, "pass"), (0, 100, "fail")])
+def test_a_kill_knows_the_order_of_stores(home, first, second, verdict):
+    """The first byte says that the record at 100 is whole."""
+    code = MAP + f"m[{first}] = 33; m[{second}] = 33"
+    check = 'test "$(head -c 1 f)" != ! || head -c 101 f | tail -c 1 | grep -q !'
+    assert sweep(home, python(code), faults=["kill"], check=check).cases[0].verdict == verdict
 
 
 @pytest.mark.parametrize(

@@ -202,7 +202,11 @@ class Tracer(Supervisor):
 
     def at_rest(self, owner: str | None = None) -> bool:
         threads = {tid: self._threads[tid].process for tid in self.free_threads()}
-        return all_wait({tid: process for tid, process in threads.items() if owner in (None, process.owner)})
+        # Once its child has loaded a program, the parent of a vfork is free, though it may not have told us yet.
+        copies = {launcher.pid for launcher in self._launchers.values()}
+        parents = [tid for tid, each in self._threads.items() if each.in_vfork and owner in (None, each.process.owner)]
+        is_still = all_wait({tid: process for tid, process in threads.items() if owner in (None, process.owner)})
+        return is_still and all(tid in copies or procfs.state(tid) == "D" for tid in parents)
 
     def path_of(self, thread: int, descriptor: int) -> str:
         return descriptor_path(thread, descriptor)

@@ -11,6 +11,7 @@ import os
 import stat
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -29,6 +30,7 @@ _WRITTEN_MAX = BYTES_MAX // 2
 _SCANNED_MAX = 16 << 30
 _SKIMMED = frozenset({"pwrite64", "fsync", "fdatasync"})
 _OFFSET_MAX = 1 << 62
+_STORES_MAX = 2_000  # After each, the mapped files are read.
 _READERS_MAX = 64
 _RENAME_EXCHANGE, _KEEP_SIZE = 2, 1
 _CREATING = {"mkdir": "mkdir", "symlink": "symlink", "mknod": "create"}
@@ -72,7 +74,7 @@ class Recorder(Watcher):
         self._tracer = tracer
         self._mirror = Mirror(folder if isinstance(folder, StateFolder) else StateFolder(folder), ignore)
         self._steps = self._mirror.steps
-        self._written = 0
+        self._written = self._stores_left = 0
         self._seen: Call | None = None
         self._running: tuple[Call, _Ending] | None = None
         self._unchecked: tuple[_Shortcut, int, int] | None = None
@@ -98,7 +100,16 @@ class Recorder(Watcher):
             os.close(self._mappings.popitem()[1][0])
         while self._dormant:
             os.close(self._dormant.popitem()[1].reader)
-        return self._mirror.finish()
+        return replace(self._mirror.finish(), has_every_store=self._stores_left > 0)
+
+    def guard_stores(self) -> list[Watcher]:
+        """Call it before watching. With the watchers that it returns, each store is seen, up to a limit."""
+        guard = self._tracer.guard_mappings(self._wants_stores, stores_only=True)
+        self.ops, self._stores_left = self.ops | ops("access"), _STORES_MAX if guard else 0
+        return [guard] if guard else []
+
+    def _wants_stores(self, process: Process, path: str) -> bool:
+        return self._stores_left > 0 and path.startswith(f"{self._mirror.folder}/") and not is_wal_index(path)
 
     def lets_pass(self, past: Sequence[Call]) -> int:
         return len(past)
@@ -121,11 +132,17 @@ class Recorder(Watcher):
 
     def before(self, call: Call) -> None:
         self._seen = call
+        if call.op == "access":
+            self._stores_left -= 1
+            self._settle()
+            return
         if self.skims(call.thread, call.name, call.arguments):
             return
         if call.op == "open" and not call.flags & (os.O_ACCMODE | os.O_CREAT | os.O_TRUNC):
             return
         if call.op == "protect":
+            if self._stores_left and call.covers_shared_file():
+                self._stores_left = 0  # The program has taken the guard off.
             self._made_writable(call)
         elif call.path.startswith("/") or call.op in ("sync-all", "symlink", "mount"):
             self._settle()

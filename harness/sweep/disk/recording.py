@@ -87,6 +87,8 @@ class Recording:
     """Why the steps may not be the whole truth. With any, no verdict may be `pass`."""
     reserved: set[int] = field(default_factory=set)
     """Files that were given blocks beyond their size."""
+    has_every_store: bool = False
+    """Whether each store through a mapping is a step of its own, in its true place."""
     derived: dict[str, Any] = field(default_factory=dict, compare=False, repr=False)
     """What a replay has worked out about the first state, for later ones."""
 
@@ -96,6 +98,12 @@ def nodes_of(step: Step) -> list[int]:
     if isinstance(step, Rename):
         return [node for entry in step.entries for node in (entry.old, entry.new) if node is not None]
     return [step.node] if isinstance(step, Write | Resize) else []
+
+
+def stores_in_doubt(recording: Recording) -> dict[int, Write]:
+    """By their index, the steps that may stand for many stores, in an order that was not seen."""
+    steps = () if recording.has_every_store else enumerate(recording.steps)
+    return {index: step for index, step in steps if isinstance(step, Write) and step.call == STORE}
 
 
 def describe(step: Step) -> str:

@@ -10,7 +10,7 @@ from typing import ClassVar, NamedTuple
 from harness.state.problems import Problem
 from harness.state.tree import Tree
 from harness.state.wording import counted
-from harness.sweep.disk.recording import STORE, Recording, Write
+from harness.sweep.disk.recording import Recording, Write, stores_in_doubt
 from harness.sweep.disk.sampling import fair_sample
 from harness.sweep.disk.states import Crash, CrashState, CrashStates
 from harness.sweep.explain.cures import cure_for_crash
@@ -50,9 +50,7 @@ class CrashFault(SweepFault[CrashTrial, None]):
         self._limit = options.limit_for(self.crash)
         watched = references.databases if self.examiner.has_rules and not options.runs_in_states else ()
         self._commits = {path: Commits(recording, path, self.examiner.databases) for path in watched}
-        self._stores = {
-            index: step for index, step in enumerate(recording.steps) if isinstance(step, Write) and step.call == STORE
-        }
+        self._stores = stores_in_doubt(recording)
         self.among_stores = {index for earlier, index in pairwise(self._stores) if index == earlier + 1}
         surveyed = min(
             self._limit * _SURVEYED_PER_STATE[options.runs_in_states],
