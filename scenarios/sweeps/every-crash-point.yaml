@@ -1,6 +1,6 @@
 format: 1
 name: every-crash-point
-about: Each command that writes loses nothing and says nothing false, whichever call a kill, a power cut or an error strikes.
+about: Each command that writes loses nothing and says nothing false, whichever call a kill, a power cut, an error or a signal strikes, and whichever file is damaged.
 tags: [sweep]
 given:
   database: {sessions: 4, messages: 24, wal: $command.wal}
@@ -53,6 +53,9 @@ matrix:
     # This model goes through the states of ext4, xfs and btrfs, and then through those that only POSIX allows.
     power-posix: {faults: power, disk: posix, alike: *alike, ignore: [logs/*, "*.pid", hermes-agent/*]}
     errno: {faults: errno, ignore: [logs/*, "*.pid", hermes-agent/*, "*/.git", "*/.git/*", "*/.gitconfig", "*/.config/git/*"]}
+    signal: {faults: signal}
+    damage: {faults: damage}
+    second-kill: {faults: kill, crashes: 2}
   states: {"20": 20, "100": 100, all: 1000000000}
 tier: nightly
 tiers:
@@ -60,8 +63,10 @@ tiers:
     - {states: 20, command: [snapshot, restore, import, config, export], fault: [kill, power-posix]}
     - {states: 20, command: config, fault: errno}
 exclude:
-  - {states: 20, command: [variable, unset, profile-create, profile-rename, profile-delete, profile-export]}
-  - {states: 20, command: [checkpoint, rebuild-index, archive, archive-over-archive, archive-into-folder, rollback, restore-over-damage, recover, gateway, noop-update, update, migration, plugin-install, plugin-enable, plugin-remove]}
+  - {states: [100, all], fault: [signal, damage, second-kill]}
+  - {fault: second-kill, command: [checkpoint, rebuild-index, snapshot, archive, archive-over-archive, archive-into-folder, import, restore, restore-over-damage, export, recover, gateway, noop-update, update, rollback, migration, plugin-install, plugin-enable, plugin-remove, variable, unset, profile-create, profile-delete, profile-export]}
+  - {states: 20, fault: &sampled_more [kill, power-posix, errno], command: [variable, unset, profile-create, profile-rename, profile-delete, profile-export]}
+  - {states: 20, fault: *sampled_more, command: [checkpoint, rebuild-index, archive, archive-over-archive, archive-into-folder, rollback, restore-over-damage, recover, gateway, noop-update, update, migration, plugin-install, plugin-enable, plugin-remove]}
   # A sample of 100 takes in what `all` leaves out: the bytes of drafts, and the files of git and uv.
   - {states: 100, fault: kill}
   - {states: 100, fault: errno, command: [checkpoint, rebuild-index, snapshot, archive, archive-over-archive, archive-into-folder, import, restore, restore-over-damage, export, recover, config, gateway]}
@@ -75,6 +80,7 @@ steps:
     changes: $command.changes
     faults: $fault.faults
     disk: $fault.disk
+    crashes: $fault.crashes
     states: $states
     ignore: [logs/*, "*.pid"]
     # Git and uv do not sync. What they wrote may be lost, so long as the next update recovers or says what to do.
@@ -87,6 +93,8 @@ steps:
   # The failed update's advice is to try again once the cause is fixed.
   - {commit: Need nothing, in: origin, files: {hermes-agent/pyproject.toml: 'project = {version = "9"}'}, if: {command: rollback}}
 catches:
+  - {mutants: saves-on-the-way-out, where: {command: config, fault: signal, states: 20}, finds: data-loss}
+  - {mutants: bad-config-means-empty, where: {command: config, fault: damage, states: 20}, finds: data-loss}
   - {mutants: never-syncs, where: {command: config, fault: power-posix, states: 20}, finds: false-claim}
   - {mutants: never-syncs, where: {command: rollback, fault: power-posix, states: 100}, finds: false-claim}
   - {mutants: trusts-metadata, where: {command: update, fault: errno, states: 100}, finds: false-claim}

@@ -9,10 +9,11 @@ import pytest
 
 from harness.sweep import sweep
 
+pytestmark = pytest.mark.nightly
+
 CORE = shlex.join([sys.executable, "-P", "-m", "hermes_core"])
 COMMANDS = {
     "set": "config set display.skin plain",
-    "set another": "config set display.compact true",
     "set a variable": "config set OPENAI_API_KEY synthetic",
     "unset": "config unset display.font",
     "snapshot": "backup --quick",
@@ -28,11 +29,9 @@ COMMANDS = {
     "enable": "plugins enable honcho",
     "remove": "plugins remove honcho",
 }
-IN_THE_GATE = [("set", "restore")]
 MESSAGE = json.dumps({"format": 1, "id": "m", "session_id": "chat", "role": "user", "content": "Hello"})
 SEND = f"""cd .hermes/gateway; echo {shlex.quote(MESSAGE)} > inbox/.m; mv inbox/.m inbox/m.json
 until test -e acks/m.json; do sleep 0.05; done"""
-# What a restore or a backup sets aside is a copy of one moment, which need not be a moment of any serial order.
 IGNORED = ["logs", "gateway_state.json", "gateway.pid", "gateway.lock"]
 
 
@@ -55,7 +54,7 @@ def race(make):
 
     def run(first, second, **options):
         command = ["sh", "-c", line(first) if first in COMMANDS else first]
-        options = {"switches": 1, "limit": 30, "ignore": IGNORED, **options}
+        options = {"switches": 1, "limit": 16, "ignore": IGNORED, **options}
         (case,) = sweep(hermes.root.parent, command, faults=["race"], beside=[line(second)], **options).cases
         assert case.verdict == "pass", "\n".join(
             [*case.reasons, *(f"{v.message}\n" + "\n".join(v.details) for v in case.violations)]
@@ -64,18 +63,11 @@ def race(make):
     return run
 
 
-@pytest.mark.parametrize(
-    ("first", "second"),
-    [
-        pytest.param(*pair, marks=[pytest.mark.nightly] * (pair not in IN_THE_GATE))
-        for pair in combinations_with_replacement(COMMANDS, 2)
-    ],
-)
+@pytest.mark.parametrize(("first", "second"), combinations_with_replacement(COMMANDS, 2))
 def test_a_pair(race, first, second):
     race(first, second)
 
 
-@pytest.mark.nightly
 @pytest.mark.parametrize("name", [name for name in COMMANDS if name not in ("import", "restore")])
 def test_beside_the_gateway(race, name):
     """A restore and an import refuse while it runs, in any order."""

@@ -113,7 +113,7 @@ class Race(SweepFault[Order, RaceRun]):
             seen = self._runner.together(order, sees_memory=True)[0]
             run = seen if seen.has_switched and seen.succeeded == run.succeeded else run
         options, window = self.options, window_of(run.steps)
-        command = shlex.join(options.command)
+        command = shlex.join(options.command) if options.command[1:] else options.command[0]
         titles = {str(n): text for n, text in enumerate([command, *(options.beside or [command])], 1)}
         story = told(run.steps, titles | {"s": options.serve or ""}, window.stale if window and not run.hang else None)
         story += [", ".join(f"{number} {each.ending()}" for number, each in run.outcomes.items())]
