@@ -62,6 +62,22 @@ for n in range(20):
     db.execute("insert into messages (session_id, role, content, timestamp) values (?, 'user', ?, 1)", values)
 db.close()
 """
+APPENDS = """
+import os, sys
+old = open("note-0.txt").read()
+with open(sys.argv[1], "w") as file:
+    print(old + sys.argv[1], file=file)
+os.rename(sys.argv[1], "note-0.txt")
+"""
+CHECKPOINTS = """
+import sqlite3, sys
+db, count = sqlite3.connect("state.db", isolation_level=None, timeout=30), int(sys.argv[1])
+for n in range(count):
+    db.execute("insert into notes values (?, ?)", [f"{n} of {count}", "x" * 3000])
+for _ in range(2 * (count > 1)):
+    db.execute("pragma wal_checkpoint").fetchall()
+db.close()
+"""
 SLOW_START = """
 import time
 while time.process_time() < 0.5:
@@ -270,6 +286,21 @@ def forks(scratch: Path, scale: float) -> Sides:
     return {"errno sweep, forked": run, "fresh starts": partial(run, environment={"HERMES_HARNESS_FORKS": "off"})}
 
 
+def races(scratch: Path, scale: float) -> Sides:
+    """Each must be found. The second needs a SQLite before 3.51.3."""
+    files, events = files_home(scratch, 1), database_home(scratch)
+
+    def raced(home: Path, code: str, first: str, second: str) -> Cost:
+        beside = shlex.join([sys.executable, "-c", code, second])
+        words = ["--home", home, "--faults", "race", "--beside", beside, "--", sys.executable, "-c", code, first]
+        return measure(HARNESS, "sweep", *words, statuses=(1,))
+
+    return {
+        "a lost update": partial(raced, files, APPENDS, "a", "b"),
+        "the WAL-reset bug": partial(raced, events, CHECKPOINTS, "4", "1"),
+    }
+
+
 def cores(scratch: Path, scale: float) -> Sides:
     if len(os.sched_getaffinity(0)) < 2:
         raise SystemExit("`cores` needs two cores")
@@ -298,6 +329,7 @@ ROWS = {
     "searches": searches,
     "crowded": crowded,
     "forks": forks,
+    "races": races,
     "cores": cores,
 }
 

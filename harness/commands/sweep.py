@@ -1,4 +1,4 @@
-"""`hermes-harness sweep`: every kill, power cut and I/O error of any command."""
+"""`hermes-harness sweep`: every fault of any command."""
 
 import os
 import sys
@@ -56,7 +56,7 @@ def _declared_options(function: Callable[..., None]) -> Callable[..., None]:
 @click.option("--out", type=click.Path(file_okay=False, path_type=Path), metavar="DIR", help="Write reports and plans.")
 @click.argument("command", nargs=-1, type=click.UNPROCESSED, metavar="-- COMMAND...")
 def sweep(out: Path | None, workers: int, part: tuple[int, int] | None, **given: Any) -> None:
-    """Find the kills, power cuts and I/O errors after which COMMAND has lost or damaged data.
+    """Find the kills, power cuts, errors, signals and races after which COMMAND has lost or damaged data.
 
     COMMAND runs confined in a copy of DIR, which is its working directory and $HERMES_HOME. Each state is compared
     with DIR before the command and after a clean run.

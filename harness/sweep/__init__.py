@@ -1,4 +1,4 @@
-"""Sweeps any command through every kill, power cut and I/O error, and judges what each leaves in its home."""
+"""Sweeps any command through every fault, and judges what each leaves in its home."""
 
 from harness.sweep.running import replay, sweep
 

@@ -59,7 +59,7 @@ def test_the_recipes(tmp_path):
     run_session("".join(blocks("docs/recipes.md", "console")), ROOT, TMPDIR=tmp_path)
 
 
-@pytest.mark.parametrize("page", ["pytest", "reference", "worlds"])
+@pytest.mark.parametrize("page", ["pytest", "races", "reference", "worlds"])
 def test_a_pages_commands(tmp_path, page):
     (tmp_path / "busy.yaml").write_text(blocks("docs/scenarios.md", "yaml")[0])
     run_session("".join(blocks(f"docs/{page}.md", "console")), tmp_path, TMPDIR=tmp_path)
