@@ -116,8 +116,10 @@ class RecordedRun:
                     examiner.prepare()
                 fault.sweep(tally, self._sharing.takes, own_checks)
             elif not self._saved_elsewhere:
-                reason = "the command changed nothing in the home, so there is no point at which to crash it"
-                tally.reasons.append(reason)
+                tally.reasons.append(
+                    "the command changed nothing in the home, so there is no point at which to crash it;"
+                    " if that is right, leave kill and power out of --faults"
+                )
         except (CannotJudge, OSError) as error:
             tally.reasons.append(in_words(error))
         gaps = {
