@@ -16,7 +16,8 @@ from harness.facts.base import FACTS
 from harness.history import Claimed, Fired, History, Note, Printed, Rechecked, Started, Swept, Trouble, Wrote
 from harness.scenario.steps import Steps, Sweep
 from harness.state.allowed import Patterns
-from harness.state.tree import Tree
+from harness.state.problems import OF_THE_NEXT_RUN, Problem
+from harness.state.tree import Tree, changed_paths
 from harness.sweep.disk.recorder import Recorder
 from harness.sweep.disk.recording import Recording, nodes_of
 from harness.sweep.disk.states import CrashState
@@ -219,7 +220,17 @@ class _SweptWorld(Workspace):
         """The scenario's own checks. They know no reason for a file that was damaged, and would blame the verb."""
         if state.began_damaged:
             return OwnVerdict()
-        return self._after_crash(state.crash) if state.crash else self._after_error(state)
+        own = self._after_crash(state.crash) if state.crash else self._after_error(state)
+        return own._replace(excuses=lambda each: own.excuses(each) or self._is_left_to_the_checks(state.tree, each))
+
+    def _is_left_to_the_checks(self, tree: Tree, problem: Problem) -> bool:
+        """They have judged what only `recover` removes, with the reasons that its commands have."""
+        before, own = self.before, (f"{problem.path}/", f"{problem.path}-")
+        changed = (
+            path for path in changed_paths(before, tree) if path in before and not before[path].same(tree.get(path))
+        )
+        is_whole = problem.path in before and not any(f"{path}/".startswith(own) for path in changed)
+        return self.recovers and is_whole and problem.rule not in OF_THE_NEXT_RUN
 
     def _after_crash(self, state: CrashState) -> OwnVerdict:
         key = self._likeness and self._likeness.key(state)
@@ -276,4 +287,5 @@ class _SweptWorld(Workspace):
         said = [each for each in branch.history.of(Claimed) if each.claim not in usual]
         globs = [glob for each in said for glob in fill_globs(claims[each.claim].changes, each.values)]
         announced = Patterns(self._world, globs)
-        return OwnVerdict(found, lambda path: announced.covers(self.home / path))
+        covers = announced.covers, announced.covers_folder
+        return OwnVerdict(found, lambda problem: any(each(self.home / problem.path) for each in covers))

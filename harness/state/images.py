@@ -158,7 +158,7 @@ class Image:
         with self.connect() as connection:
             for table in self.schema.tables:
                 with suppress(apsw.Error):
-                    counts[table] = connection.value(f"SELECT count(*) FROM {quote(table)}")
+                    counts[table] = connection.value(f"SELECT count(*) FROM {quote(table)} NOT INDEXED")
         return counts
 
     def _unreadable_beside(self, earlier: "Image") -> list[str]:

@@ -175,7 +175,12 @@ class Judge:
         """A folder that is missing, or still there, speaks for all that is in it."""
         found = list(dict.fromkeys(problems))
         folders = tuple(f"{each.path}/" for each in found if each.path and not self.references.is_file(each.path))
-        return [problem for problem in found if not problem.path.startswith(folders)]
+        harmed = [each.path for each in found if each.is_final]
+        return [
+            each.as_final() if any(path.startswith(f"{each.path}/") for path in harmed if not each.is_final) else each
+            for each in found
+            if not each.path.startswith(folders)
+        ]
 
     def coverage(self) -> tuple[list[str], list[str]]:
         """In words, what is judged and what is left out."""

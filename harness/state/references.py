@@ -107,7 +107,8 @@ class References:
         return {path.rpartition("-")[0] if self.is_sidecar(path) else path for path in paths}
 
     def changed(self, tree: Tree) -> list[str]:
-        paths = self.owners(changed_paths(self.before, tree))
+        # A journal may be there before its database is.
+        paths = (path for path in self.owners(changed_paths(self.before, tree)) if path in tree or path in self.before)
         return sorted(path for path in paths if self.is_judged(path) and not self.is_same(tree, self.before, path))
 
     @cached_property

@@ -124,7 +124,8 @@ class Examiner:
         self._learn()
 
     def _run_a_second_time(self, index: int) -> None:
-        self._workspace.show(self._runs[index].tree)
+        end = self._runs[index].tree
+        self._workspace.show(self._observe(end, True).tree if self._workspace.recovers else end)
         outcome = self._workspace.perform().outcome
         if outcome.status is None:
             self.runs_next, self.second_run_hangs = False, True
@@ -232,8 +233,9 @@ class Examiner:
             found = self._held(seen, promises, another_run, may_be_harmed=bool(options.rerun) and not finished)
         references = self.files.references
         if any(problem.is_final for problem in found):
-            if self.runs_next:  # The rest might yet have been recovered. A folder is kept, to speak for its files.
-                found = [each for each in found if not each.is_recoverable or not references.is_file(each.path)]
+            if self.runs_next:  # The rest might yet have been recovered. A folder speaks for its files that are lost.
+                kept = (each for each in found if not each.is_recoverable or not references.is_file(each.path))
+                found = [each for each in self.judge.outermost(kept) if not each.is_recoverable]
         elif options.rerun:
             found = [*found, *self._next_run(tree).problems]
         elif self.runs_next and (found or (runs_next and not (finished and len(tree) == len(references.after)))):

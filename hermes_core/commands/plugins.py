@@ -60,8 +60,8 @@ def remove(home: Home, arguments: Namespace) -> int:
                 config.put(settings, "memory.provider", "")
         if was_provider:
             terminal.say(f"→ memory.provider is cleared, so the built-in memory is in use; memory.{name} is unchanged")
-        kept = installed.retire(home, name)
         installed.record_origin(home, name, None)
+        kept = installed.retire(home, name)  # This comes last: until then, running the command again finishes it.
     terminal.say(f"✓ Removed plugin '{name}' ({home.label}); its folder is kept in {shown(kept)}")
     return 0
 

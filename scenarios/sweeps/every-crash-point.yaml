@@ -75,6 +75,7 @@ steps:
   - $command.first
   - &sweep
     if: {states: [20, 100]}
+    unless: &unsynced {fault: power-posix, command: [noop-update, update, rollback, migration, plugin-install]}
     sweep: $command.verb
     with: $command.with
     changes: $command.changes
@@ -86,10 +87,14 @@ steps:
     # Git and uv do not sync. What they wrote may be lost, so long as the next update recovers or says what to do.
     excused: [up-to-date]
     recover: [$command.recover]
-  - <<: *sweep
+  - &whole
+    <<: *sweep
     if: {states: all}
     alike: $fault.alike
     ignore: $fault.ignore
+  # For the same reason, the next run may rightly refuse after these.
+  - {<<: *sweep, if: *unsynced, unless: {states: all}, rerun: false}
+  - {<<: *whole, if: *unsynced, unless: {states: [20, 100]}, rerun: false}
   # The failed update's advice is to try again once the cause is fixed.
   - {commit: Need nothing, in: origin, files: {hermes-agent/pyproject.toml: 'project = {version = "9"}'}, if: {command: rollback}}
 catches:

@@ -5,7 +5,8 @@ from contextlib import closing
 
 import pytest
 
-from tests.sweep.recordings import causes, make_home, python, shell
+from harness.sweep import sweep
+from tests.sweep.recordings import causes, make_database, make_home, python, shell
 
 FILES = {"f": "old\n", "log": "first\n", "d/inner": "inner\n"}
 SAVE = """
@@ -224,3 +225,17 @@ def test_a_check_replaces_the_judgement(home):
 @pytest.mark.parametrize("glob", ["d", "d/", "./d/*", "inner", "**/inn*", "d/**"])
 def test_an_ignored_path_is_exempt(home, glob):
     assert causes(home, shell("echo new > d/inner; echo new > f"), "kill", ignore=[glob]) == {"rewritten-in-place:f"}
+
+
+def test_a_folder_that_speaks_for_a_lost_file_is_lost_too(tmp_path):
+    (tmp_path / "own").mkdir()
+    home = make_home(tmp_path / "own", {"d/a": "precious data\n"})
+    (case,) = sweep(home, shell("x=$(cat d/a); mv d gone; rm -r gone; mkdir d; echo $x > d/a"), faults=["kill"]).cases
+    assert ("a kill leaves d missing" in {each.message for each in case.violations}, case.reasons) == (True, [])
+
+
+def test_a_journal_that_is_copied_before_its_database(tmp_path):
+    (tmp_path / "own").mkdir()
+    home = make_home(tmp_path / "own", {})
+    make_database(home, "create table t(a)")
+    assert causes(home, shell("echo x > $$-journal; cp db draft; mv draft $$; rm $$-journal"), "kill") == set()

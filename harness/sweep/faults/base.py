@@ -51,8 +51,8 @@ class FaultedState(NamedTuple):
 
 class OwnVerdict(NamedTuple):
     violations: Sequence[Violation] = ()
-    announces: Callable[[str], bool] = lambda path: False
-    """Whether a line that was printed in this state alone gives a reason for removing that path."""
+    excuses: Callable[[Problem], bool] = lambda problem: False
+    """Whether the caller answers for a removal, as when a line of this state alone explains it."""
 
 
 OwnChecks = Callable[[FaultedState], OwnVerdict]
@@ -107,7 +107,7 @@ class SweepFault(ABC, Generic[Trial, Story]):
             return None
         state, story = struck
         own = own_checks(state)
-        problems = [each for each in self.problems(state, story) if not (each.is_removal and own.announces(each.path))]
+        problems = [each for each in self.problems(state, story) if not (each.is_removal and own.excuses(each))]
         return story, list(own.violations), problems
 
     def judged(
