@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from harness.backends.base import Supervisor
 from harness.backends.events import DELETED, Call, Process, ops
 from harness.schedule.conflicts import uses_of
-from harness.schedule.orders import Order, Place, Step, command_of
+from harness.schedule.orders import Order, Position, RaceStep, command_of
 from harness.schedule.scheduler import Scheduler
 
 _LOOKS_IN_A_SPIN = 40
@@ -37,11 +37,11 @@ class Follower(Scheduler):
         self._locked: dict[Process, set[str]] = defaultdict(set)
         self._turns: list[str] = []
         """A stack: the last is running, and those before it were interrupted."""
-        self._steps: list[tuple[Step, Call]] = []
+        self._steps: list[tuple[RaceStep, Call]] = []
         self._has_switched = False
 
     @property
-    def steps(self) -> list[Step]:
+    def steps(self) -> list[RaceStep]:
         return [
             step._replace(has_stored=True) if step.op == "access" and call.result else step
             for step, call in self._steps
@@ -90,7 +90,7 @@ class Follower(Scheduler):
         while ready := {self._name(call): call for call in self.ready()}:
             name = self._by_default(ready)
             call, sleepers = ready[name], self._sleepers(ready)
-            place = Place(name, self._calls[name], self._accesses[name] + 1 if call.op == "access" else 0)
+            place = Position(name, self._calls[name], self._accesses[name] + 1 if call.op == "access" else 0)
             others = tuple(other for other in (*ready, *sleepers) if other != name)
             switch = self.switches_to_come[0] if self.switches_to_come else None
             if not switch or switch.at != place or switch.to not in others:
@@ -128,7 +128,7 @@ class Follower(Scheduler):
             turns.append(min(ready, key=lambda name: self._rank.index(command_of(name))))
         return turns[-1]
 
-    def _note(self, call: Call, place: Place, others: tuple[str, ...]) -> None:
+    def _note(self, call: Call, place: Position, others: tuple[str, ...]) -> None:
         name, paths = place.thread, self._paths(call)
         if self._steps and self._steps[-1][0].place.thread != name:
             self._looks.clear()
@@ -144,7 +144,7 @@ class Follower(Scheduler):
         if call.op == "lock":
             self._locked[call.process].update(paths)
         uses = uses_of(call, paths, self._locked[call.process])
-        step = Step(place, call.op, paths[-1], _in_words(call, paths), uses, others, site, call.offset)
+        step = RaceStep(place, call.op, paths[-1], _in_words(call, paths), uses, others, site, call.offset)
         self._steps.append((step._replace(is_after_a_switch=self._has_switched), call))
         self._has_switched = False
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 _SWITCH = re.compile(r"(\w+)@(\d{1,9})(?:\.(\d{1,9}))?:(\w+)")
 
 
-class Place(NamedTuple):
+class Position(NamedTuple):
     """Where a thread stands."""
 
     thread: str
@@ -17,8 +17,8 @@ class Place(NamedTuple):
     """Which access to shared memory it is about to make since the last call, from 1; or 0 for its next call."""
 
 
-class Switch(NamedTuple):
-    at: Place
+class Preemption(NamedTuple):
+    at: Position
     to: str
 
     def __str__(self) -> str:
@@ -29,12 +29,12 @@ class Order(NamedTuple):
     """A thread runs until it must wait, or a switch says so. The first of `commands` begins."""
 
     commands: tuple[int, ...]
-    switches: tuple[Switch, ...] = ()
+    switches: tuple[Preemption, ...] = ()
 
     def __str__(self) -> str:
         return ",".join(["".join(map(str, self.commands)), *map(str, self.switches)])
 
-    def then(self, switch: Switch) -> "Order":
+    def then(self, switch: Preemption) -> "Order":
         return Order(self.commands, (*self.switches, switch))
 
 
@@ -43,7 +43,7 @@ def read_order(text: str) -> Order:
     found = [match for word in words if (match := _SWITCH.fullmatch(word.strip()))]
     if sorted(commands) != [str(n + 1) for n in range(len(commands))] or not commands or len(found) < len(words):
         raise ValueError(f"{text!r} is not an order as a race's finding gives it, such as 12,1@3:2")
-    switches = (Switch(Place(each[1], int(each[2]), int(each[3] or 0)), each[4]) for each in found)
+    switches = (Preemption(Position(each[1], int(each[2]), int(each[3] or 0)), each[4]) for each in found)
     return Order(tuple(map(int, commands)), tuple(switches))
 
 
@@ -59,8 +59,8 @@ class Use(NamedTuple):
     """`reads`, `writes`, or `adds`, which commutes with its like."""
 
 
-class Step(NamedTuple):
-    place: Place
+class RaceStep(NamedTuple):
+    place: Position
     op: str
     path: str
     words: str

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from random import Random
 
 from harness.schedule.conflicts import clash
-from harness.schedule.orders import Order, Step, Switch, Use
+from harness.schedule.orders import Order, Preemption, RaceStep, Use
 
 _FOR_THIS_LEVEL = 0.8  # Of the orders that are left, where the bound allows more switches.
 _TRIED_WITHOUT_A_CLASH = 4
@@ -22,11 +22,11 @@ class Search:
         self.has_clashes = False
         self._bound, self._left, self._random, self._is_reduced = bound, limit, Random(seed), is_reduced
         self._uses: dict[str, set[Use]] = defaultdict(set)
-        self._tails: dict[Order, Sequence[Step]] = {}
+        self._tails: dict[Order, Sequence[RaceStep]] = {}
         """For each order that has been run, its steps from its last switch on."""
         self._given: set[Order] = set()
 
-    def learn(self, order: Order, steps: Sequence[Step], *, saw_everything: bool) -> None:
+    def learn(self, order: Order, steps: Sequence[RaceStep], *, saw_everything: bool) -> None:
         for step in steps:
             self._uses[step.place.thread] |= step.uses
         if len(order.switches) < self._bound:
@@ -65,7 +65,7 @@ class Search:
             for step in steps if len(parent.switches) == level - 1 else ():
                 if not self._is_reduced or clash(step.uses, others[step.place.thread]):
                     seen[site := (parent, step.place.thread, step.site)] += 1
-                    orders = (parent.then(Switch(step.place, other)) for other in step.others)
+                    orders = (parent.then(Preemption(step.place, other)) for other in step.others)
                     found += [
                         (seen[site], bool(step.place.access), order) for order in orders if order not in self._given
                     ]

@@ -63,7 +63,7 @@ def race(make):
     return run
 
 
-@pytest.mark.parametrize(("first", "second"), combinations_with_replacement(COMMANDS, 2))
+@pytest.mark.parametrize(("first", "second"), [*combinations_with_replacement(COMMANDS, 2)])
 def test_a_pair(race, first, second):
     race(first, second)
 

@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Callable, Hashable
 from functools import partial
 
-from harness.schedule.orders import Order, Step, Switch, command_of, read_order
+from harness.schedule.orders import Order, Preemption, RaceStep, command_of, read_order
 from harness.schedule.search import Search
 from harness.state.problems import Problem
 from harness.state.wording import counted
@@ -12,7 +12,7 @@ from harness.sweep.explain.findings import Example
 from harness.sweep.faults.base import FaultedState, OwnChecks, OwnVerdict, SweepFault, SweepSetting
 from harness.sweep.faults.race.judging import SerialOrders
 from harness.sweep.faults.race.running import RaceRun, Runner
-from harness.sweep.faults.race.story import Window, told, window_of, words_of
+from harness.sweep.faults.race.story import Stretch, told, window_of, words_of
 from harness.sweep.tally import SweepTally
 
 _ACCESSES_ALWAYS_SEEN = 100
@@ -135,12 +135,12 @@ class Race(SweepFault[Order, RaceRun]):
             for problem in problems
         ]
 
-    def _cure(self, order: Order, steps: list[Step], window: Window, problem: Problem) -> str:
+    def _cure(self, order: Order, steps: list[RaceStep], window: Stretch, problem: Problem) -> str:
         """It is tried by moving the first switch to either end of the window, as a lock around that would."""
         first, last, switch = steps[window.first], steps[window.last], order.switches[0]
         thread = command_of(last.place.thread)
         later = [step for step in steps[window.last + 1 :] if command_of(step.place.thread) == thread]
-        ends = [Order(order.commands, (Switch(step.place, switch.to),)) for step in (first, *later[:1])]
+        ends = [Order(order.commands, (Preemption(step.place, switch.to),)) for step in (first, *later[:1])]
         if any(map(self._shows, ends if later else [*ends, Order(order.commands)])):
             return ""
         span = f"from “{words_of(first)}” until after “{words_of(last)}”"

@@ -8,7 +8,7 @@ from harness.backends.base import ForkServer, Supervisor, Timekeeper
 from harness.backends.events import Process, Watcher
 from harness.errors import CannotJudge
 from harness.schedule.following import Follower
-from harness.schedule.orders import Order, Step
+from harness.schedule.orders import Order, RaceStep
 from harness.schedule.scheduler import TICK_SECONDS
 from harness.state.references import CleanRun
 from harness.sweep.disk.recording import Recording
@@ -26,7 +26,7 @@ class RaceRun(NamedTuple):
     outcomes: dict[int, Outcome]
     """By the command's number."""
     promises: list[Promise]
-    steps: list[Step]
+    steps: list[RaceStep]
     has_switched: bool
     """Whether every switch of its order fell."""
     hang: str

@@ -6,7 +6,7 @@ from operator import itemgetter
 from typing import NamedTuple
 
 from harness.schedule.conflicts import clash
-from harness.schedule.orders import Step, Use, command_of
+from harness.schedule.orders import RaceStep, Use, command_of
 
 _WIDTH, _COMMAND_WIDTH = 46, 40
 _AROUND_A_SWITCH, _CHANGES_SHOWN, _TURNS_SHOWN = 3, 4, 8
@@ -16,7 +16,7 @@ _DULL = ("close", "stat", "attributes")
 _READS = ("read", "list", "stat", "open", "copy")
 
 
-class Window(NamedTuple):
+class Stretch(NamedTuple):
     """What a thread was in the middle of, by the indexes of the steps."""
 
     stale: int | None
@@ -25,13 +25,13 @@ class Window(NamedTuple):
     last: int
 
 
-def _changes(step: Step) -> bool:
+def _changes(step: RaceStep) -> bool:
     return (
         step.has_stored or step.op in _CHANGES or (step.op == "open" and any(use.how != "reads" for use in step.uses))
     )
 
 
-def _is_stale(step: Step, meanwhile: Sequence[Step]) -> bool:
+def _is_stale(step: RaceStep, meanwhile: Sequence[RaceStep]) -> bool:
     if step.op == "access":
         stores = (each for each in meanwhile if each.has_stored and each.path == step.path)
         return not step.has_stored and any(
@@ -43,7 +43,7 @@ def _is_stale(step: Step, meanwhile: Sequence[Step]) -> bool:
     return step.op in _READS and clash((use for use in step.uses if use.how == "reads"), changed)
 
 
-def window_of(steps: Sequence[Step]) -> Window | None:
+def window_of(steps: Sequence[RaceStep]) -> Stretch | None:
     """Around the first switch."""
     switch = next((index for index, step in enumerate(steps) if step.is_after_a_switch), 0)
     if not switch:
@@ -55,16 +55,16 @@ def window_of(steps: Sequence[Step]) -> Window | None:
     is_in_memory = steps[switch - 1].op == "access" or (resumed < len(steps) and steps[resumed].op == "access")
     best = [index for index in stale if steps[index].op == ("access" if is_in_memory else "read")] or stale
     changes = [index for index in own if _changes(steps[index]) or steps[index].op == "lock"]
-    return Window(best[-1] if best else None, min([*stale[:1], *changes[:1], switch - 1]), max([*changes, switch - 1]))
+    return Stretch(best[-1] if best else None, min([*stale[:1], *changes[:1], switch - 1]), max([*changes, switch - 1]))
 
 
-def words_of(step: Step) -> str:
+def words_of(step: RaceStep) -> str:
     if step.op != "access":
         return step.words
     return f"{'store to' if step.has_stored else 'load from'} {step.path} at {step.offset:,}"
 
 
-def told(steps: Sequence[Step], titles: Mapping[str, str], stale: int | None) -> list[str]:
+def told(steps: Sequence[RaceStep], titles: Mapping[str, str], stale: int | None) -> list[str]:
     turns = [[*group] for _, group in groupby(enumerate(steps), lambda each: each[1].place.thread)]
     columns = [name for name in titles if any(command_of(step.place.thread) == name for step in steps)]
 
