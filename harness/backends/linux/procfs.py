@@ -36,6 +36,13 @@ def activity(thread: int) -> tuple[str, int]:
     return _field(status, b"State", b"X")[:1].decode(), switches
 
 
+def is_runnable(thread: int) -> bool:
+    """A thread that is preempted on its way into a wait shows the state S, though it may never sleep."""
+    with suppress(PermissionError):
+        return _read(f"/proc/{thread}/syscall").startswith(b"running")
+    return False
+
+
 def family(thread: int) -> tuple[int, int]:
     """The thread's process, and that one's parent."""
     status = _read(f"/proc/{thread}/status")

@@ -24,10 +24,12 @@ def all_wait(threads: Mapping[int, Process]) -> bool:
             return tid == threads[tid].pid and procfs.living_thread(tid) != tid
         return state == "S" or (state == "t" and threads[tid].stopped)
 
-    rounds = []
+    rounds: list[list[tuple[str, int]]] = []
     for _ in range(2):
         looks = [procfs.activity(tid) for tid in threads]
         if not all(waits(tid, state) for tid, (state, _) in zip(threads, looks, strict=True)):
+            return False
+        if not rounds and any(procfs.is_runnable(tid) for tid in threads if not threads[tid].stopped):
             return False
         rounds.append(looks)
     return rounds[0] == rounds[1]
