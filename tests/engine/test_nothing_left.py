@@ -48,7 +48,8 @@ def test_an_interrupted_run_leaves_no_process(tmp_path, number, workers, namespa
         assert list(stall.scratch.glob("hermes-harness-*")) == []
 
 
-@pytest.mark.parametrize("send", [os.kill, pytest.param(os.killpg, marks=pytest.mark.nightly)])
+@pytest.mark.parametrize("send", [os.kill, os.killpg])
+@pytest.mark.nightly
 def test_a_background_job_that_is_terminated_leaves_nothing(tmp_path, send):
     scenario = scenario_file(tmp_path, TWO_CASES)
     handler = signal.signal(signal.SIGINT, signal.SIG_IGN)  # As a shell's `&` does.

@@ -2,12 +2,15 @@ import json
 import shlex
 from xml.etree import ElementTree
 
+import pytest
+
 from tests.playing import cli
 
 MUTANTS = ["unreadable-means-corrupt", "noop-skips-snapshot", "restores-any-snapshot", "recheck-misreports"]
 CELL = "noop-update-stale-snapshot[obstacle=scanner,lasts=whole-run,snapshot=old]"
 
 
+@pytest.mark.nightly
 def test_the_four_update_mutants_replay_the_incident_and_its_plan_shows_the_fix(tmp_path):
     done = cli("run", CELL, *(f"--mutant={name}" for name in MUTANTS), "--out", tmp_path)
     assert done.returncode == 1

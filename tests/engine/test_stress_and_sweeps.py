@@ -11,6 +11,7 @@ def stressed(out, *arguments):
     return done, json.loads((out / "results.json").read_text())["cases"][0]
 
 
+@pytest.mark.nightly
 def test_a_stress_run_meets_every_event_and_keeps_its_figures_and_history(tmp_path):
     done, case = stressed(tmp_path, "--size", "2MB", "--writers", "3", "--minutes", "0.01")
     assert done.returncode == 0, done.stdout

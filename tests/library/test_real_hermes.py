@@ -88,6 +88,7 @@ def test_a_large_wal_brings_bad_advice_and_a_false_claim_and_no_loss():
     assert_finds("large-wal-live-writer[wal=51MB,holder=reading]", wanted)
 
 
+@pytest.mark.nightly
 def test_a_provider_is_removed_in_silence():
     assert_finds("memory-provider-moved[hook=update,catalog=listed,homes=one]", {("silence", "dead-provider")})
 

@@ -45,6 +45,7 @@ def test_each_message_is_stored_once_across_kills_and_resends(hermes):
     assert contents(hermes.database) == before + names
 
 
+@pytest.mark.nightly
 def test_a_write_outlasts_a_long_lock_and_the_complaint_names_contention(hermes):
     gateway, holder = hermes.gateway(), hermes.hold(driving.WRITE_LOCK)
     ack = hermes.send("patient")

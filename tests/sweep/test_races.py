@@ -103,6 +103,7 @@ threads = [threading.Thread(target=add, args=[name]) for name in 'ab']
 
 
 @pytest.mark.parametrize(("lock", "verdict"), [("", "fail"), ("fcntl.flock(lock, fcntl.LOCK_EX)", "pass")])
+@pytest.mark.nightly
 def test_a_command_beside_a_server(home, tmp_path, lock, verdict):
     (tmp_path / "server.py").write_text(f"""
 import fcntl, os, socket

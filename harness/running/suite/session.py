@@ -91,8 +91,11 @@ class _Controller:
     def pytest_internalerror(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
         self.failure = self.failure or f"the case never ran: {_last_line(excinfo.exconly())}"
 
+    @pytest.hookimpl(tryfirst=True)
     def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
         self.was_interrupted = excinfo.type is KeyboardInterrupt
+        # A signal can land on an instruction that has no line, and pytest fails to print such a frame.
+        excinfo.traceback = excinfo.traceback[:1]
 
 
 def _last_line(error: object) -> str:

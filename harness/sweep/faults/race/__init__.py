@@ -12,7 +12,7 @@ from harness.sweep.explain.findings import Example
 from harness.sweep.faults.base import FaultedState, OwnChecks, OwnVerdict, SweepFault, SweepSetting
 from harness.sweep.faults.race.judging import SerialOrders
 from harness.sweep.faults.race.running import RaceRun, Runner
-from harness.sweep.faults.race.story import Stretch, told, window_of, words_of
+from harness.sweep.faults.race.story import RaceWindow, told, window_of, words_of
 from harness.sweep.tally import SweepTally
 
 _ACCESSES_ALWAYS_SEEN = 100
@@ -135,7 +135,7 @@ class Race(SweepFault[Order, RaceRun]):
             for problem in problems
         ]
 
-    def _cure(self, order: Order, steps: list[RaceStep], window: Stretch, problem: Problem) -> str:
+    def _cure(self, order: Order, steps: list[RaceStep], window: RaceWindow, problem: Problem) -> str:
         """It is tried by moving the first switch to either end of the window, as a lock around that would."""
         first, last, switch = steps[window.first], steps[window.last], order.switches[0]
         thread = command_of(last.place.thread)

@@ -16,7 +16,7 @@ _DULL = ("close", "stat", "attributes")
 _READS = ("read", "list", "stat", "open", "copy")
 
 
-class Stretch(NamedTuple):
+class RaceWindow(NamedTuple):
     """What a thread was in the middle of, by the indexes of the steps."""
 
     stale: int | None
@@ -43,7 +43,7 @@ def _is_stale(step: RaceStep, meanwhile: Sequence[RaceStep]) -> bool:
     return step.op in _READS and clash((use for use in step.uses if use.how == "reads"), changed)
 
 
-def window_of(steps: Sequence[RaceStep]) -> Stretch | None:
+def window_of(steps: Sequence[RaceStep]) -> RaceWindow | None:
     """Around the first switch."""
     switch = next((index for index, step in enumerate(steps) if step.is_after_a_switch), 0)
     if not switch:
@@ -55,7 +55,9 @@ def window_of(steps: Sequence[RaceStep]) -> Stretch | None:
     is_in_memory = steps[switch - 1].op == "access" or (resumed < len(steps) and steps[resumed].op == "access")
     best = [index for index in stale if steps[index].op == ("access" if is_in_memory else "read")] or stale
     changes = [index for index in own if _changes(steps[index]) or steps[index].op == "lock"]
-    return Stretch(best[-1] if best else None, min([*stale[:1], *changes[:1], switch - 1]), max([*changes, switch - 1]))
+    return RaceWindow(
+        best[-1] if best else None, min([*stale[:1], *changes[:1], switch - 1]), max([*changes, switch - 1])
+    )
 
 
 def words_of(step: RaceStep) -> str:
