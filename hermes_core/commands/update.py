@@ -42,6 +42,9 @@ def _update(selected: Home, homes: list[Home], journal: Journal, *, with_archive
         completion = _completion_line(homes[0], old_version)
     except (Failure, OSError) as error:
         terminal.fail(cause(error))
+        if journal.installing:  # A rollback can fail too, and leave a provider's code removed.
+            for home in homes:
+                migration.warn_if_missing(home)
     sound = [aftercare.check_database(home, taken.get(home), journal) for home in homes]
     sound += [jobs.restore_if_emptied(home, taken.get(home)) for home in homes]
     return completion if all(sound) else None

@@ -32,6 +32,11 @@ class Pull:
         # Git can exit 0 after failing to write or remove a file.
         if self.paths.keys() & self._names("ls-files", "--modified"):
             raise Failure("git did not write all of the new files")
+        # Where letter case does not count, a file that was only respelt answers to its old name.
+        added = {name.casefold() for name, change in self.paths.items() if change == "A"}
+        removed = (name for name, change in self.paths.items() if change == "D" and name.casefold() not in added)
+        if any(self._is_there(name) and not _is_real_folder(self.folder / name) for name in removed):
+            raise Failure("git did not remove all of the old files")
 
     def undo(self) -> bool:
         """Returns whether every file is as it was before the pull."""

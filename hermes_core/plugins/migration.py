@@ -26,6 +26,17 @@ def migrate(home: Home) -> None:
         report(home, f"⚠ The memory provider could not be checked: {cause(error)}.")
 
 
+def warn_if_missing(home: Home) -> None:
+    """Nothing can be installed beside a half-written checkout, so the advice is to finish the update."""
+    try:
+        settings = config.load(home)
+        name = providers.configured(settings)
+        if name and providers.locate(home, name, settings) is Found.NOWHERE:
+            report(home, f"⚠ Memory provider '{name}' cannot load until `{home.command('update')}` has finished.")
+    except Exception as error:
+        report(home, f"⚠ The memory provider could not be checked: {cause(error)}.")
+
+
 def is_first_attempt(home: Home, name: str) -> bool:
     first = (home.path, name) not in _attempted
     _attempted.add((home.path, name))

@@ -74,6 +74,28 @@ steps:
     assert result.verdict == "pass", story(result)
 
 
+def test_a_rollback_that_fails_too_does_not_leave_the_provider_dead_in_silence(tmp_path):
+    steps = """
+given: {origin: ahead, provider: {name: honcho, code: removed-by-update}}
+steps:
+  - {inject: errno, code: ENOSPC, call: open, access: write, path: "hermes-agent/p*"}
+  - {run: update, expect: {exits: failure, says: "Memory provider 'honcho'"}}
+"""
+    result = play(tmp_path, steps)
+    assert result.verdict == "pass", story(result)
+
+
+def test_an_update_is_not_complete_while_a_file_that_it_removes_is_there(tmp_path):
+    steps = """
+given: {origin: ahead, provider: {name: honcho, code: removed-by-update}}
+steps:
+  - {inject: errno, code: EACCES, call: unlink, path: "hermes-agent/plugins/*"}
+  - {run: update, expect: {exits: failure, says: did not remove all of the old files}}
+"""
+    result = play(tmp_path, steps)
+    assert result.verdict == "pass", story(result)
+
+
 def test_a_provider_that_is_back_may_not_be_called_impossible_to_install(tmp_path):
     lie = """core "$@"; echo "⚠ Memory provider 'honcho' moved out of core and could not be installed: no reason" """
     steps = "given: {origin: unchanged, provider: {name: honcho, code: gone}}\nsteps: [run: agent init]"
