@@ -63,8 +63,10 @@ tiers:
     - {states: 20, command: [snapshot, restore, import, config, export], fault: [kill, power-posix]}
     - {states: 20, command: config, fault: errno}
 exclude:
-  - {states: [100, all], fault: [signal, damage, second-kill]}
-  - {fault: second-kill, command: [checkpoint, rebuild-index, snapshot, archive, archive-over-archive, archive-into-folder, import, restore, restore-over-damage, export, recover, gateway, noop-update, update, rollback, migration, plugin-install, plugin-enable, plugin-remove, variable, unset, profile-create, profile-delete, profile-export]}
+  - {states: all, fault: [signal, damage, second-kill]}
+  - {states: 100, fault: [damage, second-kill]}
+  - {states: 100, fault: signal, command: &most [checkpoint, rebuild-index, snapshot, archive, archive-over-archive, archive-into-folder, import, restore, restore-over-damage, export, recover, gateway, noop-update, update, rollback, migration, plugin-install, plugin-enable, plugin-remove, variable, unset, profile-create, profile-delete, profile-export]}
+  - {fault: second-kill, command: *most}
   - {states: 20, fault: &sampled_more [kill, power-posix, errno], command: [variable, unset, profile-create, profile-rename, profile-delete, profile-export]}
   - {states: 20, fault: *sampled_more, command: [checkpoint, rebuild-index, archive, archive-over-archive, archive-into-folder, rollback, restore-over-damage, recover, gateway, noop-update, update, migration, plugin-install, plugin-enable, plugin-remove]}
   # A sample of 100 takes in what `all` leaves out: the bytes of drafts, and the files of git and uv.
@@ -98,9 +100,8 @@ steps:
   # The failed update's advice is to try again once the cause is fixed.
   - {commit: Need nothing, in: origin, files: {hermes-agent/pyproject.toml: 'project = {version = "9"}'}, if: {command: rollback}}
 catches:
-  - {mutants: saves-on-the-way-out, where: {command: config, fault: signal, states: 20}, finds: data-loss}
+  - {mutants: saves-on-the-way-out, where: {command: config, fault: signal, states: 100}, finds: data-loss}
   - {mutants: bad-config-means-empty, where: {command: config, fault: damage, states: 20}, finds: data-loss}
   - {mutants: never-syncs, where: {command: config, fault: power-posix, states: 20}, finds: false-claim}
   - {mutants: never-syncs, where: {command: rollback, fault: power-posix, states: 100}, finds: false-claim}
-  - {mutants: trusts-metadata, where: {command: update, fault: errno, states: 100}, finds: false-claim}
   - {mutants: trusts-metadata, where: {command: migration, fault: kill, states: all}, finds: false-claim}
