@@ -10,6 +10,7 @@ from harness.model import Model
 from harness.scenario import steps
 from harness.scenario.model import Script
 from harness.scenario.references import foreign_keys
+from harness.targets.load import built_in_target
 from harness.targets.target import Target
 from harness.world.model import WORLDS
 
@@ -20,7 +21,7 @@ def why_not_applicable(script: Script, target: Target, backend: Backend) -> str 
         {*script.needs, *(["profiles"] if given.get("profiles") else [])} - set(target.file.features)
     ):
         return f"{name} lacks the feature {feature}"
-    for verb in filter(None, map(steps.verb_of, script.walk())):
+    for verb in _verbs_needed(script, target):
         if target.lacks(verb):
             return f"{name} has no verb `{verb}`"
     if script.has_only_writers and not target.file.writer:
@@ -33,6 +34,16 @@ def why_not_applicable(script: Script, target: Target, backend: Backend) -> str 
     for op in sorted(set(ops_needed(script)) - backend.sees):
         return f"the {backend.name} back end cannot see `{op}` calls"
     return None
+
+
+def _verbs_needed(script: Script, target: Target) -> Iterator[str]:
+    """A verb of the library's that this target lacks must not be raced as a shell command."""
+    verbs = {*target.file.verbs, *built_in_target(target.file.library).verbs}
+    for step in script.walk():
+        if verb := steps.verb_of(step):
+            yield verb
+        if isinstance(step, steps.Sweep):
+            yield from (each for each in step.shared_options()["beside"] if each in verbs)
 
 
 def _fault_of(step: Model) -> Fault | None:

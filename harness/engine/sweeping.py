@@ -182,10 +182,11 @@ class _SweptWorld(Workspace):
         return self.words_of(self._step.sweep)
 
     def words_of(self, beside: str) -> Sequence[str]:
-        """A verb gets the step's values. Anything else is a shell command."""
+        """A verb gets the step's values, and starts where it always does. Anything else is a shell command."""
         if beside not in self._main.setting.target.file.verbs:
             return super().words_of(beside)
-        return self._main.commands.words(beside, self._step.profile, self._step.values)
+        words = self._main.commands.words(beside, self._step.profile, self._step.values)
+        return "/bin/sh", "-c", 'cd "$HOME" && exec "$@"', "sh", *words
 
     def note_a_signal(self) -> None:
         if not self.options.serve:

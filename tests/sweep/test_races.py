@@ -165,6 +165,18 @@ def test_a_scenarios_step(tmp_path, lock, verdict):
     assert result.verdict == verdict, (result.reasons, result.violations)
 
 
+def test_a_raced_verb_starts_where_any_verb_does(tmp_path):
+    program = any_program(tmp_path, f'test . -ef "$HOME" || exit; cd "$HERMES_HOME"; {LOCK}{ADD.format("$$")}')
+    steps = "steps: [{sweep: go, faults: race, beside: go, states: 2, changes: [list, lock]}]"
+    result = play(tmp_path, f'given: {{files: {{list: "first\\n"}}}}\n{steps}', **program)
+    assert result.verdict == "pass", (result.reasons, result.violations)
+
+
+def test_a_race_with_a_verb_that_the_target_lacks_is_not_applicable(tmp_path):
+    result = play(tmp_path, "steps: [{sweep: go, faults: race, beside: doctor}]", **any_program(tmp_path, "true"))
+    assert (result.verdict, *result.reasons) == ("not-applicable", "any has no verb `doctor`")
+
+
 STATEMENTS = [
     "read -r x < a || :", "read -r x < b || :", "echo $x{0} > a", "echo $x{0} >> b", "test -e c || echo {0} > c",
     "test -e c && echo {0} > d", "echo {0} > own{0}", "x=$(echo ?)", "mv c b 2> /dev/null || :",
