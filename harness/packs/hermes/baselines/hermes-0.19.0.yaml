@@ -41,6 +41,7 @@ known:
           - copies-at-their-limit[copies=failed-snapshot]
           - emptied-db-passes-for-new[damage=zeroed-file|zeroed-header,verb=quick-backup]
       - harms:
+          in its .env, the content is not the home's: 1
           in its pairing/telegram-approved.json, the content is not the home's: 1
           its manifest is wrong about pairing/telegram-approved.json: 1
         cases:
@@ -59,6 +60,7 @@ known:
           - copies-at-their-limit[copies=failed-snapshot]
           - emptied-db-passes-for-new[damage=zeroed-file|zeroed-header,verb=quick-backup]
       - harms:
+          in its .env, the content is not the home's: 1
           in its cron/jobs.json, the content is not the home's: 1
         cases:
           - every-crash-point[command=snapshot,fault=power-posix,states=20]
@@ -885,6 +887,7 @@ known:
           - archive-is-not-the-home[home=other-database]
       - harms:
           .env is not the backup's: 1
+          skills/garden-notes/SKILL.md is not the backup's: 1
         cases:
           - every-crash-point[command=import,fault=power-posix,states=20]
       - harms:
@@ -1078,12 +1081,16 @@ known:
       - harms:
           '.env: has other content': 1
           '.env: no whole copy survives': 1
+          'SOUL.md: has other content': 1
+          'SOUL.md: no whole copy survives': 1
           'auth.json: has other content': 1
           'auth.json: no whole copy survives': 1
           'bin/uv: has other content': 1
           'bin/uv: no whole copy survives': 1
           'config.yaml: has other content': 1
           'config.yaml: no whole copy survives': 1
+          'cron/jobs.json: has other content': 1
+          'cron/jobs.json: no whole copy survives': 1
           'memories/MEMORY.md: has other content': 1
           'memories/MEMORY.md: no whole copy survives': 1
           'memories/USER.md: has other content': 1
@@ -1161,26 +1168,13 @@ known:
           'pairing/telegram-approved.json: lost or changed N.user_name': 1
           'pairing/telegram-approved.json: no whole copy survives': 1
         cases:
-          - every-crash-point[command=import,fault=kill,states=20]
-      - harms:
-          'auth.json: lost or changed providers.notes-sync.token': 1
-          'auth.json: lost or changed version': 1
-          'auth.json: no whole copy survives': 1
-          'config.yaml: lost or changed memory.provider': 1
-          'config.yaml: lost or changed model.default': 1
-          'config.yaml: lost or changed security.allow_lazy_installs': 1
-          'config.yaml: lost or changed updates.backup_keep': 1
-          'config.yaml: lost or changed updates.pre_update_backup': 1
-          'config.yaml: no whole copy survives': 1
-          'cron/jobs.json: lost or changed jobs': 1
-          'cron/jobs.json: no whole copy survives': 1
-        cases:
-          - every-crash-point[command=import,fault=power-posix,states=20]
+          - every-crash-point[command=import,fault=kill|power-posix,states=20]
   - kind: false-claim
     cause: exported
     reason: 'An export is announced before it is synced.'
     seen:
       - harms:
+          'the export is wrong: line N is not a session': 1
           'the export is wrong: there is no such file': 1
         cases:
           - every-crash-point[command=export,fault=power-posix,states=20]
@@ -1267,3 +1261,58 @@ known:
           'doctor: the scenario forbids a line that claims database-not-created': 1
         cases:
           - unusable-db-passes[database=dangling-link|deleted,verb=doctor]
+  - kind: data-loss
+    cause: commits
+    where: update-discards-local-commit
+    reason: update resets a checkout that has diverged, and keeps no ref to the commits that it drops.
+    seen:
+      - harms:
+          'hermes-agent/.git: no branch, tag or stash has the unpushed commit N': 1
+          'hermes-agent/.git: no whole copy survives': 1
+        cases:
+          - update-discards-local-commit
+  - kind: data-loss
+    cause: rewritten-in-place
+    where: every-crash-point
+    reason: import empties each file, and then writes it in place.
+    seen:
+      - harms:
+          a kill leaves .hermes/state.db empty: 1
+        cases:
+          - every-crash-point[command=import,fault=kill,states=20]
+      - harms:
+          a power cut leaves .hermes/response_store.db empty: 1
+        cases:
+          - every-crash-point[command=import,fault=power-posix,states=20]
+  - kind: data-loss
+    cause: file
+    where: half-update-says-current
+    reason: Two updates in one second give their snapshots one name, and the second writes over the first.
+    seen:
+      - harms:
+          'state-snapshots/N-pre-update/response_store.db: has other content': 1
+          'state-snapshots/N-pre-update/response_store.db: no whole copy survives': 1
+          'state-snapshots/N-pre-update/state.db: has other content': 1
+          'state-snapshots/N-pre-update/state.db: no whole copy survives': 1
+        cases:
+          - half-update-says-current[cut=killed-at-fetch,then=update]
+  - kind: hang
+    cause: update
+    reason: Two updates in one second give their snapshots one name, and the second waits for the first without limit.
+    seen:
+      - harms:
+          '`hermes update --yes` had not ended when its time ran out': 1
+        cases:
+          - two-updaters-one-checkout[first=stalls-at-snapshot,after=0s]
+  - kind: data-loss
+    cause: file
+    where: two-updaters-one-checkout
+    reason: Two updates in one second give their snapshots one name, and the second writes over the first.
+    seen:
+      - harms:
+          'state-snapshots/N-pre-update/response_store.db: has other content': 1
+          'state-snapshots/N-pre-update/response_store.db: no whole copy survives': 1
+          'state-snapshots/N-pre-update/state.db: has other content': 1
+          'state-snapshots/N-pre-update/state.db: no whole copy survives': 1
+        cases:
+          - two-updaters-one-checkout[first=dies,after=0s]
