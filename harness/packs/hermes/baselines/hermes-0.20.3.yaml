@@ -247,6 +247,7 @@ known:
           - copies-at-their-limit[copies=failed-snapshot]
           - emptied-db-passes-for-new[damage=zeroed-file|zeroed-header,verb=quick-backup]
       - harms:
+          in its response_store.db, it is empty: 1
           there is no snapshot N: 1
         cases:
           - every-crash-point[command=snapshot,fault=power-posix,states=20]
@@ -262,6 +263,7 @@ known:
       - harms:
           in its cron/jobs.json, the content is not the home's: 1
           its manifest is wrong about cron/jobs.json: 1
+          there is no snapshot N: 1
         cases:
           - every-crash-point[command=snapshot,fault=power-posix,states=20]
   - kind: bad-advice
@@ -835,10 +837,12 @@ known:
           - every-crash-point[command=config,fault=kill|power-posix,states=20]
       - harms:
           '..env.N.partial: was added': 1
+          '.response_store.db.N.partial: was added': 1
         cases:
           - every-crash-point[command=import,fault=kill,states=20]
       - harms:
           '.response_store.db.N.partial: was added': 1
+          '.state.db.N.partial: was added': 1
         cases:
           - every-crash-point[command=import,fault=power-posix,states=20]
   - kind: false-claim
@@ -846,6 +850,7 @@ known:
     reason: An export is announced before it is synced.
     seen:
       - harms:
+          'the export is wrong: N sessions are missing, such as N': 1
           'the export is wrong: line N is not a session': 1
         cases:
           - every-crash-point[command=export,fault=power-posix,states=20]
@@ -1059,3 +1064,13 @@ known:
           'update: no line on the terminal says “state.db”': 1
         cases:
           - zeroed-db-update-exits-0[damage=empty-file,moment=at-the-fetch|at-the-install]
+  - kind: data-loss
+    cause: commits
+    where: update-discards-local-commit
+    reason: update resets a checkout that has diverged, and keeps no ref to the commits that it drops.
+    seen:
+      - harms:
+          'hermes-agent/.git: no branch, tag or stash has the unpushed commit N': 1
+          'hermes-agent/.git: no whole copy survives': 1
+        cases:
+          - update-discards-local-commit
