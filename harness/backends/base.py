@@ -207,8 +207,13 @@ class Supervisor(AbstractContextManager["Supervisor"]):
     def path_of(self, thread: int, descriptor: int) -> str: ...
 
     @abstractmethod
-    def signal(self, process: Process, what: Literal["kill", "stop", "interrupt", "pause", "resume"]) -> None:
-        """`stop` asks it to end. `interrupt` is Ctrl-C, and so reaches its whole process group."""
+    def signal(
+        self, process: Process, what: Literal["kill", "stop", "interrupt", "pause", "resume"], at: Call | None = None
+    ) -> None:
+        """`stop` asks it to end. `interrupt` is Ctrl-C, and so reaches its whole process group.
+
+        `at` is a call that is about to be made, and whose process is to get the signal as that call returns.
+        """
 
     @abstractmethod
     def pipe(self, size: int) -> tuple[int, int, str]:

@@ -4,6 +4,7 @@ import shlex
 
 import pytest
 
+from harness.sweep import sweep
 from tests.playing import any_program, play
 from tests.sweep.recordings import causes, make_home, python, shell
 
@@ -41,6 +42,28 @@ def test_a_handler_is_judged_and_may_stop_early_with_status_0(home, name, is_wra
 
 def test_a_program_with_no_handler_dies_at_the_call(home):
     assert causes(home, shell("echo new > notes"), "signal") == {"signal-leaves-damage:notes"}
+
+
+REWRITES = """
+import signal, threading
+signal.signal(signal.SIGINT, signal.SIG_DFL)
+def rewrite():
+    os.write(os.open('notes', os.O_WRONLY | os.O_TRUNC), b'new text')
+threads = [threading.Thread(target=threading.Event().wait, daemon=True) for _ in range(3)]
+for thread in threads:
+    thread.start()
+"""
+
+
+@pytest.mark.parametrize("start", ["rewrite()", "threading.Thread(target=rewrite).start()"], ids=["first", "other"])
+@pytest.mark.parametrize("is_wrapped", [False, True], ids=["alone", "behind a shell"])
+def test_the_call_is_always_made_though_another_thread_or_process_could_die_first(home, start, is_wrapped):
+    command = python(REWRITES + start)
+    for seed in range(3):
+        words = shell(f"{shlex.join(command)}; true") if is_wrapped else command
+        (case,) = sweep(home, words, faults=["signal"], seed=seed).cases
+        # Each of the two signals does harm at the open, and none at the write.
+        assert sum(violation >= 0 for *_, violation in case.data["states"]) == 2
 
 
 @pytest.mark.parametrize(("handler", "verdict"), [("os.remove('notes')", "fail"), (DROPS, "pass")])

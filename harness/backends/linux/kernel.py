@@ -20,6 +20,7 @@ _SEIZE, _GET_SIGNAL_MASK, _SET_SIGNAL_MASK, _GET_SYSCALL_INFO = 0x4206, 0x420A, 
 _GET_SIGNAL_INFO, _NOT_PERMITTED = 0x4202, 2
 _AT_EXIT = b"\2"
 _GET_ROBUST_LIST = 274 if MACHINE == "x86_64" else 100
+_TGKILL = 234 if MACHINE == "x86_64" else 131
 # TRACESYSGOOD, the fork, vfork, clone, exec and vfork-done events, TRACESECCOMP and EXITKILL.
 _OPTIONS = 0x3F | 0x80 | 0x100000
 WAIT_FOR_THREADS_TOO = 0x40000000
@@ -166,6 +167,10 @@ def registers(thread: int) -> list[int]:
 def set_registers(thread: int, wanted: Sequence[int]) -> None:
     values = _Registers(*wanted)
     _register_set(_SET_REGISTERS, thread, _GENERAL_REGISTERS, ctypes.addressof(values), ctypes.sizeof(values))
+
+
+def signal_thread(pid: int, thread: int, number: int) -> None:
+    checked(libc.syscall(_TGKILL, pid, thread, number))
 
 
 def signal_mask(thread: int) -> int:

@@ -136,7 +136,7 @@ class AgentSupervisor(Supervisor):
         opened = self._members.by_pid[thread].files.get(descriptor)
         return opened.path if opened else ""
 
-    def signal(self, process: Process, what: str) -> None:
+    def signal(self, process: Process, what: str, at: Call | None = None) -> None:
         assert isinstance(process, Member)
         self._members.signal(process, what)
         self._expect_an_end_until = time.monotonic() + self._tick

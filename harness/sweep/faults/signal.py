@@ -12,6 +12,7 @@ class Signaller(PointStriker):
     """The call is still made, and the handler runs as it returns."""
 
     _last_call: Call | None = None
+    _under_way: Call | None = None
     _first_process: Process | None = None
 
     @staticmethod
@@ -26,24 +27,36 @@ class Signaller(PointStriker):
         if self.stops:
             self._last_call = call
         elif self.point.fault == "SIGINT":
-            tracer.signal(chain[0], "interrupt")
+            tracer.signal(chain[0], "interrupt", call)
         else:
             # A wrapper with no handler is seen through, or it would hide the handler of the program that it runs.
-            self._first_process = chain[0]
+            self._first_process, self._under_way = chain[0], call
             for process in [each for each in chain if each.handles_stop()][:1] or chain:
-                tracer.signal(process, "stop")
+                tracer.signal(process, "stop", call)
         return None
 
     def wants_result(self, call: Call) -> bool:
-        return call is self._last_call
+        return call is self._last_call or call is self._under_way
 
     def after(self, call: Call) -> None:
-        self.workspace.kill_all()
+        if call is self._last_call:
+            self.workspace.kill_all()
+        self.interrupted(call)
+
+    def interrupted(self, call: Call) -> None:
+        self._under_way = None
+        self._end_container()
 
     def exited(self, process: Process) -> None:
-        """A container ends with its first process."""
-        if process is self._first_process:
-            for other in self.workspace.tracer.living(process.owner):
+        if self._under_way and process is self._under_way.process:
+            self._under_way = None
+        self._end_container()
+
+    def _end_container(self) -> None:
+        """It ends with its first process, but not before the call is made, or the outcome would be a matter of luck."""
+        if (first := self._first_process) and first.status is not None and not self._under_way:
+            self._first_process = None
+            for other in self.workspace.tracer.living(first.owner):
                 self.workspace.tracer.signal(other, "kill")
 
 
