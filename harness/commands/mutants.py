@@ -70,7 +70,8 @@ def _hunts(scenario: Scenario, seed: int) -> Iterator[Task]:
         cases = [case for case in scenario.cases if case.is_in(catch.where)]
         jobs = [Job(case=case, choice=Choice(mutants=catch.mutants), seed=seed) for case in cases]
         jobs.sort(key=lambda job: job.case.tier == "nightly")
-        yield Task(f"{' + '.join(catch.mutants)} by {scenario.header.name}", jobs, catch.finds)
+        if jobs:  # The cells that the user has named may leave it none.
+            yield Task(f"{' + '.join(catch.mutants)} by {scenario.header.name}", jobs, catch.finds)
 
 
 def _gaps(found: list[Scenario], results: list[CaseResult]) -> Iterator[str]:

@@ -99,3 +99,8 @@ def test_on_the_reference_every_fault_fires_and_every_line_and_hint_is_known(nam
         assert result.verdict == "pass", story(result)
         assert not [note for note in result.notes if "matches none" in note or "never happened" in note], case.id
     assert not unheeded
+
+
+def test_naming_cells_runs_only_the_mutants_that_they_catch():
+    done = cli("mutants", "every-crash-point[command=config,fault=damage,states=20]", "-n0")
+    assert (done.returncode, done.stdout.splitlines()[-1]) == (0, "1 caught, 0 survived"), done.stderr
