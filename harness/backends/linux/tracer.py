@@ -20,7 +20,7 @@ from typing import NoReturn, Self
 from harness.backends import FORKS
 from harness.backends.base import Fence, ForkServer, Launch, MappingGuard, Supervisor
 from harness.backends.events import Answer, Call, Decision, Detour, Hold, Op, Process, Shorten, Watcher
-from harness.backends.linux import kernel, procfs, seccomp
+from harness.backends.linux import kernel, procfs, seccomp, signals
 from harness.backends.linux.confinement import Confinement
 from harness.backends.linux.decode import decode, descriptor_path, shorten
 from harness.backends.linux.events import StoppedCall, Tracee
@@ -32,13 +32,6 @@ from harness.backends.linux.syscalls import SYSCALLS
 from harness.backends.linux.virtual_time import VirtualTime
 from harness.errors import CannotJudge
 
-_SIGNALS = {
-    "kill": signal.SIGKILL,
-    "stop": signal.SIGTERM,
-    "interrupt": signal.SIGINT,
-    "pause": signal.SIGSTOP,
-    "resume": signal.SIGCONT,
-}
 _STOP_SIGNALS = (signal.SIGSTOP, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU)
 _CATCHABLE_SIGNALS = set(signal.Signals) - {signal.SIGKILL, signal.SIGSTOP}
 # The kernel's private codes for an interrupted call, which a program never sees: it is made again, or gives EINTR.
@@ -220,22 +213,17 @@ class Tracer(Supervisor):
     def signal(self, process: Process, what: str, at: Call | None = None) -> None:
         if process.status is not None:
             return
-        number = _SIGNALS[what]
+        number = signals.NUMBERS[what]
         has_rivals = at and sum(thread.process is at.process for thread in self._threads.values()) > 1
-        aim = at if at and has_rivals and _would_take(at, number) else None
+        aim = at if at and has_rivals and signals.would_take(at, number) else None
         with suppress(ProcessLookupError):
             if what != "interrupt":
-                _send(process, number, aim)
+                signals.send(process, number, aim)
                 return
             # A forked launcher's child is in a session of its own, and stands for one in its launcher's.
             adopted = [child for child in self._launchers if child.owner == process.owner]
             for group in {os.getpgid(each.pid) for each in (process, *adopted)} - {os.getpgrp()}:
-                if not aim:
-                    os.killpg(group, number)  # It reaches even a child that has not been announced yet.
-                for each in self.living() if aim else ():
-                    with suppress(ProcessLookupError):
-                        if os.getpgid(each.pid) == group:
-                            _send(each, number, aim)
+                signals.send_to_group(group, number, aim, self.living())
 
     def pipe(self, size: int) -> tuple[int, int, str]:
         reader, writer = os.pipe()
@@ -489,22 +477,6 @@ class Tracer(Supervisor):
     @staticmethod
     def _resume(tid: int, thread: _Thread, deliver: int = 0) -> None:
         kernel.ptrace(kernel.SYSCALL if thread.awaited else kernel.CONT, tid, 0, deliver)
-
-
-def _send(process: Process, number: int, aim: Call | None) -> None:
-    if aim and aim.process is process:
-        kernel.signal_thread(process.pid, aim.thread, number)
-    else:
-        os.kill(process.pid, number)
-
-
-def _would_take(call: Call, number: int) -> bool:
-    """Linux passes over a thread that a tracer holds, and the thread that it chooses instead would race the call.
-
-    Left alone, it prefers the first thread. With no handler, the choice makes no other difference.
-    """
-    is_as_good = call.thread == call.process.pid or not procfs.has_signal(call.thread, "SigCgt", number)
-    return is_as_good and not procfs.has_signal(call.thread, "SigBlk", number)
 
 
 def _become_tracee(
