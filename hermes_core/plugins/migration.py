@@ -1,5 +1,7 @@
 """Reinstalls a configured memory provider that has moved out of core."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from hermes_core import config, files, terminal
@@ -13,28 +15,35 @@ _attempted: set[tuple[Path, str]] = set()
 
 
 def migrate(home: Home) -> None:
-    """Never raises: a missing memory must not take the update or the agent down with it."""
-    try:
+    with _never_raising(home):
         settings = config.load(home)
-        name = providers.configured(settings)
-        found = providers.locate(home, name, settings) if name else None
+        name, found = _provider(home, settings)
         if name and found is Found.NOWHERE and is_first_attempt(home, name):
             report(home, _bring_back(home, name, settings))
         elif found is Found.INCOMPATIBLE:
             report(home, f"⚠ Memory provider '{name}' does not run on this version. {providers.choose_another(home)}")
-    except Exception as error:
-        report(home, f"⚠ The memory provider could not be checked: {cause(error)}.")
 
 
 def warn_if_missing(home: Home) -> None:
     """Nothing can be installed beside a half-written checkout, so the advice is to finish the update."""
-    try:
-        settings = config.load(home)
-        name = providers.configured(settings)
-        if name and providers.locate(home, name, settings) is Found.NOWHERE:
+    with _never_raising(home):
+        name, found = _provider(home, config.load(home))
+        if found is Found.NOWHERE:
             report(home, f"⚠ Memory provider '{name}' cannot load until `{home.command('update')}` has finished.")
+
+
+@contextmanager
+def _never_raising(home: Home) -> Iterator[None]:
+    """A missing memory must not take the update or the agent down with it."""
+    try:
+        yield
     except Exception as error:
         report(home, f"⚠ The memory provider could not be checked: {cause(error)}.")
+
+
+def _provider(home: Home, settings: config.Settings) -> tuple[str | None, Found | None]:
+    name = providers.configured(settings)
+    return name, providers.locate(home, name, settings) if name else None
 
 
 def is_first_attempt(home: Home, name: str) -> bool:
