@@ -28,6 +28,23 @@ UNMATCHED = "this line looks like a claim, but matches none: "
 
 
 @dataclass(frozen=True, kw_only=True)
+class Table:
+    """Evidence that is read side by side, such as the two commands of a race, or the output of two commits."""
+
+    title: str = ""
+    columns: tuple[str, ...]
+    rows: tuple[tuple[str, ...], ...]
+    """Each has a cell for each column. A cell is plain text, and may be empty or have several lines."""
+    marked: tuple[int, ...] = ()
+    """The rows that show the harm, counted from 0."""
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> "Table":
+        rows = tuple(tuple(row) for row in data["rows"])
+        return cls(title=data["title"], columns=tuple(data["columns"]), rows=rows, marked=tuple(data["marked"]))
+
+
+@dataclass(frozen=True, kw_only=True)
 class Violation:
     kind: Kind
     cause: str
@@ -50,12 +67,18 @@ class Violation:
     """For lost rows, which they were, such as those written after a snapshot."""
     on_disk: tuple[str, ...] = field(default=(), compare=False)
     """For a sweep, the files of the failing state."""
+    tables: tuple[Table, ...] = field(default=(), compare=False)
     known: str = ""
     """The baseline's reason, if it lists this violation."""
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> "Violation":
-        return cls(**{**data, "details": tuple(data["details"]), "on_disk": tuple(data.get("on_disk", ()))})
+        sequences = {
+            "details": tuple(data["details"]),
+            "on_disk": tuple(data.get("on_disk", ())),
+            "tables": tuple(Table.from_json(each) for each in data.get("tables", ())),
+        }
+        return cls(**{**data, **sequences})
 
 
 @dataclass(frozen=True)
