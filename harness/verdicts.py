@@ -45,6 +45,21 @@ class Table:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Location:
+    """A line of the tested program's source."""
+
+    file: str
+    """Relative to the folder in which the harness was started if it lies there, and otherwise absolute."""
+    line: int
+    function: str = ""
+    source: str = ""
+    """The text of the line, if the file could be read."""
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}"
+
+
+@dataclass(frozen=True, kw_only=True)
 class Violation:
     kind: Kind
     cause: str
@@ -68,6 +83,10 @@ class Violation:
     on_disk: tuple[str, ...] = field(default=(), compare=False)
     """For a sweep, the files of the failing state."""
     tables: tuple[Table, ...] = field(default=(), compare=False)
+    location: Location | None = field(default=None, compare=False)
+    """For a sweep, the line that made the harmful call."""
+    kept: str = field(default="", compare=False)
+    """The folder that holds a failing state and the program's output, relative to the folder of the results."""
     known: str = ""
     """The baseline's reason, if it lists this violation."""
 
@@ -78,7 +97,8 @@ class Violation:
             "on_disk": tuple(data.get("on_disk", ())),
             "tables": tuple(Table.from_json(each) for each in data.get("tables", ())),
         }
-        return cls(**{**data, **sequences})
+        location = Location(**data["location"]) if data.get("location") else None
+        return cls(**{**data, **sequences, "location": location})
 
 
 @dataclass(frozen=True)

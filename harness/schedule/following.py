@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from harness.backends.base import Supervisor
 from harness.backends.events import DELETED, Call, Process, ops
@@ -31,6 +31,8 @@ class Follower(Scheduler):
         self.is_on = self.sees_all_memory = False
         self.nanoseconds_per_call = 0
         self.switches_to_come = list(order.switches)
+        self.on_step: Callable[[Position, Call], None] | None = None
+        """Sees each step just before it is made, while its thread is still stopped."""
         self._home, self._owners, self._rank = home, names, [*map(str, order.commands), "s"]
         self._threads: dict[int, str] = {}
         self._calls, self._accesses, self._looks = Counter[str](), Counter[str](), Counter[object]()
@@ -130,6 +132,8 @@ class Follower(Scheduler):
 
     def _note(self, call: Call, place: Position, others: tuple[str, ...]) -> None:
         name, paths = place.thread, self._paths(call)
+        if self.on_step:
+            self.on_step(place, call)
         if self._steps and self._steps[-1][0].place.thread != name:
             self._looks.clear()
         if call.op == "access":

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
 from harness.errors import CannotJudge
 from harness.state.references import CleanRun
@@ -92,7 +93,9 @@ class RecordedRun:
         name: str,
         own_checks: OwnChecks = lambda state: OwnVerdict(),
         on_progress: Callable[[SweepTally], None] = lambda tally: None,
+        out: Path | None = None,
     ) -> SweepTally:
+        """`out` is the folder of the results, in which a bad state is kept for each finding."""
         options, examiner, outcome = self._options, self.examiner, self._clean.outcome
         tally = SweepTally(notes=[*examiner.notes, *[f"refused: {listed(outcome.refused)}"] * bool(outcome.refused)])
         tally.on_progress = on_progress
