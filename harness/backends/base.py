@@ -111,6 +111,15 @@ class Launch(NamedTuple):
     """For runs that are to have a virtual clock."""
 
 
+class Inheritance(NamedTuple):
+    """What a fork that loads no program takes over from the harness's caller."""
+
+    descriptors: Mapping[int, str]
+    """The caller's, with their paths."""
+    protected: str
+    """A folder that the fork must not reach through any descriptor or mapping of the caller's."""
+
+
 class ForkServer:
     """Holds a program that has started, and forks runs from it. This one holds none, so every run starts afresh.
 
@@ -147,6 +156,12 @@ class Supervisor(AbstractContextManager["Supervisor"]):
         self, owner: str, command: Sequence[str], *, cwd: Path, environment: Mapping[str, str], stdio: Sequence[int]
     ) -> Process:
         return self.launch(owner, partial(execute, command, environment), cwd=cwd, stdio=stdio)
+
+    def call(
+        self, owner: str, body: Callable[[], None], *, cwd: Path, stdio: Sequence[int], inheritance: Inheritance
+    ) -> Process:
+        """As `launch`, for a body of the user's, whose objects may hold descriptors. None of them can change a file."""
+        raise CannotJudge("this back end cannot run a function")
 
     def fork_server(self, fence: Fence, launch: Launch) -> ForkServer:
         """Runs the program until it would change the folder. Leave this supervisor before the first fork."""
@@ -275,6 +290,10 @@ class Backend(ABC):
     @abstractmethod
     def supervisor(self, watchers: Iterable[Watcher] = (), *, ops: Iterable[Op] = (), tick: float = 0.05) -> Supervisor:
         """Only inside `isolated`. `ops` names what watchers that come after a launch will need."""
+
+    def open_descriptors(self) -> dict[int, str]:
+        """Of this process, with their paths."""
+        return {}
 
     def folder_events(self) -> FolderEvents | None:
         return None

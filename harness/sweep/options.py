@@ -12,6 +12,7 @@ from typing import Any
 
 from harness.errors import UsageError
 from harness.schedule.orders import read_order
+from harness.sweep.functions import Function, HomeFunction
 from harness.sweep_options import FAULT_NAMES, FAULTS, LIMITS, OPTIONS, DeclaredOptions, Option, validate_options
 
 _THE_COPY = re.compile(r"\$HERMES_HOME\b|\$\{HERMES_HOME\}")
@@ -32,6 +33,11 @@ class Options(DeclaredOptions):
     def runs_in_states(self) -> bool:
         """Whether a program looks at each state, so that any file in it may matter."""
         return bool(self.scripts or self.rerun)
+
+    @property
+    def has_functions(self) -> bool:
+        """Then no command line and no plan can repeat the sweep."""
+        return any(isinstance(each, Function) for each in (*self.command, *self.scripts.values(), *self.beside))
 
     def checked(self) -> "Options":
         if not os.path.isdir(self.home):
@@ -120,19 +126,28 @@ def _words(option: Option, value: Any) -> list[str]:
     return [word for each in values for word in (option.flag, str(each))]
 
 
-def from_keywords(home: str, command: Sequence[str], keywords: Mapping[str, Any]) -> Options:
-    """A repeatable option may be any sequence, and one of NAME=VALUE settings may be a mapping or None."""
+def from_keywords(home: str, command: Sequence[str] | HomeFunction, keywords: Mapping[str, Any]) -> Options:
+    """A repeatable option may be any sequence, and one of NAME=VALUE settings may be a mapping or None.
+
+    A function may stand for the command, and for any shell command.
+    """
     values: dict[str, Any] = {}
     for name, value in keywords.items():
         if name not in OPTIONS:
             raise UsageError(f"a sweep has no option {name!r}; the options are {', '.join(OPTIONS)}")
         if OPTIONS[name].usage.metavar == "NAME=VALUE" and isinstance(value, Mapping | None):
             value = [f"{variable}={text}" for variable, text in (value or {}).items()]
+        if OPTIONS[name].takes_many and callable(value):
+            value = [value]
         is_many = OPTIONS[name].takes_many and isinstance(value, Iterable) and not isinstance(value, str)
-        values[name] = tuple(value) if is_many else value
-    options = Options(home, tuple(command), **values)
+        values[name] = tuple(_named(name, each) for each in value) if is_many else _named(name, value)
+    options = Options(home, (Function(command, "command"),) if callable(command) else tuple(command), **values)
     options._validate()
     return options
+
+
+def _named(option: str, value: Any) -> Any:
+    return Function(value, option) if callable(value) and OPTIONS[option].usage.metavar == "CMD" else value
 
 
 def from_plan(plan: Mapping[str, Any]) -> Options:

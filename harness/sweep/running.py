@@ -16,6 +16,7 @@ from harness.errors import CannotJudge
 from harness.scratch import scratch_folder
 from harness.sweep.budget import Budget
 from harness.sweep.disk.recording import Recording, describe
+from harness.sweep.functions import HomeFunction
 from harness.sweep.options import Options, from_keywords, from_plan
 from harness.sweep.progress import Report, Reports, showing
 from harness.sweep.recorded import FailedRun, RecordedRun, in_words
@@ -39,7 +40,7 @@ class Interrupted(KeyboardInterrupt):
 
 def sweep(
     home: str | os.PathLike[str],
-    command: Sequence[str],
+    command: Sequence[str] | HomeFunction,
     *,
     workers: int | None = None,
     shard: tuple[int, int] | None = None,
@@ -49,7 +50,7 @@ def sweep(
 
     Each option of the command line is a keyword. A repeatable one takes a sequence, and `env` takes a mapping.
     """
-    given = from_keywords(os.fspath(home), [os.fspath(word) for word in command], options)
+    given = from_keywords(os.fspath(home), command if callable(command) else [*map(os.fspath, command)], options)
     return run(given, Sharing(workers, shard))
 
 
@@ -165,7 +166,7 @@ def _case(options: Options, fault: str, tally: SweepTally, recording: Recording 
         cell={"fault": fault} | ({"disk": options.disk} if fault == "power" else {}),
         setup=[f"Ran {shlex.join(options.command)} in a copy of {options.home}."],
         timeline=[Moment(at, "command", "file", describe(step)) for at, step in enumerate(steps, 1)],
-        repeat=options.for_case(fault, tally.order).command_line(),
+        repeat="" if options.has_functions else options.for_case(fault, tally.order).command_line(),
         states=len(tally.states),
         data={"states": tally.map, "command": shlex.join(options.command)}
         | ({"order": tally.order} if tally.order else {}),

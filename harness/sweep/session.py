@@ -11,6 +11,7 @@ from typing import NamedTuple
 from harness.backends.base import Fence, ForkServer, Launch, Supervisor, Timekeeper
 from harness.backends.events import Call, Decision, Hold, Process, Watcher, ops
 from harness.errors import CannotJudge
+from harness.sweep.functions import Caller, Function
 
 BACKGROUND_SECONDS = 10.0
 SERVER = "server"
@@ -29,17 +30,27 @@ class Outcome(NamedTuple):
     records: bytes = b""
     """Standard output, if it was kept apart."""
     from_server: bool = False
+    raised: Sequence[str] | None = None
+    """None for a program. If a function raised an error: the name of its type, and then the lines that show it."""
 
     def last_lines(self) -> list[str]:
         return [line for line in self.output.splitlines() if line.strip()][-_LINES_SHOWN:]
 
     def said(self) -> tuple[str, ...]:
-        return tuple(f"it said: {line}" for line in self.last_lines())
+        return tuple(self.raised[1:] if self.raised else (f"it said: {line}" for line in self.last_lines()))
 
     def ending(self) -> str:
         if self.status is None:
             return "did not end in time"
+        if self.raised:
+            return f"raised {self.raised[0]}"
+        if self.raised is not None and not self.status:
+            return "returned"
         return f"exited {self.status}" if self.status >= 0 else f"died of signal {-self.status}"
+
+
+def script_words(text: str) -> Sequence[str]:
+    return (text,) if isinstance(text, Function) else ("/bin/sh", "-c", text)
 
 
 class ClientFirst(Watcher):
@@ -62,12 +73,21 @@ class Session(ExitStack):
     """`folder` is one that the processes may write to, since `> /dev/stderr` opens their output anew."""
 
     def __init__(
-        self, tracer: Supervisor, fence: Fence, home: Path, folder: Path, environment: Mapping[str, str]
+        self,
+        tracer: Supervisor,
+        fence: Fence,
+        home: Path,
+        folder: Path,
+        environment: Mapping[str, str],
+        caller: Caller | None = None,
     ) -> None:
         super().__init__()
         self.tracer, self._fence, self._home, self._folder, self._environment = tracer, fence, home, folder, environment
         self.client_first = ClientFirst(home)
         self.has_forked = False
+        self._caller = caller
+        self._error_files: dict[str, int] = {}
+        """For each owner whose latest start was of a function."""
         self.pump: Callable[[], object] | None = None
         """Lets the processes go on a little, where a scheduler decides which."""
         self._outputs: dict[str, int] = {}
@@ -125,12 +145,12 @@ class Session(ExitStack):
 
     def script(self, text: str, seconds: float, *, finished: bool = False, keep_records: bool = False) -> Outcome:
         variables = {"HERMES_HARNESS_FINISHED": str(int(finished))}
-        return self.run("script", ["/bin/sh", "-c", text], seconds, variables, keep_records=keep_records)
+        return self.run("script", script_words(text), seconds, variables, keep_records=keep_records)
 
     def serve(self, serve: str, ready: str, seconds: float) -> Outcome | None:
         """None once the server is ready. Otherwise how it ended, with a status that is never 0."""
         deadline = time.monotonic() + seconds
-        self._server = self.start(SERVER, ["/bin/sh", "-c", serve])
+        self._server = self.start(SERVER, script_words(serve))
         while (probe := self.script(ready, max(deadline - time.monotonic(), 1))).status != 0:
             if not self.tracer.living(SERVER):
                 return self._outcome(SERVER, self._server.status or 1)
@@ -195,13 +215,24 @@ class Session(ExitStack):
             return forked
         with open(os.devnull, "rb") as nothing:
             stdio = nothing.fileno(), output if records is None else records, output
-            return self.tracer.run(owner, command, cwd=self._home, environment=environment, stdio=stdio)
+            self._error_files.pop(owner, None)
+            if not isinstance(function := command[0], Function):
+                return self.tracer.run(owner, command, cwd=self._home, environment=environment, stdio=stdio)
+            assert self._caller
+            self._error_files[owner] = self._output(name := f"error-of-{owner}")
+            body = partial(self._caller.call, function, self._home, environment, self._folder / f".{name}.out")
+            return self.tracer.call(owner, body, cwd=self._home, stdio=stdio, inheritance=self._caller.inheritance)
 
     def _outcome(self, owner: str, status: int | None) -> Outcome:
         output = self._outputs[owner]
         tail = os.pread(output, _OUTPUT_KEPT, max(os.fstat(output).st_size - _OUTPUT_KEPT, 0))
-        text = tail.decode(errors="replace").replace(f"{self._home}/", "")
-        return Outcome(status, text, refused=list(self._fence.refused), from_server=owner == SERVER)
+        outcome = Outcome(status, self._text(tail), refused=list(self._fence.refused), from_server=owner == SERVER)
+        if owner in self._error_files:
+            return outcome._replace(raised=self._text(os.pread(self._error_files[owner], _OUTPUT_MAX, 0)).splitlines())
+        return outcome
+
+    def _text(self, printed: bytes) -> str:
+        return printed.decode(errors="replace").replace(f"{self._home}/", "")
 
     def _kill(self, owner: str) -> None:
         while living := self.tracer.living(owner):

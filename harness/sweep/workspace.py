@@ -21,9 +21,10 @@ from harness.state.wording import listed
 from harness.sweep.disk.folder import StateFolder
 from harness.sweep.disk.recorder import Recorder
 from harness.sweep.disk.recording import Recording
+from harness.sweep.functions import Caller, Function
 from harness.sweep.options import Options
 from harness.sweep.promises import EXIT, Listener, Promise, promise_in
-from harness.sweep.session import SERVER, Outcome, Session
+from harness.sweep.session import SERVER, Outcome, Session, script_words
 
 Generation = Literal["rerun", "next run"]
 Clock = Callable[[Supervisor], Timekeeper | None]
@@ -158,7 +159,7 @@ class Workspace(ABC):
         self, name: str, owner: str, command: Sequence[str], clock: Clock = lambda tracer: None
     ) -> ForkServer:
         """The one of that name. Ask for it before a session begins."""
-        if self.options.serve or os.environ.get(FORKS) == "off":
+        if self.options.serve or isinstance(command[0], Function) or os.environ.get(FORKS) == "off":
             return ForkServer()
         if name not in self._fork_servers or not self._fork_servers[name].is_ours:
             self._fork_servers[name] = self.hold(owner, command, clock)
@@ -217,7 +218,7 @@ class Workspace(ABC):
         return self.options.command
 
     def words_of(self, beside: str) -> Sequence[str]:
-        return "/bin/sh", "-c", beside
+        return script_words(beside)
 
     def _unrecorded(self, path: str) -> bool:
         """A database is opened with its journal, even if a glob covers that."""
@@ -253,6 +254,7 @@ class CopiedHome(Workspace):
         }
         super().__init__(options, home, scratch, environment)
         self._folder = StateFolder(home, sees_every_run=True)
+        self._caller = Caller(original) if options.has_functions else None
         self.reached_from_home = [original]
         """The home itself, and what its links lead to. A change that is refused there is one that we cannot judge."""
         try:
@@ -301,6 +303,8 @@ class CopiedHome(Workspace):
         return sorted(f"~/{path.relative_to(user)}" for path in user.rglob("*") if path.is_file())
 
     def require_program(self, name: str) -> None:
+        if isinstance(name, Function):
+            return
         search = os.pathsep.join(str(self.home / each) for each in os.get_exec_path(self.variables))
         if not shutil.which(self.home / name if "/" in name else name, path=search):
             hint = "; a relative path starts from --home" if "/" in name and not os.path.isabs(name) else ""
@@ -309,8 +313,8 @@ class CopiedHome(Workspace):
     @contextmanager
     def session(self, *, for_the_command: bool = False) -> Iterator[Session]:
         with backend().supervisor([_InstantSyncs(self.home.parent)]) as tracer:
-            tracer.watch(fence := tracer.fence(self.home.parent))
-            with Session(tracer, fence, self.home, self.home.parent, self.variables) as session:
+            tracer.watch(fence := tracer.fence(self.home.parent), *filter(None, [self._caller]))
+            with Session(tracer, fence, self.home, self.home.parent, self.variables, self._caller) as session:
                 yield session
 
     def hold(self, owner: str, command: Sequence[str], clock: Clock) -> ForkServer:

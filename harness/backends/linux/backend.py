@@ -37,6 +37,9 @@ class Linux(Backend):
     def supervisor(self, watchers: Iterable[Watcher] = (), *, ops: Iterable[Op] = (), tick: float = 0.05) -> Tracer:
         return Tracer(watchers, ops=ops, tick=tick)
 
+    def open_descriptors(self) -> dict[int, str]:
+        return dict(procfs.descriptors(os.getpid()))
+
     def folder_events(self) -> FolderEvents:
         from harness.backends.linux.inotify import Inotify  # Only here, so that a sweep starts sooner.
 

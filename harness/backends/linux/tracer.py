@@ -14,11 +14,12 @@ from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import NoReturn, Self
 
 from harness.backends import FORKS
-from harness.backends.base import Fence, ForkServer, Launch, MappingGuard, Supervisor
+from harness.backends.base import Fence, ForkServer, Inheritance, Launch, MappingGuard, Supervisor
 from harness.backends.events import Answer, Call, Decision, Detour, Hold, Op, Process, Shorten, Watcher
 from harness.backends.linux import kernel, procfs, seccomp, signals
 from harness.backends.linux.confinement import Confinement
@@ -120,6 +121,20 @@ class Tracer(Supervisor):
                 self._watching[number] = watchers
 
     def launch(self, owner: str, body: Callable[[], None], *, cwd: Path, stdio: Sequence[int]) -> Process:
+        return self._launch(owner, body, cwd, stdio, partial(os.closerange, 3, os.sysconf("SC_OPEN_MAX")))
+
+    def call(
+        self, owner: str, body: Callable[[], None], *, cwd: Path, stdio: Sequence[int], inheritance: Inheritance
+    ) -> Process:
+        from harness.backends.linux.inheritance import take_over  # Only here, so that a sweep starts sooner.
+
+        serves_time = any("clock" in watcher.ops for watcher in self._watchers)
+        return self._launch(owner, body, cwd, stdio, partial(take_over, inheritance, shows_clock_calls=serves_time))
+
+    def _launch(
+        self, owner: str, body: Callable[[], None], cwd: Path, stdio: Sequence[int], let_go: Callable[[], None]
+    ) -> Process:
+        """In the child, `let_go` parts with what it has inherited."""
         spared, unused = self._spared.get(owner, (None, ()))
         program = seccomp.compile_filter(
             (number, call)
@@ -128,7 +143,7 @@ class Tracer(Supervisor):
             or any(each is not spared or call.op not in unused for each in self._watching.get(number, ()))
         )
         gate, opener = os.pipe()
-        pid = os.fork() or _become_tracee(body, cwd, stdio, program, gate, opener)
+        pid = os.fork() or _become_tracee(body, cwd, stdio, let_go, program, gate, opener)
         try:
             kernel.seize(pid)
             os.write(opener, b".")
@@ -480,7 +495,13 @@ class Tracer(Supervisor):
 
 
 def _become_tracee(
-    body: Callable[[], None], cwd: Path, stdio: Sequence[int], program: bytes, gate: int, opener: int
+    body: Callable[[], None],
+    cwd: Path,
+    stdio: Sequence[int],
+    let_go: Callable[[], None],
+    program: bytes,
+    gate: int,
+    opener: int,
 ) -> NoReturn:
     status = 1
     try:
@@ -490,7 +511,7 @@ def _become_tracee(
             os.chdir(cwd)
             for number, copy in enumerate([os.dup(descriptor) for descriptor in stdio]):
                 os.dup2(copy, number)
-            os.closerange(3, os.sysconf("SC_OPEN_MAX"))
+            let_go()
             # An ignored signal stays so through exec, and Python, `nohup` and a shell's `&` each ignore some.
             for number in _CATCHABLE_SIGNALS:
                 signal.signal(number, signal.SIG_DFL)
