@@ -20,6 +20,7 @@ from .parser import build_parser, tool_arguments
 # Hermes stores the model's address with each session, so the port is fixed. The rest are for runs side by side.
 PORTS = range(18080, 18100)
 SECONDS_MAX = 240
+Line = tuple[str, str, Turn | str]  # Who says it, to whom, and a turn or a slash command.
 
 
 def opening(topic: str, user: str) -> list[Turn]:
@@ -137,12 +138,12 @@ class Driver:
         variant = getattr(options, "variant", "plain")
         topic = getattr(options, "topic", "the garden")
         first, second = opening(topic, "ann")
-        script: list[tuple[str, str, Turn | str]] = [("ann", NICK, first), ("anna", NICK, Turn("anna-1"))]
+        script: list[Line] = [("ann", NICK, first), ("anna", NICK, Turn("anna-1"))]
         if options.action == "slash":
             script += [("ann", NICK, second), ("ann", NICK, slash_line(options))]
         else:
             script += [("anna", CHANNEL, Turn("team-1")), *(("ann", NICK, turn) for turn in middle(variant, "ann"))]
-        ending = [("ann", NICK, Turn("ann-last")), ("anna", NICK, Turn("anna-last"))]
+        ending: list[Line] = [("ann", NICK, Turn("ann-last")), ("anna", NICK, Turn("anna-last"))]
         script = (
             ending if getattr(options, "restarted", False) else script if variant == "restart" else [*script, *ending]
         )

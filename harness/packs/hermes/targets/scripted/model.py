@@ -99,7 +99,7 @@ class ScriptedModel(ThreadingHTTPServer):
         self.results: dict[str, str] = {}  # What each tool call returned, by its id.
         self.answers: dict[str, str] = {}
         self.summarized = False  # Whether a turn was sent a summary in the place of its history.
-        self.on_stall: Callable[[], None] = lambda: None
+        self.on_stall: Callable[[], object] = lambda: None
         threading.Thread(target=self.serve_forever, name="scripted-model", daemon=True).start()
 
     def handle_error(self, request: object, client_address: object) -> None:
