@@ -23,6 +23,8 @@ Role = Literal["", "harm", "suspect", "lost", "evidence"]
 """What a moment is to a violation: the call that did it, one that may have, a write that is gone, or what was said."""
 WORSE = "Worse than the baseline allows: "
 """Begins a detail of a violation."""
+STOPPED = "the search stopped at the order that failed"
+"""Begins a note of a race. A baseline cannot make such a case pass, since another order may do other harm."""
 UNMATCHED = "this line looks like a claim, but matches none: "
 """Begins a note whose rest is a printed line. Reports list such lines once for the whole run."""
 
@@ -60,6 +62,21 @@ class Location:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Harm:
+    """One thing that is wrong in some state of a sweep's finding."""
+
+    path: str = ""
+    table: str = ""
+    words: str
+    rows: int = 0
+    """The most that one state has lost."""
+    total: int = 0
+    """How many rows the table had, if that is known."""
+    is_sampled: bool = False
+    """Whether a state that was not tried may do more of it."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Violation:
     kind: Kind
     cause: str
@@ -87,6 +104,8 @@ class Violation:
     """For a sweep, the line that made the harmful call."""
     kept: str = field(default="", compare=False)
     """The folder that holds a failing state and the program's output, relative to the folder of the results."""
+    harms: tuple[Harm, ...] = field(default=(), compare=False)
+    """For a sweep, what all of the finding's states harm. The message tells of only one."""
     known: str = ""
     """The baseline's reason, if it lists this violation."""
 
@@ -95,6 +114,7 @@ class Violation:
         sequences = {
             "details": tuple(data["details"]),
             "on_disk": tuple(data.get("on_disk", ())),
+            "harms": tuple(Harm(**each) for each in data.get("harms", ())),
             "tables": tuple(Table.from_json(each) for each in data.get("tables", ())),
         }
         location = Location(**data["location"]) if data.get("location") else None

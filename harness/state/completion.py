@@ -17,7 +17,7 @@ from harness.state.changes import TableChange
 from harness.state.files import FileRules, is_like
 from harness.state.moves import Moves
 from harness.state.patterns import Between, Pattern, cell_matches, example, match, patterns_of, renumbered
-from harness.state.problems import Problem, Rule, unreadable
+from harness.state.problems import Problem, Rule, TableHarm, unreadable
 from harness.state.records import ITEMS, KEYS, LINES, OPAQUE, WHOLE, is_binary, read_records
 from harness.state.references import References, is_named_like
 from harness.state.tree import Tree
@@ -193,7 +193,7 @@ class Completion:
         state, first = self._reader.differences(tree, name), self._reader.differences(self._references.after, path)
         is_store = self._reader.has_tables(tree, name)
         ids = self._moved_ids(path, first, state) if is_store else set()
-        expected = self._expected_tables(path)
+        expected, problems = self._expected_tables(path), list[Problem]()
         # A table's rows say more than its definition does.
         for table in sorted({*expected, *state} - {WHOLE}, key=lambda table: (table == SCHEMA, table)):
             difference = state.get(table, _UNCHANGED)
@@ -207,8 +207,8 @@ class Completion:
             if any(found):
                 problem = _in_words(name, table, found, rules, difference, is_store)
                 is_foreign = is_store and table in self._reader.stores.version(tree, name).shape.foreign
-                return problem._replace(doubt=unreadable(name) * is_foreign)
-        return None
+                problems.append(problem._replace(doubt=unreadable(name) * is_foreign))
+        return problems[0]._replace(tables=sum((each.tables for each in problems), ())) if problems else None
 
     def _expected_tables(self, path: str) -> dict[str, _ExpectedTable]:
         if path not in self._expected:
@@ -261,13 +261,18 @@ def _in_words(
     olds, now = by_key(state.removed, key), by_key(state.added, key)
     lost = Records(state.removed.columns, (), found.lost)
     if gone := [row for row, label in zip(lost.rows, lost.only(key) or lost.rows, strict=True) if label not in now]:
-        return Problem("rows-lost", path, f"{path} without {count(gone)}", shown("was", lost.columns, gone))
+        message, tables = f"{path} without {count(gone)}", (TableHarm(table, lost=len(gone)),)
+        return Problem("rows-lost", path, message, shown("was", lost.columns, gone), tables=tables)
+    tables = (TableHarm(table, "are not as a clean run leaves them"),)
     wanted = Records(rules.columns, (), [*map(example, found.absent)]) if found.absent else lost
     if wanted.rows:
         news = by_key(wanted, key)
         details = [versions_in_words(key, olds.get(label), news[label], now.get(label)) for label in [*news][:3]]
         message = f"{path} without {count(wanted.rows)} as a clean run leaves {'them' if wanted.rows[1:] else 'it'}"
-        return Problem("incomplete", path, message, sum(details, ()) or shown("wanted", wanted.columns, wanted.rows))
+        lines = sum(details, ()) or shown("wanted", wanted.columns, wanted.rows)
+        return Problem("incomplete", path, message, lines, tables=tables)
     rows, columns = (found.remaining, state.removed.columns) if found.remaining else (found.extra, rules.columns)
     words = "that a clean run removes" if found.remaining else "that no clean run leaves"
-    return Problem("incomplete", path, f"{path} with {count(rows)} {words}", shown("found", columns, rows))
+    return Problem(
+        "incomplete", path, f"{path} with {count(rows)} {words}", shown("found", columns, rows), tables=tables
+    )

@@ -10,7 +10,7 @@ from harness.rows.contents import SCHEMA
 from harness.rows.records import Records
 from harness.state.content import Content
 from harness.state.holdings import Loss, Place, lost_records, without_copies
-from harness.state.problems import Problem, unreadable
+from harness.state.problems import Problem, TableHarm, unreadable
 from harness.state.records import BYTES_MAX, ITEMS, KEYS, LINES, MEMBERS, OPAQUE, WHOLE, digest_row, read_records
 from harness.state.references import References
 from harness.state.tree import Tree
@@ -145,7 +145,9 @@ def loss_problem(losses: Sequence[Loss]) -> Problem:
             lacking = f", and has lost {listed(loss.columns)}" if loss.heir and len(loss.row) > 2 else ""
             details.append(f"was: {record_in_words(loss.shape, loss.row)}{lacking}")
     verb = "removes" if first.heir is None else "overwrites"
-    return Problem("destroyed", first.path, f"{verb} {_amount(len(losses), first.path, first.table)}", tuple(details))
+    message = f"{verb} {_amount(len(losses), first.path, first.table)}"
+    harm = TableHarm(first.table, "are missing" if first.heir is None else "are overwritten", len(losses))
+    return Problem("destroyed", first.path, message, tuple(details), tables=(harm,) * (first.table != WHOLE))
 
 
 def loss_problems(losses: Iterable[Loss]) -> list[Problem]:

@@ -7,7 +7,7 @@ from functools import cached_property
 from harness.rows.contents import SCHEMA
 from harness.rows.records import Records, Row
 from harness.state.changes import TableChange, Tracker
-from harness.state.problems import Problem
+from harness.state.problems import Problem, TableHarm
 from harness.state.records import ITEMS, KEYS, WHOLE, words_in
 from harness.state.references import References
 from harness.state.tree import Tree
@@ -117,7 +117,9 @@ class Moves:
             examples = tuple(f"was: {record_in_words(self._tables[path, table], row)}" for table, row in parts[:3])
             what = f"{counted(len(parts), 'record')} of {path}" if parts and path in tree else f"the data of {path}"
             message = f"{what} nowhere, though a clean run only moves {'them' if parts[1:] and path in tree else 'it'}"
-            yield Problem("not-copied", path, message, examples, is_recoverable=True)
+            counts = Counter(table for table, _ in parts if path in tree)
+            tables = tuple(TableHarm(table, lost=count) for table, count in counts.items())
+            yield Problem("not-copied", path, message, examples, is_recoverable=True, tables=tables)
 
 
 def added_words(references: References, tree: Tree, path: str) -> set[bytes]:

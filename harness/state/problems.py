@@ -24,6 +24,13 @@ _OF_A_PROGRAM = (*OF_THE_NEXT_RUN, "view", "server", "check", "recover", "hang",
 _OF_THE_WHOLE_STATE = ("not-atomic", "promise", *OF_THE_NEXT_RUN)
 
 
+class TableHarm(NamedTuple):
+    table: str
+    fate: str = "are missing"
+    """What is wrong with its rows."""
+    lost: int = 0
+
+
 class Problem(NamedTuple):
     rule: Rule
     path: str
@@ -41,6 +48,8 @@ class Problem(NamedTuple):
     """How many in a row it takes."""
     cure: str = ""
     """Set where it was tried as the problem was found."""
+    tables: tuple[TableHarm, ...] = ()
+    """Every table that is harmed. The message names only the first."""
 
     @property
     def is_final(self) -> bool:

@@ -8,7 +8,7 @@ from harness.rows.contents import SCHEMA, RecordStore
 from harness.rows.records import NO_RECORDS, Columns, Records, Row
 from harness.state.changes import Surplus, Tracker
 from harness.state.moves import Copies
-from harness.state.problems import Problem, undecided, unreadable
+from harness.state.problems import Problem, TableHarm, undecided, unreadable
 from harness.state.records import words_in
 from harness.state.references import References
 from harness.state.tree import Tree
@@ -98,18 +98,27 @@ class RowRules:
             self._move_to(tree)
             stale += [mirror.index for mirror in self._mirrors if not mirror.holds(self._state)]
         if stale:
-            return Problem("stale-index", path, f"the search index {stale[0]} of {path} out of step with its table")
-        for child, parent in sorted(shape.dangling - first.dangling - last.dangling)[:1]:
+            message = f"the search index {stale[0]} of {path} out of step with its table"
+            return Problem("stale-index", path, message, tables=tuple(TableHarm(e, "are out of step") for e in stale))
+        dangling = sorted(shape.dangling - first.dangling - last.dangling)
+        for child, parent in dangling[:1]:
             if child in first.tables or child in last.tables:
-                return Problem("dangling", path, f"rows of table {child} in {path} whose row in {parent} is missing")
+                message = f"rows of table {child} in {path} whose row in {parent} is missing"
+                tables = tuple(TableHarm(name, f"lack their row in {other}") for name, other in dangling)
+                return Problem("dangling", path, message, tables=tables)
         return None
 
     def harm(self, tree: Tree, copies: Copies) -> Problem | None:
-        if (problem := self.broken_invariant(tree)) or not self._first.readable:
+        problem = self.broken_invariant(tree)
+        if (problem and not problem.tables) or not self._first.readable:
             return problem
         self._move_to(tree)
-        if lost := sorted(filter(self._is_owed, self._lost), key=_in_order):
-            problem = self._about(lost, "without")
+        lost = sorted(filter(self._is_owed, self._lost), key=_in_order)
+        tables = tuple(TableHarm(name, lost=count) for name, count in Counter(name for name, _ in lost).items())
+        if problem:
+            return problem._replace(tables=problem.tables + tables)
+        if lost:
+            problem = self._about(lost, "without")._replace(tables=tables)
             # An index or a trigger holds no data, so the next run may make it anew.
             holders = [self._holders(each, copies) for each in lost if each[0] != SCHEMA]
             return problem._replace(is_recoverable=all(holders), copies=tuple({*sum(holders, ())}))

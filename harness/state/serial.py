@@ -15,7 +15,7 @@ from harness.rows.records import Records, Row
 from harness.state.changes import Reader, TableChange
 from harness.state.judge import Judge
 from harness.state.patterns import AnyNumber, Pattern, Varying, example, match, patterns_of
-from harness.state.problems import Problem
+from harness.state.problems import Problem, TableHarm
 from harness.state.records import ITEMS, KEYS, LINES, OPAQUE, WHOLE, read_records, words_in
 from harness.state.references import CleanRun, References
 from harness.state.tree import Tree
@@ -77,6 +77,7 @@ class SerialJudge:
         state = reader.differences(tree, path)
         orders = [[reader.differences(end, path) for end in judge.references.afters] for judge in self.judges]
         ids = {number for runs in orders for change in runs[0].values() for number in _numbered(change)}
+        problems = []
         for name in sorted({*state, *orders[0][0]} - {WHOLE}, key=lambda name: (name == SCHEMA, name)):
             ours = state.get(name, _UNCHANGED)
             table = _MixedTable([[run.get(name, _UNCHANGED) for run in runs] for runs in orders], ours, ids)
@@ -84,8 +85,9 @@ class SerialJudge:
             wrong = [] if lacking or extra else _misdirected(name, table.loose, state, [runs[0] for runs in orders])
             extra = [] if allows_more or name == SCHEMA else extra or wrong
             if lacking or extra:
-                return [table.in_words(path, name, lacking, extra, is_store or name not in (KEYS, ITEMS, LINES))]
-        return []
+                is_a_table = is_store or name not in (KEYS, ITEMS, LINES)
+                problems.append(table.in_words(path, name, lacking, extra, is_a_table))
+        return [first._replace(tables=sum((each.tables for each in problems), ())) for first in problems[:1]]
 
     @cached_property
     def _common_words(self) -> set[bytes]:
@@ -202,8 +204,10 @@ class _MixedTable:
             )
             details = tuple(line for each in sides for line in versions_in_words(shape.key, *each))
         if lacking:
-            return Problem("rows-lost", path, f"{path} without {count} that every serial order leaves", details)
-        return Problem("incomplete", path, f"{path} with {count} that no serial order leaves", details)
+            message = f"{path} without {count} that every serial order leaves"
+            return Problem("rows-lost", path, message, details, tables=(TableHarm(name, lost=len(rows)),))
+        tables = (TableHarm(name, "are as no serial order leaves them"),)
+        return Problem("incomplete", path, f"{path} with {count} that no serial order leaves", details, tables=tables)
 
 
 def _steady(cell: object) -> object:

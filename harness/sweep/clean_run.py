@@ -17,6 +17,7 @@ from harness.state.stamps import is_a_stamp
 from harness.state.tree import Tree
 from harness.state.wording import listed
 from harness.sweep.examiner import Examiner
+from harness.sweep.harms import harms_in, worst
 from harness.sweep.session import Outcome
 from harness.sweep.workspace import Workspace
 from harness.verdicts import Violation
@@ -122,6 +123,7 @@ def _violations(cause: str, sentence: str, problems: Sequence[Problem], said: Se
             cause=f"{cause}:{path}" if path else cause,
             message=sentence.format(listed([each.message for each in found])),
             details=(*(line for each in found[:3] for line in each.details), *said),
+            harms=worst(harm for each in found for harm in harms_in(each)),
         )
         for path, found in by_path.items()
     ]

@@ -17,6 +17,7 @@ from harness.sweep.examiner import Examiner
 from harness.sweep.explain.coverage import coverage
 from harness.sweep.faults import fault_named
 from harness.sweep.faults.base import OwnChecks, OwnVerdict, SweepSetting
+from harness.sweep.harms import measured
 from harness.sweep.pool import WorkerPool
 from harness.sweep.promises import EXIT, require_unambiguous
 from harness.sweep.sharing import ALONE, Sharing
@@ -24,6 +25,8 @@ from harness.sweep.tally import SweepTally
 from harness.sweep.usage import UsageWatcher
 from harness.sweep.workspace import Workspace
 from harness.verdicts import Violation
+
+_ALWAYS_SAMPLED = ("damage", "race")  # The seed picks the pages and the orders.
 
 
 class FailedRun(CannotJudge):
@@ -135,7 +138,10 @@ class RecordedRun:
         }
         tally.reasons += [reason for reason, applies in gaps.items() if applies]
         tally.conclude(lambda: self.budget.seconds_left)
-        tally.violations += own
+        is_sampled = bool(tally.sample) or name in _ALWAYS_SAMPLED
+        tally.violations = [
+            measured(each, examiner.judge.references, is_sampled=is_sampled) for each in (*tally.violations, *own)
+        ]
         if tally.moot:
             # Among other faults, one that cannot apply leaves nothing unknown. Alone, it has tested nothing.
             (tally.notes if len(options.faults) > 1 and self.changes_anything else tally.reasons).append(tally.moot)

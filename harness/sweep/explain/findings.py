@@ -8,7 +8,8 @@ from harness.disks import reach_in_words
 from harness.errors import CannotJudge
 from harness.state.problems import Problem
 from harness.state.wording import listed
-from harness.verdicts import Kind, Violation
+from harness.sweep.harms import harms_in, rows_of, worst
+from harness.verdicts import Harm, Kind, Violation
 
 _PATHS_APART_MAX = 3  # Past this, one cause in many files is one finding.
 
@@ -37,6 +38,7 @@ class _Finding:
     example: Example
     states: set[int] = field(default_factory=set)
     paths: dict[str, None] = field(default_factory=dict)
+    harms: set[Harm] = field(default_factory=set)
 
     def take(self, example: Example, states: set[int]) -> None:
         self.example = min(self.example, example, key=lambda each: (-len(each.file_systems), each.complexity))
@@ -58,7 +60,9 @@ class Findings:
             states.add(state)
             self._given[key] = max(kept, found, key=lambda each: (each.amount, not each.copy_survives)), states
         else:
-            self._found.setdefault(found.cause, {}).setdefault(found.name, _Finding(found)).take(found, {state})
+            finding = self._found.setdefault(found.cause, {}).setdefault(found.name, _Finding(found))
+            finding.take(found, {state})
+            finding.harms.update(harms_in(found.problem, has_a_steady_name=found.name != "*"))
 
     def __len__(self) -> int:
         """How many causes there are."""
@@ -71,6 +75,7 @@ class Findings:
             for name, finding in by_name.items():
                 key = f"{cause}:{name}" if name and len(by_name) <= _PATHS_APART_MAX else cause
                 merged.setdefault(key, _Finding(finding.example)).take(finding.example, finding.states)
+                merged[key].harms |= finding.harms
         found = [(_violation(key, finding, total, has_time), finding.states) for key, finding in merged.items()]
         found += self._given.values()
         return [each for each, _ in found], {
@@ -86,10 +91,13 @@ def _violation(key: str, finding: _Finding, total: int, has_time: Callable[[], o
             files = example.on_disk()
             cure = example.cure()
     others = [path for path in finding.paths if path != example.path]
+    told = ["", *(each.table for each in example.problem.tables[:1])]
+    tables = sorted({rows_of(each) for each in finding.harms if each.table not in told})
     details = [
         *example.calls,
         *example.problem.details,
         *[f"Likewise: {listed(others, 8)}"] * bool(others),
+        *[f"Also harmed: {listed(tables, 8)}"] * bool(tables),
         f"Same cause in {len(finding.states):,} of {total:,} states{reach}.",
         *[f"Likely cure: {cure}."] * bool(cure),
     ]
@@ -100,4 +108,5 @@ def _violation(key: str, finding: _Finding, total: int, has_time: Callable[[], o
         at=example.position,
         details=tuple(details),
         on_disk=files,
+        harms=worst(finding.harms),
     )

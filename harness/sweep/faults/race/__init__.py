@@ -13,7 +13,9 @@ from harness.sweep.faults.base import FaultedState, OwnChecks, OwnVerdict, Sweep
 from harness.sweep.faults.race.judging import SerialOrders
 from harness.sweep.faults.race.running import RaceRun, Runner
 from harness.sweep.faults.race.story import RaceWindow, told, window_of, words_of
+from harness.sweep.harms import harms_in
 from harness.sweep.tally import SweepTally
+from harness.verdicts import STOPPED, Harm
 
 _ACCESSES_ALWAYS_SEEN = 100
 _CAUSES = {"hang": "deadlock", "refused": "fails-beside-another", "overbooked": "both-succeed"}
@@ -34,14 +36,16 @@ class Race(SweepFault[Order, RaceRun]):
         self._unseen = ""
         self._switched = self._missed = 0
         self._refused: dict[int, int] = {}
-        self._found: tuple[Order, RaceRun, list[Problem]] | None = None
+        self._found: list[tuple[Order, RaceRun, list[Problem]]] = []
+        """Each order that did a harm which none before it did."""
+        self._harms: set[Harm] = set()
 
     def sweep(self, tally: SweepTally, takes: Callable[[int], bool], own_checks: OwnChecks) -> None:
         def run(orders: list[Order], takes: Callable[[int], bool] = lambda position: True) -> bool:
             self._round = orders
             self._numbers |= {order: len(self._numbers) + number for number, order in enumerate(orders, 1)}
             self.sweep_some(tally, takes, lambda state: OwnVerdict())
-            return bool(self._found or not self.setting.budget.seconds_left)
+            return bool(self.is_done or not self.setting.budget.seconds_left)
 
         roots = [Order(commands) for commands in self._serial.full]
         self._try_memory(roots[0])
@@ -51,10 +55,10 @@ class Race(SweepFault[Order, RaceRun]):
                 # A shard goes on from its own orders, so only those with one switch are shared out.
                 if orders and run(orders, takes if len(orders[0].switches) == 1 else lambda position: True):
                     break
-        if self._found:
-            tally.order = str(self._found[0])
-            for example in self._examples(*self._found):
-                tally.findings.add(len(tally.states) - 1, example)
+        for order, story, problems in self._found:
+            tally.order = tally.order or str(order)
+            for example in self._examples(order, story, problems):
+                tally.findings.add(tally.states.index(self.place(order)), example)
         self._conclude(tally)
 
     def _try_memory(self, order: Order) -> None:
@@ -101,8 +105,12 @@ class Race(SweepFault[Order, RaceRun]):
         self._missed += not story.has_switched and str(trial) != self.options.order
         for number in () if story.hang else story.outcomes.keys() - story.succeeded:
             self._refused[number] = self._refused.get(number, 0) + 1
-        if problems:
-            self._found, self.is_done = (trial, story, problems), True
+        # The search goes on after a failure, or one that a baseline lists would hide all others.
+        if new := [each for each in problems if not self._harms.issuperset(harms_in(each))]:
+            self._found.append((trial, story, new))
+            self._harms.update(harm for each in new for harm in harms_in(each))
+        # But each order that never ends would cost a whole timeout.
+        self.is_done = bool(problems) and (story.hang == "they do not end" or str(trial) == self.options.order)
         return []
 
     def _shows(self, order: Order) -> bool:
@@ -169,7 +177,8 @@ class Race(SweepFault[Order, RaceRun]):
             if not self.options.must_succeed
         ]
         tally.notes += self.setting.workspace.notes
-        if self._found:
+        if self.is_done:
+            tally.notes.append(STOPPED)
             return
         tally.reasons += filter(None, [self._unseen])
         if not self._switched and not tally.elsewhere:
