@@ -56,7 +56,33 @@ def load(module: str) -> Any:
     """Imports a module of Hermes after its entry point, which prepares the process as it is imported."""
     sys.argv[:] = ["hermes"]
     import_module("hermes_cli.main")
+    import_module("hermes_cli.config")._strip_dotted_keys = without_overlay  # type: ignore[attr-defined]
     return import_module(module)
+
+
+def without_overlay(config: Json, _: object) -> tuple[Json, set[str]]:
+    """Settings about to be saved, with the home's own values in the place of ours.
+
+    Hermes would drop each managed key from the home's file, and so the driver would be the cause of a loss.
+    """
+
+    def restore(saved: Json, ours: Json, own: Any) -> None:
+        own = own if isinstance(own, dict) else {}
+        for key in ours.keys() & saved.keys():
+            if isinstance(ours[key], dict) and isinstance(saved[key], dict):
+                restore(saved[key], ours[key], own.get(key))
+                if saved[key]:
+                    continue
+            elif saved[key] != ours[key]:
+                continue
+            if key in own:
+                saved[key] = own[key]
+            else:
+                del saved[key]
+
+    overlay = import_module("hermes_cli.managed_scope").load_managed_config()
+    restore(config, overlay, import_module("hermes_cli.config").read_raw_config())
+    return config, set()
 
 
 def run(*words: str) -> int:
