@@ -105,7 +105,7 @@ class Driver:
         if options.mode == "interactive":
             turns = [first, *middle(options.variant, "user"), second]
             self.prepare(turns, options.variant)
-            return hermes.converse(self.model, (turn.text for turn in turns), *words)
+            return hermes.converse(self.model, lambda _: (turn.text for turn in turns), *words)
         turn = [first, *middle(options.variant, "user")][-1]
         self.prepare([turn])
         self.model.on_stall = lambda: os.kill(self.pid, signal.SIGINT)
@@ -117,7 +117,7 @@ class Driver:
         turn = Turn("tool", f"Please use {options.tool}.", steps=[[(options.tool, tool_arguments(options))]])
         # Some tools, such as the board's, are offered only to a profile whose settings name them.
         self.prepare([turn], toolsets=[options.toolset])
-        status = hermes.converse(self.model, iter([turn.text]), "--toolsets", options.toolset)
+        status = hermes.converse(self.model, lambda _: iter([turn.text]), "--toolsets", options.toolset)
         print(*self.model.results.values(), sep="\n")
         return status
 
@@ -125,14 +125,14 @@ class Driver:
         turns, last = opening("the garden", "user"), Turn("user-last")
         self.prepare(turns)
 
-        def lines() -> Iterator[str]:
+        def lines(_: object) -> Iterator[str]:
             yield from (turn.text for turn in turns)
             yield slash_line(options)
             self.owed.append(last.name)  # Only now, since the command may end the session.
             yield last.text
 
         resume = ["--resume", options.resume] if options.resume else []
-        return hermes.converse(self.model, lines(), "--toolsets", ",".join(TOOLSETS), *resume)
+        return hermes.converse(self.model, lines, "--toolsets", ",".join(TOOLSETS), *resume)
 
     def gateway(self, options: Namespace) -> int:
         variant = getattr(options, "variant", "plain")
@@ -152,7 +152,7 @@ class Driver:
         network = irc.Network()
         self.model.on_stall = lambda: network.say("ann", NICK, "/stop")
 
-        def messages() -> Iterator[irc.Message]:
+        def messages(_: object) -> Iterator[irc.Message]:
             may_refuse = False  # After a command such as /pause, the gateway is right to take no turn.
             for user, to, said in script:
                 if isinstance(said, Turn):
@@ -165,7 +165,7 @@ class Driver:
                     yield user, to, "/approve"
 
         self.owed += [said.name for _, _, said in script[:1] if isinstance(said, Turn)]
-        return irc.serve(network, messages())
+        return irc.serve(network, messages)
 
     def cron(self, options: Namespace) -> int:
         self.prepare([], platform_toolsets={"cron": TOOLSETS})

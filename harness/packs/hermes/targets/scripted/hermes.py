@@ -117,8 +117,11 @@ class Keyboard(queue.Queue[Any]):
         return super().get(block, timeout)
 
 
-def converse(model: ScriptedModel, lines: Iterator[str], *words: str) -> int:
-    """An interactive `hermes chat`, in which `lines` are entered, and each question gets its first choice."""
+def converse(model: ScriptedModel, script: Callable[[Any], Iterator[str]], *words: str) -> int:
+    """An interactive `hermes chat`, in which each question gets its first choice.
+
+    `script` is given Hermes's prompt, and yields the lines to enter.
+    """
     reading, typing = os.pipe()
     os.dup2(reading, 0)
     prompt_class = load("cli").HermesCLI
@@ -134,7 +137,7 @@ def converse(model: ScriptedModel, lines: Iterator[str], *words: str) -> int:
             time.sleep(0.05)
 
     def run_with_script(prompt: Any) -> Any:
-        keyboard = Keyboard(lines, lambda: bool(prompt._app and prompt._app.is_running))
+        keyboard = Keyboard(script(prompt), lambda: bool(prompt._app and prompt._app.is_running))
         prompt_class._pending_input = property(lambda _: keyboard, lambda *_: None)
         model.on_stall = lambda: os.write(typing, b"\x03")
         threading.Thread(target=answer_questions, args=[prompt], daemon=True).start()

@@ -12,7 +12,7 @@ import sys
 import threading
 import time
 import types
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -75,8 +75,11 @@ def drop_flood_delay(adapter: Any) -> None:
     sys.modules[type(adapter).__module__].asyncio = quick  # type: ignore[attr-defined]
 
 
-def serve(network: Network, messages: Iterator[Message]) -> int:
-    """`hermes gateway run`. Each message is sent when the last is dealt with, and then the gateway is stopped."""
+def serve(network: Network, script: Callable[[Any], Iterator[Message]]) -> int:
+    """`hermes gateway run`. Each message is sent when the last is dealt with, and then the gateway is stopped.
+
+    `script` is given Hermes's runner, and yields the messages.
+    """
     runner_class = hermes.load("gateway.run").GatewayRunner
     start = runner_class.start
 
@@ -91,7 +94,7 @@ def serve(network: Network, messages: Iterator[Message]) -> int:
             network.catch_up()
 
         wait_until_idle()
-        for message in messages:
+        for message in script(runner):
             network.say(*message)
             wait_until_idle()
         # This is what `hermes gateway stop` does. Without the marker, the gateway takes the signal for a failure.

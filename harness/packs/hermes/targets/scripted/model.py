@@ -10,7 +10,7 @@ import re
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
@@ -32,8 +32,20 @@ class Turn:
     words: str = "Please go on."
     steps: Sequence[Sequence[Call]] = ()  # The tool calls of each reply before the answer.
     tokens: int = 1000  # The size of the prompt, as reported with each of those replies.
-    padding: int = 0  # Lines of reasoning that make the turn long.
+    padding: int = 0  # The sentences that come with each of those replies.
     ending: str = "answer"  # Or "error", or "stall": the model says nothing until the turn is interrupted.
+    mark: str = ""  # It takes the digest's place, for a caller that must know the replies beforehand.
+
+    @property
+    def notes(self) -> str:
+        return " ".join(f"Note {number} on {self.name} is long." for number in range(self.padding))
+
+    @property
+    def answer(self) -> str:
+        return f"Answer to {self.name}. [digest {self.mark}]"
+
+    def call_id(self, step: int, index: int) -> str:
+        return f"call_{self.mark}_{step}_{index}"
 
     @property
     def text(self) -> str:
@@ -97,7 +109,6 @@ class ScriptedModel(ThreadingHTTPServer):
         self.ended: set[str] = set()  # The names of the turns that reached the end of their script.
         self.not_offered: set[str] = set()  # The tools that a script called, and the program did not offer.
         self.results: dict[str, str] = {}  # What each tool call returned, by its id.
-        self.answers: dict[str, str] = {}
         self.summarized = False  # Whether a turn was sent a summary in the place of its history.
         self.on_stall: Callable[[], object] = lambda: None
         threading.Thread(target=self.serve_forever, name="scripted-model", daemon=True).start()
@@ -111,28 +122,27 @@ class ScriptedModel(ThreadingHTTPServer):
         turn, replies = open_turn(messages)
         if not request.get("tools"):
             return {"role": "assistant", "content": auxiliary_reply(request, messages)}, 1000
-        turn, mark = turn or Turn(UNSCRIPTED), digest(messages)
+        turn = turn or Turn(UNSCRIPTED)
+        turn = replace(turn, mark=turn.mark or digest(messages))
         self.summarized |= any("The conversation so far had" in text_of(message) for message in messages)
-        self.results |= {m["tool_call_id"]: text_of(m) for m in messages[len(messages) - 8 :] if m["role"] == "tool"}
+        self.results |= {m["tool_call_id"]: text_of(m) for m in messages if m["role"] == "tool"}
         message: Json = {"role": "assistant", "reasoning_content": f"I was sent {len(messages)} messages."}
         if replies < len(turn.steps):
             offered = {tool["function"]["name"] for tool in request["tools"]}
             self.not_offered |= {name for name, _ in turn.steps[replies]} - offered
             calls = [
                 {
-                    "id": f"call_{mark}_{index}",
+                    "id": turn.call_id(replies, index),
                     "type": "function",
                     "function": {"name": name, "arguments": json.dumps(values)},
                 }
                 for index, (name, values) in enumerate(turn.steps[replies])
             ]
-            notes = " ".join(f"Note {number} on {turn.name} is long." for number in range(turn.padding))
-            return message | {"content": notes or None, "tool_calls": calls}, turn.tokens
+            return message | {"content": turn.notes or None, "tool_calls": calls}, turn.tokens
         self.ended.add(turn.name)
         if turn.ending != "answer":
             return turn.ending, 0
-        self.answers[turn.name] = f"Answer to {turn.name}, after {len(messages)} messages. [digest {mark}]"
-        return message | {"content": self.answers[turn.name]}, 1000
+        return message | {"content": turn.answer}, 1000
 
 
 def chunks(message: Json, finish: str, usage: Json) -> Iterator[Json]:
