@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NoReturn
 
-from . import hermes, irc
+from . import hermes, irc, surroundings
 from .hermes import TOOLSETS
 from .irc import CHANNEL, NICK
 from .model import CONTEXT_TOKENS, UNSCRIPTED, Call, Json, ScriptedModel, Turn
@@ -200,6 +200,7 @@ def main() -> int:
     )
     if child and (failure := os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])):
         return failure
+    surroundings.simplify()
     driver = Driver()
     try:
         options = build_parser(words).parse_args(words, Namespace(restarted=bool(child)))
