@@ -1,9 +1,10 @@
 """What a back end hands to the rest of the harness: processes and calls, and the decisions that it takes back."""
 
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 Op = Literal[
     "open", "close", "read", "write", "copy", "truncate", "allocate", "sync", "sync-all", "map", "lock",
@@ -16,6 +17,22 @@ Op = Literal[
 
 DELETED = " (deleted)"
 """Ends the path of an open file that has lost its name."""
+
+INTERPRETER = re.compile(r"(python|pypy|perl|ruby|node|php|lua|tclsh|(|ba|da|z|k|a)sh)[\d.]*")
+"""The names of the programs that run a script."""
+
+
+class Frame(NamedTuple):
+    """A line of source in the stack of a call."""
+
+    file: str
+    line: int
+    function: str
+    is_python: bool = False
+    end: tuple[int, int] = (0, 0)
+    """The line and the column at which the running expression ends. Python knows them from 3.11 on."""
+    variables: Mapping[str, str] = {}
+    """Each local variable's value, in short."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -148,6 +165,10 @@ class Call(ABC):
     @abstractmethod
     def exit_instead(self, status: int) -> None:
         """Ends the process in place of the call."""
+
+    def stack(self) -> list[Frame]:
+        """The innermost frame first, or none where they cannot be read. It takes milliseconds."""
+        return []
 
     def covers_shared_file(self) -> bool:
         """Whether the memory of a `protect` call may hold part of a file that is mapped shared."""

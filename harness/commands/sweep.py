@@ -70,7 +70,7 @@ def sweep(out: Path | None, workers: int, part: tuple[int, int] | None, **given:
 
         files.prepare_folder(out)
     try:
-        results = run(options, sharing, shows_progress=True)
+        results = run(options, sharing, shows_progress=True, out=out)
     except Interrupted as interruption:
         results = interruption.results
     try:

@@ -8,11 +8,12 @@ from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 
+from harness.backends.layout import remove_tree
 from harness.errors import UsageError
 from harness.report.html import html_report
 from harness.report.junit import junit_xml
 from harness.report.story import file_stem
-from harness.verdicts import CaseResult, Results
+from harness.verdicts import KEPT_FINDING, KEPT_STATES, CaseResult, Results
 
 FORMAT = 1
 JOURNAL = "unfinished.jsonl"
@@ -23,6 +24,8 @@ def prepare_folder(folder: Path) -> None:
     with _writing(folder):
         for name in ("results.json", "junit.xml", "report.html", JOURNAL):
             (folder / name).unlink(missing_ok=True)
+        for finding in list(folder.glob(f"{KEPT_STATES}/*-????????/{KEPT_FINDING}")):
+            remove_tree(finding.parent)
 
 
 def write_results(results: Results, folder: Path, plans: Mapping[str, Mapping[str, object]]) -> None:

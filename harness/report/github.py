@@ -1,13 +1,14 @@
 """Annotations and a job summary for GitHub Actions."""
 
+import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from harness.report.causes import causes_in_words, counted, issues
 from harness.report.grouping import UNMATCHED_TITLE, by_scenario, doubts, headline, tally_of, unmatched_lines
 from harness.report.story import doubt_story, heading, issue_story, legible, printable, told
-from harness.verdicts import Results, exit_status
+from harness.verdicts import Location, Results, exit_status
 
 _ANNOTATIONS_MAX = 10  # GitHub shows this many of each level for a step, and drops the rest.
 _STORY_MAX = 4_000
@@ -19,7 +20,7 @@ _OUTCOMES = {0: "passed", 1: "failed", 3: "could not judge"}
 def annotations(results: Results, folder: Path | None) -> Iterator[str]:
     troubles = _troubles(results, folder)
     shown = troubles if len(troubles) <= _ANNOTATIONS_MAX else troubles[: _ANNOTATIONS_MAX - 1]
-    yield from (_command("error", title, text) for title, text in shown)
+    yield from (_command("error", title, text, _place(location)) for title, text, location in shown)
     if hidden := len(troubles) - len(shown):
         yield _command("error", "hermes-harness", f"{hidden} more are in the job summary.")
     if not troubles and exit_status(results.cases):
@@ -29,22 +30,33 @@ def annotations(results: Results, folder: Path | None) -> Iterator[str]:
         yield _command("notice", "Fixed, so remove from the baseline", listed[:_STORY_MAX])
 
 
-def _command(level: str, title: str, message: str) -> str:
+def _place(location: Location | None) -> dict[str, str]:
+    """GitHub knows a file only by its path in the repository, which an installed package has not."""
+    if not location:
+        return {}
+    file, top = Path(location.file).resolve(), Path(os.environ.get("GITHUB_WORKSPACE", "")).resolve()
+    if not file.is_relative_to(top) or {"site-packages", "dist-packages"}.intersection(file.parts):
+        return {}
+    return {"file": file.relative_to(top).as_posix(), "line": str(location.line)}
+
+
+def _command(level: str, title: str, message: str, place: Mapping[str, str] = {}) -> str:
     def escaped(text: str, special: str) -> str:
         return "".join(f"%{ord(each):02X}" if each in special else each for each in printable(text))
 
-    title, message = escaped(title, "%\n:,"), escaped(message, "%\n")
-    return f"::{level} title={title}::{message}"
+    properties = ",".join(name + "=" + escaped(text, "%\n:,") for name, text in {**place, "title": title}.items())
+    return f"::{level} {properties}::" + escaped(message, "%\n")
 
 
-def _troubles(results: Results, folder: Path | None) -> list[tuple[str, str]]:
-    """The title and the story of each issue, then of each doubt."""
+def _troubles(results: Results, folder: Path | None) -> list[tuple[str, str, Location | None]]:
+    """The title, the story and the line of each issue, then of each doubt."""
     found = [
-        (heading(n, each), issue_story(each, folder)) for n, each in enumerate(issues(results.cases, known=False), 1)
+        (heading(n, each), issue_story(each, folder), each.example[1][0].location)
+        for n, each in enumerate(issues(results.cases, known=False), 1)
     ]
     for cases in doubts(results.cases):
-        found.append((f"Could not be judged: {counted(len(cases), 'case')}", doubt_story(cases, folder)))
-    return [(title, text[:_STORY_MAX]) for title, text in found]
+        found.append((f"Could not be judged: {counted(len(cases), 'case')}", doubt_story(cases, folder), None))
+    return [(title, text[:_STORY_MAX], location) for title, text, location in found]
 
 
 def job_summary(results: Results, folder: Path | None) -> str:
@@ -65,7 +77,7 @@ def _blocks(results: Results, folder: Path | None) -> Iterator[str]:
         yield f"### {causes_in_words(found)}"
         rows = [f"| {_cell(heading(n, each))} | {_cell(told(each.example[1][0]))} |" for n, each in enumerate(found, 1)]
         yield "\n".join(["| Gravest first | For example |", "|---|---|", *rows[:_ROWS_MAX]])
-    for title, text in _troubles(results, folder):
+    for title, text, _ in _troubles(results, folder):
         yield f"<details><summary>\n\n{_code(title)}\n\n</summary>\n\n{_fenced(text)}\n\n</details>"
     if results.fixed:
         yield "### Fixed, so remove from the baseline"

@@ -23,6 +23,7 @@ from harness.sweep.usage import FoldersLookedIn, UsageWatcher
 from harness.sweep.workspace import Performance, Workspace
 
 _CLEAN_RUNS_MAX = 5
+_LAST_WORDS_MAX = 2_000
 _PATIENCE_SECONDS, _SLOWDOWN_MAX = 15, 10
 _CANNOT_RUN = (126, 127)
 _RULES: dict[str, Rule] = {"--recover": "recover", "--serve": "server", "--check": "check", "--view": "view"}
@@ -247,6 +248,17 @@ class Examiner:
         seen = self._observe(tree, True, after_a_run=True)
         return seen.view, self._failed_scripts(seen, "--serve", "--view", "--check")
 
+    def outputs(self, tree: Tree, promises: Sequence[Promise], *, runs_next: bool) -> dict[str, Outcome]:
+        """What the scripts that fail on a state print, and what the next run on it does."""
+        seen = self._observe(tree, any(promise.is_of_all_work for promise in promises))
+        found = dict(seen.failures)
+        if runs_next and (self.runs_next or self._options.rerun):
+            self._workspace.show(seen.tree)
+            found["the next run"] = self._workspace.perform().outcome
+            later = self._observe(self._workspace.read(), True, after_a_run=True).failures
+            found |= {f"after that, {option}": outcome for option, outcome in later.items()}
+        return found
+
     @property
     def first_view(self) -> Tree:
         return self._healthy[0].view
@@ -341,7 +353,7 @@ class Examiner:
                 if not found or not self._learn_more(second):
                     break
             repeated = [] if found else self.judge.undone(self._judged_tree(seen))
-        said = outcome.said()[-2:] if outcome.status else ()
+        said = outcome.said(2) if outcome.status else ()
         problems = [
             *(_after_next_run(each._replace(details=each.details + said)) for each in found),
             *(Problem("repeated", each.path, "") for each in repeated),
@@ -390,7 +402,7 @@ class Examiner:
             return Problem("hang", "", f"{option} did not end", outcome.said())
         if option == "--recover" and (first or last):
             return None
-        if option == "--view" and first and first[:2] == outcome[:2]:
+        if option == "--view" and first and _last_words(first) == _last_words(outcome):
             return None  # There was nothing to view before the command either.
         words = "did not become ready" if outcome.status is None else outcome.ending()
         return Problem(_RULES[option], "", f"{option} {words}", outcome.said())
@@ -417,6 +429,10 @@ class Examiner:
         if self._options.view:  # The view is no file, so the diagnosis must find the one to blame.
             found = [problem._replace(path="", copies=()) for problem in found]
         return found
+
+
+def _last_words(outcome: Outcome) -> tuple[int | None, str]:
+    return outcome.status, outcome.output[-_LAST_WORDS_MAX:]
 
 
 def _promised(problem: Problem, promise: Promise) -> Problem:

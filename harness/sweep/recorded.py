@@ -15,6 +15,7 @@ from harness.sweep.disk.recording import nodes_of, stores_in_doubt
 from harness.sweep.disk.replay import tree_at
 from harness.sweep.examiner import Examiner
 from harness.sweep.explain.coverage import coverage
+from harness.sweep.explain.evidence import Keeper
 from harness.sweep.faults import fault_named
 from harness.sweep.faults.base import OwnChecks, OwnVerdict, SweepSetting
 from harness.sweep.harms import measured
@@ -137,7 +138,7 @@ class RecordedRun:
             "--view prints nothing, before the command or after it": options.view and examiner.views_nothing,
         }
         tally.reasons += [reason for reason, applies in gaps.items() if applies]
-        tally.conclude(lambda: self.budget.seconds_left)
+        tally.conclude(lambda: self.budget.seconds_left, Keeper(out, name) if out else None)
         is_sampled = bool(tally.sample) or name in _ALWAYS_SAMPLED
         tally.violations = [
             measured(each, examiner.judge.references, is_sampled=is_sampled) for each in (*tally.violations, *own)

@@ -59,7 +59,8 @@ def replay(plan: Mapping[str, Any], *, shows_progress: bool = False) -> Results:
     return run(from_plan(plan), Sharing(), shows_progress=shows_progress)
 
 
-def run(options: Options, sharing: Sharing, *, shows_progress: bool = False) -> Results:
+def run(options: Options, sharing: Sharing, *, shows_progress: bool = False, out: Path | None = None) -> Results:
+    """`out` is the folder of the results, which gets a bad state for each finding."""
     options, sharing = options.checked(), sharing.checked()
     try:
         with scratch_folder() as scratch, ExitStack() as stack:
@@ -67,7 +68,7 @@ def run(options: Options, sharing: Sharing, *, shows_progress: bool = False) -> 
             if shows_progress:
                 stack.enter_context(showing(reports))
             try:
-                cases, shard = backend().isolated(partial(_cases, options, sharing, scratch, reports))
+                cases, shard = backend().isolated(partial(_cases, options, sharing, scratch, reports, out))
             except KeyboardInterrupt:
                 stack.close()
                 raise Interrupted(_known_so_far(options, sharing, reports.read())) from None
@@ -120,7 +121,7 @@ class _Reporter:
 
 
 def _cases(
-    options: Options, sharing: Sharing, scratch: Path, reports: Reports
+    options: Options, sharing: Sharing, scratch: Path, reports: Reports, out: Path | None
 ) -> tuple[list[CaseResult], Shard | None]:
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)  # This process is the sweep's own.
     started, cases, budget = time.monotonic(), list[CaseResult](), Budget(options.minutes)
@@ -134,7 +135,7 @@ def _cases(
     for fault in options.faults:
         budget.begin_share(len(options.faults) - len(cases))
         own = recorded.for_fault(fault)
-        tally = own.sweep(fault, on_progress=_Reporter(options, fault, reports, budget))
+        tally = own.sweep(fault, on_progress=_Reporter(options, fault, reports, budget), out=out)
         cases.append(_case(options, fault, tally, own.recording if tally.follows_the_recording else None))
         cases[-1].seconds, started = time.monotonic() - started, time.monotonic()
         reports.write(fault, Report(cases[-1], is_finished=True))

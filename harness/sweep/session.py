@@ -11,11 +11,12 @@ from typing import NamedTuple
 from harness.backends.base import Fence, ForkServer, Launch, Supervisor, Timekeeper
 from harness.backends.events import Call, Decision, Hold, Process, Watcher, ops
 from harness.errors import CannotJudge
+from harness.sweep.explain.output import telling_lines
 from harness.sweep.functions import Caller, Function
 
 BACKGROUND_SECONDS = 10.0
 SERVER = "server"
-_OUTPUT_KEPT, _OUTPUT_MAX, _RECORDS_MAX = 2_000, 1 << 20, 256 << 20
+_RECORDS_MAX = 256 << 20
 _LINES_SHOWN = 5
 _HEAD_START_SECONDS = 0.5
 _READY_PAUSE_SECONDS = 0.02
@@ -33,11 +34,14 @@ class Outcome(NamedTuple):
     raised: Sequence[str] | None = None
     """None for a program. If a function raised an error: the name of its type, and then the lines that show it."""
 
-    def last_lines(self) -> list[str]:
-        return [line for line in self.output.splitlines() if line.strip()][-_LINES_SHOWN:]
+    def last_lines(self, count: int = _LINES_SHOWN) -> list[str]:
+        return telling_lines(self.output, count)
 
-    def said(self) -> tuple[str, ...]:
-        return tuple(self.raised[1:] if self.raised else (f"it said: {line}" for line in self.last_lines()))
+    def said(self, count: int | None = None) -> tuple[str, ...]:
+        """With a count, an error that a function raised is told by its first line alone."""
+        if self.raised:
+            return tuple([line for line in self.raised if line.startswith("E ")][:1] if count else self.raised[1:])
+        return tuple(f"it said: {line}" for line in self.last_lines(count or _LINES_SHOWN))
 
     def ending(self) -> str:
         if self.status is None:
@@ -71,6 +75,8 @@ class ClientFirst(Watcher):
 
 class Session(ExitStack):
     """`folder` is one that the processes may write to, since `> /dev/stderr` opens their output anew."""
+
+    output_max = 1 << 20
 
     def __init__(
         self,
@@ -196,8 +202,9 @@ class Session(ExitStack):
             size = os.fstat(output).st_size
             if name == "records" and size > _RECORDS_MAX:
                 raise CannotJudge(f"--view printed more than {_RECORDS_MAX >> 20} MB")
-            if name != "records" and size > _OUTPUT_MAX:
+            if name != "records" and size > self.output_max:
                 os.ftruncate(output, 0)  # A program that prints without end must not fill the disk.
+                os.write(output, b"(the earlier output was too long to keep)\n")
 
     def _output(self, name: str) -> int:
         if name not in self._outputs:
@@ -224,14 +231,15 @@ class Session(ExitStack):
             return self.tracer.call(owner, body, cwd=self._home, stdio=stdio, inheritance=self._caller.inheritance)
 
     def _outcome(self, owner: str, status: int | None) -> Outcome:
-        output = self._outputs[owner]
-        tail = os.pread(output, _OUTPUT_KEPT, max(os.fstat(output).st_size - _OUTPUT_KEPT, 0))
-        outcome = Outcome(status, self._text(tail), refused=list(self._fence.refused), from_server=owner == SERVER)
+        output = self._text_in(self._outputs[owner])
+        outcome = Outcome(status, output, refused=list(self._fence.refused), from_server=owner == SERVER)
         if owner in self._error_files:
-            return outcome._replace(raised=self._text(os.pread(self._error_files[owner], _OUTPUT_MAX, 0)).splitlines())
+            return outcome._replace(raised=self._text_in(self._error_files[owner]).splitlines())
         return outcome
 
-    def _text(self, printed: bytes) -> str:
+    def _text_in(self, output: int) -> str:
+        size = os.fstat(output).st_size
+        printed = os.pread(output, min(size, self.output_max), max(size - self.output_max, 0))
         return printed.decode(errors="replace").replace(f"{self._home}/", "")
 
     def _kill(self, owner: str) -> None:

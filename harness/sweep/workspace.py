@@ -172,6 +172,7 @@ class Workspace(ABC):
         record: bool = False,
         fork: Generation | None = None,
         sees_stores: bool = False,
+        on_recorder: Callable[[Recorder], None] | None = None,
     ) -> Performance:
         """Runs the command on the state that is shown.
 
@@ -184,6 +185,8 @@ class Workspace(ABC):
         with self.in_use(for_the_command=True) as session:
             self.tracer = session.tracer
             recorder = self.recorder(session) if record else None
+            if recorder and on_recorder:
+                on_recorder(recorder)
             mark = recorder.mark if recorder else lambda label: None
 
             def hear(line: str) -> None:

@@ -25,6 +25,9 @@ class Mirror:
         self.unsynced_outside: dict[Inode, int] = {}
         """For a file that may yet be moved in, the offset from which its data has not been synced."""
         self.wal_indexes: set[int] = set()
+        self.places: list[int] = []
+        """For each step of the finished recording, its place among those that were noted."""
+        self._counted = self._kept = 0
         self._ignore, self._spool = ignore, Spool()
         self._entries: dict[int, dict[str, int]] = {}
         self._replay = Replay(self.recording)
@@ -146,18 +149,29 @@ class Mirror:
             if data := content.read(first * BLOCK, count * BLOCK):
                 self.steps.append(Write(number, label, first * BLOCK, data, "msync", synced=True))
 
-    def finish(self) -> Recording:
+    def _without_wal_indexes(self, step: Step) -> Step | None:
         def shown(number: int | None) -> int | None:
             return None if number in self.wal_indexes else number
 
+        if not isinstance(step, Rename):
+            return None if getattr(step, "node", None) in self.wal_indexes else step
+        entries = [each._replace(old=shown(each.old), new=shown(each.new)) for each in step.entries]
+        changed = tuple(entry for entry in entries if entry.old != entry.new)
+        return step._replace(entries=changed) if changed else None
+
+    def count_kept(self) -> int:
+        """How many steps the recording would have if it ended now."""
+        self._kept += sum(bool(self._without_wal_indexes(step)) for step in self.steps[self._counted :])
+        self._counted = len(self.steps)
+        return self._kept
+
+    def finish(self) -> Recording:
         steps: list[Step] = []
-        for step in self.steps:
-            if isinstance(step, Rename):
-                entries = [each._replace(old=shown(each.old), new=shown(each.new)) for each in step.entries]
-                if changed := tuple(entry for entry in entries if entry.old != entry.new):
-                    steps.append(step._replace(entries=changed))
-            elif getattr(step, "node", None) not in self.wal_indexes:
-                steps.append(step)
+        self.places.clear()
+        for place, step in enumerate(self.steps):
+            if kept := self._without_wal_indexes(step):
+                steps.append(kept)
+                self.places.append(place)
         recording = Recording(
             nodes=dict(self.recording.nodes),
             entries={

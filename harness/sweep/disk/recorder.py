@@ -86,11 +86,20 @@ class Recorder(Watcher):
         self._scanned = 0
         self._extended_attributes: dict[int, ExtendedAttributes] = {}
         """Those of each node whose attributes a call has set."""
+        self.marks: list[int] = []
+        """The place of each mark among the steps that have been noted."""
+        self.places = self._mirror.places
 
     def mark(self, label: object) -> None:
         """Notes an event, such as a printed line, after all calls so far. Its process must be stopped, or gone."""
         self._settle()
+        self.marks.append(len(self._steps))
         self._steps.append(Mark(label))
+
+    def progress(self) -> tuple[int, int]:
+        """How many steps the calls so far have made, and how many of those the recording is likely to keep."""
+        self._settle()
+        return len(self._steps), self._mirror.count_kept()
 
     def finish(self) -> Recording:
         """Call it when nothing can change the folder: every process has ended, or is frozen."""

@@ -20,6 +20,7 @@ class Statuses:
         """Files that may have been changed through a name that has come and gone, or that lies outside."""
         self._folder, self._may_listen = folder, may_listen
         self._events: FolderEvents | None = None
+        self._listener = 0
 
     def path(self, relative: str) -> str:
         return f"{self._folder}/{relative}" if relative else self._folder
@@ -27,15 +28,15 @@ class Statuses:
     def refresh(self, *, opens_up: bool = False, expected: int = 0) -> set[str]:
         """Returns the paths that may have changed. With `opens_up`, a folder that shuts us out gets another mode."""
         old, top = self.by_path.get(""), self._status("")
-        # A worker has another folder under the same path, and must leave its parent's events alone.
-        if self._events and old and top and inode(old) == inode(top):
+        # A fork must leave its parent's events alone. It has another id, or another folder under the same path.
+        if self._events and self._listener == os.getpid() and old and top and inode(old) == inode(top):
             events = set(self._events.take())
             if ("", True) not in events:
                 return self._follow(events, opens_up)
         self._events = None
         if self._may_listen and max(len(self.by_path), expected) >= CROWDED:
             with suppress(OSError):
-                self._events = backend().folder_events()
+                self._events, self._listener = backend().folder_events(), os.getpid()
         changed, self.by_path = set(self.by_path), {}
         self.linked.clear()
         return changed.union(self._walk([""], opens_up))

@@ -3,17 +3,21 @@
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable
-from functools import cached_property
+from functools import cached_property, partial
 
 from harness.state.databases import SIDECARS
 from harness.state.problems import OF_THE_NEXT_RUN, Problem
 from harness.state.tree import Tree
-from harness.sweep.disk.recording import Mark, Recording, Rename, Resize, Sync, Write, describe, nodes_of
+from harness.sweep.disk.commits import Commits
+from harness.sweep.disk.recording import Mark, Recording, Rename, Resize, Sync, Write, nodes_of
 from harness.sweep.disk.replay import tree_at
-from harness.sweep.disk.states import CrashState, fate
+from harness.sweep.disk.states import CrashState
 from harness.sweep.examiner import Examiner
-from harness.sweep.explain.findings import Example
+from harness.sweep.explain.findings import Example, Trace
 from harness.sweep.explain.listing import on_disk
+from harness.sweep.explain.locating import NO_LINES
+from harness.sweep.explain.story import CrashStory, Locate
+from harness.sweep.explain.transactions import transactions_near
 from harness.sweep.options import Options
 from harness.sweep.promises import EXIT, Promise
 
@@ -68,11 +72,10 @@ class Diagnosis:
         if not state.lost:
             self._failing_since = None
 
-    def example(self, state: CrashState, problem: Problem) -> Example:
+    def example(self, state: CrashState, problem: Problem, locate: Locate = lambda *_: NO_LINES) -> Example:
         path = problem.path or (self._awaited(state) if problem.rule == "promise" else self._culprit(state))
         history = self._history(path)
-        lost = [index for index in history if index in state.lost] or sorted(state.lost)[:1]
-        cause = self._cause(state, problem, path, history, lost)
+        cause = self._cause(state, problem, path, history, self._lost(state, history))
         if problem.rule in _OWN_CAUSES and not cause.endswith("-sync"):
             cause = _OWN_CAUSES[problem.rule]
         elif not state.lost:
@@ -82,13 +85,15 @@ class Diagnosis:
         fault = "a kill" if self._crash == "kill" else "a power cut"
         if EXIT in state.marks:
             fault += " after the exit"
+        story = self._story(state, path, cause)
         return Example(
             cause=cause,
             path=path,
             name=self._examiner.steady_name(path),
             problem=problem,
             message=problem.sentence(fault),
-            calls=self._calls(state, history, lost),
+            calls=story.told(),
+            trace=partial(self._trace, story, problem, locate),
             position=state.position,
             on_disk=lambda: on_disk(path, state.tree, *self._ends),
             file_systems=state.file_systems,
@@ -175,21 +180,48 @@ class Diagnosis:
         old, new = (tree.get(path) for tree in self._ends)
         return bool(old and new and new.content.starts_with(old.content))
 
-    def _calls(self, state: CrashState, history: list[int], lost: list[int]) -> list[str]:
-        made = bisect_left(history, state.position)
+    def _story(self, state: CrashState, path: str, cause: str) -> CrashStory:
+        history = self._history(path)
+        made, lost = bisect_left(history, state.position), self._lost(state, history)
         first_data = [index for index in lost if isinstance(self._steps[index], Write)][:1]
-        said = (
-            [index for index in range(state.position) if isinstance(self._steps[index], Mark)][-1:]
-            if state.marks
-            else []
-        )
-        shown = sorted(
-            {*said, *lost[:1], *first_data, *history[max(made - _STEPS_SHOWN, 0) : made], state.position - 1} - {-1}
-        )
-        lines = [
-            f"{index + 1:>5}  {describe(self._steps[index])}"
-            + (f"   <- {fate(state.lost[index])}" if index in state.lost else "")
-            for index in shown
-        ]
-        lines.append(f"{'':>5}  {'KILLED' if self._crash == 'kill' else 'POWER LOST'}")
-        return lines + [f"{index + 1:>5}  (not made) {describe(self._steps[index])}" for index in history[made:][:1]]
+        said = [index for index in range(state.position if state.marks else 0) if isinstance(self._steps[index], Mark)]
+        shown = {
+            *said[-1:],
+            *lost[:1],
+            *first_data,
+            *history[max(made - _STEPS_SHOWN, 0) : made + 1],
+            state.position - 1,
+        }
+        blamed = self._blamed(cause, path, history[:made], lost, said)
+        ending = "KILLED" if self._crash == "kill" else "POWER LOST"
+        return CrashStory(self._steps, state, ending, path, sorted({*shown, *blamed} - {-1}), next(iter(blamed), None))
+
+    def _lost(self, state: CrashState, history: list[int]) -> list[int]:
+        return [index for index in history if index in state.lost] or sorted(state.lost)[:1]
+
+    def _blamed(self, cause: str, path: str, made: list[int], lost: list[int], said: list[int]) -> list[int]:
+        """The step whose line must change, if there is one. `made` has the steps on the path so far."""
+        changes = [(index, self._steps[index]) for index in made if nodes_of(self._steps[index])]
+        renames = [(index, step) for index, step in changes if isinstance(step, Rename)]
+        match cause:
+            case "harmed-by-recovery":
+                return []
+            case "promised-too-early":
+                return said[-1:]
+            case "renamed-before-sync":
+                return [index for index, step in renames if step.verb != "create" and step.path == path][-1:]
+            case "name-removed":
+                return [index for index, step in renames if path == (step.source or step.path)][-1:]
+            case "rewritten-in-place":
+                emptied = [index for index, step in changes if isinstance(step, Resize) and not step.size]
+                return emptied[-1:] or [index for index, _ in changes][-1:]
+        return lost[:1] or [index for index, _ in changes][-1:]
+
+    def _trace(self, story: CrashStory, problem: Problem, locate: Locate) -> Trace:
+        references, transactions = self._examiner.files.references, []
+        if story.path in references.databases:
+            commits = Commits(self._recording, story.path, self._examiner.databases)
+            transactions = transactions_near(self._recording, commits, references.reader, story.state.position)
+        # After several crashes, the harm was done in the recovery, of which this recording knows nothing.
+        story = story._replace(blamed=None) if problem.crashes > 1 else story
+        return story.traced(transactions, problem.rule in ("unsound", "torn", "damaged"), locate)

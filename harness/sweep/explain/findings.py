@@ -3,15 +3,31 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
 
 from harness.disks import reach_in_words
 from harness.errors import CannotJudge
 from harness.state.problems import Problem
 from harness.state.wording import listed
+from harness.sweep.explain.evidence import Keeper
+from harness.sweep.explain.lines import Line
 from harness.sweep.harms import harms_in, rows_of, worst
-from harness.verdicts import Harm, Kind, Violation
+from harness.verdicts import Harm, Kind, Location, Table, Violation
 
 _PATHS_APART_MAX = 3  # Past this, one cause in many files is one finding.
+
+
+class Trace(NamedTuple):
+    """An example's story once the program's own lines have been looked for."""
+
+    calls: list[str]
+    location: Location | None = None
+    tables: tuple[Table, ...] = ()
+
+    @classmethod
+    def at(cls, guilty: Line | None, calls: list[str]) -> "Trace":
+        return cls([*guilty.told(), *calls], guilty.location) if guilty else cls(calls)
 
 
 @dataclass(kw_only=True)
@@ -31,6 +47,9 @@ class Example:
     cure: Callable[[], str] = str
     on_disk: Callable[[], tuple[str, ...]] = tuple
     reach: Callable[[], tuple[str, ...]] | None = None
+    trace: Callable[[], Trace | None] = lambda: None
+    keep: Callable[[Path], object] = lambda folder: False
+    """Writes its state and its output there, and says whether it could."""
 
 
 @dataclass
@@ -68,7 +87,9 @@ class Findings:
         """How many causes there are."""
         return len(self._found) + len(self._given)
 
-    def violations(self, total: int, has_time: Callable[[], object]) -> tuple[list[Violation], dict[int, int]]:
+    def violations(
+        self, total: int, has_time: Callable[[], object], keeper: Keeper | None = None
+    ) -> tuple[list[Violation], dict[int, int]]:
         """One violation for each finding, and for each bad state the index of a violation that it shows."""
         merged: dict[str, _Finding] = {}
         for cause, by_name in self._found.items():
@@ -77,6 +98,8 @@ class Findings:
                 merged.setdefault(key, _Finding(finding.example)).take(finding.example, finding.states)
                 merged[key].harms |= finding.harms
         found = [(_violation(key, finding, total, has_time), finding.states) for key, finding in merged.items()]
+        if keeper:
+            found = [(keeper.kept(each, merged[each.cause].example.keep), states) for each, states in found]
         found += self._given.values()
         return [each for each, _ in found], {
             state: index for index, (_, states) in enumerate(found) for state in states
@@ -90,11 +113,14 @@ def _violation(key: str, finding: _Finding, total: int, has_time: Callable[[], o
             reach = f"; {reach_in_words(example.reach())}" if example.reach else ""
             files = example.on_disk()
             cure = example.cure()
+    trace = Trace(example.calls)
+    with suppress(Exception):  # It reads any program's stacks and tables, and no surprise there may cost the verdict.
+        trace = (example.trace() if has_time() else None) or trace
     others = [path for path in finding.paths if path != example.path]
     told = ["", *(each.table for each in example.problem.tables[:1])]
     tables = sorted({rows_of(each) for each in finding.harms if each.table not in told})
     details = [
-        *example.calls,
+        *trace.calls,
         *example.problem.details,
         *[f"Likewise: {listed(others, 8)}"] * bool(others),
         *[f"Also harmed: {listed(tables, 8)}"] * bool(tables),
@@ -109,4 +135,6 @@ def _violation(key: str, finding: _Finding, total: int, has_time: Callable[[], o
         details=tuple(details),
         on_disk=files,
         harms=worst(finding.harms),
+        location=trace.location,
+        tables=trace.tables,
     )

@@ -4,14 +4,19 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Hashable, Iterable, Sequence, Sized
 from contextlib import closing
+from functools import partial
+from pathlib import Path
 from typing import ClassVar, Generic, NamedTuple, TypeVar
 
+from harness.backends.events import Watcher
 from harness.state.problems import Problem
 from harness.state.tree import Tree
+from harness.sweep.apart import apart
 from harness.sweep.budget import Budget, Pace
 from harness.sweep.disk.recording import Recording
 from harness.sweep.disk.states import CrashState
 from harness.sweep.examiner import Examiner
+from harness.sweep.explain.evidence import Evidence
 from harness.sweep.explain.findings import Example
 from harness.sweep.pool import WorkerPool
 from harness.sweep.promises import Promise
@@ -69,6 +74,8 @@ class SweepFault(ABC, Generic[Trial, Story]):
     needs_next_runs: ClassVar[bool] = True
     is_done = False
     """Set by a fault that needs no further trial."""
+    onlookers: Sequence[Watcher] = ()
+    """Further watchers for the run that `strike` makes."""
 
     def __init__(self, setting: SweepSetting, name: str) -> None:
         self.name = name
@@ -101,6 +108,35 @@ class SweepFault(ABC, Generic[Trial, Story]):
 
     def conclude(self, tally: SweepTally, missed: list[Trial]) -> None:
         tally.reasons += [f"{len(missed):,} faults never fired"] if missed else []
+
+    def evidence(self, state: FaultedState, story: Story) -> Evidence:
+        """The state and the output of the trial itself."""
+        return Evidence({"home": state.tree}, {"with no fault, the command": self.setting.clean.outcome})
+
+    def strike_again(self, trial: Trial, problem: Problem, *onlookers: Watcher) -> tuple[FaultedState, Story] | None:
+        """Only in a process that is `apart`. None unless it shows the problem again."""
+        self.onlookers = onlookers
+        struck = self.strike(trial)
+        # A name that is new in each run cannot be looked for.
+        name = self.examiner.steady_name
+        if struck and not struck[0].crash:
+            found = ((each.rule, name(each.path)) for each in self.problems(*struck) if not each.doubt)
+            return struck if (problem.rule, name(problem.path)) in found else None
+        return struck
+
+    def keep(self, trial: Trial, problem: Problem, folder: Path) -> bool | None:
+        def write() -> bool:
+            if not (struck := self.strike_again(trial, problem)):
+                return False
+            state, (trees, outputs) = struck[0], self.evidence(*struck)
+            if problem.rule != "hang" or state.crash:  # Each hang costs a whole timeout.
+                outputs = {
+                    **outputs,
+                    **self.examiner.outputs(state.tree, state.promises, runs_next=self.needs_next_runs),
+                }
+            return Evidence(trees, outputs).write(folder, self.setting.workspace.home)
+
+        return apart(self.setting.workspace, write)
 
     def _attempt(self, trial: Trial, own_checks: OwnChecks) -> tuple[Story, list[Violation], list[Problem]] | None:
         if not (struck := self.strike(trial)):
@@ -154,7 +190,10 @@ class SweepFault(ABC, Generic[Trial, Story]):
                     missed.append(trial)
                 else:
                     story, violations, problems = outcome
-                    tally.add(*self.place(trial), [*self.explain(trial, story, tally.certain(problems)), *violations])
+                    examples = self.explain(trial, story, tally.certain(problems))
+                    for example in examples:
+                        example.keep = partial(self.keep, trial, example.problem)
+                    tally.add(*self.place(trial), [*examples, *violations])
                     self.may_go_on(trial, story)
                 tally.reach(number + 1)
                 if self.is_done:

@@ -10,14 +10,15 @@ from typing import ClassVar, NamedTuple
 from harness.state.problems import Problem
 from harness.state.tree import Tree
 from harness.state.wording import counted
+from harness.sweep.disk.commits import Commits
 from harness.sweep.disk.recording import Recording, Write, stores_in_doubt
 from harness.sweep.disk.sampling import fair_sample
 from harness.sweep.disk.states import Crash, CrashState, CrashStates
 from harness.sweep.explain.cures import cure_for_crash
 from harness.sweep.explain.diagnosis import Diagnosis
 from harness.sweep.explain.findings import Example
+from harness.sweep.explain.locating import lines_of_steps
 from harness.sweep.faults.base import FaultedState, SweepFault, SweepSetting
-from harness.sweep.faults.commits import Commits
 from harness.sweep.faults.repeated import POINTS_MAX, FurtherCrashes
 from harness.sweep.outline import Outline
 from harness.sweep.promises import Promise
@@ -97,7 +98,8 @@ class CrashFault(SweepFault[CrashTrial, None]):
     def explain(self, trial: CrashTrial, story: None, problems: list[Problem]) -> list[Example]:
         if not problems:
             self._diagnosis.passed(trial.state)
-        examples = [self._diagnosis.example(trial.state, problem) for problem in problems]
+        locate = partial(lines_of_steps, self.setting.workspace, self.setting.recording, self.examiner.steady_name)
+        examples = [self._diagnosis.example(trial.state, problem, locate) for problem in problems]
         for example in examples:
             if example.problem.crashes > 1:
                 example.cause, example.cure = "recovery-not-crash-safe", partial(str, example.problem.cure)

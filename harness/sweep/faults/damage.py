@@ -12,9 +12,12 @@ from harness.state.references import FileUsage
 from harness.state.tree import Tree
 from harness.state.view import VIEW
 from harness.state.wording import counted, listed
+from harness.sweep.apart import apart
 from harness.sweep.disk.sampling import fair_sample
-from harness.sweep.explain.findings import Example
+from harness.sweep.explain.evidence import Evidence
+from harness.sweep.explain.findings import Example, Trace
 from harness.sweep.faults.base import FaultedState, SweepFault, SweepSetting
+from harness.sweep.faults.culprits import Destruction
 from harness.sweep.faults.points import PointLister
 from harness.sweep.session import Outcome
 from harness.sweep.tally import SweepTally
@@ -118,7 +121,7 @@ class DamagedFile(SweepFault[_Trial, _Rerun]):
     def strike(self, trial: _Trial) -> tuple[FaultedState, _Rerun]:
         workspace = self._workspace
         workspace.show(self._start(trial))
-        outcome = workspace.perform(watcher := UsageWatcher(workspace.home), fork="rerun").outcome
+        outcome = workspace.perform(watcher := UsageWatcher(workspace.home), *self.onlookers, fork="rerun").outcome
         state = FaultedState(workspace.read(), (), f"with {trial}", began_damaged=True)
         return state, _Rerun(trial, outcome, FileUsage(clock_texts=watcher.usage().clock_texts))
 
@@ -161,7 +164,7 @@ class DamagedFile(SweepFault[_Trial, _Rerun]):
     def explain(self, trial: _Trial, story: _Rerun, problems: list[Problem]) -> list[Example]:
         self._struck.append(trial)
         outcome = story.outcome
-        calls = [f"{trial}", *outcome.said()[-2:], f"the command {outcome.ending()}"]
+        calls = [f"{'':>5}  {call}" for call in (trial, *outcome.said(2), f"the command {outcome.ending()}")]
         return [
             Example(
                 cause=_cause(trial, problem),
@@ -169,12 +172,21 @@ class DamagedFile(SweepFault[_Trial, _Rerun]):
                 name=trial.path,
                 problem=problem,
                 message=f"when {trial}, the command {problem.message}",
-                calls=[f"{'':>5}  {call}" for call in calls],
+                calls=calls,
+                trace=partial(apart, self._workspace, partial(self._trace, trial, problem, calls)),
                 position=trial.number,
                 cure=partial(self._cure, trial, problem),
             )
             for problem in problems
         ]
+
+    def evidence(self, state: FaultedState, story: _Rerun) -> Evidence:
+        return Evidence({"home": state.tree, "damaged": self._start(story.trial)}, {"the command": story.outcome})
+
+    def _trace(self, trial: _Trial, problem: Problem, calls: list[str]) -> Trace | None:
+        destruction = Destruction(self._workspace, problem.path)
+        is_shown = problem.rule != "hang" and self.strike_again(trial, problem, destruction)
+        return destruction.trace(calls) if is_shown else None
 
     def _cure(self, trial: _Trial, problem: Problem) -> str:
         start, (state, story) = self._start(trial), self.strike(trial)

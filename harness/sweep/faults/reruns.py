@@ -11,11 +11,14 @@ from harness.errors import CannotJudge
 from harness.state.problems import Problem
 from harness.state.tree import Tree
 from harness.state.wording import counted, listed
+from harness.sweep.apart import apart
 from harness.sweep.disk.replay import tree_after_failed_syncs
 from harness.sweep.explain.cures import cure_for_error
-from harness.sweep.explain.findings import Example
+from harness.sweep.explain.evidence import Evidence
+from harness.sweep.explain.findings import Example, Trace
 from harness.sweep.explain.listing import on_disk
 from harness.sweep.faults.base import FaultedState, SweepFault, SweepSetting
+from harness.sweep.faults.culprits import Destruction, Spotter
 from harness.sweep.faults.points import Point, PointLister, PointStriker, sample_points
 from harness.sweep.promises import EXIT, Promise
 from harness.sweep.tally import SweepTally
@@ -120,7 +123,11 @@ class RerunFault(SweepFault[_Trial, Rerun]):
         workspace.show(workspace.before)
         striker = self.striker(workspace, point, stops=stops)
         run = workspace.perform(
-            striker, seconds=self._seconds, record=self.loses_a_sync(point), fork="rerun" if may_fork else None
+            *self.onlookers,
+            striker,
+            seconds=self._seconds,
+            record=self.loses_a_sync(point),
+            fork="rerun" if may_fork else None,
         )
         if run.was_forked and not striker.fired:
             # A fork may have found a deadline passed that the program set itself as it started.
@@ -132,6 +139,19 @@ class RerunFault(SweepFault[_Trial, Rerun]):
     def explain(self, trial: _Trial, story: Rerun, problems: list[Problem]) -> list[Example]:
         self._fired.add(trial.point.kind)
         return [self._example(story, trial.number, problem) for problem in problems]
+
+    def evidence(self, state: FaultedState, story: Rerun) -> Evidence:
+        return Evidence({"home": state.tree}, {"the command": story.run.outcome})
+
+    def _trace(self, trial: _Trial, problem: Problem, cause: str, calls: list[str]) -> Trace | None:
+        spotter = Spotter(self._workspace, trial.point, self.striker.ways)
+        destruction = Destruction(self._workspace, problem.path)
+        if problem.rule == "hang":  # To see it again would cost a whole timeout.
+            self.onlookers = [spotter]
+            self._rerun(trial.point, stops=True)
+        elif not self.strike_again(trial, problem, spotter, destruction):
+            return None
+        return destruction.trace(calls, spotter.line, blames_the_struck=not cause.endswith("-leaves-damage"))
 
     def _example(self, story: Rerun, number: int, problem: Problem) -> Example:
         (point, run), before = story, self._workspace.before
@@ -160,7 +180,7 @@ class RerunFault(SweepFault[_Trial, Rerun]):
         cause, is_a_database = self.cause(story, problem), problem.path in self.examiner.files.references.databases
         which = f"{point.op} number {point.nth} on {point.file or 'a new name'}"
         calls = [f"{point.op} {point.path} {self.event(point)} ({which})"]
-        calls += [*outcome.said()[-2:], f"the command {outcome.ending()}"]
+        calls = [f"{'':>5}  {call}" for call in (*calls, *outcome.said(2), f"the command {outcome.ending()}")]
         files: Callable[[], tuple[str, ...]] = tuple if problem.rule == "hang" else files_left
         return Example(
             cause=cause,
@@ -168,7 +188,8 @@ class RerunFault(SweepFault[_Trial, Rerun]):
             name=self.examiner.steady_name(problem.path),
             problem=problem,
             message=problem.sentence(str(point)) + (", yet the command exited 0" if swallowed else ""),
-            calls=[f"{'':>5}  {call}" for call in calls],
+            calls=calls,
+            trace=partial(apart, self._workspace, partial(self._trace, _Trial(number, point), problem, cause, calls)),
             position=number,
             on_disk=files,
             complexity=problem.rule == "incomplete",

@@ -1,18 +1,23 @@
 """The commands run at once under one scheduler, in one order after another, until one ends as no serial order does."""
 
 import shlex
-from collections.abc import Callable, Hashable
-from functools import partial
+from collections.abc import Callable, Hashable, Sequence
+from functools import cache, partial
+from itertools import takewhile
 
-from harness.schedule.orders import Order, Preemption, RaceStep, command_of, read_order
+from harness.backends.events import Call
+from harness.schedule.orders import Order, Position, Preemption, RaceStep, command_of, read_order
 from harness.schedule.search import Search
 from harness.state.problems import Problem
 from harness.state.wording import counted
-from harness.sweep.explain.findings import Example
+from harness.sweep.apart import apart
+from harness.sweep.explain.evidence import Evidence
+from harness.sweep.explain.findings import Example, Trace
+from harness.sweep.explain.lines import Line, LineReader
 from harness.sweep.faults.base import FaultedState, OwnChecks, OwnVerdict, SweepFault, SweepSetting
 from harness.sweep.faults.race.judging import SerialOrders
 from harness.sweep.faults.race.running import RaceRun, Runner
-from harness.sweep.faults.race.story import RaceWindow, told, window_of, words_of
+from harness.sweep.faults.race.story import RaceStory, RaceWindow, places_to_read, window_of, words_of
 from harness.sweep.harms import harms_in
 from harness.sweep.tally import SweepTally
 from harness.verdicts import STOPPED, Harm
@@ -123,9 +128,11 @@ class Race(SweepFault[Order, RaceRun]):
         options, window = self.options, window_of(run.steps)
         command = shlex.join(options.command) if options.command[1:] else options.command[0]
         titles = {str(n): text for n, text in enumerate([command, *(options.beside or [command])], 1)}
-        story = told(run.steps, titles | {"s": options.serve or ""}, window.stale if window and not run.hang else None)
-        story += [", ".join(f"{number} {each.ending()}" for number, each in run.outcomes.items())]
-        story += [f"Order: {order}, with {_switches(len(order.switches))}."]
+        stale = window.stale if window and not run.hang else None
+        story = RaceStory(run.steps, titles | {"s": options.serve or ""}, stale)
+        ending = [", ".join(f"{number} {each.ending()}" for number, each in run.outcomes.items())]
+        ending += [f"Order: {order}, with {_switches(len(order.switches))}."]
+        trace = cache(partial(self._trace, order, run.saw_memory, story, ending))
         return [
             Example(
                 cause=_CAUSES.get(problem.rule, "race"),
@@ -135,13 +142,43 @@ class Race(SweepFault[Order, RaceRun]):
                 message=f"when the commands run at once, {problem.message}"
                 if problem.is_of_a_program
                 else problem.sentence("a race"),
-                calls=story,
+                calls=[*story.told(), *ending],
+                trace=trace,
+                keep=partial(self.keep, order, problem),
                 position=self._numbers[order],
                 kind="data-loss" if problem.rule == "incomplete" else None,
                 cure=partial(self._cure, order, run.steps, window, problem) if window else str,
             )
             for problem in problems
         ]
+
+    def evidence(self, state: FaultedState, story: RaceRun) -> Evidence:
+        return Evidence({"home": state.tree}, {f"command {number}": each for number, each in story.outcomes.items()})
+
+    def _trace(self, order: Order, sees_memory: bool, story: RaceStory, ending: list[str]) -> Trace:
+        lines = apart(self.setting.workspace, partial(self._lines, order, sees_memory, story.steps))
+        story = story._replace(lines=lines or {})
+        sides, told = story.sides(), list[str]()
+        for name, line in sides:
+            told += line.told("The server at" if name == "s" else f"Command {name} at")
+        story = story.by_statements(self.examiner.files.references.databases)
+        return Trace([*told, *story.told(), *ending], sides[0][1].location if sides else None, (story.table(),))
+
+    def _lines(self, order: Order, sees_memory: bool, steps: Sequence[RaceStep]) -> dict[Position, Line]:
+        """From one more run in that order, as far as it takes the same steps."""
+        reader, wanted, lines = LineReader(self.setting.workspace), places_to_read(steps), dict[Position, Line]()
+
+        def read(place: Position, call: Call) -> None:
+            if place in wanted and (line := reader.line_of(call)):
+                lines[place] = line
+
+        def shape(step: RaceStep) -> object:
+            return step.place, step.op, self.examiner.steady_name(step.path)
+
+        self._runner.on_step = read
+        pairs = zip(steps, self._runner.together(order, sees_memory=sees_memory)[0].steps, strict=False)
+        alike = takewhile(lambda pair: shape(pair[0]) == shape(pair[1]), pairs)
+        return {step.place: lines[step.place] for step, _ in alike if step.place in lines}
 
     def _cure(self, order: Order, steps: list[RaceStep], window: RaceWindow, problem: Problem) -> str:
         """It is tried by moving the first switch to either end of the window, as a lock around that would."""

@@ -1,14 +1,14 @@
 """Runs the commands of a race once: at the same time in a given order, or one after another."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from harness.backends.base import ForkServer, Supervisor, Timekeeper
-from harness.backends.events import Process, Watcher
+from harness.backends.events import Call, Process, Watcher
 from harness.errors import CannotJudge
 from harness.schedule.following import Follower
-from harness.schedule.orders import Order, RaceStep
+from harness.schedule.orders import Order, Position, RaceStep
 from harness.schedule.scheduler import TICK_SECONDS
 from harness.state.references import CleanRun
 from harness.sweep.disk.recording import Recording
@@ -46,6 +46,7 @@ class Runner:
         self.records = False
         self.recording: Recording | None = None
         """Of the latest run, with `records`."""
+        self.on_step: Callable[[Position, Call], None] | None = None
 
     def together(self, order: Order, *, sees_memory: bool = False) -> tuple[RaceRun, CleanRun]:
         return self._run(order, [order.commands], self._options.seed, 0, sees_memory)
@@ -71,6 +72,7 @@ class Runner:
             # A clock that ran ahead of the files' times would make a fresh lock file look stale.
             follower = Follower(tracer, seed, time.time() - variant, str(workspace.home), names, order)
             follower.sees_all_memory, follower.nanoseconds_per_call = sees_memory, _SLOW_CALL_NANOSECONDS * variant
+            follower.on_step = self.on_step
             listener = Listener(
                 session.is_output, lambda line: promises.extend(filter(None, [promise_in(line, options.ack)]))
             )

@@ -1,16 +1,24 @@
 """Tells an order in columns, one for each command, with the read that went stale marked."""
 
-from collections.abc import Mapping, Sequence
-from itertools import groupby
+import re
+from collections.abc import Collection, Mapping, Sequence
+from itertools import groupby, takewhile
 from operator import itemgetter
 from typing import NamedTuple
 
 from harness.schedule.conflicts import clash
-from harness.schedule.orders import RaceStep, Use, command_of
+from harness.schedule.orders import Position, RaceStep, Use, command_of
+from harness.state.databases import SIDECARS
+from harness.sweep.explain.lines import COMMIT, Line, with_line
+from harness.verdicts import Location, Table
 
 _WIDTH, _COMMAND_WIDTH = 46, 40
 _AROUND_A_SWITCH, _CHANGES_SHOWN, _TURNS_SHOWN = 3, 4, 8
 _NEARBY_BYTES = 64
+_LINES_READ = 300
+_CHANGES_ROWS = re.compile(r"(?i)insert|update|delete|replace")
+_FOLDERS = re.compile(r"(?<!\S)/\S*/(?=\S)")
+_STALE = "   <- goes stale"
 _CHANGES = ("write", "copy", "truncate", "rename", "link", "unlink", "mkdir", "rmdir", "symlink")
 _DULL = ("close", "stat", "attributes")
 _READS = ("read", "list", "stat", "open", "copy")
@@ -66,33 +74,138 @@ def words_of(step: RaceStep) -> str:
     return f"{'store to' if step.has_stored else 'load from'} {step.path} at {step.offset:,}"
 
 
-def told(steps: Sequence[RaceStep], titles: Mapping[str, str], stale: int | None) -> list[str]:
-    turns = [[*group] for _, group in groupby(enumerate(steps), lambda each: each[1].place.thread)]
-    columns = [name for name in titles if any(command_of(step.place.thread) == name for step in steps)]
+class _Entry(NamedTuple):
+    command: str
+    words: str
+    line: Line | None = None
+    is_stale: bool = False
 
-    def line(command: str, text: str) -> str:
-        return " " * _WIDTH * columns.index(command) + text
 
-    heads = (f"{name}: {' '.join(titles[name].split())}" for name in columns)
-    lines = [
-        "".join(
-            (head if len(head) <= _COMMAND_WIDTH else f"{head[: _COMMAND_WIDTH - 3]}...").ljust(_WIDTH)
-            for head in heads
-        ).rstrip()
-    ]
-    for number, turn in enumerate(turns[:_TURNS_SHOWN]):
-        command = command_of(turn[0][1].place.thread)
-        calls = [index for index, step in turn if step.op not in _DULL]
-        changes = [index for index, step in turn if _changes(step) and step.op != "access"]
-        shown = {stale, *changes[: _CHANGES_SHOWN // 2], *changes[-_CHANGES_SHOWN // 2 :]}
-        shown.update(
-            calls[: _AROUND_A_SWITCH if number else 0], calls[-_AROUND_A_SWITCH:] if number + 1 < len(turns) else ()
+class RaceStory(NamedTuple):
+    steps: Sequence[RaceStep]
+    titles: Mapping[str, str]
+    """By the command's number."""
+    stale: int | None
+    lines: Mapping[Position, Line] = {}
+
+    @property
+    def _heads(self) -> dict[str, str]:
+        present = {command_of(step.place.thread) for step in self.steps}
+        return {name: f"{name}: {' '.join(title.split())}" for name, title in self.titles.items() if name in present}
+
+    def told(self) -> list[str]:
+        heads, (entries, more) = self._heads, self._entries()
+        lines = ["".join(_shortened(head).ljust(_WIDTH) for head in heads.values()).rstrip()]
+        for each in entries:
+            indent = " " * _WIDTH * [*heads].index(each.command)
+            lines.append(indent + with_line(each.words, each.line) + _STALE * each.is_stale)
+        return lines + [f"({more:,} more turns)"] * (more > 0)
+
+    def table(self) -> Table:
+        heads, (entries, more) = self._heads, self._entries()
+
+        def cell(entry: _Entry) -> str:
+            return entry.words + _STALE * entry.is_stale + (f"\n{entry.line.location}" if entry.line else "")
+
+        rows = [tuple(cell(each) if name == each.command else "" for name in heads) for each in entries]
+        return Table(
+            title="The order of their calls",
+            columns=tuple(heads.values()),
+            rows=(*rows, *[(f"({more:,} more turns)", *[""] * (len(heads) - 1))] * (more > 0)),
+            marked=tuple(number for number, each in enumerate(entries) if each.is_stale),
         )
-        marked = [(index in shown, index, step) for index, step in turn if step.op not in _DULL or index == stale]
-        for is_shown, group in groupby(marked, itemgetter(0)):
-            part = [(index, step) for _, index, step in group]
-            if is_shown or len(part) == 1:
-                lines += [line(command, words_of(step) + "   <- goes stale" * (index == stale)) for index, step in part]
-            else:
-                lines.append(line(command, f"({len(part):,} more steps)"))
-    return lines + [f"({len(turns) - _TURNS_SHOWN:,} more turns)"] * (len(turns) > _TURNS_SHOWN)
+
+    def _entries(self) -> tuple[list[_Entry], int]:
+        """Also how many turns are left out."""
+        turns = [[*group] for _, group in groupby(enumerate(self.steps), lambda each: each[1].place.thread)]
+        entries = []
+        for number, turn in enumerate(turns[:_TURNS_SHOWN]):
+            command = command_of(turn[0][1].place.thread)
+            calls = [index for index, step in turn if step.op not in _DULL]
+            changes = [index for index, step in turn if _changes(step) and step.op != "access"]
+            shown = {self.stale, *changes[: _CHANGES_SHOWN // 2], *changes[-_CHANGES_SHOWN // 2 :]}
+            shown.update(calls[: _AROUND_A_SWITCH if number else 0])
+            shown.update(calls[-_AROUND_A_SWITCH:] if number + 1 < len(turns) else ())
+            told = [
+                (index in shown, index, step) for index, step in turn if step.op not in _DULL or index == self.stale
+            ]
+            for is_shown, group in groupby(told, itemgetter(0)):
+                if len(part := list(group)) == 1 or is_shown:
+                    entries += [
+                        _Entry(command, words_of(step), self.lines.get(step.place), index == self.stale)
+                        for _, index, step in part
+                    ]
+                else:
+                    entries.append(_Entry(command, f"({len(part):,} more steps)"))
+        return entries, len(turns) - _TURNS_SHOWN
+
+    def by_statements(self, databases: Collection[str]) -> "RaceStory":
+        """The calls that one line makes on a database in a row become one step, which has its SQL if that was seen."""
+
+        def statement(numbered: tuple[int, RaceStep]) -> tuple[object, str, Location | None]:
+            index, step = numbered
+            path = next((step.path.removesuffix(end) for end in SIDECARS if step.path.endswith(end)), step.path)
+            line = self.lines.get(step.place)
+            return (step.place.thread, path, line.location) if line and path in databases else (index, "", None)
+
+        steps, stale = list[RaceStep](), None
+        told = ((index, step) for index, step in enumerate(self.steps) if step.op not in _DULL or index == self.stale)
+        for (_, path, location), group in groupby(told, statement):
+            part = dict(group)
+            stale = len(steps) if self.stale in part else stale
+            step = next(iter(part.values()))
+            sql = max(self.lines[each.place].sql for each in part.values()) if location else ""
+            if sql or len(part) > 1:
+                op = "write" if any(map(_changes_data, part.values())) else "read"
+                step = step._replace(op=op, words=sql or f"{op} {path}", has_stored=False)
+            steps.append(step)
+        return self._replace(steps=steps, stale=stale)
+
+    def sides(self) -> list[tuple[str, Line]]:
+        """The line of each side, with its command. First is the one that was interrupted, and then did the harm."""
+        steps = self.steps
+        switch = next((index for index, step in enumerate(steps) if step.is_after_a_switch), 0)
+        if not switch:
+            return []
+        held = steps[switch - 1].place.thread
+        earlier, later = (
+            [step for step in part if step.place.thread == held] for part in (steps[:switch], steps[switch:])
+        )
+        meanwhile = list(takewhile(lambda step: step.place.thread != held, steps[switch:]))
+        theirs, ours = ({use for step in part for use in step.uses} for part in (meanwhile, [*earlier, *later]))
+        # Best is a change of what the other side uses. Where neither changes anything, they wait for each other.
+        candidates = (
+            [step for step in (*later, *earlier[::-1]) if _changes_data(step) and clash(step.uses, theirs)] or later,
+            [step for step in meanwhile if _changes_data(step) and clash(step.uses, ours)]
+            or [step for step in meanwhile[::-1] if step.op not in _DULL and clash(step.uses, ours)],
+        )
+        picked = [step for side in candidates for step in side[:1]]
+        return [(command_of(step.place.thread), line) for step in picked if (line := self._line_behind(step))]
+
+    def _line_behind(self, step: RaceStep) -> Line | None:
+        """For a commit, it is the line of the last statement that was seen to take part in it."""
+        line = self.lines.get(step.place)
+        if not line or line.sql != COMMIT:
+            return line
+        earlier = self.steps[: self.steps.index(step)]
+        own = (self.lines.get(each.place) for each in reversed(earlier) if each.place.thread == step.place.thread)
+        statement = next((each for each in own if not each or each.sql != COMMIT), None)
+        return statement if statement and _CHANGES_ROWS.match(statement.sql) else line
+
+
+def _shortened(head: str) -> str:
+    head = head if len(head) <= _COMMAND_WIDTH else _FOLDERS.sub("", head)
+    return head if len(head) <= _COMMAND_WIDTH else f"{head[: _COMMAND_WIDTH - 3]}..."
+
+
+def _changes_data(step: RaceStep) -> bool:
+    """A reader of a database in WAL mode creates the WAL, and changes its index."""
+    return _changes(step) and not step.path.endswith("-shm") and not (step.op == "open" and step.path.endswith("-wal"))
+
+
+def places_to_read(steps: Sequence[RaceStep]) -> set[Position]:
+    """The steps whose lines a story may need: those nearest to a switch."""
+    switches = [index for index, step in enumerate(steps) if step.is_after_a_switch] or [0]
+    told = [index for index, step in enumerate(steps) if step.op not in _DULL]
+    told.sort(key=lambda index: min(abs(index - switch) for switch in switches))
+    return {steps[index].place for index in told[:_LINES_READ]}

@@ -11,14 +11,14 @@ from harness.sweep.disk.states import CrashState
 
 class Commits:
     def __init__(self, recording: Recording, path: str, reader: Databases) -> None:
-        self._recording, self._path, self._reader = recording, path, reader
+        self._recording, self.path, self._reader = recording, path, reader
         self._digests: set[int] = set()
         self._unread = self._committed()
 
     @cached_property
     def bare(self) -> list[tuple[int, int]]:
         """The first and last step of each run of writes with no journal behind it. SQLite writes pages in order."""
-        journals = [f"{self._path}-journal", f"{self._path}-wal"]
+        journals = [f"{self.path}-journal", f"{self.path}-wal"]
         first = tree_at(self._recording, 0)
         guards = {name for name in journals if name in first and first[name].content.size}
         runs: list[tuple[int, int]] = []
@@ -27,11 +27,11 @@ class Commits:
             path = getattr(step, "path", "")
             if path in journals and not isinstance(step, Sync):
                 guards.add(path) if isinstance(step, Write) else guards.discard(path)
-            elif path == self._path and isinstance(step, Write) and not guards:
+            elif path == self.path and isinstance(step, Write) and not guards:
                 goes_on = offset is not None and step.offset > offset
                 runs.append((runs.pop()[0] if goes_on else index, index))
                 offset = step.offset
-            elif path == self._path:
+            elif path == self.path:
                 offset = None
         return runs
 
@@ -42,14 +42,15 @@ class Commits:
     def is_torn(self, state: CrashState) -> bool:
         if not state.lost and state.position not in self._midway:
             return False
-        digest = self._reader.digest(state.tree, self._path)
+        digest = self._reader.digest(state.tree, self.path)
         while digest not in self._digests and (another := next(self._unread, None)) is not None:
             self._digests.add(another)
         return digest not in self._digests
 
-    def _committed(self) -> Iterator[int]:
-        """What the database holds wherever a commit may just have ended."""
-        steps, path = self._recording.steps, self._path
+    @cached_property
+    def ends(self) -> list[int]:
+        """The positions at which a commit may just have ended."""
+        steps, path = self._recording.steps, self.path
         positions = {0, len(steps), *(last + 1 for _, last in self.bare)}
         for index, step in enumerate(steps):
             if (isinstance(step, Rename | Resize) and step.path.startswith(path)) or (
@@ -57,8 +58,12 @@ class Commits:
                 and (step.path == f"{path}-wal" or (step.path, step.offset) == (f"{path}-journal", 0))
             ):
                 positions.add(index + 1)
-        replay = Replay(self._recording)
-        for position in sorted(positions - self._midway):
+        return sorted(positions - self._midway)
+
+    def _committed(self) -> Iterator[int]:
+        """What the database holds at each of those."""
+        replay, path = Replay(self._recording), self.path
+        for position in self.ends:
             replay.advance(position)
             if path in (tree := replay.tree()):
                 yield self._reader.digest(tree, path)

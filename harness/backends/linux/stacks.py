@@ -1,0 +1,48 @@
+"""Reads the stack of a stopped thread from outside: with PyStack for Python, and with libdw for native code."""
+
+import os
+import re
+from contextlib import suppress
+from pathlib import Path
+
+from harness.backends.events import INTERPRETER, Frame
+from harness.backends.linux.unwinding import native_frames
+
+_ATTEMPTS = 5
+_PYTHON = re.compile(r"(lib)?python[\d.]*\w?(\.so[\d.]*)?")
+
+
+def stack_of(pid: int, thread: int) -> list[Frame]:
+    """An interpreter's own C code is never given, since its user did not write that."""
+    program = os.path.basename(os.readlink(f"/proc/{thread}/exe"))
+    if any(_PYTHON.fullmatch(os.path.basename(path)) for path in (program, *_libraries(thread))):
+        return _python_frames(pid, thread)
+    return [] if INTERPRETER.fullmatch(program) else native_frames(thread)
+
+
+def _libraries(thread: int) -> list[str]:
+    return re.findall(r"/.*\.so\b.*", Path(f"/proc/{thread}/maps").read_text(errors="replace"))
+
+
+def _python_frames(pid: int, thread: int) -> list[Frame]:
+    from pystack.engine import get_process_threads
+    from pystack.errors import PystackError
+
+    threads = []
+    # It reads the other threads too. They run on, and a frame that one leaves just then can make it fail.
+    for _ in range(_ATTEMPTS):
+        with suppress(PystackError, RuntimeError, ValueError):
+            threads = get_process_threads(pid, stop_process=False, locals=True)
+            break
+    frames = [frame for each in threads if each.tid == thread for frame in each.frames]
+    return [
+        Frame(
+            each.code.filename,
+            each.code.location.lineno,
+            each.code.scope,
+            is_python=True,
+            end=(each.code.location.end_lineno, each.code.location.end_column),
+            variables=each.arguments | each.locals,
+        )
+        for each in reversed(frames)
+    ]

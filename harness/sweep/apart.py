@@ -1,0 +1,55 @@
+"""Runs what only explains a finding in a process of its own, so that nothing which it does can change a verdict."""
+
+import os
+import tempfile
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import TypeVar
+
+from harness.backends import FORKS, backend
+from harness.backends.layout import remove_tree
+from harness.errors import CannotJudge, UsageError
+from harness.sweep.session import Session
+from harness.sweep.workspace import Workspace
+from harness.workers import Send, forked_workers
+
+T = TypeVar("T")
+
+_OUTPUT_MAX = 64 << 20
+
+
+def apart(workspace: Workspace, work: Callable[[], T | None]) -> T | None:
+    """None if the work fails in any way. Its result must pickle."""
+    if not workspace.can_record_anew:
+        return None  # Each run of a scenario's step is part of its history.
+
+    def begun() -> T | None:
+        os.environ[FORKS] = "off"  # One run does not pay for a fork server.
+        os.environ.pop("DEBUGINFOD_URLS", None)  # With it, libdw would ask a server for debug information.
+        Session.output_max = _OUTPUT_MAX
+        return work()
+
+    def job(send: Send) -> None:
+        has_begun = os.path.join(own, "begun")
+
+        def in_own_folder() -> None:
+            (workspace.scratch / "begun").touch()
+            send((begun(), False))
+
+        with suppress(CannotJudge, UsageError):
+            backend().isolated_worker(in_own_folder, workspace.scratch, own)
+        if not os.path.exists(has_begun):
+            # Without namespaces it must use its parent's folder.
+            send((None, True))
+            with suppress(CannotJudge, UsageError):
+                send((backend().isolated(begun), True))
+
+    own, result, was_shared = Path(tempfile.mkdtemp(dir=workspace.scratch)), None, False
+    with suppress(CannotJudge), forked_workers([job]) as messages:
+        for message in messages:
+            result, was_shared = message
+    remove_tree(own)
+    if was_shared:
+        workspace.show({})  # What this process knew of its files may no longer be true.
+    return result

@@ -1,0 +1,70 @@
+"""Keeps a bad state as a folder that can be opened, beside all that the programs printed."""
+
+import hashlib
+import os
+import re
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from harness.backends.layout import remove_tree
+from harness.state.content import content_of
+from harness.state.tree import Tree
+from harness.sweep.disk.folder import StateFolder
+from harness.sweep.session import Outcome
+from harness.verdicts import KEPT_FINDING, KEPT_STATES, Violation
+
+_NAME_MAX = 80
+
+
+class Evidence(NamedTuple):
+    trees: Mapping[str, Tree]
+    """By the name of the folder for each."""
+    outputs: Mapping[str, Outcome]
+    """By what ran, such as "the next run"."""
+
+    def write(self, folder: Path, copy: Path) -> bool:
+        """`copy` is where the program saw its home."""
+        for name, tree in self.trees.items():
+            StateFolder(folder / name).show(_with_relative_links(tree, f"{copy}/"))
+        parts = (f"== {name} {outcome.ending()}\n{outcome.output}" for name, outcome in self.outputs.items())
+        (folder / "output.txt").write_text("".join(f"{part.rstrip()}\n" for part in parts), "utf-8", "backslashreplace")
+        return True
+
+
+def _with_relative_links(tree: Tree, copy: str) -> Tree:
+    """The copy is gone when the sweep ends."""
+    nodes = dict(tree)
+    for path, node in tree.items():
+        if node.kind == "link" and f"{(target := os.fsdecode(bytes(node.content)))}/".startswith(copy):
+            text = os.path.relpath(target, os.path.dirname(copy + path))
+            nodes[path] = node._replace(content=content_of(os.fsencode(text)))
+    return nodes
+
+
+class Keeper(NamedTuple):
+    """Keeps the evidence for one fault's findings."""
+
+    out: Path
+    fault: str
+
+    def kept(self, violation: Violation, write: Callable[[Path], object]) -> Violation:
+        """The finding stands without it, if the state cannot be made again or written."""
+        name = self._name_for(violation)
+        folder, lines = self.out / name, [f"{violation.kind}: {violation.message}", *violation.details]
+        remove_tree(folder)
+        with suppress(OSError):
+            folder.mkdir(parents=True)
+            (folder / KEPT_FINDING).write_text("".join(f"{line}\n" for line in lines), "utf-8", "backslashreplace")
+            if write(folder.absolute()):
+                return replace(violation, kept=name, details=(*violation.details, f"The state is kept in {folder}"))
+        remove_tree(folder)
+        return replace(violation, details=(*violation.details, "The state could not be kept."))
+
+    def _name_for(self, violation: Violation) -> str:
+        """It is the same in every run, and different for each cause."""
+        name = f"{self.fault}-{violation.cause}"
+        digest = hashlib.sha256(os.fsencode(name)).hexdigest()[:8]
+        return f"{KEPT_STATES}/{re.sub(r'[^A-Za-z0-9.]+', '-', name)[:_NAME_MAX]}-{digest}"

@@ -1,0 +1,169 @@
+"""Picks the program's own line out of the stack of a call."""
+
+import ast
+import filecmp
+import linecache
+import os
+import re
+import time
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from harness.backends.events import Call, Frame
+from harness.rows.wording import HIDDEN, masked, names_a_secret
+from harness.sweep.workspace import Workspace
+from harness.verdicts import Location
+
+COMMIT = "COMMIT"
+"""The SQL of a call of `commit`."""
+_SECONDS_MAX = 15.0
+_TEXT_MAX, _LIBRARIES_SHOWN = 120, 2
+_HARNESS = f"{Path(__file__).parents[2]}/"
+_INSTALLED = re.compile(r".*/(?:site-packages|dist-packages|\.cargo/registry/src/[^/]+|pkg/mod)/(?P<inside>([^/]+).*)")
+_OF_A_TOOLCHAIN = re.compile(r"^/(rustc|rust/deps|usr/include|usr/lib)/|/lib/(rustlib|gcc|clang)/|/include/c\+\+/")
+# The end of the script that an installer writes for a package's command, which only calls that package.
+_LAUNCHER = re.compile(r"sys\.argv\[0\] = .*\n +sys\.exit\(.*\)\s*\Z")
+_WORD_IN_QUOTES = re.compile(r"""(['"])([^\s'"]+)\1""")
+_SQL_TEXT = re.compile(r"'(?:[^']|'')*('|$)")
+_RUNS_SQL = ("execute", "executemany", "executescript")
+
+
+class Line(NamedTuple):
+    location: Location
+    libraries: tuple[Location, ...] = ()
+    """The last line in each installed package that the call then went through, the outermost first."""
+    sql: str = ""
+
+    @property
+    def brief(self) -> str:
+        return f"{os.path.basename(self.location.file)}:{self.location.line}"
+
+    def told(self, opening: str = "At") -> list[str]:
+        place = self.location
+        lines = [f"{opening} {place}{f', in {place.function}' if place.function else ''}{':' * bool(place.source)}"]
+        lines += [f"    {place.source}"] * bool(place.source)
+        return lines + [f"    through {', '.join(map(str, self.libraries))}"] * bool(self.libraries)
+
+
+def with_line(words: str, line: Line | None) -> str:
+    return f"{words}   ({line.brief})" if line else words
+
+
+class LineReader:
+    """For one run. It stops reading once that has taken too long."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._copy, self._original = f"{workspace.home}/", f"{workspace.options.home}/"
+        self._scratch = f"{workspace.scratch}/"
+        self._seconds_left = _SECONDS_MAX
+
+    def line_of(self, call: Call) -> Line | None:
+        if self._seconds_left < 0:
+            return None
+        started = time.monotonic()
+        stack = call.stack()
+        self._seconds_left -= time.monotonic() - started
+        # A function is swept in a fork of the test, whose frames lie beyond the harness's and made no call.
+        end = next((index for index, frame in enumerate(stack) if frame.file.startswith(_HARNESS)), len(stack))
+        frames = [each for frame in stack[:end] if (each := self._in_its_source(frame, call))]
+        frames = [frame for frame in frames if not _is_standard(frame.file, frame.is_python)]
+        if not frames:
+            return None
+        packages = [_package_of(frame.file) for frame in frames]
+        # With no code of the user's on the stack, the program is the package that was entered first.
+        own = packages.index("" if "" in packages else packages[-1])
+        libraries = [_in_a_library(frames[packages.index(name)]) for name in dict.fromkeys(packages[:own])]
+        return Line(_location(frames[own]), tuple(reversed(libraries))[:_LIBRARIES_SHOWN], _sql_at(stack[0]))
+
+    def _in_its_source(self, frame: Frame, call: Call) -> Frame | None:
+        """Under the name by which the user knows the file. None for code that was made as the program ran."""
+        file = call.resolve(frame.file) if frame.is_python and not os.path.isabs(frame.file) else frame.file
+        file = os.path.normpath(file)
+        if file.startswith(self._copy):
+            file = self._original + file.removeprefix(self._copy)
+        is_known = os.path.isfile(file) if frame.is_python else os.path.isabs(file)
+        if not is_known or frame.line < 1 or file.startswith(self._scratch):
+            return None
+        return frame._replace(file=_in_the_project(file))
+
+
+@cache
+def _in_the_project(file: str) -> str:
+    """A project that is installed for its tests runs a copy of its own source."""
+    installed = _INSTALLED.fullmatch(file)
+    for twin in (os.path.abspath(top + installed["inside"]) for top in ("", "src/")) if installed else ():
+        with suppress(OSError):
+            if filecmp.cmp(twin, file, shallow=False):
+                return twin
+    return file
+
+
+@cache
+def _is_standard(file: str, is_python: bool) -> bool:
+    if _INSTALLED.fullmatch(file):
+        return False
+    folders = Path(file).parents
+    if not is_python:
+        return bool(_OF_A_TOOLCHAIN.search(file)) or any((each / "src/runtime/proc.go").exists() for each in folders)
+    is_a_launcher = _LAUNCHER.search("".join(linecache.getlines(file)))
+    return bool(is_a_launcher) or any((each / "os.py").exists() and (each / "encodings").exists() for each in folders)
+
+
+def _package_of(file: str) -> str:
+    return installed[2] if (installed := _INSTALLED.fullmatch(file)) else ""
+
+
+def _in_a_library(frame: Frame) -> Location:
+    return Location(file=_INSTALLED.sub(r"\g<inside>", frame.file), line=frame.line)
+
+
+def _location(frame: Frame) -> Location:
+    source = linecache.getline(frame.file, frame.line).strip()
+    source = _WORD_IN_QUOTES.sub(
+        lambda word: f"{word[1]}{HIDDEN if names_a_secret(source) else masked(word[2])}{word[1]}", source
+    )
+    return Location(
+        file=frame.file.removeprefix(f"{os.getcwd()}/"),
+        line=frame.line,
+        function="" if frame.function == "<module>" else frame.function,
+        source=_cut(source),
+    )
+
+
+def _cut(text: str) -> str:
+    return text if len(text) <= _TEXT_MAX else f"{text[:_TEXT_MAX]}..."
+
+
+def _sql_at(frame: Frame) -> str:
+    """The text that a Python frame is handing to SQLite, where that is written in the call or is a local variable."""
+    call = _sql_calls(frame.file).get(frame.end) if frame.is_python else None
+    match call:
+        case ast.Constant(value=str(text)):
+            pass
+        case ast.JoinedStr():
+            text = "".join(
+                str(each.value) if isinstance(each, ast.Constant) else ast.unparse(each) for each in call.values
+            )
+        case ast.Name(id=name) if (value := frame.variables.get(name, "")).startswith('"'):
+            text = value[1:].removesuffix('"').replace("\\n", " ").replace("\\t", " ")
+        case _:
+            return ""
+    text = " ".join(text.split())
+    return _cut(_SQL_TEXT.sub(lambda each: f"'{HIDDEN}'" if names_a_secret(text) else str(masked(each[0])), text))
+
+
+@cache
+def _sql_calls(file: str) -> dict[tuple[int, int], ast.expr]:
+    """The first argument of each call that runs SQL, by where the call ends."""
+    try:
+        nodes = ast.walk(ast.parse("".join(linecache.getlines(file))))
+    except (SyntaxError, ValueError):  # It may be for a later Python.
+        return {}
+    return {
+        (node.end_lineno or 0, node.end_col_offset or 0): node.args[0] if node.args else ast.Constant(COMMIT)
+        for node in nodes
+        if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute)
+        if node.func.attr in (_RUNS_SQL if node.args else ("commit",))
+    }

@@ -1,0 +1,78 @@
+"""Finds the lines behind a rerun's harm: the call that the fault struck, and the one that then destroyed a file."""
+
+import os
+
+from harness.backends.events import Call, Watcher, ops
+from harness.state.databases import SIDECARS
+from harness.sweep.explain.findings import Trace
+from harness.sweep.explain.lines import Line, LineReader, with_line
+from harness.sweep.faults.points import Point, PointStriker, Ways
+from harness.sweep.workspace import Workspace
+
+
+class Spotter(PointStriker):
+    """Reads the line of the call that a striker is about to strike."""
+
+    order = PointStriker.order - 1
+    line: Line | None = None
+
+    def __init__(self, workspace: Workspace, point: Point, ways: Ways) -> None:
+        self.ways = ways  # type: ignore[method-assign, assignment]
+        super().__init__(workspace, point)
+
+    @staticmethod
+    def ways(call: Call, path: str) -> tuple[str, ...]:
+        return ()
+
+    def strike(self, call: Call) -> None:
+        self.line = LineReader(self.workspace).line_of(call)
+
+
+class Destruction(Watcher):
+    """Notes the first call that takes away what a file held: by emptying, removing, replacing or overwriting it."""
+
+    order = 900  # A call that a fault has refused destroys nothing.
+    ops = ops("open", "truncate", "rename", "unlink", "write", "copy")
+
+    def __init__(self, workspace: Workspace, path: str) -> None:
+        self._reader, self._name, self._path = LineReader(workspace), path, f"{workspace.home}/{path}"
+        self._is_over = not path or path not in workspace.before
+        self._noted: Call | None = None
+        self.words = ""
+        self.line: Line | None = None
+
+    def before(self, call: Call) -> None:
+        if not self._is_over and self._path in (call.path, call.other) and (words := self._deed(call)):
+            self._noted, self.words, self.line = call, f"{words} {self._name}", self._reader.line_of(call)
+
+    def wants_result(self, call: Call) -> bool:
+        return call is self._noted
+
+    def after(self, call: Call) -> None:
+        self._is_over = (call.result or 0) >= 0
+        if not self._is_over:
+            self.words, self.line = "", None
+
+    def _deed(self, call: Call) -> str:
+        if not os.path.isfile(self._path):
+            return ""
+        if call.op in ("rename", "unlink"):
+            return "remove" if call.op == "unlink" else "rename away" if call.path == self._path else "replace"
+        if call.path != self._path or any(os.path.exists(self._path + suffix) for suffix in SIDECARS):
+            return ""  # SQLite overwrites pages in every commit, and that alone does no harm.
+        size = os.path.getsize(self._path)
+        if call.op == "open":
+            return "empty" * bool(call.flags & os.O_TRUNC)
+        if call.op == "truncate":
+            return "cut" * (call.length < size)
+        return "overwrite" * (call.placement(size)[0] < size)
+
+    def trace(self, calls: list[str], struck: Line | None = None, *, blames_the_struck: bool = False) -> Trace:
+        """`calls` begins with the fault."""
+        first, *rest = calls
+        extra = [struck.sql] if struck and struck.sql else []
+        extra += [with_line(f"the call that does the harm: {self.words}", self.line)] * bool(
+            self.line and self.line != struck
+        )
+        story = [with_line(first, struck), *(f"{'':>5}  {line}" for line in extra), *rest]
+        return Trace.at(struck if blames_the_struck or not self.words else self.line, story)
