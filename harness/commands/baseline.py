@@ -8,7 +8,7 @@ from harness.errors import UsageError
 from harness.report.reading import read_results, results_file
 from harness.report.story import printable
 from harness.running.baseline.file import Baseline, find_baseline, load_baseline
-from harness.running.baseline.matching import is_conclusive
+from harness.running.baseline.names import is_conclusive
 from harness.running.baseline.writing import outcome_in_words, write_baseline
 
 
@@ -27,7 +27,7 @@ def baseline(file: Path, folders: tuple[Path, ...], reasons: str | None) -> int:
         if subject != subjects[0]:
             raise UsageError(f"{folders[0]} and {folder} are not results of one target with the same mutants")
     reviewed = load_baseline(find_baseline(reasons)) if reasons else Baseline()
-    written = write_baseline(file, runs, reasons_from=reviewed, is_retired=lambda _: False)
+    written = write_baseline(file, runs, reasons_from=reviewed)
     click.echo(printable(outcome_in_words(file, written)))
     cases = [case for run in runs for case in run.cases if case.verdict != "not-applicable"]
     selected = {case_id for run in runs if run.shard for case_id in run.shard.selection}

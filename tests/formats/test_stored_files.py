@@ -8,9 +8,13 @@ import pytest
 from harness.checks.judge import judge
 from harness.history import History, Wrote
 from harness.report.reading import read_results
-from harness.running.baseline.file import load_baseline
+from harness.rows import TableLoss
+from harness.running.baseline.file import Baseline, load_baseline
 from harness.running.baseline.matching import apply_baseline
+from harness.running.baseline.writing import write_baseline
+from harness.state.images import describe_losses
 from harness.targets.load import built_in_target, load_target_file
+from tests.integration.support import case, loss, results
 from tests.playing import cli
 
 VERSION_1 = Path(__file__).parent / "version-1"
@@ -27,6 +31,32 @@ def test_a_baseline_of_format_2_and_a_killed_run_still_open():
     assert (killed.is_interrupted, [case.verdict for case in killed.cases]) == (True, ["fail", "unknown"])
     apply_baseline(load_baseline(VERSION_1.parent / "version-2/baseline.yaml"), killed)
     assert killed.cases[0].standing == "known"
+
+
+@pytest.mark.parametrize(
+    "scenario", [pytest.param("[wal=51MB,holder=idle]", id="one"), pytest.param("", marks=pytest.mark.nightly)]
+)
+def test_format_1_counts_a_line_once_though_two_commands_print_it(scenario):
+    known = VERSION_1 / "baseline-of-advice.yaml"
+    done = cli("run", f"large-wal-live-writer{scenario}", "--mutant=advises-fix-blindly", "--baseline", known, "-n1")
+    assert done.returncode == 0, done.stdout
+    assert f"{1 if scenario else 6} known" in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("seed", "lost", "standing"), [(0, 13, "known"), (0, 14, "fail"), (1, 36, "known"), (1, 37, "fail")]
+)
+def test_format_2_keeps_its_room_for_another_seed_when_other_cases_are_written(tmp_path, seed, lost, standing):
+    (file := tmp_path / "known.yaml").write_text((VERSION_1.parent / "version-2/baseline.yaml").read_text())
+    file.write_text(file.read_text().replace(": 227", ": 227  # Reviewed."))
+    before = load_baseline(file)
+    after = write_baseline(file, [results(case(loss(cause="writes")))], reasons_from=Baseline())
+    assert "format: 3" in file.read_text() and "# Reviewed." in file.read_text()
+    found = loss(message=f"state.db: {describe_losses([TableLoss('sessions', 40, lost, 0, ('id=1',), ())])}")
+    for baseline in (before, after):
+        name = "noop-update-stale-snapshot[obstacle=eacces,lasts=whole-run,snapshot=old]"
+        apply_baseline(baseline, run := results(case(found, id=name), seed=seed))
+        assert run.cases[0].standing == standing
 
 
 def test_a_target_file_allows_additions_only_in_format_1():

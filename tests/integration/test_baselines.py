@@ -62,7 +62,7 @@ def test_a_listed_violation_is_kept_and_marked(file):
         (case(loss(amount=5, copy_survives=True, path="other.db")), ""),
         (case(loss(amount=6, copy_survives=True)), "this is one of 6"),
         (case(loss(amount=5)), "a copy that survives"),
-        (case(KNOWN, KNOWN), "once"),
+        (case(KNOWN, loss(amount=4, copy_survives=True)), "once"),
     ],
 )
 def test_a_new_or_worse_violation_fails(file, failure, why):
@@ -101,7 +101,7 @@ def test_files_as_users_save_them(file, data):
     ("text", "message"),
     [
         ("", ":1: the file is empty"),
-        (LISTED.replace("format: 1", "format: 3"), ":2: format 3 is newer"),
+        (LISTED.replace("format: 1", "format: 4"), ":2: format 4 is newer"),
         (LISTED.replace("reason", "raeson"), ":6: unknown key 'raeson'; did you mean 'reason'"),
         (LISTED.replace("It drops the newest rows.", "' '"), ":6: reason"),
         (LISTED.replace("It drops the newest rows.", ""), ":6: reason: a value is missing$"),

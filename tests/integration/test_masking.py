@@ -118,15 +118,20 @@ def test_the_same_or_a_narrower_one_is_known(tmp_path, listed, found):
     assert standing(tmp_path, listed, found) == "known"
 
 
-@pytest.mark.parametrize(("lost", "expected"), [(35, "known"), (60, "fail")])
-def test_with_another_seed_a_loss_of_rows_must_have_grown_plainly(tmp_path, lost, expected):
+@pytest.mark.parametrize(("lost", "expected"), [(10, "known"), (11, "fail")])
+def test_a_number_holds_for_every_seed(tmp_path, lost, expected):
     assert standing(tmp_path, gone(tables(messages=10)), gone(tables(messages=lost)), seed=1) == expected
+
+
+@pytest.mark.parametrize(("lost", "expected"), [(119, "known"), (120, "fail")])
+def test_rows_whose_number_varies_are_known_short_of_all(tmp_path, lost, expected):
+    assert standing(tmp_path, lie(tables(t=5)), lie(tables(t=lost))) == expected
 
 
 def test_several_runs_give_the_worst_of_each_harm(tmp_path):
     runs = [results(case(gone(tables(a=5)))), results(case(gone(tables(a=2, b=1))), seed=1), results(case())]
     (entry,) = write_baseline(tmp_path / "b.yaml", runs, reasons_from=Baseline(), is_retired=bool).entries
-    assert (list(entry.seen[0].harms.values()), entry.seen[0].seeds) == ([5, 1, 1], (0, 1))
+    assert list(entry.seen[0].harms.values()) == [5, 1, 1]
 
 
 def swept(*states):

@@ -16,7 +16,7 @@ from harness.registry import Registry
 from harness.running.baseline.cells import expand
 from harness.verdicts import Kind
 
-FORMAT = 2
+FORMAT = 3
 SHIPPED = Registry[Path]("baselines")
 
 _Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
@@ -30,10 +30,10 @@ def _expands(line: str) -> str:
 class KnownHarms(Model):
     """Cases in which a cause does the same harm."""
 
-    harms: dict[str, NonNegativeInt | Literal["all"]] = Field(min_length=1)
+    harms: dict[str, NonNegativeInt | Literal["some", "all"]] = Field(min_length=1)
     """The most of each: rows, writes or times. In a harm's words, `*` stands for any text."""
-    seeds: OneOrMore[int] = (0,)
-    """Those that the rows were counted with."""
+    seeds: OneOrMore[int] = ()
+    """From format 2: those that the rows were counted with."""
     cases: OneOrMore[Annotated[Text, AfterValidator(_expands)]] = Field(min_length=1)
 
     @property
@@ -100,6 +100,19 @@ def _listed(entry: Entry) -> Iterator[tuple[str, KnownHarms | None, tuple[object
             yield from ((case_id, sighting, ("seen", number, "cases", place)) for case_id in expand(line))
 
 
+def _from_format_2(entry: Entry) -> Entry:
+    """There, rows were counted with seed 0 unless it says otherwise."""
+
+    def with_seeds(sighting: KnownHarms) -> KnownHarms:
+        counted = (words for words, limit in sighting.harms.items() if isinstance(limit, int))
+        has_rows = any(
+            words.endswith(("rows are missing", "differ", "gained rows")) or "*" in words for words in counted
+        )
+        return sighting.model_copy(update={"seeds": (sighting.seeds or (0,)) if has_rows else ()})
+
+    return entry.model_copy(update={"seen": tuple(map(with_seeds, entry.seen))})
+
+
 def find_baseline(name: str) -> Path:
     """A file, or the name of one that ships with a pack."""
     if os.path.exists(name) or "/" in name or name.lower().endswith((".yaml", ".yml", ".json")):
@@ -113,6 +126,8 @@ def load_baseline(path: Path) -> Baseline:
     document = read_document(path, what="baseline", newest_format=FORMAT)
     try:
         entries = validated(_File, document).known or ()
+        if int(document.get("format", 1)) < FORMAT:
+            entries = tuple(map(_from_format_2, entries))
         # Two entries for one violation would add up, and quietly allow twice as much.
         lines: dict[tuple[str, ...], int] = {}
         for number, entry in enumerate(entries):

@@ -3,13 +3,14 @@
 import re
 import stat
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from harness.report.wording import Clause, clauses, folded
-from harness.verdicts import Violation
+from harness.sweep.harms import rows_of
+from harness.verdicts import Harm, Violation
 
-Limit = int | Literal["all"]
+Limit = int | Literal["some", "all"]
 
 # Which page the damage shows on, and so SQLite's words for it, depends on the content.
 _DAMAGE = re.compile(r"\b(?:not-a-database|table-damaged|index-damaged)(?:: .*)?", re.DOTALL)
@@ -28,13 +29,36 @@ class Extent:
     """For rows, how many the table had."""
     is_steady: bool = True
     """False for an amount that may differ between two runs with one seed."""
+    occasion: tuple[str, ...] = ()
+    """Amounts add up only over different occasions."""
+
+    @property
+    def is_all(self) -> bool:
+        return 0 < self.total <= self.amount
 
     @property
     def limit(self) -> Limit:
-        return "all" if self.total and self.amount >= self.total else self.amount
+        return "all" if self.is_all else self.amount if self.is_steady else "some"
+
+
+def cause_name(violation: Violation) -> str:
+    """A sweep adds the file to a cause's name only if it saw the cause in few files. Its harms name them all."""
+    return violation.cause.partition(":")[0] if violation.harms else violation.cause
 
 
 def harms_of(violation: Violation) -> list[Extent]:
+    return list(map(extent_of, violation.harms)) or _harms_in_message(violation)
+
+
+def extent_of(harm: Harm) -> Extent:
+    path, words = folded(harm.path), f"{rows_of(harm)} {harm.words}" if harm.table else folded(harm.words)
+    text = "".join(each if each.isprintable() and each != "*" else "?" for each in _joined(path, words))
+    is_counted = bool(harm.rows) or path != harm.path  # Names that differ only in their figures are counted too.
+    is_steady = not (harm.is_sampled and is_counted)
+    return Extent(text[:_LETTERS_MAX].strip(), harm.rows or 1, harm.total, is_steady, (harm.path,))
+
+
+def _harms_in_message(violation: Violation) -> list[Extent]:
     """Each file, table, key and untruth that it names."""
     message = violation.message.removeprefix(f"{violation.path}: ") if violation.path else violation.message
     message = message.removesuffix(", and the terminal does not say so")
@@ -49,10 +73,13 @@ def harms_of(violation: Violation) -> list[Extent]:
     found = list(_harms(parts, violation)) or [Extent(violation.cause)]
     if violation.kind == "data-loss" and violation.path and not violation.copy_survives:
         found.append(Extent("no whole copy survives"))
-    lead = f"{subject}: " if subject else ""
-    return [
-        Extent((lead + each.text)[:_LETTERS_MAX].strip(), each.amount, each.total, each.is_steady) for each in found
-    ]
+    # One line that one command printed twice is wrong once, even if the true figures moved in between.
+    occasion = violation.command, violation.path, violation.line or violation.message
+    return [replace(each, text=_joined(subject, each.text)[:_LETTERS_MAX].strip(), occasion=occasion) for each in found]
+
+
+def _joined(subject: str, words: str) -> str:
+    return f"{subject}: {words}" if subject else words
 
 
 def _letters(mode: str) -> str:

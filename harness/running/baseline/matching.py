@@ -1,63 +1,75 @@
 """Marks the violations that a baseline lists, and finds the entries that are no longer needed."""
 
 import re
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
-from harness.running.baseline.file import Baseline, Entry, Mention
-from harness.running.baseline.harms import Extent, Limit, harms_of
+from harness.running.baseline.earlier import limit_in_format_2, past_format_1, sweep_harms_in_format_2
+from harness.running.baseline.file import Baseline, Entry, KnownHarms, Mention
+from harness.running.baseline.harms import Extent, cause_name, harms_of
+from harness.running.baseline.names import has_stopped, is_a_sweep, judged_in_full, listed_as
 from harness.verdicts import WORSE, CaseResult, Fixed, Results, Violation
 
 IsRetired = Callable[[str], bool]
 """Whether a case id is one that its scenario no longer has."""
 
+_NOT_SEARCHED = "the search of orders stopped at a known finding, so a new one may lie behind it"
+
 
 def is_about(listing: Mention, violation: Violation) -> bool:
     entry = listing.entry
-    same_cause = (entry.kind, entry.cause) == (violation.kind, violation.cause)
-    return same_cause and (listing.sighting is not None or fits(entry.path or "*", violation.path))
+    if listing.sighting:
+        return entry.kind == violation.kind and entry.cause in (violation.cause, cause_name(violation))
+    return (entry.kind, entry.cause) == (violation.kind, violation.cause) and fits(entry.path or "*", violation.path)
 
 
 def fits(pattern: str, text: str) -> bool:
     return bool(re.fullmatch(".*".join(map(re.escape, pattern.split("*"))), text, re.DOTALL))
 
 
-def is_conclusive(case: CaseResult) -> bool:
-    """Only a case that was judged in full shows that a violation has gone."""
-    return case.verdict in ("pass", "fail") and not case.reasons
+def listings_of(baseline: Baseline, case: CaseResult) -> list[Mention]:
+    return [each for name in _names(case) for each in baseline.by_case.get(name, ())]
 
 
-def occasion(violation: Violation) -> tuple[str, ...]:
-    """One line that one command printed twice is wrong once, even if the true figures moved in between."""
-    return violation.command, violation.path, violation.line or violation.message
+def _names(case: CaseResult) -> Iterable[str]:
+    return dict.fromkeys((listed_as(case), case.id))
 
 
 def apply_baseline(baseline: Baseline, results: Results, is_retired: IsRetired = lambda _: False) -> None:
     """Replaces the marks of any earlier baseline."""
-    listed = dict(baseline.by_case)
-    gone: list[tuple[str, Mention]] = []
+    found = defaultdict[str, list[Violation]](list)
     for case in results.cases:
-        listings = listed.pop(case.id, [])
         if case.violations:
-            _mark(case, listings, results.seed)
-        if is_conclusive(case):
-            gone += [(case.id, one) for one in listings if not any(is_about(one, each) for each in case.violations)]
-    gone += [(case_id, listing) for case_id in filter(is_retired, listed) for listing in listed[case_id]]
-    fixed = (Fixed(case=case_id, kind=listing.entry.kind, cause=listing.entry.cause) for case_id, listing in gone)
+            _mark(case, baseline, results.seed)
+        for name in _names(case):
+            found[name] += case.violations
+    judged = judged_in_full(results.cases)
+    fixed = (
+        Fixed(case=name, kind=listing.entry.kind, cause=listing.entry.cause)
+        for name, listings in baseline.by_case.items()
+        if name in judged or (name not in found and is_retired(name))
+        for listing in listings
+        if not any(is_about(listing, each) for each in found.get(name, ()))
+    )
     results.fixed = list(dict.fromkeys(fixed))
 
 
-def _mark(case: CaseResult, listings: Sequence[Mention], seed: int) -> None:
-    allowance, marked = _Allowance(seed), []
+def _mark(case: CaseResult, baseline: Baseline, seed: int) -> None:
+    allowance, marked, listings = _Allowance(seed), [], listings_of(baseline, case)
+    is_in_format_2 = is_a_sweep(case) and listed_as(case) not in baseline.by_case
     for violation in case.violations:
-        entry, excesses = allowance.take(violation, [each for each in listings if is_about(each, violation)])
-        details = [line for line in violation.details if not line.startswith(WORSE)]
-        details += [f"{WORSE}{excess}." for excess in excesses]
-        marked.append(replace(violation, known=entry.reason if entry else "", details=tuple(details)))
-    case.violations = marked
+        violation = replace(violation, details=tuple(line for line in violation.details if not line.startswith(WORSE)))
+        own = [each for each in listings if is_about(each, violation)]
+        harms = sweep_harms_in_format_2(violation, own) if is_in_format_2 else harms_of(violation)
+        entry, excesses = allowance.take(violation, harms, own)
+        details = (*violation.details, *(f"{WORSE}{excess}." for excess in dict.fromkeys(excesses)))
+        marked.append(replace(violation, known=entry.reason if entry else "", details=details))
+    case.violations, are_known = marked, all(each.known for each in marked)
+    if are_known and has_stopped(case) and _NOT_SEARCHED not in case.reasons:
+        case.reasons = [*case.reasons, _NOT_SEARCHED]
     # The doubts that a failure outranked count again once the failure is excused.
-    case.verdict = "fail" if not all(each.known for each in marked) else "unknown" if case.reasons else "pass"
+    case.verdict = "fail" if not are_known else "unknown" if case.reasons else "pass"
 
 
 class _Allowance:
@@ -65,53 +77,38 @@ class _Allowance:
 
     def __init__(self, seed: int) -> None:
         self._seed = seed
-        self._times = Counter[Mention]()
-        self._amounts: dict[tuple[Mention, str], dict[tuple[str, ...], int]] = {}
+        self._taken = defaultdict[Mention, set[Violation]](set)
+        self._amounts = defaultdict[tuple[Mention, str], dict[tuple[str, ...], int]](dict)
 
-    def take(self, violation: Violation, listings: Sequence[Mention]) -> tuple[Entry | None, list[str]]:
+    def take(
+        self, violation: Violation, harms: list[Extent], listings: Sequence[Mention]
+    ) -> tuple[Entry | None, list[str]]:
         """The entry that covers it, or else the ways in which it is worse than those that might have."""
         excesses: list[str] = []
-        if seen := [each for each in listings if each.sighting]:
-            entry, excesses = self._take_harms(violation, seen)
+        if seen := {each: each.sighting for each in listings if each.sighting}:
+            entry, excesses = self._take_harms(harms, seen)
             if not excesses:
                 return entry, []
         for listing in (each for each in listings if not each.sighting):
-            if not (excess := _past_the_limits(listing.entry, violation, self._times[listing])):
-                self._times[listing] += 1
+            if not (excess := past_format_1(listing.entry, violation, self._taken[listing])):
                 return listing.entry, []
             excesses.append(excess)
         return None, excesses
 
-    def _take_harms(self, violation: Violation, listings: Sequence[Mention]) -> tuple[Entry, list[str]]:
-        limits = [(each, *item) for each in listings if each.sighting for item in each.sighting.harms.items()]
+    def _take_harms(self, harms: list[Extent], seen: dict[Mention, KnownHarms]) -> tuple[Entry, list[str]]:
+        limits = [(each, *item) for each, sighting in seen.items() for item in sighting.harms.items()]
         entries, excesses = [], []
-        for harm in harms_of(violation):
+        for harm in harms:
             fitting = [each for each in limits if fits(each[1], harm.text)]
             if not fitting:
                 excesses.append(f"it does not list “{harm.text}”")
                 continue
             listing, words, limit = min(fitting, key=lambda each: "*" in each[1])
-            used = self._amounts.setdefault((listing, words), {})
-            used[*occasion(violation), harm.text] = harm.amount
-            is_exact = listing.sighting is not None and (not harm.total or self._seed in listing.sighting.seeds)
-            if _is_past(limit, amount := sum(used.values()), harm, is_exact=is_exact and harm.is_steady):
-                excesses.append(f"it lists “{harm.text}” up to {limit}, and here it is {amount}")
+            used = self._amounts[listing, words]
+            used[*harm.occasion, harm.text] = harm.amount
+            amount, most = sum(used.values()), limit_in_format_2(seen[listing], limit, harm, self._seed)
+            if most != "all" and (harm.is_all if most == "some" else amount > most):
+                here = f"all {amount:,}" if harm.is_all else f"{amount:,}"
+                excesses.append(f"it lists “{harm.text}” up to {limit}, and here it is {here}")
             entries.append(listing.entry)
-        return (entries or [listings[0].entry])[0], excesses
-
-
-def _is_past(limit: Limit, amount: int, harm: Extent, *, is_exact: bool) -> bool:
-    """Another seed gives the same sessions other numbers of rows, so there a loss must have grown plainly."""
-    if limit == "all":
-        return False
-    return amount > (limit if is_exact or harm.limit == "all" else 2 * limit + harm.total // 4)
-
-
-def _past_the_limits(entry: Entry, violation: Violation, used: int) -> str | None:
-    if entry.copy_survives and not violation.copy_survives:
-        return "it lists this loss with a copy that survives"
-    if entry.amount and violation.amount > entry.amount:
-        return f"it lists a loss of {entry.amount:,}, and this is one of {violation.amount:,}"
-    if used == entry.times:
-        return f"it lists this {'once' if used == 1 else f'{used} times'} for the case, and there are more"
-    return None
+        return (entries or [next(iter(seen)).entry])[0], excesses

@@ -3,7 +3,7 @@
 import io
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -11,14 +11,16 @@ from typing import Any
 from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedSeq
 
+from harness.backends import backend
 from harness.document import BYTES_MAX
 from harness.errors import UsageError
 from harness.model import spelling
 from harness.report.causes import UNREVIEWED, Cause, cause_of
 from harness.running.baseline.cells import contract
 from harness.running.baseline.file import FORMAT, Baseline, Entry, KnownHarms, load_baseline
-from harness.running.baseline.harms import Limit, harms_of
-from harness.running.baseline.matching import IsRetired, fits, is_about, is_conclusive, occasion
+from harness.running.baseline.harms import Limit, cause_name, harms_of
+from harness.running.baseline.matching import IsRetired, fits, is_about, listings_of
+from harness.running.baseline.names import is_a_sweep, judged_in_full, listed_as, sweep_name
 from harness.verdicts import CaseResult, Results, Violation
 
 _NEW_FILE = f"# Known violations. Each is shown, but does not fail the run.\nformat: {FORMAT}\nknown: []\n"
@@ -32,10 +34,9 @@ class _Seen:
     harms: dict[str, Limit] = field(default_factory=dict)
     seeds: set[int] = field(default_factory=set)
 
-    def widen(self, harms: dict[str, Limit], seeds: Iterable[int]) -> None:
+    def widen(self, harms: dict[str, Limit], seeds: Iterable[int] = ()) -> None:
         for words, limit in harms.items():
-            old = self.harms.get(words, 0)
-            self.harms[words] = "all" if old == "all" or limit == "all" else max(old, limit)
+            self.harms[words] = _combined([self.harms.get(words, 0), limit], max)
         self.seeds.update(seeds)
 
 
@@ -62,33 +63,39 @@ def outcome_in_words(path: Path, written: Baseline) -> str:
     return f"Wrote {path}. {counts}; still without a reason: {unreviewed}."
 
 
-def write_baseline(path: Path, runs: Sequence[Results], *, reasons_from: Baseline, is_retired: IsRetired) -> Baseline:
-    """A case that is in several runs is listed with the worst of each harm."""
-    old = read_for_update(path)
-    conclusive = {case.id for run in runs for case in run.cases if is_conclusive(case)}
-    drafts = [_kept(entry, lambda case_id: case_id in conclusive or is_retired(case_id)) for entry in old.entries]
-    for run in runs:
-        for case in run.cases:
-            _add(drafts, case, run.seed, [old, reasons_from])
+def write_baseline(
+    path: Path, runs: Sequence[Results], *, reasons_from: Baseline, is_retired: IsRetired = lambda _: False
+) -> Baseline:
+    """A case that is in several runs is listed with the worst of each harm. Processes that write at once take turns."""
+    try:
+        with backend().locked(path.resolve().parent):
+            old, cases = read_for_update(path), [case for run in runs for case in run.cases]
+            judged = judged_in_full(cases)
+            drafts = [_kept(entry, lambda name: name in judged or is_retired(name)) for entry in old.entries]
+            for case in cases:
+                _add(drafts, case, [old, reasons_from])
+            return _save(path, old, drafts)
+    except OSError as error:
+        raise UsageError(f"{path}: cannot write this baseline: {error.strerror}") from error
+
+
+def _save(path: Path, old: Baseline, drafts: list[_Draft]) -> Baseline:
     yaml = YAML()
     yaml.width, yaml.preserve_quotes = 116, True
     yaml.indent(mapping=2, sequence=4, offset=2)
+    document = yaml.load(path.read_bytes() if path.exists() else _NEW_FILE)
+    _edit(document, old, drafts)
+    text = io.BytesIO()
+    yaml.dump(document, text)
+    if text.tell() > BYTES_MAX:
+        raise UsageError(f"{path}: the baseline would pass {BYTES_MAX // 1024} KB; write one for each --tag")
+    draft = Path(f"{path.resolve()}.{os.getpid()}.new")
     try:
-        document = yaml.load(path.read_bytes() if path.exists() else _NEW_FILE)
-        _edit(document, old, drafts)
-        text = io.BytesIO()
-        yaml.dump(document, text)
-        if text.tell() > BYTES_MAX:
-            raise UsageError(f"{path}: the baseline would pass {BYTES_MAX // 1024} KB; write one for each --tag")
-        draft = Path(f"{path.resolve()}.{os.getpid()}.new")
         draft.write_bytes(re.sub(rb" +\n", b"\n", text.getvalue()))
-        try:
-            written = load_baseline(draft)
-            draft.replace(path.resolve())
-        finally:
-            draft.unlink(missing_ok=True)
-    except OSError as error:
-        raise UsageError(f"{path}: cannot write this baseline: {error.strerror}") from error
+        written = load_baseline(draft)
+        draft.replace(path.resolve())
+    finally:
+        draft.unlink(missing_ok=True)
     return written
 
 
@@ -101,45 +108,51 @@ def _kept(entry: Entry, is_dropped: IsRetired) -> _Draft:
     return draft
 
 
-def _add(drafts: list[_Draft], case: CaseResult, seed: int, reviewed: Sequence[Baseline]) -> None:
+def _add(drafts: list[_Draft], case: CaseResult, reviewed: Sequence[Baseline]) -> None:
     # Unless people gave them different reasons, one case's violations of one name share an entry.
     alike: dict[tuple[str, str, str | None], list[Violation]] = {}
-    own = reviewed[0].by_case.get(case.id, [])
+    own, name = listings_of(reviewed[0], case), listed_as(case)
     still_old = [each for each in own if not each.sighting and any(case.id in draft.cases for draft in drafts)]
     for each in case.violations:
         if not any(is_about(listing, each) for listing in still_old):
             reason = next(filter(None, (_reason(baseline, case, each) for baseline in reviewed)), None)
-            alike.setdefault((each.kind, each.cause, reason), []).append(each)
-    for (_, _, reason), violations in alike.items():
-        cause = cause_of(violations[0], case)
+            alike.setdefault((each.kind, cause_name(each), reason), []).append(each)
+    for (_, cause_id, reason), violations in alike.items():
+        first = violations[0]
+        cause = Cause(first.kind, cause_id, sweep_name(case) if is_a_sweep(case) else cause_of(first, case).where)
         named = [draft for draft in drafts if draft.cause[:2] == cause[:2]]
         fitting = [draft for draft in named if draft.reason == reason]
         if not reason:
             unreviewed = [draft for draft in named if draft.reason.startswith(UNREVIEWED)]
-            fitting = [each for each in unreviewed if case.id in each.seen]
+            fitting = [each for each in unreviewed if name in each.seen]
             fitting += [each for each in unreviewed if each.cause == cause]
         if not fitting:
-            drafts += (fitting := [_Draft(cause, reason or UNREVIEWED + harms_of(violations[0])[0].text)])
-        sightings = (each.sighting for each in own if each.sighting and is_about(each, violations[0]))
-        patterns = [words for sighting in sightings for words in sighting.harms if "*" in words]
-        fitting[0].seen.setdefault(case.id, _Seen()).widen(_limits(violations, patterns), [seed])
+            drafts += (fitting := [_Draft(cause, reason or UNREVIEWED + harms_of(first)[0].text)])
+        sightings = (each.sighting for each in own if each.sighting and is_about(each, first))
+        listed = {words: limit for sighting in sightings for words, limit in sighting.harms.items()}
+        fitting[0].seen.setdefault(name, _Seen()).widen(_limits(violations, listed))
 
 
-def _limits(violations: list[Violation], patterns: list[str]) -> dict[str, Limit]:
-    """A pattern that someone wrote stays for as long as it fits a harm."""
+def _limits(violations: list[Violation], listed: dict[str, Limit]) -> dict[str, Limit]:
+    """A `*` or a `some` that is listed stays for as long as it fits a harm."""
     found: dict[str, dict[tuple[str, ...], Limit]] = {}
-    for violation in violations:
-        for harm in harms_of(violation):
-            words = next((each for each in patterns if fits(each, harm.text)), harm.text)
-            found.setdefault(words, {})[*occasion(violation), harm.text] = harm.limit
-    return {words: "all" if "all" in each.values() else sum(map(int, each.values())) for words, each in found.items()}
+    for harm in (harm for violation in violations for harm in harms_of(violation)):
+        words = next((each for each in listed if "*" in each and fits(each, harm.text)), harm.text)
+        limit = "some" if listed.get(words) == "some" and not harm.is_all else harm.limit
+        found.setdefault(words, {})[*harm.occasion, harm.text] = limit
+    return {words: _combined(limits.values(), sum) for words, limits in found.items()}
+
+
+def _combined(limits: Collection[Limit], of_numbers: Callable[[list[int]], int]) -> Limit:
+    return "all" if "all" in limits else "some" if "some" in limits else of_numbers([int(each) for each in limits])
 
 
 def _reason(reviewed: Baseline, case: CaseResult, violation: Violation) -> str | None:
     """The case's own, or else that of another cell of its scenario. A reason is not stretched to another scenario."""
-    harm = harms_of(violation)[0].text
-    for ids in ([case.id], (each for each in reviewed.by_case if each.partition("[")[0] == case.scenario)):
-        listings = [each for case_id in ids for each in reviewed.by_case.get(case_id, ()) if is_about(each, violation)]
+    harm, scenario = harms_of(violation)[0].text, listed_as(case).partition("[")[0]
+    nearby = (each for name, own in reviewed.by_case.items() if name.partition("[")[0] == scenario for each in own)
+    for candidates in (listings_of(reviewed, case), nearby):
+        listings = [each for each in candidates if is_about(each, violation)]
         listings.sort(key=lambda each: not each.sighting or not any(fits(words, harm) for words in each.sighting.harms))
         if reasons := [each.entry.reason for each in listings if not each.entry.reason.startswith(UNREVIEWED)]:
             return reasons[0]
@@ -149,11 +162,7 @@ def _reason(reviewed: Baseline, case: CaseResult, violation: Violation) -> str |
 def _sightings(draft: _Draft) -> list[KnownHarms]:
     alike: dict[tuple[Any, ...], list[str]] = {}
     for case_id, seen in sorted(draft.seen.items()):
-        is_counted = any(
-            limit != "all" and words.endswith(("are missing", "differ")) for words, limit in seen.harms.items()
-        )
-        seeds = tuple(sorted(seen.seeds)) if is_counted else (0,)
-        alike.setdefault((tuple(sorted(seen.harms.items())), seeds), []).append(case_id)
+        alike.setdefault((tuple(sorted(seen.harms.items())), tuple(sorted(seen.seeds))), []).append(case_id)
     return [
         KnownHarms(harms=dict(harms), seeds=seeds, cases=tuple(contract(ids))) for (harms, seeds), ids in alike.items()
     ]
@@ -161,7 +170,8 @@ def _sightings(draft: _Draft) -> list[KnownHarms]:
 
 def _edit(document: Any, old: Baseline, drafts: list[_Draft]) -> None:
     """In place, since the parsed file carries the comments."""
-    if (key := _key(document, "format")) in document:
+    was_older = int(document.get(key := _key(document, "format"), 1)) < FORMAT
+    if key in document:
         document[key] = FORMAT
     else:
         document.insert(0, key, FORMAT)
@@ -177,9 +187,24 @@ def _edit(document: Any, old: Baseline, drafts: list[_Draft]) -> None:
             continue
         if not before or list(before.seen) != seen:
             _put(node, "seen", [each.model_dump(mode="json", exclude_defaults=True) for each in seen])
+        elif was_older:  # Its `seeds` keep a listing's meaning, and format 2 leaves out the usual one.
+            for part, sighting in zip(node.get(_key(node, "seen"), ()), seen, strict=True):
+                _put(part, "seeds", list(sighting.seeds))
         if before and list(before.cases) != draft.cases:
             for name in ["cases"] if draft.cases else _OLD_KEYS:
                 _put(node, name, draft.cases)
+    if len(drafts) > len(old.entries):
+        _sort_the_newest(nodes)
+
+
+def _sort_the_newest(nodes: Any) -> None:
+    """Those at the end that nobody has reviewed, so that the file does not depend on which test wrote first."""
+    start = len(nodes)
+    while start and str(nodes[start - 1].get("reason")).startswith(UNREVIEWED):
+        start -= 1
+    ordered = sorted(nodes[start:], key=lambda node: [str(node.get(key, "")) for key in ("where", "kind", "cause")])
+    for index, node in enumerate(ordered, start):
+        nodes[index] = node
 
 
 def _key(node: Any, name: str) -> str:

@@ -1,0 +1,55 @@
+"""What the listings of formats 1 and 2 mean. A rewrite replaces them, case by case, with those of today's format."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+
+from harness.report.wording import folded
+from harness.running.baseline.file import Entry, KnownHarms, Mention
+from harness.running.baseline.harms import Extent, Limit, extent_of, harms_of
+from harness.sweep.harms import rows_of
+from harness.verdicts import Harm, Violation
+
+
+def past_format_1(entry: Entry, violation: Violation, taken: set[Violation]) -> str | None:
+    """Adds it to `taken` if it is within the limits. That format counts a line once, whichever commands print it."""
+    if entry.copy_survives and not violation.copy_survives:
+        return "it lists this loss with a copy that survives"
+    if entry.amount and violation.amount > entry.amount:
+        return f"it lists a loss of {entry.amount:,}, and this is one of {violation.amount:,}"
+    if len(taken | {same := replace(violation, at=None, known="")}) > entry.times:
+        return (
+            f"it lists this {'once' if entry.times == 1 else f'{entry.times} times'} for the case, and there are more"
+        )
+    taken.add(same)
+    return None
+
+
+def limit_in_format_2(sighting: KnownHarms, limit: Limit, harm: Extent, seed: int) -> Limit:
+    """That format has no `some`, and gives room to a number of rows that may vary."""
+    may_vary = not harm.is_steady or (harm.total and seed not in sighting.seeds)
+    if sighting.seeds and isinstance(limit, int) and may_vary and not harm.is_all:
+        return 2 * limit + harm.total // 4
+    return limit
+
+
+def sweep_harms_in_format_2(violation: Violation, listings: Iterable[Mention]) -> list[Extent]:
+    """That format lists a sweep's sentence, as it was then worded. It stands for the file and table that it names."""
+    listed = [(each.entry.cause, words) for each in listings if each.sighting for words in each.sighting.harms]
+    found = []
+    for harm in violation.harms:
+        has_the_file = (words for cause, words in listed if cause == violation.cause or _names_file(words, harm))
+        words = next((each for each in has_the_file if _names_rows(each, harm)), None)
+        found.append(Extent(words) if words else extent_of(harm))
+    return found or harms_of(violation)
+
+
+def _names_file(words: str, harm: Harm) -> bool:
+    return bool(harm.path) and f" {folded(harm.path)} " in f" {words} "
+
+
+def _names_rows(words: str, harm: Harm) -> bool:
+    if "*" in words or not harm.table or not rows_of(harm).startswith("rows of table "):
+        return True
+    is_named = re.search(rf"\b(?:table|index) {re.escape(folded(harm.table))}(?!\w)", words)
+    return bool(is_named) and not (harm.rows > 1 and " N row " in words)
