@@ -9,7 +9,9 @@ from harness.history import Claimed, FileEvent, Gone, Happened, History, Printed
 from harness.verdicts import Role, Violation
 
 # As the monitor words a call. One that failed ends in its errno.
-_CALL = re.compile(r"(open for writing|unlink|rename|truncate) (.*?)(?: -> (.*?))?(: E[A-Z]+)?", re.DOTALL)
+_CALL = re.compile(
+    r"(open for writing|open and empty|unlink|rename|truncate) (.*?)(?: -> (.*?))?(: E[A-Z]+)?", re.DOTALL
+)
 _SIDECAR = re.compile(r"-(?:wal|journal)$")
 _MARKED_MAX = 8
 
@@ -66,6 +68,9 @@ def _culprit(gone: Gone, history: History) -> tuple[str | None, dict[int, Role]]
     if destroying and (len(owners) == 1 or gone.detail == "was deleted"):
         return destroying[-1].owner, {destroying[-1].at: "harm"}
     owner = owners.pop() if len(owners) == 1 else None
+    emptying = [event for event in opening if event.text == f"open and empty {gone.path}"]
+    if owner and emptying:
+        return owner, {emptying[-1].at: "harm"}
     suspects = sorted(event.at for event in (*(destroying or opening), *beside) if owner in (None, event.owner))
     return owner, dict.fromkeys(suspects[-_MARKED_MAX:], "suspect")
 

@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Self, TypeVar
@@ -270,6 +270,8 @@ class History:
         self.length = 0
         self._bulky = 0
         self._began = time.monotonic()
+        self.clock: Callable[[], float] = self._age
+        """Gives each record its seconds. The engine's clock stands still while the case is frozen."""
         self._unsaved: list[str] = []
 
     @classmethod
@@ -285,12 +287,15 @@ class History:
         return history
 
     def add(self, record: R) -> R:
-        record.at, record.seconds = self.length + 1, round(time.monotonic() - self._began, 4)
+        record.at, record.seconds = self.length + 1, round(self.clock(), 4)
         self._keep(record)
         self._unsaved.append(json.dumps({"kind": type(record).__name__, **vars(record)}) + "\n")
         if len(self._unsaved) >= 500:
             self.save()
         return record
+
+    def _age(self) -> float:
+        return time.monotonic() - self._began
 
     def _keep(self, record: Record) -> None:
         self.length = record.at

@@ -26,7 +26,8 @@ class Loop:
         self.timekeeper: Timekeeper | None = None
         self.on_freeze: Callable[[list[Process]], None] = lambda living: None
         self.is_idle = False
-        self._folder, self._frozen_seconds, self._is_frozen = folder, 0.0, False
+        self._folder, self._began, self._frozen_seconds = folder, time.monotonic(), 0.0
+        self._frozen_since: float | None = None
 
     def launch(self, owner: str, body: Callable[[], None], stdio: Sequence[int]) -> Process:
         if self.timekeeper:
@@ -49,6 +50,10 @@ class Loop:
         """Leaves out the time spent frozen, so that the harness's own work is never taken for a stall."""
         return time.monotonic() - self._frozen_seconds
 
+    def age(self) -> float:
+        """The seconds that reports show. They stand still while the case is frozen, so they never run backwards."""
+        return (self._frozen_since or time.monotonic()) - self._frozen_seconds - self._began
+
     def wait(self, done: Callable[[], object], seconds: float) -> bool:
         """False if time ran out, or no process is left."""
         deadline = self.clock() + seconds
@@ -66,14 +71,14 @@ class Loop:
 
     @contextmanager
     def frozen(self) -> Iterator[None]:
-        if self._is_frozen:
+        if self._frozen_since is not None:
             yield
             return
-        began, self._is_frozen = time.monotonic(), True
+        began = self._frozen_since = time.monotonic()
         try:
             self.tracer.freeze()
             self.on_freeze(self.tracer.living())
             yield
         finally:
             self._frozen_seconds += time.monotonic() - began
-            self._is_frozen = False
+            self._frozen_since = None

@@ -94,7 +94,9 @@ class Monitor(Watcher):
         code = -min(call.result or 0, 0)
         if self._is_worth_telling(call) and code != errno.ENOENT:
             failure = f": {errno.errorcode.get(code, code)}" if code else ""
-            text = describe_call(call, self._root).replace("open", "open for writing", 1 if call.op == "open" else 0)
+            text = describe_call(call, self._root)
+            if call.op == "open":
+                text = text.replace("open", "open and empty" if call.flags & os.O_TRUNC else "open for writing", 1)
             self._history.add(FileEvent(owner=call.process.owner, text=text + failure))
         profile = self.profile_of(call.path) or self.profile_of(call.other)
         if not profile:

@@ -61,6 +61,7 @@ class Stage:
 def assemble(setting: Setting, tracer: Supervisor, history: History, inventory: Inventory) -> Stage:
     world = setting.world
     loop, streams, fence = Loop(tracer, world.user_home), Streams(tracer), tracer.fence(world.folder)
+    history.clock = loop.age
     monitor = Monitor(history, world.root, setting.databases, inventory.allowed.routine, loop.is_target)
     cast = Cast(setting, history, loop, streams, monitor)
     witness = Witness(setting, loop, monitor, inventory)

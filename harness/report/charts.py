@@ -13,16 +13,24 @@ from harness.verdicts import CaseResult
 
 _COLUMNS_MAX = 100
 _TICKS_MAX = 6
-_VARIANTS: dict[str, str] = {
+_CRASHES: dict[str, str] = {
     "": "Every call is on disk",
     "posix": "Calls are lost, as only POSIX allows",
-    "short": "A write is cut short",
     **{str(name): f"Calls are lost, as on {name}" for name in FILE_SYSTEMS},
 }
+_ERRORS = {"short": "A write is cut short", "full": "The disk stays full"}
+_DAMAGES = {"cut": "A file is cut short", "stray": "A file has a stray byte", "page": "A database has a bad page"}
+_CRASH_AXIS = "calls made before the crash"
 
 Ticks = list[tuple[float, str]]
 Span = tuple[float, float]
 """Its start and width."""
+
+
+@dataclass(frozen=True)
+class Peak:
+    words: str
+    span: Span
 
 
 @dataclass(frozen=True)
@@ -32,6 +40,7 @@ class Plot:
     """The top, the middle and the bottom."""
     path: str
     spoken: str
+    peaks: list[Peak]
 
 
 @dataclass(frozen=True)
@@ -49,11 +58,18 @@ def plots(case: CaseResult) -> Plots | None:
     end = max([*data["seconds"], *(each["end"] for each in commands)]) or 1
     events: dict[str, list[Span]] = {}
     for each in commands:
-        span = round(100 * each["start"] / end, 2), round(max(100 * (each["end"] - each["start"]) / end, 0.4), 2)
-        events.setdefault(each["name"], []).append(span)
+        events.setdefault(each["name"], []).append(_span(each, end))
+    peaks: dict[str, list[Peak]] = {label: [] for label in data["series"]}
+    for each in data.get("peaks", []):
+        peaks.setdefault(each["series"], []).append(Peak(each["name"], _span(each, end)))
     xs, step = [100 * second / end for second in data["seconds"]], _round_up(end / _TICKS_MAX)
     ticks = [(round(100 * step * n / end, 2), f"{step * n:g}") for n in range(int(end / step) + 1)]
-    return Plots([_plot(label, xs, values) for label, values in data["series"].items()], events, ticks)
+    return Plots([_plot(label, xs, values, peaks[label]) for label, values in data["series"].items()], events, ticks)
+
+
+def _span(period: dict[str, Any], end: float) -> Span:
+    """Wide enough to be seen."""
+    return round(100 * period["start"] / end, 2), round(max(100 * (period["end"] - period["start"]) / end, 0.4), 2)
 
 
 def _round_up(value: float) -> float:
@@ -62,7 +78,7 @@ def _round_up(value: float) -> float:
     return next(power * factor for factor in (1, 2, 5, 10) if power * factor >= value)
 
 
-def _plot(label: str, xs: list[float], values: list[float | None]) -> Plot:
+def _plot(label: str, xs: list[float], values: list[float | None], peaks: list[Peak]) -> Plot:
     measured = [value for value in values if value is not None]
     top = _round_up(max([value for value in measured if value > 0], default=1))
     points = [
@@ -73,7 +89,7 @@ def _plot(label: str, xs: list[float], values: list[float | None]) -> Plot:
     runs = (filter(None, run) for is_drawn, run in itertools.groupby(points, key=bool) if is_drawn)
     spoken = f"from {min(measured):,.10g} to {max(measured):,.10g}" if measured else "never measured"
     levels = [f"{level:,.10g}" for level in (top, top / 2, 0)]
-    return Plot(label, levels, "".join(f"M{'L'.join(run)}h0" for run in runs), spoken)
+    return Plot(label, levels, "".join(f"M{'L'.join(run)}h0" for run in runs), spoken, peaks)
 
 
 @dataclass(frozen=True)
@@ -98,8 +114,9 @@ def state_map(case: CaseResult) -> StateMap | None:
     states: Any = case.data.get("states")
     if not states:
         return None
-    by_error = all(variant == "short" or variant.startswith("E") for _, variant, _ in states)
-    first = int(by_error and all(position for position, _, _ in states))
+    axes = {_in_words(variant)[1] for _, variant, _ in states}
+    axis = axes.pop() if len(axes) == 1 else "each fault's states, in order"
+    first = int(axis != _CRASH_AXIS and all(position for position, _, _ in states))
     count = max(position for position, _, _ in states) + 1 - first
     columns = min(count, _COLUMNS_MAX)
     pitch, by_variant = 100 / columns, dict[str, list[tuple[int, bool]]]()
@@ -114,9 +131,22 @@ def state_map(case: CaseResult) -> StateMap | None:
     for variant, found in sorted(by_variant.items()):
         bad = {column for column, is_bad in found if is_bad}
         good = {column for column, _ in found} - bad
-        label = _VARIANTS.get(variant, f"A call fails with {variant}")
+        label = _in_words(variant)[0]
         rows.append(StateRow(label, bars(good, 7, 4), bars(bad, 0, 18), len(found), sum(is_bad for _, is_bad in found)))
     step = max(int(_round_up(count / _TICKS_MAX)), 1)
     places = (place for place in range(0, count + first, step) if place >= first)
     ticks = [(round(100 * (place - first + 0.5) / count, 2), f"{place:,}") for place in places]
-    return StateMap(rows, "errors, in the order of their calls" if by_error else "calls made before the crash", ticks)
+    return StateMap(rows, axis, ticks)
+
+
+def _in_words(variant: str) -> tuple[str, str]:
+    """The label of its row, and what its positions count."""
+    if variant in _CRASHES:
+        return _CRASHES[variant], _CRASH_AXIS
+    if variant in _DAMAGES:
+        return _DAMAGES[variant], "damaged files, in the order tried"
+    if variant.endswith(("switch", "switches")):
+        return f"Orders with {variant}", "orders, as they were tried"
+    if variant.startswith("SIG"):
+        return f"{variant} arrives at a call", "signals, in the order of their calls"
+    return _ERRORS.get(variant, f"A call fails with {variant}"), "errors, in the order of their calls"

@@ -1,10 +1,12 @@
-"""`report.html`: one file with nothing to fetch. Its one script only filters, and all can be read without it."""
+"""`report.html`: one file with nothing to fetch. All can be read without its script, which filters and copies."""
 
 import base64
 import hashlib
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import quote
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
@@ -12,16 +14,20 @@ from harness.report import grouping
 from harness.report.causes import KINDS, causes_in_words, counted, gravest_first, issues
 from harness.report.charts import plots, state_map
 from harness.report.lanes import lanes
-from harness.report.story import file_stem, legible, replay_command, summary_of, told
-from harness.report.wording import account
-from harness.verdicts import CaseResult, Results, Standing, exit_status
+from harness.report.story import file_stem, gist, legible, replay_command, summary_of, told
+from harness.report.wording import CURE, account
+from harness.verdicts import CaseResult, Results, Standing, Violation, exit_status
 
 _MOMENTS_MAX = 10_000  # In the whole page. Past this, a timeline keeps only what the verdict rests on.
 _COLUMNS_MAX = 12
 _MARKS = {"pass": "✓", "known": "k", "fail": "✗", "unknown": "?", "not-applicable": "–"}
 _OUTCOMES = {0: ("pass", "Passed"), 1: ("fail", "Failed"), 3: ("unknown", "Could not judge")}
 _TROUBLED: tuple[Standing, ...] = ("fail", "unknown", "known")
-_ROLES = {"harm": "This call did the harm", "suspect": "The harm may begin here", "lost": "This write is lost"}
+_ROLES = {
+    "harm": "This call did the harm",
+    "suspect": "This call may have begun the harm",
+    "lost": "This write is lost",
+}
 
 
 @dataclass(frozen=True)
@@ -52,6 +58,8 @@ def html_report(results: Results) -> str:
         summary_of,
         account,
         told,
+        gist,
+        untold,
         gravest_first,
         causes_in_words,
         counted,
@@ -63,6 +71,7 @@ def html_report(results: Results) -> str:
         "anchor": lambda case: file_stem(case.id),
         "cause_anchor": lambda cause, reason: file_stem(" ".join(filter(None, [*cause, reason]))),
         "in_full": set(_with_full_timelines([*examples, *told_cases])),
+        "relative_link": lambda path: f"./{quote(path, errors='replace')}",
         "has_story": _has_story,
         "replay_command": lambda case: replay_command(case, Path()),
         **{each.__name__: each for each in (*helpers, lanes, plots, state_map, grid)},
@@ -99,6 +108,17 @@ def _with_full_timelines(cases: list[CaseResult]) -> Iterator[str]:
         if len(case.timeline) <= room:
             room -= len(case.timeline)
             yield case.id
+
+
+def untold(violation: Violation) -> list[str]:
+    """Its details, less the cure and the lines that only spell out a row of one of its tables for the terminal."""
+
+    def words(*texts: str) -> set[str]:
+        return set(re.findall(r"\w+", " ".join(texts).lower()))
+
+    rows = [words(*table.columns, *row) for table in violation.tables for row in table.rows]
+    lines = [line for line in account(violation).details if not line.startswith(CURE)]
+    return [line for line in lines if not any(words(line) <= row for row in rows)]
 
 
 def grid(cases: list[CaseResult]) -> _Grid:

@@ -7,6 +7,7 @@ from harness.verdicts import CaseResult, Moment, Violation
 
 _CONTEXT = 2
 _FOLDED_MIN = 4
+_LANES_MAX = 6
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,10 @@ class Lanes:
     stretches: list[Stretch]
     violations: dict[int, list[Violation]]
     """By the place of the moment at fault."""
+
+    @property
+    def is_crowded(self) -> bool:
+        return len(self.columns) > _LANES_MAX
 
 
 def lanes(case: CaseResult, in_full: bool) -> Lanes:

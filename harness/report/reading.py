@@ -22,6 +22,10 @@ class _Command(BaseModel):
     end: FiniteFloat
 
 
+class _Peak(_Command):
+    series: str
+
+
 class _Drawn(BaseModel):
     """The parts of a case's `data` that the report draws."""
 
@@ -29,6 +33,7 @@ class _Drawn(BaseModel):
     seconds: tuple[FiniteFloat, ...] = ()
     series: dict[str, list[FiniteFloat | None]] | None = None
     commands: tuple[_Command, ...] = ()
+    peaks: tuple[_Peak, ...] = ()
 
 
 class _Selected(BaseModel):

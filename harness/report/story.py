@@ -51,6 +51,13 @@ def told(violation: Violation) -> str:
     return f"printed “{violation.line}”, but {brief}" if violation.line else brief
 
 
+def gist(issue: Issue) -> str:
+    """In one line, which says so if its figures are only one case's."""
+    line = told(issue.example[1][0])
+    is_shared = all(line in map(told, violations) for _, violations in issue.found.values())
+    return line if is_shared else f"in one of these cases, {line}"
+
+
 def heading(number: int, issue: Issue) -> str:
     return f"{number}. {issue.title}: {issue.extent}"
 

@@ -22,7 +22,7 @@ from harness.report.grouping import (
     tally_of,
     unmatched_lines,
 )
-from harness.report.story import doubt_story, heading, issue_story, printable, summary_of, told
+from harness.report.story import doubt_story, gist, heading, issue_story, printable, summary_of
 from harness.verdicts import CaseResult, Results, Standing
 
 _MARKS: dict[Standing, tuple[str, str]] = {
@@ -107,7 +107,7 @@ def print_results(out: Console, results: Results, folder: Path | None = None) ->
     if found[1:]:  # The end is what stays on the screen.
         out.print(f"\n{causes_in_words(found)}", style="bold")
         for number, issue in enumerate(found[:_RECALLED], 1):
-            out.print(printable(f"{heading(number, issue)}\n   {told(issue.example[1][0])}"))
+            out.print(printable(f"{heading(number, issue)}\n   {gist(issue)}"))
         out.print(f"and {len(found) - _RECALLED} less grave, above\n" * bool(found[_RECALLED:]), end="")
     out.print(printable(f"\n{headline(results)}"), style="bold")
 

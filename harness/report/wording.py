@@ -22,6 +22,8 @@ _VARYING = [
         (r"\s+", " "),
     ]
 ]
+CURE = "Likely cure: "
+"""Begins a detail of a violation."""
 _COPY = re.compile(r"(?:A whole copy survives in (.*)|No whole copy survives in the home)\.", re.DOTALL)
 _TABLES_NAMED, _CLAUSES_SHOWN, _LETTERS_SHOWN = 3, 4, 300
 _COUNTED = r"(\d+) of (\d+) (?:(.+?) rows (are missing|differ)|acknowledged writes are missing or changed)"
@@ -73,6 +75,10 @@ class Account:
     """How it goes beyond the baseline."""
     folded: list[str]
     """What the sentence leaves out."""
+
+    @property
+    def cure(self) -> str:
+        return next((line.removeprefix(CURE) for line in self.details if line.startswith(CURE)), "")
 
 
 def account(violation: Violation) -> Account:

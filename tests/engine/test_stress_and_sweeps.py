@@ -30,6 +30,13 @@ def test_losing_one_acknowledged_row_fails_a_stress_run(tmp_path):
     done, case = stressed(tmp_path, "--size", "2MB", "--writers", "2", "--minutes", "0.01", "--mutant", "loses-one-row")
     assert done.returncode == 1
     assert ("data-loss", "writes") in {(each["kind"], each["cause"]) for each in case["violations"]}
+    # The timeline and the charts share one clock, so each command ends within its band, to the band's rounding.
+    data, ends = case["data"], [each["seconds"] for each in case["timeline"] if each["kind"] == "end"]
+    assert ends
+    for end in ends:
+        assert any(each["start"] - 0.01 <= end <= each["end"] + 0.01 for each in data["commands"])
+    assert [each["name"].partition(":")[0] for each in data["peaks"]] == ["longest stall", "largest WAL"]
+    assert all(0 <= each["start"] <= each["end"] <= data["seconds"][-1] for each in data["peaks"])
 
 
 @pytest.mark.nightly

@@ -1,42 +1,37 @@
-"""report.html in headless Chromium, mostly with its script off. SCREENSHOTS=DIR keeps a picture of each page."""
+"""report.html in headless Chromium, with its script off. SCREENSHOTS=DIR keeps a picture of each page."""
 
 import os
 import re
 from pathlib import Path
 
 import pytest
-from selenium import webdriver
-from selenium.webdriver.support.select import Select
 
 import harness
+from harness.report.charts import state_map
 from harness.report.files import write_results
 from harness.report.story import file_stem
-from harness.verdicts import Moment
-from tests.integration.support import HOSTILE, case, loss, results, tool
+from harness.verdicts import Location, Moment, Table
+from tests.integration.browsers import chromium
+from tests.integration.support import HOSTILE, case, loss, results
 
 
 @pytest.fixture(scope="module")
 def browser():
-    options = webdriver.ChromeOptions()
-    options.binary_location = tool("chromium")
-    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update"
-    for flag in [*flags.split(), "disable-sync", "window-size=1200,900", *["no-sandbox"] * (os.geteuid() == 0)]:
-        options.add_argument(f"--{flag}")
-    with webdriver.Chrome(options, webdriver.ChromeService(tool("chromedriver"))) as driver:
+    with chromium() as driver:
         yield driver
 
 
 @pytest.fixture
 def show(browser, tmp_path, request):
-    def shown(run, plans=None, scheme="light", *, script=False, width=1200, link=""):
-        browser.execute_cdp_cmd("Emulation.setScriptExecutionDisabled", {"value": not script})
+    def shown(run, plans=None, scheme="light", *, width=1200):
+        browser.execute_cdp_cmd("Emulation.setScriptExecutionDisabled", {"value": True})
         screen = {"width": width, "height": 900, "deviceScaleFactor": 1, "mobile": False}
         browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", screen)
         browser.get("about:blank")
         write_results(run, tmp_path, plans or {})
         features = [{"name": "prefers-color-scheme", "value": scheme}]
         browser.execute_cdp_cmd("Emulation.setEmulatedMedia", {"features": features})
-        browser.get((tmp_path / "report.html").as_uri() + link)
+        browser.get((tmp_path / "report.html").as_uri())
         if folder := os.environ.get("SCREENSHOTS"):
             browser.save_screenshot(Path(folder, f"{request.node.name}.png"))
         return lambda selector: browser.find_elements("css selector", selector)
@@ -97,8 +92,14 @@ def test_foreign_text_makes_no_element(show):
     text = f"\"'></title></style></svg>{HOSTILE}"
     data = {"summary": {text: text}, "series": {text: [1]}, "seconds": [1], "states": [[1, text, 0]]}
     data["commands"] = [{"name": text, "start": 0, "end": 1}]
+    data["peaks"] = [{"name": text, "series": text, "start": 0, "end": 1}]
+    evidence = {
+        "tables": (Table(title=text, columns=(text,), rows=((text,), (text,)), marked=(1,)),),
+        "location": Location(file=text, line=1, function=text, source=text),
+        "kept": f"javascript:{text}",
+    }
     failure = case(
-        loss(cause=text, message=text, line=text, details=(text,), at=1),
+        loss(cause=text, message=text, line=text, details=(text, f"Likely cure: {text}"), at=1, **evidence),
         loss(known=text),
         **dict.fromkeys(["id", "scenario", "about", "repeat"], text),
         **{name: [text] for name in ("reasons", "notes", "setup")},
@@ -107,7 +108,7 @@ def test_foreign_text_makes_no_element(show):
         data=data,
     )
     find = show(results(failure, target=text))
-    assert len(find("script, img, link, [src], [href]:not([href^='#'])")) == 1
+    assert len(find("script, img, link, [src], [href]:not([href^='#'], [href^='./javascript%3A'])")) == 1
     assert "<script>document.title='x'</script>" in find(".case samp")[0].text
     assert r"\x1b[2J\x00\udcff" in find(".case samp")[0].text
 
@@ -121,6 +122,8 @@ def test_a_sweep_has_a_map_of_its_states(show, notes):
     assert re.fullmatch(
         r"notes.sh: 0 bytes \(before: \d+ bytes; after a clean run: 4 bytes\)", find(".case .on-disk samp")[0].text
     )
+    assert find(".issue > summary .cure")[0].text.startswith("Likely cure: write the new content to a temporary file")
+    assert find(".case")[0].text.count("Likely cure") == 1
     assert find(".states .bad")[0].rect["height"] > find(".states .good")[0].rect["height"] > 0
 
 
@@ -133,10 +136,16 @@ def test_a_stress_run_has_plots_with_gaps(show):
             "none": [None] * 5,
         },
         "commands": [{"name": "backup", "start": 2.2, "end": 3.9}],
+        "peaks": [{"name": "longest stall: 1 s", "series": "commits per second", "start": 2.5, "end": 3.5}],
         "summary": {"commits": "131"},
     }
     find = show(results(case(data=data)), width=360)
-    assert [each.text for each in find(".plot figcaption")] == list(data["series"])
+    assert [each.text for each in find(".plot figcaption")] == [
+        "commits per second longest stall: 1 s",
+        "latency, ms",
+        "none",
+    ]
+    assert [(each.get_attribute("x"), each.get_attribute("width")) for each in find(".peak rect")] == [("50.0", "20.0")]
     assert [each.text for each in find(".events small")] == ["backup", "seconds"]
     for label in find(".x-axis span, .y-axis span"):
         assert label.rect["height"] >= 12
@@ -161,22 +170,63 @@ def test_thousands_of_cases_make_a_bounded_page_that_reaches_each_failure(show, 
     assert "rows are gone" in find(f"#{last} .at-fault")[0].text
 
 
-def test_filters_and_links_that_outlast_a_run(show):
-    cases = [case(loss(cause=f"c{n}", message=f"word{n}"), id=f"t{n % 2}[{n}]", scenario=f"t{n % 2}") for n in range(4)]
-    cases.append(case(loss(kind="hang"), id="t0[9]", scenario="t0"))
-    find = show(results(*cases), script=True)
+def test_an_issues_row_gives_no_cases_figures_as_those_of_all(show):
+    counts = [case(loss(message=f"{n} rows are gone"), id=f"s[{n}]") for n in (13, 200)]
+    alike = [case(loss(kind="hang", message="it waits"), id=f"t[{n}]") for n in (1, 2)]
+    find = show(results(*counts, *alike))
+    assert [each.text for each in find(".example")] == ["in one of these cases, 13 rows are gone", "it waits"]
+    find(".issue summary")[0].click()
+    assert [each.text for each in find(".issue[open] li")] == ["s[13] 13 rows are gone", "s[200] 200 rows are gone"]
 
-    def shown():
-        return [each.text for each in find(".case > summary b") if each.is_displayed()]
 
-    links = [each.get_dom_attribute("href") for each in find(".issue:last-child a[href]")]
-    Select(find("[name=scenario]")[0]).select_by_value("t0")
-    assert shown() == ["t0[0]", "t0[2]", "t0[9]"]
-    Select(find("[name=kind]")[0]).select_by_value("data-loss")
-    assert shown() == ["t0[0]", "t0[2]"]
-    find("[name=text]")[0].send_keys("WORD2")
-    assert (shown(), find("output")[0].text) == (["t0[2]"], "Issues: 1. Cases: 1.")
-    for link in links:
-        find = show(results(*cases[:1:-1], seed=5), script=True, link=link)
-        assert find(link)[0].find_element("xpath", "ancestor::details[@open]").text.count("A command does not end")
-        assert len(find(".issue[open]")) == (link == links[-1])
+@pytest.mark.parametrize("role", ["harm", "suspect"])
+def test_the_harmful_call_stands_out_and_what_was_found_afterwards_has_no_time(show, role):
+    timeline = [
+        Moment(1, "update", "file", "open and empty state.db", 1.5, role),
+        Moment(2, "update", "end", "exited 0", 2.5),
+        Moment(3, "harness", "observation", "state.db is short", 9.5),
+    ]
+    find = show(results(case(loss(at=3), timeline=timeline)))
+    assert [each.text for each in find(".moment time")] == ["1.50", "2.50", ""]
+    assert find(".at-fault p")[0].text == "found afterwards\nData is lost: rows are gone"
+    assert [each.value_of_css_property("font-weight") for each in find(".moment strong")] == ["700", "400"]
+
+
+def test_with_many_lanes_each_entry_names_its_own_on_one_line(show):
+    timeline = [Moment(at, f"gateway-{at}", "start", "starts", at) for at in range(20)]
+    find = show(results(case(loss(), timeline=timeline)))
+    names = find(".moment > b")
+    assert (names[-1].text, names[-1].rect["height"] < 25) == ("gateway-19", True)
+    assert find(".lanes")[0].rect["height"] < 25
+
+
+def test_a_findings_tables_are_side_by_side_and_take_the_place_of_the_lines_that_repeat_them(show):
+    race = Table(columns=("1: add x", "2: add y"), rows=(("read a\napp.py:3", ""), ("", "write a")), marked=(0,))
+    records = Table(columns=("Record", "Before", "Base", "New"), rows=(("a[1]", "7", "7", "(none)"),), marked=(0,))
+    output = Table(title="Output", columns=("Base", "New"), rows=(("kept 3\ndone", "kept 0 " * 80),))
+    repeated = ("1: add x    2: add y", "read a   (app.py:3)", "    write a", "a[1]: before 7; base 7; new (none)")
+    others = ("1 exited 0, 2 exited 0", "Changes that it reached: app.py:3.")
+    find = show(results(case(loss(tables=(race, records, output), details=(*repeated, *others)))))
+    for table, drawn in zip((race, records, output), find(".case .side-by-side"), strict=True):
+        heads, cells = (drawn.find_elements("css selector", tag) for tag in ("th", "td"))
+        assert [each.text.strip() for each in cells] == [cell.strip() for row in table.rows for cell in row]
+        assert [each.rect["x"] for each in cells] == [each.rect["x"] for each in heads] * len(table.rows)
+        assert heads[0].rect["width"] == pytest.approx(heads[1].rect["width"], abs=1)
+    assert [each.text for each in find(".case mark")] == ["read a\napp.py:3", "(none)"]
+    assert find(".case .violation > pre")[0].text == "\n".join(others)
+
+
+@pytest.mark.parametrize(
+    ("variant", "label", "axis"),
+    [
+        ("", "Every call is on disk", "calls made before the crash"),
+        ("EIO", "A call fails with EIO", "errors, in the order of their calls"),
+        ("full", "The disk stays full", "errors, in the order of their calls"),
+        ("SIGINT", "SIGINT arrives at a call", "signals, in the order of their calls"),
+        ("page", "A database has a bad page", "damaged files, in the order tried"),
+        ("1 switch", "Orders with 1 switch", "orders, as they were tried"),
+    ],
+)
+def test_a_map_of_states_speaks_of_its_own_fault(variant, label, axis):
+    drawn = state_map(case(data={"states": [[1, variant, -1]]}))
+    assert (drawn.rows[0].label, drawn.axis) == (label, axis)

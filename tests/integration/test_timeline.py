@@ -55,6 +55,13 @@ def test_a_checkpoints_truncation_is_not_taken_for_the_harm(history):
     assert (violation.command, [each.role for each in moments if each.kind == "file"]) == ("update", ["suspect"] * 2)
 
 
+def test_an_open_that_empties_the_file_is_the_harm(history):
+    play(history, "update", "open for writing a.db", "open and empty a.db", "open for writing a.db", "unlink a.db-wal")
+    violation, moments = judged(history)
+    assert [each.role for each in moments if each.kind == "file"] == ["", "harm", "", ""]
+    assert violation.command == "update"
+
+
 def test_with_two_commands_that_wrote_the_file_neither_is_blamed(history):
     play(history, "doctor", "open for writing a.db")
     play(history, "import", "open for writing a.db")

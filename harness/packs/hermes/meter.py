@@ -1,4 +1,7 @@
-"""Measures a stress run, in memory that does not grow with its length. Time spent frozen for checks is left out."""
+"""Measures a stress run, in memory that does not grow with its length. Time spent frozen for checks is left out.
+
+Each time that it reports is the age of the case, as in the timeline.
+"""
 
 import math
 import sys
@@ -18,6 +21,7 @@ _LOOK_SECONDS = 0.1
 _PROGRESS_SECONDS = 5
 _STEP = 1.02  # Latencies are counted in bins this far apart, so a percentile is within 2%.
 _MB = 2**20
+_COMMITS, _WAL = "commits per second", "WAL size, MB"
 
 
 class Latencies:
@@ -46,6 +50,7 @@ class Meter:
         self._all, self._recent = Latencies(), Latencies()
         self._stall = (0.0, 0.0)
         """The longest write: how long it took, and when it ended."""
+        self._wal_peaked_at = 0.0
         self._peaks: Counter[str] = Counter()
         self._recent_peaks: Counter[str] = Counter()
         self._seconds: list[float] = []
@@ -72,14 +77,14 @@ class Meter:
 
     @contextmanager
     def during(self, name: str) -> Iterator[None]:
-        start, self._doing = self.elapsed(), name
+        start, self._doing = self._loop.age(), name
         yield
-        self._commands.append((name, round(start, 2), round(self.elapsed(), 2)))
+        self._commands.append((name, round(start, 2), round(self._loop.age(), 2)))
         self._doing = ""
 
     def _count(self, write: Wrote) -> None:
         self.attempts += 1
-        self._stall = max(self._stall, (write.latency, self.elapsed()))
+        self._stall = max(self._stall, (write.latency, self._loop.age()))
         if write.outcome == "acknowledged":
             self._commits += 1
             self._recent_commits += 1
@@ -93,6 +98,8 @@ class Meter:
         for process in self._loop.tracer.living():
             who = "target" if self._loop.is_target(process) else "harness"
             seen[who] = max(seen[who], process.peak_memory())
+        if seen["wal"] > self._peaks["wal"]:
+            self._wal_peaked_at = self._loop.age()
         self._recent_peaks |= seen
         self._peaks |= seen
         if now - self._point_began >= self._interval:
@@ -105,13 +112,13 @@ class Meter:
     def _add_point(self) -> None:
         now = self.elapsed()
         point = {
-            "commits per second": round(self._recent_commits / max(now - self._point_began, 1e-3), 1),
+            _COMMITS: round(self._recent_commits / max(now - self._point_began, 1e-3), 1),
             "median latency, ms": self._recent.milliseconds_at(0.5),
             "99th percentile latency, ms": self._recent.milliseconds_at(0.99),
-            "WAL size, MB": round(self._recent_peaks["wal"] / _MB, 1),
+            _WAL: round(self._recent_peaks["wal"] / _MB, 1),
             "target's peak memory, MB": round(self._recent_peaks["target"] / _MB, 1) or None,
         }
-        self._seconds.append(round(now, 2))
+        self._seconds.append(round(self._loop.age(), 2))
         for label, value in point.items():
             self._series.setdefault(label, []).append(value)
         self._point_began, self._recent_commits, self._recent, self._recent_peaks = now, 0, Latencies(), Counter()
@@ -124,7 +131,9 @@ class Meter:
         return f"during {name}" if overlap >= length / 2 > 0 else "with no command running"
 
     def report(self) -> Measured:
-        seconds = self._seconds[-1]
+        seconds = self._point_began
+        length, stall_ended = self._stall
+        stall_began, wal_at = max(stall_ended - length, 0), self._wal_peaked_at
         percentiles = (
             f"{name} {self._all.milliseconds_at(at)} ms" for name, at in (("p50", 0.5), ("p95", 0.95), ("p99", 0.99))
         )
@@ -133,11 +142,17 @@ class Meter:
         summary = {
             "commits": f"{self._commits / seconds:,.0f} per second: {tried} in {seconds:.0f} s",
             "latency": ", ".join(percentiles),
-            "longest stall": f"{self._stall[0]:.2f} s, {self._blame()}",
-            "largest WAL": f"{peaks['wal']:,.1f} MB",
+            "longest stall": f"{length:.2f} s, from second {stall_began:.1f}, {self._blame()}",
+            "largest WAL": f"{peaks['wal']:,.1f} MB, at second {wal_at:.1f}",
             "peak memory": f"target {peaks['target']:.0f} MB, harness and writers {peaks['harness']:.0f} MB",
         }
         commands = [{"name": name, "start": start, "end": end} for name, start, end in self._commands]
-        return Measured(
-            data={"summary": summary, "seconds": self._seconds, "series": self._series, "commands": commands}
-        )
+        marks = [
+            {"name": f"{name}: {summary[name]}", "series": series, "start": round(start, 2), "end": round(end, 2)}
+            for name, series, start, end in (
+                ("longest stall", _COMMITS, stall_began, stall_ended),
+                ("largest WAL", _WAL, wal_at, wal_at),
+            )
+        ]
+        drawn = {"seconds": self._seconds, "series": self._series, "commands": commands, "peaks": marks}
+        return Measured(data={"summary": summary, **drawn})
