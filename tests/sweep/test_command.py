@@ -131,7 +131,7 @@ def test_a_background_child_is_waited_for(home):
 
 def test_a_hang_after_an_error_is_a_finding(home):
     code = "import signal\ntry: os.mkdir('x')\nexcept OSError: signal.pause()"
-    (case,) = sweep(home, python(code), faults=["errno"], limit=1, timeout=3).cases
+    (case,) = sweep(home, python(code), faults=["errno:EIO"], limit=1, timeout=3).cases
     assert [violation.kind for violation in case.violations] == ["hang"]
 
 

@@ -43,3 +43,8 @@ def test_one_error_can_be_named(home):
     assert (case.id, {variant for _, variant, _ in case.data["states"]}) == ("sweep-errno:EMFILE", {"EMFILE"})
     with pytest.raises(UsageError, match="errno:ENOSPC"):
         causes(home, command, "errno:EPIPE")
+
+
+def test_the_smallest_sample_tries_each_kind_of_error(home):
+    (case,) = sweep(home, shell("cat notes > draft && mv draft notes.copy"), faults=["errno"], limit=1).cases
+    assert {variant for _, variant, _ in case.data["states"]} >= {"ENOSPC", "EIO", "EACCES", "EMFILE", "short", "full"}

@@ -137,10 +137,12 @@ class PointStriker(_Counting, ABC):
 
 
 def sample_points(points: list[Point], limit: int, seed: int) -> list[Point]:
-    """At most `limit`, in their order, shared fairly among the kinds of call, the files and the faults."""
+    """`limit` of them, shared fairly among calls, files and faults, and one more for each fault that they miss."""
     groups: dict[tuple[Op, str, str], list[int]] = {}
     for index, point in enumerate(points):
         groups.setdefault(point.kind, []).append(index)
-    members = list(groups.values())
-    picks = fair_sample([len(group) for group in members], limit, Random(seed))
-    return [points[index] for index in sorted(members[group][index] for group, index in picks)]
+    members, random = list(groups.values()), Random(seed)
+    picks = [members[group][index] for group, index in fair_sample([len(each) for each in members], limit, random)]
+    for fault in sorted({point.fault for point in points} - {points[index].fault for index in picks}):
+        picks.append(random.choice([index for index, point in enumerate(points) if point.fault == fault]))
+    return [points[index] for index in sorted(picks)]
