@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from typing import Any
 
 from harness.errors import CannotJudge, UsageError
 from harness.model import unknown
@@ -9,12 +10,14 @@ from harness.plans import Job
 from harness.report.causes import issues
 from harness.report.grouping import doubts, headline
 from harness.report.story import doubt_story, issue_story, printable
+from harness.report.summary import sweep_summary
 from harness.runner import run_job
 from harness.running.baseline.file import find_baseline, load_baseline
 from harness.running.baseline.matching import apply_baseline
+from harness.running.sweeping import ReportedSweep
 from harness.scenario.library import choose_cases, find_scenarios
 from harness.scenario.model import TIERS, Tier
-from harness.sweep import sweep as run_sweep
+from harness.sweep.functions import HomeFunction
 from harness.targets.choice import Choice, resolve, vocabulary
 from harness.verdicts import CaseResult, Results, Violation, exit_status
 
@@ -70,12 +73,25 @@ def run_scenario(
     return results
 
 
+def run_sweep(home: _Path, command: Sequence[str] | HomeFunction, **options: Any) -> Results:
+    """Sweeps a command or a function in a copy of `home`, as `hermes-harness sweep` does.
+
+    Each option of the command line is a keyword. A repeatable one takes a sequence, `env` takes a mapping, and one
+    that takes a shell command takes a function too. A function is called with the copy's path, in a fork of this
+    process. Raises UsageError for a bad argument or file.
+    """
+    return ReportedSweep.of(home, command, **options).results()
+
+
 def assert_passed(results: Results) -> None:
     """Raises AssertionError, with the story of each failure, wherever the command line would not exit 0."""
     __tracebackhide__ = True
-    if exit_status(results.cases):
-        stories = [*map(issue_story, issues(results.cases, known=False)), *map(doubt_story, doubts(results.cases))]
-        raise AssertionError(printable("\n\n".join([headline(results), *stories])))
+    if not exit_status(results.cases):
+        return
+    if results.cases and all("command" in case.data for case in results.cases):
+        raise AssertionError(sweep_summary(results))
+    stories = [*map(issue_story, issues(results.cases, known=False)), *map(doubt_story, doubts(results.cases))]
+    raise AssertionError(printable("\n\n".join([headline(results), *stories])))
 
 
 def _text(path: _Path | None) -> str | None:

@@ -2,20 +2,19 @@
 
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
 import click
 
-from harness.errors import UsageError
 from harness.running.spreading import shard_option, workers_option
+from harness.running.sweeping import ReportedSweep
 from harness.sweep.options import Options
-from harness.sweep.printing import lines_of
-from harness.sweep.running import Interrupted, run
+from harness.sweep.printing import lines_of, printable
 from harness.sweep.sharing import Sharing
 from harness.sweep_options import OPTIONS, Option
-from harness.verdicts import Results, exit_status
+from harness.verdicts import exit_status
 
 
 def _split(context: click.Context, parameter: click.Parameter, text: str) -> tuple[str, ...]:
@@ -54,43 +53,44 @@ def _declared_options(function: Callable[..., None]) -> Callable[..., None]:
 @workers_option(per_core=1, help="States to judge at once [one a core].")
 @shard_option
 @click.option("--out", type=click.Path(file_okay=False, path_type=Path), metavar="DIR", help="Write reports and plans.")
+@click.option("--baseline", metavar="FILE", help="Known findings, which do not fail.")
+@click.option("--write-baseline", metavar="FILE", help="Record this sweep's findings as known.")
+@click.option("--name", metavar="NAME", help="What the baseline calls this sweep [the command].")
+@click.option("--github", is_flag=True, help="In GitHub Actions, add annotations and a job summary.")
 @click.argument("command", nargs=-1, type=click.UNPROCESSED, metavar="-- COMMAND...")
-def sweep(out: Path | None, workers: int, part: tuple[int, int] | None, **given: Any) -> None:
+def sweep(workers: int, part: tuple[int, int] | None, github: bool, **given: Any) -> None:
     """Find the kills, power cuts, errors, signals and races after which COMMAND has lost or damaged data.
 
     COMMAND runs confined in a copy of DIR, which is its working directory and $HERMES_HOME. Each state is compared
     with DIR before the command and after a clean run.
     """
-    options = Options(**given).checked()
-    sharing = Sharing(workers, part).checked()
-    if out and out.resolve().is_relative_to(options.home):
-        raise UsageError(f"--out {out} is inside --home, which a sweep never changes")
-    if out:
-        from harness.report import files  # Only here, so that a sweep with no reports starts sooner.
+    summary = None
+    if github:
+        from harness.running.reporting import job_summary_file  # Only here, so that a sweep starts sooner.
 
-        files.prepare_folder(out)
+        summary = job_summary_file()
+    files = {name: given.pop(name) for name in ("name", "baseline", "write_baseline", "out")}
+    reported = ReportedSweep(Options(**given), Sharing(workers, part), **files)
+    results = reported.run(shows_progress=True)
     try:
-        results = run(options, sharing, shows_progress=True, out=out)
-    except Interrupted as interruption:
-        results = interruption.results
-    try:
-        if out:
-            failed = [case for case in results.cases if case.verdict == "fail"]
-            files.write_results(
-                results,
-                out,
-                {case.id: options.for_case(case.cell["fault"], case.data.get("order")).plan() for case in failed},
-            )
+        reported.conclude(results)
     finally:
-        _print(results)  # A file that cannot be written must not cost the user the run.
+        # A file that cannot be written must not cost the user the run.
+        _print([*lines_of(results), *map(printable, reported.remarks)])
+    if summary:
+        from harness.report.github import annotations, job_summary
+
+        _print(annotations(results, reported.out))
+        with summary.open("a", encoding="utf-8") as file:
+            file.write(job_summary(results, reported.out))
     if results.is_interrupted:
         raise click.Abort
     sys.exit(exit_status(results.cases))
 
 
-def _print(results: Results) -> None:
+def _print(lines: Iterable[str]) -> None:
     try:
-        for line in lines_of(results):
+        for line in lines:
             click.echo(line)
     except BrokenPipeError:
         # A reader such as `head` has seen enough, which changes no verdict. Python would flush again at its exit.

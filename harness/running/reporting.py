@@ -38,11 +38,9 @@ class Reporting:
             prepare_folder(out)
         if write_baseline:
             read_for_update(write_baseline)
-        summary = os.environ.get("GITHUB_STEP_SUMMARY") if github else None
-        if github and not summary:
-            raise UsageError("--github needs GITHUB_STEP_SUMMARY, the file that GitHub Actions gives each step")
+        summary = job_summary_file() if github else None
         known = None if baseline is None else load_baseline(find_baseline(baseline))
-        return cls(out, known, write_baseline, Path(summary) if summary else None)
+        return cls(out, known, write_baseline, summary)
 
     @contextmanager
     def collecting(
@@ -106,6 +104,12 @@ class Reporting:
         written = write_baseline(path, [results], reasons_from=self.baseline or Baseline(), is_retired=is_retired)
         click.echo(printable(f"\n{outcome_in_words(path, written)}"))
         return written
+
+
+def job_summary_file() -> Path:
+    if not (path := os.environ.get("GITHUB_STEP_SUMMARY")):
+        raise UsageError("--github needs GITHUB_STEP_SUMMARY, the file that GitHub Actions gives each step")
+    return Path(path)
 
 
 def _is_troubled(case: CaseResult) -> bool:

@@ -5,6 +5,7 @@ import re
 import shlex
 import tempfile
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from fnmatch import translate
 from functools import cache
 from pathlib import Path
@@ -141,9 +142,18 @@ def from_keywords(home: str, command: Sequence[str] | HomeFunction, keywords: Ma
             value = [value]
         is_many = OPTIONS[name].takes_many and isinstance(value, Iterable) and not isinstance(value, str)
         values[name] = tuple(_named(name, each) for each in value) if is_many else _named(name, value)
-    options = Options(home, (Function(command, "command"),) if callable(command) else tuple(command), **values)
+    options = Options(home, _command_words(command), **values)
     options._validate()
     return options
+
+
+def _command_words(command: object) -> tuple[str, ...]:
+    if callable(command):
+        return (Function(command, "command"),)
+    if isinstance(command, Iterable) and not isinstance(command, str | bytes):
+        with suppress(TypeError):
+            return tuple(map(os.fsdecode, command))
+    raise UsageError(f"a sweep takes a function or a list of words, and not {command!r}")
 
 
 def _named(option: str, value: Any) -> Any:

@@ -16,16 +16,18 @@ def lines_of(results: Results) -> Iterator[str]:
 def _case_lines(case: CaseResult, said: set[str]) -> Iterator[str]:
     name = " ".join(case.cell.values())
     found = f", {counted(len(case.violations), 'cause')}" if case.violations else ""
-    yield f"{case.verdict.upper():8}{name}: {counted(case.states or 0, 'state')}{found}"
+    yield f"{case.standing.upper():8}{name}: {counted(case.states or 0, 'state')}{found}"
     for remark in (*case.reasons, *case.notes):
         if remark not in said or remark.startswith(COVERED):
             said.add(remark)
             yield from (f"        {line}" for line in remark.splitlines())
-    for violation in case.violations:
+    yield from (f"        known: {each.message} ({each.known})" for each in case.violations if each.known)
+    new = [each for each in case.violations if not each.known]
+    for violation in new:
         yield ""
         yield f"  {violation.kind}: {violation.message}"
         yield from (f"    {line}" for line in violation.details)
-    if case.violations:
+    if new:
         yield ""
 
 

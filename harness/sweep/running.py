@@ -50,7 +50,7 @@ def sweep(
 
     Each option of the command line is a keyword. A repeatable one takes a sequence, and `env` takes a mapping.
     """
-    given = from_keywords(os.fspath(home), command if callable(command) else [*map(os.fspath, command)], options)
+    given = from_keywords(os.fspath(home), command, options)
     return run(given, Sharing(workers, shard))
 
 
