@@ -37,6 +37,10 @@ class ScenarioItem(CaseItem):
 
 
 class ScenarioFile(pytest.File):
+    def __init__(self, *, baseline: str | None, **options: Any) -> None:
+        super().__init__(**options)
+        self._baseline = baseline
+
     def collect(self) -> Iterator[ScenarioItem]:
         option = self.config.getoption
         try:
@@ -49,7 +53,7 @@ class ScenarioFile(pytest.File):
                 mutants=option("hermes_mutants"),
             ).anchored()
             found = find_scenarios([str(self.path)], vocabulary(choice))
-            baseline = load_baseline(find_baseline(name)) if (name := option("hermes_baseline")) else Baseline()
+            baseline = load_baseline(find_baseline(self._baseline)) if self._baseline else Baseline()
         except UsageError as error:
             raise self.CollectError(printable(str(error))) from None
         for case in choose_cases(found, tier=option("hermes_tier"), named=self.session.isinitpath(self.path)):
