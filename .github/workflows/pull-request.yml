@@ -19,9 +19,9 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        system: [ubuntu-24.04, windows-2022, macos-14]
+        system: [ubuntu-24.04, windows-2025, macos-26]
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v7
       - uses: ./
         with:
           target: reference
@@ -35,10 +35,10 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        system: [windows-2022, macos-14]
+        system: [windows-2025, macos-26]
     steps:
-      - uses: actions/checkout@v5
-      - uses: actions/setup-python@v6
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.12"
       - run: python -m pip install --constraint constraints.txt --editable .
@@ -52,11 +52,11 @@ jobs:
       matrix:
         python: ["3.11", "3.14"]
     steps:
-      - uses: actions/checkout@v5
-      - uses: actions/setup-python@v6
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
           python-version: ${{ matrix.python }}
-      - uses: mamba-org/setup-micromamba@v2
+      - uses: mamba-org/setup-micromamba@v3
       - run: sudo env "PATH=$PATH" ci/tools
       # Without user namespaces Chromium does not start, and other tests are skipped. The gate runs without them.
       - run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
