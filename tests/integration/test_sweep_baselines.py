@@ -143,3 +143,21 @@ def test_sweeps_that_write_at_once_all_get_in(tmp_path):
         list(pool.map(lambda number: written(tmp_path, sweep(damaged(), command=f"job{number}")), range(6)))
     entries = load_baseline(tmp_path / "known.yaml").entries
     assert [entry.where for entry in entries] == [f"job{number}" for number in range(6)]
+
+
+@pytest.mark.nightly  # The default tier does the same with kills.
+def test_a_known_race_hides_no_later_one(tmp_path):
+    (home := tmp_path / "home").mkdir()
+
+    def race(*files):
+        for name in "ab":
+            (home / name).write_text("0\n")
+        (home / "job.sh").write_text("".join(f"read n < {name}; echo $((n + 1)) 1<> {name}\n" for name in files))
+        return run_sweep(home, ["sh", "job.sh"], faults=["race"], switches=1, workers=1)
+
+    file, same, wider = written(tmp_path, race("a")), race("a"), race("a", "b")
+    assert (status(file, same), status(file, wider)) == (0, 1)
+    assert [(each.cause, bool(each.known)) for each in wider.cases[0].violations] == [
+        ("race:a", True),
+        ("race:b", False),
+    ]
