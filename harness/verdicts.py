@@ -27,6 +27,8 @@ STOPPED = "the search stopped at the order that failed"
 """Begins a note of a race. A baseline cannot make such a case pass, since another order may do other harm."""
 KEPT_STATES, KEPT_FINDING = "states", "finding.txt"
 """Among the results, the folder of the failing states, and the file in each that tells its finding."""
+KEPT_IN = "The state is kept in "
+"""Begins a detail of a violation."""
 UNMATCHED = "this line looks like a claim, but matches none: "
 """Begins a note whose rest is a printed line. Reports list such lines once for the whole run."""
 

@@ -85,6 +85,10 @@ class Process(ABC):
     @abstractmethod
     def peak_memory(self) -> int: ...
 
+    def command(self) -> tuple[str, ...]:
+        """The file that it runs, and then its arguments. Empty where they cannot be read."""
+        return ()
+
     def handles_stop(self) -> bool:
         """Whether it would live through being asked to end, with a handler or by ignoring that."""
         return False

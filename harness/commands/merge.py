@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from harness.errors import UsageError
+from harness.report.files import bring_states
 from harness.report.reading import locate_histories, read_plans, read_results, results_file
 from harness.running.reporting import Reporting, raw_reporting_options
 from harness.running.shards import merge_shards
@@ -27,6 +28,8 @@ def merge(shards: tuple[Path, ...], out: Path | None, **options: Any) -> int:
     plans = {case_id: plan for file, results in parts.items() for case_id, plan in read_plans(file, results).items()}
     for file, results in parts.items():
         locate_histories(file, results)
+        if out:
+            bring_states(results, file.parent, out)
     results = merge_shards(parts)
     for case in results.cases:
         case.plan = None

@@ -5,7 +5,8 @@ import os
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from itertools import chain, count
 from pathlib import Path
 
 from harness.backends.layout import remove_tree
@@ -13,7 +14,9 @@ from harness.errors import UsageError
 from harness.report.html import html_report
 from harness.report.junit import junit_xml
 from harness.report.story import file_stem
-from harness.verdicts import KEPT_FINDING, KEPT_STATES, CaseResult, Results
+from harness.state.tree import scan
+from harness.sweep.disk.folder import StateFolder
+from harness.verdicts import KEPT_FINDING, KEPT_IN, KEPT_STATES, CaseResult, Results, Violation
 
 FORMAT = 1
 JOURNAL = "unfinished.jsonl"
@@ -40,6 +43,25 @@ def write_results(results: Results, folder: Path, plans: Mapping[str, Mapping[st
         (folder / JOURNAL).unlink(missing_ok=True)
         (folder / "junit.xml").write_bytes(junit_xml(results, folder))
         (folder / "report.html").write_text(html_report(results), encoding="utf-8")
+
+
+def bring_states(results: Results, source: Path, folder: Path) -> None:
+    """Copies the states that are kept beside other results. One that is not there is no longer pointed to."""
+
+    def brought(violation: Violation) -> Violation:
+        state, states = (source / violation.kept).resolve(), source.resolve() / KEPT_STATES
+        if state.parent != states or not (state / KEPT_FINDING).exists():
+            return replace(violation, kept="")
+        names = (f"{KEPT_STATES}/{prefix}{state.name}" for prefix in chain([""], map("{}-".format, count(2))))
+        name = next(each for each in names if not os.path.lexists(folder / each))
+        (folder / KEPT_STATES).mkdir(exist_ok=True)
+        StateFolder(folder / name).show(scan(state))
+        details = (f"{KEPT_IN}{folder / name}" if line.startswith(KEPT_IN) else line for line in violation.details)
+        return replace(violation, kept=name, details=tuple(details))
+
+    with _writing(folder):
+        for case in results.cases:
+            case.violations = [brought(each) if each.kept else each for each in case.violations]
 
 
 def begin_journal(run: Results, selection: Sequence[str], folder: Path) -> None:

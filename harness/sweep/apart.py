@@ -19,6 +19,11 @@ T = TypeVar("T")
 _OUTPUT_MAX = 64 << 20
 
 
+def looking_for_lines(workspace: Workspace, work: Callable[[], T | None]) -> T | None:
+    """As `apart`, but None at once if the command has no source of its own."""
+    return apart(workspace, work) if workspace.options.has_functions or workspace.sources.may_have_lines() else None
+
+
 def apart(workspace: Workspace, work: Callable[[], T | None]) -> T | None:
     """None if the work fails in any way. Its result must pickle."""
     if not workspace.can_record_anew:

@@ -3,19 +3,21 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from harness.errors import CannotJudge
 from harness.state.references import CleanRun
-from harness.state.tree import changed_paths, revised
+from harness.state.tree import Tree, changed_paths, revised
 from harness.state.wording import listed
 from harness.sweep.budget import Budget
 from harness.sweep.clean_run import CleanJudgement, judge_failure, judge_success
 from harness.sweep.disk.recording import nodes_of, stores_in_doubt
 from harness.sweep.disk.replay import tree_at
 from harness.sweep.examiner import Examiner
+from harness.sweep.explain.clean_losses import with_its_line
 from harness.sweep.explain.coverage import coverage
-from harness.sweep.explain.evidence import Keeper
+from harness.sweep.explain.evidence import Evidence, Keeper
 from harness.sweep.faults import fault_named
 from harness.sweep.faults.base import OwnChecks, OwnVerdict, SweepSetting
 from harness.sweep.harms import measured
@@ -33,9 +35,9 @@ _ALWAYS_SAMPLED = ("damage", "race")  # The seed picks the pages and the orders.
 class FailedRun(CannotJudge):
     """The command fails with no fault, so no fault can be judged. What it has destroyed is a finding all the same."""
 
-    def __init__(self, reason: str, violations: Sequence[Violation] = ()) -> None:
+    def __init__(self, reason: str, violations: Sequence[Violation], keep: Callable[[Path], object]) -> None:
         super().__init__(reason)
-        self.violations = violations
+        self.violations, self.keep = violations, keep
 
 
 class RecordedRun:
@@ -47,7 +49,7 @@ class RecordedRun:
         self.workspace, self._options = workspace, workspace.options
         self.budget = budget or Budget()
         self._clean = clean = workspace.perform(
-            watcher := UsageWatcher(workspace.home), record=True, sees_stores=sees_stores
+            watcher := UsageWatcher(workspace.home), workspace.sources, record=True, sees_stores=sees_stores
         )
         recording = clean.recording
         assert recording
@@ -56,8 +58,8 @@ class RecordedRun:
         except CannotJudge as error:
             if not clean.outcome.status or clean.outcome.from_server or not any(map(nodes_of, recording.steps)):
                 raise
-            judgement = judge_failure(workspace, CleanRun(workspace.read(), watcher.usage()), clean.outcome)
-            raise FailedRun(f"{error}\n{judgement.note}", judgement.violations) from error
+            judgement = judge_failure(workspace, CleanRun(left := workspace.read(), watcher.usage()), clean.outcome)
+            raise FailedRun(f"{error}\n{judgement.note}", judgement.violations, partial(self._keep, left)) from error
         if self._options.ack:
             require_unambiguous(self._options.ack, clean.promises)
         if recording.unaccounted:
@@ -76,6 +78,9 @@ class RecordedRun:
         self._sharing = sharing
         self._setting = SweepSetting(workspace, clean, self.recording, self.examiner, pool, self.budget)
         self._judgement: CleanJudgement | None = None
+
+    def _keep(self, left: Tree, folder: Path) -> bool:
+        return Evidence({"home": left}, {"the command": self._clean.outcome}).write(folder, self.workspace.home)
 
     def for_fault(self, name: str) -> "RecordedRun":
         """A kill can fall between two stores, so it gets a run in which each is seen, if the program allows that."""
@@ -138,7 +143,11 @@ class RecordedRun:
             "--view prints nothing, before the command or after it": options.view and examiner.views_nothing,
         }
         tally.reasons += [reason for reason, applies in gaps.items() if applies]
-        tally.conclude(lambda: self.budget.seconds_left, Keeper(out, name) if out else None)
+        tally.conclude(lambda: self.budget.seconds_left, keeper := Keeper(out, name) if out else None)
+        if self.budget.seconds_left:
+            own = [with_its_line(each, self.workspace, self._setting.recording, examiner) for each in own]
+        if keeper:
+            own = [keeper.kept(each, partial(self._keep, examiner.files.references.after)) for each in own]
         is_sampled = bool(tally.sample) or name in _ALWAYS_SAMPLED
         tally.violations = [
             measured(each, examiner.judge.references, is_sampled=is_sampled) for each in (*tally.violations, *own)

@@ -16,6 +16,7 @@ from harness.errors import CannotJudge
 from harness.scratch import scratch_folder
 from harness.sweep.budget import Budget
 from harness.sweep.disk.recording import Recording, describe
+from harness.sweep.explain.evidence import Keeper
 from harness.sweep.functions import HomeFunction
 from harness.sweep.options import Options, from_keywords, from_plan
 from harness.sweep.progress import Report, Reports, showing
@@ -129,7 +130,8 @@ def _cases(
         recorded = record_a_copy(options, scratch, sharing, budget)
     except FailedRun as failure:
         tallies = [SweepTally(reasons=[str(failure)]) for _ in options.faults]
-        tallies[0].violations += failure.violations
+        keeper = Keeper(out, options.faults[0]) if out else None
+        tallies[0].violations += [keeper.kept(each, failure.keep) if keeper else each for each in failure.violations]
         cases = [_case(options, fault, tally, None) for fault, tally in zip(options.faults, tallies, strict=True)]
         return cases, sharing.part(options, None)
     for fault in options.faults:

@@ -21,6 +21,7 @@ from harness.state.wording import listed
 from harness.sweep.disk.folder import StateFolder
 from harness.sweep.disk.recorder import Recorder
 from harness.sweep.disk.recording import Recording
+from harness.sweep.explain.sources import Sources
 from harness.sweep.functions import Caller, Function
 from harness.sweep.options import Options
 from harness.sweep.promises import EXIT, Listener, Promise, promise_in
@@ -58,6 +59,8 @@ class Workspace(ABC):
         self.environment = {**environment, **({"PYTHONUNBUFFERED": "1"} if options.ack else {})}
         self.variables = self.environment | options.variables(home)
         """What the processes get: the environment, and `--env` over it."""
+        self.sources = Sources()
+        """Watches the first run."""
         self._folder = StateFolder(home)
         self._fork_servers: dict[str, ForkServer] = {}
 

@@ -43,6 +43,11 @@ class Tracee(Process):
     def peak_memory(self) -> int:
         return procfs.peak_memory(self.pid)
 
+    def command(self) -> tuple[str, ...]:
+        with suppress(OSError), open(f"/proc/{self.pid}/cmdline", "rb") as words:
+            return os.readlink(f"/proc/{self.pid}/exe"), *os.fsdecode(words.read()).split("\0")[1:-1]
+        return ()
+
     def handles_stop(self) -> bool:
         return any(procfs.has_signal(self.pid, field, signal.SIGTERM) for field in ("SigCgt", "SigIgn"))
 

@@ -14,7 +14,7 @@ from harness.state.content import content_of
 from harness.state.tree import Tree
 from harness.sweep.disk.folder import StateFolder
 from harness.sweep.session import Outcome
-from harness.verdicts import KEPT_FINDING, KEPT_STATES, Violation
+from harness.verdicts import KEPT_FINDING, KEPT_IN, KEPT_STATES, Violation
 
 _NAME_MAX = 80
 
@@ -54,13 +54,14 @@ class Keeper(NamedTuple):
         """The finding stands without it, if the state cannot be made again or written."""
         name = self._name_for(violation)
         folder, lines = self.out / name, [f"{violation.kind}: {violation.message}", *violation.details]
-        remove_tree(folder)
         with suppress(OSError):
+            remove_tree(folder)
             folder.mkdir(parents=True)
             (folder / KEPT_FINDING).write_text("".join(f"{line}\n" for line in lines), "utf-8", "backslashreplace")
             if write(folder.absolute()):
-                return replace(violation, kept=name, details=(*violation.details, f"The state is kept in {folder}"))
-        remove_tree(folder)
+                return replace(violation, kept=name, details=(*violation.details, f"{KEPT_IN}{folder}"))
+        with suppress(OSError):
+            remove_tree(folder)
         return replace(violation, details=(*violation.details, "The state could not be kept."))
 
     def _name_for(self, violation: Violation) -> str:

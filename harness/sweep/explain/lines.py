@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from harness.backends.events import Call, Frame
 from harness.rows.wording import HIDDEN, masked, names_a_secret
+from harness.sweep.explain.sources import is_of_pythons_library
 from harness.sweep.workspace import Workspace
 from harness.verdicts import Location
 
@@ -108,7 +109,7 @@ def _is_standard(file: str, is_python: bool) -> bool:
     if not is_python:
         return bool(_OF_A_TOOLCHAIN.search(file)) or any((each / "src/runtime/proc.go").exists() for each in folders)
     is_a_launcher = _LAUNCHER.search("".join(linecache.getlines(file)))
-    return bool(is_a_launcher) or any((each / "os.py").exists() and (each / "encodings").exists() for each in folders)
+    return bool(is_a_launcher) or is_of_pythons_library(file)
 
 
 def _package_of(file: str) -> str:

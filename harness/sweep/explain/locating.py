@@ -7,7 +7,7 @@ from functools import partial
 from typing import NamedTuple
 
 from harness.backends.events import Call, Watcher, ops
-from harness.sweep.apart import apart
+from harness.sweep.apart import looking_for_lines
 from harness.sweep.disk.recorder import Recorder
 from harness.sweep.disk.recording import STORE, Mark, Recording, Rename, Resize, Step, Sync, Write, nodes_of
 from harness.sweep.explain.lines import Line, LineReader
@@ -87,7 +87,8 @@ def lines_of_steps(
     stretches: Sequence[range] = (),
 ) -> StepLines:
     """For the `wanted` steps, and for the first steps of each stretch. Only as far as the two runs go alike."""
-    return apart(workspace, partial(_record, workspace, recording, steady_name, wanted, stretches)) or NO_LINES
+    work = partial(_record, workspace, recording, steady_name, wanted, stretches)
+    return looking_for_lines(workspace, work) or NO_LINES
 
 
 def _record(

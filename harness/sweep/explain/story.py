@@ -31,16 +31,16 @@ class CrashStory(NamedTuple):
         position, lost = self.state.position, self.state.lost
         entries = {index: [with_line(describe(self.steps[index]), lines.by_step.get(index))] for index in self.shown}
         for each in transactions:
-            words = with_line(f"commit to {self.path}: {each.changes}", lines.by_step.get(each.commit))
+            words, *statements = commit_told(each, self.path, lines)
             own = [f"by the step: {describe(self.steps[each.commit])}"] * (each.commit in lost)
-            entries[each.commit] = [words, *own, *_statements(each, self.path, lines)]
+            entries[each.commit] = [words, *own, *statements]
         made, not_made = list[str](), list[str]()
         for index, (first, *rest) in sorted(entries.items()):
             first = (
                 "(not made) " * (index >= position) + first + (f"   <- {fate(lost[index])}" if index in lost else "")
             )
             side = made if index < position else not_made
-            side += [f"{index + 1:>5}  {first}", *(f"{'':>9}{line}" for line in rest)]
+            side += numbered(index, [first, *rest])
         return [*made, f"{'':>5}  {self.ending}", *not_made]
 
     def traced(self, transactions: Sequence[Transaction], is_torn: bool, locate: Locate) -> Trace:
@@ -53,16 +53,21 @@ class CrashStory(NamedTuple):
             is_a_page = self.blamed is not None and self.blamed not in shown
             blamed = (committed[-1].commit if committed else self.blamed) if is_a_page else self.blamed
             story = self._replace(shown=shown, blamed=blamed)
-        wanted = {
-            *story.shown,
-            *(each.commit for each in transactions),
-        }
-        lines = locate(wanted, [range(each.after + 1, each.commit + 1) for each in transactions])
+        lines = locate({*story.shown, *(each.commit for each in transactions)}, [each.steps for each in transactions])
         guilty = None if story.blamed is None else lines.by_step.get(story.blamed)
         return Trace.at(guilty, story.told(transactions, lines))
 
     def _is_of_the_database(self, index: int) -> bool:
         return getattr(self.steps[index], "path", "") in (".", *(self.path + suffix for suffix in ("", *SIDECARS)))
+
+
+def numbered(index: int, entry: Sequence[str]) -> list[str]:
+    return [f"{index + 1:>5}  {entry[0]}", *(f"{'':>9}{line}" for line in entry[1:])]
+
+
+def commit_told(transaction: Transaction, path: str, lines: StepLines) -> list[str]:
+    words = with_line(f"commit to {path}: {transaction.changes}", lines.by_step.get(transaction.commit))
+    return [words, *_statements(transaction, path, lines)]
 
 
 def _statements(transaction: Transaction, path: str, lines: StepLines) -> list[str]:

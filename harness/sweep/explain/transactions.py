@@ -25,6 +25,10 @@ class Transaction(NamedTuple):
     tables: frozenset[str]
     """Those in which it removes or changes rows."""
 
+    @property
+    def steps(self) -> range:
+        return range(self.after + 1, self.commit + 1)
+
 
 def transactions_near(recording: Recording, commits: Commits, reader: Reader, position: int) -> list[Transaction]:
     """The last few that are committed by then, and the next. There are none in a file that is replaced as a whole."""

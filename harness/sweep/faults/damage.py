@@ -12,7 +12,7 @@ from harness.state.references import FileUsage
 from harness.state.tree import Tree
 from harness.state.view import VIEW
 from harness.state.wording import counted, listed
-from harness.sweep.apart import apart
+from harness.sweep.apart import looking_for_lines
 from harness.sweep.disk.sampling import fair_sample
 from harness.sweep.explain.evidence import Evidence
 from harness.sweep.explain.findings import Example, Trace
@@ -173,7 +173,7 @@ class DamagedFile(SweepFault[_Trial, _Rerun]):
                 problem=problem,
                 message=f"when {trial}, the command {problem.message}",
                 calls=calls,
-                trace=partial(apart, self._workspace, partial(self._trace, trial, problem, calls)),
+                trace=partial(looking_for_lines, self._workspace, partial(self._trace, trial, problem, calls)),
                 position=trial.number,
                 cure=partial(self._cure, trial, problem),
             )

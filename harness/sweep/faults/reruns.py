@@ -11,7 +11,7 @@ from harness.errors import CannotJudge
 from harness.state.problems import Problem
 from harness.state.tree import Tree
 from harness.state.wording import counted, listed
-from harness.sweep.apart import apart
+from harness.sweep.apart import looking_for_lines
 from harness.sweep.disk.replay import tree_after_failed_syncs
 from harness.sweep.explain.cures import cure_for_error
 from harness.sweep.explain.evidence import Evidence
@@ -189,7 +189,9 @@ class RerunFault(SweepFault[_Trial, Rerun]):
             problem=problem,
             message=problem.sentence(str(point)) + (", yet the command exited 0" if swallowed else ""),
             calls=calls,
-            trace=partial(apart, self._workspace, partial(self._trace, _Trial(number, point), problem, cause, calls)),
+            trace=partial(
+                looking_for_lines, self._workspace, partial(self._trace, _Trial(number, point), problem, cause, calls)
+            ),
             position=number,
             on_disk=files,
             complexity=problem.rule == "incomplete",
