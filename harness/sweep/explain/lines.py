@@ -19,7 +19,7 @@ from harness.verdicts import Location
 
 COMMIT = "COMMIT"
 """The SQL of a call of `commit`."""
-_SECONDS_MAX = 15.0
+_SECONDS_MAX = 10.0  # Of processor time, so that a busy machine finds the same lines.
 _TEXT_MAX, _LIBRARIES_SHOWN = 120, 2
 _HARNESS = f"{Path(__file__).parents[2]}/"
 _INSTALLED = re.compile(r".*/(?:site-packages|dist-packages|\.cargo/registry/src/[^/]+|pkg/mod)/(?P<inside>([^/]+).*)")
@@ -63,9 +63,9 @@ class LineReader:
     def line_of(self, call: Call) -> Line | None:
         if self._seconds_left < 0:
             return None
-        started = time.monotonic()
+        started = time.process_time()
         stack = call.stack()
-        self._seconds_left -= time.monotonic() - started
+        self._seconds_left -= time.process_time() - started
         # A function is swept in a fork of the test, whose frames lie beyond the harness's and made no call.
         end = next((index for index, frame in enumerate(stack) if frame.file.startswith(_HARNESS)), len(stack))
         frames = [each for frame in stack[:end] if (each := self._in_its_source(frame, call))]

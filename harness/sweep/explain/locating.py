@@ -48,6 +48,7 @@ class _StepWatcher(Watcher):
 
     def __init__(self, workspace: Workspace, wanted: Collection[int], stretches: Sequence[range]) -> None:
         self._workspace, self._reader, self._inside = workspace, LineReader(workspace), f"{workspace.home}/"
+        self._stretch_reader = LineReader(workspace)  # Its many reads must not use up the time for the wanted steps.
         self._wanted = {index - before for index in wanted for before in range(_STEPS_OF_A_CALL)}
         self._reads_left = dict.fromkeys(stretches, _READS_IN_A_STRETCH)
         self.calls: list[_Sighting] = []
@@ -68,7 +69,8 @@ class _StepWatcher(Watcher):
         stretch = next((each for each, left in self._reads_left.items() if left and index in each), None)
         if stretch:
             self._reads_left[stretch] -= 1
-        line = self._reader.line_of(call) if stretch or index in self._wanted else None
+        reader = self._reader if index in self._wanted else self._stretch_reader if stretch else None
+        line = reader.line_of(call) if reader else None
         (self.locks if call.op == "lock" else self.calls).append(_Sighting(noted, call, line))
 
 
