@@ -50,7 +50,7 @@ def story(violation):
     return "\n".join(" ".join(line.split()) for line in violation.details)
 
 
-@pytest.mark.parametrize("fault", ["kill", "errno:ENOSPC", pytest.param("signal", marks=nightly)])
+@pytest.mark.parametrize("fault", ["kill", *(pytest.param(each, marks=nightly) for each in ("errno:ENOSPC", "signal"))])
 def test_the_line_is_the_programs_and_not_the_standard_librarys(home, fault):
     found = finding(home, script(SAVE), fault, rerun=False)
     assert story(found).startswith('At app.py:3, in save:\nPath("f").write_text(text)\n')
@@ -152,6 +152,12 @@ def test_a_secret_in_the_source_or_the_sql_is_hidden(home):
     code = "db.execute(\"UPDATE t SET v = 'hunter2' -- the password\")"
     found = finding(home, script(CONNECT + code), keeps_data=True, rerun=False)
     assert "UPDATE t" in story(found) and "hunter2" not in story(found).partition("id=1")[0]
+
+
+@nightly
+def test_a_long_name_is_shown_and_a_token_is_not(home):
+    found = finding(home, script('open("f", "w").write("trial_intermediate_values" + "sk-0123456789abcdef")'))
+    assert found.location.source == 'open("f", "w").write("trial_intermediate_values" + "<hidden>")'
 
 
 @pytest.mark.parametrize("namespaces", ["on", pytest.param("off", marks=nightly)])

@@ -27,6 +27,7 @@ _OF_A_TOOLCHAIN = re.compile(r"^/(rustc|rust/deps|usr/include|usr/lib)/|/lib/(ru
 # The end of the script that an installer writes for a package's command, which only calls that package.
 _LAUNCHER = re.compile(r"sys\.argv\[0\] = .*\n +sys\.exit\(.*\)\s*\Z")
 _WORD_IN_QUOTES = re.compile(r"""(['"])([^\s'"]+)\1""")
+_NAME = re.compile(r"[a-z]{1,15}([_./][a-z]{1,15})+")  # Of a table or a file. It may be as long as a token.
 _SQL_TEXT = re.compile(r"'(?:[^']|'')*('|$)")
 _RUNS_SQL = ("execute", "executemany", "executescript")
 
@@ -122,14 +123,15 @@ def _in_a_library(frame: Frame) -> Location:
 
 def _location(frame: Frame) -> Location:
     source = linecache.getline(frame.file, frame.line).strip()
-    source = _WORD_IN_QUOTES.sub(
-        lambda word: f"{word[1]}{HIDDEN if names_a_secret(source) else masked(word[2])}{word[1]}", source
-    )
+
+    def shown(word: str) -> object:
+        return HIDDEN if names_a_secret(source) else word if _NAME.fullmatch(word) else masked(word)
+
     return Location(
         file=frame.file.removeprefix(f"{os.getcwd()}/"),
         line=frame.line,
         function="" if frame.function == "<module>" else frame.function,
-        source=_cut(source),
+        source=_cut(_WORD_IN_QUOTES.sub(lambda word: f"{word[1]}{shown(word[2])}{word[1]}", source)),
     )
 
 

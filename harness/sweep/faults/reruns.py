@@ -181,6 +181,7 @@ class RerunFault(SweepFault[_Trial, Rerun]):
         which = f"{point.op} number {point.nth} on {point.file or 'a new name'}"
         calls = [f"{point.op} {point.path} {self.event(point)} ({which})"]
         calls = [f"{'':>5}  {call}" for call in (*calls, *outcome.said(2), f"the command {outcome.ending()}")]
+        trace = partial(self._trace, _Trial(number, point), problem, cause, calls)
         files: Callable[[], tuple[str, ...]] = tuple if problem.rule == "hang" else files_left
         return Example(
             cause=cause,
@@ -189,9 +190,7 @@ class RerunFault(SweepFault[_Trial, Rerun]):
             problem=problem,
             message=problem.sentence(str(point)) + (", yet the command exited 0" if swallowed else ""),
             calls=calls,
-            trace=partial(
-                looking_for_lines, self._workspace, partial(self._trace, _Trial(number, point), problem, cause, calls)
-            ),
+            trace=partial(looking_for_lines, self._workspace, trace),
             position=number,
             on_disk=files,
             complexity=problem.rule == "incomplete",
