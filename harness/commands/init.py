@@ -61,7 +61,7 @@ def init(home: str | None, test: str | None, command: tuple[str, ...]) -> None:
     else:
         _test_a_function(project, path, sample)
     _add_to_ci(project, path, builds=bool(command))
-    _say(f"\nRun it:\n  {shlex.join([*_pytest(), os.path.relpath(path)])}")
+    _say(f"\nRun it:\n  {shlex.join([*_pytest(), '-s', os.path.relpath(path)])}")
     _say("If it fails, fix the cause, or add --hermes-write-baseline once to accept what it finds today.")
 
 

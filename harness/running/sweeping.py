@@ -93,9 +93,9 @@ class ReportedSweep:
             }
             write_results(results, self.out, plans)
 
-    def results(self, repeat: str = "") -> Results:
+    def results(self, repeat: str = "", *, shows_progress: bool = False) -> Results:
         """Runs and concludes. `repeat` is the command that runs it again, if that is not the sweep's own."""
-        results = self.run()
+        results = self.run(shows_progress=shows_progress)
         for case in results.cases:
             case.repeat = repeat or case.repeat
         self.conclude(results)

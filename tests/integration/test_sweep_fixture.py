@@ -111,3 +111,9 @@ def test_a_project_keeps_its_own_module_called_harness(notes, workers):
     )
     printed = run_pytest(notes.folder, workers, f"--hermes-target={notes.target}", "-k", "test_it or a.txt")
     assert "2 passed" in printed
+
+
+@pytest.mark.nightly
+def test_a_long_sweep_shows_its_progress_when_output_is_not_captured(project):
+    (project / "settings.py").write_text(f"import time\n{CARELESS}    time.sleep(3)\n")
+    assert re.search(r"recording the command|kill: (preparing|\d+ of)", run_pytest(project, "-s", status=1))

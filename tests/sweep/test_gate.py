@@ -25,6 +25,7 @@ def test_the_command_line_fails_only_for_what_is_new(home, tmp_path):
     assert "data-loss: a kill leaves b empty" in worse.stdout
 
 
+@pytest.mark.nightly
 def test_python_takes_the_same_files(home, tmp_path):
     def save(copy):
         (copy / "a").write_text("new\n")

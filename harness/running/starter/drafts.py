@@ -125,14 +125,14 @@ jobs:
     runs-on: ubuntu-latest
 {where}\
     steps:
-      - uses: actions/checkout@v5
-      - uses: actions/setup-python@v6
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
           python-version: "{sys.version_info.major}.{sys.version_info.minor}"
       - run: {install}
       - run: {test}
       - if: failure()
-        uses: actions/upload-artifact@v6
+        uses: actions/upload-artifact@v7
         with:
           name: hermes-harness
           path: {results}

@@ -31,16 +31,18 @@ class SweepsOfATest:
         # The node id would do, but xdist adds a test's group to it.
         test = f"{self._item.parent.nodeid}::{self._item.name}" if self._item.parent else self._item.name
         name = options.get("name") or (test if self._count == 1 else f"{test} #{self._count}")
+        is_a_worker = hasattr(config, "workerinput")
         defaults = {
             "name": name,
             "baseline": self._baseline,
             "write_baseline": self._write_baseline,
             "out": self._out and self._out / file_stem(name),
             "seed": config.getoption("hermes_seed"),
-            "workers": 1 if hasattr(config, "workerinput") else None,  # xdist has shared out the cores already.
+            "workers": 1 if is_a_worker else None,  # xdist has shared out the cores already.
         }
         sweep = ReportedSweep.of(home, command, **defaults | options)
-        results = sweep.results(repeat=shlex.join(["pytest", test]))
+        is_watched = config.getoption("capture", "no") == "no" and not is_a_worker
+        results = sweep.results(repeat=shlex.join(["pytest", test]), shows_progress=is_watched)
         self.known += [printable(each.known) for case in results.cases for each in case.violations if each.known]
         self.remarks += map(printable, sweep.remarks)
         folder = sweep.out and _short(sweep.out.absolute(), config.invocation_params.dir)
