@@ -19,7 +19,7 @@ FILES = [
 ]
 NAMES = [path.stem for path in FILES]
 NO_REPORT = {"healthy-home", "healthy-update", "every-line-is-checked", "every-hint-works"}
-NO_REPORT |= {"rollback-loses-edits", "unusable-db-passes"}
+NO_REPORT |= {"rollback-loses-edits", "unusable-db-passes", "turns-outlast-maintenance"}
 NO_REPORT |= {path.stem for path in FILES if path.parent.name == "everyday"}
 
 

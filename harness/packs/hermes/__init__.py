@@ -21,7 +21,11 @@ PACK = Pack(
         **profiles.FACTS,
         **restore.FACTS,
     },
-    actors=writers.ACTORS,
+    actors={
+        **writers.ACTORS,
+        "agent": f"{__name__}.agents:Agent",
+        "agent-gateway": f"{__name__}.agents:AgentGateway",
+    },
     steps={"stress": f"{__name__}.stressing:Stress"},
     backups={"snapshot": snapshots.Snapshots(), "archive": snapshots.Archives()},
     happenings=happenings.HAPPENINGS,

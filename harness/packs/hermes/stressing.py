@@ -13,6 +13,7 @@ from harness.engine.stage import Stage
 from harness.engine.steps import perform
 from harness.history import Step
 from harness.model import Seconds
+from harness.packs.hermes.agents import Agent, AgentGateway, allow_side_effects
 from harness.packs.hermes.meter import Meter
 from harness.packs.hermes.writers import Cron, Desktop, Gateway
 from harness.programs import repositories
@@ -31,11 +32,13 @@ class Stress(Campaign):
     stress: Seconds
     """For how long."""
     writers: int = Field(default=4, ge=1, le=64)
+    agents: int = Field(default=0, ge=0, le=16)
+    """How many more write whole turns of the agent. The second of them is a gateway."""
 
 
 @perform.register
 def _stress(step: Stress, stage: Stage) -> None:
-    stage.history.add(Step(text=f"{step.writers} writers save at full speed for {step.stress:g} s"))
+    stage.history.add(Step(text=f"{step.writers + step.agents} writers save at full speed for {step.stress:g} s"))
     _Stress(step, stage).run()
 
 
@@ -43,10 +46,12 @@ class _Stress:
     def __init__(self, step: Stress, stage: Stage) -> None:
         self._step, self._stage = step, stage
         self._random = Random(f"stress {stage.setting.seed}")
+        kinds = [_KINDS[number % len(_KINDS)] for number in range(step.writers)]
+        # A home can have only one gateway.
+        kinds += [("agent-gateway", AgentGateway) if number == 1 else ("agent", Agent) for number in range(step.agents)]
         self._writers = [
-            kind.model_validate({"start": name, "as": f"{name}-{number + 1}", "patience": _PATIENCE_SECONDS})
-            for number in range(step.writers)
-            for name, kind in [_KINDS[number % len(_KINDS)]]
+            kind.model_validate({"start": name, "as": f"{name}-{number}", "patience": _PATIENCE_SECONDS})
+            for number, (name, kind) in enumerate(kinds, start=1)
         ]
         self._meter = Meter(stage.loop, stage.cast, stage.setting.databases[DEFAULT_PROFILE], step.stress)
 
@@ -78,6 +83,8 @@ class _Stress:
         cast = self._stage.cast
         # Most of a writer's calls are locks, and the monitor follows only the target's.
         self._stage.loop.tracer.spare(writer.name, self._stage.monitor, ops("lock"))
+        if isinstance(writer, Agent):
+            allow_side_effects(writer, self._stage)
         cast.start(writer)
         player = cast.players[writer.name]
         player.backlog = sys.maxsize

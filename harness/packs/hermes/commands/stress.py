@@ -23,11 +23,20 @@ from harness.world.model import WORLDS
 @click.option(
     "--writers", type=click.IntRange(1, 64), default=4, metavar="N", help="How many write at once (default: 4)."
 )
+@click.option(
+    "--agents",
+    type=click.IntRange(0, 16),
+    default=0,
+    metavar="N",
+    help="How many more write whole turns of the agent, with a scripted model (default: 0).",
+)
 @minutes_option
 @target_options
 @seed_option
 @reporting_options
-def stress(size: str, writers: int, minutes: float, choice: Choice, seed: int, reporting: Reporting) -> int:
+def stress(
+    size: str, writers: int, agents: int, minutes: float, choice: Choice, seed: int, reporting: Reporting
+) -> int:
     """Run writers at full speed, while doctor, backups, updates, kills and sharing violations come by seed.
 
     Time that the harness spends checking is not counted, and each kind of event happens at least once.
@@ -40,7 +49,7 @@ def stress(size: str, writers: int, minutes: float, choice: Choice, seed: int, r
         raise UsageError(f"stress builds a Hermes home, and this target has `world: {world}`")
     script = {
         "given": {"database": {"size": size_bytes}, "origin": "ahead"},
-        "steps": [{"stress": f"{minutes * 60:.3f}", "writers": writers}],
+        "steps": [{"stress": f"{minutes * 60:.3f}", "writers": writers, "agents": agents}],
     }
     case = Case(id="stress", scenario="stress", about="", origin="", cell={}, tier="nightly", document=script)
     job = Job(case=case, choice=choice, seed=seed)
@@ -50,6 +59,7 @@ def stress(size: str, writers: int, minutes: float, choice: Choice, seed: int, r
         shutil.move(result.history, reporting.out / "history.jsonl")
         result.history = "history.jsonl"
     options = ["--size", size, "--writers", str(writers), "--minutes", f"{minutes:g}", "--seed", str(seed)]
+    options += ["--agents", str(agents)] if agents else []
     result.repeat = shlex.join(["hermes-harness", "stress", *options, *choice.arguments()])
     results = Results(target=choice.target, seed=seed, cases=[result], mutants=list(choice.mutants))
     return reporting.conclude(results, {case.id: job.plan()})

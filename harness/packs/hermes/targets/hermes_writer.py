@@ -1,4 +1,7 @@
-"""A writer that saves through Hermes's own `SessionDB`. It runs in Hermes's interpreter, and imports none of ours."""
+"""A writer that saves through Hermes's own `SessionDB`, or in the role of an agent, through whole turns.
+
+It runs in Hermes's interpreter, and imports none of ours but the folder `scripted`, which is beside it.
+"""
 
 import json
 import sqlite3
@@ -50,5 +53,8 @@ def main(stack: ExitStack, database: str, role: str) -> None:
 
 
 if __name__ == "__main__":
+    if sys.argv[2].startswith("agent"):
+        sys.path.insert(0, str(Path(__file__).parent))
+        sys.exit(import_module("scripted.writer").main(*sys.argv[1:]))
     with ExitStack() as connections:
         main(connections, *sys.argv[1:])

@@ -9,6 +9,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from importlib import import_module
+from importlib.util import find_spec
 from typing import Any
 
 from .model import CONTEXT_TOKENS, MODEL, Json, ScriptedModel
@@ -54,9 +55,13 @@ def configure(folder: str, model: ScriptedModel, settings: Json) -> None:
 
 def load(module: str) -> Any:
     """Imports a module of Hermes after its entry point, which prepares the process as it is imported."""
+    if not find_spec("hermes_cli.managed_scope"):  # It would talk to the home's own provider.
+        sys.exit("This Hermes has no managed scope, so it cannot be pointed at the scripted model.")
     sys.argv[:] = ["hermes"]
     import_module("hermes_cli.main")
     import_module("hermes_cli.config")._strip_dotted_keys = without_overlay  # type: ignore[attr-defined]
+    # It would fetch into the checkout, at a moment of its own.
+    import_module("hermes_cli.banner").check_for_updates = lambda: None  # type: ignore[attr-defined]
     return import_module(module)
 
 
