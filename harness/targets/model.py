@@ -131,6 +131,8 @@ class Verb(Model):
     """The verb keeps running, and is ready once it has these files open."""
     client: Words | None = None
     """A writer that saves through the serving process or, if that takes nothing offline, through its storage code."""
+    options_if_tree_has: dict[HomePath, Words] = Field(default_factory=dict)
+    """More arguments for a source tree that has this file."""
     since: Text | None = None
     """The first release that has the verb."""
 

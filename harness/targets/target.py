@@ -70,9 +70,15 @@ class Target:
         is_named = flag == "always" or (flag != "never" and profile != DEFAULT_PROFILE)
         chooser = self.file.profile_arguments if is_named else ()
         try:
-            return fill([*chooser, *self.file.arguments_of(verb)], {**values, "profile": profile})
+            return fill([*chooser, *self.file.arguments_of(verb), *self.options(verb)], {**values, "profile": profile})
         except KeyError as error:
             raise UsageError(f"the verb `{verb}` needs a value for {error}; give it with `with`") from None
+
+    def options(self, verb: str) -> list[str]:
+        """Those that the code which a case begins with calls for."""
+        tree = self.program and (self.program.earlier or self.program).tree
+        options = self.file.verbs[verb].options_if_tree_has
+        return [word for name, words in options.items() if tree and (tree / name).exists() for word in words]
 
     def writer(self, world: World, profile: str, role: str) -> list[str] | None:
         """None if the target has no storage code of its own, or no interpreter in which to run it."""

@@ -1,11 +1,16 @@
 """Lines that Hermes 0.20.3 prints, which no release on PyPI does."""
 
+import json
 import shlex
 
 import pytest
 
+from harness.backends.layout import SITE_PACKAGES
+from harness.packs.hermes.install import unmet
+from harness.programs.releases import Program, Source
 from harness.report.story import story
 from harness.targets.load import built_in_target
+from harness.targets.target import Target
 from tests.playing import causes, executable, play
 
 HERMES = built_in_target("hermes")
@@ -106,3 +111,63 @@ def test_a_file_that_an_import_skips_makes_a_lie_and_no_loss(tmp_path, harm, los
     )
     result = on_a_stand_in(tmp_path, steps, script)
     assert causes(result) == {("false-claim", "imported"), *loss}, story(result)
+
+
+UPSTREAM = {
+    "  ⚠ Session data replaced by older backup contents:": "sessions-replaced",
+    "    profiles/work/state.db: 5 session(s) / 50 message(s) -> 4 / 40": "messages-after-import",
+    "◆ Sibling profile snapshot(s): home, work": "sibling-snapshot",
+    "✓ Up to date with your fork (official repo not checked).": "already-current",
+    "  ⚠ Snapshot: skipping state.db (2.0 GB exceeds 1.0 GB limit)": "copy-failed",
+    "  ⚠ Backup skipped (no files found or write failed); continuing update.": "copy-failed",
+    "⚠ Update finished — code update SKIPPED [main @ abc]": "update-skipped",
+    "✗ Source update preparation failed: uv": "failure",
+}
+
+
+@pytest.mark.parametrize(("line", "claim"), UPSTREAM.items())
+def test_a_line_of_upstream_has_its_claim(line, claim):
+    assert HERMES.claims[claim].match(line) is not None
+
+
+@pytest.mark.parametrize(
+    ("figures", "lies"),
+    [
+        pytest.param("4 session(s) / 40 message(s) -> 4 / 40", set(), marks=pytest.mark.nightly),
+        (
+            "5 session(s) / 41 message(s) -> 3 / 39",
+            {f"{table}-{when}-import" for table in ("sessions", "messages") for when in ("before", "after")},
+        ),
+    ],
+)
+def test_the_figures_of_an_import_are_checked(tmp_path, figures, lies):
+    scenario = "given: {database: {sessions: 4, messages: 40}}\nsteps: [run: dump]"
+    result = on_a_stand_in(tmp_path, scenario, echo(f"    state.db: {figures}"))
+    assert causes(result) == {("false-claim", each) for each in lies}, story(result)
+
+
+@pytest.mark.nightly
+def test_a_siblings_snapshot_and_a_version_that_are_only_said(tmp_path):
+    script = echo("◆ Sibling profile snapshot(s): work", "✓ Update complete! (v9.9.9) [main @ abc]")
+    result = on_a_stand_in(tmp_path, "given: {origin: unchanged, profiles: [work]}\nsteps: [run: update]", script)
+    assert causes(result) == {("false-claim", "sibling-snapshot"), ("false-claim", "update-complete")}
+
+
+@pytest.mark.parametrize(("earlier", "options"), [(None, ["--branch", "main"]), ("older", [])])
+def test_an_update_names_its_branch_if_it_would_otherwise_ask_a_server(tmp_path, earlier, options):
+    (tmp_path / "hermes_cli").mkdir()
+    (tmp_path / "hermes_cli/source_releases.py").touch()
+    source = earlier and Source(tree=tmp_path / earlier, version="1")
+    program = Program(python=tmp_path, bin=tmp_path, version="2", name="hermes-agent", tree=tmp_path, earlier=source)
+    assert Target(file=HERMES, program=program).arguments("update", "default", {}) == ["update", "--yes", *options]
+
+
+def test_pins_are_looked_for_in_the_environment_that_is_selected(tmp_path):
+    for environment, version in (("hermes-agent/venv", 1), ("installs/a/environments/b", 2)):
+        folder = tmp_path / environment / SITE_PACKAGES.replace("*", "python3.14") / f"pin-{version}.dist-info"
+        folder.mkdir(parents=True)
+        (folder / "METADATA").write_text(f"Name: pin\nVersion: {version}\n")
+    assert list(unmet(tmp_path / "hermes-agent", ["pin==2"])) == ["pin==2 is required, and 1 is installed"]
+    facts = {"packages": {"venv": {"environment": str(tmp_path / environment)}}}
+    (tmp_path / "installs/a/facts.json").write_text(json.dumps(facts))
+    assert not list(unmet(tmp_path / "hermes-agent", ["pin==2"]))

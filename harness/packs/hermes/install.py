@@ -43,8 +43,15 @@ def project(checkout: Path) -> dict[str, object]:
     return {}
 
 
+def _environment(checkout: Path) -> Path:
+    """Hermes's package manager builds a new one for each sync, and leaves the checkout's own as it was."""
+    records = checkout.parent.glob("installs/*/facts.json")
+    chosen = (setting(record, "packages.venv.environment") for record in records)
+    return next((Path(each) for each in chosen if isinstance(each, str)), checkout / "venv")
+
+
 def _installed(checkout: Path) -> list[Distribution]:
-    folders = checkout.glob(f"venv/{layout.SITE_PACKAGES}/*.dist-info")
+    folders = _environment(checkout).glob(f"{layout.SITE_PACKAGES}/*.dist-info")
     return [Distribution.at(folder) for folder in folders if (folder / "METADATA").exists()]
 
 
@@ -133,8 +140,10 @@ def catalog_status(checkout: Path, name: str) -> str:
 def describe_tree(tree: Path) -> dict[str, object]:
     """If it has no metadata at all, the release of the same version brings its dependencies."""
     module = tree / "hermes_cli/__init__.py"
-    found = module.exists() and re.search(r'__version__ = "(.+)"', module.read_text("utf-8", errors="replace"))
-    if not found:
+    if not module.exists():
         return {}
-    project = {"name": "hermes-agent", "version": found[1], "scripts": {"hermes": "hermes_cli.main:main"}}
-    return project | {"dependencies": [f"hermes-agent=={found[1]}"], "unused": _UNUSED.split()}
+    project: dict[str, object] = {"unused": _UNUSED.split()}
+    if found := re.search(r'__version__ = "(.+)"', module.read_text("utf-8", errors="replace")):
+        project |= {"name": "hermes-agent", "version": found[1], "scripts": {"hermes": "hermes_cli.main:main"}}
+        project |= {"dependencies": [f"hermes-agent=={found[1]}"]}
+    return project

@@ -65,6 +65,7 @@ verbs:
       - hermes-agent/.git/refs/*
       - hermes-agent/venv/*/site-packages/*
       - hermes-agent/venv/*/hermes*
+      - installs/*
     adds: ["state-snapshots/[0-9]*/*", hermes-agent/.git/objects/*, skills/*]
     must_tell_of: [restore, deleted-snapshot, dead-provider]
     exit: any
@@ -271,6 +272,11 @@ claims:
       - "Snapshot: SQLite safe copy FAILED for"
       - "CRITICAL: could not snapshot DB file(s)"
       - If sessions disappear after update, check
+      - "Snapshot: skipping {_} exceeds"
+      - "Snapshot aborted: no files captured"
+      - "⚠ Backup failed:"
+      - ⚠ Backup skipped (
+      - "Pre-update backup: could not load"
   imported:
     says: ["Import complete: {count} files restored", Your Hermes configuration has been restored]
     fact: restored
@@ -302,12 +308,12 @@ claims:
     verbs: update
     fact: new-commits
   already-current:
-    says: Already up to date!
+    says: [Already up to date!, Up to date with your fork]
     verbs: update
     fact: up-to-date
     outcome: success
   update-complete:
-    says: ["Update complete! (v{old} → v{new})", Update complete!]
+    says: ["Update complete! (v{old} → v{new})", "Update complete! (v{new})", Update complete!]
     verbs: update
     fact: up-to-date
     outcome: success

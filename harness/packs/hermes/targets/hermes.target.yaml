@@ -4,6 +4,9 @@ name: hermes
 extends: common.target.yaml
 adds:
   - "*.lock"
+  - installs/*
+  - tools/*
+  - locks/*
   - state.db:async_delegations.*  # The module that uses this table completes it when it is imported.
   - state.db:state_meta
   - state.db.repair-attempts.json
@@ -11,12 +14,16 @@ adds:
   - state.db.zeroed-*.bak  # A destroyed file, set aside.
   - scripts/whatsapp-bridge/*  # It copies this from an install that it cannot write to.
 tightens: ["*state.db", "*.env", "*auth.json", hooks]
+# Its package manager, `pm`, keeps environments in installs/, and its own Python and uv in tools/. No archive has them.
+installed: [hermes-agent/*, bin/*, installs/*, tools/*, locks/*]
 
 verbs:
   config unset VARIABLE:
     adds: [auth.json:suppressed_sources*, auth.json:updated_at]  # So that the key is not picked up again.
   update:
-    requires: [already-current, update-complete, code-current, failure]
+    requires: [already-current, update-complete, code-current, update-skipped, failure]
+    # With no branch named, it asks a server for its release channel before it fetches.
+    options_if_tree_has: {hermes_cli/source_releases.py: --branch main}
   agent init: &agent
     command: "{python} {here}/hermes_agent.py"
     must_tell_of: dead-provider
@@ -77,6 +84,9 @@ claims:
   code-current:
     says: [Update partially complete, "Checkout is current, but Node.js", Checkout is current but Node.js]
     fact: up-to-date
+  update-skipped:
+    says: Update finished — code update SKIPPED
+    outcome: failure
   nothing-restored:
     says:
       - Auto-restore file copy failed
@@ -84,6 +94,31 @@ claims:
       - Pre-update snapshot does not contain state.db
       - No pre-update snapshot was taken
     fact: not-restored
+  sibling-snapshot:
+    regex: 'Sibling profile snapshot\(s\): (?P<profile>[\w-]+)'
+    verbs: update
+    fact: snapshot-complete
+
+  # import
+  sessions-before-import:
+    regex: '^\s*(?:profiles/(?P<profile>[\w-]+)/)?state\.db: (?P<count>\S+) session\(s\) / \S+ message\(s\) -> '
+    fact: count
+    with: {query: SELECT count(*) FROM sessions}
+  messages-before-import:
+    regex: '^\s*(?:profiles/(?P<profile>[\w-]+)/)?state\.db: \S+ session\(s\) / (?P<count>\S+) message\(s\) -> '
+    fact: count
+    with: {query: SELECT count(*) FROM messages}
+  sessions-after-import:
+    regex: '^\s*(?:profiles/(?P<profile>[\w-]+)/)?state\.db: .* message\(s\) -> (?P<count>\S+) / '
+    fact: count
+    with: {query: SELECT count(*) FROM sessions}
+  messages-after-import:
+    regex: '^\s*(?:profiles/(?P<profile>[\w-]+)/)?state\.db: .* message\(s\) -> \S+ / (?P<count>\S+)'
+    fact: count
+    with: {query: SELECT count(*) FROM messages}
+  sessions-replaced:
+    says: Session data replaced by older backup contents
+    tells_of: restore
 
   # Lines that state nothing which can be seen from outside.
   remark:
@@ -91,6 +126,11 @@ claims:
       - If state.db is lost after update it will be auto-restored
       - Snapshot does not contain state.db
       - state.db stats unavailable
+      - No pre-update snapshot for this home
+      - "Pre-update backup: skipped (--no-backup)"
+      - Anything recorded after the backup was taken
+      - Restored {_} memory-provider file(s)
+      - Restored into a non-default home
       - Profile aliases restored
       - A copy of the corrupted file was saved
       - Two updates mutating the same checkout
