@@ -127,7 +127,7 @@ class Demanded(Record):
     """What the scenario requires of the output and status of one command or, with none named, of all so far."""
 
     command: str | None
-    demand: Literal["exits", "says", "never_says", "claims", "never_claims"]
+    demand: Literal["exits", "says", "never_says", "fails_if_says", "claims", "never_claims"]
     value: str
 
 

@@ -1,17 +1,20 @@
 """Takes one case from its script to its result: world, engine, history, checks."""
 
 import itertools
+import json
 import shutil
 import time
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
+from typing import Any
 
 from harness.backends import backend
 from harness.blame import blame, roles
+from harness.checks.giving_up import Failure, last_failure, with_doubts_about_giving_up
 from harness.checks.judge import Judgement, judge
 from harness.engine.faults.base import Fault
-from harness.engine.needs import why_not_applicable
+from harness.engine.needs import why_not_applicable, with_unlisted_commands
 from harness.engine.play import HISTORY_FILE, play
 from harness.engine.setting import VIRTUAL_EPOCH, Setting
 from harness.errors import CannotJudge, UsageError
@@ -21,7 +24,7 @@ from harness.scenario import steps
 from harness.scenario.model import Script
 from harness.scratch import scratch_folder
 from harness.shelf import shelve
-from harness.targets.choice import resolve
+from harness.targets.choice import Choice, resolve
 from harness.targets.target import Target
 from harness.timeline import describe_setup, timeline
 from harness.verdicts import CaseResult, Violation
@@ -36,18 +39,25 @@ _FULL_DISK = ("No space left on device", "database or disk is full")
 def run_job(
     job: Job, *, forgiving: bool = False, keep_history: bool = False, inspect: Callable[[History], None] | None = None
 ) -> CaseResult:
-    """If `forgiving`, a fault that never fires is only noted. The history is kept if the case does not pass."""
+    """If `forgiving`, a fault that never fires is only noted, and no control is played.
+
+    The history is kept if the case does not pass.
+    """
     began, case = time.monotonic(), job.case
     result = job.unknown()
     try:
-        target = resolve(job.choice)
+        target = with_unlisted_commands(case.script, resolve(job.choice))
         if lacking := why_not_applicable(case.script, target, backend()):
             result.verdict, result.reasons = "not-applicable", [lacking]
             return result
         given = WORLDS[target.file.world].model_validate(case.script.given)
         with scratch_folder() as scratch:
-            history = _play(job, given, target, scratch, forgiving)
-            _conclude(result, judge(history, target.file), history, given, keep_history)
+            history = _play(case.script, job.seed, given, target, scratch, forgiving)
+            judgement = judge(history, target.file)
+            if not forgiving:
+                control = partial(_control, job.choice, job.seed)
+                judgement = with_doubts_about_giving_up(judgement, history, target.file, case.document, control)
+            _conclude(result, judgement, history, given, keep_history)
             if _met_a_full_disk(history, case.script) or (
                 result.verdict != "pass" and shutil.disk_usage(scratch).free < _FREE_BYTES_MIN
             ):
@@ -63,6 +73,20 @@ def run_job(
     return result
 
 
+def _control(choice: Choice, seed: int, document: dict[str, Any]) -> Failure | None:
+    return _played_control(choice, seed, json.dumps(document))
+
+
+@cache
+def _played_control(choice: Choice, seed: int, document: str) -> Failure | None:
+    """Many cases have the same control, so a process plays each once."""
+    script = Script.model_validate(json.loads(document))
+    target = with_unlisted_commands(script, resolve(choice))
+    given = WORLDS[target.file.world].model_validate(script.given)
+    with scratch_folder() as scratch:
+        return last_failure(_play(script, seed, given, target, scratch, True), target.file)
+
+
 def _met_a_full_disk(history: History, script: Script) -> bool:
     """A program removes its half-written file, so the disk need not be full any more. Its complaint stays."""
     for step in script.walk():
@@ -72,20 +96,20 @@ def _met_a_full_disk(history: History, script: Script) -> bool:
     return any(words in text for text in texts for words in _FULL_DISK)
 
 
-def _play(job: Job, given: Given, target: Target, scratch: Path, forgiving: bool) -> History:
-    script, folder, private = job.case.script, scratch / "case", scratch / "private"
+def _play(script: Script, seed: int, given: Given, target: Target, scratch: Path, forgiving: bool) -> History:
+    folder, private = scratch / "case", scratch / "private"
     folder.mkdir()
     private.mkdir()
     now = VIRTUAL_EPOCH if script.schedule else time.time()
     setting = Setting(
         given=given,
-        world=given.build(folder, seed=job.seed, program=target.program, now=now),
+        world=given.build(folder, seed=seed, program=target.program, now=now),
         target=target,
         schedule=script.schedule,
         private=private,
-        seed=job.seed,
+        seed=seed,
         epoch=now // 1,
-        texts=sample_texts(job.seed, 50),
+        texts=sample_texts(seed, 50),
         forgiving=forgiving,
     )
     backend().isolated(partial(play, script, setting))

@@ -1,10 +1,12 @@
 """What the checks share."""
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from harness.history import Claimed, Erased, Finished, History, Printed, Started
 from harness.targets.model import TargetFile
+from harness.targets.unlisted import is_unlisted
 from harness.verdicts import Violation
 
 
@@ -35,6 +37,11 @@ class Execution:
     """Both are those that stay on the terminal."""
     is_recognised: bool
     """False if the target's file knows none of its main lines, so that its wording proves nothing either way."""
+    is_unlisted: bool
+    """Whether the scenario typed it out, and the target's file has no verb for it."""
+
+    def first_line_like(self, regex: str) -> Printed | None:
+        return next((each for each in self.lines if re.search(regex, each.text)), None)
 
     @property
     def status(self) -> int | None:
@@ -66,5 +73,6 @@ def runs(history: History, target: TargetFile) -> dict[str, Execution]:
     for started in history.of(Started):
         name, required = started.command, target.verbs[started.verb].requires
         is_recognised = not required or any((name, claim) in matched for claim in required)
-        found[name] = Execution(started, finished.get(name), lines[name], claims[name], is_recognised)
+        unlisted = is_unlisted(started.verb, target)
+        found[name] = Execution(started, finished.get(name), lines[name], claims[name], is_recognised, unlisted)
     return found

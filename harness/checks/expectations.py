@@ -52,6 +52,12 @@ def _check_demand(demanded: Demanded, about: list[Execution], target: TargetFile
             message = f"`{run.started.line}` exited {run.status}, and the scenario expects {value}"
             yield Violation(kind="expectation", cause="exits", message=message, at=demanded.at, details=run.last_words)
         return
+    if demand == "fails_if_says":
+        for run in about:
+            if run.status == 0 and (first := run.first_line_like(value)):
+                message, said = f"`{run.started.line}` exited 0", first.text.strip()
+                yield Violation(kind="exit-status", cause=run.started.verb, message=message, line=said, at=first.at)
+        return
     if demand.endswith("says"):
         found = [(each.at, each.text) for run in about for each in run.lines if value in each.text]
     else:

@@ -6,7 +6,7 @@ from harness.backends.events import Process
 from harness.engine.screen import Screen
 from harness.engine.streams import Pipe
 from harness.facts.base import Window
-from harness.history import Claimed, Finished
+from harness.history import Claimed, Finished, Printed
 from harness.scenario.steps import Expectations
 from harness.state.backups import Backup
 from harness.state.secrets import Secret
@@ -27,6 +27,12 @@ class Command:
     secrets: list[Secret] = field(default_factory=list)
     """No line of the command may show these."""
     claimed: list[Claimed] = field(default_factory=list)
+    reworded: tuple[Printed, Claimed] | None = None
+    """Its line that is nearly a report of success, with the evidence from that moment."""
+    paraphrase: tuple[Printed, str] | None = None
+    """Its last line that is only like one, with the claim's name."""
+    reworded_at: int = 0
+    """Where that line is in the history, once it has been taken for the report."""
     process: Process = field(init=False)
     output: Pipe = field(init=False)
     screen: Screen = field(default_factory=Screen)

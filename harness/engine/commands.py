@@ -14,6 +14,7 @@ from harness.engine.cast import Cast
 from harness.engine.command import Command
 from harness.engine.loop import Loop
 from harness.engine.setting import Setting
+from harness.engine.stamps import Stamps
 from harness.engine.streams import LineHandler, Streams
 from harness.engine.transcript import Transcript
 from harness.engine.witness import Witness
@@ -51,6 +52,7 @@ class Commands:
         self.last_finished: Command | None = None
         self._setting, self._history, self._loop, self._streams = setting, history, loop, streams
         self._cast, self._witness, self._transcript, self._inventory = cast, witness, transcript, inventory
+        self._stamps = Stamps(inventory, history, setting.target.file.leftovers)
 
     def running(self) -> list[Command]:
         return [command for command in self.by_name.values() if not command.finished]
@@ -203,6 +205,10 @@ class Commands:
 
         self._loop.wait(has_said_all, _OUTPUT_SECONDS)
         command.output.lines.flush()
+        succeeded = in_time and not command.was_killed and not command.process.status
+        if succeeded and (command.reworded or command.paraphrase):
+            with self._loop.frozen():
+                self._transcript.accept_rewording(command)
         finished = Finished(
             command=command.name,
             status=command.process.status or 0,
@@ -219,6 +225,7 @@ class Commands:
                     if command.verb.lists and not finished.status:
                         self._history.add(self._witness.listed(command, command.verb.lists))
             self._note_restore(command, finished)
+            self._stamps.look_after(command)
         self._inventory.adopt_snapshots()
         if not command.verb.serves:
             self.last_finished = command
@@ -254,7 +261,7 @@ class Commands:
             done = [each for each in command.claimed if claims[each.claim].confirms_restore]
             facts = ((claims[each.claim].fact, each) for each in done)
             is_a_lie = any(fact and contradiction(fact, each.values, each.evidence) for fact, each in facts)
-            at = done[0].at if done else finished.at
+            at = (command.reworded_at or done[0].at) if done else finished.at
             self._inventory.restored(command.requested, at=at, certainly=bool(done), is_a_lie=is_a_lie)
 
     def stop_servers(self) -> None:

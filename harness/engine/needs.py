@@ -1,6 +1,7 @@
 """What a script asks of the back end and of the target. Where either lacks it, the case is not applicable."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from harness.backends.base import Ability, Backend
 from harness.backends.events import Op
@@ -12,7 +13,15 @@ from harness.scenario.model import Script
 from harness.scenario.references import foreign_keys
 from harness.targets.load import built_in_target
 from harness.targets.target import Target
+from harness.targets.unlisted import with_commands
 from harness.world.model import WORLDS
+
+
+def with_unlisted_commands(script: Script, target: Target) -> Target:
+    """A verb of the library's stands for more than its words, so a target that lacks it does not run those."""
+    library = built_in_target(target.file.library).verbs
+    commands = [verb for verb in map(steps.verb_of, script.walk()) if verb and verb not in library]
+    return replace(target, file=with_commands(target.file, commands))
 
 
 def why_not_applicable(script: Script, target: Target, backend: Backend) -> str | None:

@@ -67,7 +67,7 @@ def record_expectations(stage: Stage, expect: Expectations, command: Command | N
     if expect.exits is not None:
         last = command or stage.commands.last_finished
         stage.history.add(Demanded(command=last.name if last else None, demand="exits", value=str(expect.exits)))
-    for demand in ("says", "never_says", "claims", "never_claims"):
+    for demand in ("says", "never_says", "fails_if_says", "claims", "never_claims"):
         for value in getattr(expect, demand):
             stage.history.add(Demanded(command=name, demand=demand, value=value))
     for statement in expect.holds:

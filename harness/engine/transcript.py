@@ -13,9 +13,11 @@ from harness.engine.triggers import Triggers
 from harness.engine.witness import Witness
 from harness.errors import CannotJudge
 from harness.facts.base import FACTS
-from harness.history import Claimed, Erased, History, Leaked, Printed, Rechecked, Trouble
+from harness.history import Claimed, Erased, History, Leaked, Note, Printed, Rechecked, Trouble
 from harness.state.allowed import AllowedChanges
+from harness.targets.model import Claim
 from harness.targets.patterns import fill_globs
+from harness.targets.rewording import is_paraphrase, match_reworded
 
 _LINES_MAX = 5000
 _CLAIMS_MAX = 300
@@ -62,11 +64,13 @@ class Transcript:
             return False
         printed = self._history.add(Printed(command=command.name, stream=stream, text=text))
         line.shown[text], narrowed = printed.at, _GAP.sub("  ", text)  # A long gap makes a pattern slow to fail.
+        count = len(command.claimed)
         for name, claim in command.claims.items():
             if (found := claim.match(narrowed)) is not None:
-                values = {**command.values, **claim.values, **found}
-                self._allowed.changes.add(temporary=fill_globs(claim.changes, values))
-                self._claim(command, printed, profile, name, values)
+                self._allow(claim, {**command.values, **claim.values, **found})
+                self._record(command, self._observed(command, printed, profile, name, found))
+        if stream == "terminal" and len(command.claimed) == count:
+            self._note_rewording(command, printed, profile)
         return stream == "terminal" and self._triggers.printed(command.process, text, call)
 
     def _without_secrets(self, command: Command, stream: Literal["terminal", "log"], text: str) -> str:
@@ -77,25 +81,65 @@ class Transcript:
                 self._history.add(Leaked(command=command.name, stream=stream, file=secret.file, key=secret.key))
         return text
 
-    def _claim(self, command: Command, printed: Printed, profile: str, name: str, values: dict[str, str]) -> None:
-        fact = command.claims[name].fact
+    def _observed(self, command: Command, printed: Printed, profile: str, name: str, found: dict[str, str]) -> Claimed:
+        claim = command.claims[name]
         if len(command.claimed) >= _CLAIMS_MAX:
             command.claims = {}
             raise CannotJudge(f"`{command.name}` made more than {_CLAIMS_MAX} claims")
-        claimed = Claimed(
+        values = {**command.values, **claim.values, **found}
+        profile = values.get("profile") or self._setting.target.file.profile_named_in(printed.text) or profile
+        return Claimed(
             command=command.name,
             claim=name,
             line=printed.text,
             stream=printed.stream,
-            profile=values.get("profile") or self._setting.target.file.profile_named_in(printed.text) or profile,
+            profile=profile,
             values=values,
-            evidence={},
+            evidence=self._witness.observe(claim.fact, values, profile, command) if claim.fact else {},
         )
-        if fact:
-            claimed.evidence = self._witness.observe(fact, values, claimed.profile, command)
+
+    def _allow(self, claim: Claim, values: dict[str, str]) -> None:
+        self._allowed.changes.add(temporary=fill_globs(claim.changes, values))
+
+    def _record(self, command: Command, claimed: Claimed) -> None:
         command.claimed.append(self._history.add(claimed))
         if self.on_claim:
             self.on_claim(claimed)
+
+    def _note_rewording(self, command: Command, printed: Printed, profile: str) -> None:
+        for name, claim in self._awaited_successes(command):
+            found = match_reworded(claim.says, printed.text)
+            if found is not None and _can_be_judged(claim, {**command.values, **found}):
+                # A closing remark must not take the place of a line with figures to check.
+                if found or not command.reworded:
+                    command.reworded = printed, self._observed(command, printed, profile, name, found)
+                return
+            if _can_be_judged(claim, command.values) and is_paraphrase(claim.says, printed.text, command.values):
+                command.paraphrase = printed, name
+
+    def _awaited_successes(self, command: Command) -> list[tuple[str, Claim]]:
+        """A sweep needs to know at once what has been announced, so there the wording must be exact."""
+        required = command.verb.requires
+        if self.on_claim or any(each.claim in required for each in command.claimed):
+            return []
+        return [(name, each) for name, each in command.claims.items() if name in required and each.outcome == "success"]
+
+    def accept_rewording(self, command: Command) -> None:
+        """For a command that exited 0. Without a line that its verb requires, the nearest is judged as that line."""
+        if not self._awaited_successes(command):
+            return
+        if command.reworded:
+            printed, claimed = command.reworded
+        elif command.paraphrase:
+            # Many lines of a healthy run are as near as this, so the evidence is taken only once it is needed.
+            printed, name = command.paraphrase
+            claimed = self._observed(command, printed, command.profile, name, {})
+        else:
+            return
+        command.reworded_at = printed.at
+        self._allow(command.claims[claimed.claim], claimed.values)
+        self._record(command, claimed)
+        self._history.add(Note(text=f"“{claimed.line.strip()}” was judged as a rewording of {claimed.claim}"))
 
     def recheck(self, command: Command, *, excused: Collection[str] = ()) -> None:
         for claimed in command.claimed:
@@ -107,3 +151,7 @@ class Transcript:
             ):
                 evidence = self._witness.observe(fact, claimed.values, claimed.profile, command, is_over=True)
                 self._history.add(Rechecked(claimed_at=claimed.at, evidence=evidence))
+
+
+def _can_be_judged(claim: Claim, values: dict[str, str]) -> bool:
+    return claim.fact is not None and {*claim.values, *values} >= {*FACTS[claim.fact].needs}

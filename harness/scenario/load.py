@@ -47,7 +47,7 @@ def _scenario(document: Table, vocabulary: Vocabulary, origin: str, *, in_librar
             tier=_tier(header, matrix, cell, document.lines.get("tiers", 1)),
             document=matrix.expand(script, cell, 1),
         )
-        _settle_verbs(case.document, {verb.lower(): verb for verb in vocabulary.verbs})
+        _settle_verbs(case.document, vocabulary)
         try:
             checked = checked_script(case.document, vocabulary, in_library=in_library)
         except Mistake as mistake:
@@ -71,16 +71,29 @@ def _scenario(document: Table, vocabulary: Vocabulary, origin: str, *, in_librar
     return Scenario(header=header, cases=cases)
 
 
-def _settle_verbs(value: object, verbs: dict[str, str]) -> None:
-    """Letter case and spacing make no difference to a verb."""
+def _settle_verbs(value: object, vocabulary: Vocabulary) -> None:
+    """Letter case and spacing make no difference to a verb, and nor does typing it out with its values."""
     if not isinstance(value, Table):
         return
-    for key, item in value.items():
+    for key, item in list(value.items()):
         if key.lower() in ("run", "sweep") and isinstance(item, str):
+            verbs = {verb.lower(): verb for verb in vocabulary.verbs}
             value[key] = verbs.get(" ".join(item.lower().split()), item)
+            if value[key] not in vocabulary.verbs and "with" not in map(str.lower, value):
+                _settle_values(value, key, vocabulary)
         elif key.lower() in ("steps", "prepare", "do", "recover") and isinstance(item, list):
             for step in item:
-                _settle_verbs(step, verbs)
+                _settle_verbs(step, vocabulary)
+
+
+def _settle_values(step: Table, key: str, vocabulary: Vocabulary) -> None:
+    line, found = step.lines[key], vocabulary.spelt_out(step[key])
+    if len(found) > 1:
+        verbs = " or ".join(repr(verb) for verb, _ in found)
+        raise Mistake(line, f"{step[key]!r} could be the verb {verbs}; name one, and give its values in `with`")
+    for verb, values in found:
+        step[key] = verb
+        step["with"], step.lines["with"] = Table((name, text, line) for name, text in values.items()), line
 
 
 def _tier(header: Header, matrix: Matrix, cell: dict[str, str], line: int) -> Tier:

@@ -1,6 +1,6 @@
 """Checks that each name in a script refers to something, so that a slip is an error and not a case that tests less."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,6 +9,7 @@ from harness.document import Mistake, line_of, validated
 from harness.facts.base import FACTS
 from harness.model import Model, spelling, unknown
 from harness.scenario import steps as kinds
+from harness.scenario.commands import why_not_a_command
 from harness.scenario.model import Script
 from harness.scenario.steps import TARGET, Expectations, Steps
 from harness.world.model import DEFAULT_PROFILE, WORLDS, Given
@@ -23,7 +24,10 @@ class Vocabulary:
     Those of the library's own target count too. A case that needs one which this target lacks is not applicable.
     """
 
+    program: str
     verbs: Collection[str]
+    spelt_out: Callable[[str], list[tuple[str, dict[str, str]]]]
+    """The verbs, with their values, whose arguments are just these words."""
     values: Mapping[str, Collection[str]]
     """By verb of this target: those that it has a use for."""
     features: Collection[str]
@@ -50,7 +54,7 @@ def _given(document: Any, script: Script, vocabulary: Vocabulary, in_library: bo
     world, given = vocabulary.world, document.get("given", {})
     if foreign := foreign_keys(script, world):
         runs = {kinds.verb_of(step) for step in script.walk()} - {None}
-        if in_library or not runs <= set(vocabulary.values):
+        if in_library or not runs.intersection(vocabulary.verbs) <= set(vocabulary.values):
             world = vocabulary.library_world
         elif spelling(foreign[0]) in WORLDS[vocabulary.library_world].model_fields:
             message = f"{foreign[0]} has no effect in the target's `world: {world}`, whose keys are: "
@@ -74,8 +78,8 @@ def _dangling_names(script: Script, given: Given, vocabulary: Vocabulary) -> Ite
 
 class _Known:
     def __init__(self, given: Given, vocabulary: Vocabulary) -> None:
+        self._vocabulary = vocabulary
         self._names: dict[str, set[str]] = {
-            "verb": set(vocabulary.verbs),
             "feature": set(vocabulary.features),
             "fact": set(FACTS),
             "profile": set(given.profile_names()),
@@ -85,7 +89,10 @@ class _Known:
         }
 
     def check(self, location: Location, what: str, name: str) -> Iterator[tuple[Location, str]]:
-        if name not in self._names[what]:
+        if what == "verb":
+            if why := why_not_a_command(name, self._vocabulary.verbs, self._vocabulary.program):
+                yield location, why
+        elif name not in self._names[what]:
             yield location, unknown(what, name, self._names[what])
 
     def check_expectations(self, location: Location, expect: Expectations) -> Iterator[tuple[Location, str]]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import (
@@ -28,11 +29,16 @@ def _checked_statement(statement: dict[str, str]) -> dict[str, str]:
     parse_seconds(statement.get("within", 0))
     if statement.get("or_exits", "failure") != "failure":
         raise ValueError("`or_exits` can only be failure")
-    try:
-        re.compile(statement.get("or_says", ""))
-    except re.error as error:
-        raise ValueError(f"`or_says` is no regular expression: {error}") from error
+    _checked_regex(statement.get("or_says", ""), "or_says")
     return statement
+
+
+def _checked_regex(text: str, key: str) -> str:
+    try:
+        re.compile(text)
+    except re.error as error:
+        raise ValueError(f"`{key}` is no regular expression: {error}") from error
+    return text
 
 
 # A fact's name, or a mapping with `fact` and the values that it takes.
@@ -59,6 +65,8 @@ class Expectations(Model):
     exits: int | Literal["failure"] | None = None
     says: OneOrMore[Text] = ()
     never_says: OneOrMore[Text] = ()
+    fails_if_says: OneOrMore[Annotated[Text, AfterValidator(partial(_checked_regex, key="fails_if_says"))]] = ()
+    """Regular expressions for lines that report a failure. After one, the status must not be 0."""
     claims: OneOrMore[str] = ()
     """Facts that some line on the terminal must claim, in whatever words the target has for them."""
     never_claims: OneOrMore[str] = ()
@@ -70,7 +78,7 @@ class Expectations(Model):
 
 class Run(Model):
     run: str
-    """One of the target's verbs."""
+    """One of the target's verbs, or any other arguments for its program, quoted as for a shell."""
     profile: Name = DEFAULT_PROFILE
     values: dict[str, Text] = Field(default_factory=dict, alias="with")
     """What to put in the verb's placeholders."""

@@ -4,7 +4,7 @@ import compileall
 import os
 import shutil
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Self
@@ -19,6 +19,7 @@ from harness.scenario.references import Vocabulary
 from harness.targets.load import TARGETS, built_in_target, find_target_file, load_target_file
 from harness.targets.model import TargetFile
 from harness.targets.target import Target
+from harness.targets.unlisted import verbs_spelt_out
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,6 +70,8 @@ def vocabulary(choice: Choice) -> Vocabulary:
     own = target_file(choice.target)
     files, library = [own, built_in_target(own.library)], LIBRARIES[own.library]
     return Vocabulary(
+        program=own.program,
+        spelt_out=partial(verbs_spelt_out, own),
         verbs={verb for file in files for verb in file.verbs},
         values={verb: own.values_used_by(verb) for verb in own.verbs},
         features={feature for file in files for feature in file.features},

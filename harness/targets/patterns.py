@@ -11,10 +11,11 @@ PLACEHOLDER = re.compile(r"\{(\w+)\}")
 
 
 @cache
-def compile_template(template: str) -> re.Pattern[str]:
+def compile_template(template: str, *, free: frozenset[str] | None = None) -> re.Pattern[str]:
     """A placeholder takes any text, so that a senseless value is a false claim and not a line that nobody checks.
 
     `{_}` is text of no interest. The template may match anywhere in the line, unless it has `^` or `$` at an end.
+    With `free`, only those placeholders take any text, and the others one word.
     """
     body = template.removeprefix("^").removesuffix("$")
     parts = PLACEHOLDER.split(body)
@@ -23,7 +24,8 @@ def compile_template(template: str) -> re.Pattern[str]:
         if index % 2 == 0:
             pattern += r"\s+".join(map(re.escape, re.split(r"\s+", part)))
         else:
-            pattern += ".*?" if part == "_" else f"(?P={part})" if part in parts[1:index:2] else f"(?P<{part}>.*?)"
+            group = f"(?P<{part}>.*?)" if free is None or part in free else rf"(?P<{part}>\S+?)"
+            pattern += ".*?" if part == "_" else f"(?P={part})" if part in parts[1:index:2] else group
     return re.compile(pattern + (r"\s*$" if template.endswith("$") or not parts[-1] else ""))
 
 

@@ -136,7 +136,8 @@ def test_input_past_a_limit_is_refused_within_a_memory_cap(tmp_path, text):
 def test_run_gives_status_2_for_a_bad_file(tmp_path):
     path = scenario_file(tmp_path, "steps: [run: docter]")
     done = cli("run", path)
-    assert (done.returncode, done.stderr) == (2, f"error: {path}:3: unknown verb 'docter'; did you mean 'doctor'?\n")
+    assert done.returncode == 2
+    assert done.stderr.startswith(f"error: {path}:3: unknown verb 'docter'; did you mean 'doctor'?")
 
 
 def test_a_matrix_splices_drops_excludes_and_assigns_tiers(tmp_path):
