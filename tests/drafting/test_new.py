@@ -1,4 +1,5 @@
 import codecs
+import re
 from datetime import date
 from types import SimpleNamespace
 
@@ -15,7 +16,7 @@ from harness.packs.hermes.drafting.reading import Reading, ReportedLine, read
 from harness.packs.hermes.drafting.trial import Attempt, shortfalls
 from harness.scenario.library import find_scenarios
 from harness.targets.choice import Choice, target_file, vocabulary
-from tests.playing import cli, given_of
+from tests.playing import cli, executable, given_of
 
 WANTED = [claim for claims in TEMPLATES.values() for claim in claims]
 TODAY = date(2026, 12, 1)
@@ -154,26 +155,26 @@ def test_a_draft_matches_only_where_every_line_appears_and_one_is_untrue(tmp_pat
 
 
 def test_a_red_case_with_the_reports_everyday_line_is_no_reproduction(tmp_path):
-    report = "`hermes sessions list` is slow after\n$ hermes backup --quick\nState snapshot created: 20260101-000000"
+    report = "$ hermes backup --quick\nState snapshot created: 20260101-000000\n$ hermes sessions list"
     text, told = new(tmp_path, report, "--mutant", "loses-one-row")
     assert text.startswith("# NOT SHOWN TO REPRODUCE THE REPORT")
     assert "1 of 1 case(s) fail, which may be for another reason" in told
 
 
-def test_what_is_left_out_is_named_to_the_author_and_never_in_the_draft(tmp_path):
-    report = """See #58672. My config is a symlink.
+def test_what_is_left_out_is_named_to_the_author(tmp_path):
+    report = """See #58672. My config is a symlink, and `hermes cron list` works.
     ```
-    $ HERMES_HOME=/home/private hermes private-command now
-    $ hermes -p private config set private.key private-value --private-option
+    $ HERMES_HOME=/home/private hermes dashboard
+    $ hermes -p private config set model.default other
     ✗ The private thing broke
+    Tip: run 'hermes cron list'
     ```
     hermes is a fine program, and I have used it for a long time now."""
     text, told = new(tmp_path, report)
     assert "private" not in text
-    assert "{run: config set, with: {key: model.default, value: another-model}, profile: work}" in text
     for words in (
-        "Left out  the command `hermes private-command now`",
-        "Left out  the option --private-option",
+        "Left out  the command `hermes dashboard`",
+        "Left out  `hermes cron list`, which only its prose names",
         "a symbolic link",
         "never appeared        The private thing broke",
         "1 of the report's 1 line(s) did not appear; the draft leaves out 1 of the report's commands",
@@ -183,9 +184,69 @@ def test_what_is_left_out_is_named_to_the_author_and_never_in_the_draft(tmp_path
     assert "hermes is" not in told
 
 
-def test_a_dump_beside_another_command_gives_no_draft(tmp_path):
-    with pytest.raises(UsageError, match="cannot run `hermes profile delete`"):
-        new(tmp_path, f"$ hermes profile delete work\n✓ Update complete!\n{DUMP}")
+def test_a_dump_beside_a_server_gives_no_draft(tmp_path):
+    with pytest.raises(UsageError, match="`hermes dashboard` would never end"):
+        new(tmp_path, f"$ hermes dashboard\n✓ Update complete!\n{DUMP}")
+
+
+def steps_of(tmp_path, report):
+    return find_scenarios([str(drafted(tmp_path, report))], vocabulary(Choice()))[0].cases[0].script.steps
+
+
+@pytest.mark.parametrize(
+    ("typed", "run"),
+    [
+        ('cron add "0 9 * * *" "water: the #beans" 2>&1 | tail  # daily', "cron add '0 9 * * *' 'water: the #beans'"),
+        ("cron add \\\n  --name=x; echo $?", "cron add --name=x"),
+        ("cron remove <job id>", "cron remove example"),
+        ("auth add openai --api-key private", "auth add openai --api-key example"),
+        ("auth add sk-private0123456789abcdef", "auth add example"),
+        ("skills install /home/private/skill", "skills install '~/skill'"),
+        ("mcp add x --url https://private.example/a", "mcp add x --url https://example.invalid"),
+        ("mcp add x --command 'a; $(b)'", "mcp add x --command example"),
+    ],
+)
+def test_any_command_is_drafted_without_secrets_or_code(tmp_path, typed, run):
+    assert [step.run for step in steps_of(tmp_path, f"```\n$ hermes {typed}\n```")] == [f"hermes-core {run}"]
+
+
+@pytest.mark.parametrize(
+    ("typed", "run", "values", "options"),
+    [
+        ("config set display.compact true", "config set", {"key": "display.compact", "value": "true"}, ()),
+        ("config set fallback_providers[1].a b", "config set", {"key": "fallback_providers[1].a", "value": "b"}, ()),
+        ("config set MY_TOKEN private", "config set VARIABLE", {"key": "MY_TOKEN", "value": "example"}, ()),
+        ("profile delete private --yes", "profile delete --yes", {"name": "work"}, ()),
+        ("update --backup", "update", {}, ("--backup",)),
+    ],
+)
+def test_a_command_that_is_a_verb_keeps_its_checks(tmp_path, typed, run, values, options):
+    (step,) = steps_of(tmp_path, f"$ hermes {typed}")
+    assert (step.run, step.values, step.options) == (run, values, options)
+
+
+@pytest.mark.parametrize(
+    ("status", "start", "verdict"),
+    [(0, "# MATCHES", "fail"), pytest.param(1, "# NOT", "pass", marks=pytest.mark.nightly)],
+)
+def test_a_failure_with_status_0_is_red_until_it_is_fixed(tmp_path, status, start, verdict):
+    report = "```\n$ hermes cron pause 12ab\nJob 'private' not found: 12ab\n$ echo $?\n0\n```"
+    exe = executable(tmp_path, f"echo \"Job 'other' not found: $3\"; exit {status}")
+    text, told = new(tmp_path, report, "--exe", exe)
+    assert text.startswith(start) and "private" not in text, told
+    assert f"draft-commands: {verdict}" in told
+    assert f"cron pause 12ab` exited {status}: Job 'other' not found" in told
+
+
+@pytest.mark.parametrize(
+    ("lines", "failure"),
+    [(f"{LARGE_WAL}Found 2 issue(s) to address", "Found 1 issue(s) to address:"), ("", "No such job")],
+)
+def test_a_title_about_the_status_decides_what_is_drafted(tmp_path, lines, failure):
+    steps = steps_of(tmp_path, f"They always exit 0\n$ hermes cron run a\n$ hermes doctor\n{lines}")
+    assert [step.run for step in steps] == ["hermes-core cron run a", "doctor"]
+    (regex,) = steps[1].expect.fails_if_says
+    assert re.search(regex, failure) and not re.search(regex, "All checks passed")
 
 
 def test_a_draft_that_was_not_run_says_so(tmp_path):
@@ -206,7 +267,7 @@ def test_a_draft_that_was_not_run_says_so(tmp_path):
 def test_each_condition_of_a_match_is_needed(appeared, at_fault, verdict, left_out, reason):
     lines = {"a": ReportedLine("a", "a", is_telling=True), "b": ReportedLine("b", "b")}
     attempt = Attempt(SimpleNamespace(verdict=verdict), [*map(lines.get, appeared)], [*map(lines.get, at_fault)])
-    found = list(shortfalls(attempt, Draft("", [], list(lines.values()), left_out, [])))
+    found = list(shortfalls(attempt, Draft("", [], list(lines.values()), left_out)))
     assert [reason in each for each in found] == ([True] if reason else [])
 
 

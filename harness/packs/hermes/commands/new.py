@@ -8,6 +8,7 @@ from pathlib import Path
 
 import click
 
+from harness.backends import backend
 from harness.errors import UsageError
 from harness.packs.hermes.drafting import account
 from harness.packs.hermes.drafting.draft import TEMPLATES, draft, starter
@@ -66,13 +67,15 @@ def _from_report(report: str, choice: Choice, *, runs: bool) -> str:
     _tell(account.pointers(reading, choice))
     drafted = draft(reading, date.today(), target)
     if drafted is None:
-        names = ", ".join(dict.fromkeys(f"`hermes {each.words}`" for each in reading.commands[:10]))
-        cause = f"the target cannot run {names}, and any draft would be about something else."
+        names = ", ".join(dict.fromkeys(f"`hermes {each.name}`" for each in reading.commands[:10]))
+        cause = f"{names} would never end, and any other draft would be about something else."
         cause = cause if names else "nothing was recognised. Paste the commands and the program's own lines."
         raise UsageError(f"{report}: {cause} Plain `hermes-harness new` gives a scenario to edit.")
     _tell(account.what_was_read(drafted))
     conclusion = account.NOT_RUN
-    if runs:
+    if runs and drafted.has_unlisted_commands and "confine a shell" not in backend().abilities:
+        _tell(["This back end cannot confine the report's commands. Read the draft before you run it."])
+    elif runs:
         resolve(choice)
         attempts = try_draft(drafted, choice, _show)
         _tell(account.what_appeared(drafted, attempts))

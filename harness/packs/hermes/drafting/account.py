@@ -1,4 +1,4 @@
-"""Says how a draft stands to its report: in comments that hold none of the report's text, and in full to its author."""
+"""Says how a draft stands to its report: in its comments, and in full to its author."""
 
 from collections.abc import Iterator, Sequence
 
@@ -34,11 +34,14 @@ def _name_of(choice: Choice) -> str:
 def what_was_read(draft: Draft) -> Iterator[str]:
     yield from (f"{label:<10}{text}" for label, text in draft.notes)
     yield from (f"{'Left out':<10}the command `hermes {words}`" for words in draft.commands_left_out[:_SHOWN_MAX])
-    yield from (f"{'Left out':<10}the option {option}" for option in draft.options_left_out[:_SHOWN_MAX])
 
 
 def what_appeared(draft: Draft, attempts: Sequence[Attempt]) -> Iterator[str]:
     best = closest(attempts, draft)
+    if draft.has_unlisted_commands:
+        yield from (f"  `{line}` exited {status}: {said[:_WIDTH]}" for line, status, said in best.endings)
+        if any(each.kind in ("data-loss", "unexplained-change") for each in best.result.violations):
+            yield "If a command is meant to change that data, list it in the step's `changes`."
     if draft.lines:
         yield f"\nThe report's lines, by their wording and not their figures, in {best.result.id}:"
     for line in draft.lines[:_SHOWN_MAX]:

@@ -1,59 +1,98 @@
-"""Finds the commands that a report runs, and the target's verb for each."""
+"""Finds the commands that a report runs, with nothing secret or personal left in their arguments."""
 
 import re
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+import shlex
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from itertools import pairwise, takewhile
 
 from harness.packs.hermes.drafting.paste import PastedLine
-from harness.targets.model import TargetFile
-from harness.targets.patterns import PLACEHOLDER
+from harness.rows.wording import masked, names_a_secret
 
-STAND_INS = {"key": "model.default", "value": "another-model", "label": "mine"}
-"""A report's own values may be secrets."""
-
-_CALL = re.compile(r"(?<![^\s'])hermes(?:-core|\.exe)? (?P<words>[a-z-][^'|&;#]*)")
-_BEFORE_A_COMMAND = re.compile(r"(?:.*\$ |\d+\. )?(?:sudo |\w+=\S+ )*|.*'")
-_QUOTED = re.compile(r"(?<!\w)'([a-z][a-z -]{2,40})'(?!\w)")
-_PROFILE = re.compile(r"(?:^|\s)(?:-p|--profile)[ =](\S+)")
+_CALL = re.compile(r"(?<![^\s`'])hermes(?:-core|\.exe)? (?=[a-z-])")
+_BEFORE_A_COMMAND = re.compile(r"(?:.*(?:[$%❯>]|&&|;) +|\s*(?:\d+[.)] +)?)(?:sudo |\w+=\S+ )*")
+_STEP = re.compile(r"\s*(?:\d+[.)]|\S*\$) ")
+_SHELL_WORD = re.compile(r"""(?:<[\w -]+>|"[^"]*"|'[^']*'|[^\s|&;<>'"()])+""")
+_END = re.compile(r"#.*|[→—]|-|=")
+_NAME = re.compile(r"[a-z][a-z0-9-]*")
+_PLACEHOLDER = re.compile(r"<[\w -]+>|\$\{?\w+\}?")
+_HOME = re.compile(r"(?i)(?:[a-z]:)?[\\/](?:home|users)[\\/][^\\/]+|/root\b|\$\{?HOME\b\}?")
+_ADDRESS = re.compile(r"\w+://\S+|[\w.+-]+@[\w-]+\.[\w.]+|\b\d+(?:\.\d+){3}\b")
+# Some commands pass an argument to a shell, and a report may come from anyone.
+_CODE = re.compile(r"[`$;|&<>()\\\x00-\x1f]")
+# Unlike a token, it is made of words.
+_LONG_NAME = re.compile(r"(?<![\w+=-])(?:[A-Za-z]{1,15}[_/-])+[A-Za-z]{1,15}(?![\w+=-])")
 _NO_ACTION = {"dump", "version", "help", "logs", "debug", "status"}
+STAND_IN = "example"
 
 
 @dataclass(frozen=True)
 class ReportedCommand:
-    words: str
-    verb: str | None
-    """None if the target cannot run it."""
-    other_options: tuple[str, ...] = ()
-    in_a_profile: bool = False
+    words: tuple[str, ...]
+    profile: str | None = None
+    is_typed: bool = field(default=False, compare=False)
+    """Whether it stands in a block of code or a numbered step. Prose also names cures, and commands that work."""
+    has_stand_ins: bool = field(default=False, compare=False)
+
+    @property
+    def name(self) -> str:
+        return " ".join(takewhile(_NAME.fullmatch, self.words[:2])) or self.words[0]
 
 
-def find_commands(lines: Iterable[PastedLine], target: TargetFile) -> Iterator[ReportedCommand]:
+def find_commands(lines: Iterable[PastedLine], verbs: Collection[str]) -> Iterator[ReportedCommand]:
+    known = {verb.split()[0] for verb in verbs}
     for line in lines:
-        for verb in _QUOTED.findall(line):
-            if verb in target.verbs and verb not in _NO_ACTION and _runs(verb, verb.split(), target):
-                yield ReportedCommand(verb, verb)
-        for call in _CALL.finditer(line):
-            profile = _PROFILE.search(call["words"])
-            words = [word.rstrip(".,:)") for word in _PROFILE.sub("", call["words"]).split()]
-            if not words or not re.fullmatch("[a-z][a-z-]*", words[0]) or words[0] in _NO_ACTION:
+        for call in _CALL.finditer(line.source):
+            before, text = line.source[: call.start()], line.source[call.end() :]
+            is_quoted = before.endswith(("`", "'"))
+            command = _command(text.partition(before[-1])[0] if is_quoted else text)
+            if not command:
                 continue
-            verb = max((each for each in target.verbs if _runs(each, words, target)), key=len, default=None)
             # In prose, "hermes is slow" is no command.
-            is_a_sentence = not line.is_code and not call.start() and len(line.split()) > 8
-            if verb or (_BEFORE_A_COMMAND.fullmatch(line[: call.start()]) and not is_a_sentence):
-                known = target.arguments_of(verb) if verb else words
-                others = tuple(word for word in words if re.fullmatch("--?[a-z][a-z-]*", word) and word not in known)
-                name = verb or " ".join(word for word in words[:2] if re.fullmatch("[a-z][a-z-]*", word))
-                yield ReportedCommand(name, verb, others, bool(profile and profile[1] != "default"))
+            is_a_sentence = not line.is_code and not before.strip() and len(line.split()) > 8
+            if is_quoted or (_BEFORE_A_COMMAND.fullmatch(before) and not is_a_sentence):
+                # In a block of code, a quoted command is a printed hint.
+                is_typed = not is_quoted if line.is_code else bool(_STEP.match(line.source))
+                yield replace(command, is_typed=is_typed)
+            elif command.words[0] in known:
+                words = tuple(word.rstrip(".,:") for word in command.words)
+                options = (word for word in words if word.startswith("--"))
+                is_a_pair = " ".join(words[:2]) in verbs
+                yield ReportedCommand((*words[: 1 + is_a_pair], *options), command.profile)
 
 
-def values_for(verb: str, target: TargetFile) -> dict[str, str | None]:
-    """Those that have no default. None where nothing can stand in."""
-    names = PLACEHOLDER.findall(" ".join(target.arguments_of(verb)))
-    return {name: STAND_INS.get(name) for name in names if name not in target.verbs[verb].defaults}
+def _command(text: str) -> ReportedCommand | None:
+    words, profile = list(_shell_words(text)), None
+    for index, word in enumerate(words):
+        if named := re.fullmatch(r"(?:-p|--profile)[ =](\S+).*", " ".join(words[index : index + 2])):
+            profile = None if named[1] == "default" else _harmless(named[1], "")
+            del words[index : index + (1 if "=" in word else 2)]
+            break
+    if not words or words[0] in _NO_ACTION or not _NAME.fullmatch(words[0].rstrip(".,:")):
+        return None
+    kept = (words[0], *(_harmless(word, before) for before, word in pairwise(words)))
+    return ReportedCommand(kept, profile, has_stand_ins=kept != tuple(words))
 
 
-def _runs(verb: str, words: list[str], target: TargetFile) -> bool:
-    names = [word for word in verb.split() if not word.startswith("-")]
-    is_it = words[: len(names)] == names and set(verb.split()) <= set(words)
-    return is_it and all(values_for(verb, target).values())
+def _shell_words(text: str) -> Iterator[str]:
+    """Up to a comment, a pipe or a redirection."""
+    position = 0
+    for found in _SHELL_WORD.finditer(text):
+        is_a_descriptor = found[0].isdigit() and text[found.end() :].startswith(">")
+        if text[position : found.start()].strip() or _END.fullmatch(found[0]) or is_a_descriptor:
+            return
+        position = found.end()
+        if found[0] not in ("...", "…", "\\"):
+            yield " ".join(shlex.split(found[0].replace("\\", "\\\\")))
+
+
+def _harmless(word: str, before: str) -> str:
+    option, equals, value = word.partition("=")
+    if option.startswith("-") and _NAME.fullmatch(option.lstrip("-").lower()):
+        return option + equals + (_harmless(value, option) if value else "")
+    word = _PLACEHOLDER.sub(STAND_IN, _HOME.sub("~", word))
+    word = _ADDRESS.sub(lambda found: "https://example.invalid" if "://" in found[0] else "me@example.invalid", word)
+    is_a_token = masked(short := _LONG_NAME.sub("name", word)) != short
+    follows_a_secrets_name = (names_a_secret(before) and not _NAME.fullmatch(before)) or before == "--key"
+    is_secret = is_a_token or (follows_a_secrets_name and not re.fullmatch(r"\d{1,5}|true|false", word))
+    return STAND_IN if is_secret or _CODE.search(word) else word

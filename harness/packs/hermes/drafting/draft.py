@@ -1,13 +1,15 @@
 """Chooses the scenario that fits a reading, scales it, and writes it out with what was read and what was guessed."""
 
+import json
 import re
 from dataclasses import dataclass, field
 from datetime import date
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from harness.packs.hermes.drafting.commands import values_for
-from harness.packs.hermes.drafting.reading import DUMP, EVERYDAY, Reading, ReportedLine
+from harness.packs.hermes.drafting.commands import STAND_IN, ReportedCommand
+from harness.packs.hermes.drafting.reading import DUMP, EVERYDAY, FAILURE, Reading, ReportedLine
+from harness.packs.hermes.drafting.steps import PROFILE, Step, steps_for, verb_of
 from harness.targets.model import TargetFile
 
 # Each template, with the claims that call for it. A report gets the first that fits, so the gravest come first.
@@ -40,7 +42,7 @@ TEMPLATES = {
     "healthy": ("session-count", DUMP),
 }
 
-_BY_COMMANDS, _COMMANDS_MAX = "commands", 6
+_BY_COMMANDS, _COMMANDS_MAX = "commands", 10
 _MB = 2**20
 _SMALL = {"sessions": 24, "messages": 480}
 _AS_REPORTED_MAX = {"sessions": 200, "messages": 4000, "size": 20 * _MB}
@@ -68,10 +70,10 @@ class _Comments:
 class Draft:
     text: str
     notes: list[tuple[str, str]]
-    """What was taken, guessed and left out. Like the text, these have none of the report's words."""
+    """What was taken, guessed and left out."""
     lines: list[ReportedLine]
     commands_left_out: list[str]
-    options_left_out: list[str]
+    has_unlisted_commands: bool = False
 
 
 def starter() -> str:
@@ -80,42 +82,60 @@ def starter() -> str:
 
 def draft(reading: Reading, today: date, target: TargetFile) -> Draft | None:
     """None if there is nothing to go by, or any scenario would be about other commands than the report's."""
-    telling = reading.claims.keys() - EVERYDAY
+    telling, steps = reading.claims.keys() - EVERYDAY, _steps(reading, target)
     fitting = (name for among in (telling, reading.claims.keys()) for name in TEMPLATES if among & set(TEMPLATES[name]))
-    if name := next(fitting, None):
-        drafted = _draft(name, reading, today, target)
-        if telling or not drafted.commands_left_out:
+    if (name := next(fitting, None)) and not (reading.is_about_the_status and steps):
+        drafted = _draft(name, reading, today, target, {})
+        if telling or not (drafted.commands_left_out or any("expect" in step for step in steps.values())):
             return drafted
-    return _draft(_BY_COMMANDS, reading, today, target) if any(each.verb for each in reading.commands) else None
+    return _draft(_BY_COMMANDS, reading, today, target, steps) if steps else None
 
 
-def _verbs(reading: Reading, target: TargetFile) -> dict[str, dict[str, str | None]]:
-    verbs = list(dict.fromkeys(each.verb for each in reading.commands if each.verb))[:_COMMANDS_MAX]
-    if "import" in verbs:  # It needs an archive.
-        verbs.insert(verbs.index("import"), "backup")
-    return {verb: values_for(verb, target) for verb in verbs if verb in target.verbs}
+def _steps(reading: Reading, target: TargetFile) -> dict[ReportedCommand, Step]:
+    commands = reading.commands[:_COMMANDS_MAX]
+    verbs = [verb_of(each, target) for each in commands]
+    if "import" in verbs and "backup" not in verbs[: verbs.index("import")]:  # It needs an archive.
+        commands.insert(verbs.index("import"), ReportedCommand(("backup",)))
+    regexes = list(dict.fromkeys(line.regex for line in reading.lines if line.is_a_failure and ".*" in line.regex))
+    if reading.is_about_the_status and not regexes:
+        regexes = [FAILURE.pattern]
+    expect = {"expect": {"fails_if_says": regexes[:_COMMANDS_MAX]}} if reading.exits_0 and regexes else {}
+    return {command: step | expect for command, step in steps_for(commands, target).items()}
 
 
-def _draft(name: str, reading: Reading, today: date, target: TargetFile) -> Draft:
-    comments, verbs = _Comments(), _verbs(reading, target) if name == _BY_COMMANDS else {}
+def _written(step: Step, *, is_first: bool) -> str:
+    """JSON is YAML in which a report's text stays text, once `$` cannot name an axis."""
+    quoted = {key: json.dumps(value, ensure_ascii=False).replace("$", "$$") for key, value in step.items()}
+    if "expect" in quoted:  # It is the same for every step.
+        quoted["expect"] = f"&failures {quoted['expect']}" if is_first else "*failures"
+    return "\n    ".join(f"{key}: {value}" for key, value in quoted.items())
+
+
+def _draft(name: str, reading: Reading, today: date, target: TargetFile, steps: dict[ReportedCommand, Step]) -> Draft:
+    comments, verbs = _Comments(), [step["run"] for step in steps.values()]
     if played := [claim for claim in reading.claims if claim in TEMPLATES.get(name, ())]:
         comments.read.append(f"lines that match: {', '.join(played)}")
     if others := [claim for claim in reading.claims if claim not in played and claim != DUMP and not verbs]:
         comments.left_out.append(f"lines that this scenario is not about: {', '.join(others)}")
-    if unmatched := sum(not line.claim for line in reading.lines):
+    is_stated = any("expect" in step for step in steps.values())
+    if is_stated:
+        comments.read.append("a failure is printed and the exit status is 0, which `fails_if_says` forbids")
+    if is_stated and not any(line.is_a_failure for line in reading.lines):
+        comments.guessed.append("the report quotes no failure, so the usual words for one stand in")
+    if unmatched := sum(not line.claim and not (is_stated and line.is_a_failure) for line in reading.lines):
         comments.left_out.append(f"{unmatched} line(s) of output that the target's file does not know")
-    if any(verbs.values()):
-        comments.left_out.append("the commands' own arguments, which may be secrets; others stand in")
+    if any(each.has_stand_ins for each in steps):
+        comments.guessed.append(f"`{STAND_IN}` stands in for each placeholder, secret, address and piece of code")
     if reading.platform:
         comments.read.append(f"the platform is {reading.platform}")
         if reading.platform == "Windows" and verbs:
             comments.left_out.append("Windows's sharing rules, which `inject: windows` or a scanner brings")
     elif name not in ("large-wal", "provider", "update", "gateway", _BY_COMMANDS):
         comments.guessed.append("no platform is named, so Windows's sharing rules are tried too")
-    if reading.has_named_profile:
+    if has_the_profile := _needs_the_profile(steps) if steps else reading.has_named_profile:
         comments.read.append("it happened in a named profile, which is called `work` here")
     small, reported = _scales(reading, comments)
-    in_profile = ", profile: work" if reading.has_named_profile else ""
+    in_profile = ", profile: work" if has_the_profile else ""
     database = {key: f"$scale.{key}" for key in {**small, **reported}} if reported else small
     needs_a_snapshot = name in ("update-restore", "update", "restore") or "snapshot restore" in verbs
     values = {
@@ -126,29 +146,37 @@ def _draft(name: str, reading: Reading, today: date, target: TargetFile) -> Draf
         "template": name,
         "claims": reading.claims,
         "windows": reading.platform in (None, "Windows"),
-        "profile": "work" if reading.has_named_profile else None,
+        "profile": PROFILE if has_the_profile else None,
         "small": small,
         "reported": reported,
         "wal": _wal_sizes(reading, comments) if name == "large-wal" else [],
         "wal_in_gate_max": _WAL_IN_GATE_MAX,
         "snapshot": _snapshot(reading, today, comments) if needs_a_snapshot else None,
         "verbs": verbs,
+        "steps": [_written(step, is_first=not index) for index, step in enumerate(steps.values())],
         "provider": _provider(reading, comments) if name == "provider" else None,
     }
     template = _TEMPLATES.get_template(f"{name}.yaml.jinja")
-    run = re.findall(r"\{run: ([^,}]+)", template.render(notes=[], **values))
-    taken = [each for each in reading.commands if each.verb in run]
-    left_out = list(dict.fromkeys(each.words for each in reading.commands if each not in taken))
+    run = [] if steps else re.findall(r"\{run: ([^,}]+)", template.render(notes=[], **values))
+    taken = [each for each in reading.commands if each in steps or verb_of(each, target) in run]
+    left_out = list(dict.fromkeys(each.name for each in reading.commands if each not in taken))
     if taken:
-        comments.read.insert(0, f"the commands {', '.join(dict.fromkeys(f'`{each.verb}`' for each in taken))}")
+        comments.read.insert(0, f"the commands {', '.join(dict.fromkeys(f'`{each.name}`' for each in taken))}")
     if left_out:
         comments.left_out.append(f"{len(left_out)} other command(s) that the report names")
+    comments.left_out += [f"`hermes {name}`, which only its prose names" for name in reading.mentioned[:_COMMANDS_MAX]]
     comments.left_out += [f"the report speaks of {topic}" for topic in reading.topics]
     comments.left_out.append("whatever else its prose says of the cause, which is not understood")
     sections = (("Took", comments.read), ("Guessed", comments.guessed), ("Left out", comments.left_out))
     notes = [(label, text) for label, texts in sections for text in texts]
-    options = list(dict.fromkeys(option for each in taken for option in each.other_options))
-    return Draft(template.render(notes=notes, **values), notes, reading.lines, left_out, options)
+    has_unlisted_commands = not target.verbs.keys() >= set(verbs)
+    return Draft(template.render(notes=notes, **values), notes, reading.lines, left_out, has_unlisted_commands)
+
+
+def _needs_the_profile(steps: dict[ReportedCommand, Step]) -> bool:
+    about_one = [command.name for command, step in steps.items() if step.get("with", {}).get("name") == PROFILE]
+    is_given = bool(about_one) and about_one[0] != "profile create"
+    return is_given or any("profile" in step for step in steps.values())
 
 
 def _scales(reading: Reading, comments: _Comments) -> tuple[dict[str, object], dict[str, object] | None]:

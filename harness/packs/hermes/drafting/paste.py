@@ -22,12 +22,15 @@ _FENCE = re.compile(r"\s*(?:```|~~~)[^`]*$")
 _MARK = re.compile(
     r"[\s`*-]*(?:\S*[\d:]\S*\s+){0,6}(?:[✓✔✗✘⚠◆]|(?:[\w.]*(?:Error|Exception)|error|fatal):|(?:ERROR|WARNING|CRITICAL)\b)"
 )
-_QUOTES = str.maketrans("‘’‚`“”«»", "''''\"\"\"\"")
+_CURLY_QUOTES = str.maketrans("‘’‚“”«»", '\'\'\'""""')
+_QUOTES = _CURLY_QUOTES | str.maketrans("`", "'")
 
 
 class PastedLine(str):
     """As `plain` gives it."""
 
+    source = ""
+    """With its punctuation, which a command needs."""
     is_code = False
     """Whether it stands between fences."""
     is_marked = False
@@ -45,14 +48,17 @@ def read_report(name: str) -> list[PastedLine]:
             f"{name}:1: the report is larger than the limit of {BYTES_MAX // 2**20} MB; cut it to the part that matters"
         )
     text = data.decode(json.detect_encoding(data), errors="replace")
+    text = re.sub(r" \\\r?\n\s*", " ", text)  # A command may go on in the next line.
     pieces = (line[start : start + _LINE_MAX] for line in text.splitlines() for start in range(0, len(line), _LINE_MAX))
-    lines: dict[str, PastedLine] = {}
+    lines: dict[tuple[str, bool], PastedLine] = {}
     is_code = False
     for piece in (_MARKDOWN.sub("", html.unescape(_COLOUR.sub("", piece))) for piece in pieces):
         is_code ^= bool(_FENCE.match(piece))
         line = PastedLine(plain(piece))
         line.is_code, line.is_marked = is_code, bool(_MARK.match(piece))
-        lines.setdefault(line, line)
+        line.source = unicodedata.normalize("NFKC", piece).translate(_CURLY_QUOTES)
+        # Prose may name a command before a block of code runs it.
+        lines.setdefault((line, is_code), line)
     return [line for line in lines.values() if line]
 
 

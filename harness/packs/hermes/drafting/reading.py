@@ -1,4 +1,4 @@
-"""What a report says. A draft takes only its numbers, dates and names from fixed lists, so nothing personal."""
+"""What a report says: its commands, the program's lines, and numbers, dates and names from fixed lists."""
 
 import itertools
 import re
@@ -55,9 +55,17 @@ _TOPICS = {
     "local edits of the checkout, which a `put` step makes": r"stash|uncommitted",
     "a file's mode or owner, which a `shell` step sets": r"chmod|chown|\bumask|executable bit|\b0[67][0-7][0-7]\b",
     "a file that does not parse, which a `put` step writes": r"syntax error|unparseable|(?:invalid|broken) yaml",
+    "what `config.yaml` holds, which a `put` step writes": r"config\.yaml.*\n'+ya?ml",
     "a full disk, which `inject: quota` gives": r"enospc|no space left|disk (?:is )?full",
     "a killed command, which `at` with `kill` gives": r"\bkilled\b|sigkill|ctrl.c\b",
 }
+FAILURE = re.compile(
+    r"(?i)\b(error|fail(ed|ure)|not found|no such|cannot|(could|can|does) ?n[o']t|invalid|unknown|unable|refus\w+)\b"
+)
+_EXITS_0 = re.compile(
+    r"(?i)\b(exit\w*|return ?code|status|rc)[\s'=:_-]*((with|code|status|is|was|of)[\s'=:]+)*(0|zero)\b|\$\?\W*0\b"
+)
+_QUOTED = re.compile(r"""(?<!\w)(['"]).*?\1(?!\w)""")
 _THREAD = re.compile(r"(?:#|hermes-agent/(?:issues|pull)/)(\d{3,7})\b")
 
 
@@ -71,6 +79,15 @@ class ReportedLine:
     claim: str | None = None
     is_telling: bool = False
     """Whether a scenario is about it, and no healthy run prints it."""
+    is_a_failure: bool = False
+
+    @property
+    def regex(self) -> str:
+        """Its first plain words. What is quoted, or follows a colon, is a value and may be personal."""
+        text = self.wording if self.claim else _QUOTED.sub(" ", self.text)
+        words = re.findall(r"(?<!\S)[A-Za-z]{2,15}(?::|(?=[.,!]?(?:\s|$|\(s\))))", text)
+        end = next((index for index, word in enumerate(words) if index and word.endswith(":")), len(words))
+        return ".*".join(word.rstrip(":") for word in words[: end + 1][:6])
 
     def is_like(self, printed: str) -> bool:
         if self.claim:
@@ -79,7 +96,7 @@ class ReportedLine:
 
 
 def _wording(line: str) -> str:
-    return " ".join([word for word in line.split() if not re.search(r"[\d/\\]", word)][:40])
+    return " ".join([word for word in _QUOTED.sub(" ", line).split() if not re.search(r"[\d/\\]", word)][:40])
 
 
 @dataclass
@@ -95,8 +112,14 @@ class Reading:
     report_date: date | None = None
     provider: str | None = None
     has_named_profile: bool = False
+    exits_0: bool = False
+    """Whether it speaks of exit status 0."""
+    is_about_the_status: bool = False
+    """Whether its title does."""
     lines: list[ReportedLine] = field(default_factory=list)
     commands: list[ReportedCommand] = field(default_factory=list)
+    mentioned: list[str] = field(default_factory=list)
+    """Commands that only its prose names, where others are typed out."""
     topics: list[str] = field(default_factory=list)
     threads: set[str] = field(default_factory=set)
 
@@ -105,12 +128,13 @@ def read(lines: list[PastedLine], target: TargetFile, wanted: Collection[str]) -
     """`wanted` names the claims that there is a scenario for."""
     reading, text = Reading(), "\n".join(lines)
     # Reports quote real Hermes, whose wording a target may have replaced.
-    known: set[str] = set()
-    for name, template, parts, values in (*_claims(lines, target), *_claims(lines, built_in_target("hermes"))):
+    hermes, known = built_in_target("hermes"), set[str]()
+    for name, template, parts, values in (*_claims(lines, target), *_claims(lines, hermes)):
         line, is_telling = " ".join(parts), name in wanted and name not in EVERYDAY
+        is_a_failure = (hermes.claims | target.claims)[name].outcome == "failure"
         if is_telling or known.isdisjoint(parts):  # Several claims can match one line.
             reading.lines = [each for each in reading.lines if each.text != line or each.is_telling]
-            reading.lines.append(ReportedLine(line, template, name, is_telling))
+            reading.lines.append(ReportedLine(line, template, name, is_telling or is_a_failure, is_a_failure))
         known.update(parts)
         if name not in wanted:
             continue
@@ -120,12 +144,17 @@ def read(lines: list[PastedLine], target: TargetFile, wanted: Collection[str]) -
             if re.fullmatch(r"[0-9]{1,9}", values.get(key, "")):
                 reading.wal_sizes.add(int(values[key]) * unit)
     rest = [line for line in lines if line not in known]
-    reading.lines += [ReportedLine(line, _wording(line)) for line in rest if line.is_marked and _wording(line)]
+    reading.lines += _unknown_lines(lines, known, target)
+    reading.exits_0 = bool(_EXITS_0.search(text))
+    reading.is_about_the_status = bool(_EXITS_0.search(text.partition("\n")[0]))
     first_of_each = {line.text: line for line in reversed(dict.fromkeys(reading.lines))}
     reading.lines = sorted(first_of_each.values(), key=lambda line: text.find(line.text[:20]))[:_LINES_MAX]
     # A command in a printed line is advice, which the harness follows by itself.
-    reading.commands = list(dict.fromkeys(find_commands((line for line in rest if not line.is_marked), target)))
-    reading.has_named_profile |= any(command.in_a_profile for command in reading.commands)
+    commands = list(find_commands((line for line in rest if not line.is_marked), target.verbs))
+    reading.commands = list(dict.fromkeys([each for each in commands if each.is_typed] or commands))
+    taken = {name for each in reading.commands for name in (each.name, each.words[0])}
+    reading.mentioned = sorted({each.name for each in commands} - taken)
+    reading.has_named_profile |= any(command.profile for command in reading.commands)
     reading.topics = [topic for topic, words in _TOPICS.items() if re.search(words, text, re.IGNORECASE)]
     reading.threads = set(_THREAD.findall(text))
     if "hermes dump" in text and re.search(r"\b(hermes_home|memory_provider):", text):
@@ -140,6 +169,18 @@ def read(lines: list[PastedLine], target: TargetFile, wanted: Collection[str]) -
     reading.size = max((size for line in lines for size in _database_sizes(line)), default=None)
     _read_dates(reading, text)
     return reading
+
+
+def _unknown_lines(lines: list[PastedLine], known: set[str], target: TargetFile) -> Iterator[ReportedLine]:
+    """Those with a mark, and those that tell of a failure below a command in a block of code."""
+    is_output = False
+    for line in lines:
+        is_a_command = not line.is_marked and any(find_commands([line], target.verbs))
+        is_output = line.is_code and (is_output or is_a_command)
+        is_a_failure = bool(FAILURE.search(line)) or line.source.lstrip().startswith(("✗", "✘"))
+        is_printed = is_output and not is_a_command and not line.startswith(("#", "$"))
+        if line not in known and _wording(line) and (line.is_marked or (is_printed and is_a_failure)):
+            yield ReportedLine(line, _wording(line), is_telling=is_a_failure, is_a_failure=is_a_failure)
 
 
 def _claims(lines: list[PastedLine], target: TargetFile) -> Iterator[tuple[str, str, tuple[str, ...], dict[str, str]]]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from harness.history import History, Printed
+from harness.history import Finished, History, Printed, Started
 from harness.packs.hermes.drafting.draft import Draft
 from harness.packs.hermes.drafting.reading import ReportedLine
 from harness.plans import Job
@@ -22,6 +22,8 @@ class Attempt:
     appeared: list[ReportedLine] = field(default_factory=list)
     at_fault: list[ReportedLine] = field(default_factory=list)
     """Those that a check found untrue."""
+    endings: list[tuple[str, int | None, str]] = field(default_factory=list)
+    """Each command, with its status and its first line."""
 
 
 def try_draft(draft: Draft, choice: Choice, on_attempt: Callable[[Attempt], None]) -> list[Attempt]:
@@ -40,14 +42,20 @@ def try_draft(draft: Draft, choice: Choice, on_attempt: Callable[[Attempt], None
 
 def _attempt(job: Job, lines: Sequence[ReportedLine]) -> Attempt:
     printed: list[str] = []
+    endings: list[tuple[str, int | None, str]] = []
 
     def listen(history: History) -> None:
         printed.extend(each.text for each in history.of(Printed))
+        statuses = {each.command: each.status for each in history.of(Finished)}
+        for started in history.of(Started):
+            said = (each.text.strip() for each in history.of(Printed) if each.command == started.command)
+            endings.append((started.line, statuses.get(started.command), next(said, "")))
 
     result = run_job(job, inspect=listen)
     untrue = [violation.line for violation in result.violations if violation.line]
     return Attempt(
         result,
+        endings=endings,
         appeared=[line for line in lines if any(map(line.is_like, printed))],
         at_fault=[line for line in lines if any(map(line.is_like, untrue))],
     )
