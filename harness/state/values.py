@@ -63,7 +63,7 @@ def _canonical(found: re.Match[bytes]) -> bytes:
     word = found[0]
     if found["number"]:
         return word.rstrip(b"0").rstrip(b".") if b"." in word else word
-    if word.endswith(b"000") and word.isdigit() and len(word) < 14 and int(word[:-3]) in _SECONDS:
+    if word.endswith(b"000") and word.isdigit() and 3 < len(word) < 14 and int(word[:-3]) in _SECONDS:
         return word[:-3]  # It is a time in milliseconds.
     return _SYNONYMS.get(word.lower(), word)
 
