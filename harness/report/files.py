@@ -16,6 +16,7 @@ from harness.report.junit import junit_xml
 from harness.report.story import file_stem
 from harness.state.tree import scan
 from harness.sweep.disk.folder import StateFolder
+from harness.sweep.explain.evidence import make_folder_of_states
 from harness.verdicts import KEPT_FINDING, KEPT_IN, KEPT_STATES, CaseResult, Results, Violation
 
 FORMAT = 1
@@ -54,7 +55,7 @@ def bring_states(results: Results, source: Path, folder: Path) -> None:
             return replace(violation, kept="")
         names = (f"{KEPT_STATES}/{prefix}{state.name}" for prefix in chain([""], map("{}-".format, count(2))))
         name = next(each for each in names if not os.path.lexists(folder / each))
-        (folder / KEPT_STATES).mkdir(exist_ok=True)
+        make_folder_of_states(folder)
         StateFolder(folder / name).show(scan(state))
         details = (f"{KEPT_IN}{folder / name}" if line.startswith(KEPT_IN) else line for line in violation.details)
         return replace(violation, kept=name, details=tuple(details))

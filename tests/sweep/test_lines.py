@@ -193,7 +193,7 @@ def test_a_stuck_migration_shows_the_line_that_names_its_error_and_leaves_a_stat
     code = """\
 import atexit, sys
 atexit.register(print, *range(9), sep="\\n", file=sys.stderr)
-print("the first words")
+print("the first words, and token=" + "sk-4f1c9e27" + "b8d3a605")
 if not db.execute("PRAGMA user_version").fetchone()[0]:
     db.execute("ALTER TABLE t ADD COLUMN w")
     db.execute("PRAGMA user_version = 1")
@@ -206,6 +206,7 @@ if not db.execute("PRAGMA user_version").fetchone()[0]:
         assert db.execute("SELECT w, user_version FROM t, pragma_user_version").fetchall() == [(None, 0)]
     output = (state / "output.txt").read_text().partition("== the next run exited 1\n")[2]
     assert "the first words" in output and "Traceback" in output
+    assert "sk-4f1c9e27b8d3a605" not in output and state.parent.stat().st_mode & 0o077 == 0
 
 
 @pytest.mark.parametrize(

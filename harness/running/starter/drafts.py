@@ -14,6 +14,7 @@ from urllib.parse import urlsplit
 from harness.running.starter.savers import quoted
 from harness.running.starter.trials import IN_THE_HOME, WorkingCall, script
 from harness.sweep.options import Options
+from harness.verdicts import KEPT_STATES
 
 UNKNOWN_SOURCE = "git+https://github.com/OWNER/hermes-harness"
 _ABOUT = '''"""Does the data survive a kill, a power cut, an I/O error, Ctrl-C or a damaged file?
@@ -114,7 +115,9 @@ def workflow(commands: list[str], folder: str) -> str:
     """`folder` is the project's place in its repository."""
     where = "" if folder == "." else f"    defaults:\n      run:\n        working-directory: {json.dumps(folder)}\n"
     install, test = (json.dumps(each) if set(each) & set("#'") else each for each in commands)
-    results = "hermes-results" if folder == "." else json.dumps(f"{folder}/hermes-results")
+    results = "hermes-results" if folder == "." else f"{folder}/hermes-results"
+    # The kept states are copies of the home, with whatever secrets it has.
+    uploaded = json.dumps(f"{results}\n!{results}/**/{KEPT_STATES}/**")
     return f"""\
 name: hermes-harness
 on: pull_request
@@ -135,5 +138,5 @@ jobs:
         uses: actions/upload-artifact@v7
         with:
           name: hermes-harness
-          path: {results}
+          path: {uploaded}
 """

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from harness.backends.layout import remove_tree
+from harness.rows.wording import masked
 from harness.state.content import content_of
 from harness.state.tree import Tree
 from harness.sweep.disk.folder import StateFolder
@@ -29,9 +30,14 @@ class Evidence(NamedTuple):
         """`copy` is where the program saw its home."""
         for name, tree in self.trees.items():
             StateFolder(folder / name).show(_with_relative_links(tree, f"{copy}/"))
-        parts = (f"== {name} {outcome.ending()}\n{outcome.output}" for name, outcome in self.outputs.items())
+        parts = (f"== {name} {outcome.ending()}\n{masked(outcome.output)}" for name, outcome in self.outputs.items())
         (folder / "output.txt").write_text("".join(f"{part.rstrip()}\n" for part in parts), "utf-8", "backslashreplace")
         return True
+
+
+def make_folder_of_states(out: Path) -> None:
+    """A state has the home's secrets, and none of the folders above the home that kept others from them."""
+    (out / KEPT_STATES).mkdir(mode=0o700, parents=True, exist_ok=True)
 
 
 def _with_relative_links(tree: Tree, copy: str) -> Tree:
@@ -56,7 +62,8 @@ class Keeper(NamedTuple):
         folder, lines = self.out / name, [f"{violation.kind}: {violation.message}", *violation.details]
         with suppress(OSError):
             remove_tree(folder)
-            folder.mkdir(parents=True)
+            make_folder_of_states(self.out)
+            folder.mkdir()
             (folder / KEPT_FINDING).write_text("".join(f"{line}\n" for line in lines), "utf-8", "backslashreplace")
             if write(folder.absolute()):
                 return replace(violation, kept=name, details=(*violation.details, f"{KEPT_IN}{folder}"))
