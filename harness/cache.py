@@ -65,6 +65,17 @@ def kept(kind: str, key: object, build: Build) -> Path:
 
 
 @contextmanager
+def growing(kind: str, key: object) -> Iterator[Path]:
+    """The folder for this key, which the caller may change. Others who want it wait until the block ends."""
+    entry = _entry_path(kind, key)
+    with cached(kind, key, lambda folder: None) as folder, backend().locked(entry / "builder"):
+        try:
+            yield folder
+        finally:
+            _mark_complete(entry)
+
+
+@contextmanager
 def last_used(kind: str) -> Iterator[Path | None]:
     """The folder of that kind which was used last, if there is one. Read it only, and only inside the block."""
     with ExitStack() as stack:
@@ -166,12 +177,16 @@ def _build_once(entry: Path, build: Build) -> None:
         files.mkdir()
         try:
             build(files)
-            size = sum(-(-path.lstat().st_size // 4096) * 4096 for path in files.rglob("*"))
-            (entry / "size").write_text(str(size))
-            (entry / "size").rename(entry / "complete")
+            _mark_complete(entry)
         except BaseException:
             remove_tree(files)
             raise
+
+
+def _mark_complete(entry: Path) -> None:
+    size = sum(-(-path.lstat().st_size // 4096) * 4096 for path in (entry / "files").rglob("*"))
+    (entry / "size").write_text(str(size))
+    (entry / "size").replace(entry / "complete")
 
 
 def _evict(entries: Path, limit: int) -> None:

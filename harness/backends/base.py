@@ -261,7 +261,8 @@ class Supervisor(AbstractContextManager["Supervisor"]):
         yield
 
     @abstractmethod
-    def timekeeper(self, seed: int, epoch: float) -> Timekeeper: ...
+    def timekeeper(self, seed: int, epoch: float, *, dates_only: bool = False) -> Timekeeper:
+        """With `dates_only`, a clock that measures lengths of time stays real."""
 
 
 class Backend(ABC):

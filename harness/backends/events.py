@@ -218,6 +218,8 @@ class Watcher:
     ops: frozenset[Op] = frozenset()
     names: frozenset[str] = frozenset()
     """Single system calls to see, where a whole op would stop too often."""
+    dates_only = False
+    """Of the calls that name a clock, it needs only those for the time of day. The others are far more."""
     order = 50
     """Lower goes first: confinement is 0, and what only observes comes after the faults."""
 

@@ -7,7 +7,7 @@ import shutil
 import subprocess
 import tomllib
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cache
 from importlib.metadata import Distribution
 from pathlib import Path
@@ -67,27 +67,22 @@ class _Project:
     unused: list[str]
 
 
-def program_from_checkout(tree: Path, *, python: Path | None, from_ref: str | None) -> Program:
-    """Takes the files as they are now, untracked ones too, but none that git ignores. Later edits change nothing."""
+def program_from_checkout(tree: Path, *, python: Path | None, from_ref: str | None, name: str | None = None) -> Program:
+    """Takes the files as they are now, untracked ones too, but none that git ignores. Later edits change nothing.
+
+    With a `name`, the tree need not be a Python project.
+    """
     if not tree.is_dir():
         raise UsageError(f"--checkout {tree}: there is no such folder")
     tree = tree.resolve()
     listed = _ask_for_files(tree)
     earlier_ids = {} if from_ref is None else dict(_tree_ids(tree, from_ref))
-    project = _read_project(tree)
+    project = _read_project(tree, name)
     names = sorted(set(_files_among(tree, [name for name in listed if name.partition("/")[0] not in project.unused])))
     if not names:
         # The program would come from the interpreter's own packages, and pass in the tree's place.
         raise UsageError(f"--checkout {tree}: the repository around it ignores all of it; run `git init` in it")
-    if project.dependencies is None and not python:
-        raise UsageError(f"--checkout {tree}: its dependencies are dynamic; install them, and give --python")
-    # Not resolved: the link is what makes an interpreter belong to its virtual environment.
-    lender = (
-        python.absolute() if python else environment_with(project.dependencies or [], project.python) / layout.PYTHON
-    )
-    interpreter = venvs.describe(lender)
-    if not suits(interpreter.version, project.python):
-        raise UsageError(f"--python {python} is {interpreter.version}, and {tree} requires Python {project.python}")
+    lender, interpreter = _interpreter_for(tree, project, python)
     compiler = [interpreter.base, interpreter.version, recipe_digest(*_BUILDERS)]
 
     def freeze(folder: Path) -> None:
@@ -106,6 +101,51 @@ def program_from_checkout(tree: Path, *, python: Path | None, from_ref: str | No
     earlier_key = [(repository.relative_to(tree), tree_id) for repository, tree_id in earlier_ids.items()]
     frozen = kept("tree", [_digest(tree, names), compiler], freeze)
     earlier = kept("tree", [earlier_key, project.unused, compiler], export) if earlier_ids else None
+    source = Source(tree=earlier, version=_read_project(earlier, name).version) if earlier else None
+    return replace(_runnable(frozen, project, lender, interpreter), earlier=source)
+
+
+def earlier_program(program: Program, *, python: Path | None) -> Program:
+    """The one at `from_ref`, with the dependencies that it had then."""
+    assert program.earlier
+    tree = program.earlier.tree
+    project = _read_project(tree, program.name)
+    return _runnable(tree, project, *_interpreter_for(tree, project, python))
+
+
+def fork_point(tree: Path, ref: str) -> str:
+    """The last commit that the tree shares with `ref`. A shallow clone may not show one, and then it is `ref`'s own."""
+    if not tree.is_dir():
+        raise UsageError(f"--checkout {tree}: there is no such folder")
+    refusal = f"--base {ref}: {tree} has no such commit (a shallow clone may need `git fetch origin {ref}`)"
+    commit = _ask_git(tree, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}", refusal=refusal)
+    try:
+        return _ask_git(tree, "merge-base", "HEAD", commit, refusal=refusal)
+    except UsageError:
+        return commit
+
+
+def _interpreter_for(tree: Path, project: _Project, python: Path | None) -> tuple[Path, venvs.Interpreter]:
+    if project.dependencies is None and not python:
+        raise UsageError(f"--checkout {tree}: its dependencies are dynamic; install them, and give --python")
+    # Not resolved: the link is what makes an interpreter belong to its virtual environment.
+    lender = python.absolute() if python else _environment_for(tree, project) / layout.PYTHON
+    interpreter = venvs.describe(lender)
+    if not suits(interpreter.version, project.python):
+        raise UsageError(f"--python {python} is {interpreter.version}, and {tree} requires Python {project.python}")
+    return lender, interpreter
+
+
+def _environment_for(tree: Path, project: _Project) -> Path:
+    """Where markers rule out every dependency on our own Python, the one that `.python-version` names is meant."""
+    dependencies, pin = project.dependencies or [], tree / ".python-version"
+    markers = [Requirement(each).marker for each in dependencies]
+    has_none = markers and all(marker and not marker.evaluate() for marker in markers)
+    pinned = has_none and pin.is_file() and re.search(r"\d+\.\d+", pin.read_text("utf-8-sig", errors="replace"))
+    return environment_with(dependencies, f"=={pinned[0]}.*" if pinned else project.python)
+
+
+def _runnable(frozen: Path, project: _Project, lender: Path, interpreter: venvs.Interpreter) -> Program:
     venv = kept(
         "launchers",
         [frozen, asdict(interpreter), asdict(project)],
@@ -119,7 +159,6 @@ def program_from_checkout(tree: Path, *, python: Path | None, from_ref: str | No
         scripts=tuple(project.scripts.items()),
         tree=frozen,
         lender=lender,
-        earlier=Source(tree=earlier, version=_read_project(earlier).version) if earlier else None,
     )
 
 
@@ -219,10 +258,10 @@ def _install(venv: Path, tree: Path, project: _Project, interpreter: venvs.Inter
     venvs.write_launchers(venv, project.scripts)
 
 
-def _read_project(tree: Path) -> _Project:
+def _read_project(tree: Path, name: str | None = None) -> _Project:
     places = [_from_pyproject(tree), *map(_from_unpacked_wheel, sorted(tree.glob("*.dist-info")))]
     places += [_Declared.model_validate(describe(tree)) for describe in _SOURCE_TREES.values()]
-    name = next((place.name for place in places if place.name), None)
+    name = next((place.name for place in places if place.name), name)
     if name is None:
         raise UsageError(f"--checkout {tree}: it has no pyproject.toml with a [project] name, and no pack knows it")
     unstated: list[str] | None = None if "dependencies" in places[0].dynamic else []

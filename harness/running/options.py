@@ -42,8 +42,8 @@ def target_options(command: Command) -> Command:
     return with_choice
 
 
-def _minutes(context: click.Context, parameter: click.Parameter, value: float) -> float:
-    if not 0 < value <= 10**5:  # Not click's own range, which lets `nan` through.
+def checked_minutes(context: click.Context, parameter: click.Parameter, value: float | None) -> float | None:
+    if value is not None and not 0 < value <= 10**5:  # Not click's own range, which lets `nan` through.
         raise click.BadParameter("give a number above 0, and up to 100000")
     return value
 
@@ -62,7 +62,7 @@ backend_option = click.option(
     help="How to watch the target (default: trace on Linux, portable elsewhere).",
 )
 minutes_option = click.option(
-    "--minutes", default=1.0, metavar="M", callback=_minutes, help="For how long (default: 1)."
+    "--minutes", default=1.0, metavar="M", callback=checked_minutes, help="For how long (default: 1)."
 )
 seed_option = click.option(
     "--seed", type=int, default=0, metavar="N", help="Decides each world's content (default: 0)."

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, model_validator
 
 from harness.facts.base import FACTS, HAPPENINGS
 from harness.model import HomePath, Model, Name, OneOrMore, Seconds, Text, spelling, unknown
@@ -137,6 +137,25 @@ class Verb(Model):
     """The first release that has the verb."""
 
 
+class Driver(Model):
+    command: Words
+    """A further command line, whose commands are discovered as the program's are. `{python}` can import the program."""
+
+
+class Comparing(Model):
+    """What `compare` cannot learn from the program itself."""
+
+    build: str | None = None
+    """A shell command that builds the program in a copy of each commit's tree."""
+    given: dict[str, JsonValue] = Field(default_factory=dict)
+    """The world in which the first command runs, written as a scenario's."""
+    drivers: dict[Name, Driver] = Field(default_factory=dict)
+    history: dict[Literal["200 days ago", "40 days ago", "today"], tuple[str, ...]] = Field(default_factory=dict)
+    """Command lines that fill the home. `?` is drawn from it. A line for any other program goes to the shell."""
+    examples: tuple[OneOrMore[str], ...] = ()
+    """Command lines for the search to start from. Those of a list run one after another."""
+
+
 class TargetFile(Model):
     format: int = FORMAT
     name: str
@@ -186,7 +205,8 @@ class TargetFile(Model):
     """Finds which profile a line is about: the first group that matches. The default is the command's own."""
     looks_like_a_claim: re.Pattern[str] | None = None
     """Lines that match this, and no claim, are listed in the report."""
-    verbs: dict[str, Verb] = Field(min_length=1)
+    compare: Comparing = Comparing()
+    verbs: dict[str, Verb] = Field(default_factory=dict)
     claims: dict[Name, Claim] = Field(default_factory=dict)
 
     def profile_named_in(self, line: str) -> str | None:

@@ -53,6 +53,11 @@ def test_the_readme_names_the_checks_that_ci_runs():
     assert re.search(r"^ci/gate\n.*ci/test$", (ROOT / ".ci/run").read_text(), re.MULTILINE)
 
 
+@pytest.mark.nightly  # The default tier plants the same regression in tests/compare.
+def test_the_first_comparison(tmp_path):
+    run_session(blocks("docs/compare.md", "console")[0], ROOT, TMPDIR=tmp_path, HERMES_HARNESS_CACHE=tmp_path / "cache")
+
+
 def test_the_recipes(tmp_path):
     tool("sqlite3")
     tool("curl")

@@ -23,15 +23,15 @@ def _op(code: int, value: int, if_true: int = 0, if_false: int = 0) -> bytes:
 
 
 def _verdict(call: Syscall) -> list[bytes]:
+    program = []
     if call.only:
         argument, values = call.only
         tests = [_op(_IF_EQUAL, value, len(values) - index) for index, value in enumerate(values)]
-    elif call.unless_zero:
+        program += [_op(_LOAD, _ARGUMENTS + 8 * argument), *tests, _op(_RETURN, _ALLOW)]
+    if call.unless_zero:
         argument, bits = call.unless_zero
-        tests = [_op(_IF_ANY_BIT, bits, 1)]
-    else:
-        return [_op(_RETURN, _TRACE)]
-    return [_op(_LOAD, _ARGUMENTS + 8 * argument), *tests, _op(_RETURN, _ALLOW), _op(_RETURN, _TRACE)]
+        program += [_op(_LOAD, _ARGUMENTS + 8 * argument), _op(_IF_ANY_BIT, bits, 1), _op(_RETURN, _ALLOW)]
+    return [*program, _op(_RETURN, _TRACE)]
 
 
 def is_32_bit(architecture: int, number: int) -> bool:

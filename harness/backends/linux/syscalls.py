@@ -27,6 +27,8 @@ class Syscall:
     """Stop only if this argument has one of these values."""
     unless_zero: tuple[int, int] | None = None
     """Stop only if this argument has one of these bits."""
+    for_dates: tuple[int, tuple[int, ...]] | None = None
+    """What `only` is for those who want no clock but the time of day."""
 
     @property
     def number(self) -> int | None:
@@ -145,8 +147,8 @@ _ALL = (
     Syscall("clock_nanosleep", 230, 115, "sleep", ""),
     Syscall("select", 23, None, "sleep", "", only=(0, (0,))),
     Syscall("pselect6", 270, 72, "sleep", "", only=(0, (0,))),
-    Syscall("futex", 202, 98, "timed-wait", "", unless_zero=(3, 0xFFFFFFFF)),
-    Syscall("clock_gettime", 228, 113, "clock", ""),
+    Syscall("futex", 202, 98, "timed-wait", "", unless_zero=(3, 0xFFFFFFFF), for_dates=(1, (0x109, 0x189))),
+    Syscall("clock_gettime", 228, 113, "clock", "", for_dates=(0, (0, 5, 11))),
     Syscall("gettimeofday", 96, 169, "clock", ""),
     Syscall("time", 201, None, "clock", ""),
     Syscall("getrandom", 318, 278, "random", "- length"),

@@ -13,7 +13,7 @@ import traceback
 from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import NoReturn, Self
@@ -29,7 +29,7 @@ from harness.backends.linux.fork_server import LinuxForkServer
 from harness.backends.linux.injection import Ended, StoppedProcess
 from harness.backends.linux.mappings import LinuxMappingGuard
 from harness.backends.linux.rest import all_wait, has_a_timeout, may_get_an_alarm
-from harness.backends.linux.syscalls import SYSCALLS
+from harness.backends.linux.syscalls import SYSCALLS, Syscall
 from harness.backends.linux.virtual_time import VirtualTime
 from harness.errors import CannotJudge
 
@@ -137,7 +137,7 @@ class Tracer(Supervisor):
         """In the child, `let_go` parts with what it has inherited."""
         spared, unused = self._spared.get(owner, (None, ()))
         program = seccomp.compile_filter(
-            (number, call)
+            (number, self._narrowed(number, call))
             for number, call in SYSCALLS.items()
             if call.op in self._ops
             or any(each is not spared or call.op not in unused for each in self._watching.get(number, ()))
@@ -155,6 +155,10 @@ class Tracer(Supervisor):
         process = self.processes[pid] = Tracee(pid, owner)
         self._threads[pid] = _Thread(process)
         return process
+
+    def _narrowed(self, number: int, call: Syscall) -> Syscall:
+        wants_all = call.op in self._ops or not all(each.dates_only for each in self._watching.get(number, ()))
+        return call if wants_all or not call.for_dates else replace(call, only=call.for_dates)
 
     def fork_server(self, fence: Fence, launch: Launch) -> ForkServer:
         return LinuxForkServer(self, fence, launch)
@@ -275,8 +279,8 @@ class Tracer(Supervisor):
             os.sched_setaffinity(0, cores)
             signal.setitimer(signal.ITIMER_REAL, self._tick, self._tick)
 
-    def timekeeper(self, seed: int, epoch: float) -> VirtualTime:
-        return VirtualTime(self, seed, epoch)
+    def timekeeper(self, seed: int, epoch: float, *, dates_only: bool = False) -> VirtualTime:
+        return VirtualTime(self, seed, epoch, dates_only)
 
     def is_held(self, call: Call) -> bool:
         return call.thread in self._threads and self._threads[call.thread].held is call

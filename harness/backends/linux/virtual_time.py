@@ -24,16 +24,19 @@ class VirtualTime(Timekeeper):
     ops = ops("clock", "sleep", "timed-wait", "random")
     order = 5
 
-    def __init__(self, tracer: Supervisor, seed: int, epoch: float) -> None:
+    def __init__(self, tracer: Supervisor, seed: int, epoch: float, dates_only: bool) -> None:
         self._tracer, self._seed, self._epoch = tracer, seed, int(epoch) * clocks.SECOND
+        self.dates_only = dates_only
         self.elapsed = self._launches = 0
         self._sleeping: dict[Call, int] = {}
         self._reads: Counter[int] = Counter()
-        self._generators: dict[Process, Random] = {}
+        self._generators: dict[tuple[Process, str], Random] = {}
         self._deadlines: dict[int, int] = {}
 
     def _origin(self, call: Call) -> int:
-        return self._epoch if clocks.asks_time_of_day(call) else _UPTIME
+        if clocks.asks_time_of_day(call):
+            return self._epoch
+        return time.monotonic_ns() - self.elapsed if self.dates_only else _UPTIME
 
     def launching(self) -> None:
         """Programs put their id in lines and names. In our own namespace, it need not depend on earlier threads."""
@@ -85,9 +88,11 @@ class VirtualTime(Timekeeper):
             return Answer(clocks.tell_time(call, origin + self.elapsed))
         if call.op == "random":
             length = min(call.length, _RANDOM_BYTES_MAX)
-            if call.process not in self._generators:
-                self._generators[call.process] = Random(f"{self._seed} {call.process.owner} {call.process.pid}")
-            kernel.write_memory(call.thread, call.arguments[0], self._generators[call.process].randbytes(length))
+            # With a stream for each length, an id stays the same though a library has drawn a seed before it.
+            key = call.process, f" {length}" if self.dates_only else ""
+            if key not in self._generators:
+                self._generators[key] = Random(f"{self._seed} {call.process.owner} {call.process.pid}{key[1]}")
+            kernel.write_memory(call.thread, call.arguments[0], self._generators[key].randbytes(length))
             return Answer(length)
         if call.op == "timed-wait":
             self._make_deadline_real(call, origin)

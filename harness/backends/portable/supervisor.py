@@ -160,7 +160,7 @@ class AgentSupervisor(Supervisor):
         self._folder = folder.resolve().as_posix()
         return AgentFence(self, folder)
 
-    def timekeeper(self, seed: int, epoch: float) -> Timekeeper:
+    def timekeeper(self, seed: int, epoch: float, *, dates_only: bool = False) -> Timekeeper:
         raise CannotJudge("a schedule needs the tracer, and the portable back end is running this case")
 
     def is_held(self, call: Call) -> bool:

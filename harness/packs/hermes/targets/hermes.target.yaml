@@ -1,7 +1,7 @@
 # Hermes Agent: every release on PyPI, and its later source. This file has what the reference does not share.
 format: 2
 name: hermes
-extends: common.target.yaml
+extends: hermes-use.target.yaml
 adds:
   - "*.lock"
   - installs/*

@@ -1,0 +1,186 @@
+"""The statements and files that differ between two trees, and how a run shows that it has reached each."""
+
+import ast
+import filecmp
+import re
+from collections.abc import Iterator
+from difflib import SequenceMatcher
+from pathlib import Path
+from typing import NamedTuple
+
+from harness.compare.coverage import FILE, MODULE, Coverage, Function
+from harness.compare.source import Definition, Outline, Source, definitions, first_line, outline, parse
+from harness.state.content import content_of
+
+_WORD = re.compile(r"[^\W_]+")
+_ONLY_TELLS = re.compile(r"(?i).*(print\w*|echo|debug|info|warn(ing)?|error|exception|log)")
+_BODIES = ("body", "orelse", "finalbody", "handlers", "cases")
+_USERS_MAX = 40
+_LINES_BEFORE, _LINES_AFTER = 25, 5
+_ALIGNED_MAX = 4_000
+
+
+class Change(NamedTuple):
+    path: str
+    line: int
+    """In the new tree. It is 0 for a file that is not Python."""
+    text: str
+    function: str
+    lines: int
+    """The bits of which a run must reach one. With none, it must reach one of `users`."""
+    users: tuple[Function, ...]
+    """Its own function or, for a value outside any, those that mention its name."""
+    may_write: bool = False
+    handles_an_error: bool = False
+    mentions: tuple[str, ...] = ()
+    surroundings: Outline | None = None
+    """Of the statements that lead up to it. In a long function, the rest say little about how to reach it."""
+
+    def is_reached(self, coverage: Coverage) -> bool:
+        if self.lines:
+            return bool(coverage.files.get(self.path, 0) & self.lines)
+        return any(function in coverage.functions for function in self.users)
+
+
+class Diff(NamedTuple):
+    changes: list[Change]
+    reworded: frozenset[str]
+    """The words of the texts that the new tree has changed or dropped."""
+    own_files: frozenset[int]
+    """The hashes of both contents of each changed file that is not Python."""
+
+
+def diff_of(base: Path, new: Path, source: Source) -> Diff:
+    """`source` is the new tree's."""
+    changes, words, contents = list[Change](), set[str](), set[int]()
+    for path in sorted(_files(base) | _files(new)):
+        sides = [tree / path for tree in (base, new)]
+        if all(side.is_file() for side in sides) and filecmp.cmp(sides[0], sides[1], shallow=False):
+            continue
+        data = [side.read_bytes() if side.is_file() else b"" for side in sides]
+        old, now = (each.decode(errors="replace").split("\n") for each in data)
+        edits = list(_edits(old, now))
+        dropped = {number for first, end, _, _ in edits for number in range(first + 1, end + 1)}
+        contents.update(hash(content_of(each)) for each in data if each)
+        if path.endswith(".py"):
+            words.update(_words_of_texts(parse(sides[0]), dropped, old))
+            changes += _in_python(path, sides, now, edits, source) if sides[1].is_file() else []
+        else:
+            words.update(word for number in dropped for word in _WORD.findall(old[number - 1]))
+        if not path.endswith(".py") or not sides[1].is_file():
+            changes.append(Change(path, 0, "", FILE, 0, ((path, FILE), (path, MODULE))))
+    return Diff(changes, frozenset(words | {""} if changes else ()), frozenset(contents))
+
+
+def _files(tree: Path) -> set[str]:
+    paths = (path for path in tree.rglob("*") if "__pycache__" not in path.parts and path.is_file())
+    return {path.relative_to(tree).as_posix() for path in paths}
+
+
+def _edits(old: list[str], new: list[str]) -> Iterator[tuple[int, int, int, int]]:
+    """Each is a range of old lines and the new lines in their place, counted from 0."""
+    shortest = min(len(old), len(new))
+    head = next((at for at in range(shortest) if old[at] != new[at]), shortest)
+    tail = next((at for at in range(shortest - head) if old[~at] != new[~at]), shortest - head)
+    old, new = old[head : len(old) - tail], new[head : len(new) - tail]
+    for edit, *ends in SequenceMatcher(None, old, new, autojunk=len(new) > _ALIGNED_MAX).get_opcodes():
+        if edit != "equal":
+            yield head + ends[0], head + ends[1], head + ends[2], head + ends[3]
+
+
+def _words_of_texts(module: ast.Module | None, dropped: set[int], lines: list[str]) -> Iterator[str]:
+    for node in ast.walk(module) if module else ():
+        if isinstance(node, ast.Constant) and isinstance(node.value, str) and " " in node.value:
+            for number in dropped.intersection(range(node.lineno, (node.end_lineno or 0) + 1)):
+                yield from set(_WORD.findall(lines[number - 1].replace("\\n", " "))) & set(_WORD.findall(node.value))
+
+
+class _Statement(NamedTuple):
+    node: ast.AST
+    function: str
+    first: int
+    last: int
+    """Of its own part, which for a compound statement ends before its body."""
+    handles_an_error: bool
+    blocks: tuple[str, ...]
+    """The kind of each block that it lies in, which is all that tells `elif` from `if`."""
+
+
+def _own_parts(node: ast.AST) -> list[ast.AST]:
+    values = (value for name, value in ast.iter_fields(node) if name not in _BODIES)
+    return [
+        each
+        for value in values
+        for each in (value if isinstance(value, list) else [value])
+        if isinstance(each, ast.AST)
+    ]
+
+
+def _statements(module: ast.Module) -> list[_Statement]:
+    names, found = {node: name for name, node in definitions(module)}, []
+
+    def visit(parent: ast.AST, function: str, in_handler: bool, blocks: tuple[str, ...]) -> None:
+        for block, node in ((name, each) for name in _BODIES for each in getattr(parent, name, ())):
+            is_handler = in_handler or isinstance(node, ast.ExceptHandler)
+            is_a_docstring = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+            is_idle = isinstance(node, ast.Global | ast.Nonlocal) or (
+                isinstance(node, ast.AnnAssign) and not node.value
+            )
+            if not is_a_docstring and not is_idle and not isinstance(node, ast.match_case):
+                body = getattr(node, "body", None)
+                last = max(first_line(body[0]) - 1, node.lineno) if body else node.end_lineno or 0
+                found.append(_Statement(node, function, first_line(node), last, is_handler, (*blocks, block)))
+            visit(node, names.get(node, function), is_handler and node not in names, (*blocks, block))
+
+    visit(module, MODULE, False, ())
+    return found
+
+
+def _in_python(
+    path: str, sides: list[Path], text: list[str], edits: list[tuple[int, int, int, int]], source: Source
+) -> Iterator[Change]:
+    old, new = map(parse, sides)
+    if not new:  # It may be written for a later Python than ours.
+        for number in (at + 1 for _, _, first, end in edits for at in range(first, max(end, first + 1))):
+            yield Change(path, number, text[number - 1].strip(), MODULE, 1 << number, ((path, MODULE),), True)
+        return
+    olds, statements, changed = _statements(old) if old else [], _statements(new), list[_Statement]()
+    for old_first, old_end, first, end in edits:
+        before = [each for each in olds if each.first <= old_end and each.last > old_first]
+        after = [each for each in statements if each.first <= end and each.last > first]
+        if list(map(_form, before)) != list(map(_form, after)):
+            changed += after
+            # What is removed is missed at the statement before its place, or else at the one after.
+            for removed in before[:1] if not after else ():
+                own = [each for each in statements if each.function == removed.function != MODULE]
+                level = [each for each in own if each.blocks == removed.blocks] or own
+                nearest = sorted(level, key=lambda each: min(abs(each.last - first), abs(each.first - first - 1) + 0.5))
+                changed += nearest[:1]
+    for statement in dict.fromkeys(changed):
+        own = [each for each in statements if each.function == statement.function != MODULE]
+        close = [each.node for each in own if -_LINES_AFTER <= statement.first - each.first <= _LINES_BEFORE]
+        surroundings = outline(part for node in close for part in _own_parts(node))
+        change = _change(path, statement, text[statement.first - 1].strip(), source, new)
+        yield change._replace(surroundings=surroundings)
+
+
+def _form(statement: _Statement) -> object:
+    fields = ((name, value) for name, value in ast.iter_fields(statement.node) if name not in _BODIES)
+    return statement.blocks, ast.dump(type(statement.node)(**dict(fields)))
+
+
+def _change(path: str, statement: _Statement, text: str, source: Source, module: ast.Module) -> Change:
+    node, function, own = statement.node, (path, statement.function), outline(_own_parts(statement.node))
+    change = Change(path, statement.first, text, statement.function, 0, (function,), mentions=tuple(own.mentions))
+    if isinstance(node, Definition):
+        name = next(name for name, each in definitions(module) if each is node)
+        return change._replace(function=name, users=((path, name),), may_write=source.bears_on_writes((path, name)))
+    if statement.function == MODULE and isinstance(node, ast.Assign | ast.AnnAssign | ast.AugAssign):
+        names = outline(getattr(node, "targets", None) or [node.target]).mentions  # type: ignore[union-attr]
+        users = [each for name in names for each in source.mentioning(name, path) if each[1] != MODULE][:_USERS_MAX]
+        return change._replace(users=tuple(users) or (function,), may_write=any(map(source.bears_on_writes, users)))
+    called = node.value.func if isinstance(node, ast.Expr) and isinstance(node.value, ast.Call) else None
+    only_tells = _ONLY_TELLS.fullmatch(getattr(called, "attr", None) or getattr(called, "id", ""))
+    may_write = source.may_write(own, path) if only_tells else source.bears_on_writes(function)
+    lines = (2 << statement.last) - (1 << statement.first)
+    return change._replace(lines=lines, may_write=may_write, handles_an_error=statement.handles_an_error)

@@ -1,0 +1,321 @@
+"""Makes a trial that is a little different from another."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping, Sequence
+from math import inf
+from typing import NamedTuple
+
+from harness.compare.bench import Report
+from harness.compare.commands import Command
+from harness.compare.corpus import Corpus
+from harness.compare.drawing import Drawer, examples_in
+from harness.compare.place import Scope
+from harness.compare.trials import Argument, Edit, EditKind, FailedCall, Trial
+from harness.compare.vocabulary import Vocabulary, stems
+from harness.state.databases import SIDECARS
+from harness.state.fields import Field
+
+_ERRORS = {"read": "EACCES", "create": "ENOSPC", "write": "ENOSPC", "sync": "EIO", "rename": "EIO", "unlink": "EACCES"}
+_DOCUMENTS = (".json", ".yaml", ".yml")
+_WHOLE_FILE: tuple[EditKind, ...] = ("append", "append", "remove", "link", "bom")
+_DAMAGES: tuple[EditKind, ...] = ("cut", "cut", "garble", "garble", "empty", "remove")
+_MARK = re.compile(r"[^\w\0]{1,3}", re.ASCII)
+_VARIABLE = re.compile(r"[A-Z]+(_[A-Z]+)+")
+_OFFERED = re.compile(r": ((?:[\w./-]+, )+[\w./-]+)")
+_MARKS = ("=", ":", ",", " ", ".", "/", " #", "'", '"', "\n", "%", "é", "\\")
+_OF_TIME = {"time", "now", "day", "hour", "age", "cutoff", "retention", "expire", "stale", "older", "timestamp", "ttl"}
+_CHOICES = 3
+
+
+class Focus(NamedTuple):
+    """What the code that is sought mentions."""
+
+    near: Collection[str] = ()
+    """In the changed statements themselves."""
+    mentions: Collection[str] = ()
+    literals: Sequence[str] = ()
+    wants_errors: bool = False
+    further: Sequence[str] = ()
+    """The literals of what it calls."""
+
+    def weight(self, name: str) -> float:
+        word = name.strip("-").replace("-", "_")
+        return 12 if word in self.near else 5 if word in self.mentions else 1
+
+
+class Mutator:
+    def __init__(
+        self, corpus: Corpus, drawer: Drawer, vocabulary: Vocabulary, scope: Scope, settings: Mapping[str, object]
+    ) -> None:
+        self._corpus, self._drawer, self._vocabulary, self._scope = corpus, drawer, vocabulary, scope
+        self._settings, self._random = settings, drawer.random
+        self._uses = Counter[tuple[str, object]]()
+        """How often each command has been given each trait."""
+
+    def repaired(self, command: Command, failed: Report) -> Trial:
+        """Another try at one that did no work. Its output may name a missing option, or the values that would do."""
+        trial, random = failed.trial._replace(answers=(), seed=self._random.randrange(1 << 30)), self._random
+        said = " ".join(failed.output.rpartition("error:")[2].splitlines()[-8:])
+        given = {each.parameter for each in trial.arguments}
+        words, hints = set(said.replace("_", "-").replace("'", " ").replace(",", " ").split()), examples_in(said)
+        named = [each for each in command.parameters if {each.name, each.name.strip("-")} & words]
+        missing = [each for each in named if each.name not in given]
+        blamed = [each.parameter for each in trial.arguments if any(value in said for value in each.values if value)]
+        offered = _OFFERED.search(said)
+        if offered and (values := [each for each in command.parameters if each.name in blamed]):
+            name, value = random.choice(values).name, random.choice(offered[1].split(", "))
+            arguments = (Argument(name, (value,), "offered") if e.parameter == name else e for e in trial.arguments)
+            return trial._replace(arguments=tuple(arguments))
+        choices = missing or [each for each in command.parameters if each.name in blamed]
+        if not choices or random.random() < 0.2:
+            trial = self._drawer.trial(command, trial.home, options=1.5 / max(len(command.parameters), 4))
+            return trial._replace(profile=failed.trial.profile, days_later=failed.trial.days_later)
+        others = (self._drawer.with_parameter(trial, command, random.choice(choices), hints) for _ in range(6))
+        return next((each for each in others if each.words() != trial.words()), trial)
+
+    def mutated(self, command: Command, trial: Trial, last: Report | None, focus: Focus) -> Trial:
+        """`last` is a run of it or of a near relative, which shows the files that it uses."""
+        random = self._random
+        has_options = len(command.parameters) > 1
+        ways: list[tuple[float, Callable[[], Trial]]] = [
+            (7 if has_options else len(command.parameters) * 3, lambda: self._parameter(command, trial, focus)),
+            (2 * bool(trial.arguments), lambda: self._values(command, trial, focus)),
+            (3 * bool(trial.arguments), lambda: self._respelt(trial, focus)),
+            (0.7 * (len(trial.arguments) > 1), lambda: self._drawer.of_one_row(trial)),
+            (0.5 * bool(trial.arguments), lambda: self._without_an_option(command, trial)),
+            (2, lambda: self._elsewhere(command, trial)),
+            (
+                5 if stems(" ".join(focus.near)) & _OF_TIME else 0.7,
+                lambda: trial._replace(days_later=random.choice([0.1, 2, 10, 45, 120, 400])),
+            ),
+            (0.7 * bool(self._profiles(trial) and not trial.driver), lambda: self._in_a_profile(command, trial)),
+            (
+                2.5 * bool(trial.answers),
+                lambda: trial._replace(answers=trial.answers[: random.randrange(len(trial.answers))]),
+            ),
+            (0.5 * bool(trial.answers), lambda: trial._replace(has_terminal=False, answers=())),
+        ]
+        if last:
+            ways.append((2.5, lambda: self._edited(trial, last, focus)))
+            ways.append((1.5, lambda: self._disturbed(trial, last, focus)))
+            ways.append((1, lambda: self._with_a_conflict(trial, last, focus)))
+            has_variables = any(map(_VARIABLE.fullmatch, focus.further))
+            ways.append((1.5 * has_variables, lambda: self._with_a_variable(trial, last, focus)))
+            ways.append((6 if focus.wants_errors else 0.8, lambda: self._damaged(trial, last, focus)))
+            ways.append((6 if focus.wants_errors else 1, lambda: self.failing(trial, last)))
+        (way,) = random.choices([way for _, way in ways], [weight for weight, _ in ways])
+        # Of a few, the one with what has been tried least, so that the search seldom repeats itself.
+        choices = [(each, _traits(each) - _traits(trial)) for each in (way() for _ in range(_CHOICES))]
+        chosen, traits = min(choices, key=lambda each: min((self._uses[new] for new in each[1]), default=inf))
+        self._uses.update(traits)
+        return chosen._replace(seed=random.randrange(1 << 30))
+
+    def failing(self, trial: Trial, last: Report) -> Trial:
+        calls = [call for call in last.calls if call[0] in _ERRORS and not self._scope.ignores_path(call[1])]
+        if not calls:
+            return trial
+        written = {path for op, path in calls if op != "read"}
+        ((op, path),) = self._random.choices(
+            calls, [(4 if path in written else 1) / (path.count("/") + 1) ** 2 for _, path in calls]
+        )
+        number = self._random.choice([1, last.calls[op, path], self._random.randint(1, last.calls[op, path])])
+        return trial._replace(failed_call=FailedCall(op, path, _ERRORS[op], number))
+
+    def _parameter(self, command: Command, trial: Trial, focus: Focus) -> Trial:
+        # A parameter that has been varied often gives way to the others.
+        weights = [
+            focus.weight(each.name) / (1 + self._uses[trial.command, each.name]) ** 0.5 for each in command.parameters
+        ]
+        (parameter,) = self._random.choices(command.parameters, weights)
+        self._uses[trial.command, parameter.name] += 1
+        return self._drawer.with_parameter(trial, command, parameter, focus.literals)
+
+    def _values(self, command: Command, trial: Trial, focus: Focus) -> Trial:
+        given = {each.parameter for each in trial.arguments if each.values}
+        for parameter in command.parameters:
+            if parameter.name in given and self._random.random() < 0.6:
+                trial = self._drawer.with_parameter(trial, command, parameter, focus.literals)
+        return trial
+
+    def _without_an_option(self, command: Command, trial: Trial) -> Trial:
+        needed = {each.name for each in command.parameters if each.is_required}
+        dropped = self._random.choice(trial.arguments)
+        return trial._replace(arguments=tuple(e for e in trial.arguments if e != dropped or e.parameter in needed))
+
+    def _elsewhere(self, command: Command, trial: Trial) -> Trial:
+        corpus, random = self._corpus, self._random
+        others = [home for homes in corpus.side_homes.values() for home in homes]
+        homes = random.choice(
+            [corpus.milestones, corpus.milestones[-1:], others, *[corpus.side_homes[trial.family]] * 2]
+        )
+        return self.moved(command, trial._replace(home=random.choice(homes or corpus.milestones)))
+
+    def moved(self, command: Command, trial: Trial) -> Trial:
+        """Draws again each value that came from a pool of which the trial's home has another version."""
+        pools, arguments = self._vocabulary.pools(trial.home, trial.profile), []
+        for each in trial.arguments:
+            pool = pools.get(each.source)
+            is_missing = pool and not set(each.values) <= set(pool.values)
+            arguments.append(each._replace(values=(self._random.choice(pool.values),)) if pool and is_missing else each)
+        return trial._replace(arguments=tuple(arguments))
+
+    def following(self, command: Command, trial: Trial, first: Report) -> Trial:
+        """The trial on the home that `first` has left, and mostly about what that has added to it."""
+        assert first.home
+        old, new = (self._vocabulary.pools(home, trial.profile) for home in (trial.home, first.home))
+        arguments = []
+        for each in trial.arguments:
+            known = old[each.source].values if each.source in old else []
+            added = [value for value in new[each.source].values if value not in known] if each.source in new else []
+            is_redrawn = added and self._random.random() < 0.7
+            arguments.append(each._replace(values=(self._random.choice(added),)) if is_redrawn else each)
+        return self.moved(command, trial._replace(home=first.home, arguments=tuple(arguments)))
+
+    def _profiles(self, trial: Trial) -> list[str]:
+        world = self._scope.world
+        folder = f"{(world.root / world.profile_folder).relative_to(world.folder)}"
+        tree = self._corpus.homes.load(trial.home).tree if world.profile_folder else {}
+        return [
+            path.rpartition("/")[2]
+            for path in tree
+            if path.rpartition("/")[0] == folder and tree[path].kind == "folder"
+        ]
+
+    def _in_a_profile(self, command: Command, trial: Trial) -> Trial:
+        return self.moved(command, trial._replace(profile=self._random.choice(self._profiles(trial))))
+
+    def _files_used(self, trial: Trial, last: Report, focus: Focus) -> dict[str, float]:
+        """Each with its weight."""
+        tree, subject = self._corpus.homes.load(trial.home).tree, stems(f"{trial.command} {' '.join(focus.literals)}")
+        written = {path for op, path in last.calls if op not in ("read", "lock")}
+        return {
+            path: (4 if path in written else 1)
+            * (3 if stems(path.split("/", 2)[-1]) & subject else 1)
+            / (path.count("/") + 1) ** 2
+            for path in sorted(last.read | written)
+            if path in tree
+            and tree[path].kind == "file"
+            and not path.endswith(SIDECARS)
+            and tree[path].content.size
+            and not self._scope.ignores_path(path)
+        }
+
+    def _damaged(self, trial: Trial, last: Report, focus: Focus) -> Trial:
+        if not (paths := self._files_used(trial, last, focus)):
+            return trial
+        (path,) = self._random.choices(list(paths), list(paths.values()))
+        return trial._replace(edits=(*trial.edits[-1:], Edit(self._random.choice(_DAMAGES), path)))
+
+    def _disturbed(self, trial: Trial, last: Report, focus: Focus) -> Trial:
+        written = {path for op, path in last.calls if op in ("rename", "truncate")}
+        if not (paths := {k: v for k, v in self._files_used(trial, last, focus).items() if k in written & last.read}):
+            return trial
+        (path,) = self._random.choices(list(paths), list(paths.values()))
+        edit = Edit("set-key", path, "heron", '"kite"') if path.endswith(_DOCUMENTS) else Edit("append", path)
+        return trial._replace(meanwhile=edit)
+
+    def _edited(self, trial: Trial, last: Report, focus: Focus) -> Trial:
+        if not (paths := self._files_used(trial, last, focus)):
+            return trial
+        random = self._random
+        (path,) = random.choices(list(paths), list(paths.values()))
+        settings = [key for key in self._settings if focus.weight(key.rpartition(".")[2]) > 1]
+        documents = [each for each in paths if each.endswith(_DOCUMENTS[1:]) and each.count("/") <= 2]
+        if settings and documents and random.random() < 0.4:
+            edit = self._other_setting(random.choice(documents), settings, focus)
+        elif (
+            path.endswith(_DOCUMENTS)
+            and random.random() < 0.7
+            and (fields := self._vocabulary.fields(trial.home, path)[1:])
+        ):
+            edit = self._key_edit(path, fields, focus)
+        else:
+            edit = Edit(random.choice(_WHOLE_FILE), path)
+            if edit.kind in ("link", "remove") and path.count("/") > 2 and random.random() < 0.4:
+                edit = edit._replace(path=path.rpartition("/")[0])
+        return trial._replace(edits=(*trial.edits[-2:], edit))
+
+    def _with_a_variable(self, trial: Trial, last: Report, focus: Focus) -> Trial:
+        """One that the code knows is set in a `.env` that it reads. It may list what the command line names."""
+        names = list(filter(_VARIABLE.fullmatch, focus.further))
+        if not names or not (files := sorted((each for each in last.read if each.endswith(".env")), key=len)):
+            return trial
+        words = stems(" ".join(trial.words()))
+        (name,) = self._random.choices(names, [8 ** len(words & stems(each)) for each in names])
+        named = [value for each in trial.arguments for value in each.values if value.isprintable()]
+        value = self._random.choice(["true", "heron", *[",".join(["heron", *named, "kite"])] * 3])
+        edit = Edit("append", files[-1 if trial.profile else 0], value=f"{name}={value}")
+        return trial._replace(edits=(*trial.edits[-2:], edit))
+
+    def _with_a_conflict(self, trial: Trial, last: Report, focus: Focus) -> Trial:
+        """A key that the code knows is set both at the top and in a section, as after an upgrade that moved it."""
+        documents = {k: v for k, v in self._files_used(trial, last, focus).items() if k.endswith(_DOCUMENTS)}
+        if not documents or not (names := list(filter(str.isidentifier, focus.literals))):
+            return trial
+        random = self._random
+        (path,) = random.choices(list(documents), list(documents.values()))
+        sections = {
+            each.column.partition(".")[0] for each in self._vocabulary.fields(trial.home, path) if "." in each.column
+        }
+        key, section = random.choice(names), random.choice([each for each in names if each in sections] or names)
+        edits = Edit("set-key", path, key, '"old-kite"'), Edit("set-key", path, f"{section}.{key}", '"kite"')
+        return trial._replace(edits=edits)
+
+    def _respelt(self, trial: Trial, focus: Focus) -> Trial:
+        """One value gets a part that a careless parser would cut, or becomes another that is printed like it."""
+        random, marks = (
+            self._random,
+            [each for each in (*focus.near, *focus.near, *focus.mentions) if _MARK.fullmatch(each)],
+        )
+        if not (free := [each for each in trial.arguments if each.values and each.source != "choices"]):
+            return trial
+        old = random.choice(free)
+        value, printed = old.values[0], self._corpus.printed_by(trial)
+        known = stems(" ".join((*focus.near, *focus.literals)))
+        pools = [each for each in self._vocabulary.pools(trial.home, trial.profile).values() if "name" in each.kind]
+        if pools and random.random() < 0.3:  # A thing of a kind that the code mentions, whatever the help says.
+            (pool,) = random.choices(pools, [30 ** min(len(each.owner & known), 2) for each in pools])
+            value = random.choice(pool.values)
+        alike = [each for each in printed if each[:3] == value[:3] and each != value]
+        longer = f"{value}{random.choice(sorted(marks) * 2 + list(_MARKS))}kite"
+        others = [longer, longer, longer, f" {value} ", value * (2000 // max(len(value), 1))]
+        new = old._replace(
+            values=(random.choice(alike if alike and random.random() < 0.6 else others), *old.values[1:])
+        )
+        return trial._replace(arguments=tuple(new if each is old else each for each in trial.arguments))
+
+    def _other_setting(self, path: str, keys: list[str], focus: Focus) -> Edit:
+        weights = [focus.weight(key.rpartition(".")[2]) * focus.weight(key.partition(".")[0]) for key in keys]
+        (key,) = self._random.choices(keys, weights)
+        return Edit("set-key", path, key, json.dumps(self._other_value(self._settings[key], focus)))
+
+    def _other_value(self, value: object, focus: Focus) -> object:
+        if isinstance(value, bool):
+            return not value
+        if isinstance(value, int | float):
+            return self._random.choice([0, 1, 2, value * 2])
+        return self._random.choice([*focus.literals[:20], "heron", "heron"])
+
+    def _key_edit(self, path: str, fields: list[Field], focus: Focus) -> Edit:
+        random = self._random
+        (field,) = random.choices(fields, [focus.weight(each.column.rpartition(".")[2]) for each in fields])
+        section = field.column.rpartition(".")[0]
+        if field.value.isdigit() and random.random() < 0.7:
+            return Edit("lower-number", path, field.column, f"{random.random():.2f}")
+        if random.random() < 0.3:
+            return Edit("drop-key", path, field.column)
+        if random.random() < 0.5:
+            old = {"True": True, "False": False}.get(field.value, field.value)
+            return Edit("set-key", path, field.column, json.dumps(self._other_value(old, focus)))
+        # A key that the code knows, or one that only another version does.
+        key = random.choice([*(each for each in focus.literals if each.isidentifier()), "heron"])
+        value = random.choice(["heron", "heron", True, 3, ["heron", "kite"], {"heron": {"size": 3}}])
+        return Edit("set-key", path, f"{random.choice([section, ''])}.{key}".lstrip("."), json.dumps(value))
+
+
+def _traits(trial: Trial) -> set[tuple[str, object]]:
+    arguments = (each[:2] for each in trial.arguments)
+    others = trial.home, trial.profile, trial.days_later, trial.failed_call, trial.answers, trial.meanwhile
+    return {(trial.command, each) for each in (*arguments, *trial.edits, *others)}

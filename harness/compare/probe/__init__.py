@@ -1,0 +1,1 @@
+"""What runs in the target's own interpreter. It imports nothing of ours."""

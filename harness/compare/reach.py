@@ -1,0 +1,59 @@
+"""Says what a comparison has not reached: changed statements, and commands."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from harness.compare.corpus import Corpus
+from harness.compare.coverage import MODULE, Function
+from harness.compare.diff import Change
+from harness.compare.discovery import Commands
+from harness.compare.exploring import Explorer
+from harness.compare.source import Source
+
+_LINES_NAMED = 8
+
+
+class Gap(NamedTuple):
+    """The changed statements of one function that no run has reached."""
+
+    line: str
+    """The line that accepts it."""
+    place: str
+    may_write: bool
+
+
+def gaps(unreached: list[Change], corpus: Corpus, source: Source) -> Iterator[Gap]:
+    by_function, files = defaultdict[Function, list[Change]](list), corpus.files_run()
+    for change in unreached:
+        by_function[change.path, change.function].append(change)
+    for (path, name), own in by_function.items():
+        lines = ", ".join(str(change.line) for change in own[:_LINES_NAMED])
+        may_write = any(change.may_write and _is_used(change, files, corpus, source) for change in own)
+        yield Gap(f"unreached {path}:{name}", f"{path}:{lines} in {name}", may_write)
+
+
+def _is_used(change: Change, files: set[str], corpus: Corpus, source: Source) -> bool:
+    """Whether the code of a file that a command has run may lead to it. A test, or a script for CI, is no such code."""
+    seen, waiting = set(change.users), list(change.users)
+    while waiting:
+        if (function := waiting.pop())[0] in files and (function in corpus or source.callers(function)):
+            return True
+        callers = set(source.callers(function) if function[1] != MODULE else ()) - seen
+        seen |= callers
+        waiting += callers
+    return False
+
+
+def listing(commands: Commands, corpus: Corpus, explorer: Explorer, program: str) -> str:
+    """A line for each command, with the reason if it was not seen to write."""
+    lines = []
+    for name in commands:
+        record, shown = corpus.records[name], name.strip() or program
+        if explorer.writes(name):
+            lines.append(f"writes      {shown}\n")
+        elif not record.runs:
+            lines.append(f"not run     {shown}\n")
+        else:
+            lines.append(f"no write    {shown}: {record.obstacle}\n")
+    return "".join(sorted(lines))

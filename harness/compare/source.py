@@ -1,0 +1,197 @@
+"""What can be told of a Python tree without running it: who mentions whom, and what may write.
+
+Calls are matched to functions by name alone. That is good enough to steer a search, and errs towards "may write".
+"""
+
+import ast
+import hashlib
+import json
+import re
+import warnings
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from harness.compare.coverage import MODULE, Function
+
+Definition = ast.FunctionDef | ast.AsyncFunctionDef
+_WRITING_CALLS = re.compile(
+    r"(.*\.)?(write_text|write_bytes|unlink|rmtree|rmdir|rename|chmod|copy2|copyfile|copytree|symlink_to|truncate"
+    r"|dump|safe_dump|commit|extractall|writestr|fdopen)|(os|shutil)\.(remove|replace|move|copy|link|symlink|write)"
+)
+_WRITING_SQL = re.compile(r"\s*(INSERT|UPDATE|DELETE|REPLACE|DROP|ALTER|VACUUM)\b")
+_WRITING_MODE = re.compile(r"[rbt]*[wax+][\w:+]*")
+_LITERAL = re.compile(r"[\w./:@-]{1,48}|[^\w\0]{1,3}")
+_BUILT_IN_METHODS = {name for kind in (dict, list, set, str, Path) for name in dir(kind)} | {"run", "main", "close"}
+_NAMESAKES_MAX = 3
+_FORMAT = Path(__file__).read_bytes()  # A summary is kept only while the code that made it is the same.
+_SETTINGS_MIN = 50
+
+
+class Outline(NamedTuple):
+    """Of one function, or of the rest of its module."""
+
+    start: int
+    mentions: list[str]
+    """Its names, its attributes and its short strings."""
+    literals: list[str]
+    calls: list[str]
+    writes: bool
+    """Itself, and not through another."""
+
+
+def parse(path: Path) -> ast.Module | None:
+    with suppress(SyntaxError, ValueError, RecursionError, OSError), warnings.catch_warnings(action="ignore"):
+        return ast.parse(path.read_bytes())
+    return None
+
+
+def definitions(node: ast.AST, prefix: str = "") -> Iterator[tuple[str, Definition]]:
+    """Each with the name that its code has."""
+    for child in ast.iter_child_nodes(node):
+        if isinstance(child, Definition):
+            yield prefix + child.name, child
+            yield from definitions(child, f"{prefix}{child.name}.<locals>.")
+        elif not isinstance(child, ast.expr):
+            yield from definitions(child, f"{prefix}{child.name}." if isinstance(child, ast.ClassDef) else prefix)
+
+
+def first_line(node: ast.stmt) -> int:
+    return min(each.lineno for each in (node, *getattr(node, "decorator_list", ())))
+
+
+def outline(nodes: Iterable[ast.AST], start: int = 0) -> Outline:
+    """Functions that are defined inside are left out."""
+    names, literals, calls, writes, waiting = set[str](), set[str](), set[str](), False, list(nodes)
+    while waiting:
+        node = waiting.pop()
+        if isinstance(node, ast.Name | ast.Attribute | ast.alias):
+            names.add(getattr(node, "id", None) or getattr(node, "attr", None) or getattr(node, "name", ""))
+        elif isinstance(node, ast.Constant) and isinstance(node.value, str | int) and not isinstance(node.value, bool):
+            writes |= bool(_WRITING_SQL.match(str(node.value)))
+            literals.update(filter(_LITERAL.fullmatch, [str(node.value)]))
+        elif isinstance(node, ast.Call):
+            owner = getattr(getattr(node.func, "value", None), "id", "")
+            calls.add(name := getattr(node.func, "attr", None) or getattr(node.func, "id", ""))
+            writes |= bool(_WRITING_CALLS.fullmatch(f"{owner}.{name}")) or _opens_to_write(name, node)
+        if not isinstance(node, Definition):
+            waiting += ast.iter_child_nodes(node)
+    return Outline(start, sorted(names | literals), sorted(literals), sorted(calls), writes)
+
+
+def _opens_to_write(name: str, call: ast.Call) -> bool:
+    values = (getattr(each, "value", None) for each in (*call.args[:2], *(each.value for each in call.keywords)))
+    modes = (value for value in values if isinstance(value, str) and len(value) < 5)
+    return name in ("open", "ZipFile") and any(map(_WRITING_MODE.fullmatch, modes))
+
+
+def _settings(table: ast.Dict, prefix: str = "") -> Iterator[tuple[str, object]]:
+    for key, value in zip(table.keys, table.values, strict=True):
+        if isinstance(key, ast.Constant) and isinstance(key.value, str) and key.value.isidentifier():
+            if isinstance(value, ast.Dict):
+                yield from _settings(value, f"{prefix}{key.value}.")
+            elif isinstance(value, ast.Constant) and isinstance(value.value, str | int | float | None):
+                yield prefix + key.value, value.value
+
+
+def _summary(path: Path) -> dict[str, Any]:
+    if not (module := parse(path)):
+        return {"functions": {}, "settings": {}}
+    functions = {name: outline([each.args, *each.body], first_line(each)) for name, each in definitions(module)}
+    settings = dict[str, object]()
+    for statement in module.body:
+        is_defaults = isinstance(statement, ast.Assign | ast.AnnAssign) and isinstance(statement.value, ast.Dict)
+        if is_defaults and "default" in ast.unparse(getattr(statement, "target", None) or statement.targets[0]).lower():  # type: ignore[attr-defined]
+            found = dict(_settings(statement.value))  # type: ignore[attr-defined]
+            settings |= found if len(found) >= _SETTINGS_MIN else {}
+    return {"functions": functions | {MODULE: outline(module.body)}, "settings": settings}
+
+
+class Source:
+    def __init__(self, tree: Path, cache: Path) -> None:
+        """`cache` is a file that spares the next commit from parsing the files that it has not changed."""
+        known = json.loads(cache.read_bytes()) if cache.exists() else {}
+        summaries, self.outlines = {}, dict[Function, Outline]()
+        self.settings: dict[str, object] = {}
+        """The dotted keys of large tables of defaults, with their values."""
+        for path in sorted(path for path in tree.rglob("*.py") if path.is_file()):
+            digest, name = (
+                hashlib.sha256(_FORMAT + path.read_bytes()).hexdigest()[:24],
+                path.relative_to(tree).as_posix(),
+            )
+            summary = summaries[digest] = known.get(digest) or _summary(path)
+            self.outlines |= {(name, function): Outline(*each) for function, each in summary["functions"].items()}
+            self.settings |= summary["settings"]
+        if len(summaries.keys() - known.keys()) > len(summaries) // 50:
+            (draft := cache.with_suffix(".new")).write_text(json.dumps(summaries))
+            draft.replace(cache)
+
+    @cached_property
+    def _named(self) -> dict[str, list[Function]]:
+        named = defaultdict(list)
+        for function in self.outlines:
+            named[short_name(function)].append(function)
+        return named
+
+    @cached_property
+    def _mentioning(self) -> dict[str, list[Function]]:
+        found = defaultdict(list)
+        for function, each in self.outlines.items():
+            for name in each.mentions:
+                found[name].append(function)
+        return found
+
+    def meant_by(self, name: str, path: str) -> list[Function]:
+        """The functions that a name may mean in that file."""
+        namesakes = self._named.get(name, [])
+        if own := [function for function in namesakes if function[0] == path]:
+            return own
+        return namesakes if len(namesakes) <= _NAMESAKES_MAX and name not in _BUILT_IN_METHODS else []
+
+    def mentioning(self, name: str, path: str) -> list[Function]:
+        """The functions that may mean what that file calls so."""
+        found = self._mentioning.get(name, [])
+        is_distinct = len(self._named.get(name, ())) <= _NAMESAKES_MAX and name not in _BUILT_IN_METHODS
+        return found if is_distinct and len(found) < 200 else [each for each in found if each[0] == path]
+
+    def callers(self, function: Function) -> list[Function]:
+        path, name = function
+        outer = [(path, name.rpartition(".<locals>.")[0])] if ".<locals>." in name else []
+        return outer or [each for each in self.mentioning(short_name(function), path) if each != function]
+
+    @cached_property
+    def writers(self) -> set[Function]:
+        """Those that write, or call one that does."""
+        found = {function for function, each in self.outlines.items() if each.writes and function[1] != MODULE}
+        waiting = list(found)
+        while waiting:
+            function = waiting.pop()
+            name = short_name(function)
+            for caller in self._mentioning.get(name, ()):
+                is_new = caller not in found and caller[1] != MODULE and name in self.outlines[caller].calls
+                if is_new and function in self.meant_by(name, caller[0]):
+                    found.add(caller)
+                    waiting.append(caller)
+        return found
+
+    def bears_on_writes(self, function: Function) -> bool:
+        """It writes, or what it returns may decide what its caller writes."""
+        return not self.writers.isdisjoint([function, *self.callers(function)])
+
+    def with_callees(self, function: Function, depth: int) -> set[Function]:
+        found = layer = {function} & self.outlines.keys()
+        for _ in range(depth):
+            layer = {each for own in layer for name in self.outlines[own].calls for each in self.meant_by(name, own[0])}
+            found = found | layer
+        return found
+
+    def may_write(self, part: Outline, path: str) -> bool:
+        return part.writes or any(each in self.writers for name in part.calls for each in self.meant_by(name, path))
+
+
+def short_name(function: Function) -> str:
+    """What a caller writes: for a constructor, its class."""
+    return function[1].removesuffix(".__init__").rpartition(".")[2]

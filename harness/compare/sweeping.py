@@ -1,0 +1,94 @@
+"""Sweeps a trial on both versions, and keeps the findings that only the new one has."""
+
+import shlex
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from harness.compare.bench import Report
+from harness.compare.edits import edited
+from harness.compare.homes import HomeStore
+from harness.compare.place import Scope
+from harness.compare.versions import Version, Versions
+from harness.state.regression import without_numbers
+from harness.sweep.disk.folder import StateFolder
+from harness.sweep.running import sweep
+from harness.verdicts import CaseResult, Violation
+
+_TAKING_TURNS = ("lock", "commits", "truncate", "rename")
+_LIMITS = {"kill": 2_000, "power": 300, "race": 12}
+
+
+def faults_for(report: Report) -> list[str]:
+    """Two versions that make the same calls meet a crash or a rival alike. A file that only one has owes nothing."""
+    ops = {op.rpartition(" ")[2] for op, _ in report.other_calls}
+    if not report.effect.places:
+        return []
+    faults = {"race": ops & set(_TAKING_TURNS[:2]), "kill": ops - {"lock", "sync"}, "power": ops & {"sync"}}
+    return [fault for fault, cause in faults.items() if cause]
+
+
+class Sweeper:
+    def __init__(self, versions: Versions, scope: Scope, homes: HomeStore, workers: int) -> None:
+        self._versions, self._scope, self._homes = versions, scope, homes
+        self._workers = workers
+
+    def new_findings(self, report: Report, rival: Report, fault: str, deadline: float) -> tuple[list[Violation], str]:
+        """Also says why the sweep could not be judged, if it could not. A race is against `rival`."""
+        # The home is where its trials ran, since it may hold its own path.
+        home, trial = self._scope.world.folder, report.trial
+        home.mkdir(exist_ok=True)
+        tree = edited(self._homes.load(trial.home).tree, trial.edits)
+        StateFolder(home).show(tree)
+        new = self._sweep(self._versions.new, home, report, rival, fault, max(deadline - time.monotonic(), 30))
+        kept = {without_numbers(path) for path in (*tree, *(path for path, _ in report.effect.places))}
+        found = [each for each in new.violations if not _file_of(each) or without_numbers(_file_of(each)) in kept]
+        if not found:
+            return [], "" if new.states else "; ".join(new.reasons)
+        # The base gets all the time that it needs, since what it has not met would be blamed on the new version.
+        base = self._sweep(self._versions.base, home, report, rival, fault, None)
+        if not base.states:
+            return [], "; ".join(base.reasons)
+        shared = {each for violation in base.violations for each in _identities(violation)}
+        return [replace(each, at=None) for each in found if shared.isdisjoint(_identities(each))], ""
+
+    def _sweep(
+        self, version: Version, home: Path, report: Report, rival: Report, fault: str, seconds: float | None
+    ) -> CaseResult:
+        world, file = self._scope.world, version.target.file
+        user_home = world.user_home.relative_to(world.folder)
+
+        def line(own: Report) -> str:
+            words = shlex.join(version.command(own.trial.driver) + own.trial.words(file.profile_arguments))
+            return f"cd {user_home} && exec " + words.replace(f"{world.folder}/{user_home}/", "")
+
+        environment = version.environment(world).items()
+        volatile = [glob for glob in (*file.volatile, *file.logs) if ":" not in glob]
+        race: dict[str, Any] = {"beside": [line(rival)], "switches": 1} if fault == "race" else {}
+        (case,) = sweep(
+            home,
+            ["/bin/sh", "-c", line(report)],
+            workers=self._workers,
+            faults=[fault],
+            env={name: value.replace(str(world.folder), "$HERMES_HOME") for name, value in environment},
+            ignore=[
+                *(f"*/{glob}" for glob in volatile),
+                *(f"/{each.name}" for each in home.iterdir() if each.name != str(user_home)),
+            ],
+            rerun=False,
+            limit=_LIMITS[fault] * (1 if seconds else 2),
+            minutes=seconds and seconds / 60,
+            **race,
+        ).cases
+        return case
+
+
+def _file_of(violation: Violation) -> str:
+    return violation.path or violation.cause.partition(":")[2]
+
+
+def _identities(violation: Violation) -> Iterator[str]:
+    """The same file may come to the same harm by other calls."""
+    yield without_numbers(_file_of(violation)) or violation.cause

@@ -1,0 +1,91 @@
+"""A trial: one command line on one home. It is plain data, so it can be cached, and run on either version."""
+
+import shlex
+from typing import Any, Literal, NamedTuple
+
+EditKind = Literal["append", "cut", "garble", "empty", "remove", "link", "drop-key", "set-key", "lower-number", "bom"]
+DRAWN = "?"
+"""In an example, a value that is to be drawn from the home."""
+SHELL = "sh"
+"""The driver of a line that the user types for another program."""
+
+
+class Argument(NamedTuple):
+    parameter: str
+    """An option's flag, or the name of a positional argument."""
+    values: tuple[str, ...] = ()
+    source: str = ""
+    """What the values were drawn from."""
+
+
+class Edit(NamedTuple):
+    """What a user, a crash or an older release might have done to a file."""
+
+    kind: EditKind
+    path: str
+    key: str = ""
+    value: str = ""
+
+    def __str__(self) -> str:
+        return " ".join(filter(None, self))
+
+
+class FailedCall(NamedTuple):
+    op: str
+    path: str
+    """With `*` for what varies in a name."""
+    error: str
+    number: int = 1
+    """The first call of this op on this path that fails. Those after it fail too."""
+
+
+class Trial(NamedTuple):
+    command: str
+    """The words that name it, after those of its driver, like `sessions prune` or `turns: chat`."""
+    home: str
+    arguments: tuple[Argument, ...] = ()
+    profile: str = ""
+    answers: tuple[str, ...] = ()
+    """What is typed at its first prompts."""
+    has_terminal: bool = True
+    edits: tuple[Edit, ...] = ()
+    """They are made before the command runs."""
+    days_later: float = 0
+    """How long after the home was last used."""
+    failed_call: FailedCall | None = None
+    seed: int = 0
+    meanwhile: Edit | None = None
+    """Another process makes it, just after the command has first read that file."""
+
+    @property
+    def driver(self) -> str:
+        return self.command.rpartition(": ")[0]
+
+    @property
+    def family(self) -> str:
+        """Its first word, which commands that work on the same data mostly share."""
+        return " ".join(self.command.split()[: 2 if self.driver else 1])
+
+    def words(self, profile_arguments: tuple[str, ...] = ()) -> list[str]:
+        """Options come last, since one that takes many values would take the positional ones too."""
+        words = [word.replace("{profile}", self.profile) for word in profile_arguments if self.profile]
+        words += self.command.rpartition(": ")[2].split()
+        for argument in sorted(self.arguments, key=lambda each: each.parameter.startswith("-")):
+            words += [argument.parameter] if argument.parameter.startswith("-") else []
+            words += argument.values
+        return words
+
+    def command_line(self, program: str, profile_arguments: tuple[str, ...] = ()) -> str:
+        return shlex.join([self.driver or program, *self.words(profile_arguments)])
+
+    @classmethod
+    def from_json(cls, data: list[Any]) -> "Trial":
+        trial = cls(*data)
+        arguments = tuple(Argument(name, tuple(values), source) for name, values, source in trial.arguments)
+        return trial._replace(
+            arguments=arguments,
+            answers=tuple(trial.answers),
+            edits=tuple(Edit(*each) for each in trial.edits),
+            meanwhile=trial.meanwhile and Edit(*trial.meanwhile),
+            failed_call=trial.failed_call and FailedCall(*trial.failed_call),
+        )

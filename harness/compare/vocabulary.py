@@ -1,0 +1,101 @@
+"""The ids, names, keys and paths that a home holds, in pools that each have one kind."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cache, lru_cache
+from typing import NamedTuple
+
+from harness.compare.homes import HomeStore
+from harness.compare.place import Scope
+from harness.state.databases import SIDECARS
+from harness.state.fields import COMMENT, HEALTH, ITSELF, LINE, NULL, Field, FieldReader
+from harness.state.regression import without_numbers
+from harness.state.tree import Tree
+
+_DEPTH_MAX, _VALUES_MAX, _VALUE_LENGTH_MAX, _FILE_BYTES_MAX = 4, 40, 70, 4 << 20
+_STEM = re.compile(r"[A-Z]+(?![a-z])|[A-Za-z][a-z]*")
+
+
+class Pool(NamedTuple):
+    kind: frozenset[str]
+    """The words for what each value is, such as `id`."""
+    owner: frozenset[str]
+    """The words for what has it, such as `session`."""
+    depth: int
+    values: list[str]
+    path: str
+    """The file that holds them, if they are not names of files."""
+
+
+@cache
+def stems(text: str) -> frozenset[str]:
+    words = (word.lower() for word in _STEM.findall(text) if len(word) > 1)
+    return frozenset(re.sub(r"ies$", "y", word).removesuffix("s") for word in words)
+
+
+class Vocabulary:
+    def __init__(self, homes: HomeStore, scope: Scope, reader: FieldReader) -> None:
+        self._homes, self._scope, self._reader = homes, scope, reader
+        self.pools, self.rows = lru_cache(maxsize=32)(self._pools), lru_cache(maxsize=32)(self._rows)
+
+    def fields(self, home: str, path: str) -> list[Field]:
+        return list(self._reader.fields(self._homes.load(home).tree, [path]))
+
+    def _rows(self, home: str, path: str) -> list[dict[frozenset[str], str]]:
+        """The rows of a file's tables and lists, each with its values by the words of their columns."""
+        rows = defaultdict[str, dict[frozenset[str], str]](dict)
+        for field in self.fields(home, path):
+            row, _, column = field.address.rpartition("].")
+            if row and field.is_unique and field.value not in (NULL, ""):
+                rows[row][stems(column)] = field.value
+        return list(rows.values())
+
+    def _pools(self, home: str, profile: str) -> dict[str, Pool]:
+        """By a label that is the same in every home."""
+        world = self._scope.world
+        root = f"{(world.root / world.profile_folder / profile if profile else world.root).relative_to(world.folder)}/"
+        found = defaultdict[tuple[str, str, int, str], dict[str, None]](dict)
+        for kind, owner, depth, value, path in self._values(self._homes.load(home).tree, root):
+            if value and len(value) <= _VALUE_LENGTH_MAX + 60 * (value[0] == "/") and value.isprintable():
+                found[kind, owner, depth, path][value] = None
+        return {
+            f"{owner}: {kind}": Pool(stems(kind), stems(owner), depth, list(values)[-_VALUES_MAX:], path)
+            for (kind, owner, depth, path), values in found.items()
+        }
+
+    def _values(self, tree: Tree, root: str) -> Iterator[tuple[str, str, int, str, str]]:
+        scope = self._scope
+        for path, node in tree.items():
+            relative = path.removeprefix(root) if path.startswith(root) else path.partition("/")[2]
+            depth = relative.count("/")
+            if scope.ignores_path(path) or depth >= _DEPTH_MAX or path.endswith((*SIDECARS, ".lock")):
+                continue
+            folder, _, name = relative.rpartition("/")
+            top, suffix = without_numbers(folder).partition("/")[0], name.partition(".")[2].rpartition(".")[2]
+            if node.kind == "folder":
+                yield "name id slug", f"{top} {depth}", max(depth - 1, 0) // 2, name, ""
+                yield "path dir directory folder source", f"{top} {depth}", depth, str(scope.world.folder / path), ""
+                continue
+            if folder:
+                yield "name", f"{top} {suffix} {depth}", depth - 1, name.partition(".")[0], ""
+            is_the_users = not path.startswith(root) or root.count("/") == 1
+            owner = f"{top} {suffix} {'export backup archive import restore' * is_the_users}"
+            yield "path file input", owner, depth, str(scope.world.folder / path), ""
+            if depth < 2 + 2 * (suffix == "db") and node.content.size <= _FILE_BYTES_MAX:
+                for kind, owner, value in self._in_file(tree, path):
+                    yield kind, f"{without_numbers(relative)} {owner}", max(depth - 1, 0), value, path
+
+    def _in_file(self, tree: Tree, path: str) -> Iterator[tuple[str, str, str]]:
+        for field in self._reader.fields(tree, [path]):
+            if field.address == LINE:
+                yield "old text content entry query", "", " ".join(field.value.split()[:4])
+            elif field.address not in (ITSELF, COMMENT, HEALTH) and not field.address.startswith("sqlite_master"):
+                *sections, key = field.column.split(".")
+                if field.value != NULL and not field.value.startswith("-"):
+                    yield key, " ".join(sections[:1]), field.value
+                if "[" not in field.address:
+                    yield "key setting", "", field.column
+                    # The keys of a mapping are often the names of its things.
+                    for level, name in enumerate([*sections, key][:3]):
+                        yield "name id", f"{' '.join(sections[: min(level, 1)])} {level}", name

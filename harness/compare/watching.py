@@ -1,0 +1,78 @@
+"""What is seen of a run's calls, and the one that is made to fail."""
+
+import errno
+import os
+import re
+from collections import Counter
+from contextlib import suppress
+from pathlib import Path
+
+from harness.backends.base import Timekeeper
+from harness.backends.events import Answer, Call, Decision, Watcher, ops
+from harness.compare.edits import rewritten
+from harness.compare.trials import Edit, FailedCall
+
+_VARYING = re.compile(r"[\w-]*\d{3}[\w-]*|(?<=tmp)\w{8}|(?<=[._-])\w{8}(?=\.tmp|$)")
+_WRITING = os.O_WRONLY | os.O_RDWR
+_WAL_WRITE_LOCK, _RESERVED_LOCK = 120, 0x40000001
+
+
+class CallLog(Watcher):
+    """It also answers each sync at once, since nothing here needs to reach a disk."""
+
+    ops = ops("open", "write", "truncate", "rename", "link", "unlink", "sync", "lock")
+
+    def __init__(self, folder: str, tree: str, failed: FailedCall | None = None, meanwhile: Edit | None = None) -> None:
+        self._inside, self._tree, self._failed = f"{folder}/", f"{tree}/", failed
+        self.calls = Counter[tuple[str, str]]()
+        """By op and path. A `commit` is the lock that begins a database's transaction."""
+        self.read, self.read_in_tree = set[str](), set[str]()
+        self.has_failed, self._meanwhile = False, meanwhile
+
+    def before(self, call: Call) -> Decision:
+        if (edit := self._meanwhile) and edit.path in self.read:
+            file, self._meanwhile = Path(self._inside + edit.path), None
+            with suppress(OSError):
+                file.write_bytes(rewritten(file.read_bytes(), edit))
+        if call.op == "open" and call.path.startswith(self._tree) and not call.path.endswith((".py", ".pyc")):
+            self.read_in_tree.add(call.path.removeprefix(self._tree))
+        if not call.path.startswith(self._inside):
+            return None
+        path = call.path.removeprefix(self._inside)
+        if op := self._op_of(call, path):
+            key = op, _VARYING.sub("*", call.other.removeprefix(self._inside) if op == "rename" else path)
+            self.calls[key] += 1
+            if self._failed and key == self._failed[:2] and self.calls[key] >= self._failed.number:
+                self.has_failed = True
+                return Answer(-getattr(errno, self._failed.error))
+        return Answer(0) if call.op == "sync" else None
+
+    def _op_of(self, call: Call, path: str) -> str | None:
+        if call.op == "lock":
+            lock = call.lock()
+            if not call.name.startswith("fcntl") or not lock.start:
+                return "lock" if lock.kind in ("shared", "exclusive") else None
+            return "commit" if lock.kind == "exclusive" and lock.start in (_WAL_WRITE_LOCK, _RESERVED_LOCK) else None
+        if call.op != "open":
+            return call.op
+        if not os.path.lexists(call.path):
+            return "create" if call.flags & os.O_CREAT else None
+        if call.flags & os.O_TRUNC:
+            return "truncate"
+        if call.flags & _WRITING != os.O_WRONLY:
+            self.read.add(path)
+            return "read"
+        return None
+
+
+class Ticker(Watcher):
+    """Moves the clock on at each reading of the time of day, so that what comes later has a later time."""
+
+    ops, order, dates_only = ops("clock"), 1, True
+
+    def __init__(self, time: Timekeeper, pace: int) -> None:
+        self._time, self._pace = time, pace
+
+    def before(self, call: Call) -> None:
+        for _ in range(self._pace if call.asks_time_of_day() else 0):
+            self._time.pass_a_call()

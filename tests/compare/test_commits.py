@@ -1,0 +1,177 @@
+"""Whole comparisons of a small program with changed copies of itself."""
+
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from tests.compare.conftest import Project
+from tests.integration.support import harness, tool
+
+nightly = pytest.mark.nightly
+BY_PREFIX = "WHERE name = ?", "WHERE name LIKE ? || '%'"
+SAVE = "    draft.write_text(json.dumps(settings | {options.key: options.value}))\n    os.replace(draft, SETTINGS)\n"
+NEW_COMMAND = "    options = parser.parse_args()\n", '    command("tidy", tidy)\n    options = parser.parse_args()\n'
+
+
+def names_in(home):
+    with closing(sqlite3.connect(next(home.rglob("notes.db")))) as database:
+        return {name for (name,) in database.execute("SELECT name FROM notes")}
+
+
+def test_a_regression_is_caught_and_a_harmless_commit_passes(notes):
+    notes.change(*BY_PREFIX)
+    (violation,) = notes.compare(status=1)["violations"]
+    assert violation["cause"].startswith("loses ") and violation["cause"].endswith("notes.db:notes")
+    assert violation["message"].startswith("`notes remove ")
+    assert "LIKE" in violation["location"]["source"]
+    assert names_in(notes.out / "homes/new") < names_in(notes.out / "homes/base")
+
+    notes.change(*reversed(BY_PREFIX))
+    notes.change("Added.", "Saved the note.")
+    assert "1 of 1 changed statement reached" in notes.compare(status=0)["notes"]
+
+
+@nightly
+def test_a_new_file_and_a_new_key_pass(notes):
+    notes.change('print("Added.")', 'print("Added.")\n    (FOLDER / "last-use").write_text(str(time.time()))')
+    notes.change('"text": text}', '"text": text, "length": len(text)}')
+    assert "2 of 2 changed statements reached" in notes.compare(status=0)["notes"]
+
+
+@nightly
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("options.name, options.text,", "options.name, options.text[:200],", "omits|alters"),
+        ("options.text, time.time()", "options.text, time.time() - 86400", "omits|alters"),
+        ("name, text FROM notes", "name, text FROM notes GROUP BY text", "omits|alters"),
+        ("removed = database.execute(", "removed = 1 or database.execute(", "leaves"),
+        ("settings | {", "{", "loses"),
+        ("0o600", "0o644", "exposes"),
+        ("    draft = SETTINGS", "    print(settings)\n    draft = SETTINGS", "exposes output"),
+        ("except FileNotFoundError", "except OSError", "loses"),
+        ("except FileNotFoundError", "except (FileNotFoundError, ValueError)", "loses"),
+        ('!= "y":', '== "never":', "loses"),
+        (
+            SAVE,
+            SAVE.replace("draft.write", "SETTINGS.touch(0o600)\n    SETTINGS.write").replace(
+                "os.replace(draft, SETTINGS)", "draft.unlink()"
+            ),
+            "kill|loses|omits",
+        ),
+    ],
+    ids=[
+        "cut-short",
+        "wrong-time",
+        "copy-holds-less",
+        "no-work",
+        "other-keys",
+        "mode",
+        "printed-secret",
+        "failed-read",
+        "damaged-file",
+        "answer-ignored",
+        "in-place",
+    ],
+)
+def test_each_kind_of_regression(notes, old, new, cause):
+    notes.change(old, new)
+    assert any(each.startswith(tuple(cause.split("|"))) for each in notes.causes()), notes.printed
+
+
+@nightly
+def test_a_lock_that_is_dropped_shows_in_a_race(notes):
+    lock = '    fcntl.flock(os.open(FOLDER / "lock", os.O_CREAT), fcntl.LOCK_EX)\n'
+    notes.change("import json\n", "import fcntl\nimport json\n")
+    notes.change("    try:\n", f"{lock}    try:\n")
+    notes.commit()
+    notes.change(lock, "")
+    assert any(each.startswith("race") for each in notes.causes()), notes.printed
+
+
+@nightly
+def test_a_dropped_second_reading_loses_what_came_between(notes):
+    again = "    settings = json.loads(SETTINGS.read_text()) if settings else {}\n"
+    notes.change("    draft.write_text", f"{again}    draft.write_text")
+    notes.commit()
+    notes.change(again, "")
+    assert notes.causes() and "another process changed it" in notes.printed
+
+
+@nightly
+def test_a_new_column_and_a_new_command_pass(notes):
+    notes.change(
+        "    return database\n",
+        """    if "tag" not in [row[1] for row in database.execute("PRAGMA table_info(notes)")]:
+        database.execute("ALTER TABLE notes ADD tag DEFAULT 'plain'")
+    return database
+""",
+    )
+    notes.change("notes VALUES", "notes (id, name, text, created) VALUES")
+    notes.change(*NEW_COMMAND)
+    notes.change("def main", 'def tidy(options):\n    connect().execute("VACUUM")\n\n\ndef main')
+    notes.compare(status=0, minutes=0.5)
+
+
+@nightly
+def test_a_new_command_that_destroys_what_nobody_named(notes):
+    notes.change(*NEW_COMMAND)
+    notes.change("def main", "def tidy(options):\n    SETTINGS.unlink(missing_ok=True)\n\n\ndef main")
+    assert notes.causes() == ["loses .notes/settings.json"]
+
+
+@nightly
+def test_the_printed_line_accepts_a_change_in_its_own_commit_only(notes):
+    notes.change(*BY_PREFIX)
+    (line,) = notes.causes()
+    assert line in notes.printed
+    (notes.tree / ".hermes-harness-accept").write_text(
+        f"\ufeff# Prefixes are meant.\r\n\r\n  {line.upper()}  # Yes.\r\n"
+    )
+    assert f"accepted: {line.upper()}" in notes.compare(status=0, minutes=0.2)["notes"]
+    notes.commit()
+    notes.change("LIKE ? || '%'", "LIKE ? || '%' OR 1")
+    assert notes.causes() == [line]
+
+
+@nightly
+def test_a_write_that_nothing_reaches_is_unknown(notes):
+    notes.change(
+        '    print("Added.")', '    if os.environ.get("NOTES_SERVER"):\n        SETTINGS.unlink()\n    print("Added.")'
+    )
+    (reason,) = notes.compare(status=3, minutes=0.2)["reasons"]
+    assert reason.startswith("nothing reached notes.py:28 in add")
+
+
+@nightly
+@pytest.mark.parametrize("switch", ["HERMES_HARNESS_NAMESPACES", "HERMES_HARNESS_FORKS"])
+def test_the_verdicts_hold_without(notes, switch):
+    notes.compare(status=0, **{switch: "off"})
+    notes.change(*BY_PREFIX)
+    assert notes.causes(**{switch: "off"})
+
+
+@nightly
+def test_a_program_in_c(tmp_path, corpus_cache):
+    (source := tmp_path / "source").mkdir()
+    (source / "jot.c").write_text(r"""
+        #include <stdio.h>
+        #include <string.h>
+        int main(int count, char **words) {
+            if (count > 2 && !strcmp(words[1], "add") && strcmp(words[2], "--help"))
+                return fprintf(fopen("jots.txt", "a"), "%s\n", words[2]) < 0;
+            puts(count > 2 ? "Usage: jot add <text>" : "Usage: jot <command>\n\nCommands:\n  add  Adds a line");
+        }""")
+    target = tmp_path / "jot.target.yaml"
+    target.write_text(f"name: jot\nprogram: jot\nworld: empty\ncompare:\n  build: {tool('gcc')} -o jot jot.c\n")
+    jot = Project(tmp_path, corpus_cache, source)
+    jot.change("Adds a line", "Adds one line", "jot.c")
+    jot.compare("--target", target, status=0, minutes=0.2)
+    jot.change('"a"', '"w"', "jot.c")
+    assert jot.causes("--target", target) == ["loses jots.txt"]
+
+
+@pytest.mark.parametrize(("base", "said"), [("no-such-branch", "has no such commit"), ("--all", "has no such commit")])
+def test_a_bad_base_is_named(notes, base, said):
+    assert said in harness("compare", "--checkout", notes.tree, f"--base={base}", status=2)

@@ -1,0 +1,53 @@
+"""What a new version owes, on trees that are made by hand."""
+
+import io
+import json
+import zipfile
+
+import pytest
+
+from harness.state.content import content_of
+from harness.state.fields import FieldReader
+from harness.state.regression import Leeway, Outcome, RegressionJudge
+from harness.state.tree import Node
+
+
+def tree(value):
+    data = value if isinstance(value, bytes) else json.dumps(value).encode()
+    return {"file": Node(hash(data), "file", content_of(data), 0o600, 0)}
+
+
+def archive(**members):
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as opened:
+        for name, text in members.items():
+            opened.writestr(name, text)
+    return buffer.getvalue()
+
+
+def job(id, text="water the plants at dawn"):
+    return {"id": id, "text": text}
+
+
+NOW = 1_800_000_010
+CASES = {
+    "a new key": ({"a": 1}, [{"a": 2}], {"a": 2, "b": 3}, []),
+    "another layout": ({"a": 1}, [{"a": 2, "b": 1}], b'{\r\n "b": 1,\r\n "a": 2}', []),
+    "a kept key is gone": ({"a": 1, "b": 1}, [{"a": 2, "b": 1}], {"a": 2}, ["loses"]),
+    "a kept key is changed": ({"a": 1}, [{"a": 1}], {"a": 5}, ["alters"]),
+    "the work is not done": ({"a": 1}, [{"a": 2}], {"a": 1}, ["omits"]),
+    "nothing is removed": ({"a": 1, "b": 1}, [{"a": 1}], {"a": 1, "b": 1}, ["leaves"]),
+    "a random id": ([], [[job("f3a91c")], [job("07be22")]], [job("9d4410")], []),
+    "a random id with another text": ([], [[job("f3a91c")], [job("07be22")]], [job("9d4410", "water")], ["omits"]),
+    "a record twice": ([], [[job("f3a91c")], [job("07be22")]], [job("9d4410"), job("55aa01")], ["repeats"]),
+    "a later time": ({}, [{"at": NOW}, {"at": NOW + 67}], {"at": NOW + 131}, []),
+    "a wrong time": ({}, [{"at": NOW}, {"at": NOW + 67}], {"at": NOW - 86400}, ["alters"]),
+    "a copy with more": (b"", [archive(a="x")], archive(a="x", b="y"), []),
+    "a copy with less": (b"", [archive(a="x", b="y")], archive(a="x"), ["omits"]),
+}
+
+
+@pytest.mark.parametrize(("before", "bases", "new", "rules"), CASES.values(), ids=CASES)
+def test_what_is_owed(tmp_path, before, bases, new, rules):
+    judge = RegressionJudge(FieldReader(tmp_path), Leeway(lambda path: False, lambda field: False, str, (), ()))
+    *olds, now = (Outcome(tree(each), "", True) for each in (*bases, new))
+    assert sorted({each.rule for each in judge.regressions(tree(before), olds, now)}) == rules
