@@ -10,8 +10,11 @@ inputs:
     default: .
   from:
     description: The commit that `update` starts from. It must have been fetched.
+  base:
+    description: The commit to compare the tree with. The default is a pull request's base. Make it empty to compare nothing.
+    default: ${{ github.event.pull_request.base.sha }}
   python:
-    description: An interpreter that has the tree's dependencies. Without one, they are installed.
+    description: An interpreter that has the tree's dependencies. Without one, they are installed, for the Python that the tree asks for.
   baseline:
     description: A file of known violations, hermes-0.19.0 or hermes-0.20.3.
   tier:
@@ -39,7 +42,7 @@ runs:
   using: composite
   steps:
     - id: python
-      uses: actions/setup-python@v6
+      uses: actions/setup-python@v7
       with:
         python-version: ${{ inputs.python-version }}
         update-environment: false
@@ -50,6 +53,7 @@ runs:
       shell: bash
       env:
         PYTHON: ${{ steps.python.outputs.python-path }}
+        CHECKOUT: ${{ inputs.checkout }}
       # This Python finds its own library only on GitHub's machines, and we kept setup-python from naming the place.
       run: |
         libraries=${PYTHON%/bin/*}/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
@@ -62,6 +66,17 @@ runs:
         "$scripts/pip" install --quiet --constraint "$GITHUB_ACTION_PATH/constraints.txt" "$GITHUB_ACTION_PATH"
         printf '%s\n' "command=$scripts/hermes-harness" "results=$folder/results" \
           "libraries=$libraries" >> "$GITHUB_OUTPUT"
+        if [ -n "$CHECKOUT" ]; then
+          asks=$(grep -lsE '^(3\.|requires-python)' "$CHECKOUT/.python-version" "$CHECKOUT/pyproject.toml" || true)
+          echo "asks-for-python=${asks%%$'\n'*}" >> "$GITHUB_OUTPUT"
+        fi
+
+    - id: tree-python
+      if: ${{ steps.install.outputs.asks-for-python && !inputs.python }}
+      uses: actions/setup-python@v7
+      with:
+        python-version-file: ${{ steps.install.outputs.asks-for-python }}
+        update-environment: false
 
     # Inputs arrive as variables, so that the shell never reads one as code.
     - name: Run the scenarios
@@ -69,6 +84,7 @@ runs:
       env:
         COMMAND: ${{ steps.install.outputs.command }}
         LD_LIBRARY_PATH: ${{ steps.install.outputs.libraries }}
+        TREE_PYTHON: ${{ steps.tree-python.outputs.python-path }}
         RESULTS: ${{ steps.install.outputs.results }}
         TARGET: ${{ inputs.target }}
         CHECKOUT: ${{ inputs.checkout }}
@@ -81,6 +97,7 @@ runs:
         BACKEND: ${{ inputs.backend }}
       run: |
         unset PYTHONPATH  # The job's own modules must not displace the harness's.
+        [ -z "$TREE_PYTHON" ] || PATH=${TREE_PYTHON%/*}:$PATH LD_LIBRARY_PATH+=:${TREE_PYTHON%/bin/*}/lib
         scenarios=()  # macOS's bash has no mapfile.
         while read -r line; do
           [ -z "$line" ] || scenarios+=("$line")
@@ -90,9 +107,55 @@ runs:
           ${BASELINE:+--baseline "$BASELINE"} ${SHARD:+--shard "$SHARD"} ${BACKEND:+--backend "$BACKEND"} \
           -- "${scenarios[@]}"
 
+    - id: homes
+      name: Restore the homes and commands that earlier comparisons found
+      if: >-
+        ${{ !cancelled() && steps.install.outcome == 'success' && inputs.base && inputs.checkout && runner.os == 'Linux'
+        && inputs.backend != 'portable' && (!inputs.shard || startsWith(inputs.shard, '1/')) }}
+      uses: actions/cache/restore@v5
+      with:
+        path: ${{ runner.temp }}/hermes-harness-cache/entries/corpus-*
+        key: hermes-harness-${{ inputs.artifact }}-${{ github.run_id }}-${{ github.run_attempt }}
+        restore-keys: hermes-harness-${{ inputs.artifact }}-
+
+    - name: Compare with the base
+      if: ${{ !cancelled() && steps.homes.outcome == 'success' }}
+      shell: bash
+      env:
+        COMMAND: ${{ steps.install.outputs.command }}
+        LD_LIBRARY_PATH: ${{ steps.install.outputs.libraries }}
+        TREE_PYTHON: ${{ steps.tree-python.outputs.python-path }}
+        RESULTS: ${{ steps.install.outputs.results }}
+        TARGET: ${{ inputs.target }}
+        CHECKOUT: ${{ inputs.checkout }}
+        INTERPRETER: ${{ inputs.python }}
+        BASE: ${{ inputs.base }}
+        PULL_REQUEST_BASE: ${{ github.event.pull_request.base.sha }}
+        PULL_REQUEST_HEAD: ${{ github.event.pull_request.head.sha }}
+      run: |
+        unset PYTHONPATH
+        [ -z "$TREE_PYTHON" ] || PATH=${TREE_PYTHON%/*}:$PATH LD_LIBRARY_PATH+=:${TREE_PYTHON%/bin/*}/lib
+        export HERMES_HARNESS_CACHE=$RUNNER_TEMP/hermes-harness-cache
+        # GitHub's merge may be with a later commit of the base branch than the event names.
+        mapfile -t parents < <(git -C "$CHECKOUT" cat-file commit HEAD | sed -n '/^$/q; s/^parent //p')
+        [ "$BASE ${parents[1]:-none}" != "$PULL_REQUEST_BASE $PULL_REQUEST_HEAD" ] || BASE=${parents[0]}
+        git -C "$CHECKOUT" cat-file -e --end-of-options "$BASE" 2> /dev/null || {
+          git -C "$CHECKOUT" fetch --quiet --depth=1 -- origin "${BASE#origin/}"
+          BASE=FETCH_HEAD
+        }
+        "$COMMAND" compare --github --out "$RESULTS/compare" --target "$TARGET" --checkout "$CHECKOUT" --base "$BASE" \
+          ${INTERPRETER:+--python "$INTERPRETER"}
+
+    - name: Keep the homes and commands for the next comparison
+      if: ${{ !cancelled() && steps.homes.outcome == 'success' }}
+      uses: actions/cache/save@v5
+      with:
+        path: ${{ runner.temp }}/hermes-harness-cache/entries/corpus-*
+        key: ${{ steps.homes.outputs.cache-primary-key }}
+
     - name: Keep the report
       if: ${{ !cancelled() && steps.install.outcome == 'success' }}
-      uses: actions/upload-artifact@v4
+      uses: actions/upload-artifact@v7
       with:
         name: ${{ inputs.artifact }}
         path: ${{ steps.install.outputs.results }}

@@ -9,15 +9,16 @@ import pytest
 from ruamel.yaml import YAML
 
 from harness.programs.files import write_files
+from tests.compare.conftest import Project
 from tests.integration.support import ROOT, call, tool, verdicts_in
 
 ACTION = YAML(typ="safe").load(ROOT / "action.yml")
-INSTALL, RUN = (step for step in ACTION["runs"]["steps"] if "run" in step)
+INSTALL, RUN, COMPARE = (step for step in ACTION["runs"]["steps"] if "run" in step)
 
 
 def play(step, context, folder, **options):
     context = {f"inputs.{name}": each.get("default", "") for name, each in ACTION["inputs"].items()} | context
-    env = {name: str(context[re.fullmatch(r"\$\{\{ (.+) }}", value)[1]]) for name, value in step["env"].items()}
+    env = {name: str(context.get(value.strip("${ }"), "")) for name, value in step["env"].items()}
     runner = {"GITHUB_OUTPUT": folder / "output", "GITHUB_STEP_SUMMARY": folder / "summary", "RUNNER_TEMP": folder}
     env |= {name: str(path) for name, path in (runner | {"GITHUB_ACTION_PATH": ROOT}).items()}
     return call("bash", "--noprofile", "--norc", "-eo", "pipefail", "-c", step["run"], env=env, **options)
@@ -43,7 +44,7 @@ def test_the_workflows_and_the_manual_pass_actionlint(tmp_path):
 
 def test_the_scripts_pass_shellcheck():
     call(tool("shellcheck"), ROOT / "ci/nightly", ROOT / "ci/tools")
-    for step in (INSTALL, RUN):
+    for step in (INSTALL, RUN, COMPARE):
         assert "${{" not in step["run"]
         call(tool("shellcheck"), "--shell=bash", "--exclude=SC2153", "-", input=step["run"])
 
@@ -79,6 +80,48 @@ def test_a_python_that_was_moved_finds_its_library_and_none_of_the_jobs_modules(
     monkeypatch.setenv("LD_LIBRARY_PATH", "/theirs")
     monkeypatch.setenv("PYTHONPATH", ".")
     assert "ran run" in play(RUN, installed(tmp_path / "x64/bin/python", tmp_path), tmp_path)
+
+
+@pytest.mark.parametrize("files", [[], ["pyproject.toml"], [".python-version", "pyproject.toml"]])
+def test_the_tree_is_asked_for_its_python(tmp_path, files):
+    script = '#!/bin/sh\n[ "$1" != -I ] || install -D "$0" "$4/bin/pip"'
+    write_files(tmp_path, {"bin/python": script}, mode=0o755)
+    texts = {".python-version": "3.14\r\n", "pyproject.toml": '[project]\nrequires-python = ">=3.14"\n'}
+    write_files(tmp_path, {name: texts[name] for name in files})
+    play(INSTALL, {"steps.python.outputs.python-path": tmp_path / "bin/python"}, tmp_path, cwd=tmp_path)
+    assert (tmp_path / "output").read_text().endswith(f"asks-for-python={f'./{files[0]}' if files else ''}\n")
+
+
+@pytest.mark.nightly
+def test_a_pull_request_is_compared_with_what_it_was_merged_into(tmp_path):
+    project = Project(tmp_path, None)
+
+    def git(*words):
+        return call("git", "-c", "user.name=a", "-c", "user.email=a@example.com", *words, cwd=project.tree).strip()
+
+    first = git("rev-parse", "HEAD")
+    project.change("name = ?", "name LIKE ? || '%'")
+    project.commit()
+    head = git("rev-parse", "HEAD")
+    git("checkout", "-qb", "later", first)
+    project.change("Added.", "Saved.")
+    project.commit()
+    later = git("rev-parse", "HEAD")
+    git("merge", "-q", "--no-edit", head)
+    git("clone", "-q", "--depth=1", project.tree.as_uri(), tmp_path / "workspace")
+    (tmp_path / "notes.target.yaml").write_text("name: notes\nprogram: notes\nworld: empty\n")
+    context = {
+        "steps.install.outputs.command": Path(sys.executable).with_name("hermes-harness"),
+        "steps.install.outputs.results": tmp_path / "results",
+        "inputs.target": tmp_path / "notes.target.yaml",
+        "inputs.base": first,
+        "github.event.pull_request.base.sha": first,
+        "github.event.pull_request.head.sha": head,
+    }
+    printed = play(COMPARE, context, tmp_path, status=1, cwd=tmp_path / "workspace")
+    assert f"the commit {later[:10]}" in printed
+    assert re.search(r"^::error .*`notes remove", printed, re.MULTILINE)
+    assert list(tmp_path.glob("hermes-harness-cache/entries/corpus-*"))
 
 
 @pytest.mark.nightly
