@@ -34,7 +34,7 @@ UNMATCHED = "this line looks like a claim, but matches none: "
 
 
 @dataclass(frozen=True, kw_only=True)
-class Table:
+class EvidenceTable:
     """Evidence that is read side by side, such as the two commands of a race, or the output of two commits."""
 
     title: str = ""
@@ -45,7 +45,7 @@ class Table:
     """The rows that show the harm, counted from 0."""
 
     @classmethod
-    def from_json(cls, data: Mapping[str, Any]) -> "Table":
+    def from_json(cls, data: Mapping[str, Any]) -> "EvidenceTable":
         rows = tuple(tuple(row) for row in data["rows"])
         return cls(title=data["title"], columns=tuple(data["columns"]), rows=rows, marked=tuple(data["marked"]))
 
@@ -66,7 +66,7 @@ class Location:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Harm:
+class FoundHarm:
     """One thing that is wrong in some state of a sweep's finding."""
 
     path: str = ""
@@ -103,12 +103,12 @@ class Violation:
     """For lost rows, which they were, such as those written after a snapshot."""
     on_disk: tuple[str, ...] = field(default=(), compare=False)
     """For a sweep, the files of the failing state."""
-    tables: tuple[Table, ...] = field(default=(), compare=False)
+    tables: tuple[EvidenceTable, ...] = field(default=(), compare=False)
     location: Location | None = field(default=None, compare=False)
     """For a sweep, the line that made the harmful call."""
     kept: str = field(default="", compare=False)
     """The folder that holds a failing state and the program's output, relative to the folder of the results."""
-    harms: tuple[Harm, ...] = field(default=(), compare=False)
+    harms: tuple[FoundHarm, ...] = field(default=(), compare=False)
     """For a sweep, what all of the finding's states harm. The message tells of only one."""
     known: str = ""
     """The baseline's reason, if it lists this violation."""
@@ -118,8 +118,8 @@ class Violation:
         sequences = {
             "details": tuple(data["details"]),
             "on_disk": tuple(data.get("on_disk", ())),
-            "harms": tuple(Harm(**each) for each in data.get("harms", ())),
-            "tables": tuple(Table.from_json(each) for each in data.get("tables", ())),
+            "harms": tuple(FoundHarm(**each) for each in data.get("harms", ())),
+            "tables": tuple(EvidenceTable.from_json(each) for each in data.get("tables", ())),
         }
         location = Location(**data["location"]) if data.get("location") else None
         return cls(**{**data, **sequences, "location": location})

@@ -22,7 +22,7 @@ INTERPRETER = re.compile(r"(python|pypy|perl|ruby|node|php|lua|tclsh|(|ba|da|z|k
 """The names of the programs that run a script."""
 
 
-class Frame(NamedTuple):
+class StackFrame(NamedTuple):
     """A line of source in the stack of a call."""
 
     file: str
@@ -170,7 +170,7 @@ class Call(ABC):
     def exit_instead(self, status: int) -> None:
         """Ends the process in place of the call."""
 
-    def stack(self) -> list[Frame]:
+    def stack(self) -> list[StackFrame]:
         """The innermost frame first, or none where they cannot be read. It takes milliseconds."""
         return []
 

@@ -13,12 +13,12 @@ from harness.compare.diff import Diff
 from harness.compare.edits import edited
 from harness.compare.homes import HomeStore
 from harness.compare.place import Scope
-from harness.compare.runner import VARIANTS, Run, Runner
+from harness.compare.runner import VARIANTS, TrialRun, TrialRunner
 from harness.compare.trials import SHELL, Trial
-from harness.compare.versions import Version, Versions
+from harness.compare.versions import ProgramVersion, VersionPair
 from harness.rows.wording import names_a_secret
 from harness.state.fields import ITSELF, NULL, Field, FieldReader, opened, signature
-from harness.state.regression import Leeway, Outcome, Regression, RegressionJudge, without_numbers
+from harness.state.regression import Aftermath, Leeway, Regression, RegressionJudge, without_numbers
 from harness.state.tree import Tree, changed_paths, revised
 
 DAY = 86400
@@ -52,7 +52,7 @@ class Finding(NamedTuple):
     """Before the command, after the base, and after the new version."""
 
 
-class Report(NamedTuple):
+class TrialResult(NamedTuple):
     trial: Trial
     """With the answers that were given."""
     status: int | None
@@ -75,12 +75,12 @@ class Report(NamedTuple):
     finding: Finding | None = None
 
 
-class Bench:
+class TrialBench:
     def __init__(
-        self, tracer: Supervisor, versions: Versions, diff: Diff, scope: Scope, homes: HomeStore, scratch: Path
+        self, tracer: Supervisor, versions: VersionPair, diff: Diff, scope: Scope, homes: HomeStore, scratch: Path
     ) -> None:
         self._versions, self._diff, self._scope, self._homes = versions, diff, scope, homes
-        self._runner, self._reader = Runner(tracer, scope.world), FieldReader(scratch)
+        self._runner, self._reader = TrialRunner(tracer, scope.world), FieldReader(scratch)
         leeway = Leeway(scope.ignores_path, scope.ignores_field, self._neutral, diff.reworded, diff.own_files)
         self._judge = RegressionJudge(self._reader, leeway)
         self._steady, self._unsteady = set[tuple[str, str]](), set[tuple[str, str]]()
@@ -95,12 +95,12 @@ class Bench:
         run = self._runner.run(self._versions[is_new], trial, home.tree, home.time, 1, variables)  # type: ignore[arg-type]
         return json.loads(file.read_bytes()) if file.exists() else [([], run.output if run.status == 0 else "")]
 
-    def explore(self, trial: Trial) -> Report:
+    def explore(self, trial: Trial) -> TrialResult:
         before, moment = self._start_of(trial)
         run = self._runner.run(self._versions.base, trial, before, moment)
         return self._with_effect(_report(trial, run), before, run, moment)
 
-    def compare(self, trial: Trial, is_forced: bool, is_new: bool) -> Report:
+    def compare(self, trial: Trial, is_forced: bool, is_new: bool) -> TrialResult:
         """The base is run only if the new version reaches a change. `is_new` says that it lacks this command line."""
         before, moment = self._start_of(trial)
         new = self._runner.run(self._versions.new, trial, before, moment)
@@ -123,7 +123,7 @@ class Bench:
         )
 
     def _other_calls(
-        self, trial: Trial, before: Tree, moment: float, base: Run, new: Run
+        self, trial: Trial, before: Tree, moment: float, base: TrialRun, new: TrialRun
     ) -> frozenset[tuple[str, str]]:
         """Threads and timers change the calls of one version too, so a difference must repeat."""
         calls = {each for each in _shape(base) ^ _shape(new) if not self._scope.ignores_path(each[1])} - self._unsteady
@@ -137,19 +137,21 @@ class Bench:
         self._steady |= calls
         return frozenset(calls)
 
-    def _have_diverged(self, base: Run, new: Run) -> bool:
+    def _have_diverged(self, base: TrialRun, new: TrialRun) -> bool:
         changed = {(change.path, change.function) for change in self._diff.changes}
         moved = {function for function, _ in base.coverage.functions.items() ^ new.coverage.functions.items()}
         return bool(moved - changed) or _NUMBER.sub("", base.output) != _NUMBER.sub("", new.output)
 
-    def _finding(self, trial: Trial, before: Tree, moment: float, base: Run, new: Run, is_new: bool) -> Finding | None:
+    def _finding(
+        self, trial: Trial, before: Tree, moment: float, base: TrialRun, new: TrialRun, is_new: bool
+    ) -> Finding | None:
         """Each further run of the base can only lessen what is owed, so they are made only while something is."""
         bases, secrets = [base], self._secrets(before, trial)
 
-        def again(version: Version, variant: int, trial: Trial = trial) -> Run:
+        def again(version: ProgramVersion, variant: int, trial: Trial = trial) -> TrialRun:
             return self._runner.run(version, trial, before, moment, variant)
 
-        def judged(run: Run) -> list[Regression]:
+        def judged(run: TrialRun) -> list[Regression]:
             if trial.failed_call and not all(each.log.has_failed for each in (*bases, run)):
                 return []
             found = self._judge.regressions(before, list(map(_outcome, bases)), _outcome(run), secrets)
@@ -183,7 +185,7 @@ class Bench:
         return self._described(trial, found, before, moment, base, new) if (found := shared()) else None
 
     def _described(
-        self, trial: Trial, found: list[Regression], before: Tree, moment: float, base: Run, new: Run
+        self, trial: Trial, found: list[Regression], before: Tree, moment: float, base: TrialRun, new: TrialRun
     ) -> Finding:
         first, second, third = (self._save(trial, tree, moment) for tree in (before, base.tree, new.tree))
         outputs = base.output[-_OUTPUT_KEPT:], new.output[-_OUTPUT_KEPT:]
@@ -200,7 +202,7 @@ class Bench:
         step = "; ".join([*map(str, trial.edits), trial.command_line(file.program, file.profile_arguments)])
         return self._homes.save(trial.home, revised(old, changes), moment, step)
 
-    def _with_effect(self, report: Report, before: Tree, run: Run, moment: float) -> Report:
+    def _with_effect(self, report: TrialResult, before: Tree, run: TrialRun, moment: float) -> TrialResult:
         scope, after = self._scope, run.tree
         paths = [path for path in changed_paths(before, after) if not scope.ignores_path(path)]
         paths = [path for path in opened(after, paths)[1] if signature(before, path) != signature(after, path)]
@@ -234,33 +236,33 @@ class Bench:
         return values | {value for value in (*trial.answers, *(value for _, value in named)) if value.startswith("sk-")}
 
 
-def _report(trial: Trial, run: Run) -> Report:
+def _report(trial: Trial, run: TrialRun) -> TrialResult:
     trial, log = trial._replace(answers=run.answers), run.log
     output, functions = run.output[-_OUTPUT_KEPT:], run.coverage.functions
-    return Report(trial, run.status, output, functions, frozenset(log.read), log.calls, run.refused, run.seconds)
+    return TrialResult(trial, run.status, output, functions, frozenset(log.read), log.calls, run.refused, run.seconds)
 
 
 def _place(regression: Regression) -> tuple[object, ...]:
     return regression.rule == "exposes", regression.path, regression.column
 
 
-def _locks(run: Run) -> set[str]:
+def _locks(run: TrialRun) -> set[str]:
     """A file that is only ever locked has no data."""
     locked = (path for op, path in run.log.calls if op == "lock" and ("write", path) not in run.log.calls)
     return {path for path in locked if path in run.tree and not run.tree[path].content.size}
 
 
-def _outcome(run: Run) -> Outcome:
-    return Outcome(run.tree, run.output, run.status == 0)
+def _outcome(run: TrialRun) -> Aftermath:
+    return Aftermath(run.tree, run.output, run.status == 0)
 
 
-def _shape(run: Run) -> set[tuple[str, str]]:
+def _shape(run: TrialRun) -> set[tuple[str, str]]:
     """How it goes about its writes. Only where that differs can a kill or a race end differently."""
     calls = run.log.calls.items()
     return {(f"{count} commits" if op == "commit" else op, path) for (op, path), count in calls if op != "read"}
 
 
-def _counts(regression: Regression, trial: Trial, bases: Sequence[Run], new: Run, is_new: bool) -> bool:
+def _counts(regression: Regression, trial: Trial, bases: Sequence[TrialRun], new: TrialRun, is_new: bool) -> bool:
     if regression.rule in ("damages", "exposes"):
         return True
     if is_new:

@@ -30,14 +30,14 @@ class Parameter(NamedTuple):
         return self.name.startswith("-")
 
 
-class Command(NamedTuple):
+class Subcommand(NamedTuple):
     name: str
     """As a trial has it."""
     parameters: tuple[Parameter, ...]
     description: str = ""
 
 
-def read_help(name: str, text: str) -> Command:
+def read_help(name: str, text: str) -> Subcommand:
     entries, usage = list(_entries(text)), _usage(name, text)
     helps = {term.strip("<>").lower(): help for _, term, help in entries}
     required = _ALTERNATIVES.sub(r"\1", _OPTIONAL_OPTION.sub("", usage))
@@ -48,7 +48,7 @@ def read_help(name: str, text: str) -> Command:
     description = " ".join(
         part for part in text.split("\n\n")[1:] if not part.rstrip().partition("\n")[0].endswith(":")
     )
-    return Command(name, tuple(dict.fromkeys(parameters)), " ".join(description.split()))
+    return Subcommand(name, tuple(dict.fromkeys(parameters)), " ".join(description.split()))
 
 
 def subcommands_in(text: str) -> list[str]:

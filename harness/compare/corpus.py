@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from harness.compare.bench import Report
+from harness.compare.bench import TrialResult
 from harness.compare.coverage import Function
 from harness.compare.homes import HomeStore
 from harness.compare.trials import Trial
@@ -16,7 +16,7 @@ _ENTRIES_PER_COMMAND_MAX, _HOMES_PER_FAMILY_MAX = 30, 12
 
 
 @dataclass
-class Entry:
+class CorpusEntry:
     trial: Trial
     paths: int
     """A bit for each of the corpus's paths that it took. A path is a function with a set of its lines."""
@@ -26,7 +26,7 @@ class Entry:
 
 
 @dataclass
-class Record:
+class CommandRecord:
     """What is known of one command."""
 
     runs: int = 0
@@ -53,16 +53,20 @@ class Corpus:
         """What the stage that is under way has dealt with."""
         self.side_homes = defaultdict[str, list[str]](list, data.get("side_homes", {}))
         """By family, what its commands have left."""
-        self.records = defaultdict[str, Record](Record, {k: Record(**v) for k, v in data.get("records", {}).items()})
+        self.records = defaultdict[str, CommandRecord](
+            CommandRecord, {k: CommandRecord(**v) for k, v in data.get("records", {}).items()}
+        )
         self._paths: dict[tuple[Function, int], int] = {}
         self._by_function = defaultdict[Function, dict[int, int]](dict)
         self._reached = defaultdict[Function, int](int)
         for path, name, lines in data.get("paths", ()):
             self._number((path, name), int(lines, 16))
-        self.entries = list[Entry]()
-        self._by_command = defaultdict[str, list[Entry]](list)
+        self.entries = list[CorpusEntry]()
+        self._by_command = defaultdict[str, list[CorpusEntry]](list)
         for trial, paths, status, places, seconds in data.get("entries", ()):
-            self._keep(Entry(Trial.from_json(trial), int(paths, 16), status, frozenset(map(tuple, places)), seconds))
+            self._keep(
+                CorpusEntry(Trial.from_json(trial), int(paths, 16), status, frozenset(map(tuple, places)), seconds)
+            )
 
     def save(self) -> None:
         data = {name: getattr(self, name) for name in ("world", "milestones", "stage", "side_homes")}
@@ -76,7 +80,7 @@ class Corpus:
         sides = (home for homes in self.side_homes.values() for home in homes)
         self.homes.keep_only([*self.milestones, *sides, *(entry.trial.home for entry in self.entries)])
 
-    def add(self, report: Report, *, is_wanted: bool = False) -> bool:
+    def add(self, report: TrialResult, *, is_wanted: bool = False) -> bool:
         """Says whether the trial has reached a new line, or is the first of its command to end or write as it does."""
         trial, siblings = report.trial, self._by_command[report.trial.command]
         record = self.records[trial.command]
@@ -94,14 +98,16 @@ class Corpus:
                 self.side_homes[trial.family] = [*self.side_homes[trial.family], report.home][-_HOMES_PER_FAMILY_MAX:]
         return is_new
 
-    def entry_of(self, report: Report) -> Entry:
+    def entry_of(self, report: TrialResult) -> CorpusEntry:
         bits = bytearray((len(self._paths) + len(report.functions)) // 8 + 1)
         for function, lines in report.functions.items():
             number = self._number(function, lines)
             bits[number // 8] |= 1 << number % 8
-        return Entry(report.trial, int.from_bytes(bits, "little"), report.status, report.effect.places, report.seconds)
+        return CorpusEntry(
+            report.trial, int.from_bytes(bits, "little"), report.status, report.effect.places, report.seconds
+        )
 
-    def of_command(self, command: str) -> list[Entry]:
+    def of_command(self, command: str) -> list[CorpusEntry]:
         return self._by_command[command]
 
     def printed_by(self, trial: Trial) -> list[str]:
@@ -120,7 +126,7 @@ class Corpus:
         """The bits of those that reach any of these lines."""
         return sum(1 << number for own, number in self._by_function.get(function, {}).items() if own & lines)
 
-    def functions_of(self, entry: Entry) -> list[Function]:
+    def functions_of(self, entry: CorpusEntry) -> list[Function]:
         bits = f"{entry.paths:b}"[::-1]
         return [function for (function, _), bit in zip(self._paths, bits, strict=False) if bit == "1"]
 
@@ -142,6 +148,6 @@ class Corpus:
         self._reached[function] |= lines
         return number
 
-    def _keep(self, entry: Entry) -> None:
+    def _keep(self, entry: CorpusEntry) -> None:
         self.entries.append(entry)
         self._by_command[entry.trial.command].append(entry)

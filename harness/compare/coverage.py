@@ -10,7 +10,7 @@ FILE, MODULE = "<file>", "<module>"
 _BLOCK = 1 << 18
 
 
-class Coverage(NamedTuple):
+class LineCoverage(NamedTuple):
     """Each set of lines is a number, with one bit for each line."""
 
     functions: dict[Function, int]
@@ -18,7 +18,7 @@ class Coverage(NamedTuple):
     files: dict[str, int]
 
 
-def take_coverage(folder: Path, read: set[str]) -> Coverage:
+def take_coverage(folder: Path, read: set[str]) -> LineCoverage:
     """Removes the notes. `read` has the files of the tree that the run opened."""
     functions = defaultdict[Function, int](int, {(path, FILE): 1 for path in read})
     files = defaultdict[str, int](int)
@@ -38,7 +38,7 @@ def take_coverage(folder: Path, read: set[str]) -> Coverage:
             # Almost any change moves a module's lines, and what they are depends little on the command.
             functions[function] |= 1 if function[1] == MODULE else mask >> start
         notes.unlink()
-    return Coverage(dict(functions), dict(files))
+    return LineCoverage(dict(functions), dict(files))
 
 
 def _written(notes: Path) -> str:

@@ -8,8 +8,8 @@ from difflib import SequenceMatcher
 from pathlib import Path
 from typing import NamedTuple
 
-from harness.compare.coverage import FILE, MODULE, Coverage, Function
-from harness.compare.source import Definition, Outline, Source, definitions, first_line, outline, parse
+from harness.compare.coverage import FILE, MODULE, Function, LineCoverage
+from harness.compare.source import CodeSummary, Definition, SourceIndex, definitions, first_line, outline, parse
 from harness.state.content import content_of
 
 _WORD = re.compile(r"[^\W_]+")
@@ -20,7 +20,7 @@ _LINES_BEFORE, _LINES_AFTER = 25, 5
 _ALIGNED_MAX = 4_000
 
 
-class Change(NamedTuple):
+class CodeChange(NamedTuple):
     path: str
     line: int
     """In the new tree. It is 0 for a file that is not Python."""
@@ -33,26 +33,26 @@ class Change(NamedTuple):
     may_write: bool = False
     handles_an_error: bool = False
     mentions: tuple[str, ...] = ()
-    surroundings: Outline | None = None
+    surroundings: CodeSummary | None = None
     """Of the statements that lead up to it. In a long function, the rest say little about how to reach it."""
 
-    def is_reached(self, coverage: Coverage) -> bool:
+    def is_reached(self, coverage: LineCoverage) -> bool:
         if self.lines:
             return bool(coverage.files.get(self.path, 0) & self.lines)
         return any(function in coverage.functions for function in self.users)
 
 
 class Diff(NamedTuple):
-    changes: list[Change]
+    changes: list[CodeChange]
     reworded: frozenset[str]
     """The words of the texts that the new tree has changed or dropped."""
     own_files: frozenset[int]
     """The hashes of both contents of each changed file that is not Python."""
 
 
-def diff_of(base: Path, new: Path, source: Source) -> Diff:
+def diff_of(base: Path, new: Path, source: SourceIndex) -> Diff:
     """`source` is the new tree's."""
-    changes, words, contents = list[Change](), set[str](), set[int]()
+    changes, words, contents = list[CodeChange](), set[str](), set[int]()
     for path in sorted(_files(base) | _files(new)):
         sides = [tree / path for tree in (base, new)]
         if all(side.is_file() for side in sides) and filecmp.cmp(sides[0], sides[1], shallow=False):
@@ -68,7 +68,7 @@ def diff_of(base: Path, new: Path, source: Source) -> Diff:
         else:
             words.update(word for number in dropped for word in _WORD.findall(old[number - 1]))
         if not path.endswith(".py") or not sides[1].is_file():
-            changes.append(Change(path, 0, "", FILE, 0, ((path, FILE), (path, MODULE))))
+            changes.append(CodeChange(path, 0, "", FILE, 0, ((path, FILE), (path, MODULE))))
     return Diff(changes, frozenset(words | {""} if changes else ()), frozenset(contents))
 
 
@@ -137,12 +137,12 @@ def _statements(module: ast.Module) -> list[_Statement]:
 
 
 def _in_python(
-    path: str, sides: list[Path], text: list[str], edits: list[tuple[int, int, int, int]], source: Source
-) -> Iterator[Change]:
+    path: str, sides: list[Path], text: list[str], edits: list[tuple[int, int, int, int]], source: SourceIndex
+) -> Iterator[CodeChange]:
     old, new = map(parse, sides)
     if not new:  # It may be written for a later Python than ours.
         for number in (at + 1 for _, _, first, end in edits for at in range(first, max(end, first + 1))):
-            yield Change(path, number, text[number - 1].strip(), MODULE, 1 << number, ((path, MODULE),), True)
+            yield CodeChange(path, number, text[number - 1].strip(), MODULE, 1 << number, ((path, MODULE),), True)
         return
     olds, statements, changed = _statements(old) if old else [], _statements(new), list[_Statement]()
     for old_first, old_end, first, end in edits:
@@ -169,9 +169,9 @@ def _form(statement: _Statement) -> object:
     return statement.blocks, ast.dump(type(statement.node)(**dict(fields)))
 
 
-def _change(path: str, statement: _Statement, text: str, source: Source, module: ast.Module) -> Change:
+def _change(path: str, statement: _Statement, text: str, source: SourceIndex, module: ast.Module) -> CodeChange:
     node, function, own = statement.node, (path, statement.function), outline(_own_parts(statement.node))
-    change = Change(path, statement.first, text, statement.function, 0, (function,), mentions=tuple(own.mentions))
+    change = CodeChange(path, statement.first, text, statement.function, 0, (function,), mentions=tuple(own.mentions))
     if isinstance(node, Definition):
         name = next(name for name, each in definitions(module) if each is node)
         return change._replace(function=name, users=((path, name),), may_write=source.bears_on_writes((path, name)))

@@ -6,16 +6,16 @@ from dataclasses import dataclass, field
 from math import inf, log2
 from operator import methodcaller
 
-from harness.compare.bench import Report
-from harness.compare.commands import Command
-from harness.compare.corpus import Corpus, Entry
+from harness.compare.bench import TrialResult
+from harness.compare.commands import Subcommand
+from harness.compare.corpus import Corpus, CorpusEntry
 from harness.compare.coverage import FILE, MODULE, Function
-from harness.compare.diff import Change
+from harness.compare.diff import CodeChange
 from harness.compare.discovery import Commands, leaves
 from harness.compare.drawing import Drawer
 from harness.compare.mutation import Focus, Mutator
 from harness.compare.pool import Search
-from harness.compare.source import Source
+from harness.compare.source import SourceIndex
 from harness.compare.trials import Trial
 from harness.compare.vocabulary import stems
 
@@ -32,7 +32,7 @@ class _Seed:
     nearness: float
     """4 if it reaches a change, and otherwise that of the nearest function that it runs."""
     seconds: float
-    last: Report | None = None
+    last: TrialResult | None = None
     uses: int = 0
 
 
@@ -40,7 +40,7 @@ class _Seed:
 class _Goal:
     """The changes of one function."""
 
-    changes: dict[int, Change]
+    changes: dict[int, CodeChange]
     nearness: dict[Function, float]
     """1 for the function itself, and less for each call between it and another."""
     focus: Focus
@@ -58,19 +58,19 @@ class DirectedSearch:
     def __init__(
         self,
         corpus: Corpus,
-        changes: list[Change],
+        changes: list[CodeChange],
         commands: tuple[Commands, Commands],
-        source: Source,
+        source: SourceIndex,
         drawer: Drawer,
         mutator: Mutator,
-        on_report: Callable[[Report], None],
+        on_report: Callable[[TrialResult], None],
     ) -> None:
         self._corpus, self._source, self._on_report = corpus, source, on_report
         self._old_commands, self._commands = commands
         self._drawer, self._mutator, self._random = drawer, mutator, drawer.random
         self.reached = set[int]()
         self._command_uses = Counter[tuple[_Goal, str]]()
-        grouped = defaultdict[tuple[Function, ...], dict[int, Change]](dict)
+        grouped = defaultdict[tuple[Function, ...], dict[int, CodeChange]](dict)
         for number, change in enumerate(changes):
             grouped[change.users][number] = change
         self._goals = [self._goal(users, own) for users, own in grouped.items()]
@@ -104,7 +104,7 @@ class DirectedSearch:
         driven = [each for each in trials if each.driver][: 1 + count // 100]
         return driven + [each for each in trials if not each.driver][:count]
 
-    def _goal(self, users: tuple[Function, ...], changes: dict[int, Change]) -> _Goal:
+    def _goal(self, users: tuple[Function, ...], changes: dict[int, CodeChange]) -> _Goal:
         source, nearness, layer = self._source, dict.fromkeys(users, 1.0), list(users)
         for depth in range(1, _CALLERS_DEPTH + 1):
             callers = (
@@ -152,7 +152,7 @@ class DirectedSearch:
                 seeds.append(_Seed(entry.trial, nearness * self._worth(goal, entry), nearness, entry.seconds))
         return seeds
 
-    def _worth(self, goal: _Goal, entry: Entry) -> float:
+    def _worth(self, goal: _Goal, entry: CorpusEntry) -> float:
         named = 1 + 2 * self._likeness(goal, entry.trial.command)
         is_fullest = entry.trial.home == self._corpus.milestones[-1]
         return (3 if entry.places else 1) * named * (1.5 if is_fullest else 1) / max(entry.seconds, 0.5)
@@ -244,22 +244,24 @@ class DirectedSearch:
         # The two mostly matter to each other when they name the same thing.
         ours = {each.source: each.values for each in trial.arguments if ": " in each.source}
         arguments = (each._replace(values=ours.get(each.source, each.values)) for each in other.arguments)
-        first: Report = yield methodcaller("explore", other._replace(arguments=tuple(arguments), seed=trial.seed + 2))
+        first: TrialResult = yield methodcaller(
+            "explore", other._replace(arguments=tuple(arguments), seed=trial.seed + 2)
+        )
         self._corpus.add(first)
         return self._mutator.following(command, trial, first) if first.home else trial
 
-    def _nearness(self, goal: _Goal, report: Report) -> float:
+    def _nearness(self, goal: _Goal, report: TrialResult) -> float:
         ran = (near for function, near in goal.nearness.items() if function in report.functions)
         return 4 if report.reached & goal.changes.keys() else max(ran, default=0)
 
-    def _score(self, goal: _Goal, report: Report) -> float:
+    def _score(self, goal: _Goal, report: TrialResult) -> float:
         nearness = self._nearness(goal, report)
         reached = nearness > 1
         lines = sum(
             report.functions.get(each, 0).bit_count() for each, near in goal.nearness.items() if near == nearness
         )
         gaps = [self._gap(change, report) for change in goal.changes.values()]
-        entry = Entry(report.trial, 0, report.status, report.effect.places, report.seconds)
+        entry = CorpusEntry(report.trial, 0, report.status, report.effect.places, report.seconds)
         score = (4 if reached else nearness * (0.6 + lines / (lines + 20) + 2 / (1 + min(gaps) / 5))) * self._worth(
             goal, entry
         )
@@ -270,7 +272,7 @@ class DirectedSearch:
         score /= 1 + 0.5 * len(trial.edits) + 0.1 * len(trial.arguments)
         return score / (2 if report.trial.failed_call and not goal.focus.wants_errors else 1)
 
-    def _gap(self, change: Change, report: Report) -> float:
+    def _gap(self, change: CodeChange, report: TrialResult) -> float:
         """How many lines before the change the run has turned away."""
         if not (outline := self._source.outlines.get(change.users[0])) or change.line < outline.start:
             return inf
@@ -278,7 +280,7 @@ class DirectedSearch:
         before = report.functions.get(change.users[0], 0) & (2 << offset) - 1
         return offset + 1 - before.bit_length() if before else inf
 
-    def _learn(self, report: Report, own: _Goal | None = None, *, is_a_seed: bool = False) -> None:
+    def _learn(self, report: TrialResult, own: _Goal | None = None, *, is_a_seed: bool = False) -> None:
         """A trial becomes a seed of each goal near which it has taken a new path, or has had a new effect."""
         for goal in self._goals:
             near = [
@@ -307,7 +309,7 @@ class DirectedSearch:
                         )
                     )
 
-    def _changed_command(self, command: Command) -> Search[None]:
+    def _changed_command(self, command: Subcommand) -> Search[None]:
         old = self._old_commands.get(command.name)
         added = [each for each in command.parameters if not old or each not in old.parameters]
         trial = self._drawer.trial(command, self._corpus.milestones[-1])
@@ -323,11 +325,11 @@ class DirectedSearch:
             varied = self._drawer.with_parameter(report.trial, command, parameter)
             self._learn((yield from self._compare(varied, is_forced=True)))
 
-    def _compare(self, trial: Trial, *, is_forced: bool = False) -> Search[Report]:
+    def _compare(self, trial: Trial, *, is_forced: bool = False) -> Search[TrialResult]:
         old = self._old_commands.get(trial.command)
         known = {each.name for each in old.parameters} if old else set()
         is_new = not old or any(each.parameter not in known for each in trial.arguments)
-        report: Report = yield methodcaller("compare", trial, is_forced, is_new)
+        report: TrialResult = yield methodcaller("compare", trial, is_forced, is_new)
         self.reached |= report.reached
         if not is_new and not report.finding and not trial.failed_call:
             self._corpus.add(report)

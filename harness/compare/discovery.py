@@ -4,18 +4,18 @@ import json
 from operator import methodcaller
 from pathlib import Path
 
-from harness.compare.commands import Command, read_help, subcommands_in
+from harness.compare.commands import Subcommand, read_help, subcommands_in
 from harness.compare.pool import Pool, Search
 from harness.compare.trials import Argument, Trial
-from harness.compare.versions import Versions
+from harness.compare.versions import VersionPair
 from harness.errors import CannotJudge
 
 _DEPTH_MAX, _VERSIONS_KEPT = 4, 4
 
-Commands = dict[str, Command]
+Commands = dict[str, Subcommand]
 
 
-def discover(pool: Pool, versions: Versions, home: str, cache: Path) -> tuple[Commands, Commands]:
+def discover(pool: Pool, versions: VersionPair, home: str, cache: Path) -> tuple[Commands, Commands]:
     """The base's and the new version's. `cache` is a file with the texts of the last few versions."""
     known: dict[str, dict[str, str]] = json.loads(cache.read_bytes()) if cache.exists() else {}
     keys = [str(version.program.bin) + str(version.tree) for version in (versions.base, versions.new)]

@@ -5,10 +5,10 @@ import re
 from collections.abc import Mapping, Sequence
 from random import Random
 
-from harness.compare.commands import Command, Parameter
+from harness.compare.commands import Parameter, Subcommand
 from harness.compare.corpus import Corpus
 from harness.compare.trials import DRAWN, Argument, Trial
-from harness.compare.vocabulary import Vocabulary, stems
+from harness.compare.vocabulary import HomeVocabulary, stems
 
 # Each is a part of another, or differs from it only in what a pattern or a folding of case would overlook.
 _NAMES = ("heron", "heron-2", "heron-20", "heron_2", "kite", "kites", "old-kite", "wren", "wren2", "plover")
@@ -50,10 +50,12 @@ def _near(value: str) -> list[str]:
 
 
 class Drawer:
-    def __init__(self, corpus: Corpus, vocabulary: Vocabulary, settings: Mapping[str, object], random: Random) -> None:
+    def __init__(
+        self, corpus: Corpus, vocabulary: HomeVocabulary, settings: Mapping[str, object], random: Random
+    ) -> None:
         self._corpus, self._vocabulary, self._settings, self.random = corpus, vocabulary, settings, random
 
-    def trial(self, command: Command, home: str, *, options: float = 0, is_fresh: bool = False) -> Trial:
+    def trial(self, command: Subcommand, home: str, *, options: float = 0, is_fresh: bool = False) -> Trial:
         """`options` is the chance of each. `is_fresh` prefers new names to those that the home has."""
         random = self.random
         trial = Trial(command.name, home, seed=random.randrange(1 << 30))
@@ -79,7 +81,13 @@ class Drawer:
         return trial._replace(arguments=tuple(arguments))
 
     def with_parameter(
-        self, trial: Trial, command: Command, parameter: Parameter, hints: Sequence[str] = (), *, is_fresh: bool = False
+        self,
+        trial: Trial,
+        command: Subcommand,
+        parameter: Parameter,
+        hints: Sequence[str] = (),
+        *,
+        is_fresh: bool = False,
     ) -> Trial:
         """Draws it, in place of any value that it had."""
         arguments = {each.parameter: each for each in trial.arguments}
@@ -90,7 +98,7 @@ class Drawer:
                 arguments[earlier.name] = self._argument(trial, command, earlier, hints, is_fresh)
         return trial._replace(arguments=tuple(arguments[p.name] for p in command.parameters if p.name in arguments))
 
-    def completed(self, example: Trial, command: Command) -> Trial:
+    def completed(self, example: Trial, command: Subcommand) -> Trial:
         """Draws the values that it leaves open, from what the home holds."""
         parameters, arguments = {each.name: each for each in command.parameters}, []
         for each in example.arguments:
@@ -105,7 +113,7 @@ class Drawer:
         return example._replace(arguments=tuple(arguments))
 
     def _argument(
-        self, trial: Trial, command: Command, parameter: Parameter, hints: Sequence[str], is_fresh: bool
+        self, trial: Trial, command: Subcommand, parameter: Parameter, hints: Sequence[str], is_fresh: bool
     ) -> Argument:
         if not parameter.metavar:
             return Argument(parameter.name)
@@ -116,7 +124,7 @@ class Drawer:
         return Argument(parameter.name, tuple(random.sample(values, min(count, len(values)))), source)
 
     def _sources(
-        self, trial: Trial, command: Command, parameter: Parameter, hints: Sequence[str], is_fresh: bool
+        self, trial: Trial, command: Subcommand, parameter: Parameter, hints: Sequence[str], is_fresh: bool
     ) -> dict[str, tuple[float, Sequence[str]]]:
         """By name, each with its weight."""
         if parameter.choices:
@@ -165,7 +173,7 @@ class Drawer:
             return 1
         return 1 / (1 + sum(corpus.records[name].blamed.get(key, 0) for name in names)) ** 2
 
-    def _held(self, trial: Trial, command: Command, parameter: Parameter) -> dict[str, tuple[float, Sequence[str]]]:
+    def _held(self, trial: Trial, command: Subcommand, parameter: Parameter) -> dict[str, tuple[float, Sequence[str]]]:
         """The pools whose words are most like the parameter's. Their weights add up to 1 at most."""
         own, around = stems(f"{parameter.name} {parameter.metavar}"), stems(command.name.rpartition(": ")[2])
         helped = stems(" ".join(parameter.help.split()[:12])) - _ABOUT

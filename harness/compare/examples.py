@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Iterator
 
-from harness.compare.commands import Command
+from harness.compare.commands import Subcommand
 from harness.compare.discovery import Commands
 from harness.compare.trials import SHELL, Argument, Trial
 from harness.errors import UsageError
@@ -32,7 +32,7 @@ def read_example(line: str, file: TargetFile, commands: Commands) -> Trial | Non
     return None
 
 
-def _arguments(command: Command, words: list[str]) -> Iterator[Argument]:
+def _arguments(command: Subcommand, words: list[str]) -> Iterator[Argument]:
     """A word that the command does not take gives one with no parameter."""
     options = {each.name: each for each in command.parameters if each.is_option}
     positionals = (each for each in command.parameters if not each.is_option)

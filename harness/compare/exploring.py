@@ -10,8 +10,8 @@ from functools import partial
 from itertools import zip_longest
 from operator import methodcaller
 
-from harness.compare.bench import DAY, Report
-from harness.compare.commands import Command
+from harness.compare.bench import DAY, TrialResult
+from harness.compare.commands import Subcommand
 from harness.compare.corpus import Corpus
 from harness.compare.discovery import Commands, leaves
 from harness.compare.drawing import Drawer, names_in
@@ -19,7 +19,7 @@ from harness.compare.edits import edited
 from harness.compare.examples import read_example
 from harness.compare.mutation import Focus, Mutator
 from harness.compare.pool import Pool, Search
-from harness.compare.source import Source
+from harness.compare.source import SourceIndex
 from harness.compare.trials import DRAWN, SHELL, Edit, Trial
 from harness.targets.model import TargetFile
 
@@ -33,9 +33,15 @@ Tasks = Iterable[tuple[str, Search[object]]]
 """Each with a name, by which a later run knows that it is done."""
 
 
-class Explorer:
+class CorpusBuilder:
     def __init__(
-        self, corpus: Corpus, commands: Commands, file: TargetFile, drawer: Drawer, mutator: Mutator, source: Source
+        self,
+        corpus: Corpus,
+        commands: Commands,
+        file: TargetFile,
+        drawer: Drawer,
+        mutator: Mutator,
+        source: SourceIndex,
     ) -> None:
         self._corpus, self._commands, self._file, self._source = corpus, commands, file, source
         self._drawer, self._mutator, self._random = drawer, mutator, drawer.random
@@ -75,7 +81,7 @@ class Explorer:
             corpus.stage, corpus.done = corpus.stage + 1, set()
             corpus.save()
 
-    def is_work(self, report: Report) -> bool:
+    def is_work(self, report: TrialResult) -> bool:
         return report.status == 0 and bool(report.effect.places - self._corpus.routine_places(report.trial.driver))
 
     def writes(self, name: str) -> bool:
@@ -95,34 +101,34 @@ class Explorer:
                 return True
         return False
 
-    def _of_the_program(self) -> list[Command]:
+    def _of_the_program(self) -> list[Subcommand]:
         return [each for each in self._commands.values() if not Trial(each.name, "").driver]
 
-    def _of_the_drivers(self) -> list[Command]:
+    def _of_the_drivers(self) -> list[Subcommand]:
         return [each for each in self._commands.values() if Trial(each.name, "").driver and self._is_a_leaf(each)]
 
-    def _is_a_leaf(self, command: Command) -> bool:
+    def _is_a_leaf(self, command: Subcommand) -> bool:
         return command.name in self._leaves
 
-    def _likely_creators(self) -> list[Command]:
+    def _likely_creators(self) -> list[Subcommand]:
         """Its words only decide how early a command is tried. A target file's history makes this search needless."""
         tried = [] if self._file.compare.history else list(filter(self._is_a_leaf, self._of_the_program()))
         return [each for each in tried if _CREATES.search(f"{each.name} {each.description[:20]}")] or tried
 
-    def _has_written(self, command: Command) -> bool:
+    def _has_written(self, command: Subcommand) -> bool:
         return self.writes(command.name)
 
-    def _is_untried(self, command: Command) -> bool:
+    def _is_untried(self, command: Subcommand) -> bool:
         return not self._corpus.of_command(command.name)
 
     def _meeting_commands(self) -> Tasks:
         commands = (each for each in self._of_the_program() if not self._has_written(each))
         return _each(commands, partial(self._make_work, tries=2))
 
-    def _writers(self) -> list[Command]:
+    def _writers(self) -> list[Subcommand]:
         return [each for each in self._of_the_program() if self.writes(each.name)]
 
-    def _not_yet_working(self) -> Iterator[Command]:
+    def _not_yet_working(self) -> Iterator[Subcommand]:
         for command in self._of_the_program():
             has_prompts = any(entry.trial.answers for entry in self._corpus.of_command(command.name))
             can_vary = (command.parameters or has_prompts) and not self._corpus.records[command.name].is_hopeless
@@ -166,7 +172,7 @@ class Explorer:
 
         return ((str(number), search(lines)) for number, lines in enumerate(self._file.compare.examples))
 
-    def _follow(self, example: Trial) -> Search[Report]:
+    def _follow(self, example: Trial) -> Search[TrialResult]:
         """What the example leaves open, and the answers to its prompts, are drawn again until it works."""
         is_open = any(DRAWN in each.values for each in example.arguments)
         tried = set[tuple[str, ...]]()
@@ -182,8 +188,8 @@ class Explorer:
                 break
         return report
 
-    def _run(self, trial: Trial, *, is_an_example: bool = False) -> Search[Report]:
-        report: Report = yield methodcaller("explore", trial)
+    def _run(self, trial: Trial, *, is_an_example: bool = False) -> Search[TrialResult]:
+        report: TrialResult = yield methodcaller("explore", trial)
         if trial.driver == SHELL:
             return report
         self._corpus.add(report, is_wanted=is_an_example and report.status == 0)
@@ -199,7 +205,7 @@ class Explorer:
                 record.printed = names_in(report.output)
         return report
 
-    def _make_work(self, command: Command, tries: int, *, is_fresh: bool = False) -> Search[Report]:
+    def _make_work(self, command: Subcommand, tries: int, *, is_fresh: bool = False) -> Search[TrialResult]:
         corpus = self._corpus
         options = 1.5 / max(len(command.parameters), 4) if corpus.of_command(command.name) else 0
         trial = self._drawer.trial(command, corpus.milestones[-1], options=options, is_fresh=is_fresh)
@@ -212,7 +218,7 @@ class Explorer:
             trial = self._mutator.repaired(command, report)
         return report
 
-    def _create(self, command: Command) -> Search[None]:
+    def _create(self, command: Subcommand) -> Search[None]:
         """What a command makes is kept if it can make another. A switch, such as one that stops all work, is not."""
         for _ in range(2):
             first = yield from self._make_work(command, 3, is_fresh=True)
@@ -226,7 +232,7 @@ class Explorer:
             if self._adopt(*dict.fromkeys([first.home, second.home])):
                 return
 
-    def _another(self, command: Command, worked: Trial) -> Search[Report]:
+    def _another(self, command: Subcommand, worked: Trial) -> Search[TrialResult]:
         """With new names, and as many options as will work together, so that the record has many of its fields."""
         given = {each.parameter for each in worked.arguments}
         extra = [each for each in command.parameters if each.metavar and each.name not in given]
@@ -253,7 +259,7 @@ class Explorer:
             self._corpus.milestones[-1] = home
         return bool(home)
 
-    def _vary_a_record(self, command: Command) -> Search[None]:
+    def _vary_a_record(self, command: Subcommand) -> Search[None]:
         """So that the home has things in several states: one paused, one archived, one with a comment."""
         worked = [entry.trial for entry in self._corpus.of_command(command.name) if entry.status == 0 and entry.places]
         if named := [trial for trial in worked if any(each.source.endswith(": id") for each in trial.arguments)]:
@@ -263,7 +269,7 @@ class Explorer:
             if self.is_work(report) and not report.effect.removed:
                 self._adopt(report.home)
 
-    def _try_options(self, command: Command) -> Search[None]:
+    def _try_options(self, command: Subcommand) -> Search[None]:
         entries = self._corpus.of_command(command.name)
         worked = [entry.trial for entry in entries if entry.status == 0 and entry.places]
         tried = {each.parameter for trial in worked for each in trial.arguments}
@@ -275,9 +281,9 @@ class Explorer:
             yield from self._run(self._mutator.mutated(command, worked[0], None, Focus()))
 
 
-def _each(commands: Iterable[Command], task: Callable[[Command], Search[object]]) -> Tasks:
+def _each(commands: Iterable[Subcommand], task: Callable[[Subcommand], Search[object]]) -> Tasks:
     """One of each family in turn, so that two workers seldom want the same file, and a short run meets every family."""
-    families = defaultdict[str, list[Command]](list)
+    families = defaultdict[str, list[Subcommand]](list)
     for command in commands:
         families[Trial(command.name, "").family].append(command)
     return ((command.name, task(command)) for row in zip_longest(*families.values()) for command in row if command)

@@ -7,13 +7,13 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from math import inf
 from typing import NamedTuple
 
-from harness.compare.bench import Report
-from harness.compare.commands import Command
+from harness.compare.bench import TrialResult
+from harness.compare.commands import Subcommand
 from harness.compare.corpus import Corpus
 from harness.compare.drawing import Drawer, examples_in
 from harness.compare.place import Scope
-from harness.compare.trials import Argument, Edit, EditKind, FailedCall, Trial
-from harness.compare.vocabulary import Vocabulary, stems
+from harness.compare.trials import Argument, Edit, EditKind, FailingCall, Trial
+from harness.compare.vocabulary import HomeVocabulary, stems
 from harness.state.databases import SIDECARS
 from harness.state.fields import Field
 
@@ -47,14 +47,14 @@ class Focus(NamedTuple):
 
 class Mutator:
     def __init__(
-        self, corpus: Corpus, drawer: Drawer, vocabulary: Vocabulary, scope: Scope, settings: Mapping[str, object]
+        self, corpus: Corpus, drawer: Drawer, vocabulary: HomeVocabulary, scope: Scope, settings: Mapping[str, object]
     ) -> None:
         self._corpus, self._drawer, self._vocabulary, self._scope = corpus, drawer, vocabulary, scope
         self._settings, self._random = settings, drawer.random
         self._uses = Counter[tuple[str, object]]()
         """How often each command has been given each trait."""
 
-    def repaired(self, command: Command, failed: Report) -> Trial:
+    def repaired(self, command: Subcommand, failed: TrialResult) -> Trial:
         """Another try at one that did no work. Its output may name a missing option, or the values that would do."""
         trial, random = failed.trial._replace(answers=(), seed=self._random.randrange(1 << 30)), self._random
         said = " ".join(failed.output.rpartition("error:")[2].splitlines()[-8:])
@@ -75,7 +75,7 @@ class Mutator:
         others = (self._drawer.with_parameter(trial, command, random.choice(choices), hints) for _ in range(6))
         return next((each for each in others if each.words() != trial.words()), trial)
 
-    def mutated(self, command: Command, trial: Trial, last: Report | None, focus: Focus) -> Trial:
+    def mutated(self, command: Subcommand, trial: Trial, last: TrialResult | None, focus: Focus) -> Trial:
         """`last` is a run of it or of a near relative, which shows the files that it uses."""
         random = self._random
         has_options = len(command.parameters) > 1
@@ -112,7 +112,7 @@ class Mutator:
         self._uses.update(traits)
         return chosen._replace(seed=random.randrange(1 << 30))
 
-    def failing(self, trial: Trial, last: Report) -> Trial:
+    def failing(self, trial: Trial, last: TrialResult) -> Trial:
         calls = [call for call in last.calls if call[0] in _ERRORS and not self._scope.ignores_path(call[1])]
         if not calls:
             return trial
@@ -121,9 +121,9 @@ class Mutator:
             calls, [(4 if path in written else 1) / (path.count("/") + 1) ** 2 for _, path in calls]
         )
         number = self._random.choice([1, last.calls[op, path], self._random.randint(1, last.calls[op, path])])
-        return trial._replace(failed_call=FailedCall(op, path, _ERRORS[op], number))
+        return trial._replace(failed_call=FailingCall(op, path, _ERRORS[op], number))
 
-    def _parameter(self, command: Command, trial: Trial, focus: Focus) -> Trial:
+    def _parameter(self, command: Subcommand, trial: Trial, focus: Focus) -> Trial:
         # A parameter that has been varied often gives way to the others.
         weights = [
             focus.weight(each.name) / (1 + self._uses[trial.command, each.name]) ** 0.5 for each in command.parameters
@@ -132,19 +132,19 @@ class Mutator:
         self._uses[trial.command, parameter.name] += 1
         return self._drawer.with_parameter(trial, command, parameter, focus.literals)
 
-    def _values(self, command: Command, trial: Trial, focus: Focus) -> Trial:
+    def _values(self, command: Subcommand, trial: Trial, focus: Focus) -> Trial:
         given = {each.parameter for each in trial.arguments if each.values}
         for parameter in command.parameters:
             if parameter.name in given and self._random.random() < 0.6:
                 trial = self._drawer.with_parameter(trial, command, parameter, focus.literals)
         return trial
 
-    def _without_an_option(self, command: Command, trial: Trial) -> Trial:
+    def _without_an_option(self, command: Subcommand, trial: Trial) -> Trial:
         needed = {each.name for each in command.parameters if each.is_required}
         dropped = self._random.choice(trial.arguments)
         return trial._replace(arguments=tuple(e for e in trial.arguments if e != dropped or e.parameter in needed))
 
-    def _elsewhere(self, command: Command, trial: Trial) -> Trial:
+    def _elsewhere(self, command: Subcommand, trial: Trial) -> Trial:
         corpus, random = self._corpus, self._random
         others = [home for homes in corpus.side_homes.values() for home in homes]
         homes = random.choice(
@@ -152,7 +152,7 @@ class Mutator:
         )
         return self.moved(command, trial._replace(home=random.choice(homes or corpus.milestones)))
 
-    def moved(self, command: Command, trial: Trial) -> Trial:
+    def moved(self, command: Subcommand, trial: Trial) -> Trial:
         """Draws again each value that came from a pool of which the trial's home has another version."""
         pools, arguments = self._vocabulary.pools(trial.home, trial.profile), []
         for each in trial.arguments:
@@ -161,7 +161,7 @@ class Mutator:
             arguments.append(each._replace(values=(self._random.choice(pool.values),)) if pool and is_missing else each)
         return trial._replace(arguments=tuple(arguments))
 
-    def following(self, command: Command, trial: Trial, first: Report) -> Trial:
+    def following(self, command: Subcommand, trial: Trial, first: TrialResult) -> Trial:
         """The trial on the home that `first` has left, and mostly about what that has added to it."""
         assert first.home
         old, new = (self._vocabulary.pools(home, trial.profile) for home in (trial.home, first.home))
@@ -183,10 +183,10 @@ class Mutator:
             if path.rpartition("/")[0] == folder and tree[path].kind == "folder"
         ]
 
-    def _in_a_profile(self, command: Command, trial: Trial) -> Trial:
+    def _in_a_profile(self, command: Subcommand, trial: Trial) -> Trial:
         return self.moved(command, trial._replace(profile=self._random.choice(self._profiles(trial))))
 
-    def _files_used(self, trial: Trial, last: Report, focus: Focus) -> dict[str, float]:
+    def _files_used(self, trial: Trial, last: TrialResult, focus: Focus) -> dict[str, float]:
         """Each with its weight."""
         tree, subject = self._corpus.homes.load(trial.home).tree, stems(f"{trial.command} {' '.join(focus.literals)}")
         written = {path for op, path in last.calls if op not in ("read", "lock")}
@@ -202,13 +202,13 @@ class Mutator:
             and not self._scope.ignores_path(path)
         }
 
-    def _damaged(self, trial: Trial, last: Report, focus: Focus) -> Trial:
+    def _damaged(self, trial: Trial, last: TrialResult, focus: Focus) -> Trial:
         if not (paths := self._files_used(trial, last, focus)):
             return trial
         (path,) = self._random.choices(list(paths), list(paths.values()))
         return trial._replace(edits=(*trial.edits[-1:], Edit(self._random.choice(_DAMAGES), path)))
 
-    def _disturbed(self, trial: Trial, last: Report, focus: Focus) -> Trial:
+    def _disturbed(self, trial: Trial, last: TrialResult, focus: Focus) -> Trial:
         written = {path for op, path in last.calls if op in ("rename", "truncate")}
         if not (paths := {k: v for k, v in self._files_used(trial, last, focus).items() if k in written & last.read}):
             return trial
@@ -216,7 +216,7 @@ class Mutator:
         edit = Edit("set-key", path, "heron", '"kite"') if path.endswith(_DOCUMENTS) else Edit("append", path)
         return trial._replace(meanwhile=edit)
 
-    def _edited(self, trial: Trial, last: Report, focus: Focus) -> Trial:
+    def _edited(self, trial: Trial, last: TrialResult, focus: Focus) -> Trial:
         if not (paths := self._files_used(trial, last, focus)):
             return trial
         random = self._random
@@ -237,7 +237,7 @@ class Mutator:
                 edit = edit._replace(path=path.rpartition("/")[0])
         return trial._replace(edits=(*trial.edits[-2:], edit))
 
-    def _with_a_variable(self, trial: Trial, last: Report, focus: Focus) -> Trial:
+    def _with_a_variable(self, trial: Trial, last: TrialResult, focus: Focus) -> Trial:
         """One that the code knows is set in a `.env` that it reads. It may list what the command line names."""
         names = list(filter(_VARIABLE.fullmatch, focus.further))
         if not names or not (files := sorted((each for each in last.read if each.endswith(".env")), key=len)):
@@ -249,7 +249,7 @@ class Mutator:
         edit = Edit("append", files[-1 if trial.profile else 0], value=f"{name}={value}")
         return trial._replace(edits=(*trial.edits[-2:], edit))
 
-    def _with_a_conflict(self, trial: Trial, last: Report, focus: Focus) -> Trial:
+    def _with_a_conflict(self, trial: Trial, last: TrialResult, focus: Focus) -> Trial:
         """A key that the code knows is set both at the top and in a section, as after an upgrade that moved it."""
         documents = {k: v for k, v in self._files_used(trial, last, focus).items() if k.endswith(_DOCUMENTS)}
         if not documents or not (names := list(filter(str.isidentifier, focus.literals))):

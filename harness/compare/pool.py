@@ -1,6 +1,6 @@
 """Runs searches side by side on a few workers.
 
-A search is a generator. It yields a job, which is a call on a worker's `Bench`, and gets the job's result back.
+A search is a generator. It yields a job, which is a call on a worker's `TrialBench`, and gets the job's result back.
 """
 
 import tempfile
@@ -14,17 +14,17 @@ from typing import Any, TypeVar
 
 from harness.backends import backend
 from harness.backends.base import Supervisor
-from harness.compare.bench import Bench
+from harness.compare.bench import TrialBench
 from harness.compare.place import case_folder, own_case_folder
 from harness.compare.runner import TICK
 from harness.errors import CannotJudge, UsageError
 from harness.workers import Send, forked_workers
 
 T = TypeVar("T")
-Job = Callable[[Bench], Any]
+Job = Callable[[TrialBench], Any]
 """It must pickle, as a `methodcaller` does."""
 Search = Generator[Job, Any, T]
-MakeBench = Callable[[Supervisor, Path], Bench]
+MakeBench = Callable[[Supervisor, Path], TrialBench]
 
 
 class Pool:

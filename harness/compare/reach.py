@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from harness.compare.corpus import Corpus
 from harness.compare.coverage import MODULE, Function
-from harness.compare.diff import Change
+from harness.compare.diff import CodeChange
 from harness.compare.discovery import Commands
-from harness.compare.exploring import Explorer
-from harness.compare.source import Source
+from harness.compare.exploring import CorpusBuilder
+from harness.compare.source import SourceIndex
 
 _LINES_NAMED = 8
 
@@ -23,8 +23,8 @@ class Gap(NamedTuple):
     may_write: bool
 
 
-def gaps(unreached: list[Change], corpus: Corpus, source: Source) -> Iterator[Gap]:
-    by_function, files = defaultdict[Function, list[Change]](list), corpus.files_run()
+def gaps(unreached: list[CodeChange], corpus: Corpus, source: SourceIndex) -> Iterator[Gap]:
+    by_function, files = defaultdict[Function, list[CodeChange]](list), corpus.files_run()
     for change in unreached:
         by_function[change.path, change.function].append(change)
     for (path, name), own in by_function.items():
@@ -33,7 +33,7 @@ def gaps(unreached: list[Change], corpus: Corpus, source: Source) -> Iterator[Ga
         yield Gap(f"unreached {path}:{name}", f"{path}:{lines} in {name}", may_write)
 
 
-def _is_used(change: Change, files: set[str], corpus: Corpus, source: Source) -> bool:
+def _is_used(change: CodeChange, files: set[str], corpus: Corpus, source: SourceIndex) -> bool:
     """Whether the code of a file that a command has run may lead to it. A test, or a script for CI, is no such code."""
     seen, waiting = set(change.users), list(change.users)
     while waiting:
@@ -45,7 +45,7 @@ def _is_used(change: Change, files: set[str], corpus: Corpus, source: Source) ->
     return False
 
 
-def listing(commands: Commands, corpus: Corpus, explorer: Explorer, program: str) -> str:
+def listing(commands: Commands, corpus: Corpus, explorer: CorpusBuilder, program: str) -> str:
     """A line for each command, with the reason if it was not seen to write."""
     lines = []
     for name in commands:

@@ -18,10 +18,10 @@ from harness.backends import FORKS
 from harness.backends.base import Supervisor, Timekeeper
 from harness.backends.events import Process
 from harness.backends.terminal import Terminal
-from harness.compare.coverage import Coverage, take_coverage
+from harness.compare.coverage import LineCoverage, take_coverage
 from harness.compare.prompts import answer_to
 from harness.compare.trials import Trial
-from harness.compare.versions import PROBE, Version
+from harness.compare.versions import PROBE, ProgramVersion
 from harness.compare.watching import CallLog, Ticker
 from harness.errors import CannotJudge
 from harness.state.tree import Tree
@@ -40,13 +40,13 @@ _VARIANTS = [(0, 1), (67, 3), (131, 40), (29, 11), (193, 7), (101, 2), (251, 19)
 VARIANTS = len(_VARIANTS)
 
 
-class Run(NamedTuple):
+class TrialRun(NamedTuple):
     tree: Tree
     status: int | None
     """None if it did not end by itself."""
     output: str
     answers: tuple[str, ...]
-    coverage: Coverage
+    coverage: LineCoverage
     log: CallLog
     refused: tuple[str, ...]
     seconds: float
@@ -60,7 +60,7 @@ class _Preloader:
     """How many of the runner's it has imported."""
 
 
-class Runner:
+class TrialRunner:
     """`world.folder` is made to hold each home in turn. Its parent is all that a run can change."""
 
     def __init__(self, tracer: Supervisor, world: World) -> None:
@@ -80,13 +80,13 @@ class Runner:
 
     def run(
         self,
-        version: Version,
+        version: ProgramVersion,
         trial: Trial,
         home: Tree,
         moment: float,
         variant: int = 0,
         variables: Mapping[str, str] | None = None,
-    ) -> Run:
+    ) -> TrialRun:
         """Variants differ in all that a program should not depend on. The first few, which confirm, start anew."""
         tracer, (later, pace) = self._tracer, _VARIANTS[variant]
         self._folder.show(home)
@@ -127,7 +127,9 @@ class Runner:
             modules.unlink()
         coverage = take_coverage(self._notes, log.read_in_tree)
         refused, seconds = tuple(self._fence.refused), time.monotonic() - started
-        return Run(self._folder.read(), status, terminal.text, tuple(user.answers), coverage, log, refused, seconds)
+        return TrialRun(
+            self._folder.read(), status, terminal.text, tuple(user.answers), coverage, log, refused, seconds
+        )
 
     def _kill_the_run(self) -> None:
         spared = [each.process for each in self._preloaders.values()]
@@ -136,7 +138,7 @@ class Runner:
                 self._tracer.signal(process, "kill")
             self._tracer.step()
 
-    def _preloader(self, version: Version) -> _Preloader:
+    def _preloader(self, version: ProgramVersion) -> _Preloader:
         tracer, ready = self._tracer, self._case / "ready"
         preloader = self._preloaders.get(version.program.bin)
         is_new = not preloader or preloader.process.status is not None

@@ -12,22 +12,22 @@ from harness.backends import backend
 from harness.backends.base import Supervisor
 from harness.cache import growing
 from harness.compare import accepted, reach, wording
-from harness.compare.bench import Bench, Report
+from harness.compare.bench import TrialBench, TrialResult
 from harness.compare.corpus import Corpus
 from harness.compare.coverage import MODULE
 from harness.compare.diff import diff_of
 from harness.compare.directed import DirectedSearch
 from harness.compare.discovery import Commands, discover
 from harness.compare.drawing import Drawer
-from harness.compare.exploring import FIRST_AGE, Explorer
+from harness.compare.exploring import FIRST_AGE, CorpusBuilder
 from harness.compare.mutation import Mutator
 from harness.compare.place import Scope, case_folder, first_home, own_case_folder, world_as_json, world_from_json
 from harness.compare.pool import worker_pool
-from harness.compare.source import Source
+from harness.compare.source import SourceIndex
 from harness.compare.sweeping import Sweeper, faults_for
 from harness.compare.trials import Trial
-from harness.compare.versions import Versions
-from harness.compare.vocabulary import Vocabulary
+from harness.compare.versions import VersionPair
+from harness.compare.vocabulary import HomeVocabulary
 from harness.errors import CannotJudge
 from harness.scratch import scratch_folder
 from harness.state.fields import FieldReader
@@ -53,7 +53,7 @@ class Settings:
     """Gets a line as each part begins."""
 
 
-def compare(versions: Versions, settings: Settings) -> CaseResult:
+def compare(versions: VersionPair, settings: Settings) -> CaseResult:
     if "record writes" not in backend().abilities:
         raise CannotJudge("`compare` needs Linux, and the back end `trace`")
     file, started = versions.new.target.file, time.monotonic()
@@ -67,30 +67,30 @@ def compare(versions: Versions, settings: Settings) -> CaseResult:
 
 
 class _Comparison:
-    def __init__(self, versions: Versions, settings: Settings, folder: Path, scratch: Path) -> None:
+    def __init__(self, versions: VersionPair, settings: Settings, folder: Path, scratch: Path) -> None:
         self._versions, self._settings, self._folder, self._scratch = versions, settings, folder, scratch
         self._file, self.corpus = versions.new.target.file, (corpus := Corpus(folder))
         if not corpus.milestones:
             world, tree = first_home(self._file, began := time.time() - FIRST_AGE)
             corpus.world, corpus.milestones = world_as_json(world), [corpus.homes.save(None, tree, began, "")] * 2
         self._scope = Scope(world_from_json(corpus.world), self._file)
-        self._source = Source(versions.new.source, folder / "source.json")
+        self._source = SourceIndex(versions.new.source, folder / "source.json")
         self._diff = diff_of(versions.base.source, versions.new.source, self._source)
         self._accepted = accepted.Accepted(versions.base.source, versions.new.source)
         self._violations, self._reasons = list[Violation](), list[str]()
         self._compared = defaultdict[str, int](int)
-        self._to_sweep = defaultdict[tuple[str, str], list[Report]](list)
+        self._to_sweep = defaultdict[tuple[str, str], list[TrialResult]](list)
         self._swept = list[str]()
 
     def run(self, started: float) -> CaseResult:
         corpus, settings = self.corpus, self._settings
         random = Random(f"{settings.seed} {len(corpus.entries)}")
-        vocabulary = Vocabulary(corpus.homes, self._scope, FieldReader(self._scratch))
+        vocabulary = HomeVocabulary(corpus.homes, self._scope, FieldReader(self._scratch))
         drawer = Drawer(corpus, vocabulary, self._source.settings, random)
         mutator = Mutator(corpus, drawer, vocabulary, self._scope, self._source.settings)
         with worker_pool(settings.workers, self._scratch, self._bench) as pool:
             commands = discover(pool, self._versions, corpus.milestones[0], self._folder / "help.json")
-            explorer = Explorer(corpus, commands[0], self._file, drawer, mutator, self._source)
+            explorer = CorpusBuilder(corpus, commands[0], self._file, drawer, mutator, self._source)
             is_warm = explorer.has_met_every_command
             seconds = 60 * (settings.minutes or (WARM_MINUTES if is_warm else COLD_MINUTES))
             deadline = started + seconds
@@ -116,8 +116,8 @@ class _Comparison:
             self._reasons.append("the time ran out before each command had been tried; run it again, and it goes on")
         return self._result(search.reached, commands[1], explorer)
 
-    def _bench(self, tracer: Supervisor, private: Path) -> Bench:
-        return Bench(tracer, self._versions, self._diff, self._scope, self.corpus.homes, private)
+    def _bench(self, tracer: Supervisor, private: Path) -> TrialBench:
+        return TrialBench(tracer, self._versions, self._diff, self._scope, self.corpus.homes, private)
 
     def _follows_lines(self) -> bool:
         return bool(self.corpus.entries) and any(
@@ -134,7 +134,7 @@ class _Comparison:
         line = trial.command_line(self._file.program, self._file.profile_arguments)
         return line.replace(str(self._scope.world.user_home), "~")
 
-    def _take(self, report: Report) -> None:
+    def _take(self, report: TrialResult) -> None:
         self._compared[report.trial.command] += report.was_compared
         for fault in faults_for(report):
             self._to_sweep[fault, report.trial.command].append(report)
@@ -182,7 +182,7 @@ class _Comparison:
                     message = f"`{command}`: {each.message}, which does not happen on the base"
                     self._violations.append(replace(each, cause=line, message=message, details=details))
 
-    def _result(self, reached: set[int], commands: Commands, explorer: Explorer) -> CaseResult:
+    def _result(self, reached: set[int], commands: Commands, explorer: CorpusBuilder) -> CaseResult:
         compared = {name: count for name, count in self._compared.items() if count}
         writing = [name for name in commands if explorer.writes(name)]
         notes = [

@@ -31,7 +31,7 @@ _FORMAT = Path(__file__).read_bytes()  # A summary is kept only while the code t
 _SETTINGS_MIN = 50
 
 
-class Outline(NamedTuple):
+class CodeSummary(NamedTuple):
     """Of one function, or of the rest of its module."""
 
     start: int
@@ -63,7 +63,7 @@ def first_line(node: ast.stmt) -> int:
     return min(each.lineno for each in (node, *getattr(node, "decorator_list", ())))
 
 
-def outline(nodes: Iterable[ast.AST], start: int = 0) -> Outline:
+def outline(nodes: Iterable[ast.AST], start: int = 0) -> CodeSummary:
     """Functions that are defined inside are left out."""
     names, literals, calls, writes, waiting = set[str](), set[str](), set[str](), False, list(nodes)
     while waiting:
@@ -79,7 +79,7 @@ def outline(nodes: Iterable[ast.AST], start: int = 0) -> Outline:
             writes |= bool(_WRITING_CALLS.fullmatch(f"{owner}.{name}")) or _opens_to_write(name, node)
         if not isinstance(node, Definition):
             waiting += ast.iter_child_nodes(node)
-    return Outline(start, sorted(names | literals), sorted(literals), sorted(calls), writes)
+    return CodeSummary(start, sorted(names | literals), sorted(literals), sorted(calls), writes)
 
 
 def _opens_to_write(name: str, call: ast.Call) -> bool:
@@ -110,11 +110,11 @@ def _summary(path: Path) -> dict[str, Any]:
     return {"functions": functions | {MODULE: outline(module.body)}, "settings": settings}
 
 
-class Source:
+class SourceIndex:
     def __init__(self, tree: Path, cache: Path) -> None:
         """`cache` is a file that spares the next commit from parsing the files that it has not changed."""
         known = json.loads(cache.read_bytes()) if cache.exists() else {}
-        summaries, self.outlines = {}, dict[Function, Outline]()
+        summaries, self.outlines = {}, dict[Function, CodeSummary]()
         self.settings: dict[str, object] = {}
         """The dotted keys of large tables of defaults, with their values."""
         for path in sorted(path for path in tree.rglob("*.py") if path.is_file()):
@@ -123,7 +123,7 @@ class Source:
                 path.relative_to(tree).as_posix(),
             )
             summary = summaries[digest] = known.get(digest) or _summary(path)
-            self.outlines |= {(name, function): Outline(*each) for function, each in summary["functions"].items()}
+            self.outlines |= {(name, function): CodeSummary(*each) for function, each in summary["functions"].items()}
             self.settings |= summary["settings"]
         if len(summaries.keys() - known.keys()) > len(summaries) // 50:
             (draft := cache.with_suffix(".new")).write_text(json.dumps(summaries))
@@ -188,7 +188,7 @@ class Source:
             found = found | layer
         return found
 
-    def may_write(self, part: Outline, path: str) -> bool:
+    def may_write(self, part: CodeSummary, path: str) -> bool:
         return part.writes or any(each in self.writers for name in part.calls for each in self.meant_by(name, path))
 
 

@@ -7,11 +7,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from harness.compare.bench import Report
+from harness.compare.bench import TrialResult
 from harness.compare.edits import edited
 from harness.compare.homes import HomeStore
 from harness.compare.place import Scope
-from harness.compare.versions import Version, Versions
+from harness.compare.versions import ProgramVersion, VersionPair
 from harness.state.regression import without_numbers
 from harness.sweep.disk.folder import StateFolder
 from harness.sweep.running import sweep
@@ -21,7 +21,7 @@ _TAKING_TURNS = ("lock", "commits", "truncate", "rename")
 _LIMITS = {"kill": 2_000, "power": 300, "race": 12}
 
 
-def faults_for(report: Report) -> list[str]:
+def faults_for(report: TrialResult) -> list[str]:
     """Two versions that make the same calls meet a crash or a rival alike. A file that only one has owes nothing."""
     ops = {op.rpartition(" ")[2] for op, _ in report.other_calls}
     if not report.effect.places:
@@ -31,11 +31,13 @@ def faults_for(report: Report) -> list[str]:
 
 
 class Sweeper:
-    def __init__(self, versions: Versions, scope: Scope, homes: HomeStore, workers: int) -> None:
+    def __init__(self, versions: VersionPair, scope: Scope, homes: HomeStore, workers: int) -> None:
         self._versions, self._scope, self._homes = versions, scope, homes
         self._workers = workers
 
-    def new_findings(self, report: Report, rival: Report, fault: str, deadline: float) -> tuple[list[Violation], str]:
+    def new_findings(
+        self, report: TrialResult, rival: TrialResult, fault: str, deadline: float
+    ) -> tuple[list[Violation], str]:
         """Also says why the sweep could not be judged, if it could not. A race is against `rival`."""
         # The home is where its trials ran, since it may hold its own path.
         home, trial = self._scope.world.folder, report.trial
@@ -55,12 +57,18 @@ class Sweeper:
         return [replace(each, at=None) for each in found if shared.isdisjoint(_identities(each))], ""
 
     def _sweep(
-        self, version: Version, home: Path, report: Report, rival: Report, fault: str, seconds: float | None
+        self,
+        version: ProgramVersion,
+        home: Path,
+        report: TrialResult,
+        rival: TrialResult,
+        fault: str,
+        seconds: float | None,
     ) -> CaseResult:
         world, file = self._scope.world, version.target.file
         user_home = world.user_home.relative_to(world.folder)
 
-        def line(own: Report) -> str:
+        def line(own: TrialResult) -> str:
             words = shlex.join(version.command(own.trial.driver) + own.trial.words(file.profile_arguments))
             return f"cd {user_home} && exec " + words.replace(f"{world.folder}/{user_home}/", "")
 

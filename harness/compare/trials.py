@@ -30,7 +30,7 @@ class Edit(NamedTuple):
         return " ".join(filter(None, self))
 
 
-class FailedCall(NamedTuple):
+class FailingCall(NamedTuple):
     op: str
     path: str
     """With `*` for what varies in a name."""
@@ -52,7 +52,7 @@ class Trial(NamedTuple):
     """They are made before the command runs."""
     days_later: float = 0
     """How long after the home was last used."""
-    failed_call: FailedCall | None = None
+    failed_call: FailingCall | None = None
     seed: int = 0
     meanwhile: Edit | None = None
     """Another process makes it, just after the command has first read that file."""
@@ -87,5 +87,5 @@ class Trial(NamedTuple):
             answers=tuple(trial.answers),
             edits=tuple(Edit(*each) for each in trial.edits),
             meanwhile=trial.meanwhile and Edit(*trial.meanwhile),
-            failed_call=trial.failed_call and FailedCall(*trial.failed_call),
+            failed_call=trial.failed_call and FailingCall(*trial.failed_call),
         )

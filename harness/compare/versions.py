@@ -27,7 +27,7 @@ PROBE = Path(__file__).with_name("probe")
 
 
 @dataclass(frozen=True)
-class Version:
+class ProgramVersion:
     target: Target
     source: Path
     """The commit's files."""
@@ -70,18 +70,18 @@ class Version:
         return self.target.environment(world) | own
 
 
-class Versions(NamedTuple):
-    base: Version
-    new: Version
+class VersionPair(NamedTuple):
+    base: ProgramVersion
+    new: ProgramVersion
     base_commit: str
 
 
-def prepare(checkout: Path, base: str, target: str | None, python: Path | None) -> Versions:
+def prepare(checkout: Path, base: str, target: str | None, python: Path | None) -> VersionPair:
     commit, file = fork_point(checkout, base), target_file(target) if target else None
     new = program_from_checkout(checkout, python=python, from_ref=commit, name=file.program if file else None)
     file = file or _target_for(new)
     old = earlier_program(new, python=python)
-    return Versions(_version(file, old), _version(file, new), commit)
+    return VersionPair(_version(file, old), _version(file, new), commit)
 
 
 def _target_for(program: Program) -> TargetFile:
@@ -97,11 +97,11 @@ def _target_for(program: Program) -> TargetFile:
     return TargetFile(name=program.name, program=script, world="empty")
 
 
-def _version(file: TargetFile, program: Program) -> Version:
+def _version(file: TargetFile, program: Program) -> ProgramVersion:
     assert program.tree
     source, build = program.tree, file.compare.build
     tree = kept("build", [source, build], partial(_build, source, build)) if build else source
-    return Version(Target(file=file, program=program), source, tree)
+    return ProgramVersion(Target(file=file, program=program), source, tree)
 
 
 def _build(source: Path, command: str, folder: Path) -> None:

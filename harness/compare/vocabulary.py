@@ -17,7 +17,7 @@ _DEPTH_MAX, _VALUES_MAX, _VALUE_LENGTH_MAX, _FILE_BYTES_MAX = 4, 40, 70, 4 << 20
 _STEM = re.compile(r"[A-Z]+(?![a-z])|[A-Za-z][a-z]*")
 
 
-class Pool(NamedTuple):
+class ValuePool(NamedTuple):
     kind: frozenset[str]
     """The words for what each value is, such as `id`."""
     owner: frozenset[str]
@@ -34,7 +34,7 @@ def stems(text: str) -> frozenset[str]:
     return frozenset(re.sub(r"ies$", "y", word).removesuffix("s") for word in words)
 
 
-class Vocabulary:
+class HomeVocabulary:
     def __init__(self, homes: HomeStore, scope: Scope, reader: FieldReader) -> None:
         self._homes, self._scope, self._reader = homes, scope, reader
         self.pools, self.rows = lru_cache(maxsize=32)(self._pools), lru_cache(maxsize=32)(self._rows)
@@ -51,7 +51,7 @@ class Vocabulary:
                 rows[row][stems(column)] = field.value
         return list(rows.values())
 
-    def _pools(self, home: str, profile: str) -> dict[str, Pool]:
+    def _pools(self, home: str, profile: str) -> dict[str, ValuePool]:
         """By a label that is the same in every home."""
         world = self._scope.world
         root = f"{(world.root / world.profile_folder / profile if profile else world.root).relative_to(world.folder)}/"
@@ -60,7 +60,7 @@ class Vocabulary:
             if value and len(value) <= _VALUE_LENGTH_MAX + 60 * (value[0] == "/") and value.isprintable():
                 found[kind, owner, depth, path][value] = None
         return {
-            f"{owner}: {kind}": Pool(stems(kind), stems(owner), depth, list(values)[-_VALUES_MAX:], path)
+            f"{owner}: {kind}": ValuePool(stems(kind), stems(owner), depth, list(values)[-_VALUES_MAX:], path)
             for (kind, owner, depth, path), values in found.items()
         }
 

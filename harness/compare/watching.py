@@ -10,7 +10,7 @@ from pathlib import Path
 from harness.backends.base import Timekeeper
 from harness.backends.events import Answer, Call, Decision, Watcher, ops
 from harness.compare.edits import rewritten
-from harness.compare.trials import Edit, FailedCall
+from harness.compare.trials import Edit, FailingCall
 
 _VARYING = re.compile(r"[\w-]*\d{3}[\w-]*|(?<=tmp)\w{8}|(?<=[._-])\w{8}(?=\.tmp|$)")
 _WRITING = os.O_WRONLY | os.O_RDWR
@@ -22,7 +22,9 @@ class CallLog(Watcher):
 
     ops = ops("open", "write", "truncate", "rename", "link", "unlink", "sync", "lock")
 
-    def __init__(self, folder: str, tree: str, failed: FailedCall | None = None, meanwhile: Edit | None = None) -> None:
+    def __init__(
+        self, folder: str, tree: str, failed: FailingCall | None = None, meanwhile: Edit | None = None
+    ) -> None:
         self._inside, self._tree, self._failed = f"{folder}/", f"{tree}/", failed
         self.calls = Counter[tuple[str, str]]()
         """By op and path. A `commit` is the lock that begins a database's transaction."""

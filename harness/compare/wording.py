@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from harness.compare.accepted import FILE
-from harness.compare.bench import Report
-from harness.compare.diff import Change
+from harness.compare.bench import TrialResult
+from harness.compare.diff import CodeChange
 from harness.compare.place import Scope
 from harness.state.fields import ITSELF, LINE, MEMBER, NULL
 from harness.state.regression import Regression, Rule
 from harness.state.wording import counted, listed
-from harness.verdicts import Kind, Location, Table, Violation
+from harness.verdicts import EvidenceTable, Kind, Location, Violation
 
 _KINDS: dict[Rule, Kind] = {
     "damages": "corruption",
@@ -59,7 +59,7 @@ def _top(path: str) -> str:
 
 
 def violation(
-    line: str, regressions: list[Regression], report: Report, command: str, changes: list[Change]
+    line: str, regressions: list[Regression], report: TrialResult, command: str, changes: list[CodeChange]
 ) -> Violation:
     assert report.finding
     rule, _, place = line.partition(" ")
@@ -78,13 +78,13 @@ def violation(
     ]
     outputs = tuple(each.strip() for each in report.finding.outputs)
     tables = (
-        Table(
+        EvidenceTable(
             title="Records",
             columns=("Record", "Before", "Base", "New"),
             rows=tuple(rows),
             marked=tuple(range(len(rows))),
         ),
-        Table(title="Output", columns=("Base", "New"), rows=(outputs,)),
+        EvidenceTable(title="Output", columns=("Base", "New"), rows=(outputs,)),
     )
     message = f"`{command}` {sentence}"
     return Violation(
@@ -103,7 +103,7 @@ def _is_a_number(regression: Regression) -> bool:
     return not any(map(str.isalpha, regression.base or ""))
 
 
-def _location(report: Report, changes: list[Change]) -> Location | None:
+def _location(report: TrialResult, changes: list[CodeChange]) -> Location | None:
     """Only if the run has reached the changes of one function alone, since which of several did it is unknown."""
     reached = [changes[number] for number in sorted(report.reached)]
     if len({(each.path, each.function) for each in reached}) != 1 or not reached[0].line:
@@ -116,7 +116,7 @@ def accepting(line: str) -> str:
     return f"If that is meant, add this line to {FILE}:  {line}"
 
 
-def circumstances(report: Report) -> Iterator[str]:
+def circumstances(report: TrialResult) -> Iterator[str]:
     trial = report.trial
     if trial.edits:
         yield f"The home was edited first: {'; '.join(map(str, trial.edits))}."
@@ -130,13 +130,13 @@ def circumstances(report: Report) -> Iterator[str]:
         yield f"Call {failed.number} to {failed.op} {failed.path} failed with {failed.error}, as did those after it."
 
 
-def guilty_lines(report: Report, changes: list[Change]) -> Iterator[str]:
+def guilty_lines(report: TrialResult, changes: list[CodeChange]) -> Iterator[str]:
     reached = sorted((changes[number] for number in report.reached), key=lambda each: not each.may_write)
     if reached:
         yield f"Changes that it reached: {listed([where(each) for each in reached])}."
 
 
-def where(change: Change) -> str:
+def where(change: CodeChange) -> str:
     return f"{change.path}:{change.line}" if change.line else change.path
 
 

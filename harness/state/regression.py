@@ -43,7 +43,7 @@ class Regression(NamedTuple):
     """Each is the value at the address, or None if there is none."""
 
 
-class Outcome(NamedTuple):
+class Aftermath(NamedTuple):
     tree: Tree
     output: str
     succeeded: bool
@@ -68,7 +68,7 @@ class RegressionJudge:
         self._read: dict[object, Fields] = {}
 
     def regressions(
-        self, before: Tree, bases: Sequence[Outcome], new: Outcome, secrets: Collection[str] = ()
+        self, before: Tree, bases: Sequence[Aftermath], new: Aftermath, secrets: Collection[str] = ()
     ) -> list[Regression]:
         paths = {path for run in (*bases, new) for path in changed_paths(before, run.tree)}
         paths = {path for path in paths if not self._leeway.ignores_path(path)}
@@ -114,7 +114,7 @@ class RegressionJudge:
         return self._read[key]
 
     def _exposures(
-        self, before: Tree, bases: Sequence[Outcome], new: Outcome, secrets: Collection[str]
+        self, before: Tree, bases: Sequence[Aftermath], new: Aftermath, secrets: Collection[str]
     ) -> Iterator[Regression]:
         """Logs count here, whatever else may change in them."""
         paths = {path for run in (*bases, new) for path in changed_paths(before, run.tree)}

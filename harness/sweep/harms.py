@@ -10,7 +10,7 @@ from harness.state.problems import Problem
 from harness.state.records import ITEMS, KEYS, LINES, MEMBERS, OPAQUE
 from harness.state.references import References
 from harness.state.view import VIEW
-from harness.verdicts import Harm, Violation
+from harness.verdicts import FoundHarm, Violation
 
 _VARYING_NAME = "a file whose name varies"
 _COUNTED_BYTES_MAX = 64 << 20  # To count a table's rows, all of the file is read.
@@ -36,16 +36,16 @@ _EXCEPTION = re.compile(r"(?:E +)?(?:\w+\.)*(\w*(?:Error|Exception))\b(.*)")
 _OF_A_PARSER = re.compile("Decode|Pars|Scanner|Reader|Syntax|Unpickling|EOF")
 
 
-def harms_in(problem: Problem, *, has_a_steady_name: bool = True) -> Iterator[Harm]:
+def harms_in(problem: Problem, *, has_a_steady_name: bool = True) -> Iterator[FoundHarm]:
     path = problem.path if has_a_steady_name or not problem.path else _VARYING_NAME
     for table, fate, count in problem.tables:
-        yield Harm(path=path, table=table, words=fate, rows=count)
+        yield FoundHarm(path=path, table=table, words=fate, rows=count)
     if problem.tables:
         return
     if problem.is_of_a_program and not path:
-        yield Harm(words=": ".join(filter(None, [problem.message, _error(problem.details)])))
+        yield FoundHarm(words=": ".join(filter(None, [problem.message, _error(problem.details)])))
     else:
-        yield Harm(path=path, words=_WORDS.get(problem.rule, problem.message))
+        yield FoundHarm(path=path, words=_WORDS.get(problem.rule, problem.message))
 
 
 def _error(details: Iterable[str]) -> str:
@@ -56,11 +56,11 @@ def _error(details: Iterable[str]) -> str:
     return said[-1] if said else ""
 
 
-def rows_of(harm: Harm) -> str:
+def rows_of(harm: FoundHarm) -> str:
     return _NOT_TABLES.get(harm.table, f"rows of table {harm.table}")
 
 
-def worst(harms: Iterable[Harm]) -> tuple[Harm, ...]:
+def worst(harms: Iterable[FoundHarm]) -> tuple[FoundHarm, ...]:
     """Each harm once, with the most rows."""
     by_subject = {(each.path, each.table, each.words): each for each in sorted(harms, key=lambda each: each.rows)}
     return tuple(by_subject[subject] for subject in sorted(by_subject))

@@ -137,7 +137,7 @@ class Verb(Model):
     """The first release that has the verb."""
 
 
-class Driver(Model):
+class DriverProgram(Model):
     command: Words
     """A further command line, whose commands are discovered as the program's are. `{python}` can import the program."""
 
@@ -149,7 +149,7 @@ class Comparing(Model):
     """A shell command that builds the program in a copy of each commit's tree."""
     given: dict[str, JsonValue] = Field(default_factory=dict)
     """The world in which the first command runs, written as a scenario's."""
-    drivers: dict[Name, Driver] = Field(default_factory=dict)
+    drivers: dict[Name, DriverProgram] = Field(default_factory=dict)
     history: dict[Literal["200 days ago", "40 days ago", "today"], tuple[str, ...]] = Field(default_factory=dict)
     """Command lines that fill the home. `?` is drawn from it. A line for any other program goes to the shell."""
     examples: tuple[OneOrMore[str], ...] = ()

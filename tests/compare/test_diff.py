@@ -3,7 +3,7 @@
 import pytest
 
 from harness.compare.diff import diff_of
-from harness.compare.source import Source
+from harness.compare.source import SourceIndex
 from harness.programs.files import write_files
 
 OLD = """\
@@ -41,5 +41,5 @@ def save(path, items):
 )
 def test_an_edit(tmp_path, old, new, changes):
     write_files(tmp_path, {"base/app.py": OLD, "new/app.py": OLD.replace(old, new)})
-    diff = diff_of(tmp_path / "base", tmp_path / "new", Source(tmp_path / "new", tmp_path / "cache.json"))
+    diff = diff_of(tmp_path / "base", tmp_path / "new", SourceIndex(tmp_path / "new", tmp_path / "cache.json"))
     assert [(each.line, each.may_write) for each in diff.changes] == changes

@@ -8,7 +8,7 @@ import pytest
 
 from harness.state.content import content_of
 from harness.state.fields import FieldReader
-from harness.state.regression import Leeway, Outcome, RegressionJudge
+from harness.state.regression import Aftermath, Leeway, RegressionJudge
 from harness.state.tree import Node
 
 
@@ -49,5 +49,5 @@ CASES = {
 @pytest.mark.parametrize(("before", "bases", "new", "rules"), CASES.values(), ids=CASES)
 def test_what_is_owed(tmp_path, before, bases, new, rules):
     judge = RegressionJudge(FieldReader(tmp_path), Leeway(lambda path: False, lambda field: False, str, (), ()))
-    *olds, now = (Outcome(tree(each), "", True) for each in (*bases, new))
+    *olds, now = (Aftermath(tree(each), "", True) for each in (*bases, new))
     assert sorted({each.rule for each in judge.regressions(tree(before), olds, now)}) == rules

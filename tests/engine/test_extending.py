@@ -54,7 +54,7 @@ def test_a_bad_pack_is_named(tmp_path, code, cause):
 
 def test_only_packs_name_a_file_table_or_key_of_hermes():
     names = (
-        r"state\.db|config\.yaml|state-snapshots|manifest\.json|SOUL\.md|gateway\.(lock|pid)|\.hermes\b(?<!packs\.hermes)"
+        r"state\.db|config\.yaml|state-snapshots|manifest\.json|SOUL\.md|gateway\.(lock|pid)|\.hermes(?![\w-])(?<!packs\.hermes)"
         r"|hermes_(cli|state)|plugin-catalog|memory\.provider"
         r"|['\"](messages|sessions)['\"]|(FROM|INTO) (messages|sessions)"
     )

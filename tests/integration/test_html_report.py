@@ -10,7 +10,7 @@ import harness
 from harness.report.charts import state_map
 from harness.report.files import write_results
 from harness.report.story import file_stem
-from harness.verdicts import Location, Moment, Table
+from harness.verdicts import EvidenceTable, Location, Moment
 from tests.integration.browsers import chromium
 from tests.integration.support import HOSTILE, case, loss, results
 
@@ -94,7 +94,7 @@ def test_foreign_text_makes_no_element(show):
     data["commands"] = [{"name": text, "start": 0, "end": 1}]
     data["peaks"] = [{"name": text, "series": text, "start": 0, "end": 1}]
     evidence = {
-        "tables": (Table(title=text, columns=(text,), rows=((text,), (text,)), marked=(1,)),),
+        "tables": (EvidenceTable(title=text, columns=(text,), rows=((text,), (text,)), marked=(1,)),),
         "location": Location(file=text, line=1, function=text, source=text),
         "kept": f"javascript:{text}",
     }
@@ -201,9 +201,13 @@ def test_with_many_lanes_each_entry_names_its_own_on_one_line(show):
 
 
 def test_a_findings_tables_are_side_by_side_and_take_the_place_of_the_lines_that_repeat_them(show):
-    race = Table(columns=("1: add x", "2: add y"), rows=(("read a\napp.py:3", ""), ("", "write a")), marked=(0,))
-    records = Table(columns=("Record", "Before", "Base", "New"), rows=(("a[1]", "7", "7", "(none)"),), marked=(0,))
-    output = Table(title="Output", columns=("Base", "New"), rows=(("kept 3\ndone", "kept 0 " * 80),))
+    race = EvidenceTable(
+        columns=("1: add x", "2: add y"), rows=(("read a\napp.py:3", ""), ("", "write a")), marked=(0,)
+    )
+    records = EvidenceTable(
+        columns=("Record", "Before", "Base", "New"), rows=(("a[1]", "7", "7", "(none)"),), marked=(0,)
+    )
+    output = EvidenceTable(title="Output", columns=("Base", "New"), rows=(("kept 3\ndone", "kept 0 " * 80),))
     repeated = ("1: add x    2: add y", "read a   (app.py:3)", "    write a", "a[1]: before 7; base 7; new (none)")
     others = ("1 exited 0, 2 exited 0", "Changes that it reached: app.py:3.")
     find = show(results(case(loss(tables=(race, records, output), details=(*repeated, *others)))))

@@ -11,7 +11,7 @@ import pytest
 from harness import run_sweep
 from harness.running.baseline.file import load_baseline
 from harness.running.baseline.sweeps import SweepBaseline, name_sweep
-from harness.verdicts import STOPPED, Harm, exit_status
+from harness.verdicts import STOPPED, FoundHarm, exit_status
 from tests.integration.support import ROOT, case, loss, results
 
 JOB = """\
@@ -70,11 +70,11 @@ def sweep(*harms, command="save", cause="truncate:a.txt", cell=None, **fields):
 
 
 def damaged(path="a.txt"):
-    return Harm(path=path, words="is damaged")
+    return FoundHarm(path=path, words="is damaged")
 
 
 def rows(count, **fields):
-    return Harm(path="a.db", table="t", words="are missing", rows=count, total=9, **fields)
+    return FoundHarm(path="a.db", table="t", words="are missing", rows=count, total=9, **fields)
 
 
 def test_the_listed_loss_is_known(swept, one_row_of_a):
@@ -104,7 +104,7 @@ def test_a_rewrite_moves_a_sweep_out_of_format_2(swept, tmp_path):
     [
         (sweep(damaged()), sweep(damaged(), damaged("b.txt"), cause="truncate"), 1),
         (sweep(damaged(), damaged("b.txt"), cause="truncate"), sweep(damaged()), 0),
-        (sweep(damaged()), sweep(Harm(path="a.txt", words="is missing")), 1),
+        (sweep(damaged()), sweep(FoundHarm(path="a.txt", words="is missing")), 1),
         (sweep(damaged()), sweep(damaged(), cause="no-sync:a.txt"), 1),
         (sweep(damaged()), sweep(damaged(), command="load"), 1),
         (sweep(damaged()), sweep(damaged(), cell={"fault": "errno"}), 1),

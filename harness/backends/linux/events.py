@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Self
 
-from harness.backends.events import Answer, Call, Frame, Lock, OpenFile, Process
+from harness.backends.events import Answer, Call, Lock, OpenFile, Process, StackFrame
 from harness.backends.linux import clocks, decode, kernel, procfs
 
 _PROCESS_ENTRY = re.compile(r"/proc/(\d+)(?:/|$)")
@@ -93,7 +93,7 @@ class StoppedCall(Call):
     def exit_instead(self, status: int) -> None:
         kernel.exit_instead(self.thread, status)
 
-    def stack(self) -> list[Frame]:
+    def stack(self) -> list[StackFrame]:
         from harness.backends.linux.stacks import stack_of  # Only here, so that a sweep which passes loads none of it.
 
         return stack_of(self.process.pid, self.thread)

@@ -5,14 +5,14 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from harness.backends.events import INTERPRETER, Frame
+from harness.backends.events import INTERPRETER, StackFrame
 from harness.backends.linux.unwinding import native_frames
 
 _ATTEMPTS = 5
 _PYTHON = re.compile(r"(lib)?python[\d.]*\w?(\.so[\d.]*)?")
 
 
-def stack_of(pid: int, thread: int) -> list[Frame]:
+def stack_of(pid: int, thread: int) -> list[StackFrame]:
     """An interpreter's own C code is never given, since its user did not write that."""
     program = os.path.basename(os.readlink(f"/proc/{thread}/exe"))
     if any(_PYTHON.fullmatch(os.path.basename(path)) for path in (program, *_libraries(thread))):
@@ -24,7 +24,7 @@ def _libraries(thread: int) -> list[str]:
     return re.findall(r"/.*\.so\b.*", Path(f"/proc/{thread}/maps").read_text(errors="replace"))
 
 
-def _python_frames(pid: int, thread: int) -> list[Frame]:
+def _python_frames(pid: int, thread: int) -> list[StackFrame]:
     from pystack.engine import get_process_threads
     from pystack.errors import PystackError
 
@@ -36,7 +36,7 @@ def _python_frames(pid: int, thread: int) -> list[Frame]:
             break
     frames = [frame for each in threads if each.tid == thread for frame in each.frames]
     return [
-        Frame(
+        StackFrame(
             each.code.filename,
             each.code.location.lineno,
             each.code.scope,

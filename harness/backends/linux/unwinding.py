@@ -7,7 +7,7 @@ from ctypes import byref, c_bool, c_char_p, c_int, c_size_t, c_uint64, c_void_p
 from functools import cache
 from typing import Any
 
-from harness.backends.events import Frame
+from harness.backends.events import StackFrame
 
 _FRAMES_MAX = 64
 _INLINED_CALL, _FUNCTION, _CALL_FILE, _CALL_LINE, _COMPILED_IN = 0x1D, 0x2E, 0x58, 0x59, 0x1B
@@ -55,7 +55,7 @@ def _libdw() -> ctypes.CDLL:
     return library
 
 
-def native_frames(thread: int) -> list[Frame]:
+def native_frames(thread: int) -> list[StackFrame]:
     """Of a thread that this process has stopped. The system's libraries, and code with no lines, are left out."""
     dw = _libdw()
     finders = (ctypes.cast(each, _P) for each in (dw.dwfl_linux_proc_find_elf, dw.dwfl_standard_find_debuginfo))
@@ -85,7 +85,7 @@ def _addresses(session: int, thread: int) -> list[int]:
     return addresses
 
 
-def _frames_at(session: int, address: int) -> Iterator[Frame]:
+def _frames_at(session: int, address: int) -> Iterator[StackFrame]:
     """Several, where functions were inlined."""
     dw, bias, number = _libdw(), c_uint64(), c_int()
     module = dw.dwfl_addrmodule(session, address)
@@ -102,7 +102,7 @@ def _frames_at(session: int, address: int) -> Iterator[Frame]:
         if (tag := dw.dwarf_tag(scope)) in (_INLINED_CALL, _FUNCTION):
             if file and line:
                 path = os.path.normpath(os.fsdecode(os.path.join(folder, file)))
-                yield Frame(path, line, os.fsdecode(dw.dwarf_diename(scope) or b""))
+                yield StackFrame(path, line, os.fsdecode(dw.dwarf_diename(scope) or b""))
             if tag == _FUNCTION:
                 return
             file, line = dw.dwarf_filesrc(files, _number(scope, _CALL_FILE), None, None), _number(scope, _CALL_LINE)

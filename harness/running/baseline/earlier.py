@@ -8,7 +8,7 @@ from harness.report.wording import folded
 from harness.running.baseline.file import Entry, KnownHarms, Mention
 from harness.running.baseline.harms import Extent, Limit, extent_of, harms_of
 from harness.sweep.harms import rows_of
-from harness.verdicts import Harm, Violation
+from harness.verdicts import FoundHarm, Violation
 
 
 def past_format_1(entry: Entry, violation: Violation, taken: set[Violation]) -> str | None:
@@ -44,11 +44,11 @@ def sweep_harms_in_format_2(violation: Violation, listings: Iterable[Mention]) -
     return found or harms_of(violation)
 
 
-def _names_file(words: str, harm: Harm) -> bool:
+def _names_file(words: str, harm: FoundHarm) -> bool:
     return bool(harm.path) and f" {folded(harm.path)} " in f" {words} "
 
 
-def _names_rows(words: str, harm: Harm) -> bool:
+def _names_rows(words: str, harm: FoundHarm) -> bool:
     if "*" in words or not harm.table or not rows_of(harm).startswith("rows of table "):
         return True
     is_named = re.search(rf"\b(?:table|index) {re.escape(folded(harm.table))}(?!\w)", words)

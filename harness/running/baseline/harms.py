@@ -8,7 +8,7 @@ from typing import Literal
 
 from harness.report.wording import Clause, clauses, folded
 from harness.sweep.harms import rows_of
-from harness.verdicts import Harm, Violation
+from harness.verdicts import FoundHarm, Violation
 
 Limit = int | Literal["some", "all"]
 
@@ -50,7 +50,7 @@ def harms_of(violation: Violation) -> list[Extent]:
     return list(map(extent_of, violation.harms)) or _harms_in_message(violation)
 
 
-def extent_of(harm: Harm) -> Extent:
+def extent_of(harm: FoundHarm) -> Extent:
     path, words = folded(harm.path), f"{rows_of(harm)} {harm.words}" if harm.table else folded(harm.words)
     text = "".join(each if each.isprintable() and each != "*" else "?" for each in _joined(path, words))
     is_counted = bool(harm.rows) or path != harm.path  # Names that differ only in their figures are counted too.

@@ -12,7 +12,7 @@ from harness.sweep.explain.locating import lines_of_steps
 from harness.sweep.explain.story import commit_told, numbered
 from harness.sweep.explain.transactions import transactions_near
 from harness.sweep.workspace import Workspace
-from harness.verdicts import Harm, Violation
+from harness.verdicts import FoundHarm, Violation
 
 _SUSPECTS_SHOWN = 3
 
@@ -24,7 +24,7 @@ def with_its_line(violation: Violation, workspace: Workspace, recording: Recordi
     return violation
 
 
-def _trace(harm: Harm, workspace: Workspace, recording: Recording, examiner: Examiner) -> Trace:
+def _trace(harm: FoundHarm, workspace: Workspace, recording: Recording, examiner: Examiner) -> Trace:
     """Where several steps could have done it, they are told and none is blamed."""
     references, steps, transactions = examiner.files.references, recording.steps, []
     if harm.path in references.databases:

@@ -11,9 +11,9 @@ from harness.errors import CannotJudge
 from harness.state.problems import Problem
 from harness.state.wording import listed
 from harness.sweep.explain.evidence import Keeper
-from harness.sweep.explain.lines import Line
+from harness.sweep.explain.lines import SourceLine
 from harness.sweep.harms import harms_in, rows_of, worst
-from harness.verdicts import Harm, Kind, Location, Table, Violation
+from harness.verdicts import EvidenceTable, FoundHarm, Kind, Location, Violation
 
 _PATHS_APART_MAX = 3  # Past this, one cause in many files is one finding.
 
@@ -23,10 +23,10 @@ class Trace(NamedTuple):
 
     calls: list[str]
     location: Location | None = None
-    tables: tuple[Table, ...] = ()
+    tables: tuple[EvidenceTable, ...] = ()
 
     @classmethod
-    def at(cls, guilty: Line | None, calls: list[str]) -> "Trace":
+    def at(cls, guilty: SourceLine | None, calls: list[str]) -> "Trace":
         return cls([*guilty.told(), *calls], guilty.location) if guilty else cls(calls)
 
 
@@ -57,7 +57,7 @@ class _Finding:
     example: Example
     states: set[int] = field(default_factory=set)
     paths: dict[str, None] = field(default_factory=dict)
-    harms: set[Harm] = field(default_factory=set)
+    harms: set[FoundHarm] = field(default_factory=set)
 
     def take(self, example: Example, states: set[int]) -> None:
         self.example = min(self.example, example, key=lambda each: (-len(each.file_systems), each.complexity))

@@ -11,7 +11,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from harness.backends.events import Call, Frame
+from harness.backends.events import Call, StackFrame
 from harness.rows.wording import HIDDEN, masked, names_a_secret
 from harness.sweep.explain.sources import is_of_pythons_library
 from harness.sweep.workspace import Workspace
@@ -32,7 +32,7 @@ _SQL_TEXT = re.compile(r"'(?:[^']|'')*('|$)")
 _RUNS_SQL = ("execute", "executemany", "executescript")
 
 
-class Line(NamedTuple):
+class SourceLine(NamedTuple):
     location: Location
     libraries: tuple[Location, ...] = ()
     """The last line in each installed package that the call then went through, the outermost first."""
@@ -49,7 +49,7 @@ class Line(NamedTuple):
         return lines + [f"    through {', '.join(map(str, self.libraries))}"] * bool(self.libraries)
 
 
-def with_line(words: str, line: Line | None) -> str:
+def with_line(words: str, line: SourceLine | None) -> str:
     return f"{words}   ({line.brief})" if line else words
 
 
@@ -61,7 +61,7 @@ class LineReader:
         self._scratch = f"{workspace.scratch}/"
         self._seconds_left = _SECONDS_MAX
 
-    def line_of(self, call: Call) -> Line | None:
+    def line_of(self, call: Call) -> SourceLine | None:
         if self._seconds_left < 0:
             return None
         started = time.process_time()
@@ -77,9 +77,9 @@ class LineReader:
         # With no code of the user's on the stack, the program is the package that was entered first.
         own = packages.index("" if "" in packages else packages[-1])
         libraries = [_in_a_library(frames[packages.index(name)]) for name in dict.fromkeys(packages[:own])]
-        return Line(_location(frames[own]), tuple(reversed(libraries))[:_LIBRARIES_SHOWN], _sql_at(stack[0]))
+        return SourceLine(_location(frames[own]), tuple(reversed(libraries))[:_LIBRARIES_SHOWN], _sql_at(stack[0]))
 
-    def _in_its_source(self, frame: Frame, call: Call) -> Frame | None:
+    def _in_its_source(self, frame: StackFrame, call: Call) -> StackFrame | None:
         """Under the name by which the user knows the file. None for code that was made as the program ran."""
         file = call.resolve(frame.file) if frame.is_python and not os.path.isabs(frame.file) else frame.file
         file = os.path.normpath(file)
@@ -117,11 +117,11 @@ def _package_of(file: str) -> str:
     return installed[2] if (installed := _INSTALLED.fullmatch(file)) else ""
 
 
-def _in_a_library(frame: Frame) -> Location:
+def _in_a_library(frame: StackFrame) -> Location:
     return Location(file=_INSTALLED.sub(r"\g<inside>", frame.file), line=frame.line)
 
 
-def _location(frame: Frame) -> Location:
+def _location(frame: StackFrame) -> Location:
     source = linecache.getline(frame.file, frame.line).strip()
 
     def shown(word: str) -> object:
@@ -139,7 +139,7 @@ def _cut(text: str) -> str:
     return text if len(text) <= _TEXT_MAX else f"{text[:_TEXT_MAX]}..."
 
 
-def _sql_at(frame: Frame) -> str:
+def _sql_at(frame: StackFrame) -> str:
     """The text that a Python frame is handing to SQLite, where that is written in the call or is a local variable."""
     call = _sql_calls(frame.file).get(frame.end) if frame.is_python else None
     match call:

@@ -10,7 +10,7 @@ from harness.backends.events import Call, Watcher, ops
 from harness.sweep.apart import looking_for_lines
 from harness.sweep.disk.recorder import Recorder
 from harness.sweep.disk.recording import STORE, Mark, Recording, Rename, Resize, Step, Sync, Write, nodes_of
-from harness.sweep.explain.lines import Line, LineReader
+from harness.sweep.explain.lines import LineReader, SourceLine
 from harness.sweep.promises import EXIT
 from harness.sweep.workspace import Workspace
 
@@ -26,8 +26,8 @@ _MAKERS = {
 
 
 class StepLines(NamedTuple):
-    by_step: dict[int, Line]
-    beginnings: dict[tuple[int, str], Line | None]
+    by_step: dict[int, SourceLine]
+    beginnings: dict[tuple[int, str], SourceLine | None]
     """Each time that SQLite took its lock for writing: the index of the next step, and the database."""
 
 
@@ -38,7 +38,7 @@ class _Sighting(NamedTuple):
     noted: int
     """How many steps the recorder had noted before the call."""
     call: Call
-    line: Line | None
+    line: SourceLine | None
 
 
 class _StepWatcher(Watcher):
@@ -53,7 +53,7 @@ class _StepWatcher(Watcher):
         self._reads_left = dict.fromkeys(stretches, _READS_IN_A_STRETCH)
         self.calls: list[_Sighting] = []
         self.locks: list[_Sighting] = []
-        self.prints: dict[int, Line | None] = {}
+        self.prints: dict[int, SourceLine | None] = {}
 
     def before(self, call: Call) -> None:
         is_inside = any(f"{path}/".startswith(self._inside) for path in (call.path, call.other))

@@ -8,7 +8,7 @@ from harness.state.databases import SIDECARS
 from harness.sweep.disk.recording import Step, describe
 from harness.sweep.disk.states import CrashState, fate
 from harness.sweep.explain.findings import Trace
-from harness.sweep.explain.lines import Line, with_line
+from harness.sweep.explain.lines import SourceLine, with_line
 from harness.sweep.explain.locating import NO_LINES, StepLines
 from harness.sweep.explain.transactions import Transaction
 
@@ -75,7 +75,7 @@ def _statements(transaction: Transaction, path: str, lines: StepLines) -> list[s
     begun = [at for at, name in lines.beginnings if name == path and transaction.after < at <= transaction.commit]
     first = max(begun, default=transaction.commit)
     seen = [lines.beginnings.get((first, path)), *map(lines.by_step.get, range(first, transaction.commit + 1))]
-    found: dict[str, Line] = {}
+    found: dict[str, SourceLine] = {}
     for line in seen:
         if line and line.sql and not _OF_THE_TRANSACTION_ITSELF.fullmatch(line.sql):
             found.setdefault(line.sql, line)

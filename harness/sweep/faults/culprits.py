@@ -5,7 +5,7 @@ import os
 from harness.backends.events import Call, Watcher, ops
 from harness.state.databases import SIDECARS
 from harness.sweep.explain.findings import Trace
-from harness.sweep.explain.lines import Line, LineReader, with_line
+from harness.sweep.explain.lines import LineReader, SourceLine, with_line
 from harness.sweep.faults.points import Point, PointStriker, Ways
 from harness.sweep.workspace import Workspace
 
@@ -14,7 +14,7 @@ class Spotter(PointStriker):
     """Reads the line of the call that a striker is about to strike."""
 
     order = PointStriker.order - 1
-    line: Line | None = None
+    line: SourceLine | None = None
 
     def __init__(self, workspace: Workspace, point: Point, ways: Ways) -> None:
         self.ways = ways  # type: ignore[method-assign, assignment]
@@ -39,7 +39,7 @@ class Destruction(Watcher):
         self._is_over = not path or path not in workspace.before
         self._noted: Call | None = None
         self.words = ""
-        self.line: Line | None = None
+        self.line: SourceLine | None = None
 
     def before(self, call: Call) -> None:
         if not self._is_over and self._path in (call.path, call.other) and (words := self._deed(call)):
@@ -67,7 +67,7 @@ class Destruction(Watcher):
             return "cut" * (call.length < size)
         return "overwrite" * (call.placement(size)[0] < size)
 
-    def trace(self, calls: list[str], struck: Line | None = None, *, blames_the_struck: bool = False) -> Trace:
+    def trace(self, calls: list[str], struck: SourceLine | None = None, *, blames_the_struck: bool = False) -> Trace:
         """`calls` begins with the fault."""
         first, *rest = calls
         extra = [struck.sql] if struck and struck.sql else []

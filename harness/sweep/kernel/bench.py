@@ -39,7 +39,7 @@ class DiskImage(NamedTuple):
     content: Content
 
 
-class Trial(NamedTuple):
+class KernelTrial(NamedTuple):
     start: DiskImage
     epochs: list[Epoch]
     result: Any
@@ -70,13 +70,13 @@ class Bench:
         self._read_log()
         return DiskImage(file_system, load(str(self._scratch / "logged")))
 
-    def run(self, start: DiskImage, code: str, seconds: float = 0) -> Trial:
+    def run(self, start: DiskImage, code: str, seconds: float = 0) -> KernelTrial:
         """The code runs in `home`, with `around`, a `guest.Surroundings`, and may leave JSON in `result`."""
         _put(start.content, self._scratch / "logged")
         result = self._ask("run", seconds, file_system=start.file_system, code=code)
-        return Trial(start, self._read_log(), result)
+        return KernelTrial(start, self._read_log(), result)
 
-    def cuts(self, trial: Trial, seed: int = 0) -> Iterator[Sighting]:
+    def cuts(self, trial: KernelTrial, seed: int = 0) -> Iterator[Sighting]:
         """The disk at each flush from the first mark to the last; and between two that differ, with some writes."""
         file_system, disk, random = trial.start.file_system, trial.start.content, Random(seed)
         before, marks = None, trial.epochs[-1].last_marks

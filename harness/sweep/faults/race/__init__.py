@@ -13,14 +13,14 @@ from harness.state.wording import counted
 from harness.sweep.apart import apart
 from harness.sweep.explain.evidence import Evidence
 from harness.sweep.explain.findings import Example, Trace
-from harness.sweep.explain.lines import Line, LineReader
+from harness.sweep.explain.lines import LineReader, SourceLine
 from harness.sweep.faults.base import FaultedState, OwnChecks, OwnVerdict, SweepFault, SweepSetting
 from harness.sweep.faults.race.judging import SerialOrders
 from harness.sweep.faults.race.running import RaceRun, Runner
 from harness.sweep.faults.race.story import RaceStory, RaceWindow, places_to_read, window_of, words_of
 from harness.sweep.harms import harms_in
 from harness.sweep.tally import SweepTally
-from harness.verdicts import STOPPED, Harm
+from harness.verdicts import STOPPED, FoundHarm
 
 _ACCESSES_ALWAYS_SEEN = 100
 _CAUSES = {"hang": "deadlock", "refused": "fails-beside-another", "overbooked": "both-succeed"}
@@ -43,7 +43,7 @@ class Race(SweepFault[Order, RaceRun]):
         self._refused: dict[int, int] = {}
         self._found: list[tuple[Order, RaceRun, list[Problem]]] = []
         """Each order that did a harm which none before it did."""
-        self._harms: set[Harm] = set()
+        self._harms: set[FoundHarm] = set()
 
     def sweep(self, tally: SweepTally, takes: Callable[[int], bool], own_checks: OwnChecks) -> None:
         def run(orders: list[Order], takes: Callable[[int], bool] = lambda position: True) -> bool:
@@ -164,9 +164,9 @@ class Race(SweepFault[Order, RaceRun]):
         story = story.by_statements(self.examiner.files.references.databases)
         return Trace([*told, *story.told(), *ending], sides[0][1].location if sides else None, (story.table(),))
 
-    def _lines(self, order: Order, sees_memory: bool, steps: Sequence[RaceStep]) -> dict[Position, Line]:
+    def _lines(self, order: Order, sees_memory: bool, steps: Sequence[RaceStep]) -> dict[Position, SourceLine]:
         """From one more run in that order, as far as it takes the same steps."""
-        reader, wanted, lines = LineReader(self.setting.workspace), places_to_read(steps), dict[Position, Line]()
+        reader, wanted, lines = LineReader(self.setting.workspace), places_to_read(steps), dict[Position, SourceLine]()
 
         def read(place: Position, call: Call) -> None:
             if place in wanted and (line := reader.line_of(call)):

@@ -9,8 +9,8 @@ from typing import NamedTuple
 from harness.schedule.conflicts import clash
 from harness.schedule.orders import Position, RaceStep, Use, command_of
 from harness.state.databases import SIDECARS
-from harness.sweep.explain.lines import COMMIT, Line, with_line
-from harness.verdicts import Location, Table
+from harness.sweep.explain.lines import COMMIT, SourceLine, with_line
+from harness.verdicts import EvidenceTable, Location
 
 _WIDTH, _COMMAND_WIDTH = 46, 40
 _AROUND_A_SWITCH, _CHANGES_SHOWN, _TURNS_SHOWN = 3, 4, 8
@@ -77,7 +77,7 @@ def words_of(step: RaceStep) -> str:
 class _Entry(NamedTuple):
     command: str
     words: str
-    line: Line | None = None
+    line: SourceLine | None = None
     is_stale: bool = False
 
 
@@ -86,7 +86,7 @@ class RaceStory(NamedTuple):
     titles: Mapping[str, str]
     """By the command's number."""
     stale: int | None
-    lines: Mapping[Position, Line] = {}
+    lines: Mapping[Position, SourceLine] = {}
 
     @property
     def _heads(self) -> dict[str, str]:
@@ -101,14 +101,14 @@ class RaceStory(NamedTuple):
             lines.append(indent + with_line(each.words, each.line) + _STALE * each.is_stale)
         return lines + [f"({more:,} more turns)"] * (more > 0)
 
-    def table(self) -> Table:
+    def table(self) -> EvidenceTable:
         heads, (entries, more) = self._heads, self._entries()
 
         def cell(entry: _Entry) -> str:
             return entry.words + _STALE * entry.is_stale + (f"\n{entry.line.location}" if entry.line else "")
 
         rows = [tuple(cell(each) if name == each.command else "" for name in heads) for each in entries]
-        return Table(
+        return EvidenceTable(
             title="The order of their calls",
             columns=tuple(heads.values()),
             rows=(*rows, *[(f"({more:,} more turns)", *[""] * (len(heads) - 1))] * (more > 0)),
@@ -161,7 +161,7 @@ class RaceStory(NamedTuple):
             steps.append(step)
         return self._replace(steps=steps, stale=stale)
 
-    def sides(self) -> list[tuple[str, Line]]:
+    def sides(self) -> list[tuple[str, SourceLine]]:
         """The line of each side, with its command. First is the one that was interrupted, and then did the harm."""
         steps = self.steps
         switch = next((index for index, step in enumerate(steps) if step.is_after_a_switch), 0)
@@ -182,7 +182,7 @@ class RaceStory(NamedTuple):
         picked = [step for side in candidates for step in side[:1]]
         return [(command_of(step.place.thread), line) for step in picked if (line := self._line_behind(step))]
 
-    def _line_behind(self, step: RaceStep) -> Line | None:
+    def _line_behind(self, step: RaceStep) -> SourceLine | None:
         """For a commit, it is the line of the last statement that was seen to take part in it."""
         line = self.lines.get(step.place)
         if not line or line.sql != COMMIT:
