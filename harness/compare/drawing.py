@@ -28,7 +28,7 @@ _FRONT_MATTER = "---\nname: {name}\ndescription: Notes on {name}.\n---\n\n# {nam
 _NUMBERS = re.compile(r"\b(n|num|number|count|limit|max|min|day|hour|second|timeout|port|priority|index|keep|int\w*)\b")
 _NUMBER = re.compile(r"\d{1,4}(\.\d+)?[a-z]?")
 _SOME_NUMBERS = ("0", "1", "1", "2", "3", "10", "30", "90", "180")
-_CONFIRMS = ("--yes", "--force", "--confirm", "--apply", "--accept")
+CONFIRMS = ("--yes", "--force", "--confirm", "--apply", "--accept")
 _FORMATS = {"db", "json", "yaml"}
 _ABOUT = {"the", "to", "of", "or", "and", "for", "in", "by", "is", "default", "with", "thi", "a", "as", "on", "from"}
 
@@ -61,7 +61,7 @@ class Drawer:
         trial = Trial(command.name, home, seed=random.randrange(1 << 30))
         trial = trial._replace(has_terminal=not trial.driver)  # A driver does its own typing.
         for parameter in command.parameters:
-            chance = 0.7 if parameter.name in _CONFIRMS[:1] or not parameter.is_option else options
+            chance = 0.7 if parameter.name in CONFIRMS[:1] or not parameter.is_option else options
             if parameter.is_required or random.random() < chance:
                 trial = self.with_parameter(trial, command, parameter, is_fresh=is_fresh)
         return trial if is_fresh or random.random() < 0.5 else self.of_one_row(trial)

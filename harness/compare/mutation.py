@@ -10,7 +10,7 @@ from typing import NamedTuple
 from harness.compare.bench import TrialResult
 from harness.compare.commands import Subcommand
 from harness.compare.corpus import Corpus
-from harness.compare.drawing import Drawer, examples_in
+from harness.compare.drawing import CONFIRMS, Drawer, examples_in
 from harness.compare.place import Scope
 from harness.compare.trials import Argument, Edit, EditKind, FailingCall, Trial
 from harness.compare.vocabulary import HomeVocabulary, stems
@@ -84,6 +84,7 @@ class Mutator:
             (2 * bool(trial.arguments), lambda: self._values(command, trial, focus)),
             (3 * bool(trial.arguments), lambda: self._respelt(trial, focus)),
             (0.7 * (len(trial.arguments) > 1), lambda: self._drawer.of_one_row(trial)),
+            (2 if any(each.parameter in CONFIRMS for each in trial.arguments) else 0, lambda: self._unconfirmed(trial)),
             (0.5 * bool(trial.arguments), lambda: self._without_an_option(command, trial)),
             (2, lambda: self._elsewhere(command, trial)),
             (
@@ -91,10 +92,7 @@ class Mutator:
                 lambda: trial._replace(days_later=random.choice([0.1, 2, 10, 45, 120, 400])),
             ),
             (0.7 * bool(self._profiles(trial) and not trial.driver), lambda: self._in_a_profile(command, trial)),
-            (
-                2.5 * bool(trial.answers),
-                lambda: trial._replace(answers=trial.answers[: random.randrange(len(trial.answers))]),
-            ),
+            (5 * bool(trial.answers), lambda: self._answered_otherwise(trial)),
             (0.5 * bool(trial.answers), lambda: trial._replace(has_terminal=False, answers=())),
         ]
         if last:
@@ -143,6 +141,15 @@ class Mutator:
         needed = {each.name for each in command.parameters if each.is_required}
         dropped = self._random.choice(trial.arguments)
         return trial._replace(arguments=tuple(e for e in trial.arguments if e != dropped or e.parameter in needed))
+
+    def _unconfirmed(self, trial: Trial) -> Trial:
+        arguments = tuple(each for each in trial.arguments if each.parameter not in CONFIRMS)
+        return trial._replace(arguments=arguments, answers=self._random.choice([("n",), ("",), ()]))
+
+    def _answered_otherwise(self, trial: Trial) -> Trial:
+        """One prompt is declined, or gets its default or a new answer. Those after it are answered anew."""
+        kept = trial.answers[: self._random.randrange(len(trial.answers))]
+        return trial._replace(answers=(*kept, *self._random.choice([("n",), ("",), ()])))
 
     def _elsewhere(self, command: Subcommand, trial: Trial) -> Trial:
         corpus, random = self._corpus, self._random

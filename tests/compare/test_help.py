@@ -21,7 +21,7 @@ def of_argparse():
 def of_click():
     kind = click.Option(["-k", "--kind"], type=click.Choice(["plain", "rich"]), required=True)
     arguments = [click.Argument(["name"]), click.Argument(["tags"], nargs=-1)]
-    add = click.Subcommand("add", params=[*arguments, kind, click.Option(["--yes"], is_flag=True)], help="Adds a note.")
+    add = click.Command("add", params=[*arguments, kind, click.Option(["--yes"], is_flag=True)], help="Adds a note.")
     context = click.Context(group := click.Group("app", [add]), info_name="app")
     return group.get_help(context), add.get_help(click.Context(add, context, "add"))
 
