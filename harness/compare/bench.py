@@ -17,7 +17,7 @@ from harness.compare.runner import VARIANTS, TrialRun, TrialRunner
 from harness.compare.trials import SHELL, Trial
 from harness.compare.versions import ProgramVersion, VersionPair
 from harness.rows.wording import names_a_secret
-from harness.state.fields import ITSELF, NULL, Field, FieldReader, opened, signature
+from harness.state.fields import ITSELF, NAMING_KEYS, NULL, Field, FieldReader, opened, signature
 from harness.state.regression import Aftermath, Leeway, Regression, RegressionJudge, without_numbers
 from harness.state.tree import Tree, changed_paths, revised
 
@@ -156,7 +156,9 @@ class TrialBench:
                 return []
             found = self._judge.regressions(before, list(map(_outcome, bases)), _outcome(run), secrets)
             locks = _locks(base)
-            return [each for each in found if each.path not in locks and _counts(each, trial, bases, run, is_new)]
+            if is_new:
+                return [each for each in found if self._is_unasked(each, trial, before)]
+            return [each for each in found if each.path not in locks and _counts(each, trial, bases, run)]
 
         if trial.failed_call and base.status and new.status == 0 and base.log.has_failed:
             # It claims the work, and so owes what the base does when nothing fails.
@@ -183,6 +185,25 @@ class TrialBench:
             is_the_bases = variant in _VARIANTS_OF_THE_BASE
             (bases if is_the_bases else news).append(again(self._versions[not is_the_bases], variant))  # type: ignore[arg-type]
         return self._described(trial, found, before, moment, base, new) if (found := shared()) else None
+
+    def _is_unasked(self, regression: Regression, trial: Trial, before: Tree) -> bool:
+        """The base has no say on a new command. It may edit any record, and remove those that the user names."""
+        if regression.rule != "loses":
+            return regression.rule in ("damages", "exposes")
+        row = "".join(regression.address.rpartition("]")[:2])
+        if row and regression.column.rpartition(".")[2] not in NAMING_KEYS:
+            return False
+        cells = [
+            each.value
+            for each in self._reader.fields(before, [regression.path])
+            if row and each.address.startswith(row)
+        ]
+        where = " ".join([regression.path, regression.address, str(regression.before), *cells])
+        named = [
+            *(value for each in trial.arguments for value in each.values),
+            *(each for each in trial.answers if len(each) > 1),
+        ]
+        return not any(value in where for value in named if value)
 
     def _described(
         self, trial: Trial, found: list[Regression], before: Tree, moment: float, base: TrialRun, new: TrialRun
@@ -262,14 +283,9 @@ def _shape(run: TrialRun) -> set[tuple[str, str]]:
     return {(f"{count} commits" if op == "commit" else op, path) for (op, path), count in calls if op != "read"}
 
 
-def _counts(regression: Regression, trial: Trial, bases: Sequence[TrialRun], new: TrialRun, is_new: bool) -> bool:
+def _counts(regression: Regression, trial: Trial, bases: Sequence[TrialRun], new: TrialRun) -> bool:
     if regression.rule in ("damages", "exposes"):
         return True
-    if is_new:
-        # The base has no say on a new command, which may do as it likes with what the user has named.
-        named = [value for each in trial.arguments for value in each.values if value] + list(trial.answers)
-        where = f"{regression.path} {regression.address} {regression.before}"
-        return regression.rule == "loses" and not any(value in where for value in named if value)
     has_done_its_work = all(run.status == 0 for run in bases) and new.status is not None
     is_cut_short = trial.failed_call and new.status != 0
     is_kept_data = regression.before is not None and regression.before == regression.base

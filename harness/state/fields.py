@@ -28,7 +28,7 @@ MEMBER = "!/"
 NULL, LINE, COMMENT, ITSELF, HEALTH = "NULL", "line", "comment", "", "health"
 
 _ARCHIVE_BYTES_MAX = 256 << 20
-_NAMING_KEYS = ("id", "name", "key", "slug")
+NAMING_KEYS = ("id", "name", "key", "slug")
 _ASSIGNMENT = re.compile(r"(?:export )?([A-Za-z_]\w*)=(.*)")
 _KEYS = re.compile(r"\[[^]]*\]")
 _FILES_KEPT = 4096
@@ -170,7 +170,7 @@ def _leaves(address: str, value: object) -> Iterator[tuple[str, str]]:
             yield from _leaves(f"{address}.{key}" if address else str(key), inner)
     elif isinstance(value, list):
         for item in value:
-            name = next((item[key] for key in _NAMING_KEYS if key in item), "") if isinstance(item, dict) else ""
+            name = next((item[key] for key in NAMING_KEYS if key in item), "") if isinstance(item, dict) else ""
             yield from _leaves(f"{address}[{_label(str(name))}]", item)
     elif isinstance(value, str) and isinstance(inner := _json_in(value), dict | list):
         yield from _leaves(address, inner)

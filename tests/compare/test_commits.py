@@ -110,7 +110,10 @@ def test_a_new_column_and_a_new_command_pass(notes):
     )
     notes.change("notes VALUES", "notes (id, name, text, created) VALUES")
     notes.change(*NEW_COMMAND)
-    notes.change("def main", 'def tidy(options):\n    connect().execute("VACUUM")\n\n\ndef main')
+    notes.change(
+        "def main",
+        'def tidy(options):\n    connect().executescript("UPDATE notes SET created = NULL; VACUUM")\n\n\ndef main',
+    )
     notes.compare(status=0, minutes=0.5)
 
 
