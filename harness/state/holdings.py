@@ -169,7 +169,7 @@ def _pair_the_only_ones(found: Iterable[_Sought], holders: Iterable[_Holder]) ->
     """Where a table has lost as many records as it has gained, they were overwritten, though they have no name."""
     lost, gained = defaultdict[Place, list[_Sought]](list), defaultdict[Place, list[_Holder]](list)
     for each in found:
-        lost[each.place] += [] if each.heir else [each]
+        lost[each.place] += [] if each.heir or cells(each.place[1], each.shape, each.row)[0] else [each]
     for holder in holders:
         is_unused = holder.record and not holder.is_heir and all(count > 0 for count in holder.free.values())
         gained[holder.place] += [holder] if is_unused else []

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import sqlite3
 import subprocess
@@ -252,3 +253,17 @@ def test_a_merge_brings_the_states_and_the_next_sweep_removes_them_and_nothing_e
 def test_the_line_that_names_an_error_is_shown_however_much_follows(error):
     shown = telling_lines(f"starting\n{error}\n" + "more\n" * 9 + "see the manual on this error\n", 3)
     assert shown == [error.splitlines()[-1], "more", "see the manual on this error"]
+
+
+def test_a_packages_own_line_is_named_though_a_framework_calls_it(home, tmp_path):
+    (packages := tmp_path / "site-packages/app").mkdir(parents=True)
+    (packages / "__init__.py").write_text(
+        "import frame\nmain = frame.command(lambda: open('f', 'w').write('new') and 0)\n"
+    )
+    (packages.parent / "frame.py").write_text("def command(work):\n    return lambda: work()\n")
+    (launcher := tmp_path / "launch").write_text(
+        "import sys\nfrom app import main\nif __name__ == '__main__':\n    sys.argv[0] = 'app'\n    sys.exit(main())\n"
+    )
+    options = "--faults=kill", "--no-rerun", "-n1", f"--env=PYTHONPATH={packages.parent}"
+    done = cli("sweep", "--home", home, *options, "--", sys.executable, launcher)
+    assert re.search(r"At \S*app/__init__.py:2", done.stdout), done.stdout

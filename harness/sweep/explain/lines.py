@@ -70,12 +70,13 @@ class LineReader:
         # A function is swept in a fork of the test, whose frames lie beyond the harness's and made no call.
         end = next((index for index, frame in enumerate(stack) if frame.file.startswith(_HARNESS)), len(stack))
         frames = [each for frame in stack[:end] if (each := self._in_its_source(frame, call))]
+        launched = next(filter(None, (_package_launched_by(frame.file) for frame in frames)), "")
         frames = [frame for frame in frames if not _is_standard(frame.file, frame.is_python)]
         if not frames:
             return None
         packages = [_package_of(frame.file) for frame in frames]
-        # With no code of the user's on the stack, the program is the package that was entered first.
-        own = packages.index("" if "" in packages else packages[-1])
+        # With no code of the user's on the stack, the program is the package whose command it is, or the first entered.
+        own = packages.index(next(each for each in ("", launched, packages[-1]) if each in packages))
         libraries = [_in_a_library(frames[packages.index(name)]) for name in dict.fromkeys(packages[:own])]
         return SourceLine(_location(frames[own]), tuple(reversed(libraries))[:_LIBRARIES_SHOWN], _sql_at(stack[0]))
 
@@ -111,6 +112,13 @@ def _is_standard(file: str, is_python: bool) -> bool:
         return bool(_OF_A_TOOLCHAIN.search(file)) or any((each / "src/runtime/proc.go").exists() for each in folders)
     is_a_launcher = _LAUNCHER.search("".join(linecache.getlines(file)))
     return bool(is_a_launcher) or is_of_pythons_library(file)
+
+
+@cache
+def _package_launched_by(file: str) -> str:
+    """Its command may be an object of a framework such as Click, which is then entered first."""
+    text = "".join(linecache.getlines(file))
+    return found[1] if _LAUNCHER.search(text) and (found := re.search(r"(?m)^from (\w+)", text)) else ""
 
 
 def _package_of(file: str) -> str:
