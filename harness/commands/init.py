@@ -34,8 +34,9 @@ _BY_HAND = """Nothing was written. Put a sample of the data in a folder, and the
 )
 @click.option("--home", metavar="DIR", help="A folder of the project that holds a sample of the data.")
 @click.option("--test", metavar="FILE", help="The test to write [tests/test_crash_safety.py].")
+@click.option("--ignore", multiple=True, metavar="GLOB", help="With a COMMAND, paths of the home that are not judged.")
 @click.argument("command", nargs=-1, type=click.UNPROCESSED, metavar="[-- COMMAND...]")
-def init(home: str | None, test: str | None, command: tuple[str, ...]) -> None:
+def init(home: str | None, test: str | None, ignore: tuple[str, ...], command: tuple[str, ...]) -> None:
     """Write a first test for the project in this folder, and a CI job that runs it. No file is overwritten.
 
     With no COMMAND, it looks for a Python function that saves data, and tries calls of it, confined. With no --home,
@@ -44,6 +45,8 @@ def init(home: str | None, test: str | None, command: tuple[str, ...]) -> None:
     project = Path.cwd()
     if command and not home:
         raise UsageError("a command needs --home, a folder with a sample of its data")
+    if ignore and not command:
+        raise UsageError("--ignore needs a command; for a function, give `sweep` the keyword `ignore` in the test")
     folder = "test" if (project / "test").is_dir() and not (project / "tests").is_dir() else "tests"
     given = Path(test or f"{folder}/test_crash_safety.py")
     path = given.parent.resolve() / given.name
@@ -57,7 +60,7 @@ def init(home: str | None, test: str | None, command: tuple[str, ...]) -> None:
     if os.path.lexists(path):
         _say(f"Kept {os.path.relpath(path)}, which exists; --test names another file.")
     elif sample and command:
-        _test_a_command(project, path, sample, command)
+        _test_a_command(project, path, sample, command, ignore)
     else:
         _test_a_function(project, path, sample)
     _add_to_ci(project, path, builds=bool(command))
@@ -66,11 +69,9 @@ def init(home: str | None, test: str | None, command: tuple[str, ...]) -> None:
 
 
 def _pytest() -> list[str]:
-    """Another environment's pytest would lack the fixture."""
-    found = shutil.which("pytest")
-    return (
-        ["pytest"] if found and Path(found).parent == Path(sys.executable).parent else [sys.executable, "-m", "pytest"]
-    )
+    """Another environment's pytest would lack the fixture, and a bare `pytest` does not import from the project."""
+    found = shutil.which("python")
+    return ["python" if found and Path(found).parent == Path(sys.executable).parent else sys.executable, "-m", "pytest"]
 
 
 def _test_a_function(project: Path, test: Path, sample: Path | None) -> None:
@@ -95,10 +96,10 @@ def _test_a_function(project: Path, test: Path, sample: Path | None) -> None:
         _say(f"  Also worth a test: {other.name} ({other.place})")
 
 
-def _test_a_command(project: Path, test: Path, home: Path, command: tuple[str, ...]) -> None:
+def _test_a_command(project: Path, test: Path, home: Path, command: tuple[str, ...], ignore: tuple[str, ...]) -> None:
     words = tuple(_anchored(word, project, home, is_program=not at) for at, word in enumerate(command))
     try:
-        options = working_command(Options(str(home), words))
+        options = working_command(Options(str(home), words, ignore=ignore))
     except CannotJudge as error:
         raise CannotJudge(f"the command cannot be swept, so nothing was written: {_lines(str(error))}") from None
     _write(test, drafts.draft_for_command(options, project, test), f"sweeps {shlex.join(command)}")

@@ -83,6 +83,35 @@ def test_a_careful_function_gets_a_test_that_passes(tmp_path):
 
 
 @nightly
+def test_a_save_through_a_library_is_found_and_held_to_keeping_the_data(tmp_path):
+    (tmp_path / "sample").mkdir()
+    (tmp_path / "sample/settings.json").write_text('{"theme": "dark"}')
+    (tmp_path / "_store.py").write_text(
+        "import json\ndef put(path, key, value):\n"
+        "    text = json.dumps({**json.load(open(path)), key: value})\n"
+        "    getattr(__import__('_disk'), 'save')(path, text)\n"
+    )
+    (tmp_path / "_disk.py").write_text(CAREFUL.replace("def save(", "def _keep(") + "save = _keep\n")
+    (tmp_path / "app.py").write_text(
+        "import _store\ndef save_option(path, key, value):\n    _store.put(str(path), key, value)\n"
+    )
+    init(tmp_path, "--home", "sample")
+    assert "1 passed" in run_the_job(tmp_path, status=0)
+    (tmp_path / "_store.py").write_text((tmp_path / "_store.py").read_text().replace("**json.load(open(path)), ", ""))
+    printed = run_the_job(tmp_path, status=1)
+    assert "theme" in printed and "found:" not in printed
+
+
+@nightly
+def test_a_scratch_file_can_be_left_out_as_it_advises(tmp_path):
+    (tmp_path / "sample").mkdir()
+    command = "--", "sh", "-c", "echo 1 > scratch; cat scratch >> log; echo 2 > scratch; cat scratch >> log"
+    (tmp_path / "sample/scratch").write_text("0\n")
+    init(tmp_path, "--home", "sample", "--ignore", "scratch", *command)
+    assert 'ignore=["scratch"]' in (tmp_path / "tests/test_crash_safety.py").read_text()
+
+
+@nightly
 def test_a_function_that_needs_the_users_sample(tmp_path):
     (tmp_path / "app.py").write_text(NEEDS_ITS_TABLE)
     assert "no such table: notes" in init(tmp_path, status=3)

@@ -43,7 +43,7 @@ class SweepBaseline:
         if known:
             apply_baseline(known, results)
             lines += [
-                f"FIXED   {each.kind} ({each.cause}) in {each.case}; --write-baseline drops it"
+                f"FIXED   {each.kind} ({each.cause}) in {each.case}; writing the baseline again drops it"
                 for each in results.fixed
             ]
         return lines

@@ -17,9 +17,11 @@ from harness.sweep.options import Options
 from harness.verdicts import KEPT_STATES
 
 UNKNOWN_SOURCE = "git+https://github.com/OWNER/hermes-harness"
+_KEEPING = ", keeps_data=True"
 _ABOUT = '''"""Does the data survive a kill, a power cut, an I/O error, Ctrl-C or a damaged file?
 
 Each run gets a copy of SAMPLE. The more it is like a user's data, the more the test says.
+With keeps_data=True, even a run with no fault must keep every record of the sample.
 To accept what it finds today, and fail only for what is new: pytest --hermes-write-baseline
 """
 '''
@@ -27,16 +29,16 @@ To accept what it finds today, and fail only for what is new: pytest --hermes-wr
 
 def draft_for_call(found: WorkingCall, project: Path, test: Path, sample: Path) -> str:
     saver, folder = found.saver, _from_project(found.saver.folder, project)
-    head = f"def test_{saver.name}_keeps_the_data(sweep):"
+    head, keeping = f"def test_{saver.name}_keeps_the_data(sweep):", _KEEPING * found.keeps_data
     if found.uses_tilde:
         variables = f'"PYTHONPATH": {folder}, "HOME": "$HERMES_HOME"'
         body = [
             "# It uses files under ~, so it runs in a new interpreter whose HOME is the copy.",
             f'code = """\n{script(saver, found.call)}\n"""',
-            f'sweep(SAMPLE, [sys.executable, "-c", code], env={{{variables}}})',
+            f'sweep(SAMPLE, [sys.executable, "-c", code], env={{{variables}}}{keeping})',
         ]
         return _module(project, test, sample, head, body, uses_sys=True)
-    body = ["def change(home):", f"    {found.call}", "", "sweep(SAMPLE, change)"]
+    body = ["def change(home):", f"    {found.call}", "", f"sweep(SAMPLE, change{keeping})"]
     line = f"from {saver.module} import {saver.imported}"
     if _is_installed(saver.module.partition(".")[0], saver.folder):
         return _module(project, test, sample, head, body, imports=line)
@@ -51,8 +53,10 @@ def draft_for_command(options: Options, project: Path, test: Path) -> str:
         is_ours = os.path.isabs(word) and Path(word).is_relative_to(project)
         return _from_project(Path(word), project) if is_ours else quoted(word)
 
-    variables = ', env={"HOME": "$HERMES_HOME"}' if IN_THE_HOME in options.env else ""
-    body = [f"sweep(SAMPLE, [{', '.join(map(source, options.command))}]{variables})"]
+    keywords = ', env={"HOME": "$HERMES_HOME"}' if IN_THE_HOME in options.env else ""
+    keywords += f", ignore=[{', '.join(map(quoted, options.ignore))}]" if options.ignore else ""
+    keywords += _KEEPING * options.keeps_data
+    body = [f"sweep(SAMPLE, [{', '.join(map(source, options.command))}]{keywords})"]
     head = "def test_the_command_keeps_the_data(sweep):"
     return _module(project, test, Path(options.home), head, body, uses_sys=sys.executable in options.command)
 

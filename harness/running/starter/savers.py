@@ -71,6 +71,11 @@ def find_savers(project: Path, files: Sequence[str] = ()) -> list[Saver]:
     for distance in (1, 2):
         names = {each.node.name for each in distances}
         distances = {each: distance for each in definitions if calls[each] & names} | distances
+    # The writing may be a library's, in a method with a name such as `set`.
+    hinted = (
+        each for each in definitions if all(any(map(_SAVING_NAME.search, x)) for x in ([each.node.name], calls[each]))
+    )
+    distances = dict.fromkeys(hinted, 3) | distances
     public = [each for each in distances if not each.node.name.startswith("_")]
     public.sort(
         key=lambda each: (not _SAVING_NAME.search(each.node.name), distances[each], each.path, each.node.lineno)

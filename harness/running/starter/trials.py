@@ -34,6 +34,7 @@ class WorkingCall(NamedTuple):
     call: str
     uses_tilde: bool
     """It may then work out paths as it is imported, so it needs a new interpreter."""
+    keeps_data: bool
 
 
 def script(saver: Saver, call: str) -> str:
@@ -50,8 +51,8 @@ def working_call(savers: Sequence[Saver], sample: Path, *, makes_sample: bool) -
             first, second = (_python(saver, call, sample) for call in guess)
             try:
                 tried = _make_sample(first) if makes_sample else _where_it_saves(second, keeps=False)
-                _require_a_verdict(second._replace(env=tried.env))
-                return WorkingCall(saver, guess.second, IN_THE_HOME in tried.env)
+                keeps_data = _strictest(second._replace(env=tried.env)).keeps_data
+                return WorkingCall(saver, guess.second, IN_THE_HOME in tried.env, keeps_data)
             except CannotJudge as error:
                 failures.setdefault(saver.place, f"{guess.first}: {str(error).splitlines()[-1]}")
     lines = [f"  {place}: {failure}" for place, failure in list(failures.items())[:_SAVERS_SHOWN]]
@@ -60,9 +61,7 @@ def working_call(savers: Sequence[Saver], sample: Path, *, makes_sample: bool) -
 
 def working_command(options: Options) -> Options:
     """Raises CannotJudge, with the reason, unless it can be swept."""
-    options = _where_it_saves(options.checked(), keeps=False)
-    _require_a_verdict(options)
-    return options
+    return _strictest(_where_it_saves(options.checked(), keeps=False))
 
 
 def _python(saver: Saver, call: str, home: Path) -> Options:
@@ -120,7 +119,12 @@ def _run_once(options: Options, scratch: Path, keeps: bool) -> None:
         shutil.copytree(workspace.home, options.home, symlinks=True, dirs_exist_ok=True)
 
 
-def _require_a_verdict(options: Options) -> None:
-    (case,) = run(options._replace(faults=("kill",), limit=_STATES), ALONE).cases
+def _strictest(options: Options) -> Options:
+    """A run that removes nothing today is held to that. Otherwise a later one that drops all would pass."""
+    brief = options._replace(faults=("kill",), limit=_STATES)
+    (case,) = run(brief, ALONE).cases
     if case.verdict == "unknown":
         raise CannotJudge("\n".join(case.reasons))
+    (strict,) = run(brief._replace(keeps_data=True), ALONE).cases
+    is_alike = {each.cause for each in strict.violations} == {each.cause for each in case.violations}
+    return options._replace(keeps_data=is_alike and strict.verdict == case.verdict)
