@@ -18,11 +18,10 @@ from harness.compare.trials import SHELL, Trial
 from harness.compare.versions import ProgramVersion, VersionPair
 from harness.rows.wording import names_a_secret
 from harness.state.fields import ITSELF, NAMING_KEYS, NULL, Field, FieldReader, opened, signature
-from harness.state.regression import Aftermath, Leeway, Regression, RegressionJudge, without_numbers
+from harness.state.regression import ROUNDING_SECONDS, Aftermath, Leeway, Regression, RegressionJudge, without_numbers
 from harness.state.tree import Tree, changed_paths, revised
 
 DAY = 86400
-_STEP_SECONDS = 600  # The judge rounds times to this, and each run starts just after a multiple of it.
 _OUTPUT_KEPT = 4000
 _VARIANTS_OF_THE_BASE = (1, 2, 4, 6)
 _CACHE_ENTRY = re.compile(r"(/entries/[a-z]+)-[0-9a-f]{20}")
@@ -92,7 +91,8 @@ class TrialBench:
         file.unlink(missing_ok=True)
         variables = {"HERMES_HARNESS_HELP": str(file), "HERMES_HARNESS_LINES": ""}
         home = self._homes.load(trial.home)
-        run = self._runner.run(self._versions[is_new], trial, home.tree, home.time, 1, variables)  # type: ignore[arg-type]
+        version = self._versions.new if is_new else self._versions.base
+        run = self._runner.run(version, trial, home.tree, home.time, 1, variables)
         return json.loads(file.read_bytes()) if file.exists() else [([], run.output if run.status == 0 else "")]
 
     def explore(self, trial: Trial) -> TrialResult:
@@ -146,7 +146,7 @@ class TrialBench:
         self, trial: Trial, before: Tree, moment: float, base: TrialRun, new: TrialRun, is_new: bool
     ) -> Finding | None:
         """Each further run of the base can only lessen what is owed, so they are made only while something is."""
-        bases, secrets = [base], self._secrets(before, trial)
+        bases, secrets, locks = [base], self._secrets(before, trial), _locks(base)
 
         def again(version: ProgramVersion, variant: int, trial: Trial = trial) -> TrialRun:
             return self._runner.run(version, trial, before, moment, variant)
@@ -155,7 +155,6 @@ class TrialBench:
             if trial.failed_call and not all(each.log.has_failed for each in (*bases, run)):
                 return []
             found = self._judge.regressions(before, list(map(_outcome, bases)), _outcome(run), secrets)
-            locks = _locks(base)
             if is_new:
                 return [each for each in found if self._is_unasked(each, trial, before)]
             return [each for each in found if each.path not in locks and _counts(each, trial, bases, run)]
@@ -182,8 +181,10 @@ class TrialBench:
             # What was there and is gone is seldom chance. A written value, such as a length of time, often is.
             if variant > 3 and any(each.rule == "loses" for each in found):
                 break
-            is_the_bases = variant in _VARIANTS_OF_THE_BASE
-            (bases if is_the_bases else news).append(again(self._versions[not is_the_bases], variant))  # type: ignore[arg-type]
+            if variant in _VARIANTS_OF_THE_BASE:
+                bases.append(again(self._versions.base, variant))
+            else:
+                news.append(again(self._versions.new, variant))
         return self._described(trial, found, before, moment, base, new) if (found := shared()) else None
 
     def _is_unasked(self, regression: Regression, trial: Trial, before: Tree) -> bool:
@@ -213,9 +214,10 @@ class TrialBench:
         return Finding(found, (base.status, new.status), outputs, (first, second, third))
 
     def _start_of(self, trial: Trial) -> tuple[Tree, float]:
+        """A run starts just after a multiple of what the judge rounds times to, so that it ends before the next."""
         home = self._homes.load(trial.home)
-        steps = (home.time + trial.days_later * DAY) // _STEP_SECONDS + 1
-        return edited(home.tree, trial.edits), steps * _STEP_SECONDS + 10
+        steps = (home.time + trial.days_later * DAY) // ROUNDING_SECONDS + 1
+        return edited(home.tree, trial.edits), steps * ROUNDING_SECONDS + 10
 
     def _save(self, trial: Trial, tree: Tree, moment: float) -> str:
         old, file = self._homes.load(trial.home).tree, self._versions.base.target.file

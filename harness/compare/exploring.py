@@ -105,14 +105,11 @@ class CorpusBuilder:
         return [each for each in self._commands.values() if not Trial(each.name, "").driver]
 
     def _of_the_drivers(self) -> list[Subcommand]:
-        return [each for each in self._commands.values() if Trial(each.name, "").driver and self._is_a_leaf(each)]
-
-    def _is_a_leaf(self, command: Subcommand) -> bool:
-        return command.name in self._leaves
+        return [each for each in self._commands.values() if Trial(each.name, "").driver and each.name in self._leaves]
 
     def _likely_creators(self) -> list[Subcommand]:
         """Its words only decide how early a command is tried. A target file's history makes this search needless."""
-        tried = [] if self._file.compare.history else list(filter(self._is_a_leaf, self._of_the_program()))
+        tried = [] if self._file.compare.history else [c for c in self._of_the_program() if c.name in self._leaves]
         return [each for each in tried if _CREATES.search(f"{each.name} {each.description[:20]}")] or tried
 
     def _has_written(self, command: Subcommand) -> bool:
@@ -126,7 +123,7 @@ class CorpusBuilder:
         return _each(commands, partial(self._make_work, tries=2))
 
     def _writers(self) -> list[Subcommand]:
-        return [each for each in self._of_the_program() if self.writes(each.name)]
+        return list(filter(self._has_written, self._of_the_program()))
 
     def _not_yet_working(self) -> Iterator[Subcommand]:
         for command in self._of_the_program():

@@ -2,7 +2,6 @@
 
 import shlex
 import time
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -17,7 +16,6 @@ from harness.sweep.disk.folder import StateFolder
 from harness.sweep.running import sweep
 from harness.verdicts import CaseResult, Violation
 
-_TAKING_TURNS = ("lock", "commits", "truncate", "rename")
 _LIMITS = {"kill": 2_000, "power": 300, "race": 12}
 
 
@@ -26,7 +24,7 @@ def faults_for(report: TrialResult) -> list[str]:
     ops = {op.rpartition(" ")[2] for op, _ in report.other_calls}
     if not report.effect.places:
         return []
-    faults = {"race": ops & set(_TAKING_TURNS[:2]), "kill": ops - {"lock", "sync"}, "power": ops & {"sync"}}
+    faults = {"race": ops & {"lock", "commits"}, "kill": ops - {"lock", "sync"}, "power": ops & {"sync"}}
     return [fault for fault, cause in faults.items() if cause]
 
 
@@ -53,8 +51,8 @@ class Sweeper:
         base = self._sweep(self._versions.base, home, report, rival, fault, None)
         if not base.states:
             return [], "; ".join(base.reasons)
-        shared = {each for violation in base.violations for each in _identities(violation)}
-        return [replace(each, at=None) for each in found if shared.isdisjoint(_identities(each))], ""
+        shared = set(map(_identity, base.violations))
+        return [replace(each, at=None) for each in found if _identity(each) not in shared], ""
 
     def _sweep(
         self,
@@ -97,6 +95,6 @@ def _file_of(violation: Violation) -> str:
     return violation.path or violation.cause.partition(":")[2]
 
 
-def _identities(violation: Violation) -> Iterator[str]:
+def _identity(violation: Violation) -> str:
     """The same file may come to the same harm by other calls."""
-    yield without_numbers(_file_of(violation)) or violation.cause
+    return without_numbers(_file_of(violation)) or violation.cause

@@ -17,6 +17,7 @@ from harness.state.tree import Tree, changed_paths
 
 Rule = Literal["loses", "alters", "omits", "leaves", "repeats", "damages", "exposes"]
 
+ROUNDING_SECONDS = 600
 _TOKEN = re.compile(r"[\w-]+")
 _WORD = re.compile(r"[^\W_]+")
 _DIGEST = re.compile(r"\b[0-9a-f]{16,}\b")
@@ -295,5 +296,5 @@ def _blurred(field: Field) -> Field:
 @lru_cache(maxsize=1 << 14)
 def _rounded(text: str) -> str:
     """Runs differ in their times by a few minutes at most, so a time that is further off is a wrong one."""
-    text = _SECONDS.sub(lambda found: f"time{int(found[1]) // 600}", text)
+    text = _SECONDS.sub(lambda found: f"time{int(found[1]) // ROUNDING_SECONDS}", text)
     return _TIME_OF_DAY.sub(r"time\1\2", text)
