@@ -11,10 +11,10 @@ from harness.backends.base import Timekeeper
 from harness.backends.events import Answer, Call, Decision, Watcher, ops
 from harness.compare.edits import rewritten
 from harness.compare.trials import Edit, FailingCall
+from harness.state.locks import begins_a_transaction
 
 _VARYING = re.compile(r"[\w-]*\d{3}[\w-]*|(?<=tmp)\w{8}|(?<=[._-])\w{8}(?=\.tmp|$)")
 _WRITING = os.O_WRONLY | os.O_RDWR
-_WAL_WRITE_LOCK, _RESERVED_LOCK = 120, 0x40000001
 
 
 class CallLog(Watcher):
@@ -54,7 +54,7 @@ class CallLog(Watcher):
             lock = call.lock()
             if not call.name.startswith("fcntl") or not lock.start:
                 return "lock" if lock.kind in ("shared", "exclusive") else None
-            return "commit" if lock.kind == "exclusive" and lock.start in (_WAL_WRITE_LOCK, _RESERVED_LOCK) else None
+            return "commit" if begins_a_transaction(path, lock) else None
         if call.op != "open":
             return call.op
         if not os.path.lexists(call.path):

@@ -7,6 +7,7 @@ from functools import partial
 from typing import NamedTuple
 
 from harness.backends.events import Call, Watcher, ops
+from harness.state.locks import begins_a_transaction
 from harness.sweep.apart import looking_for_lines
 from harness.sweep.disk.recorder import Recorder
 from harness.sweep.disk.recording import STORE, Mark, Recording, Rename, Resize, Step, Sync, Write, nodes_of
@@ -16,7 +17,6 @@ from harness.sweep.workspace import Workspace
 
 _STEPS_OF_A_CALL = 2  # A file that is moved in brings its data as a step of its own.
 _READS_IN_A_STRETCH = 24
-_RESERVED_BYTE, _WAL_WRITE_LOCK = 0x40000001, 120
 _MAKERS = {
     Write: ops("write", "copy", "allocate"),
     Resize: ops("open", "truncate", "allocate"),
@@ -63,7 +63,7 @@ class _StepWatcher(Watcher):
             line = self._reader.line_of(call) if is_wanted else None
             self.prints |= dict.fromkeys(self.recorder.marks[len(self.prints) :], line)
         is_a_look = call.op == "open" and not call.flags & (os.O_CREAT | os.O_TRUNC)
-        if not is_inside or is_a_look or (call.op == "lock" and not _begins_a_transaction(call)):
+        if not is_inside or is_a_look or (call.op == "lock" and not begins_a_transaction(call.path, call.lock())):
             return
         noted, index = self.recorder.progress()
         stretch = next((each for each, left in self._reads_left.items() if left and index in each), None)
@@ -72,13 +72,6 @@ class _StepWatcher(Watcher):
         reader = self._reader if index in self._wanted else self._stretch_reader if stretch else None
         line = reader.line_of(call) if reader else None
         (self.locks if call.op == "lock" else self.calls).append(_Sighting(noted, call, line))
-
-
-def _begins_a_transaction(call: Call) -> bool:
-    lock = call.lock()
-    return lock.kind == "exclusive" and lock.start == (
-        _WAL_WRITE_LOCK if call.path.endswith("-shm") else _RESERVED_BYTE
-    )
 
 
 def lines_of_steps(

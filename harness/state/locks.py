@@ -1,0 +1,9 @@
+"""What SQLite's locks tell from outside."""
+
+from harness.backends.events import Lock
+
+_RESERVED_BYTE, _WAL_WRITE_LOCK = 0x40000001, 120
+
+
+def begins_a_transaction(path: str, lock: Lock) -> bool:
+    return lock.kind == "exclusive" and lock.start == (_WAL_WRITE_LOCK if path.endswith("-shm") else _RESERVED_BYTE)
