@@ -110,6 +110,9 @@ def pytest_runtest_makereport(item: pytest.Item, call: pytest.CallInfo[None]) ->
         # Only now, so that a known finding does not keep the rest of the test from running.
         if report.passed and sweeps.known:
             report.outcome, report.wasxfail = "skipped", "; ".join(dict.fromkeys(sweeps.known))
+        # In CI, pytest's closing summary repeats this message whole, which would show each finding twice.
+        if sweeps.has_failed and (crash := getattr(report.longrepr, "reprcrash", None)):
+            crash.message = crash.message.partition("\n")[0]
     return report
 
 

@@ -33,6 +33,7 @@ def test_save(sweep, tmp_path, key):
 @pytest.fixture
 def project(tmp_path, monkeypatch):
     monkeypatch.delenv("GITHUB_ACTIONS", raising=False)
+    monkeypatch.setenv("CI", "true")  # There pytest prints the most.
     monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")  # A test rewrites a module within the second.
     (tmp_path / "settings.py").write_text(CARELESS)
     (tmp_path / "test_it.py").write_text(TEST.format(keys=["font"]))

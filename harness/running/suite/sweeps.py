@@ -24,6 +24,7 @@ class SweepsOfATest:
         """The baseline's reasons for what was found."""
         self.remarks: list[str] = []
         """Lines for the end of the session."""
+        self.has_failed = False
 
     def sweep(self, home: AnyPath, command: Sequence[str] | HomeFunction, **options: Any) -> Results:
         __tracebackhide__ = True
@@ -49,6 +50,7 @@ class SweepsOfATest:
         if os.environ.get("GITHUB_ACTIONS") == "true":
             self.remarks += annotations(results, folder)
         if exit_status(results.cases):
+            self.has_failed = True
             pytest.fail(sweep_summary(results, folder, in_full=config.get_verbosity() > 0), pytrace=False)
         return results
 
