@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from findings.recipe import load, names
+from findings.recipe import Alarm, load, names
 
 PAGE = Path(__file__).parents[1] / "docs/findings.md"
 _BLOCK = re.compile(r"(<!-- (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
@@ -18,7 +18,7 @@ def renewed() -> str:
 
 def _blocks() -> dict[str, str]:
     recipes = {name: load(name) for name in names()}
-    rows: dict[str, list[Sequence[str]]] = {"counted": [], "unconfirmed": [], "excused": [], "false": []}
+    rows: dict[str, list[Sequence[str]]] = {"leading": [], "counted": [], "unconfirmed": [], "excused": [], "false": []}
     held, mistaken, causes = [], [], Counter[str]()
     for name, each in recipes.items():
         silenced = [words for work in each.work for words in work.silenced]
@@ -30,12 +30,15 @@ def _blocks() -> dict[str, str]:
             held += [(each.program, each.version, work.name, replay)] * (not work.alarms and not work.unknown)
             for alarm in work.alarms:
                 where = " ".join(filter(None, [alarm.excuse or alarm.where, alarm.confirmed]))
-                rows[alarm.standing].append((each.program, each.version, alarm.what, where, replay))
+                table = "leading" if alarm.standing == "counted" and alarm.involves else alarm.standing
+                rows[table].append((each.program, each.version, _described(alarm), where, replay))
                 causes[alarm.causes[0].partition(":")[0].rstrip("*")] += alarm.standing == "counted"
-    programs = len({row[0] for row in rows["counted"]})
+    findings = rows["leading"] + rows["counted"]
+    programs = len({row[0] for row in findings})
     start = ("Program", "Version", "What happens")
     return {
-        "count": f"**{len(rows['counted'])} findings in {programs} programs**, of {len(recipes)} programs tried.",
+        "count": f"**{len(findings)} findings in {programs} programs**, of {len(recipes)} programs tried.",
+        "leading": _table((*start, "Where it can happen", "Replay"), rows["leading"]),
         "counted": _table((*start, "Where it can happen", "Replay"), rows["counted"]),
         "unconfirmed": _table((*start, "Where it can happen", "Replay"), rows["unconfirmed"]),
         "excused": _table((*start, "Why it does not count", "Replay"), rows["excused"]),
@@ -43,6 +46,12 @@ def _blocks() -> dict[str, str]:
         "false": _table(("Program", "Before", "After", "What the sweep got wrong"), mistaken),
         "held": _table(("Program", "Version", "Work", "Replay"), held),
     }
+
+
+def _described(alarm: Alarm) -> str:
+    race = "**Race.** " if "race" in alarm.involves else ""
+    promise = f' **Broken promise:** "{alarm.promise.quote}" ({alarm.promise.source}).' if alarm.promise else ""
+    return race + alarm.what + promise
 
 
 def _table(heads: Sequence[str], rows: Iterable[Sequence[str]]) -> str:

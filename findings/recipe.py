@@ -1,8 +1,10 @@
 """One program: how it is installed and set up, the commands that are swept, and the alarms that each must raise."""
 
 import re
+import shlex
 import tomllib
 from fnmatch import fnmatchcase
+from itertools import pairwise
 from pathlib import Path
 from typing import Literal, Self
 
@@ -21,6 +23,15 @@ class _Strict(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
 
+class Promise(_Strict):
+    """What the program's own docs say, and the finding breaks."""
+
+    quote: str = Field(min_length=1)
+    """Word for word."""
+    source: str = Field(min_length=1)
+    """The document and its section."""
+
+
 class Alarm(_Strict):
     """One cause in the program, however many of the sweep's causes it shows as."""
 
@@ -28,12 +39,22 @@ class Alarm(_Strict):
     """Globs over the causes in `results.json`."""
     what: str
     where: str = ""
+    involves: list[Literal["database", "two processes", "race"]] = []
+    """A race is an order of the command and those of `--beside` that does a harm which no serial order does."""
+    promise: Promise | None = None
     fault: str = ""
-    """`full`, `nearly full`, or what follows strace's `-e inject=`."""
+    """`full`, `nearly full`, `none` if a clean run does the harm, or what follows strace's `-e inject=`."""
     path: str = ""
     """If given, strace counts and strikes only the calls on this path."""
+    damage: str = ""
+    """Or a shell script that damages a file before the command runs. It must not do the harm alone."""
+    script: str = ""
+    """Or a shell script that runs in the command's place, with the functions of `order.sh`."""
     harm: str = ""
-    """A shell test that holds after the fault, and neither before the command nor after a clean run."""
+    """A shell test that holds after the fault, and neither before the command nor after a clean run.
+
+    `$OUTPUT` is a file of what was printed, `$STATUS` the exit status, and `$BEFORE` the home as it was.
+    """
     confirmed: str = ""
     """What `confirm` saw, where only a power cut does the harm."""
     docs: str = ""
@@ -46,8 +67,10 @@ class Alarm(_Strict):
 
     @model_validator(mode="after")
     def _has_its_evidence(self) -> Self:
-        if bool(self.fault) != bool(self.harm):
-            raise ValueError("fault and harm go together")
+        if sum(map(bool, (self.fault, self.damage, self.script))) != bool(self.harm):
+            raise ValueError("harm goes with one of fault, damage and script")
+        if "race" in self.involves and self.harm and not self.script:
+            raise ValueError("a race needs a script")
         if self.standing == "counted" and not (self.docs and self.where):
             raise ValueError("a finding needs where and docs")
         return self
@@ -56,7 +79,7 @@ class Alarm(_Strict):
     def standing(self) -> Literal["counted", "unconfirmed", "excused", "false"]:
         if self.false_alarm or self.excuse:
             return "false" if self.false_alarm else "excused"
-        return "counted" if self.fault or self.confirmed else "unconfirmed"
+        return "counted" if self.harm or self.confirmed else "unconfirmed"
 
     def explains(self, cause: str) -> bool:
         return any(fnmatchcase(cause, glob) for glob in self.causes)
@@ -72,6 +95,16 @@ class Work(_Strict):
     """The faults whose case may be unknown."""
     silenced: list[str] = []
     """The false alarms that it raised before the sweep was corrected."""
+
+    @property
+    def beside(self) -> list[str]:
+        return [value for option, value in pairwise(shlex.split(self.options)) if option == "--beside"]
+
+    @model_validator(mode="after")
+    def _races_have_a_rival(self) -> Self:
+        if not self.beside and any("race" in alarm.involves for alarm in self.alarms):
+            raise ValueError("a race needs --beside CMD in the options")
+        return self
 
 
 class Recipe(_Strict):

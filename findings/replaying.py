@@ -3,9 +3,10 @@
 import json
 import shlex
 from collections.abc import Callable, Iterator
+from itertools import permutations
 from pathlib import Path
 
-from findings.recipe import Work
+from findings.recipe import FREE_BYTES, Alarm, Work
 from findings.sandbox import Sandbox
 from harness.errors import CannotJudge
 
@@ -31,21 +32,48 @@ def swept(sandbox: Sandbox, work: Work, out: Path, say: Say) -> Iterator[str]:
 
 
 def reproduced(sandbox: Sandbox, work: Work, out: Path, say: Say) -> Iterator[str]:
-    command = shlex.split(work.command)
-    for alarm in (alarm for alarm in work.alarms if alarm.fault):
-        harmed, printed = sandbox.trial(alarm, command, fault=True)
-        say(f"{alarm.what}\n  fault: {alarm.fault} {alarm.path}\n  harm:  {alarm.harm.strip()}\n{printed}")
+    command = shlex.join(shlex.split(work.command))
+    for alarm in (alarm for alarm in work.alarms if alarm.harm):
+        script = _with_fault(alarm, command)
+        harmed, printed = sandbox.trial(script, alarm.harm, FREE_BYTES.get(alarm.fault))
+        disk = f", on a disk that is {alarm.fault}" if alarm.fault in FREE_BYTES else ""
+        say(f"{alarm.what}\n-- script{disk}\n{script.strip()}\n-- harm\n{alarm.harm.strip()}\n-- output\n{printed}")
         if not harmed:
             yield f"not reproduced: {alarm.what}"
-        elif sandbox.trial(alarm, command)[0]:
-            yield f"the test of harm holds after a clean run too: {alarm.what}"
-        elif sandbox.trial(alarm, ["false"])[0]:
-            yield f"the test of harm holds before the command too: {alarm.what}"
+            continue
+        for when, control in _controls(alarm, command, work.beside):
+            if sandbox.trial(control, alarm.harm)[0]:
+                yield f"the test of harm holds {when} too: {alarm.what}"
+                break
+
+
+def _with_fault(alarm: Alarm, command: str) -> str:
+    if alarm.script:
+        return alarm.script
+    if alarm.damage:
+        return f"{alarm.damage.strip()}\n{command}"
+    if alarm.fault in ("none", *FREE_BYTES):
+        return command
+    # strace matches a name as it is spelt, and a descriptor by its full path.
+    paths = "".join(f" -P {start}{shlex.quote(alarm.path)}" for start in ("", "./", '"$PWD"/') if alarm.path)
+    return f"strace -f -o /dev/null -e quiet=all -e {shlex.quote(f'inject={alarm.fault}')}{paths} {command}"
+
+
+def _controls(alarm: Alarm, command: str, beside: list[str]) -> Iterator[tuple[str, str]]:
+    """The scripts after which the harm must be absent, or else the fault is not its cause."""
+    if "race" in alarm.involves:
+        for order in dict.fromkeys(permutations([command, *(shlex.join(["sh", "-c", each]) for each in beside)])):
+            yield "after a serial order", "\n".join(order)
+    elif alarm.fault != "none":
+        yield "after a clean run", command
+    if alarm.damage:
+        yield "after the damage alone", f"{alarm.damage.strip()}\nfalse"
+    yield "before the command", "false"
 
 
 def confirmed(sandbox: Sandbox, work: Work, out: Path, say: Say) -> Iterator[str]:
     """For the alarms that only a power cut explains."""
-    if not any(alarm.standing in ("counted", "unconfirmed") and not alarm.fault for alarm in work.alarms):
+    if not any(alarm.standing in ("counted", "unconfirmed") and not alarm.harm for alarm in work.alarms):
         return
     sandbox.sweep(work, out, "--faults", "power")
     if not (plans := sorted(out.glob("plans/*.json"))):

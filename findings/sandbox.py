@@ -8,24 +8,25 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
-from findings.recipe import FREE_BYTES, Alarm, Recipe, Work
+from findings.recipe import Recipe, Work
 from harness.errors import CannotJudge
 
 _CONFINED = ("unshare", "--map-root-user", "--net", "--pid", "--mount-proc", "--kill-child")
 _HARNESS = (sys.executable, "-m", "harness")
+_ORDER = Path(__file__).with_name("order.sh")
 _SECONDS = 120
 _HARMED, _UNHARMED = 90, 91
 
-# The command runs on a copy of the home, and the test of harm follows in the same namespaces.
+# The script runs on a copy of the home, and the test of harm follows in the same namespaces.
 _TRIAL = f"""
-harm=$1 free=$2; shift 2
+script=$1 harm=$2 free=$3
 if [ "$free" ]; then mount -t tmpfs -o size=8m none "$PWD" && cd "$PWD" || exit; fi
 cp -a "$BEFORE/." . || exit
 if [ "$free" ]; then cat /dev/zero > .filler 2> /dev/null; truncate -s "-$free" .filler; fi
-"$@" > "$OUTPUT" 2>&1
+sh -c "$script" > "$OUTPUT" 2>&1
 export STATUS=$?
 rm -f .filler
-tail -n 3 "$OUTPUT"; echo "exit $STATUS"
+tail -n 12 "$OUTPUT"; echo "exit $STATUS"
 if sh -c "$harm"; then exit {_HARMED}; else exit {_UNHARMED}; fi
 """
 
@@ -59,15 +60,10 @@ class Sandbox:
         except subprocess.TimeoutExpired as error:
             raise CannotJudge(f"a plain run did not end within {_SECONDS} s") from error
 
-    def trial(self, alarm: Alarm, command: list[str], *, fault: bool = False) -> tuple[bool, str]:
-        """Whether the harm is there after the command, and what was printed. The harness has no part in it."""
-        free = str(FREE_BYTES.get(alarm.fault, "")) * fault
-        if fault and not free:
-            # strace matches a name as it is spelt, and a descriptor by its full path.
-            paths = [alarm.path, f"./{alarm.path}", f"{self._home}/{alarm.path}"] * bool(alarm.path)
-            strace = ["strace", "-f", "-o", os.devnull, "-e", "quiet=all", "-e", f"inject={alarm.fault}"]
-            command = [*strace, *(word for path in paths for word in ("-P", path)), *command]
-        ran = self._run("sh", "-c", _TRIAL, "trial", alarm.harm, free, *command)
+    def trial(self, script: str, harm: str, free_bytes: int | None = None) -> tuple[bool, str]:
+        """Whether the harm is there after the script, and what was printed. The harness has no part in it."""
+        free = "" if free_bytes is None else str(free_bytes)
+        ran = self._run("sh", "-c", _TRIAL, "trial", f". {shlex.quote(str(_ORDER))}\n{script}", harm, free)
         if ran.returncode not in (_HARMED, _UNHARMED):
             raise CannotJudge(f"cannot prepare the home: {ran.stdout.strip()}")
         return ran.returncode == _HARMED, ran.stdout

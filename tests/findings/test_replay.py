@@ -30,6 +30,26 @@ path = "list"
 harm = "test ! -s list"
 docs = "It has none."
 """
+RACE = """
+program = "a counter"
+install = { debian = ["dash=1:0.5.12-*"] }
+setup = "echo 0 > count; echo 'read n < count; echo $((n + 1)) > new.$$; mv new.$$ count' > add"
+
+[[work]]
+name = "add"
+command = "sh add"
+options = "--faults race --beside 'sh add'"
+
+[[work.alarms]]
+causes = ["*"]
+what = "One of two additions is lost."
+where = "Two at once."
+involves = ["race"]
+script = "stop_after first openat count sh add; sh add; resume first"
+harm = "test $STATUS = 0 && grep -x 1 count"
+docs = "It has none."
+"""
+STRACE = 'fault = "write:signal=KILL"\npath = "list"'
 CAREFUL = RECIPE.replace("echo new > ~/list", "echo new > t; mv t list")
 needs_strace = pytest.mark.skipif(not shutil.which("strace"), reason="needs strace")
 
@@ -65,8 +85,14 @@ def test_every_recipe_loads_and_the_page_is_what_they_give():
                 (CAREFUL + ALARM, 1, "not reproduced"),
                 (RECIPE + ALARM.replace("test ! -s list", "! grep old list"), 1, "after a clean run too"),
                 (RECIPE + ALARM.replace("test ! -s list", "! grep new list"), 1, "before the command too"),
+                (RACE, 0, "1 of 1 as expected"),
+                (RACE.replace("openat count", "openat other"), 1, "it ended before openat other"),
+                (RACE.replace("grep -x 1", "! grep -x 0"), 1, "after a serial order too"),
+                (RECIPE + ALARM.replace(STRACE, 'fault = "none"').replace("test ! -s", "! grep old"), 0, "1 of 1"),
+                (CAREFUL.replace("mv t", "cp -n t") + ALARM.replace(STRACE, 'damage = ": > list"'), 1, "damage alone"),
             ]
         ),
+        (RACE.replace(" --beside 'sh add'", ""), "--real", 2, "a race needs --beside"),
         (RECIPE.replace("=1:0.5.12-*", ""), "--sweep", 2, "dash has no version"),
         (RECIPE + ALARM.replace("It has none.", ""), "--sweep", 2, "a finding needs where and docs"),
     ],
