@@ -9,7 +9,7 @@ FILE_SYSTEMS = DISKS[:-1]
 """The real ones."""
 
 
-def reach_in_words(file_systems: Sequence[str]) -> str:
+def describe_file_systems(file_systems: Sequence[str]) -> str:
     if not file_systems:
         return "only POSIX allows it"
     *others, last = file_systems

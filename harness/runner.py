@@ -16,14 +16,14 @@ from harness.checks.judge import Judgement, judge
 from harness.engine.faults.base import Fault
 from harness.engine.needs import why_not_applicable, with_unlisted_commands
 from harness.engine.play import HISTORY_FILE, play
-from harness.engine.setting import VIRTUAL_EPOCH, Setting
+from harness.engine.setting import VIRTUAL_EPOCH, CaseSettings
 from harness.errors import CannotJudge, UsageError
 from harness.history import History, Measured, Printed, Swept, Wrote
+from harness.history_cache import store_history
 from harness.plans import Job
 from harness.scenario import steps
 from harness.scenario.model import Script
 from harness.scratch import scratch_folder
-from harness.shelf import shelve
 from harness.targets.choice import Choice, resolve
 from harness.targets.target import Target
 from harness.timeline import describe_setup, timeline
@@ -66,7 +66,7 @@ def run_job(
                 inspect(history)
             if keep_history or result.verdict != "pass":
                 with history.path.open("rb") as lines:
-                    result.history = shelve(lines)
+                    result.history = store_history(lines)
     except (CannotJudge, UsageError, OSError) as error:
         result.verdict, result.violations, result.reasons = "unknown", [], [str(error)]
     result.seconds = round(time.monotonic() - began, 3)
@@ -101,7 +101,7 @@ def _play(script: Script, seed: int, given: Given, target: Target, scratch: Path
     folder.mkdir()
     private.mkdir()
     now = VIRTUAL_EPOCH if script.schedule else time.time()
-    setting = Setting(
+    setting = CaseSettings(
         given=given,
         world=given.build(folder, seed=seed, program=target.program, now=now),
         target=target,

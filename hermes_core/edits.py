@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from hermes_core import files, sticky
+from hermes_core import active_profile, files
 from hermes_core.errors import Failure
 from hermes_core.home import Home
 from hermes_core.system import locks
@@ -27,6 +27,6 @@ def locked(home: Home) -> Iterator[None]:
             raise Failure("another command is restoring or changing this home; try again when it ends") from None
         _held.add(home.root)
         stack.callback(_held.remove, home.root)
-        sticky.finish_rename(home.root)
+        active_profile.finish_rename(home.root)
         home.require()  # It may have been renamed or deleted while we waited.
         yield

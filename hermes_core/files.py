@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, BinaryIO
 
-from hermes_core import patience
+from hermes_core import retries
 from hermes_core.errors import Failure
 from hermes_core.system import native, owners, processes, syncing
 
@@ -25,7 +25,7 @@ _NO_HARD_LINKS = (errno.EPERM, errno.ENOTSUP, errno.EINVAL, errno.ENOSYS)
 def status(path: Path) -> os.stat_result | None:
     """None only if nothing is there. `Path.exists` also says no when it merely could not look."""
     try:
-        return patience.retry(path.stat)
+        return retries.retry(path.stat)
     except OSError as error:
         if isinstance(error, FileNotFoundError | NotADirectoryError) or error.errno == errno.ELOOP:
             return None
@@ -53,7 +53,7 @@ def size(path: Path) -> int:
 
 def names_in(folder: Path) -> list[str]:
     try:
-        return sorted(patience.retry(lambda: os.listdir(folder)))
+        return sorted(retries.retry(lambda: os.listdir(folder)))
     except (FileNotFoundError, NotADirectoryError):
         return []
 
@@ -70,7 +70,7 @@ def walk(folder: Path, skip: Callable[[Path], bool] = lambda _: False) -> Iterat
 
 
 def open_to_read(path: Path) -> io.BufferedReader:
-    return patience.retry(lambda: path.open("rb"))
+    return retries.retry(lambda: path.open("rb"))
 
 
 def read(path: Path, limit: int = -1) -> bytes | None:
@@ -85,7 +85,7 @@ def read(path: Path, limit: int = -1) -> bytes | None:
 def create(path: Path) -> BinaryIO:
     """Opens an empty file that only its owner can read: most of a home is private."""
     flags = os.O_RDWR | os.O_CREAT | os.O_TRUNC | native.binary
-    file = os.fdopen(patience.retry(lambda: os.open(path, flags, 0o600)), "r+b")
+    file = os.fdopen(retries.retry(lambda: os.open(path, flags, 0o600)), "r+b")
     owners.hand_over(path)
     return file
 
@@ -112,7 +112,7 @@ def unused(path: Path) -> Path:
 
 def rename(source: Path, target: Path) -> None:
     """Gives synced data its name, and syncs the name."""
-    patience.retry(lambda: os.replace(source, target))
+    retries.retry(lambda: os.replace(source, target))
     try:
         syncing.sync_folder(target.parent)
     except OSError as error:
@@ -134,7 +134,7 @@ def rename_to_new(source: Path, target: Path) -> None:
 
 
 def remove(path: Path) -> None:
-    patience.retry(lambda: path.unlink(missing_ok=True))
+    retries.retry(lambda: path.unlink(missing_ok=True))
 
 
 def sync_tree(folder: Path, since: float = 0) -> None:
@@ -175,11 +175,11 @@ def partial(target: Path) -> Iterator[Path]:
 def removing(folder: Path) -> Iterator[Path]:
     """Renames the folder first, so that a crash cannot leave half of it under its name. After an error it stays."""
     with partial(folder) as doomed:
-        patience.retry(lambda: os.replace(folder, doomed))
+        retries.retry(lambda: os.replace(folder, doomed))
         try:
             syncing.sync_folder(folder.parent)
         except OSError:
-            patience.retry(lambda: os.replace(doomed, folder))
+            retries.retry(lambda: os.replace(doomed, folder))
             raise
         yield doomed
 
@@ -247,7 +247,7 @@ def chunks(file: IO[bytes]) -> Iterator[bytes]:
 def _overwrite_linked(path: Path, draft: Path) -> None:
     """A rename would part the file from its other hard links, so it is written in place, with a spare beside it."""
     spare = path.with_name(f"{path.name}.saving")
-    with patience.retry(lambda: path.open("r+b")) as file:
+    with retries.retry(lambda: path.open("r+b")) as file:
         rename(draft, spare)
         try:
             with open_to_read(spare) as source:

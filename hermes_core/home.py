@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from hermes_core import files, sticky
+from hermes_core import active_profile, files
 from hermes_core.errors import Failure
 from hermes_core.system import native
 
@@ -40,7 +40,7 @@ class Home(NamedTuple):
 
     @property
     def is_sticky(self) -> bool:
-        return (sticky.read(self.root) or DEFAULT) == self.profile
+        return (active_profile.read(self.root) or DEFAULT) == self.profile
 
     def check_name(self) -> None:
         if not _PROFILE_NAME.fullmatch(self.profile) or not native.is_plain_name(self.profile):
@@ -83,4 +83,4 @@ def _ambient() -> Home:
     path = Path(os.path.abspath(os.path.expanduser(chosen) if chosen else native.default_home()))
     if path.parent.name == "profiles":
         return Home(path.parent.parent, path.name)
-    return Home(path, sticky.read(path) or DEFAULT)
+    return Home(path, active_profile.read(path) or DEFAULT)

@@ -5,7 +5,7 @@ import stat
 from collections.abc import Callable
 from pathlib import Path
 
-from hermes_core import files, sticky
+from hermes_core import active_profile, files
 from hermes_core.backups import contents
 from hermes_core.database import connections
 from hermes_core.errors import Failure
@@ -15,7 +15,15 @@ from hermes_core.home import Home, everyone
 _RESERVED = (
     *contents.STATE,
     *contents.OF_PROCESSES,
-    *("SOUL.md", "memories/MEMORY.md", "memories/USER.md", "state-snapshots", "gateway", sticky.CHOICE, sticky.RENAME),
+    *(
+        "SOUL.md",
+        "memories/MEMORY.md",
+        "memories/USER.md",
+        "state-snapshots",
+        "gateway",
+        active_profile.CHOICE,
+        active_profile.RENAME,
+    ),
 )
 
 

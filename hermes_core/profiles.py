@@ -5,7 +5,7 @@ import tarfile
 import zlib
 from pathlib import Path
 
-from hermes_core import credentials, files, outputs, sticky
+from hermes_core import active_profile, credentials, files, outputs
 from hermes_core.backups.contents import for_sharing
 from hermes_core.database import guard
 from hermes_core.errors import Failure
@@ -50,7 +50,7 @@ def contents(home: Home, tops: tuple[str, ...]) -> list[tuple[str, Path]]:
 
 def rename(old: Home, new: Home) -> None:
     _require_idle(old)
-    with sticky.following(old.root, old.profile, new.profile):
+    with active_profile.following(old.root, old.profile, new.profile):
         files.rename(old.path, new.path)
 
 
@@ -59,7 +59,7 @@ def delete(home: Home) -> None:
     if home.path.is_symlink():
         raise Failure(f"{home.path} is a link; remove it, or what it leads to, yourself")
     if home.is_sticky:
-        sticky.save(home.root, DEFAULT)
+        active_profile.save(home.root, DEFAULT)
     with files.removing(home.path) as doomed:
         pass
     if files.exists(doomed):

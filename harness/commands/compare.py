@@ -9,8 +9,8 @@ import click
 from harness.compare import running
 from harness.compare.versions import prepare
 from harness.running.options import checked_minutes, out_option, seed_option
+from harness.running.parallel_options import workers_option
 from harness.running.reporting import Reporting
-from harness.running.spreading import workers_option
 from harness.verdicts import Results
 
 _MINUTES = f"For how long (default: {running.WARM_MINUTES}, or {running.COLD_MINUTES} with an empty cache)."

@@ -41,7 +41,7 @@ def confirm(plan: Path, disk: str | None, trials: int, out: Path | None) -> int:
         for line in _lines(each):
             click.echo(printable(line))
         if out and each.damaged:
-            StateFolder(out / each.file_system).show(each.damaged.tree)
+            StateFolder(out / each.file_system).materialize(each.damaged.tree)
             click.echo(f"  The damaged home is in {out / each.file_system}.")
     return 1 if any(each.damaged for each in found) else 3
 

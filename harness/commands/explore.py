@@ -13,8 +13,8 @@ from harness.engine.needs import why_not_applicable
 from harness.report.story import file_stem
 from harness.report.terminal import console, running_marks
 from harness.running.options import minutes_option, target_options
+from harness.running.parallel_options import workers_option
 from harness.running.reporting import Reporting, reporting_options
-from harness.running.spreading import workers_option
 from harness.scenario.library import choose_cases, find_scenarios
 from harness.search import searching
 from harness.search.explorer import Coverage, Subject

@@ -11,7 +11,7 @@ from harness.report.files import prepare_folder, write_results
 from harness.report.story import printable, story
 from harness.report.terminal import console, progress
 from harness.running.options import backend_option, out_option, seed_option
-from harness.running.spreading import workers_option
+from harness.running.parallel_options import workers_option
 from harness.running.suite.items import Task
 from harness.running.suite.session import run_tasks
 from harness.scenario.library import find_scenarios

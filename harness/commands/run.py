@@ -19,9 +19,9 @@ from harness.running.options import (
     target_options,
     tier_option,
 )
+from harness.running.parallel_options import shard_option, workers_option
 from harness.running.reporting import Reporting, reporting_options
 from harness.running.shards import take_shard
-from harness.running.spreading import shard_option, workers_option
 from harness.running.suite.items import Task
 from harness.running.suite.session import run_tasks
 from harness.scenario.library import choose_cases, find_scenarios

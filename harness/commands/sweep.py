@@ -8,11 +8,11 @@ from typing import Any
 
 import click
 
-from harness.running.spreading import shard_option, workers_option
+from harness.running.parallel_options import shard_option, workers_option
 from harness.running.sweeping import ReportedSweep
 from harness.sweep.options import Options
+from harness.sweep.parallelism import Parallelism
 from harness.sweep.printing import lines_of, printable
-from harness.sweep.sharing import Sharing
 from harness.sweep_options import OPTIONS, Option
 from harness.verdicts import exit_status
 
@@ -70,7 +70,7 @@ def sweep(workers: int, part: tuple[int, int] | None, github: bool, **given: Any
 
         summary = job_summary_file()
     files = {name: given.pop(name) for name in ("name", "baseline", "write_baseline", "out")}
-    reported = ReportedSweep(Options(**given), Sharing(workers, part), **files)
+    reported = ReportedSweep(Options(**given), Parallelism(workers, part), **files)
     results = reported.run(shows_progress=True)
     try:
         reported.conclude(results)

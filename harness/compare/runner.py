@@ -89,7 +89,7 @@ class TrialRunner:
     ) -> TrialRun:
         """Variants differ in all that a program should not depend on. The first few, which confirm, start anew."""
         tracer, (later, pace) = self._tracer, _VARIANTS[variant]
-        self._folder.show(home)
+        self._folder.materialize(home)
         self._fence.refused.clear()
         variables = {**self._variables, **(variables or {})}
         script = None if 0 < variant <= 3 or os.environ.get(FORKS) == "off" else version.script(trial.driver)

@@ -148,7 +148,7 @@ class _Comparison:
         if self._violations and (out := self._settings.out):
             for name, home in zip(("before", "base", "new"), report.finding.homes, strict=True):
                 (out / _HOMES).mkdir(exist_ok=True)
-                StateFolder(out / _HOMES / name).show(self.corpus.homes.load(home).tree)
+                StateFolder(out / _HOMES / name).materialize(self.corpus.homes.load(home).tree)
 
     def _sweep(self, deadline: float) -> None:
         sweeper = Sweeper(self._versions, self._scope, self.corpus.homes, self._settings.workers)

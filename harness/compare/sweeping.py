@@ -41,7 +41,7 @@ class Sweeper:
         home, trial = self._scope.world.folder, report.trial
         home.mkdir(exist_ok=True)
         tree = edited(self._homes.load(trial.home).tree, trial.edits)
-        StateFolder(home).show(tree)
+        StateFolder(home).materialize(tree)
         new = self._sweep(self._versions.new, home, report, rival, fault, max(deadline - time.monotonic(), 30))
         kept = {without_numbers(path) for path in (*tree, *(path for path, _ in report.effect.places))}
         found = [each for each in new.violations if not _file_of(each) or without_numbers(_file_of(each)) in kept]

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from harness.backends import layout
 from harness.engine.command import Command
-from harness.engine.interlude import obstacle_made_by_hand
 from harness.engine.stage import Stage
+from harness.engine.user_edits import obstacle_made_by_hand
 from harness.facts.base import FACTS
 from harness.history import Claimed, Expected, Followed, Note, Step, Trouble
 from harness.targets.model import Advice, TargetFile
@@ -88,7 +88,7 @@ def _run(stage: Stage, request: Request, lines: list[Advised]) -> Command:
             if missing := [name for name in FACTS[fact].needs if name not in values]:
                 evidence = {"nonsense": f"nothing had been done about any {missing[0]}"}
             else:
-                evidence = stage.witness.observe(fact, values, claimed.profile, command)
+                evidence = stage.observer.observe(fact, values, claimed.profile, command)
             stage.history.add(
                 Expected(command=command.name, fact=fact, values=values, evidence=evidence, promised_at=claimed.at)
             )
@@ -114,10 +114,10 @@ def _do_first(stage: Stage, first: Collection[str]) -> bool:
         stage.faults.lift_all()
     if first:
         # A lock holder or a scanner is a fault too. A writer is not, unless it is paused.
-        for player in stage.cast.players.values():
+        for player in stage.actors.by_name.values():
             if player.is_alive and ("stop-holders" in first or not player.is_writer or player.process.stopped):
                 stage.history.add(Step(text=f"as advised, {player.name} stops"))
-                stage.cast.stop(player)
+                stage.actors.stop(player)
     if "stop-holders" in first:
         stage.commands.stop_servers()
     return True

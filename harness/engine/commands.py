@@ -10,14 +10,14 @@ from tempfile import TemporaryFile
 
 from harness.backends.base import execute
 from harness.backends.events import Call, Process
-from harness.engine.cast import Cast
+from harness.engine.actor_pool import ActorPool
 from harness.engine.command import Command
+from harness.engine.fact_observer import FactObserver
 from harness.engine.loop import Loop
-from harness.engine.setting import Setting
-from harness.engine.stamps import Stamps
+from harness.engine.setting import CaseSettings
+from harness.engine.stamp_files import StampFiles
 from harness.engine.streams import LineHandler, Streams
 from harness.engine.transcript import Transcript
-from harness.engine.witness import Witness
 from harness.facts.base import contradiction
 from harness.history import Finished, History, Started, Trouble
 from harness.scenario.steps import Run
@@ -39,20 +39,20 @@ def _lineage(process: Process | None) -> Iterator[Process]:
 class Commands:
     def __init__(
         self,
-        setting: Setting,
+        setting: CaseSettings,
         history: History,
         loop: Loop,
         streams: Streams,
-        cast: Cast,
-        witness: Witness,
+        actors: ActorPool,
+        observer: FactObserver,
         transcript: Transcript,
         inventory: Inventory,
     ) -> None:
         self.by_name: dict[str, Command] = {}
         self.last_finished: Command | None = None
         self._setting, self._history, self._loop, self._streams = setting, history, loop, streams
-        self._cast, self._witness, self._transcript, self._inventory = cast, witness, transcript, inventory
-        self._stamps = Stamps(inventory, history, setting.target.file.leftovers)
+        self._actors, self._observer, self._transcript, self._inventory = actors, observer, transcript, inventory
+        self._stamps = StampFiles(inventory, history, setting.target.file.leftovers)
 
     def running(self) -> list[Command]:
         return [command for command in self.by_name.values() if not command.finished]
@@ -79,15 +79,15 @@ class Commands:
             verb_name=verb_name,
             verb=verb,
             profile=profile,
-            values=self._witness.settle_values({**verb.defaults, **values}, profile),
+            values=self._observer.settle_values({**verb.defaults, **values}, profile),
             claims=target.file.claims_of(verb_name),
             timeout=timeout or target.file.timeout,
         )
         arguments = [*target.arguments(verb_name, profile, command.values, flag=manner.profile_flag), *manner.options]
         variables = {name: self._spelt_out(value) for name, value in manner.environment.items()}
-        with self._cast.still():
+        with self._actors.still():
             self._take_stock(command)
-            self._witness.begin(command)
+            self._observer.begin(command)
         self._loop.commands.add(command.name)
         self.by_name[command.name] = command
         line = shlex.join([target.file.program, *arguments])
@@ -106,13 +106,13 @@ class Commands:
             stdio = (typed.fileno(), printed, printed)
             command.process = self._loop.launch(command.name, body, stdio)
         os.close(printed)
-        self._cast.command_starts()
+        self._actors.command_starts()
         return command
 
     def words(self, verb_name: str, profile: str, values: Mapping[str, str]) -> list[str]:
         """For a run that the case does not watch."""
         target = self._setting.target
-        settled = self._witness.settle_values({**target.file.verbs[verb_name].defaults, **values}, profile)
+        settled = self._observer.settle_values({**target.file.verbs[verb_name].defaults, **values}, profile)
         arguments = target.arguments(verb_name, profile, settled, flag=_PLAINLY.profile_flag)
         return [*target.command(self._setting.world, verb_name), *map(self._spelt_out, arguments)]
 
@@ -138,7 +138,7 @@ class Commands:
                 allowed.add(temporary=patterns)
 
     def _unique(self, name: str) -> str:
-        taken = self.by_name.keys() | self._cast.players.keys()
+        taken = self.by_name.keys() | self._actors.by_name.keys()
         return next(each for each in (name, *(f"{name} ({n})" for n in range(2, len(taken) + 3))) if each not in taken)
 
     def wait_until_serving(self, command: Command) -> bool:
@@ -220,16 +220,16 @@ class Commands:
                 self._transcript.recheck(command)
                 # Beside another command, what has changed may be that one's doing.
                 if all(other.verb.serves for other in self._overlapping(command)):
-                    for happened in self._witness.happenings(command):
+                    for happened in self._observer.happenings(command):
                         self._history.add(happened)
                     if command.verb.lists and not finished.status:
-                        self._history.add(self._witness.listed(command, command.verb.lists))
+                        self._history.add(self._observer.listed(command, command.verb.lists))
             self._note_restore(command, finished)
             self._stamps.look_after(command)
         self._inventory.adopt_snapshots()
         if not command.verb.serves:
             self.last_finished = command
-            self._cast.command_ended()
+            self._actors.command_ended()
 
     def _wait_for_children(self, command: Command) -> None:
         """A command is over when its last process is, but for a server that it has started."""

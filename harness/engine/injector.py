@@ -8,14 +8,14 @@ from harness.engine.faults.base import Fault, Site
 from harness.engine.faults.windows import Handle
 from harness.engine.loop import Loop
 from harness.engine.monitor import Monitor
-from harness.engine.setting import Setting
+from harness.engine.setting import CaseSettings
 from harness.history import Fired, History
 
 _FIRINGS_RECORDED = 20
 
 
 class Injector:
-    def __init__(self, setting: Setting, history: History, loop: Loop, monitor: Monitor) -> None:
+    def __init__(self, setting: CaseSettings, history: History, loop: Loop, monitor: Monitor) -> None:
         self.declared_handles: dict[str, Handle] = {}
         self._setting, self._history, self._loop, self._monitor = setting, history, loop, monitor
         self._armed: dict[str, Watcher] = {}

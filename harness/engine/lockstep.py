@@ -7,10 +7,10 @@ from pathlib import Path
 from random import Random
 
 from harness.backends.events import Call, ops
-from harness.engine.cast import Cast
+from harness.engine.actor_pool import ActorPool
 from harness.engine.loop import Loop
 from harness.engine.monitor import Monitor
-from harness.engine.setting import Setting
+from harness.engine.setting import CaseSettings
 from harness.engine.streams import Streams
 from harness.history import FileEvent, Fired, History
 from harness.scenario.model import Schedule, Switch
@@ -34,18 +34,18 @@ class LockStep(Scheduler):
 
     def __init__(
         self,
-        setting: Setting,
+        setting: CaseSettings,
         schedule: Schedule,
         history: History,
         loop: Loop,
         streams: Streams,
         monitor: Monitor,
-        cast: Cast,
+        actors: ActorPool,
         routine: Patterns,
     ) -> None:
         super().__init__(loop.tracer, schedule.seed, setting.epoch)
         self._schedule, self._history, self._is_target = schedule, history, loop.is_target
-        self._streams, self._monitor, self._cast, self._routine = streams, monitor, cast, routine
+        self._streams, self._monitor, self._actors, self._routine = streams, monitor, actors, routine
         self._random = Random(schedule.seed)
         self._considered: set[Call] = set()
         self._turns: list[_Turn] = []
@@ -111,10 +111,10 @@ class LockStep(Scheduler):
         return switch is not None and self._give_turn(switch, call)
 
     def _give_turn(self, switch: Switch, interrupted: Call) -> bool:
-        cast, owner = self._cast, interrupted.process.owner
+        actors, owner = self._actors, interrupted.process.owner
         # A writer that the scenario keeps idle writes only in a turn that names it.
         writers = {
-            name for name, each in cast.players.items() if each.can_write and (each.is_eager or name == switch.to)
+            name for name, each in actors.by_name.items() if each.can_write and (each.is_eager or name == switch.to)
         }
         others = sorted((writers | {call.process.owner for call in self.ready()}) - {owner})
         if not others or (switch.to and switch.to not in others):
@@ -126,7 +126,7 @@ class LockStep(Scheduler):
         name = Path(interrupted.path).name
         self._history.add(FileEvent(owner=owner, text=f"gives way to {chosen} before {interrupted.op} {name}"))
         if chosen in writers:
-            cast.ask(cast.players[chosen])
+            actors.ask(actors.by_name[chosen])
             self.settle()
         self._turns.append(_Turn(chosen, switch.calls))
         return True

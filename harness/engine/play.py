@@ -8,7 +8,7 @@ from harness.engine.advice import follow_advice, pending_advice
 from harness.engine.lockstep import SWITCH
 from harness.engine.monitor import SkipSyncs
 from harness.engine.needs import ops_needed
-from harness.engine.setting import Setting
+from harness.engine.setting import CaseSettings
 from harness.engine.stage import Stage, assemble
 from harness.engine.steps import finish_background, perform_all, record_expectations
 from harness.errors import CannotJudge
@@ -24,7 +24,7 @@ from harness.state.survey import Survey
 HISTORY_FILE = "history.jsonl"
 
 
-def play(script: Script, setting: Setting) -> None:
+def play(script: Script, setting: CaseSettings) -> None:
     """Needs a process of its own. Leaves the history in the private folder."""
     tick, watchers = TICK_SECONDS if script.schedule else 0.02, [] if script.has_campaign else [SkipSyncs()]
     with needing_space(setting.private):
@@ -45,7 +45,7 @@ def play(script: Script, setting: Setting) -> None:
         history.save()
 
 
-def _new_inventory(script: Script, setting: Setting) -> Inventory:
+def _new_inventory(script: Script, setting: CaseSettings) -> Inventory:
     world, file = setting.world, setting.target.file
     verbs = [file.verbs[verb] for verb in map(steps.verb_of, script.walk()) if verb]
     has_writers = (
@@ -66,11 +66,11 @@ def _new_inventory(script: Script, setting: Setting) -> Inventory:
 
 
 def _play(script: Script, stage: Stage) -> None:
-    stage.witness.expected_facts = set(_facts_expected(script, stage))
+    stage.observer.expected_facts = set(_facts_expected(script, stage))
     for part in filter(None, (script.prepare, script.steps)):
-        with stage.cast.still():
+        with stage.actors.still():
             stage.inventory.capture()
-            stage.witness.begin_case()
+            stage.observer.begin_case()
         perform_all(stage, part)
     for command in list(stage.commands.by_name.values()):
         if command.deferred:

@@ -14,7 +14,7 @@ VIRTUAL_EPOCH = 1_782_907_200.0
 
 
 @dataclass(frozen=True, kw_only=True)
-class Setting:
+class CaseSettings:
     given: Given
     world: World
     target: Target

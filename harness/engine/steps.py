@@ -7,18 +7,18 @@ from typing import Literal
 from harness.backends.events import Process
 from harness.checks.soundness import OWN_WRITER
 from harness.engine import user
+from harness.engine.actor_pool import RunningActor, client_of
 from harness.engine.actors.base import Actor, Place, Writer
 from harness.engine.actors.scanner import Scanner
 from harness.engine.advice import follow_advice
-from harness.engine.cast import Player, client_of
 from harness.engine.command import Command
 from harness.engine.faults.base import Fault
 from harness.engine.faults.damage import damage
 from harness.engine.faults.sharing import WindowsSharing
-from harness.engine.interlude import SIGNAL_SECONDS, have_taken_the_signal
-from harness.engine.reach import require_reach_of, require_reach_of_any
+from harness.engine.held_files import require_call_on_any_held_file, require_call_on_held_file
 from harness.engine.stage import Stage
 from harness.engine.sweeping import sweep
+from harness.engine.user_edits import SIGNAL_SECONDS, have_taken_the_signal
 from harness.errors import CannotJudge
 from harness.facts.base import Values, contradiction
 from harness.history import Damaged, Demanded, Evidence, Expected, Fired, Refused, Step
@@ -53,7 +53,7 @@ def _run(step: steps.Run, stage: Stage) -> None:
     if command.verb.serves:
         if not stage.commands.wait_until_serving(command):
             raise CannotJudge(f"`{step.run}` ended before it was ready")
-        stage.cast.start_client(command)
+        stage.actors.start_client(command)
     elif step.background:
         command.deferred = step.expect
         return
@@ -72,9 +72,9 @@ def record_expectations(stage: Stage, expect: Expectations, command: Command | N
             stage.history.add(Demanded(command=name, demand=demand, value=value))
     for statement in expect.holds:
         profile = statement.get("profile", command.profile if command else DEFAULT_PROFILE)
-        stated = anchored_values(stage.witness.settle_values(statement, profile), stage.setting.world, profile)
+        stated = anchored_values(stage.observer.settle_values(statement, profile), stage.setting.world, profile)
         values = (command.values if command else {}) | stated
-        look = partial(stage.witness.observe, statement["fact"], values, profile, command)
+        look = partial(stage.observer.observe, statement["fact"], values, profile, command)
         if "within" in statement:
             _wait_until_true(stage, statement["fact"], values, look, parse_seconds(statement["within"]))
         evidence = look()
@@ -132,10 +132,10 @@ def _start(step: Actor, stage: Stage) -> None:
     if handle := step.windows_handle():
         stage.faults.declared_handles[step.name] = handle
     world = stage.setting.world
-    stage.cast.start(actor := anchored(step, world, world.homes[step.profile]))
+    stage.actors.start(actor := anchored(step, world, world.homes[step.profile]))
     if isinstance(actor, Scanner):
         place = Place(world.homes[step.profile], stage.setting.databases[step.profile])
-        require_reach_of(stage, step.name, actor.file(place), optional=actor.optional)
+        require_call_on_held_file(stage, step.name, actor.file(place), optional=actor.optional)
     is_own = isinstance(step, Writer) and not step.uses_plain_sql()
     if is_own and stage.setting.target.writer(world, step.profile, step.start):
         stage.history.add(Fired(name=OWN_WRITER, text=f"{step.name} runs the target's code"))
@@ -147,7 +147,7 @@ def _inject(step: Fault, stage: Stage) -> None:
     stage.inventory.disturbed()
     stage.faults.inject(anchored(step, stage.setting.world))
     if isinstance(step, WindowsSharing):
-        require_reach_of_any(stage, optional=step.optional)
+        require_call_on_any_held_file(stage, optional=step.optional)
 
 
 @perform.register
@@ -168,18 +168,18 @@ def _commands(stage: Stage, name: str) -> list[Command]:
     return [stage.commands.by_name[name]] if name in stage.commands.by_name else []
 
 
-def _player(stage: Stage, name: str) -> Player | None:
+def _running_actor(stage: Stage, name: str) -> RunningActor | None:
     """None for one of the target's commands."""
-    if name not in stage.cast.players and not _commands(stage, name):
+    if name not in stage.actors.by_name and not _commands(stage, name):
         raise CannotJudge(f"a step names {name}, which is not running at that point")
-    return stage.cast.players.get(name)
+    return stage.actors.by_name.get(name)
 
 
 @perform.register
 def _kill(step: steps.Kill, stage: Stage) -> None:
     _tell(stage, f"{step.kill} is killed")
-    if player := _player(stage, step.kill):
-        stage.cast.kill(player)
+    if player := _running_actor(stage, step.kill):
+        stage.actors.kill(player)
     for command in _commands(stage, step.kill):
         stage.commands.kill(command)
         if command.verb.serves or command.deferred:
@@ -189,15 +189,15 @@ def _kill(step: steps.Kill, stage: Stage) -> None:
 @perform.register
 def _stop(step: steps.Stop, stage: Stage) -> None:
     _tell(stage, f"{step.stop} stops")
-    if player := _player(stage, step.stop):
+    if player := _running_actor(stage, step.stop):
         stage.loop.let_go(player.name)
-        stage.cast.stop(player)
+        stage.actors.stop(player)
     for command in _commands(stage, step.stop):
         stage.commands.stop(command)
 
 
 def _signal(stage: Stage, name: str, what: Literal["pause", "resume"]) -> None:
-    player = _player(stage, name)
+    player = _running_actor(stage, name)
     processes: list[Process] = stage.loop.tracer.living(player.name if player else _commands(stage, name)[0].name)
     for process in processes:
         stage.loop.tracer.signal(process, what)
@@ -221,10 +221,10 @@ def _resume(step: steps.Resume, stage: Stage) -> None:
 @perform.register
 def _write(step: steps.Save, stage: Stage) -> None:
     _tell(stage, f"{step.write} saves " + ("a message" if step.count == 1 else f"{step.count} messages"))
-    player = stage.cast.players.get(step.write) or stage.cast.players.get(client_of(step.write))
+    player = stage.actors.by_name.get(step.write) or stage.actors.by_name.get(client_of(step.write))
     if player is None or not player.is_writer or not player.is_alive or player.process.stopped:
         raise CannotJudge(f"{step.write} cannot write at that point")
-    landed = sum(stage.cast.write(player) for _ in range(step.count))
+    landed = sum(stage.actors.write(player) for _ in range(step.count))
     if step.must == "land" and landed < step.count:
         stage.history.add(Refused(actor=player.name, count=step.count - landed))
 
@@ -233,7 +233,7 @@ def _write(step: steps.Save, stage: Stage) -> None:
 def _harm(step: steps.Harm, stage: Stage) -> None:
     _tell(stage, f"the database is damaged: {step.damage}", step.profile)
     database = stage.setting.databases[step.profile]
-    with stage.cast.still():
+    with stage.actors.still():
         damage(
             database,
             step.damage,

@@ -7,9 +7,9 @@ from fnmatch import fnmatchcase
 
 from harness.backends.events import Process
 from harness.checks.judge import judge
-from harness.disks import reach_in_words
+from harness.disks import describe_file_systems
 from harness.engine.command import Command
-from harness.engine.likeness import Likeness
+from harness.engine.equivalent_states import EquivalentStates
 from harness.engine.stage import Stage
 from harness.errors import CannotJudge
 from harness.facts.base import FACTS
@@ -45,7 +45,7 @@ def sweep(step: Sweep, stage: Stage, perform: Callable[[Stage, Steps], None]) ->
         if step.faults in CRASHES and not world.has_a_stake(recorded.recording):
             world.doubts[f"`{step.sweep}` changed only volatile files, so no crash could have lost anything"] = None
         tally = recorded.sweep(step.faults, world.check)
-    world.show(world.last)
+    world.materialize(world.last)
     violations = [asdict(replace(violation, at=None)) for violation in tally.violations]
     stage.history.add(Swept(states=tally.map, violations=violations, sample=tally.sample))
     if world.shared_passes:
@@ -89,7 +89,7 @@ class _SweptWorld(Workspace):
         self.ignores = self._ignores
         self.doubts: dict[str, None] = {}
         self.before = self.last = self.read()
-        self._likeness: Likeness | None = None
+        self._likeness: EquivalentStates | None = None
         self._passed: dict[Hashable, OwnVerdict] = {}
         self.shared_passes = 0
 
@@ -106,10 +106,10 @@ class _SweptWorld(Workspace):
         paths = {getattr(step, end, "") for step in recording.steps if nodes_of(step) for end in ("path", "source")}
         return not all(self._inventory.allowed.volatile.covers(self.home / path) for path in paths if path)
 
-    def spares(self, path: str) -> bool:
+    def is_never_failed(self, path: str) -> bool:
         return self._ignores(path)
 
-    def is_unsteady(self, path: str) -> bool:
+    def has_varying_calls(self, path: str) -> bool:
         # Git and uv do not make quite the same calls in every run, but what they write is no data.
         allowed = self._main.inventory.allowed
         return allowed.changes.covers(self.home / path) or allowed.routine.covers(self.home / path)
@@ -118,7 +118,7 @@ class _SweptWorld(Workspace):
         """Leave to change a file is no leave to tear it, so `changes` excuses nothing here."""
         return self._ignores(path) or self._main.inventory.allowed.routine.covers(self.home / path)
 
-    def strikes(self, process: Process) -> bool:
+    def is_under_test(self, process: Process) -> bool:
         """Never the harness's own client."""
         return process.owner == SERVER if self.options.serve else self._stage.loop.is_target(process)
 
@@ -148,7 +148,7 @@ class _SweptWorld(Workspace):
             self._branches.enter_context(tracer.watchers_aside())
             tracer.watch(self._stage.fence)
         elif not is_first:
-            self._branch().witness.has_unseen_fault = True
+            self._branch().observer.has_unseen_fault = True
             for write in self._earlier_writes:
                 self._stage.history.add(replace(write))
         home = self._world.homes[self._step.profile]
@@ -157,23 +157,25 @@ class _SweptWorld(Workspace):
         if is_first:
             self.last = self.read()
             if alike := self._step.alike:
-                self._likeness = Likeness([self.before, self.last], lambda path: self._matches(path, alike.drafts))
+                self._likeness = EquivalentStates(
+                    [self.before, self.last], lambda path: self._matches(path, alike.drafts)
+                )
 
     def run_command(self, session: Session, seconds: float, mark: Callable[[object], None]) -> Outcome:
         stage, step, pump = self._stage, self._step, self._stage.loop.pump
         stage.transcript.on_claim = lambda claimed: mark(_Said(claimed.at, f"prints “{claimed.line.strip()}”"))
-        stage.cast.on_write = lambda write: mark(_Said(write.at, f"a write is {write.outcome}"))
+        stage.actors.on_write = lambda write: mark(_Said(write.at, f"a write is {write.outcome}"))
         command = stage.commands.start(step.sweep, step.profile, step.values, name=None)
         self._commands[bool(self._commands) :] = [command]
         stage.loop.pump = lambda: session.let_catch_up(command.name) or pump()
         if not command.verb.serves:
             stage.commands.finish(command)
-        elif stage.commands.wait_until_serving(command) and (client := stage.cast.start_client(command)):
+        elif stage.commands.wait_until_serving(command) and (client := stage.actors.start_client(command)):
             for _ in range(step.writes):
-                stage.cast.write(client)
-            stage.cast.stop(client)
+                stage.actors.write(client)
+            stage.actors.stop(client)
         stage.commands.stop_servers()
-        stage.transcript.on_claim = stage.cast.on_write = None
+        stage.transcript.on_claim = stage.actors.on_write = None
         stage.loop.pump = pump
         lines = [line.text for line in stage.history.of(Printed) if line.command == command.name]
         return Outcome(command.process.status, "\n".join(lines))
@@ -209,7 +211,7 @@ class _SweptWorld(Workspace):
     def recovered(self, tree: Tree) -> Tree:
         if not self._step.recover:
             return tree
-        self.show(tree)
+        self.materialize(tree)
         self._recover(self._branch())
         return self.read()
 
@@ -244,7 +246,7 @@ class _SweptWorld(Workspace):
         return found
 
     def _check(self, state: CrashState) -> OwnVerdict:
-        self.show(state.tree)
+        self.materialize(state.tree)
         main, branch, command = self._main, self._branch(), self._commands[0]
         claims = main.setting.target.file.claims
         passed = {mark.at for mark in state.marks if isinstance(mark, _Said)}
@@ -255,7 +257,7 @@ class _SweptWorld(Workspace):
             again = branch.history.add(replace(claimed, command="interrupted"))
             fact = claims[claimed.claim].fact
             if fact and FACTS[fact].lasting and fact not in self._step.excused:
-                evidence = main.witness.observe(fact, claimed.values, claimed.profile, command)
+                evidence = main.observer.observe(fact, claimed.values, claimed.profile, command)
                 branch.history.add(Rechecked(claimed_at=again.at, evidence=evidence))
         for write in main.history.of(Wrote):
             # A write that was still under way may go either way, and any from before the sweep must be there.
@@ -264,13 +266,13 @@ class _SweptWorld(Workspace):
         if command.requested:
             is_done = any(claims[each.claim].confirms_restore for each in said)
             branch.inventory.restored(command.requested, at=main.history.length, certainly=is_done)
-        reach = f"; {reach_in_words(state.file_systems)}" if state.lost else ""
+        reach = f"; {describe_file_systems(state.file_systems)}" if state.lost else ""
         return self._verdict(branch, state.explanation + reach)
 
     def _after_error(self, state: FaultedState) -> OwnVerdict:
         if state.lost_a_sync and self._commands[-1] in self._stage.commands.by_name.values():
             # A failed sync loses its data, so what the command then announced is looked at again without it.
-            self.show(state.tree)
+            self.materialize(state.tree)
             self._stage.transcript.recheck(self._commands[-1], excused=self._step.excused)
         return self._verdict(self._stage, state.how)
 

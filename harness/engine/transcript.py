@@ -6,11 +6,11 @@ from typing import Literal
 
 from harness.backends.events import Call
 from harness.engine.command import Command
+from harness.engine.fact_observer import FactObserver
 from harness.engine.screen import Line, Screen
-from harness.engine.setting import Setting
+from harness.engine.setting import CaseSettings
 from harness.engine.streams import LINE_BYTES_MAX
 from harness.engine.triggers import Triggers
-from harness.engine.witness import Witness
 from harness.errors import CannotJudge
 from harness.facts.base import FACTS
 from harness.history import Claimed, Erased, History, Leaked, Note, Printed, Rechecked, Trouble
@@ -27,10 +27,15 @@ _GAP = re.compile(r"\s{200,}")
 
 class Transcript:
     def __init__(
-        self, setting: Setting, history: History, witness: Witness, triggers: Triggers, allowed: AllowedChanges
+        self,
+        setting: CaseSettings,
+        history: History,
+        observer: FactObserver,
+        triggers: Triggers,
+        allowed: AllowedChanges,
     ) -> None:
         self.on_claim: Callable[[Claimed], None] | None = None
-        self._setting, self._history, self._witness, self._triggers = setting, history, witness, triggers
+        self._setting, self._history, self._observer, self._triggers = setting, history, observer, triggers
         self._allowed, self._complaints = allowed, set[str]()
 
     def printed(
@@ -95,7 +100,7 @@ class Transcript:
             stream=printed.stream,
             profile=profile,
             values=values,
-            evidence=self._witness.observe(claim.fact, values, profile, command) if claim.fact else {},
+            evidence=self._observer.observe(claim.fact, values, profile, command) if claim.fact else {},
         )
 
     def _allow(self, claim: Claim, values: dict[str, str]) -> None:
@@ -149,7 +154,7 @@ class Transcript:
                 and fact not in excused
                 and (FACTS[fact].lasting or claimed.values.keys() & FACTS[fact].about_the_end)
             ):
-                evidence = self._witness.observe(fact, claimed.values, claimed.profile, command, is_over=True)
+                evidence = self._observer.observe(fact, claimed.values, claimed.profile, command, is_over=True)
                 self._history.add(Rechecked(claimed_at=claimed.at, evidence=evidence))
 
 

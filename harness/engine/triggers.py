@@ -6,7 +6,7 @@ from pathlib import Path
 
 from harness.backends.events import Call, Decision, Hold, Process, Watcher
 from harness.engine.loop import Loop
-from harness.engine.setting import Setting
+from harness.engine.setting import CaseSettings
 from harness.history import Fired, History
 from harness.scenario.calls import describe_call
 from harness.scenario.steps import TARGET, At, Cue
@@ -52,7 +52,7 @@ class _Trigger(Watcher):
 
 
 class Triggers:
-    def __init__(self, setting: Setting, history: History, loop: Loop) -> None:
+    def __init__(self, setting: CaseSettings, history: History, loop: Loop) -> None:
         self._setting, self._history, self._loop = setting, history, loop
         self._armed: dict[str, _Trigger] = {}
 

@@ -9,8 +9,8 @@ from tempfile import TemporaryDirectory, TemporaryFile
 
 from harness.backends.events import Answer, Call, Decision, Watcher, ops
 from harness.backends.layout import find_program, remove_tree
-from harness.engine.interlude import users_doing
 from harness.engine.stage import Stage
+from harness.engine.user_edits import user_edit
 from harness.errors import CannotJudge
 from harness.history import Expected
 from harness.programs.files import write_files
@@ -41,7 +41,7 @@ def _failing_as(deed: str) -> Iterator[None]:
 
 
 def put(step: steps.Put, stage: Stage) -> None:
-    with users_doing(stage), _failing_as(f"write {step.put}"):
+    with user_edit(stage), _failing_as(f"write {step.put}"):
         path = _inside(stage.setting.world, step.put)
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(step.text, encoding="utf-8")
@@ -49,7 +49,7 @@ def put(step: steps.Put, stage: Stage) -> None:
 
 def link(step: steps.Link, stage: Stage) -> None:
     world = stage.setting.world
-    with users_doing(stage), _failing_as(f"link {step.link} to {step.to}"):
+    with user_edit(stage), _failing_as(f"link {step.link} to {step.to}"):
         path, real = _inside(world, step.link), _inside(world, step.to)
         is_there, is_taken = os.path.lexists(path), os.path.lexists(real)
         if real.is_relative_to(path) or any(home.is_relative_to(path) for home in world.homes.values()):
@@ -84,7 +84,7 @@ def commit(step: steps.Commit, stage: Stage) -> None:
         if not (path := _inside(world, written)).is_relative_to(checkout):
             raise CannotJudge(f"{written} is not in the checkout, which is {world.name_of(checkout)}")
         names[written] = path.relative_to(checkout).as_posix()
-    with users_doing(stage), TemporaryDirectory(dir=stage.setting.private) as scratch, _failing_as("commit"):
+    with user_edit(stage), TemporaryDirectory(dir=stage.setting.private) as scratch, _failing_as("commit"):
         tree, folder = (checkout, checkout / ".git") if step.repository == "checkout" else (Path(scratch, "t"), origin)
         tree.mkdir(exist_ok=True)
         # These run unconfined, so they take no hook from the case.
@@ -102,14 +102,14 @@ def commit(step: steps.Commit, stage: Stage) -> None:
 
 
 def shell(step: steps.Shell, stage: Stage) -> None:
-    with users_doing(stage, step.still_owed, runs_a_program=True):
+    with user_edit(stage, step.still_owed, runs_a_program=True):
         status, last_words = _run(step.shell, stage, step.timeout)
     if status:
         raise CannotJudge(f"`{step.shell.strip()}` exited {status}. {last_words}".strip())
 
 
 def check(text: str, stage: Stage) -> None:
-    with users_doing(stage, runs_a_program=True):
+    with user_edit(stage, runs_a_program=True):
         status, last_words = _run(text, stage, None)
     if status in _NOT_RUN:
         raise CannotJudge(f"`{text.strip()}` could not be run. {last_words}")

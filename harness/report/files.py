@@ -56,7 +56,7 @@ def bring_states(results: Results, source: Path, folder: Path) -> None:
         names = (f"{KEPT_STATES}/{prefix}{state.name}" for prefix in chain([""], map("{}-".format, count(2))))
         name = next(each for each in names if not os.path.lexists(folder / each))
         make_folder_of_states(folder)
-        StateFolder(folder / name).show(scan(state))
+        StateFolder(folder / name).materialize(scan(state))
         details = (f"{KEPT_IN}{folder / name}" if line.startswith(KEPT_IN) else line for line in violation.details)
         return replace(violation, kept=name, details=tuple(details))
 

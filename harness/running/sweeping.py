@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 from harness.errors import UsageError
 from harness.sweep.functions import Function, HomeFunction
 from harness.sweep.options import Options, from_keywords
+from harness.sweep.parallelism import Parallelism
 from harness.sweep.running import Interrupted, run
-from harness.sweep.sharing import Sharing
 from harness.verdicts import KEPT_STATES, Results
 
 if TYPE_CHECKING:
@@ -24,14 +24,14 @@ class ReportedSweep:
     def __init__(
         self,
         options: Options,
-        sharing: Sharing,
+        parallelism: Parallelism,
         *,
         name: str | None = None,
         baseline: AnyPath | None = None,
         write_baseline: AnyPath | None = None,
         out: AnyPath | None = None,
     ) -> None:
-        self.options, self._sharing = options.checked(), sharing.checked()
+        self.options, self._parallelism = options.checked(), parallelism.checked()
         if name is not None and not name.strip():
             raise UsageError("--name is empty")
         command = self.options.command[0]
@@ -66,12 +66,12 @@ class ReportedSweep:
     ) -> "ReportedSweep":
         """From the arguments of `run_sweep`."""
         own = {name: keywords.pop(name, None) for name in ("name", "baseline", "write_baseline", "out")}
-        return cls(from_keywords(os.fspath(home), command, keywords), Sharing(workers, shard), **own)
+        return cls(from_keywords(os.fspath(home), command, keywords), Parallelism(workers, shard), **own)
 
     def run(self, *, shows_progress: bool = False) -> Results:
         """After Ctrl-C, it gives what was known by then."""
         try:
-            results = run(self.options, self._sharing, shows_progress=shows_progress, out=self.out)
+            results = run(self.options, self._parallelism, shows_progress=shows_progress, out=self.out)
         except Interrupted as interruption:
             results = interruption.results
         if self._name:

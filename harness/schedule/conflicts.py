@@ -8,7 +8,7 @@ from harness.schedule.orders import Use
 
 _LOOKS = ("read", "stat", "sync", "inquire")
 _CHANGES_NAMES = ("rename", "link", "symlink", "unlink", "mkdir", "rmdir", "mknod")
-_CLASHES = {"reads": ("writes", "adds"), "writes": ("reads", "writes", "adds"), "adds": ("reads", "writes")}
+_CONFLICTS = {"reads": ("writes", "adds"), "writes": ("reads", "writes", "adds"), "adds": ("reads", "writes")}
 
 
 def uses_of(call: Call, paths: list[str], locked: Set[str]) -> frozenset[Use]:
@@ -39,5 +39,5 @@ def _uses(call: Call, path: str, locked: Set[str]) -> Iterator[Use]:
         yield Use(path, "reads" if call.op in _LOOKS else "writes")
 
 
-def clash(uses: Iterable[Use], others: Set[Use]) -> bool:
-    return any(Use(use.what, how) in others for use in uses for how in _CLASHES[use.how])
+def conflicts_with(uses: Iterable[Use], others: Set[Use]) -> bool:
+    return any(Use(use.what, how) in others for use in uses for how in _CONFLICTS[use.how])

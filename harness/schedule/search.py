@@ -8,18 +8,18 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from random import Random
 
-from harness.schedule.conflicts import clash
+from harness.schedule.conflicts import conflicts_with
 from harness.schedule.orders import Order, Preemption, RaceStep, Use
 
 _FOR_THIS_LEVEL = 0.8  # Of the orders that are left, where the bound allows more switches.
-_TRIED_WITHOUT_A_CLASH = 4
+_TRIED_WITHOUT_A_CONFLICT = 4
 
 
 class Search:
     def __init__(self, bound: int, limit: int, seed: int, *, is_reduced: bool = True) -> None:
         self.whole_up_to = bound
         """Every order with no more switches than this has been tried, or one that is like it."""
-        self.has_clashes = False
+        self.has_conflicts = False
         self._bound, self._left, self._random, self._is_reduced = bound, limit, Random(seed), is_reduced
         self._uses: dict[str, set[Use]] = defaultdict(set)
         self._tails: dict[Order, Sequence[RaceStep]] = {}
@@ -39,16 +39,16 @@ class Search:
         """Tell it of the orders with no switch first, and of each round's before asking for the next."""
         cut: set[int] = set()
         while level := next((n for n in range(1, self._bound + 1) if n not in cut and self._untried(n)), 0):
-            orders, self.has_clashes = self._untried(level), True
+            orders, self.has_conflicts = self._untried(level), True
             room = self._left if level == self._bound else int(self._left * _FOR_THIS_LEVEL)
             if len(orders) > max(room, 1):
                 cut.add(level)
                 orders = self._untried(level, is_a_sample=True)
                 self.whole_up_to = min(self.whole_up_to, level - 1)
             yield self._give(orders[: max(room, min(self._left, 1))])
-        if not self.has_clashes:
+        if not self.has_conflicts:
             self._is_reduced = False
-            yield self._give(self._untried(1)[:_TRIED_WITHOUT_A_CLASH])
+            yield self._give(self._untried(1)[:_TRIED_WITHOUT_A_CONFLICT])
 
     def _give(self, orders: list[Order]) -> list[Order]:
         self._given.update(orders)
@@ -63,7 +63,7 @@ class Search:
         }
         for parent, steps in self._tails.items():
             for step in steps if len(parent.switches) == level - 1 else ():
-                if not self._is_reduced or clash(step.uses, others[step.place.thread]):
+                if not self._is_reduced or conflicts_with(step.uses, others[step.place.thread]):
                     seen[site := (parent, step.place.thread, step.site)] += 1
                     orders = (parent.then(Preemption(step.place, other)) for other in step.others)
                     found += [

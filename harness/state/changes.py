@@ -35,7 +35,7 @@ class TableChange(NamedTuple):
     added: Records = NO_RECORDS
 
 
-class Reader:
+class RecordReader:
     def __init__(self, before: Tree, stores: Stores) -> None:
         self.before, self.stores = before, stores
 
@@ -53,7 +53,7 @@ class Reader:
 
     def differences(self, tree: Tree, path: str) -> dict[str, TableChange]:
         """By table."""
-        tracker = Tracker(self, path)
+        tracker = ChangeTracker(self, path)
         tracker.move_to(tree)
         sides: dict[str, tuple[list[Row], list[Row]]] = defaultdict(lambda: ([], []))
         for (table, row), copies in tracker.surplus.items():
@@ -66,10 +66,10 @@ class Reader:
         return found
 
 
-class Tracker:
+class ChangeTracker:
     """Follows one path from state to state. For a database, a step costs only the rows that differ between the two."""
 
-    def __init__(self, reader: Reader, path: str) -> None:
+    def __init__(self, reader: RecordReader, path: str) -> None:
         self._reader, self._path = reader, path
         self.surplus: Surplus = {}
         self.old: Tables = {}

@@ -15,13 +15,13 @@ from harness.rows.contents import SCHEMA
 from harness.rows.records import Columns, Records, Row
 from harness.state.changes import TableChange
 from harness.state.files import FileRules, is_like
-from harness.state.moves import Moves
+from harness.state.moves import MovedData
 from harness.state.patterns import Between, Pattern, cell_matches, example, match, patterns_of, renumbered
 from harness.state.problems import Problem, Rule, TableHarm, unreadable
 from harness.state.records import ITEMS, KEYS, LINES, OPAQUE, WHOLE, is_binary, read_records
 from harness.state.references import References, is_named_like
 from harness.state.tree import Tree
-from harness.state.wording import record_in_words, rows_in_words, versions_in_words
+from harness.state.wording import describe_record, describe_rows, describe_versions
 
 Differences = Mapping[str, TableChange]
 _UNCHANGED = TableChange()
@@ -48,7 +48,7 @@ class _ExpectedTable:
             self.columns = self._first.added.shared(second.added)
             self.key = self.key if set(self.key) <= set(self.columns) else ()
         patterns = patterns_of([self._rows(run) for run in firsts])
-        self._owed = self._agreed(patterns, self._rows(second)) if second else patterns
+        self._expected_rows = self._agreed(patterns, self._rows(second)) if second else patterns
 
     def _rows(self, run: TableChange) -> list[Row]:
         """Those that it adds, and those that it keeps though another run does not."""
@@ -70,7 +70,7 @@ class _ExpectedTable:
 
     def shortfall(self, state: TableChange, moved_ids: set[object]) -> _Shortfall:
         rows, removed = self._rows(state), Counter(state.removed.rows)
-        _, absent, extra = match(self._owed, rows)
+        _, absent, extra = match(self._expected_rows, rows)
         if absent and self._second and len(rows) > len(self._rows(self._first)):
             # Work that was done twice has taken the numbers that a clean run gives to its later records.
             _, absent, extra = self._match_renumbered(absent, extra, None)
@@ -90,8 +90,10 @@ class _ExpectedTable:
         return match([each if self.label(each) in old else renumbered(each, is_a_number) for each in absent], rows)
 
 
-class Completion:
-    def __init__(self, references: References, files: FileRules, moves: Moves, seconds: Sequence[Tree] = ()) -> None:
+class CompletionRules:
+    def __init__(
+        self, references: References, files: FileRules, moves: MovedData, seconds: Sequence[Tree] = ()
+    ) -> None:
         """`seconds` has what a second run left after each of the first few clean runs."""
         self._references, self._files, self._moves, self._seconds = references, files, moves, seconds
         self._reader, self._is_exact = references.reader, not seconds
@@ -205,7 +207,7 @@ class Completion:
             if not self._is_exact or table == SCHEMA:
                 found = found._replace(extra=[])
             if any(found):
-                problem = _in_words(name, table, found, rules, difference, is_store)
+                problem = _shortfall_problem(name, table, found, rules, difference, is_store)
                 is_foreign = is_store and table in self._reader.stores.version(tree, name).shape.foreign
                 problems.append(problem._replace(doubt=unreadable(name) * is_foreign))
         return problems[0]._replace(tables=sum((each.tables for each in problems), ())) if problems else None
@@ -244,7 +246,7 @@ def _new_ids(differences: Differences) -> set[tuple[str, object]]:
     }
 
 
-def _in_words(
+def _shortfall_problem(
     path: str, table: str, found: _Shortfall, rules: _ExpectedTable, state: TableChange, is_store: bool
 ) -> Problem:
     def by_key(records: Records, key: Columns) -> dict[Row, dict[str, object]]:
@@ -252,10 +254,10 @@ def _in_words(
         return dict(zip(records.only(key), rows, strict=False))
 
     def count(rows: Sequence[Row]) -> str:
-        return rows_in_words(len(rows), table, is_store or table not in (KEYS, ITEMS, LINES))
+        return describe_rows(len(rows), table, is_store or table not in (KEYS, ITEMS, LINES))
 
     def shown(label: str, columns: Columns, rows: Sequence[Row]) -> tuple[str, ...]:
-        return tuple(f"{label}: {record_in_words(Records(columns), row)}" for row in rows[:3])
+        return tuple(f"{label}: {describe_record(Records(columns), row)}" for row in rows[:3])
 
     key = rules.key or state.removed.key
     olds, now = by_key(state.removed, key), by_key(state.added, key)
@@ -267,7 +269,7 @@ def _in_words(
     wanted = Records(rules.columns, (), [*map(example, found.absent)]) if found.absent else lost
     if wanted.rows:
         news = by_key(wanted, key)
-        details = [versions_in_words(key, olds.get(label), news[label], now.get(label)) for label in [*news][:3]]
+        details = [describe_versions(key, olds.get(label), news[label], now.get(label)) for label in [*news][:3]]
         message = f"{path} without {count(wanted.rows)} as a clean run leaves {'them' if wanted.rows[1:] else 'it'}"
         lines = sum(details, ()) or shown("wanted", wanted.columns, wanted.rows)
         return Problem("incomplete", path, message, lines, tables=tables)

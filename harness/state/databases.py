@@ -47,10 +47,10 @@ def _fingerprint(files: Files) -> tuple[int, ...]:
 
 
 class Databases:
-    """`show` puts a whole tree in the home, which a commit to several databases needs."""
+    """`materialize` puts a whole tree in the home, which a commit to several databases needs."""
 
-    def __init__(self, scratch: Path, show: Callable[[Tree], None], before: Tree) -> None:
-        self._copy, self._show, self._before = scratch / "database", show, before
+    def __init__(self, scratch: Path, materialize: Callable[[Tree], None], before: Tree) -> None:
+        self._copy, self._materialize, self._before = scratch / "database", materialize, before
         self._reader = ContentsReader()
         self._recent: dict[object, RecordStore] = {}
         self._versions: dict[str, Versions] = {}
@@ -108,7 +108,7 @@ class Databases:
     def _private_copy(self, tree: Tree, path: str) -> Iterator[None]:
         files = files_of(tree, path)
         if _names_a_super_journal(files[2]):
-            self._show(tree)
+            self._materialize(tree)
         copies = [f"{self._copy}{suffix}" for suffix in DATA_PARTS]
         try:
             for copy, content in zip(copies, files, strict=True):

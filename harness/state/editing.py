@@ -7,22 +7,22 @@ from pathlib import Path
 from harness.rows.sql import Connection, quote
 from harness.state.content import Content, content_of, load
 from harness.state.databases import files_of
-from harness.state.holdings import Loss
+from harness.state.lost_records import Loss
 from harness.state.records import KEYS, LINES
 from harness.state.sidecars import DATA_PARTS, SIDECARS
 from harness.state.tree import Tree
 
 
-def with_its_heir(tree: Tree, loss: Loss, scratch: Path) -> Tree:
-    """Raises ValueError or apsw.Error if the heir does not fit in the old place."""
-    heir, old = loss.heir or {}, tree[loss.path].content
-    if not loss.record.keys() <= heir.keys():
-        raise ValueError("its heir has other columns")
+def with_successor(tree: Tree, loss: Loss, scratch: Path) -> Tree:
+    """Raises ValueError or apsw.Error if the successor does not fit in the old place."""
+    successor, old = loss.successor or {}, tree[loss.path].content
+    if not loss.record.keys() <= successor.keys():
+        raise ValueError("its successor has other columns")
     if loss.table == LINES:
         lines = bytes(old).splitlines(keepends=True)
-        new = content_of(b"".join(_line(line, loss.row[0], heir["line"]) for line in lines))
+        new = content_of(b"".join(_line(line, loss.row[0], successor["line"]) for line in lines))
     elif loss.table == KEYS:
-        key, value = loss.row[0], heir["value"]
+        key, value = loss.row[0], successor["value"]
         assert isinstance(key, bytes)
         value = json.loads(value) if isinstance(value, bytes) else value
         new = content_of(json.dumps(_with_key(json.loads(bytes(old)), key.decode(), value)).encode())
@@ -51,12 +51,12 @@ def _with_key(document: object, key: str, value: object) -> object:
 
 
 def _with_row(tree: Tree, loss: Loss, copy: Path) -> Content:
-    heir = loss.heir or {}
+    successor = loss.successor or {}
     try:
         for suffix, content in zip(DATA_PARTS, files_of(tree, loss.path), strict=True):
             if content:
                 content.save(f"{copy}{suffix}")
-        values = [_as_stored(heir[column]) for column in loss.columns]
+        values = [_as_stored(successor[column]) for column in loss.columns]
         changes = ", ".join(f"{quote(column)} = ?" for column in loss.columns)
         naming = loss.shape.key or loss.columns
         where = " AND ".join(f"{quote(column)} IS ?" for column in naming)

@@ -6,13 +6,13 @@ from itertools import chain
 
 from harness.rows.records import NO_RECORDS
 from harness.state.content import BLOCK, Content
-from harness.state.moves import Copies, Moves
+from harness.state.moves import CopyFinder, MovedData
 from harness.state.problems import Problem, Rule, undecided, unreadable
 from harness.state.records import BYTES_MAX, OPAQUE, WHOLE, is_binary, read_records, words_in
 from harness.state.references import References
 from harness.state.tree import Node, Tree
 from harness.state.variants import Variants
-from harness.state.wording import node_in_words
+from harness.state.wording import describe_node
 
 _STEPS_SOUGHT = 8
 
@@ -36,10 +36,10 @@ def is_like(content: Content, samples: Sequence[Content]) -> bool:
 
 
 class FileRules:
-    def __init__(self, references: References, moves: Moves) -> None:
+    def __init__(self, references: References, moves: MovedData) -> None:
         self._references, self._moves = references, moves
 
-    def harm(self, tree: Tree, path: str, copies: Copies, *, another_run: bool) -> Problem | None:
+    def harm(self, tree: Tree, path: str, copies: CopyFinder, *, another_run: bool) -> Problem | None:
         """For a file that is, byte for byte, neither old nor new."""
         references = self._references
         node, old = tree.get(path), references.before[path]
@@ -73,7 +73,7 @@ class FileRules:
             if name in after and name != WHOLE
         )
 
-    def _lost(self, tree: Tree, problem: Problem, copies: Copies) -> Problem:
+    def _lost(self, tree: Tree, problem: Problem, copies: CopyFinder) -> Problem:
         """It is recoverable if a clean run moves the data away too, or if some version of it is whole elsewhere."""
         references, path = self._references, problem.path
         old, node = references.before[path], tree.get(path)
@@ -153,7 +153,7 @@ class FileRules:
             ours, theirs = (each.content.read(blocks[0] * BLOCK, BLOCK).ljust(BLOCK, b"\0") for each in (node, new))
             start = blocks[0] * BLOCK + next(index for index in range(BLOCK) if ours[index] != theirs[index])
         sides = {"on disk": node, "before": old, "after": new}
-        details = tuple(f"{side + ':':8} {node_in_words(each, start)}" for side, each in sides.items())
+        details = tuple(f"{side + ':':8} {describe_node(each, start)}" for side, each in sides.items())
         return Problem(rule, path, f"{path} {_condition(node, old, new)}", details)
 
 

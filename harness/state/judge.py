@@ -3,17 +3,17 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 
-from harness.state.access import Readers
-from harness.state.completion import Completion
+from harness.state.completion import CompletionRules
 from harness.state.files import FileRules
-from harness.state.moves import Copies, Moves, Record
+from harness.state.moves import CopyFinder, MovedData, Record
+from harness.state.permissions import ReadPermissions
 from harness.state.problems import Problem, unreadable
 from harness.state.promises import PromisedTexts
 from harness.state.records import is_binary
 from harness.state.references import References
 from harness.state.rows import RowRules
-from harness.state.suspects import Suspects
-from harness.state.totals import Totals
+from harness.state.suspects import SuspectPaths
+from harness.state.totals import TotalRules
 from harness.state.tree import Tree
 from harness.state.wording import counted, listed
 
@@ -23,32 +23,32 @@ class Judge:
 
     def __init__(self, references: References, seconds: Sequence[Tree] = ()) -> None:
         self.references, self._seconds = references, seconds
-        self._suspects = Suspects(references)
+        self._suspects = SuspectPaths(references)
         self._row_rules: dict[str, RowRules | None] = {}
 
     @cached_property
-    def _moves(self) -> Moves:
-        return Moves(self.references)
+    def _moves(self) -> MovedData:
+        return MovedData(self.references)
 
     @cached_property
     def _files(self) -> FileRules:
         return FileRules(self.references, self._moves)
 
     @cached_property
-    def _access(self) -> Readers:
-        return Readers(self.references)
+    def _access(self) -> ReadPermissions:
+        return ReadPermissions(self.references)
 
     @cached_property
-    def _one_run(self) -> Completion:
-        return Completion(self.references, self._files, self._moves)
+    def _one_run(self) -> CompletionRules:
+        return CompletionRules(self.references, self._files, self._moves)
 
     @cached_property
-    def _one_run_or_two(self) -> Completion:
-        return Completion(self.references, self._files, self._moves, self._seconds)
+    def _one_run_or_two(self) -> CompletionRules:
+        return CompletionRules(self.references, self._files, self._moves, self._seconds)
 
     @cached_property
-    def _totals(self) -> Totals:
-        return Totals(self.references, self._seconds)
+    def _totals(self) -> TotalRules:
+        return TotalRules(self.references, self._seconds)
 
     @cached_property
     def _promised(self) -> PromisedTexts:
@@ -74,13 +74,13 @@ class Judge:
     def harm(self, tree: Tree, *, another_run: bool = False) -> list[Problem]:
         """What no moment of the command may show. `another_run` says that the state is not the first clean run's."""
         suspects, lost = self._visit(tree)
-        copies = Copies(self.references, tree, suspects)
+        copies = CopyFinder(self.references, tree, suspects)
         found = [self._harm_at(tree, path, copies, another_run) for path in suspects]
         harmed = {problem.path for problem in found if problem and problem.rule != "step" and not problem.doubt}
         found += [problem for problem in self._moves.problems(tree, lost) if problem.path not in harmed]
         return [*filter(None, found), *self._removed_unsaved(tree), *self._access.problems(tree)]
 
-    def _harm_at(self, tree: Tree, path: str, copies: Copies, another_run: bool) -> Problem | None:
+    def _harm_at(self, tree: Tree, path: str, copies: CopyFinder, another_run: bool) -> Problem | None:
         references, node = self.references, tree.get(path)
         if path in references.dataless or not all(path in after for after in references.afters):
             return None
@@ -116,7 +116,7 @@ class Judge:
         read = [path for path in removed if path in references.usage.read and references.before[path].content.size]
         return [path for path in read if not self._moves.is_source(path)]
 
-    def undone(self, tree: Tree) -> list[Problem]:
+    def unfinished_work(self, tree: Tree) -> list[Problem]:
         """How it falls short of what one clean run leaves."""
         return [*self._broken_invariants(tree), *self._one_run.problems(tree)]
 
@@ -137,11 +137,11 @@ class Judge:
     def _lost_by_a_second_run(self) -> set[Record]:
         return self._visit(self._seconds[0])[1]
 
-    def half_done(self, tree: Tree) -> list[Problem]:
+    def half_done_work(self, tree: Tree) -> list[Problem]:
         """A state that is, as a whole, neither as before nor as after."""
         references = self.references
         done = [path for path in references.changed(tree) if self._is_work_done(tree, path)]
-        undone = self.undone(tree) if done else []
+        undone = self.unfinished_work(tree) if done else []
         if not undone:
             return []
         worst = next((each for each in undone if not each.doubt), undone[0])
@@ -162,7 +162,7 @@ class Judge:
             return any(side.rows for each in references.reader.differences(tree, path).values() for side in each)
         return True
 
-    def unsaved(self, tree: Tree, promised: Mapping[bytes, str]) -> list[Problem]:
+    def broken_promises(self, tree: Tree, promised: Mapping[bytes, str]) -> list[Problem]:
         """The first promised text that the state does not hold. Each comes with the line that promised it."""
         if (text := self._promised.first_missing(tree, list(promised))) is None:
             return []

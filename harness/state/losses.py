@@ -9,18 +9,18 @@ from itertools import groupby
 from harness.rows.contents import SCHEMA
 from harness.rows.records import Records
 from harness.state.content import Content
-from harness.state.holdings import Loss, Place, lost_records, without_copies
+from harness.state.lost_records import Loss, Place, lost_records, without_copies
 from harness.state.problems import Problem, TableHarm, unreadable
 from harness.state.records import BYTES_MAX, ITEMS, KEYS, LINES, MEMBERS, OPAQUE, WHOLE, digest_row, read_records
 from harness.state.references import References
 from harness.state.tree import Tree
-from harness.state.wording import counted, listed, record_in_words, rows_in_words, versions_in_words
+from harness.state.wording import counted, describe_record, describe_rows, describe_versions, listed
 
 FOLLOWED_MAX = 2_000
 """Unless a verdict rests on it, no more records than this are followed to other places."""
 _SEARCHED_BYTES_MAX = 64 << 20
 _TEXT = re.compile(rb"[0-9A-Za-z]{4,}")
-_A_FILE = Records(("size",))
+_WHOLE_FILE_COLUMNS = Records(("size",))
 
 
 class Losses:
@@ -60,7 +60,7 @@ class Losses:
             if not is_store and OPAQUE in read_records(old):
                 is_appended_to = path in tree and tree[path].content.starts_with(old)
                 self._whole_files += (
-                    [] if is_appended_to else [Loss(path, WHOLE, _A_FILE, (old.size,), ("size",), None)]
+                    [] if is_appended_to else [Loss(path, WHOLE, _WHOLE_FILE_COLUMNS, (old.size,), ("size",), None)]
                 )
                 continue
             for table, (removed, _) in reader.differences(tree, path).items():
@@ -123,7 +123,7 @@ def texts_in(content: Content) -> Records:
 
 def _grouped(losses: Iterable[Loss]) -> Iterator[tuple[tuple[str, str, bool], list[Loss]]]:
     def key(loss: Loss) -> tuple[str, str, bool]:
-        return loss.path, loss.table, loss.heir is not None
+        return loss.path, loss.table, loss.successor is not None
 
     return ((name, list(group)) for name, group in groupby(sorted(losses, key=key), key))
 
@@ -131,22 +131,22 @@ def _grouped(losses: Iterable[Loss]) -> Iterator[tuple[tuple[str, str, bool], li
 def _amount(count: int, path: str, table: str) -> str:
     if table == WHOLE:
         return path
-    return f"{rows_in_words(count, table, table not in (KEYS, ITEMS, LINES, MEMBERS, OPAQUE))} in {path}"
+    return f"{describe_rows(count, table, table not in (KEYS, ITEMS, LINES, MEMBERS, OPAQUE))} in {path}"
 
 
 def loss_problem(losses: Sequence[Loss]) -> Problem:
     """For losses in one table, which were all removed or all overwritten."""
     first, details = losses[0], list[str]()
     for loss in losses[:3] if first.table != WHOLE else ():
-        if loss.heir and loss.heir.keys() == loss.record.keys() and loss.shape.key:
-            label, before, _, found = versions_in_words(loss.shape.key, loss.record, loss.record, loss.heir)
+        if loss.successor and loss.successor.keys() == loss.record.keys() and loss.shape.key:
+            label, before, _, found = describe_versions(loss.shape.key, loss.record, loss.record, loss.successor)
             details += [label, before, found]
         else:
-            lacking = f", and has lost {listed(loss.columns)}" if loss.heir and len(loss.row) > 2 else ""
-            details.append(f"was: {record_in_words(loss.shape, loss.row)}{lacking}")
-    verb = "removes" if first.heir is None else "overwrites"
+            lacking = f", and has lost {listed(loss.columns)}" if loss.successor and len(loss.row) > 2 else ""
+            details.append(f"was: {describe_record(loss.shape, loss.row)}{lacking}")
+    verb = "removes" if first.successor is None else "overwrites"
     message = f"{verb} {_amount(len(losses), first.path, first.table)}"
-    harm = TableHarm(first.table, "are missing" if first.heir is None else "are overwritten", len(losses))
+    harm = TableHarm(first.table, "are missing" if first.successor is None else "are overwritten", len(losses))
     return Problem("destroyed", first.path, message, tuple(details), tables=(harm,) * (first.table != WHOLE))
 
 
@@ -165,7 +165,7 @@ def names_of(loss: Loss) -> list[str]:
 
 def ignore_hint(loss: Loss) -> str:
     names = names_of(loss)
-    return f"add --ignore '{names[-1] if loss.heir else names[0]}' if it may go"
+    return f"add --ignore '{names[-1] if loss.successor else names[0]}' if it may go"
 
 
 def _text(value: object) -> str:
@@ -174,12 +174,12 @@ def _text(value: object) -> str:
 
 def _recoded_column(losses: Sequence[Loss]) -> str:
     """Lost values may be in another form, as numbers for words, if old and new ones go together one to one."""
-    if len({loss.columns for loss in losses}) > 1 or not all(loss.heir for loss in losses):
+    if len({loss.columns for loss in losses}) > 1 or not all(loss.successor for loss in losses):
         return ""
     news: dict[str, list[object]] = defaultdict(list)
     for loss in losses:
-        heir: Mapping[str, object] = loss.heir or {}
-        for column, value in heir.items():
+        successor: Mapping[str, object] = loss.successor or {}
+        for column, value in successor.items():
             if value not in (None, b"") and loss.record.get(column, ()) != value:
                 news[column].append(value)
 

@@ -6,12 +6,12 @@ from functools import cached_property
 
 from harness.rows.contents import SCHEMA
 from harness.rows.records import Records, Row
-from harness.state.changes import TableChange, Tracker
+from harness.state.changes import ChangeTracker, TableChange
 from harness.state.problems import Problem, TableHarm
 from harness.state.records import ITEMS, KEYS, WHOLE, words_in
 from harness.state.references import References
 from harness.state.tree import Tree
-from harness.state.wording import counted, record_in_words
+from harness.state.wording import counted, describe_record
 
 _CARRIED_BYTES_MIN = 4  # Shorter values turn up elsewhere by chance.
 _CONSTANTS = {b"true", b"false", b"null"}
@@ -20,7 +20,7 @@ Record = tuple[str, str, Row]
 """A path, a table in it, and a row."""
 
 
-class Moves:
+class MovedData:
     """A record has moved if it leaves its place, and most of what it takes away is in records that the run adds."""
 
     def __init__(self, references: References) -> None:
@@ -41,7 +41,7 @@ class Moves:
         for record, carried in self._carried.items():
             for word in carried:
                 self._by_word[word].append(record)
-        self._trackers: dict[str, Tracker] = {}
+        self._trackers: dict[str, ChangeTracker] = {}
         self._arrived = Counter[bytes]()
         """How many of the state's new records hold each carried word."""
         self._under_way: set[Record] = set()
@@ -76,7 +76,7 @@ class Moves:
             return set()
         concerned = set[Record]()
         for path in touched:
-            tracker = self._trackers.get(path) or Tracker(self._references.reader, path)
+            tracker = self._trackers.get(path) or ChangeTracker(self._references.reader, path)
             self._trackers[path] = tracker
             for (table, row), copies in tracker.move_to(tree).items():
                 surplus = tracker.surplus.get((table, row), 0)
@@ -114,7 +114,7 @@ class Moves:
             by_path[record[0]].append(record)
         for path, records in by_path.items():
             parts = [(table, row) for _, table, row in records if table != WHOLE]
-            examples = tuple(f"was: {record_in_words(self._tables[path, table], row)}" for table, row in parts[:3])
+            examples = tuple(f"was: {describe_record(self._tables[path, table], row)}" for table, row in parts[:3])
             what = f"{counted(len(parts), 'record')} of {path}" if parts and path in tree else f"the data of {path}"
             message = f"{what} nowhere, though a clean run only moves {'them' if parts[1:] and path in tree else 'it'}"
             counts = Counter(table for table, _ in parts if path in tree)
@@ -134,7 +134,7 @@ def _size(words: set[bytes]) -> int:
     return sum(map(len, words))
 
 
-class Copies:
+class CopyFinder:
     """Finds where one state holds, whole, what is missing from its place."""
 
     def __init__(self, references: References, tree: Tree, suspects: list[str]) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
-from harness.state.changes import Reader
+from harness.state.changes import RecordReader
 from harness.state.content import Content
 from harness.state.databases import SIDECARS, files_of, is_database, starts_as_a_database
 from harness.state.records import BYTES_MAX, is_binary
@@ -48,7 +48,7 @@ class CleanRun(NamedTuple):
 class References:
     """`runs` each began with the reader's first state. A value that differs between them may differ again."""
 
-    def __init__(self, reader: Reader, runs: Sequence[CleanRun], ignores: Callable[[str], bool]) -> None:
+    def __init__(self, reader: RecordReader, runs: Sequence[CleanRun], ignores: Callable[[str], bool]) -> None:
         self.reader, self.runs, self._ignores = reader, runs, ignores
         self.before, self.afters = reader.before, [run.tree for run in runs]
         self.after, self.usage = runs[0]

@@ -11,8 +11,8 @@ from functools import cache, lru_cache, reduce
 from operator import and_, or_
 from typing import Literal, NamedTuple
 
-from harness.state.access import readers
 from harness.state.fields import HEALTH, LINE, MEMBER, NULL, Field, FieldReader, opened, signature
+from harness.state.permissions import readers
 from harness.state.tree import Tree, changed_paths
 
 Rule = Literal["loses", "alters", "omits", "leaves", "repeats", "damages", "exposes"]

@@ -6,14 +6,14 @@ from functools import cached_property
 
 from harness.rows.contents import SCHEMA, RecordStore
 from harness.rows.records import NO_RECORDS, Columns, Records, Row
-from harness.state.changes import Surplus, Tracker
-from harness.state.moves import Copies
+from harness.state.changes import ChangeTracker, Surplus
+from harness.state.moves import CopyFinder
 from harness.state.problems import Problem, TableHarm, undecided, unreadable
 from harness.state.records import words_in
 from harness.state.references import References
 from harness.state.tree import Tree
 from harness.state.view import VIEW
-from harness.state.wording import rows_in_words, versions_in_words
+from harness.state.wording import describe_rows, describe_versions
 
 _Identity = tuple[str, Row]
 """A table, and the values of a row's key there."""
@@ -23,7 +23,7 @@ class _ChangedRows:
     """The rows of one state that differ from before, by their identity."""
 
     def __init__(self, references: References, path: str) -> None:
-        self.tracker = Tracker(references.reader, path)
+        self.tracker = ChangeTracker(references.reader, path)
         self.by_identity: dict[_Identity, dict[Row, int]] = defaultdict(dict)
         self._columns: object = None
 
@@ -74,7 +74,7 @@ class RowRules:
         self._altered: set[_Identity] = set()
         self._mirrors = [each for each in self._possible_mirrors() if all(map(each.holds, self._afters))]
 
-    def _possible_mirrors(self) -> Iterator["_Mirror"]:
+    def _possible_mirrors(self) -> Iterator["_MirroredIndex"]:
         """Each pairing of a search index with a table, by columns that they share or by their keys."""
         tables, searches = self._last.tables, self._last.searches
         changed = {name for name, _ in self._afters[0].by_identity} & tables.keys() & self._first.tables.keys()
@@ -82,7 +82,7 @@ class RowRules:
             for name in sorted(changed - searches - {SCHEMA}):
                 shared, keys = tables[index].shared(tables[name]), (tables[index].key, tables[name].key)
                 pairs = [pair for pair in ((shared, shared), keys) if all(pair)]
-                yield from (_Mirror(index, ours, name, theirs) for ours, theirs in pairs)
+                yield from (_MirroredIndex(index, ours, name, theirs) for ours, theirs in pairs)
 
     def broken_invariant(self, tree: Tree) -> Problem | None:
         """What holds before and after, and not in this state."""
@@ -108,12 +108,12 @@ class RowRules:
                 return Problem("dangling", path, message, tables=tables)
         return None
 
-    def harm(self, tree: Tree, copies: Copies) -> Problem | None:
+    def harm(self, tree: Tree, copies: CopyFinder) -> Problem | None:
         problem = self.broken_invariant(tree)
         if (problem and not problem.tables) or not self._first.readable:
             return problem
         self._move_to(tree)
-        lost = sorted(filter(self._is_owed, self._lost), key=_in_order)
+        lost = sorted(filter(self._must_be_kept, self._lost), key=_in_order)
         tables = tuple(TableHarm(name, lost=count) for name, count in Counter(name for name, _ in lost).items())
         if problem:
             return problem._replace(tables=problem.tables + tables)
@@ -147,7 +147,7 @@ class RowRules:
         kept = {name: value for name, value in olds[0].items() if all(new.get(name, ()) == value for new in news)}
         return not any(kept.items() <= row.items() for row in found)
 
-    def _is_owed(self, identity: _Identity) -> bool:
+    def _must_be_kept(self, identity: _Identity) -> bool:
         """Rows that merely share their first column are not one row, so then only those that stay whole are owed."""
         name = identity[0]
         if self._first.tables.get(name, NO_RECORDS).key or name in self._tables_named_by_a_column:
@@ -161,7 +161,7 @@ class RowRules:
         tables = self._references.reader.tables(self._references.before, self._path)
         return {name for name, table in tables.items() if len(set(table.only(table.columns[:1]))) == len(table.rows)}
 
-    def _holders(self, identity: _Identity, copies: Copies) -> tuple[str, ...]:
+    def _holders(self, identity: _Identity, copies: CopyFinder) -> tuple[str, ...]:
         versions = [*self._state.rows(identity, added=False), *self._afters[0].rows(identity, added=True)]
         return next(filter(None, (copies.holding(words_in(row.values())) for row in versions)), ())
 
@@ -172,9 +172,9 @@ class RowRules:
         for identity in own[:3]:
             old, found = (next(iter(self._state.rows(identity, added=added)), None) for added in (False, True))
             new = next(iter(self._afters[0].rows(identity, added=True)), old)
-            details += versions_in_words(self._state.key_of(name, self._first.tables[name]), old, new, found)
+            details += describe_versions(self._state.key_of(name, self._first.tables[name]), old, new, found)
         doubt = unreadable(path) * (name in self._first.foreign | self._last.foreign)
-        return Problem("rows-lost", path, f"{path} {fate} {rows_in_words(len(own), name)}", tuple(details), doubt)
+        return Problem("rows-lost", path, f"{path} {fate} {describe_rows(len(own), name)}", tuple(details), doubt)
 
 
 def _in_order(identity: _Identity) -> tuple[bool, str, int, str]:
@@ -182,7 +182,7 @@ def _in_order(identity: _Identity) -> tuple[bool, str, int, str]:
     return identity[0] == SCHEMA, identity[0], len(repr(identity[1])), repr(identity[1])
 
 
-class _Mirror:
+class _MirroredIndex:
     """A search index that keeps its own copy of a table's keys or text, and so must change as the table does."""
 
     def __init__(self, index: str, index_columns: Columns, table: str, columns: Columns) -> None:

@@ -12,14 +12,14 @@ from operator import and_, or_
 
 from harness.rows.contents import SCHEMA
 from harness.rows.records import Records, Row
-from harness.state.changes import Reader, TableChange
+from harness.state.changes import RecordReader, TableChange
 from harness.state.judge import Judge
 from harness.state.patterns import AnyNumber, Pattern, Varying, example, match, patterns_of
 from harness.state.problems import Problem, TableHarm
 from harness.state.records import ITEMS, KEYS, LINES, OPAQUE, WHOLE, read_records, words_in
 from harness.state.references import CleanRun, References
 from harness.state.tree import Tree
-from harness.state.wording import listed, record_in_words, rows_in_words, versions_in_words
+from harness.state.wording import describe_record, describe_rows, describe_versions, listed
 
 _UNCHANGED = TableChange()
 _OF_RECORDS = ("incomplete", "rows-lost")
@@ -32,13 +32,15 @@ _Numbered = dict[object, Row]
 
 
 class SerialJudge:
-    def __init__(self, reader: Reader, orders: Sequence[Sequence[CleanRun]], ignores: Callable[[str], bool]) -> None:
+    def __init__(
+        self, reader: RecordReader, orders: Sequence[Sequence[CleanRun]], ignores: Callable[[str], bool]
+    ) -> None:
         """`orders` has a few runs of each."""
         self._reader, self.judges = reader, [Judge(References(reader, runs, ignores)) for runs in orders]
 
     def problems(self, tree: Tree, *, is_exact: bool = False, allows_more: bool = False) -> list[Problem]:
         """`is_exact` asks for the whole result of one order. `allows_more` is for a command that stopped half-way."""
-        found = [judge.undone(tree) for judge in self.judges]
+        found = [judge.unfinished_work(tree) for judge in self.judges]
         if not all(found) or is_exact:
             return min(found, key=len)
         by_path = [
@@ -86,7 +88,7 @@ class SerialJudge:
             extra = [] if allows_more or name == SCHEMA else extra or wrong
             if lacking or extra:
                 is_a_table = is_store or name not in (KEYS, ITEMS, LINES)
-                problems.append(table.in_words(path, name, lacking, extra, is_a_table))
+                problems.append(table.as_problem(path, name, lacking, extra, is_a_table))
         return [first._replace(tables=sum((each.tables for each in problems), ())) for first in problems[:1]]
 
     @cached_property
@@ -108,7 +110,7 @@ class SerialJudge:
     def _lost_words(self, tree: Tree) -> Iterator[Problem]:
         """Each record may be as some order leaves it, while what the orders put in different places is in none."""
         if lost := sorted(self._common_words - self._new_words(tree)):
-            shown = listed([record_in_words(Records(("word",)), (word,)).partition("=")[2] for word in lost])
+            shown = listed([describe_record(Records(("word",)), (word,)).partition("=")[2] for word in lost])
             yield Problem("missing", "", f"the home without {shown}, which every serial order leaves in it")
 
 
@@ -182,10 +184,10 @@ class _MixedTable:
             unexplained = min(extra, key=len)
         return lacking, unexplained
 
-    def in_words(self, path: str, name: str, lacking: list[Row], extra: list[Row], is_a_table: bool) -> Problem:
+    def as_problem(self, path: str, name: str, lacking: list[Row], extra: list[Row], is_a_table: bool) -> Problem:
         shape, rows = self._shape, lacking or extra
-        count = rows_in_words(len(rows), name, is_a_table)
-        details = tuple(f"{'wanted' if lacking else 'found'}: {record_in_words(shape, row)}" for row in rows[:3])
+        count = describe_rows(len(rows), name, is_a_table)
+        details = tuple(f"{'wanted' if lacking else 'found'}: {describe_record(shape, row)}" for row in rows[:3])
         olds, now = (
             dict(
                 zip(
@@ -202,7 +204,7 @@ class _MixedTable:
                 (olds[self._label(row)], dict(zip(shape.columns, row, strict=True)), now.get(self._label(row)))
                 for row in changed
             )
-            details = tuple(line for each in sides for line in versions_in_words(shape.key, *each))
+            details = tuple(line for each in sides for line in describe_versions(shape.key, *each))
         if lacking:
             message = f"{path} without {count} that every serial order leaves"
             return Problem("rows-lost", path, message, details, tables=(TableHarm(name, lost=len(rows)),))

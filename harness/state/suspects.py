@@ -4,7 +4,7 @@ from harness.state.references import References
 from harness.state.tree import Tree, changed_paths
 
 
-class Suspects:
+class SuspectPaths:
     """The paths that are neither as they were nor, byte for byte, as the first clean run leaves them.
 
     A database that has changed at all is one too, since even a clean run may corrupt it.

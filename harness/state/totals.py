@@ -35,7 +35,7 @@ class _Gains(NamedTuple):
     """Those of a table from which a record is gone."""
 
 
-class Totals:
+class TotalRules:
     def __init__(self, references: References, seconds: Sequence[Tree]) -> None:
         self._references = references
         self._runs = [self._gains(tree) for tree in (*references.afters, *seconds)]

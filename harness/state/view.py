@@ -2,7 +2,7 @@
 
 from harness.rows.contents import RecordStore
 from harness.rows.records import Records
-from harness.state.changes import Reader
+from harness.state.changes import RecordReader
 from harness.state.content import content_of
 from harness.state.tree import Node, Tree
 from harness.state.versions import DatabaseVersion
@@ -30,7 +30,7 @@ class _Views:
         raise NotImplementedError("a view is always read whole")
 
 
-class ViewReader(Reader):
+class ViewReader(RecordReader):
     def __init__(self, before: Tree) -> None:
         super().__init__(before, _Views())
 

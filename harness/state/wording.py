@@ -31,7 +31,7 @@ def _quoted(data: bytes) -> str:
     return repr(text[:fitting]) + "..." * (len(data) > _READ or fitting < len(whole))
 
 
-def node_in_words(node: Node | None, start: int = 0) -> str:
+def describe_node(node: Node | None, start: int = 0) -> str:
     if node is None:
         return "missing"
     if node.kind == "link":
@@ -46,18 +46,18 @@ def node_in_words(node: Node | None, start: int = 0) -> str:
     return f"{counted(node.content.size, 'byte')}, {'...' * bool(start)}{_quoted(node.content.read(start, _READ + 1))}"
 
 
-def rows_in_words(count: int, table: str, is_a_table: bool = True) -> str:
+def describe_rows(count: int, table: str, is_a_table: bool = True) -> str:
     """In a plain file, `table` is a plural such as `lines`."""
     if table in _NOUNS or not is_a_table:
         return counted(count, _NOUNS.get(table, table.removesuffix("s")))
     return f"{counted(count, 'row')} of table {table}"
 
 
-def record_in_words(table: Records, row: Row) -> str:
+def describe_record(table: Records, row: Row) -> str:
     return _fields(dict(zip(table.columns, row, strict=True)))
 
 
-def versions_in_words(key: Columns, *versions: Mapping[str, object] | None) -> tuple[str, ...]:
+def describe_versions(key: Columns, *versions: Mapping[str, object] | None) -> tuple[str, ...]:
     """One row as it was, as a clean run leaves it, and as it was found. Only the columns that differ are shown."""
     present = [version for version in versions if version]
     columns = [column for column in dict.fromkeys(c for version in present for c in version) if column not in key]

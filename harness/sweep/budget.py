@@ -34,7 +34,7 @@ class Budget:
             raise CannotJudge("--minutes has run out")
 
 
-class Pace:
+class TrialPacer:
     """Passes over trials while a fault is behind time, so that the ones which are judged are spread over all."""
 
     def __init__(self, budget: Budget) -> None:

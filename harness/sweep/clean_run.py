@@ -6,14 +6,14 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from harness.state.changes import Reader
+from harness.state.changes import RecordReader
 from harness.state.databases import Databases
-from harness.state.holdings import Loss
 from harness.state.losses import Losses, ignore_hint, names_of
+from harness.state.lost_records import Loss
 from harness.state.problems import Problem
 from harness.state.records import WHOLE
 from harness.state.references import CleanRun, References
-from harness.state.stamps import is_a_stamp
+from harness.state.timestamps import is_a_timestamp
 from harness.state.tree import Tree
 from harness.state.wording import listed
 from harness.sweep.examiner import Examiner
@@ -41,8 +41,8 @@ def judge_success(workspace: Workspace, examiner: Examiner) -> CleanJudgement:
     if not keeps_data:
         return CleanJudgement(note)
     found = _unexcused(workspace, references, losses.found)
-    sizes = Counter((loss.path, loss.table) for loss in found if loss.heir)
-    few = [loss for loss in found if loss.heir and sizes[loss.path, loss.table] <= _MARKERS_MAX]
+    sizes = Counter((loss.path, loss.table) for loss in found if loss.successor)
+    few = [loss for loss in found if loss.successor and sizes[loss.path, loss.table] <= _MARKERS_MAX]
     markers = [loss for loss in few if not workspace.options.view and _is_a_marker(workspace, references, loss)]
     guesses = [loss for loss in few if loss not in markers and _MARKER_NAME.search(f"{names_of(loss)} {loss.row[0]!r}")]
     doubts = [
@@ -56,17 +56,17 @@ def judge_success(workspace: Workspace, examiner: Examiner) -> CleanJudgement:
 
 def judge_failure(workspace: Workspace, run: CleanRun, outcome: Outcome) -> CleanJudgement:
     """A command that fails may rightly note that it has, so only what it removes counts."""
-    reader = Reader(workspace.before, Databases(workspace.scratch, workspace.show, workspace.before))
+    reader = RecordReader(workspace.before, Databases(workspace.scratch, workspace.materialize, workspace.before))
     references = References(reader, [run], workspace.is_unjudged)
     losses = Losses(references, run.tree, is_thorough=True)
     found = [
         loss
         for loss in _unexcused(workspace, references, losses.found)
-        if workspace.options.keeps_data or not loss.heir
+        if workspace.options.keeps_data or not loss.successor
     ]
     found = [loss for loss in found if not _may_be_a_pid(workspace.before, loss.path)]
     sentence = f"the command {{}}, and has {outcome.ending()}"
-    violations = _violations("fails-and-loses-data", sentence, losses.problems(found), outcome.said())
+    violations = _violations("fails-and-loses-data", sentence, losses.problems(found), outcome.quoted_output())
     return CleanJudgement(f"it {losses.summary()}", violations)
 
 
@@ -81,7 +81,7 @@ def _unexcused(workspace: Workspace, references: References, losses: Sequence[Lo
         widest, *values = names_of(loss)
         return ignores(widest) or bool(values and all(map(ignores, values)))
 
-    return [loss for loss in losses if not is_ignored(loss) and not is_a_stamp(loss, losses, references.usage)]
+    return [loss for loss in losses if not is_ignored(loss) and not is_a_timestamp(loss, losses, references.usage)]
 
 
 def _is_a_marker(workspace: Workspace, references: References, loss: Loss) -> bool:
@@ -89,13 +89,13 @@ def _is_a_marker(workspace: Workspace, references: References, loss: Loss) -> bo
     # Only a sweep with `--keeps-data` should pay for these imports.
     import apsw
 
-    from harness.state.editing import with_its_heir
+    from harness.state.editing import with_successor
 
     with suppress(ValueError, apsw.Error):
-        marked = with_its_heir(workspace.before, loss, workspace.scratch)
-        workspace.show(marked)
-        workspace.perform()
-        reader = Reader(marked, Databases(workspace.scratch, workspace.show, marked))
+        marked = with_successor(workspace.before, loss, workspace.scratch)
+        workspace.materialize(marked)
+        workspace.run_once()
+        reader = RecordReader(marked, Databases(workspace.scratch, workspace.materialize, marked))
         without = References(reader, [CleanRun(workspace.read(), references.usage)], workspace.is_unjudged)
         return _work_done(without) < _work_done(references) - 2  # The marker's old and new records are no work.
     return False

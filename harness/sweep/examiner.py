@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from harness.backends.events import Watcher
 from harness.errors import CannotJudge, UsageError
-from harness.state.changes import Reader
+from harness.state.changes import RecordReader
 from harness.state.counts import PromisedCounts
 from harness.state.databases import Databases, files_of
 from harness.state.judge import Judge
@@ -20,7 +20,7 @@ from harness.sweep.disk.recording import Recording
 from harness.sweep.promises import EXIT, Promise
 from harness.sweep.session import Outcome
 from harness.sweep.usage import FoldersLookedIn, UsageWatcher
-from harness.sweep.workspace import Performance, Workspace
+from harness.sweep.workspace import CommandRun, Workspace
 
 _CLEAN_RUNS_MAX = 5
 _LAST_WORDS_MAX = 2_000
@@ -54,7 +54,7 @@ class _NextRun(NamedTuple):
         return {(problem.rule, problem.path) for problem in self.problems if problem.rule != "repeated"}
 
 
-class Knowledge(NamedTuple):
+class ExaminerProgress(NamedTuple):
     """What one state can teach an examiner that bears on others."""
 
     clean_runs: int
@@ -64,7 +64,7 @@ class Knowledge(NamedTuple):
 class Examiner:
     """Makes further clean runs only when a state looks wrong, since most commands never need them."""
 
-    def __init__(self, workspace: Workspace, first: CleanRun, performance: Performance) -> None:
+    def __init__(self, workspace: Workspace, first: CleanRun, performance: CommandRun) -> None:
         outcome = performance.outcome
         self._printed_counts = [count for promise in performance.promises for count in promise.counts]
         self._options = options = workspace.options
@@ -74,7 +74,7 @@ class Examiner:
         """Whether the next run is judged by default, and not by the stricter rule of `--rerun`."""
         self.second_run_hangs = False
         self.runs_programs = options.runs_in_states or self.runs_next
-        self.databases = Databases(workspace.scratch, workspace.show, workspace.before)
+        self.databases = Databases(workspace.scratch, workspace.materialize, workspace.before)
         self.notes: list[str] = []
         self.matters = cache(self._matters)
         self._latest_second = int(time.time())
@@ -82,7 +82,10 @@ class Examiner:
         self._judged: dict[Hashable, list[Problem]] = {}
         self._next_runs: dict[Hashable, _NextRun] = {}
         self._trusts_forks, self._confirmed = True, set[tuple[Rule, str]]()
-        self._healthy = [self._try_out(workspace.before, finished=False), self._try_out(first.tree, finished=True)]
+        self._healthy = [
+            self._observe_healthy(workspace.before, finished=False),
+            self._observe_healthy(first.tree, finished=True),
+        ]
         self.ever_recovered = not all("--recover" in each.failures for each in self._healthy)
         self.views_nothing = not any(each.view[VIEW].content.size for each in self._healthy)
         self._runs, self._views = [first], [self._healthy[1].view]
@@ -101,7 +104,7 @@ class Examiner:
 
     def _learn(self) -> None:
         workspace, seconds = self._workspace, self._seconds
-        references = References(Reader(workspace.before, self.databases), self._runs, workspace.is_unjudged)
+        references = References(RecordReader(workspace.before, self.databases), self._runs, workspace.is_unjudged)
         self.files = self.judge = Judge(references, [second.tree for second in seconds])
         if self._options.view:
             runs = [CleanRun(view, FileUsage()) for view in self._views]
@@ -112,8 +115,8 @@ class Examiner:
 
     def _run_cleanly(self) -> None:
         workspace, self._latest_second = self._workspace, int(time.time())
-        workspace.show(workspace.before)
-        run = workspace.perform(watcher := UsageWatcher(workspace.home, with_locks=True), record=True)
+        workspace.materialize(workspace.before)
+        run = workspace.run_once(watcher := UsageWatcher(workspace.home, with_locks=True), record=True)
         workspace.require_clean(run.outcome)
         self._statuses.add(run.outcome.status)
         tree, kept = workspace.read(), _CLEAN_RUNS_MAX - 1
@@ -126,8 +129,8 @@ class Examiner:
 
     def _run_a_second_time(self, index: int) -> None:
         end = self._runs[index].tree
-        self._workspace.show(self._observe(end, True).tree if self._workspace.recovers else end)
-        outcome = self._workspace.perform().outcome
+        self._workspace.materialize(self._observe(end, True).tree if self._workspace.recovers else end)
+        outcome = self._workspace.run_once().outcome
         if outcome.status is None:
             self.runs_next, self.second_run_hangs = False, True
             return
@@ -135,10 +138,10 @@ class Examiner:
         self._seconds[index : index + 1] = [self._observe(self._workspace.read(), True, after_a_run=True)]
 
     @property
-    def knowledge(self) -> Knowledge:
-        return Knowledge(len(self._runs), self.ever_recovered)
+    def knowledge(self) -> ExaminerProgress:
+        return ExaminerProgress(len(self._runs), self.ever_recovered)
 
-    def catch_up(self, other: Knowledge) -> None:
+    def catch_up(self, other: ExaminerProgress) -> None:
         """Learns what a fork of this examiner has."""
         self.ever_recovered |= other.ever_recovered
         while len(self._runs) < other.clean_runs:
@@ -158,7 +161,7 @@ class Examiner:
         without = self._observe({name: node for name, node in after.items() if name != path}, True)
         return without.failures.keys() != whole.failures.keys() or not without.view[VIEW].same(whole.view[VIEW])
 
-    def _try_out(self, tree: Tree, *, finished: bool) -> _Observation:
+    def _observe_healthy(self, tree: Tree, *, finished: bool) -> _Observation:
         original, name = self._options.home, "after a clean run" if finished else "before the command"
         seen = self._observe(tree, finished, folders := FoldersLookedIn(original, str(self._workspace.home)))
         if finished and folders.seen == {original} != {str(self._workspace.home)}:
@@ -186,7 +189,7 @@ class Examiner:
         options, outcomes, records = self._options, dict[str, Outcome](), b""
         recovered = tree if after_a_run else self._workspace.recovered(tree)
         if options.scripts:
-            self._workspace.show(recovered)
+            self._workspace.materialize(recovered)
             with self._workspace.in_use(*watchers) as session:
                 if options.recover and not after_a_run:
                     outcomes["--recover"] = session.script(options.recover, options.timeout, finished=finished)
@@ -231,7 +234,7 @@ class Examiner:
             seen = self._observe(tree, finished)
             self.ever_recovered |= "--recover" not in seen.failures
             tree = seen.tree
-            found = self._held(seen, promises, another_run, may_be_harmed=bool(options.rerun) and not finished)
+            found = self._problems_in(seen, promises, another_run, may_be_harmed=bool(options.rerun) and not finished)
         references = self.files.references
         if any(problem.is_final for problem in found):
             if self.runs_next:  # The rest might yet have been recovered. A folder speaks for its files that are lost.
@@ -240,10 +243,10 @@ class Examiner:
         elif options.rerun:
             found = [*found, *self._next_run(tree).problems]
         elif self.runs_next and (found or (runs_next and not (finished and len(tree) == len(references.after)))):
-            found = _weighed(found, self._next_run(tree))
+            found = _settled_by_next_run(found, self._next_run(tree))
         return self.judge.outermost(found) if found else found
 
-    def look_at_the_end(self, tree: Tree) -> tuple[Tree, list[Problem]]:
+    def observe_final_state(self, tree: Tree) -> tuple[Tree, list[Problem]]:
         """The view of a state that needs no recovery, and what the user's scripts find wrong with it."""
         seen = self._observe(tree, True, after_a_run=True)
         return seen.view, self._failed_scripts(seen, "--serve", "--view", "--check")
@@ -253,8 +256,8 @@ class Examiner:
         seen = self._observe(tree, any(promise.is_of_all_work for promise in promises))
         found = dict(seen.failures)
         if runs_next and (self.runs_next or self._options.rerun):
-            self._workspace.show(seen.tree)
-            found["the next run"] = self._workspace.perform().outcome
+            self._workspace.materialize(seen.tree)
+            found["the next run"] = self._workspace.run_once().outcome
             later = self._observe(self._workspace.read(), True, after_a_run=True).failures
             found |= {f"after that, {option}": outcome for option, outcome in later.items()}
         return found
@@ -266,11 +269,11 @@ class Examiner:
     def record_recovery(self, tree: Tree) -> Recording:
         """Of `--recover` or the server's start or, with neither to go by, of the next run."""
         workspace = self._workspace
-        workspace.show(tree)
+        workspace.materialize(tree)
         recording = (
             workspace.record_recovery(self._start_seconds)
             if self._recovers
-            else workspace.perform(record=True).recording
+            else workspace.run_once(record=True).recording
         )
         assert recording
         if recording.unaccounted:
@@ -297,8 +300,8 @@ class Examiner:
         if runs not in self._after_more_runs:
             workspace, ends = self._workspace, []
             for second in self._seconds:
-                workspace.show(second.tree)
-                self._statuses.update(workspace.perform().outcome.status or 0 for _ in range(runs - 2))
+                workspace.materialize(second.tree)
+                self._statuses.update(workspace.run_once().outcome.status or 0 for _ in range(runs - 2))
                 ends.append(self._judged_tree(self._observe(workspace.read(), True, after_a_run=True)))
             self._after_more_runs[runs] = Judge(self.judge.references, ends)
         return self._after_more_runs[runs]
@@ -335,25 +338,26 @@ class Examiner:
     def _run_again(self, tree: Tree, runs: int, *, may_fork: bool) -> _NextRun:
         workspace = self._workspace
         self._judge_after(runs)
-        workspace.show(tree)
-        run = workspace.perform(watcher := UsageWatcher(workspace.home), fork="next run" if may_fork else None)
+        workspace.materialize(tree)
+        run = workspace.run_once(watcher := UsageWatcher(workspace.home), fork="next run" if may_fork else None)
         if (outcome := run.outcome).status not in ({0} if self._options.rerun else self._statuses):
             rule: Rule = "hang" if outcome.status is None else "stuck"
             return _NextRun(
-                [Problem(rule, "", f"the next run {outcome.ending()}", outcome.said())], was_forked=run.was_forked
+                [Problem(rule, "", f"the next run {outcome.ending()}", outcome.quoted_output())],
+                was_forked=run.was_forked,
             )
         seen, second = self._observe(workspace.read(), True, after_a_run=True), int(time.time())
         still_lost, repeated = set[str](), list[Problem]()
         if self._options.rerun:
-            found = self._held(seen, [EXIT], True)
+            found = self._problems_in(seen, [EXIT], True)
         elif not (found := self._failed_scripts(seen)):
             while True:
                 ends = (self._judge_after(n).after_next_run(self._judged_tree(seen)) for n in range(2, runs + 1))
                 found, still_lost = min(ends, key=lambda end: len(end[0]))
                 if not found or not self._learn_more(second):
                     break
-            repeated = [] if found else self.judge.undone(self._judged_tree(seen))
-        said = outcome.said(2) if outcome.status else ()
+            repeated = [] if found else self.judge.unfinished_work(self._judged_tree(seen))
+        said = outcome.quoted_output(2) if outcome.status else ()
         problems = [
             *(_after_next_run(each._replace(details=each.details + said)) for each in found),
             *(Problem("repeated", each.path, "") for each in repeated),
@@ -367,7 +371,7 @@ class Examiner:
         failed = (option for option in options or ("--serve", "--view") if option in seen.failures)
         return list(filter(None, (self._failure(option, seen.failures[option]) for option in failed)))
 
-    def _held(
+    def _problems_in(
         self, seen: _Observation, promises: Sequence[Promise], another_run: bool, may_be_harmed: bool = False
     ) -> list[Problem]:
         if seen.failures and (failed := self._failed_scripts(seen)):
@@ -399,13 +403,13 @@ class Examiner:
         if option == "--check" and (outcome.status is None or outcome.status < 0):
             raise CannotJudge(f"--check {outcome.ending()}")
         if outcome.status is None and option != "--serve":
-            return Problem("hang", "", f"{option} did not end", outcome.said())
+            return Problem("hang", "", f"{option} did not end", outcome.quoted_output())
         if option == "--recover" and (first or last):
             return None
         if option == "--view" and first and _last_words(first) == _last_words(outcome):
             return None  # There was nothing to view before the command either.
         words = "did not become ready" if outcome.status is None else outcome.ending()
-        return Problem(_RULES[option], "", f"{option} {words}", outcome.said())
+        return Problem(_RULES[option], "", f"{option} {words}", outcome.quoted_output())
 
     def _by_rules(
         self, seen: _Observation, promises: Sequence[Promise], another_run: bool, may_be_harmed: bool
@@ -413,16 +417,16 @@ class Examiner:
         judge, tree = self.judge, self._judged_tree(seen)
         found = judge.harm(tree, another_run=another_run) if self.has_rules and not may_be_harmed else []
         if self.has_rules and (whole := next((promise for promise in promises if promise.is_of_all_work), None)):
-            undone = judge.undone(tree)
+            undone = judge.unfinished_work(tree)
             # Once the work is said to be done, no next run is to come, and what is missing is lost.
             lacking = {problem.path for problem in undone if not problem.doubt}
             found = [each.as_final() if each.path in lacking and each.rule != "step" else each for each in found]
             harmed = {problem.path for problem in found if problem.is_final}
             found += [_promised(each, whole) for each in undone if each.path not in harmed]
         if not any(problem.is_final for problem in found):
-            found += judge.half_done(tree) if self._options.atomic else []
+            found += judge.half_done_work(tree) if self._options.atomic else []
             texts = {text: promise.line for promise in promises for text in promise.texts}
-            found += judge.unsaved(tree, texts) if texts else []
+            found += judge.broken_promises(tree, texts) if texts else []
             if counts := [count for promise in promises for count in promise.counts]:
                 is_the_end = EXIT in promises or len(counts) >= len(self._printed_counts)
                 found += self._counts.problems(tree, counts, is_the_end=is_the_end)
@@ -448,7 +452,7 @@ def _after_next_run(problem: Problem) -> Problem:
     return problem._replace(rule=rule, path=path, message=f"the next run leaves {problem.message}")
 
 
-def _weighed(found: list[Problem], next_run: _NextRun) -> list[Problem]:
+def _settled_by_next_run(found: list[Problem], next_run: _NextRun) -> list[Problem]:
     """The next run says whether what a state lacks is a loss."""
     failures = [problem for problem in next_run.problems if problem.is_final and problem.rule != "repeated"]
     if failures:

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple, TypeVar
 from harness.backends import backend
 from harness.backends.layout import remove_tree
 from harness.errors import CannotJudge, UsageError
-from harness.sweep.examiner import Examiner, Knowledge
+from harness.sweep.examiner import Examiner, ExaminerProgress
 from harness.sweep.workspace import Workspace
 from harness.workers import Send, SharedCounter, WorkerDied, forked_workers
 
@@ -32,7 +32,7 @@ _COPIES_EACH = 3
 class _Result(NamedTuple):
     value: Any
     error: Exception | None
-    knowledge: Knowledge
+    knowledge: ExaminerProgress
 
 
 class WorkerPool:

@@ -17,13 +17,13 @@ from harness.sweep.disk.replay import tree_at
 from harness.sweep.examiner import Examiner
 from harness.sweep.explain.clean_losses import with_its_line
 from harness.sweep.explain.coverage import coverage
-from harness.sweep.explain.evidence import Evidence, Keeper
+from harness.sweep.explain.evidence import Evidence, EvidenceWriter
 from harness.sweep.faults import fault_named
 from harness.sweep.faults.base import OwnChecks, OwnVerdict, SweepSetting
 from harness.sweep.harms import measured
+from harness.sweep.parallelism import ONE_WORKER, Parallelism
 from harness.sweep.pool import WorkerPool
 from harness.sweep.promises import EXIT, require_unambiguous
-from harness.sweep.sharing import ALONE, Sharing
 from harness.sweep.tally import SweepTally
 from harness.sweep.usage import UsageWatcher
 from harness.sweep.workspace import Workspace
@@ -44,11 +44,16 @@ class RecordedRun:
     """Make it while the workspace shows its first state. By default it keeps to one core, as a case of a run must."""
 
     def __init__(
-        self, workspace: Workspace, sharing: Sharing = ALONE, budget: Budget | None = None, *, sees_stores: bool = False
+        self,
+        workspace: Workspace,
+        parallelism: Parallelism = ONE_WORKER,
+        budget: Budget | None = None,
+        *,
+        sees_stores: bool = False,
     ) -> None:
         self.workspace, self._options = workspace, workspace.options
         self.budget = budget or Budget()
-        self._clean = clean = workspace.perform(
+        self._clean = clean = workspace.run_once(
             watcher := UsageWatcher(workspace.home), workspace.sources, record=True, sees_stores=sees_stores
         )
         recording = clean.recording
@@ -74,8 +79,8 @@ class RecordedRun:
             first, {path: before[path] for path in changed_paths(before, first) if path not in first}
         )
         self.examiner = Examiner(workspace, CleanRun(tree_at(recording), watcher.usage(recording)), clean)
-        pool = WorkerPool(workspace, self.examiner, sharing.workers or 1)
-        self._sharing = sharing
+        pool = WorkerPool(workspace, self.examiner, parallelism.workers or 1)
+        self._parallelism = parallelism
         self._setting = SweepSetting(workspace, clean, self.recording, self.examiner, pool, self.budget)
         self._judgement: CleanJudgement | None = None
 
@@ -86,8 +91,8 @@ class RecordedRun:
         """A kill can fall between two stores, so it gets a run in which each is seen, if the program allows that."""
         if name == "kill" and self.workspace.can_record_anew and stores_in_doubt(self.recording):
             with suppress(CannotJudge):
-                self.workspace.show(self.workspace.before)
-                guarded = RecordedRun(self.workspace, self._sharing, self.budget, sees_stores=True)
+                self.workspace.materialize(self.workspace.before)
+                guarded = RecordedRun(self.workspace, self._parallelism, self.budget, sees_stores=True)
                 if guarded.recording.has_every_store and self._ends_like(guarded):
                     self._judgement = self._judgement or CleanJudgement("")
                     return guarded
@@ -126,14 +131,14 @@ class RecordedRun:
             if self.changes_anything or not fault.follows_the_recording:
                 if fault.needs_next_runs:
                     examiner.prepare()
-                fault.sweep(tally, self._sharing.takes, own_checks)
+                fault.sweep(tally, self._parallelism.takes, own_checks)
             elif not self._saved_elsewhere:
                 tally.reasons.append(
                     "the command changed nothing in the home, so there is no point at which to crash it;"
                     " if that is right, leave kill and power out of --faults"
                 )
         except (CannotJudge, OSError) as error:
-            tally.reasons.append(in_words(error))
+            tally.reasons.append(describe_error(error))
         gaps = {
             "a background process was still running, and was killed; its later work is unknown": outcome.left_running,
             "run a second time with no fault, the command did not end; add --no-rerun": examiner.second_run_hangs,
@@ -143,22 +148,27 @@ class RecordedRun:
             "--view prints nothing, before the command or after it": options.view and examiner.views_nothing,
         }
         tally.reasons += [reason for reason, applies in gaps.items() if applies]
-        tally.conclude(lambda: self.budget.seconds_left, keeper := Keeper(out, name) if out else None)
+        tally.conclude(lambda: self.budget.seconds_left, evidence_writer := EvidenceWriter(out, name) if out else None)
         if self.budget.seconds_left:
             own = [with_its_line(each, self.workspace, self._setting.recording, examiner) for each in own]
-        if keeper:
-            own = [keeper.kept(each, partial(self._keep, examiner.files.references.after)) for each in own]
+        if evidence_writer:
+            own = [
+                evidence_writer.with_evidence(each, partial(self._keep, examiner.files.references.after))
+                for each in own
+            ]
         is_sampled = bool(tally.sample) or name in _ALWAYS_SAMPLED
         tally.violations = [
             measured(each, examiner.judge.references, is_sampled=is_sampled) for each in (*tally.violations, *own)
         ]
-        if tally.moot:
+        if tally.not_applicable:
             # Among other faults, one that cannot apply leaves nothing unknown. Alone, it has tested nothing.
-            (tally.notes if len(options.faults) > 1 and self.changes_anything else tally.reasons).append(tally.moot)
+            (tally.notes if len(options.faults) > 1 and self.changes_anything else tally.reasons).append(
+                tally.not_applicable
+            )
         elif not tally.violations and not tally.reasons:
             tally.notes.append(coverage(options, examiner, self._clean.promises, tally))
         return tally
 
 
-def in_words(error: Exception) -> str:
+def describe_error(error: Exception) -> str:
     return f"cannot use the scratch folder: {error}" if isinstance(error, OSError) else str(error)

@@ -16,12 +16,12 @@ from harness.errors import CannotJudge
 from harness.scratch import scratch_folder
 from harness.sweep.budget import Budget
 from harness.sweep.disk.recording import Recording, describe
-from harness.sweep.explain.evidence import Keeper
+from harness.sweep.explain.evidence import EvidenceWriter
 from harness.sweep.functions import HomeFunction
 from harness.sweep.options import Options, from_keywords, from_plan
+from harness.sweep.parallelism import ONE_WORKER, Parallelism
 from harness.sweep.progress import Report, Reports, showing
-from harness.sweep.recorded import FailedRun, RecordedRun, in_words
-from harness.sweep.sharing import ALONE, Sharing
+from harness.sweep.recorded import FailedRun, RecordedRun, describe_error
 from harness.sweep.tally import SweepTally
 from harness.sweep.workspace import CopiedHome
 from harness.verdicts import CaseResult, Moment, Results, Shard
@@ -52,44 +52,46 @@ def sweep(
     Each option of the command line is a keyword. A repeatable one takes a sequence, and `env` takes a mapping.
     """
     given = from_keywords(os.fspath(home), command, options)
-    return run(given, Sharing(workers, shard))
+    return run(given, Parallelism(workers, shard))
 
 
 def replay(plan: Mapping[str, Any], *, shows_progress: bool = False) -> Results:
     """Records and judges afresh, from the home as it is now. So one plan shows a fault, and then its fix."""
-    return run(from_plan(plan), Sharing(), shows_progress=shows_progress)
+    return run(from_plan(plan), Parallelism(), shows_progress=shows_progress)
 
 
-def run(options: Options, sharing: Sharing, *, shows_progress: bool = False, out: Path | None = None) -> Results:
+def run(
+    options: Options, parallelism: Parallelism, *, shows_progress: bool = False, out: Path | None = None
+) -> Results:
     """`out` is the folder of the results, which gets a bad state for each finding."""
-    options, sharing = options.checked(), sharing.checked()
+    options, parallelism = options.checked(), parallelism.checked()
     try:
         with scratch_folder() as scratch, ExitStack() as stack:
             reports = Reports(scratch, options.faults)
             if shows_progress:
                 stack.enter_context(showing(reports))
             try:
-                cases, shard = backend().isolated(partial(_cases, options, sharing, scratch, reports, out))
+                cases, shard = backend().isolated(partial(_cases, options, parallelism, scratch, reports, out))
             except KeyboardInterrupt:
                 stack.close()
-                raise Interrupted(_known_so_far(options, sharing, reports.read())) from None
+                raise Interrupted(_known_so_far(options, parallelism, reports.read())) from None
     except (CannotJudge, OSError) as error:
-        cases = [_case(options, fault, SweepTally(reasons=[in_words(error)]), None) for fault in options.faults]
-        shard = sharing.part(options, None)
+        cases = [_case(options, fault, SweepTally(reasons=[describe_error(error)]), None) for fault in options.faults]
+        shard = parallelism.part(options, None)
     if shard:
         for case, name in zip(cases, shard.selection[shard.index - 1 :: shard.count], strict=True):
             case.id, case.cell["shard"] = name, f"{shard.index}/{shard.count}"
     return Results(target="command", seed=options.seed, cases=cases, shard=shard)
 
 
-def _known_so_far(options: Options, sharing: Sharing, reports: Mapping[str, Report]) -> Results:
+def _known_so_far(options: Options, parallelism: Parallelism, reports: Mapping[str, Report]) -> Results:
     cases = [
         reports[fault].case if fault in reports else _unfinished(options, fault, SweepTally())
         for fault in options.faults
     ]
     # A shard's cases are named after its recording, so these can be merged with no other's.
-    for case in cases if sharing.shard else ():
-        case.cell["shard"] = "/".join(map(str, sharing.shard or ()))
+    for case in cases if parallelism.shard else ():
+        case.cell["shard"] = "/".join(map(str, parallelism.shard or ()))
     return Results(target="command", seed=options.seed, cases=cases, is_interrupted=True)
 
 
@@ -122,18 +124,21 @@ class _Reporter:
 
 
 def _cases(
-    options: Options, sharing: Sharing, scratch: Path, reports: Reports, out: Path | None
+    options: Options, parallelism: Parallelism, scratch: Path, reports: Reports, out: Path | None
 ) -> tuple[list[CaseResult], Shard | None]:
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)  # This process is the sweep's own.
     started, cases, budget = time.monotonic(), list[CaseResult](), Budget(options.minutes)
     try:
-        recorded = record_a_copy(options, scratch, sharing, budget)
+        recorded = record_a_copy(options, scratch, parallelism, budget)
     except FailedRun as failure:
         tallies = [SweepTally(reasons=[str(failure)]) for _ in options.faults]
-        keeper = Keeper(out, options.faults[0]) if out else None
-        tallies[0].violations += [keeper.kept(each, failure.keep) if keeper else each for each in failure.violations]
+        evidence_writer = EvidenceWriter(out, options.faults[0]) if out else None
+        tallies[0].violations += [
+            evidence_writer.with_evidence(each, failure.keep) if evidence_writer else each
+            for each in failure.violations
+        ]
         cases = [_case(options, fault, tally, None) for fault, tally in zip(options.faults, tallies, strict=True)]
-        return cases, sharing.part(options, None)
+        return cases, parallelism.part(options, None)
     for fault in options.faults:
         budget.begin_share(len(options.faults) - len(cases))
         own = recorded.for_fault(fault)
@@ -141,24 +146,24 @@ def _cases(
         cases.append(_case(options, fault, tally, own.recording if tally.follows_the_recording else None))
         cases[-1].seconds, started = time.monotonic() - started, time.monotonic()
         reports.write(fault, Report(cases[-1], is_finished=True))
-    return cases, sharing.part(options, recorded.recording)
+    return cases, parallelism.part(options, recorded.recording)
 
 
 def record_a_copy(
-    options: Options, scratch: Path, sharing: Sharing = ALONE, budget: Budget | None = None
+    options: Options, scratch: Path, parallelism: Parallelism = ONE_WORKER, budget: Budget | None = None
 ) -> RecordedRun:
     try:
         workspace = CopiedHome(options, scratch)
-        workspace.show(workspace.before)
+        workspace.materialize(workspace.before)
         workspace.require_program(options.command[0])
-        return RecordedRun(workspace, sharing, budget)
+        return RecordedRun(workspace, parallelism, budget)
     except OSError as error:
-        raise CannotJudge(in_words(error)) from error
+        raise CannotJudge(describe_error(error)) from error
 
 
 def _case(options: Options, fault: str, tally: SweepTally, recording: Recording | None) -> CaseResult:
     steps = recording.steps[:_TIMELINE_MAX] if recording else []
-    is_unknown = tally.reasons or not (tally.states or tally.elsewhere or tally.moot)
+    is_unknown = tally.reasons or not (tally.states or tally.elsewhere or tally.not_applicable)
     return CaseResult(
         id=f"sweep-{fault}",
         scenario="sweep",

@@ -37,7 +37,7 @@ class Outcome(NamedTuple):
     def last_lines(self, count: int = _LINES_SHOWN) -> list[str]:
         return telling_lines(self.output, count)
 
-    def said(self, count: int | None = None) -> tuple[str, ...]:
+    def quoted_output(self, count: int | None = None) -> tuple[str, ...]:
         """With a count, an error that a function raised is told by its first line alone."""
         if self.raised:
             return tuple([line for line in self.raised if line.startswith("E ")][:1] if count else self.raised[1:])

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from harness.state.problems import Problem
-from harness.sweep.explain.evidence import Keeper
+from harness.sweep.explain.evidence import EvidenceWriter
 from harness.sweep.explain.findings import Example, Findings
 from harness.verdicts import Violation
 
@@ -33,7 +33,7 @@ class SweepTally:
     left_out: dict[str, None] = field(default_factory=dict)
     covers_only: list[str] | None = None
     """Set by a fault that the default judgement has no part in."""
-    moot: str = ""
+    not_applicable: str = ""
     """Why the fault cannot harm this command, so that there are no states."""
     order: str = ""
     """The one in which a race has failed."""
@@ -68,9 +68,9 @@ class SweepTally:
         self.reached = count
         self.on_progress(self)
 
-    def conclude(self, has_time: Callable[[], object], keeper: Keeper | None = None) -> None:
+    def conclude(self, has_time: Callable[[], object], evidence_writer: EvidenceWriter | None = None) -> None:
         """Findings get their cures for as long as `has_time` says so."""
-        self.violations, shown = self.findings.violations(len(self.states), has_time, keeper)
+        self.violations, shown = self.findings.violations(len(self.states), has_time, evidence_writer)
         self.map = [[*state, shown.get(index, -1)] for index, state in enumerate(self.states)]
         more = len(self.doubts) - _DOUBTS_SHOWN
         self.reasons += [*list(self.doubts)[:_DOUBTS_SHOWN], *[f"and {more:,} more like these"] * (more > 0)]

@@ -31,7 +31,7 @@ Generation = Literal["rerun", "next run"]
 Clock = Callable[[Supervisor], Timekeeper | None]
 
 
-class Performance(NamedTuple):
+class CommandRun(NamedTuple):
     """One run of the command, with its server if it has one."""
 
     outcome: Outcome
@@ -84,18 +84,18 @@ class Workspace(ABC):
             timeout = f"did not end within {self.options.timeout:g} s (--timeout)"
             what = "the server was never ready: it" if outcome.from_server else "the command"
             lines = [f"with no fault at all, {what} {timeout if outcome.status is None else outcome.ending()}"]
-            lines += [*outcome.said(), *[f"refused: {listed(outcome.refused)}"] * bool(outcome.refused)]
+            lines += [*outcome.quoted_output(), *[f"refused: {listed(outcome.refused)}"] * bool(outcome.refused)]
             raise CannotJudge("\n".join(lines))
 
-    def strikes(self, process: Process) -> bool:
+    def is_under_test(self, process: Process) -> bool:
         """Whether errors are for this process."""
         return process.owner == SERVER or not self.options.serve
 
-    def spares(self, path: str) -> bool:
+    def is_never_failed(self, path: str) -> bool:
         """Whether calls on this path never fail."""
         return False
 
-    def is_unsteady(self, path: str) -> bool:
+    def has_varying_calls(self, path: str) -> bool:
         """Whether calls on this path may rightly differ from run to run."""
         return False
 
@@ -138,8 +138,8 @@ class Workspace(ABC):
         """The state after a recovery that is no shell command."""
         return tree
 
-    def show(self, tree: Tree) -> None:
-        self._folder.show(tree)
+    def materialize(self, tree: Tree) -> None:
+        self._folder.materialize(tree)
 
     def read(self) -> Tree:
         return self._folder.read() if os.path.lexists(self.home) else {}
@@ -168,7 +168,7 @@ class Workspace(ABC):
             self._fork_servers[name] = self.hold(owner, command, clock)
         return self._fork_servers[name]
 
-    def perform(
+    def run_once(
         self,
         *watchers: Watcher,
         seconds: float | None = None,
@@ -176,7 +176,7 @@ class Workspace(ABC):
         fork: Generation | None = None,
         sees_stores: bool = False,
         on_recorder: Callable[[Recorder], None] | None = None,
-    ) -> Performance:
+    ) -> CommandRun:
         """Runs the command on the state that is shown.
 
         Forks of one generation share their process ids, their seeds and their starting time. So a reference run,
@@ -213,7 +213,7 @@ class Workspace(ABC):
             if options.durable and outcome.status == 0:
                 mark(EXIT)
             server_end = session.stop_server(seconds)
-            return Performance(
+            return CommandRun(
                 outcome, promises, server_end, recorder.finish() if recorder else None, session.has_forked
             )
 
@@ -282,11 +282,11 @@ class CopiedHome(Workspace):
         self.reached_from_home.append(str(target))
         return str(Path(original, path).parent / text)
 
-    def show(self, tree: Tree) -> None:
+    def materialize(self, tree: Tree) -> None:
         """Puts a state in the home, with an empty HOME and TMPDIR beside it."""
         self.home.parent.mkdir(exist_ok=True)
         started = time.monotonic()
-        super().show(tree)
+        super().materialize(tree)
         self.copying_seconds = self.copying_seconds or time.monotonic() - started
         for other in self.home.parent.iterdir():
             if other != self.home:

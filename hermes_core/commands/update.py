@@ -8,7 +8,7 @@ from hermes_core.home import Home, everyone
 from hermes_core.install import checkout, environment
 from hermes_core.plugins import migration
 from hermes_core.system import owners
-from hermes_core.updating import aftercare, archive, code, gateways, jobs, lock, restore_points
+from hermes_core.updating import archive, code, database_check, gateways, jobs, lock, restore_points
 from hermes_core.updating.journal import Journal
 
 
@@ -45,7 +45,7 @@ def _update(selected: Home, homes: list[Home], journal: Journal, *, with_archive
         if journal.installing:  # A rollback can fail too, and leave a provider's code removed.
             for home in homes:
                 migration.warn_if_missing(home)
-    sound = [aftercare.check_database(home, taken.get(home), journal) for home in homes]
+    sound = [database_check.check_database(home, taken.get(home), journal) for home in homes]
     sound += [jobs.restore_if_emptied(home, taken.get(home)) for home in homes]
     return completion if all(sound) else None
 

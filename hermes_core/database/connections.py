@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from hermes_core import files, patience
+from hermes_core import files, retries
 
 MAGIC = b"SQLite format 3\0"
 SIDECARS = ("-wal", "-shm", "-journal")
@@ -72,13 +72,13 @@ def begin_reading(path: Path, *, tolerant: bool = False) -> sqlite3.Connection:
 
 @contextmanager
 def reading(path: Path, *, tolerant: bool = False) -> Iterator[sqlite3.Connection]:
-    with closing(patience.retry(lambda: begin_reading(path, tolerant=tolerant), may_pass)) as connection:
+    with closing(retries.retry(lambda: begin_reading(path, tolerant=tolerant), may_pass)) as connection:
         yield connection
 
 
 def reading_copy(path: Path) -> closing[sqlite3.Connection]:
     """For a file that nobody writes, such as a snapshot: no locks, and no sidecars."""
-    return closing(patience.retry(lambda: connect(path, "immutable=1"), may_pass))
+    return closing(retries.retry(lambda: connect(path, "immutable=1"), may_pass))
 
 
 def creating(path: Path) -> closing[sqlite3.Connection]:

@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from hermes_core import files, patience
+from hermes_core import files, retries
 from hermes_core.database import connections
 from hermes_core.errors import Failure, cause
 from hermes_core.system import holders, locks, native
@@ -66,7 +66,7 @@ def is_locked(path: Path) -> bool:
 
 def require_quiet(path: Path) -> None:
     # A short wait outlasts a scanner or a passing reader.
-    for _ in patience.attempts(seconds=0.5):
+    for _ in retries.attempts(seconds=0.5):
         if (found := activity(path)) is None:
             return
     raise found.refusal(found.reason) if found else Busy()
@@ -76,7 +76,7 @@ def require_quiet(path: Path) -> None:
 def owning(path: Path) -> Iterator[sqlite3.Connection]:
     """The only connection, until the block ends. Check and work on this one, so that no writer fits in between."""
     try:
-        connection = patience.retry(lambda: _take(path), connections.may_pass)
+        connection = retries.retry(lambda: _take(path), connections.may_pass)
     except sqlite3.Error as error:
         if connections.is_lock(error):
             raise Busy(f"another process holds a lock on {path.name}") from error

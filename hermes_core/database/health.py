@@ -6,7 +6,7 @@ from enum import Enum, auto
 from pathlib import Path
 from typing import NamedTuple
 
-from hermes_core import files, patience, terminal
+from hermes_core import files, retries, terminal
 from hermes_core.database import connections, damage
 from hermes_core.errors import cause
 
@@ -46,7 +46,7 @@ def examine(path: Path) -> Verdict:
     """Call it with no connection open on the file: confirming damage reads it raw, which would drop our locks."""
     terminal.progress(f"Checking {path.name}")
     previous = None
-    for _ in patience.attempts():
+    for _ in retries.attempts():
         verdict = examine_once(path)
         if verdict.state in (State.OK, State.ABSENT):
             return verdict

@@ -7,7 +7,7 @@ import sys
 import time
 from typing import NamedTuple
 
-from hermes_core import documents, files, patience
+from hermes_core import documents, files, retries
 from hermes_core.errors import Failure
 from hermes_core.gateway import records
 from hermes_core.gateway.records import Gateway
@@ -64,9 +64,9 @@ def start(home: Home, launch: Launch | None) -> int:
 
 def await_start(home: Home) -> int | None:
     """The pid of a gateway that somebody else starts soon, once it is ready."""
-    if not any(records.find(home) for _ in patience.attempts(SUPERVISOR_SECONDS)):
+    if not any(records.find(home) for _ in retries.attempts(SUPERVISOR_SECONDS)):
         return None
-    for _ in patience.attempts(START_SECONDS):
+    for _ in retries.attempts(START_SECONDS):
         gateway, state = records.find(home), records.read(home, "gateway_state.json")
         if gateway and gateway.pid and (state.get("pid"), state.get("gateway_state")) == (gateway.pid, "running"):
             return gateway.pid
@@ -94,7 +94,7 @@ def _start_with_pipe(home: Home) -> tuple[subprocess.Popen[bytes], int | None]:
 
 def _spawn(home: Home, launch: Launch, *descriptors: int) -> subprocess.Popen[bytes]:
     files.make_folder(home.path / "logs")
-    with patience.retry(lambda: (home.path / "logs/gateway.log").open("ab")) as log:
+    with retries.retry(lambda: (home.path / "logs/gateway.log").open("ab")) as log:
         owners.hand_over(home.path / "logs/gateway.log")
         return subprocess.Popen(
             launch.command,
@@ -109,7 +109,7 @@ def _spawn(home: Home, launch: Launch, *descriptors: int) -> subprocess.Popen[by
 
 
 def _await_state_file(home: Home, child: subprocess.Popen[bytes]) -> int | None:
-    for _ in patience.attempts(START_SECONDS):
+    for _ in retries.attempts(START_SECONDS):
         state = records.read(home, "gateway_state.json")
         pid = state.get("pid")
         if state.get("gateway_state") == "running" and isinstance(pid, int) and native.runs_for(pid, child.pid):

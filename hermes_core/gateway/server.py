@@ -5,7 +5,7 @@ import signal
 import sqlite3
 from pathlib import Path
 
-from hermes_core import patience, terminal
+from hermes_core import retries, terminal
 from hermes_core.database import connections
 from hermes_core.errors import Failure, cause
 from hermes_core.gateway import inbox, records
@@ -32,7 +32,7 @@ class Server:
         for number in native.stop_signals:
             signal.signal(number, self._request_stop)
         try:
-            patience.retry(self._open, connections.may_pass)
+            retries.retry(self._open, connections.may_pass)
             records.save_state(self._home, "running")
             terminal.say(f"✓ Gateway is running (PID: {os.getpid()})")
             if ready_descriptor is not None:

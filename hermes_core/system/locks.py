@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from hermes_core import patience
+from hermes_core import retries
 from hermes_core.system import native, owners
 
 
@@ -32,7 +32,7 @@ def attributed(descriptor: int) -> None:
 @contextmanager
 def holding(path: Path, *, seconds: float, kind: Callable[[int], None] = whole_file) -> Iterator[int]:
     """Yields the locked file's descriptor, or raises Taken. The holder may remove the file."""
-    descriptor = patience.retry(lambda: _acquire(path, kind), lambda error: isinstance(error, Taken), seconds)
+    descriptor = retries.retry(lambda: _acquire(path, kind), lambda error: isinstance(error, Taken), seconds)
     try:
         yield descriptor
     finally:
@@ -53,7 +53,7 @@ def taking_turns(path: Path, *, seconds: float) -> Iterator[None]:
 def is_held(path: Path) -> bool:
     """Whether some process, visible or not, has a `whole_file` lock."""
     try:
-        with patience.retry(lambda: path.open("rb")) as file:
+        with retries.retry(lambda: path.open("rb")) as file:
             return not native.lock_whole_file(file.fileno(), shared=True)
     except FileNotFoundError:
         return False
@@ -66,7 +66,7 @@ def range_owner(descriptor: int) -> int | None:
 
 def _acquire(path: Path, kind: Callable[[int], None]) -> int:
     while True:
-        descriptor = patience.retry(lambda: native.open_lock_file(path))
+        descriptor = retries.retry(lambda: native.open_lock_file(path))
         try:
             kind(descriptor)
             if os.fstat(descriptor).st_nlink:

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from hermes_core import patience
+from hermes_core import retries
 from hermes_core.system import native
 
 
@@ -13,7 +13,7 @@ def sync_open_file(descriptor: int) -> None:
 
 def sync_file(path: Path) -> None:
     """Not for a database that this process has open: closing any descriptor on it drops all our locks."""
-    descriptor = patience.retry(lambda: native.open_to_flush(path))
+    descriptor = retries.retry(lambda: native.open_to_flush(path))
     if descriptor is None:
         return
     try:

@@ -4,9 +4,9 @@ Incident: locked-header-stale-restore. There the reader refused any file that it
 whatever the file held.
 """
 
-from hermes_core.updating import aftercare
+from hermes_core.updating import database_check
 from scenarios.mutants._patching import replace
 
 
 def apply() -> None:
-    replace(aftercare, "restore_took_effect", lambda home: False)
+    replace(database_check, "restore_took_effect", lambda home: False)

@@ -8,7 +8,7 @@ from contextlib import suppress
 from hermes_core.backups import snapshots
 from hermes_core.backups.snapshots import Snapshot
 from hermes_core.home import Home
-from hermes_core.updating import aftercare
+from hermes_core.updating import database_check
 from scenarios.mutants._patching import overwrite, remove_sidecars, replace
 
 
@@ -23,5 +23,5 @@ def restore_database(home: Home, snapshot: Snapshot) -> None:
 
 
 def apply() -> None:
-    replace(aftercare, "choose_snapshot", choose_snapshot)
-    replace(aftercare, "restore_database", restore_database)
+    replace(database_check, "choose_snapshot", choose_snapshot)
+    replace(database_check, "restore_database", restore_database)

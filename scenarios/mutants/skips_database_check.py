@@ -3,9 +3,9 @@
 Incident: zeroed-db-update-exits-0.
 """
 
-from hermes_core.updating import aftercare
+from hermes_core.updating import database_check
 from scenarios.mutants._patching import replace
 
 
 def apply() -> None:
-    replace(aftercare, "check_database", lambda home, taken, journal: True)
+    replace(database_check, "check_database", lambda home, taken, journal: True)

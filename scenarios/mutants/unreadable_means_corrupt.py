@@ -6,7 +6,7 @@ Incident: locked-header-stale-restore.
 from hermes_core.database import health
 from hermes_core.database.health import State, Verdict
 from hermes_core.home import Home
-from hermes_core.updating import aftercare
+from hermes_core.updating import database_check
 from scenarios.mutants._patching import replace
 
 _NO_HEADER = Verdict(State.BAD_HEADER, "cannot read header")
@@ -25,4 +25,4 @@ def verdict_after_update(home: Home) -> Verdict:
 
 
 def apply() -> None:
-    replace(aftercare, "verdict_after_update", verdict_after_update)
+    replace(database_check, "verdict_after_update", verdict_after_update)

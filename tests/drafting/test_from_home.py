@@ -10,7 +10,7 @@ from click.testing import CliRunner
 
 from harness.errors import UsageError
 from harness.packs.hermes.commands.new import new
-from harness.packs.hermes.drafting.likeness import feasible_size
+from harness.packs.hermes.drafting.from_home import feasible_size
 from harness.packs.hermes.drafting.measuring import measure_homes
 from harness.packs.hermes.world.build import Synthetic
 from harness.report.story import story

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from harness.report.story import story
-from tests.engine.test_whole_difference import on_app
+from tests.engine.test_unexplained_changes import on_app
 from tests.playing import causes, executable, play
 
 REZIP = """

@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness.engine.stamps import is_a_stamp
+from harness.engine.stamp_files import is_a_stamp
 from harness.report.story import story
 from harness.targets.rewording import is_paraphrase, match_reworded
 from tests.playing import causes, executable, play

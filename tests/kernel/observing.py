@@ -13,7 +13,7 @@ from random import Random
 from harness.disks import FILE_SYSTEMS
 from harness.state.tree import scan
 from harness.sweep.kernel.bench import opened
-from harness.sweep.kernel.guest import CHORES, COMMIT, NOTHING, WRITE_AND_COMMIT
+from harness.sweep.kernel.guest import COMMIT, KERNEL_WORK, NOTHING, WRITE_AND_COMMIT
 from tests.kernel.programs import HOME, PRELUDE, PROGRAMS
 from tests.kernel.table import Table, shape
 
@@ -34,14 +34,14 @@ def in_surroundings(program, trial, seed):
     """The first trials have one thing happen after every statement, and the later ones draw what does."""
     random, fixed = Random(f"{program} {trial} {seed}"), [NOTHING, COMMIT]
     lines = [
-        "from harness.sweep.kernel.guest import Chore",
+        "from harness.sweep.kernel.guest import KernelWork",
         PRELUDE,
         "around.starve_workers()" * (trial != 2),
         "around.mark()",
     ]
     for statement in program.split("; "):
-        chore = fixed[trial] if trial < len(fixed) else random.choice(CHORES)
-        lines += [statement, f"around.do({chore})", "around.mark()"]
+        work = fixed[trial] if trial < len(fixed) else random.choice(KERNEL_WORK)
+        lines += [statement, f"around.do({work})", "around.mark()"]
     return "\n".join([*lines, f"around.do({WRITE_AND_COMMIT})" * (trial == 1), "around.mark()"])
 
 

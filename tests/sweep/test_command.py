@@ -118,7 +118,7 @@ def test_what_cannot_be_judged_is_unknown(home, monkeypatch, words, message):
 
 
 def test_a_fault_that_never_fires_is_unknown(home, tmp_path, monkeypatch):
-    monkeypatch.setattr("harness.sweep.faults.points.PointStriker.before", lambda *_: None)
+    monkeypatch.setattr("harness.sweep.faults.points.PointInjector.before", lambda *_: None)
     (case,) = sweep(home, ["touch", "x"], faults=["errno"]).cases
     assert case.verdict == "unknown"
     assert "never fired" in case.reasons[0]

@@ -110,7 +110,7 @@ def test_a_folder_shows_each_trees_own_extended_attributes(tagged, tmp_path):
     recording = record(tagged, python("os.setxattr('d', 'user.more', b'1'); os.setxattr('d/e', 'user.more', b'2')"))
     folder = StateFolder(tmp_path / "shown")
     for tree in (tree_at(recording), tree_at(recording, 0)):
-        folder.show(TreeCodec().decode(TreeCodec().encode(tree)))
+        folder.materialize(TreeCodec().decode(TreeCodec().encode(tree)))
         shown = {path: node.extended_attributes for path, node in scan(folder.folder).items()}
         assert shown == {path: node.extended_attributes for path, node in tree.items()}
     assert read_extended_attributes(f"{folder.folder}/d") == (("user.tag", b"folder"),)

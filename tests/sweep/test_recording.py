@@ -77,7 +77,7 @@ def test_a_whole_recording_rebuilds_the_real_final_state(tmp_path, name):
     recording = pickle.loads(pickle.dumps(record(home, PROGRAMS[name])))
     assert recording.unaccounted == []
     assert plain(tree_at(recording, 0)) == before
-    StateFolder(tmp_path / "rebuilt").show(tree_at(recording))
+    StateFolder(tmp_path / "rebuilt").materialize(tree_at(recording))
     assert on_disk(tmp_path / "rebuilt") == on_disk(home) != before
     if name != "holes":
         for path in home.rglob("*"):
@@ -170,7 +170,7 @@ def test_a_stage_keeps_modes_times_and_links_and_undoes_any_change(tmp_path):
     (home / "d").chmod(0o555)
     tree, stage, copy = scan(home), StateFolder(tmp_path / "copy"), tmp_path / "copy"
     for _ in range(2):
-        stage.show(tree)
+        stage.materialize(tree)
         assert scan(copy) == tree
         assert (copy / "a").samefile(copy / "d/twin")
         (copy / "a").write_text("changed")
@@ -228,13 +228,13 @@ def test_swapped_blocks_make_another_content():
 
 
 def test_a_large_file_is_patched_into_the_next_state(tmp_path):
-    random, showcase, path = Random(1), StateFolder(tmp_path / "shown"), tmp_path / "shown/f"
+    random, state_folder, path = Random(1), StateFolder(tmp_path / "shown"), tmp_path / "shown/f"
     data = bytearray(random.randbytes(2_200_000))
     for turn in range(8):
         data[random.randrange(len(data)) :] = data[: random.randrange(1_100_000, 1_200_000)] + bytes(turn % 2 * 9000)
         node = Node(1, "file", content_of(bytes(data)), 0o640, turn)
         twin = {"g": node} if turn in (3, 4) else {"g": node._replace(number=2)}
-        showcase.show({"": Node(0, "folder", EMPTY, 0o755, 0), "f": node, **twin})
+        state_folder.materialize({"": Node(0, "folder", EMPTY, 0o755, 0), "f": node, **twin})
         assert path.read_bytes() == path.with_name("g").read_bytes() == data
         assert (path.stat().st_mtime_ns, path.samefile(path.with_name("g"))) == (turn, turn in (3, 4))
         if turn % 3 == 0:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness.state.changes import Reader
+from harness.state.changes import RecordReader
 from harness.state.databases import Databases
 from harness.state.references import CleanRun, FileUsage
 from harness.state.serial import SerialJudge
@@ -38,7 +38,7 @@ def verdict(tmp_path, *scripts):
             make_database(home, TABLES + script)
         trees.append(scan(home))
     before, *orders, state = trees
-    reader = Reader(before, Databases(tmp_path, print, before))
+    reader = RecordReader(before, Databases(tmp_path, print, before))
     judge = SerialJudge(reader, [[CleanRun(each, FileUsage())] for each in orders], lambda path: False)
     return "fail" if judge.problems(state) else "pass"
 

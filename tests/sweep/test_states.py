@@ -78,7 +78,7 @@ def test_sqlites_four_known_answers(tmp_path, disk, journal, synchronous, durabl
     )
     stage, rows_after_exit = StateFolder(tmp_path / "state"), set()
     for state in CrashStates(recording, "power", disk=disk):
-        stage.show(state.tree)
+        stage.materialize(state.tree)
         with closing(sqlite3.connect(tmp_path / "state/db")) as database:
             database.execute("pragma synchronous=off")
             assert database.execute("pragma integrity_check").fetchall() == [("ok",)], state.explanation

@@ -26,9 +26,9 @@ from harness.backends.linux.confinement import Confinement
 from harness.backends.linux.decode import decode, descriptor_path, shorten
 from harness.backends.linux.events import StoppedCall, Tracee
 from harness.backends.linux.fork_server import LinuxForkServer
+from harness.backends.linux.idle import all_wait, has_a_timeout, may_get_an_alarm
 from harness.backends.linux.injection import Ended, StoppedProcess
 from harness.backends.linux.mappings import LinuxMappingGuard
-from harness.backends.linux.rest import all_wait, has_a_timeout, may_get_an_alarm
 from harness.backends.linux.syscalls import SYSCALLS, Syscall
 from harness.backends.linux.virtual_time import VirtualTime
 from harness.errors import CannotJudge

@@ -18,10 +18,10 @@ class FailingCommand(Fault):
         return f"`{self.runs}` exits {self.status} whenever it is started"
 
     def arm(self, site: Site) -> Watcher:
-        return _Saboteur(self, site)
+        return _CommandFailer(self, site)
 
 
-class _Saboteur(Watcher):
+class _CommandFailer(Watcher):
     ops = FailingCommand.ops
 
     def __init__(self, fault: FailingCommand, site: Site) -> None:

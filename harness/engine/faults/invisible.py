@@ -23,10 +23,10 @@ class Invisible(Fault):
         if not site.tracer.living(self.who):
             raise CannotJudge(f"{self.who} is not running, so it cannot be hidden")
         site.fired(f"{self.who} is hidden")
-        return _Cloak(self.who, site)
+        return _ProcessHider(self.who, site)
 
 
-class _Cloak(Watcher):
+class _ProcessHider(Watcher):
     ops = Invisible.ops
 
     def __init__(self, who: str, site: Site) -> None:

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from harness.backends import backend
-from harness.engine.cast import Cast
+from harness.engine.actor_pool import ActorPool
 from harness.engine.loop import Loop
 from harness.history import Measured, Wrote
 from harness.state.wal import wal_size
@@ -41,9 +41,9 @@ class Latencies:
 
 
 class Meter:
-    def __init__(self, loop: Loop, cast: Cast, database: Path, seconds: float) -> None:
+    def __init__(self, loop: Loop, actors: ActorPool, database: Path, seconds: float) -> None:
         self.attempts = 0
-        self._loop, self._cast, self._database, self._planned = loop, cast, database, seconds
+        self._loop, self._actors, self._database, self._planned = loop, actors, database, seconds
         self._interval = max(1.0, seconds / _POINTS_MAX)
         self._began = self._next_look = self._point_began = self._next_progress = 0.0
         self._commits = self._recent_commits = 0
@@ -70,9 +70,9 @@ class Meter:
                 self._look()
             return pump()
 
-        self._began, self._loop.pump, self._cast.on_write = self._loop.clock(), pump_and_look, self._count
+        self._began, self._loop.pump, self._actors.on_write = self._loop.clock(), pump_and_look, self._count
         yield
-        self._loop.pump, self._cast.on_write = pump, None
+        self._loop.pump, self._actors.on_write = pump, None
         self._add_point()
 
     @contextmanager

@@ -53,7 +53,7 @@ class _Stress:
             kind.model_validate({"start": name, "as": f"{name}-{number}", "patience": _PATIENCE_SECONDS})
             for number, (name, kind) in enumerate(kinds, start=1)
         ]
-        self._meter = Meter(stage.loop, stage.cast, stage.setting.databases[DEFAULT_PROFILE], step.stress)
+        self._meter = Meter(stage.loop, stage.actors, stage.setting.databases[DEFAULT_PROFILE], step.stress)
 
     def run(self) -> None:
         stage = self._stage
@@ -66,9 +66,9 @@ class _Stress:
                     break
                 event()
                 self._let_writers_write()
-            for player in stage.cast.players.values():
+            for player in stage.actors.by_name.values():
                 player.backlog = 0
-            stage.cast.settle()
+            stage.actors.settle()
         stage.history.add(self._meter.report())
 
     def _round(self) -> list[Callable[[], None]]:
@@ -80,15 +80,15 @@ class _Stress:
             yield from self._random.sample(self._round(), len(self._round()))
 
     def _start(self, writer: Writer) -> None:
-        cast = self._stage.cast
+        actors = self._stage.actors
         # Most of a writer's calls are locks, and the monitor follows only the target's.
         self._stage.loop.tracer.spare(writer.name, self._stage.monitor, ops("lock"))
         if isinstance(writer, Agent):
             allow_side_effects(writer, self._stage)
-        cast.start(writer)
-        player = cast.players[writer.name]
+        actors.start(writer)
+        player = actors.by_name[writer.name]
         player.backlog = sys.maxsize
-        cast.ask(player)
+        actors.ask(player)
 
     def _let_writers_write(self) -> None:
         goal = self._meter.attempts + _WRITES_BETWEEN
@@ -109,7 +109,7 @@ class _Stress:
                 if command.process.status is None:
                     stage.commands.kill(command)
             stage.commands.finish(command)
-        stage.witness.forget(command)
+        stage.observer.forget(command)
 
     def _doctor(self) -> None:
         self._run("doctor")
@@ -140,7 +140,7 @@ class _Stress:
         stage, writer = self._stage, self._random.choice(self._writers)
         stage.history.add(Step(text=f"{writer.name} is killed, and starts again"))
         with self._meter.during("a writer's kill and restart"):
-            stage.cast.kill(stage.cast.players[writer.name])
+            stage.actors.kill(stage.actors.by_name[writer.name])
             self._start(writer)
 
     def _scan(self) -> None:
@@ -153,5 +153,5 @@ class _Stress:
         )
         perform(scanner, stage)
         self._run("backup --quick", label="beside a scanner")
-        stage.cast.stop(stage.cast.players[scanner.name])
+        stage.actors.stop(stage.actors.by_name[scanner.name])
         stage.faults.lift("windows")

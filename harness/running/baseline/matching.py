@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
-from harness.running.baseline.earlier import limit_in_format_2, past_format_1, sweep_harms_in_format_2
 from harness.running.baseline.file import Baseline, Entry, KnownHarms, Mention
 from harness.running.baseline.harms import Extent, cause_name, harms_of
 from harness.running.baseline.names import has_stopped, is_a_sweep, judged_in_full, listed_as
+from harness.running.baseline.old_formats import limit_in_format_2, past_format_1, sweep_harms_in_format_2
 from harness.verdicts import WORSE, CaseResult, Fixed, Results, Violation
 
 IsRetired = Callable[[str], bool]

@@ -15,10 +15,10 @@ from docker.types import Mount
 from requests import RequestException
 
 from harness.errors import CannotJudge, UsageError
+from harness.history_cache import unpack_result
 from harness.programs.checkouts import repository_folders
 from harness.running.containers.image import archive, image_for
 from harness.running.suite.items import Task
-from harness.shelf import unpack_result
 from harness.targets.choice import Choice, target_file
 from harness.targets.load import TARGETS
 from harness.verdicts import CaseResult

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from harness.errors import CannotJudge, UsageError
+from harness.history_cache import pack_result
 from harness.running.suite.items import Task
 from harness.running.suite.session import run_tasks
-from harness.shelf import pack_result
 from harness.targets.choice import Choice, resolve
 from harness.verdicts import CaseResult
 

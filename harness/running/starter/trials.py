@@ -18,8 +18,8 @@ from harness.scratch import scratch_folder
 from harness.state.wording import listed
 from harness.sweep.disk.recording import nodes_of
 from harness.sweep.options import Options
+from harness.sweep.parallelism import ONE_WORKER
 from harness.sweep.running import run
-from harness.sweep.sharing import ALONE
 from harness.sweep.workspace import CopiedHome
 
 IN_THE_HOME = "HOME=$HERMES_HOME"
@@ -105,9 +105,9 @@ def _try(options: Options, keeps: bool) -> None:
 def _run_once(options: Options, scratch: Path, keeps: bool) -> None:
     """With `keeps`, what it leaves is copied to the home that the options name."""
     workspace = CopiedHome(options, scratch)
-    workspace.show(workspace.before)
+    workspace.materialize(workspace.before)
     workspace.require_program(options.command[0])
-    run = workspace.perform(record=True)
+    run = workspace.run_once(record=True)
     workspace.require_clean(run.outcome)
     if run.outcome.refused:
         raise CannotJudge(f"it runs confined, and was refused: {listed(run.outcome.refused)}")
@@ -122,9 +122,9 @@ def _run_once(options: Options, scratch: Path, keeps: bool) -> None:
 def _strictest(options: Options) -> Options:
     """A run that removes nothing today is held to that. Otherwise a later one that drops all would pass."""
     brief = options._replace(faults=("kill",), limit=_STATES)
-    (case,) = run(brief, ALONE).cases
+    (case,) = run(brief, ONE_WORKER).cases
     if case.verdict == "unknown":
         raise CannotJudge("\n".join(case.reasons))
-    (strict,) = run(brief._replace(keeps_data=True), ALONE).cases
+    (strict,) = run(brief._replace(keeps_data=True), ONE_WORKER).cases
     is_alike = {each.cause for each in strict.violations} == {each.cause for each in case.violations}
     return options._replace(keeps_data=is_alike and strict.verdict == case.verdict)

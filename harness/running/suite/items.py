@@ -7,10 +7,10 @@ from typing import Any, Self
 
 import pytest
 
+from harness.history_cache import pack_result
 from harness.plans import Job
 from harness.report.story import printable, story
 from harness.runner import run_job
-from harness.shelf import pack_result
 from harness.verdicts import CaseResult
 
 RESULT = "hermes_harness_result"

@@ -15,8 +15,8 @@ from unittest.mock import patch
 import pytest
 
 from harness.errors import CannotJudge
+from harness.history_cache import unpack_result
 from harness.running.suite.items import RESULT, CaseItem, Task
-from harness.shelf import unpack_result
 from harness.verdicts import CaseResult
 
 _TASKS, _VERSION = "hermes_harness_tasks", "hermes_harness_version"

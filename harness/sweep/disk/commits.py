@@ -16,7 +16,7 @@ class Commits:
         self._unread = self._committed()
 
     @cached_property
-    def bare(self) -> list[tuple[int, int]]:
+    def unjournaled_writes(self) -> list[tuple[int, int]]:
         """The first and last step of each run of writes with no journal behind it. SQLite writes pages in order."""
         journals = [f"{self.path}-journal", f"{self.path}-wal"]
         first = tree_at(self._recording, 0)
@@ -37,7 +37,7 @@ class Commits:
 
     @cached_property
     def _midway(self) -> set[int]:
-        return {position for first, last in self.bare for position in range(first + 1, last + 1)}
+        return {position for first, last in self.unjournaled_writes for position in range(first + 1, last + 1)}
 
     def is_torn(self, state: CrashState) -> bool:
         if not state.lost and state.position not in self._midway:
@@ -51,7 +51,7 @@ class Commits:
     def ends(self) -> list[int]:
         """The positions at which a commit may just have ended."""
         steps, path = self._recording.steps, self.path
-        positions = {0, len(steps), *(last + 1 for _, last in self.bare)}
+        positions = {0, len(steps), *(last + 1 for _, last in self.unjournaled_writes)}
         for index, step in enumerate(steps):
             if (isinstance(step, Rename | Resize) and step.path.startswith(path)) or (
                 isinstance(step, Write)

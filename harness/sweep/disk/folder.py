@@ -71,7 +71,7 @@ class StateFolder:
         self.watcher = _IndirectChanges(self._statuses)
         """Must watch whatever runs in the folder."""
 
-    def show(self, tree: Tree) -> None:
+    def materialize(self, tree: Tree) -> None:
         statuses = self._statuses
         self._unsure |= statuses.refresh(opens_up=True)
         self._unsure = unsure = with_parents(self._unsure | changed_paths(self._tree, tree))
@@ -94,7 +94,7 @@ class StateFolder:
                 _set_attributes(self._path(path), node)
 
     def read(self) -> Tree:
-        """What the folder holds now. Only files that have changed since `show` are read."""
+        """What the folder holds now. Only files that have changed since `materialize` are read."""
         self._unsure |= self._statuses.refresh()
         by_path, nodes, spool = self._statuses.by_path, dict[Inode, Node](), Spool()
         present = {path: by_path[path] for path in self._unsure & by_path.keys()}
@@ -111,11 +111,11 @@ class StateFolder:
 
     @property
     def statuses(self) -> Mapping[str, os.stat_result]:
-        """As of the last `show` or `read`."""
+        """As of the last `materialize` or `read`."""
         return self._statuses.by_path
 
     def remove(self) -> None:
-        self.show({})
+        self.materialize({})
 
     def _untouched(self, relative: str, status: os.stat_result) -> Node | None:
         node, shown = self._tree.get(relative), self._shown.get(relative)

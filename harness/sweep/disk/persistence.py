@@ -12,7 +12,7 @@ from harness.disks import Disk
 from harness.state.content import BLOCK
 from harness.sweep.disk.recording import Recording, Rename, Resize, Step, Sync, Write, nodes_of
 from harness.sweep.disk.replay import OLD_NAME_STAYS, Damage, Tear
-from harness.sweep.disk.tearing import Landing, block_cuts, blocks_of, pieces
+from harness.sweep.disk.tearing import PersistedWrite, block_cuts, blocks_of, pieces
 
 
 class Posix:
@@ -173,9 +173,11 @@ class Journaled(Posix):
         step, size = self._steps[index], self._size_before.get(index, 0)
         if not isinstance(step, Write):
             return _cleared_tail(step, size) if isinstance(step, Resize) else []
-        landings = (each.settled(size) for each in Landing.whole(step).partial(size))
+        partial_writes = (each.settled(size) for each in PersistedWrite.whole(step).partial(size))
         tears = (
-            each.tear() for each in landings if not each.is_whole and (not each.zeros or self._size_can_lead(index))
+            each.tear()
+            for each in partial_writes
+            if not each.is_whole and (not each.zeros or self._size_can_lead(index))
         )
         return list(dict.fromkeys(filter(None, tears)))
 
@@ -193,11 +195,13 @@ class Journaled(Posix):
             if isinstance(step, Write):
                 if held_up:
                     file.room = min(file.room, self._room_in_place(file))
-                landing = Landing.whole(step).less(lost[index]) if index in lost else Landing.whole(step)
-                if at_risk and not (landing := _as_blocks_allow(landing, file)).is_whole:
-                    landing = landing.settled(self._size_before[index])
-                    lost[index] = landing.tear()
-                _note_write(index, landing, file)
+                persisted = (
+                    PersistedWrite.whole(step).less(lost[index]) if index in lost else PersistedWrite.whole(step)
+                )
+                if at_risk and not (persisted := _as_blocks_allow(persisted, file)).is_whole:
+                    persisted = persisted.settled(self._size_before[index])
+                    lost[index] = persisted.tear()
+                _note_write(index, persisted, file)
             elif held_up or index in lost:
                 lost.setdefault(index, None)
                 stopped.append(index)
@@ -269,8 +273,8 @@ class Ext4(Journaled):
                 for index in file.cut_short:
                     write = self._steps[index]
                     assert isinstance(write, Write)
-                    start, end, missing, reach, _ = Landing.whole(write).less(lost[index])
-                    grown = Landing(start, end, missing.union(blocks_of(reach, end)), end, zeros=True)
+                    start, end, missing, reach, _ = PersistedWrite.whole(write).less(lost[index])
+                    grown = PersistedWrite(start, end, missing.union(blocks_of(reach, end)), end, zeros=True)
                     lost[index] = grown.settled(self._size_before[index]).tear()
                     file.size = max(file.size, end)
                 file.cut_short = []
@@ -331,25 +335,25 @@ def _subjects(step: Step) -> set[object]:
     return {*nodes_of(step), *names}
 
 
-def _as_blocks_allow(landing: Landing, file: _OnDisk) -> Landing:
+def _as_blocks_allow(persisted: PersistedWrite, file: _OnDisk) -> PersistedWrite:
     """A block reaches the disk with all that was written to it before, so a stale one lacks this write too."""
-    reach = int(min(landing.reach, file.room))
+    reach = int(min(persisted.reach, file.room))
     # What is stale beyond the end of the file does not show, unless this write brings it into view.
-    shared = [block for block in blocks_of(landing.start, reach) if block in file.stale] if file.stale else []
+    shared = [block for block in blocks_of(persisted.start, reach) if block in file.stale] if file.stale else []
     stale = {block for block in shared if file.stale[block] < max(file.size, reach)}
-    return landing._replace(missing=landing.missing | stale, reach=reach)
+    return persisted._replace(missing=persisted.missing | stale, reach=reach)
 
 
-def _note_write(index: int, landing: Landing, file: _OnDisk) -> None:
-    if not landing.is_whole:
-        beyond = blocks_of(landing.reach, landing.end) if landing.reach < landing.end else ()
-        for block in (*landing.missing, *beyond):
-            offset = max(landing.start if block in landing.missing else landing.reach, block * BLOCK)
+def _note_write(index: int, persisted: PersistedWrite, file: _OnDisk) -> None:
+    if not persisted.is_whole:
+        beyond = blocks_of(persisted.reach, persisted.end) if persisted.reach < persisted.end else ()
+        for block in (*persisted.missing, *beyond):
+            offset = max(persisted.start if block in persisted.missing else persisted.reach, block * BLOCK)
             file.stale[block] = min(offset, file.stale.get(block, offset))
-    if landing.reach < landing.end > file.size:
+    if persisted.reach < persisted.end > file.size:
         file.cut_short.append(index)
-    if landing.reach > landing.start:
-        file.size = max(file.size, landing.reach)
+    if persisted.reach > persisted.start:
+        file.size = max(file.size, persisted.reach)
 
 
 def _note_lost_truncation(step: Resize, file: _OnDisk, cleared: bool) -> None:

@@ -2,7 +2,7 @@
 
     states = CrashStates(recording, "power", disk="ext4", limit=2000, seed=7)
     for state in states:
-        stage.show(state.tree)
+        stage.materialize(state.tree)
 
 Not every subset of the unsynced steps is tried. As in ALICE, there is every prefix, every prefix less one step, and
 every tear of one write; then all that is unsynced at once, and a few subsets drawn by seed.

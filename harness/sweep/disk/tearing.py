@@ -28,7 +28,7 @@ def pieces(start: int, cuts: list[int], end: int) -> list[Tear]:
     return [Tear(cut, end) for cut in cuts] + [Tear(*piece) for piece in pairwise([start, *cuts])]
 
 
-class Landing(NamedTuple):
+class PersistedWrite(NamedTuple):
     """A `Tear` in a form that can be reasoned with."""
 
     start: int
@@ -41,29 +41,29 @@ class Landing(NamedTuple):
     """Whether the file grew to `reach` even if the last block before it is missing."""
 
     @classmethod
-    def whole(cls, step: Write) -> "Landing":
+    def whole(cls, step: Write) -> "PersistedWrite":
         end = step.offset + len(step.data)
         return cls(step.offset, end, frozenset(), end)
 
-    def less(self, tear: Tear | None) -> "Landing":
+    def less(self, tear: Tear | None) -> "PersistedWrite":
         if tear is None:
             return self._replace(reach=self.start)
         if tear.end == self.end and tear.fill == "nothing" and not tear.landed:
             return self._replace(reach=tear.start)
         reach = tear.cut or self.end
         missing = frozenset(blocks_of(tear.start, min(tear.end, reach))).difference(tear.landed)
-        return Landing(self.start, self.end, missing, reach, tear.fill == "zeros")
+        return PersistedWrite(self.start, self.end, missing, reach, tear.fill == "zeros")
 
-    def settled(self, size_before: int) -> "Landing":
+    def settled(self, size_before: int) -> "PersistedWrite":
         """The one form of those that mean the same."""
         reach = self.reach
         if not self.zeros or reach <= size_before:
             while reach > self.start and (reach - 1) // BLOCK in self.missing:
                 reach = (reach - 1) // BLOCK * BLOCK
         if reach <= self.start:
-            return Landing(self.start, self.end, frozenset(), self.start)
+            return PersistedWrite(self.start, self.end, frozenset(), self.start)
         missing = frozenset(block for block in self.missing if block * BLOCK < reach)
-        return Landing(self.start, self.end, missing, reach, (reach - 1) // BLOCK in missing)
+        return PersistedWrite(self.start, self.end, missing, reach, (reach - 1) // BLOCK in missing)
 
     @property
     def is_whole(self) -> bool:
@@ -78,15 +78,17 @@ class Landing(NamedTuple):
         landed = tuple(block for block in blocks_of(first, min(last, self.reach)) if block not in self.missing)
         return Tear(first, last, "zeros" if self.zeros else "nothing", landed, self.reach if self.reach < last else 0)
 
-    def partial(self, size_before: int) -> Iterator["Landing"]:
+    def partial(self, size_before: int) -> Iterator["PersistedWrite"]:
         """The ways to land in part, some of them equal."""
         blocks, cuts = blocks_of(self.start, self.end), block_cuts(self.start, self.end)
         sizes = [*[size_before] * (self.start < size_before < self.end), *cuts, self.end]
         if len(blocks) <= _SHORT_BLOCKS:
             subsets = [frozenset(each) for count in range(len(blocks) + 1) for each in combinations(blocks, count)]
-            yield from (Landing(self.start, self.end, missing, size, True) for size in sizes for missing in subsets)
+            yield from (
+                PersistedWrite(self.start, self.end, missing, size, True) for size in sizes for missing in subsets
+            )
             return
         yield from map(self.less, pieces(self.start, cuts, self.end))
         yield from (self.less(Tear(cut, self.end, "zeros")) for cut in (self.start, *cuts))
-        yield Landing(self.start, self.end, frozenset(blocks[:1]), cuts[0], True)
+        yield PersistedWrite(self.start, self.end, frozenset(blocks[:1]), cuts[0], True)
         yield self._replace(reach=sizes[0])

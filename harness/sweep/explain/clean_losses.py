@@ -9,7 +9,7 @@ from harness.sweep.examiner import Examiner
 from harness.sweep.explain.findings import Trace
 from harness.sweep.explain.lines import with_line
 from harness.sweep.explain.locating import lines_of_steps
-from harness.sweep.explain.story import commit_told, numbered
+from harness.sweep.explain.story import describe_commit, numbered
 from harness.sweep.explain.transactions import transactions_near
 from harness.sweep.workspace import Workspace
 from harness.verdicts import FoundHarm, Violation
@@ -36,7 +36,7 @@ def _trace(harm: FoundHarm, workspace: Workspace, recording: Recording, examiner
         return Trace([])
     lines = lines_of_steps(workspace, recording, examiner.steady_name, suspects, [each.steps for each in transactions])
     entries = {index: [with_line(describe(steps[index]), lines.by_step.get(index))] for index in suspects}
-    entries |= {each.commit: commit_told(each, harm.path, lines) for each in transactions}
+    entries |= {each.commit: describe_commit(each, harm.path, lines) for each in transactions}
     told = [line for index, entry in entries.items() for line in numbered(index, entry)]
     return Trace.at(None if suspects[1:] else lines.by_step.get(suspects[0]), told)
 

@@ -92,7 +92,7 @@ class Diagnosis:
             name=self._examiner.steady_name(path),
             problem=problem,
             message=problem.sentence(fault),
-            calls=story.told(),
+            calls=story.describe(),
             trace=partial(self._trace, story, problem, locate),
             position=state.position,
             on_disk=lambda: on_disk(path, state.tree, *self._ends),
@@ -140,7 +140,7 @@ class Diagnosis:
         if problem.rule == "promise" and not lost:
             return "promised-too-early"
         if self._recovers and problem.path:
-            unrecovered = files.harm(state.tree) + (files.undone(state.tree) if promised else [])
+            unrecovered = files.harm(state.tree) + (files.unfinished_work(state.tree) if promised else [])
             if all(each.path != path for each in unrecovered):
                 return "harmed-by-recovery"
         database = path in files.references.databases

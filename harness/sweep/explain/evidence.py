@@ -29,7 +29,7 @@ class Evidence(NamedTuple):
     def write(self, folder: Path, copy: Path) -> bool:
         """`copy` is where the program saw its home."""
         for name, tree in self.trees.items():
-            StateFolder(folder / name).show(_with_relative_links(tree, f"{copy}/"))
+            StateFolder(folder / name).materialize(_with_relative_links(tree, f"{copy}/"))
         parts = (f"== {name} {outcome.ending()}\n{masked(outcome.output)}" for name, outcome in self.outputs.items())
         (folder / "output.txt").write_text("".join(f"{part.rstrip()}\n" for part in parts), "utf-8", "backslashreplace")
         return True
@@ -50,13 +50,13 @@ def _with_relative_links(tree: Tree, copy: str) -> Tree:
     return nodes
 
 
-class Keeper(NamedTuple):
+class EvidenceWriter(NamedTuple):
     """Keeps the evidence for one fault's findings."""
 
     out: Path
     fault: str
 
-    def kept(self, violation: Violation, write: Callable[[Path], object]) -> Violation:
+    def with_evidence(self, violation: Violation, write: Callable[[Path], object]) -> Violation:
         """The finding stands without it, if the state cannot be made again or written."""
         name = self._name_for(violation)
         folder, lines = self.out / name, [f"{violation.kind}: {violation.message}", *violation.details]

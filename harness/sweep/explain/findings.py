@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from harness.disks import reach_in_words
+from harness.disks import describe_file_systems
 from harness.errors import CannotJudge
 from harness.state.problems import Problem
 from harness.state.wording import listed
-from harness.sweep.explain.evidence import Keeper
+from harness.sweep.explain.evidence import EvidenceWriter
 from harness.sweep.explain.lines import SourceLine
 from harness.sweep.harms import harms_in, rows_of, worst
 from harness.verdicts import EvidenceTable, FoundHarm, Kind, Location, Violation
@@ -27,7 +27,7 @@ class Trace(NamedTuple):
 
     @classmethod
     def at(cls, guilty: SourceLine | None, calls: list[str]) -> "Trace":
-        return cls([*guilty.told(), *calls], guilty.location) if guilty else cls(calls)
+        return cls([*guilty.describe(), *calls], guilty.location) if guilty else cls(calls)
 
 
 @dataclass(kw_only=True)
@@ -88,7 +88,7 @@ class Findings:
         return len(self._found) + len(self._given)
 
     def violations(
-        self, total: int, has_time: Callable[[], object], keeper: Keeper | None = None
+        self, total: int, has_time: Callable[[], object], evidence_writer: EvidenceWriter | None = None
     ) -> tuple[list[Violation], dict[int, int]]:
         """One violation for each finding, and for each bad state the index of a violation that it shows."""
         merged: dict[str, _Finding] = {}
@@ -98,8 +98,10 @@ class Findings:
                 merged.setdefault(key, _Finding(finding.example)).take(finding.example, finding.states)
                 merged[key].harms |= finding.harms
         found = [(_violation(key, finding, total, has_time), finding.states) for key, finding in merged.items()]
-        if keeper:
-            found = [(keeper.kept(each, merged[each.cause].example.keep), states) for each, states in found]
+        if evidence_writer:
+            found = [
+                (evidence_writer.with_evidence(each, merged[each.cause].example.keep), states) for each, states in found
+            ]
         found += self._given.values()
         return [each for each, _ in found], {
             state: index for index, (_, states) in enumerate(found) for state in states
@@ -110,7 +112,7 @@ def _violation(key: str, finding: _Finding, total: int, has_time: Callable[[], o
     example, reach, cure, files = finding.example, "", "", tuple[str, ...]()
     with suppress(CannotJudge, OSError):  # The finding stands without them.
         if has_time():
-            reach = f"; {reach_in_words(example.reach())}" if example.reach else ""
+            reach = f"; {describe_file_systems(example.reach())}" if example.reach else ""
             files = example.on_disk()
             cure = example.cure()
     trace = Trace(example.calls)

@@ -42,7 +42,7 @@ class SourceLine(NamedTuple):
     def brief(self) -> str:
         return f"{os.path.basename(self.location.file)}:{self.location.line}"
 
-    def told(self, opening: str = "At") -> list[str]:
+    def describe(self, opening: str = "At") -> list[str]:
         place = self.location
         lines = [f"{opening} {place}{f', in {place.function}' if place.function else ''}{':' * bool(place.source)}"]
         lines += [f"    {place.source}"] * bool(place.source)

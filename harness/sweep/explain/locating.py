@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 from harness.backends.events import Call, Watcher, ops
 from harness.state.locks import begins_a_transaction
-from harness.sweep.apart import looking_for_lines
 from harness.sweep.disk.recorder import Recorder
 from harness.sweep.disk.recording import STORE, Mark, Recording, Rename, Resize, Step, Sync, Write, nodes_of
 from harness.sweep.explain.lines import LineReader, SourceLine
 from harness.sweep.promises import EXIT
+from harness.sweep.side_runs import find_lines_in_fork
 from harness.sweep.workspace import Workspace
 
 _STEPS_OF_A_CALL = 2  # A file that is moved in brings its data as a step of its own.
@@ -34,7 +34,7 @@ class StepLines(NamedTuple):
 NO_LINES = StepLines({}, {})
 
 
-class _Sighting(NamedTuple):
+class _SeenCall(NamedTuple):
     noted: int
     """How many steps the recorder had noted before the call."""
     call: Call
@@ -51,8 +51,8 @@ class _StepWatcher(Watcher):
         self._stretch_reader = LineReader(workspace)  # Its many reads must not use up the time for the wanted steps.
         self._wanted = {index - before for index in wanted for before in range(_STEPS_OF_A_CALL)}
         self._reads_left = dict.fromkeys(stretches, _READS_IN_A_STRETCH)
-        self.calls: list[_Sighting] = []
-        self.locks: list[_Sighting] = []
+        self.calls: list[_SeenCall] = []
+        self.locks: list[_SeenCall] = []
         self.prints: dict[int, SourceLine | None] = {}
 
     def before(self, call: Call) -> None:
@@ -71,7 +71,7 @@ class _StepWatcher(Watcher):
             self._reads_left[stretch] -= 1
         reader = self._reader if index in self._wanted else self._stretch_reader if stretch else None
         line = reader.line_of(call) if reader else None
-        (self.locks if call.op == "lock" else self.calls).append(_Sighting(noted, call, line))
+        (self.locks if call.op == "lock" else self.calls).append(_SeenCall(noted, call, line))
 
 
 def lines_of_steps(
@@ -83,7 +83,7 @@ def lines_of_steps(
 ) -> StepLines:
     """For the `wanted` steps, and for the first steps of each stretch. Only as far as the two runs go alike."""
     work = partial(_record, workspace, recording, steady_name, wanted, stretches)
-    return looking_for_lines(workspace, work) or NO_LINES
+    return find_lines_in_fork(workspace, work) or NO_LINES
 
 
 def _record(
@@ -94,8 +94,8 @@ def _record(
     stretches: Sequence[range],
 ) -> StepLines:
     watcher = _StepWatcher(workspace, wanted, stretches)
-    workspace.show(workspace.before)
-    run = workspace.perform(
+    workspace.materialize(workspace.before)
+    run = workspace.run_once(
         watcher, record=True, sees_stores=first.has_every_store, on_recorder=partial(setattr, watcher, "recorder")
     )
     assert run.recording

@@ -27,11 +27,11 @@ class CrashStory(NamedTuple):
     """The indexes of the steps to tell. One may lie after the crash."""
     blamed: int | None
 
-    def told(self, transactions: Sequence[Transaction] = (), lines: StepLines = NO_LINES) -> list[str]:
+    def describe(self, transactions: Sequence[Transaction] = (), lines: StepLines = NO_LINES) -> list[str]:
         position, lost = self.state.position, self.state.lost
         entries = {index: [with_line(describe(self.steps[index]), lines.by_step.get(index))] for index in self.shown}
         for each in transactions:
-            words, *statements = commit_told(each, self.path, lines)
+            words, *statements = describe_commit(each, self.path, lines)
             own = [f"by the step: {describe(self.steps[each.commit])}"] * (each.commit in lost)
             entries[each.commit] = [words, *own, *statements]
         made, not_made = list[str](), list[str]()
@@ -55,7 +55,7 @@ class CrashStory(NamedTuple):
             story = self._replace(shown=shown, blamed=blamed)
         lines = locate({*story.shown, *(each.commit for each in transactions)}, [each.steps for each in transactions])
         guilty = None if story.blamed is None else lines.by_step.get(story.blamed)
-        return Trace.at(guilty, story.told(transactions, lines))
+        return Trace.at(guilty, story.describe(transactions, lines))
 
     def _is_of_the_database(self, index: int) -> bool:
         return getattr(self.steps[index], "path", "") in (".", *(self.path + suffix for suffix in ("", *SIDECARS)))
@@ -65,7 +65,7 @@ def numbered(index: int, entry: Sequence[str]) -> list[str]:
     return [f"{index + 1:>5}  {entry[0]}", *(f"{'':>9}{line}" for line in entry[1:])]
 
 
-def commit_told(transaction: Transaction, path: str, lines: StepLines) -> list[str]:
+def describe_commit(transaction: Transaction, path: str, lines: StepLines) -> list[str]:
     words = with_line(f"commit to {path}: {transaction.changes}", lines.by_step.get(transaction.commit))
     return [words, *_statements(transaction, path, lines)]
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from harness.rows.contents import SCHEMA
 from harness.rows.records import Row
-from harness.state.changes import Reader, Surplus, Tracker
-from harness.state.wording import listed, rows_in_words
+from harness.state.changes import ChangeTracker, RecordReader, Surplus
+from harness.state.wording import describe_rows, listed
 from harness.sweep.disk.commits import Commits
 from harness.sweep.disk.recording import Recording, Rename, Resize, Step, Write
 from harness.sweep.disk.replay import Replay
@@ -30,14 +30,14 @@ class Transaction(NamedTuple):
         return range(self.after + 1, self.commit + 1)
 
 
-def transactions_near(recording: Recording, commits: Commits, reader: Reader, position: int) -> list[Transaction]:
+def transactions_near(recording: Recording, commits: Commits, reader: RecordReader, position: int) -> list[Transaction]:
     """The last few that are committed by then, and the next. There are none in a file that is replaced as a whole."""
     steps, path = recording.steps, commits.path
     if any(_replaces(step, path) for step in steps):
         return []
     ends = [end for end in commits.ends if _may_commit(steps, end, path)]
     earlier = [end for end in ends if end <= position][-_ENDS_READ:]
-    replay, tracker, found = Replay(recording), Tracker(reader, path), list[Transaction]()
+    replay, tracker, found = Replay(recording), ChangeTracker(reader, path), list[Transaction]()
     replay.advance(earlier[0])
     tracker.move_to(replay.tree())
     for end in [*earlier[1:], *[end for end in ends if end > position][:_ENDS_READ]]:
@@ -46,10 +46,10 @@ def transactions_near(recording: Recording, commits: Commits, reader: Reader, po
         if reader.has_tables(tree := replay.tree(), path) and (changes := tracker.move_to(tree)):
             columns = {name: (table.columns, table.key) for name, table in {**tables, **tracker.new}.items()}
             reshaped = {name for name, table in tables.items() if table.columns != columns[name][0]}
-            deeds = list(_deeds(changes, columns, reshaped))
+            descriptions = list(_describe_changes(changes, columns, reshaped))
             harmed = frozenset(table for (table, _), copies in changes.items() if copies < 0)
             after = found[-1].commit if found else earlier[0] - 1
-            found.append(Transaction(after, end - 1, listed(deeds, _CHANGES_SHOWN), harmed))
+            found.append(Transaction(after, end - 1, listed(descriptions, _CHANGES_SHOWN), harmed))
             if end > position:
                 break
     return found
@@ -69,7 +69,7 @@ def _may_commit(steps: Sequence[Step], end: int, path: str) -> bool:
     return isinstance(header, Write) and len(header.data) == _FRAME_HEADER_BYTES and any(header.data[4:8])
 
 
-def _deeds(
+def _describe_changes(
     changes: Surplus, columns: dict[str, tuple[tuple[str, ...], tuple[str, ...]]], reshaped: set[str]
 ) -> Iterator[str]:
     """A row with the same key on both sides is changed. Definitions come first, and indexes last."""
@@ -90,7 +90,7 @@ def _deeds(
             "changes": Counter[Row]() if table in reshaped else old & new,
             "adds": new - old,
         }
-        yield from (f"{verb} {rows_in_words(rows.total(), table)}" for verb, rows in counts.items() if rows)
+        yield from (f"{verb} {describe_rows(rows.total(), table)}" for verb, rows in counts.items() if rows)
     yield from (words for label, words in definitions.items() if label[0] != b"table")
 
 

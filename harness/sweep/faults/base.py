@@ -11,8 +11,7 @@ from typing import ClassVar, Generic, NamedTuple, TypeVar
 from harness.backends.events import Watcher
 from harness.state.problems import Problem
 from harness.state.tree import Tree
-from harness.sweep.apart import apart
-from harness.sweep.budget import Budget, Pace
+from harness.sweep.budget import Budget, TrialPacer
 from harness.sweep.disk.recording import Recording
 from harness.sweep.disk.states import CrashState
 from harness.sweep.examiner import Examiner
@@ -20,8 +19,9 @@ from harness.sweep.explain.evidence import Evidence
 from harness.sweep.explain.findings import Example
 from harness.sweep.pool import WorkerPool
 from harness.sweep.promises import Promise
+from harness.sweep.side_runs import run_in_fork
 from harness.sweep.tally import SweepTally
-from harness.sweep.workspace import Performance, Workspace
+from harness.sweep.workspace import CommandRun, Workspace
 from harness.verdicts import Violation
 
 Trial = TypeVar("Trial")
@@ -32,7 +32,7 @@ Story = TypeVar("Story")
 
 class SweepSetting(NamedTuple):
     workspace: Workspace
-    clean: Performance
+    clean: CommandRun
     recording: Recording
     examiner: Examiner
     pool: WorkerPool
@@ -74,8 +74,8 @@ class SweepFault(ABC, Generic[Trial, Story]):
     needs_next_runs: ClassVar[bool] = True
     is_done = False
     """Set by a fault that needs no further trial."""
-    onlookers: Sequence[Watcher] = ()
-    """Further watchers for the run that `strike` makes."""
+    extra_watchers: Sequence[Watcher] = ()
+    """Further watchers for the run that `inject` makes."""
 
     def __init__(self, setting: SweepSetting, name: str) -> None:
         self.name = name
@@ -90,7 +90,7 @@ class SweepFault(ABC, Generic[Trial, Story]):
         """Its position and its variant in the map of states."""
 
     @abstractmethod
-    def strike(self, trial: Trial) -> tuple[FaultedState, Story] | None:
+    def inject(self, trial: Trial) -> tuple[FaultedState, Story] | None:
         """None if the fault never fired."""
 
     @abstractmethod
@@ -113,10 +113,10 @@ class SweepFault(ABC, Generic[Trial, Story]):
         """The state and the output of the trial itself."""
         return Evidence({"home": state.tree}, {"with no fault, the command": self.setting.clean.outcome})
 
-    def strike_again(self, trial: Trial, problem: Problem, *onlookers: Watcher) -> tuple[FaultedState, Story] | None:
-        """Only in a process that is `apart`. None unless it shows the problem again."""
-        self.onlookers = onlookers
-        struck = self.strike(trial)
+    def reproduce(self, trial: Trial, problem: Problem, *extra_watchers: Watcher) -> tuple[FaultedState, Story] | None:
+        """Only in a process that is `run_in_fork`. None unless it shows the problem again."""
+        self.extra_watchers = extra_watchers
+        struck = self.inject(trial)
         # A name that is new in each run cannot be looked for.
         name = self.examiner.steady_name
         if struck and not struck[0].crash:
@@ -126,7 +126,7 @@ class SweepFault(ABC, Generic[Trial, Story]):
 
     def keep(self, trial: Trial, problem: Problem, folder: Path) -> bool | None:
         def write() -> bool:
-            if not (struck := self.strike_again(trial, problem)):
+            if not (struck := self.reproduce(trial, problem)):
                 return False
             state, (trees, outputs) = struck[0], self.evidence(*struck)
             if problem.rule != "hang" or state.crash:  # Each hang costs a whole timeout.
@@ -136,10 +136,10 @@ class SweepFault(ABC, Generic[Trial, Story]):
                 }
             return Evidence(trees, outputs).write(folder, self.setting.workspace.home)
 
-        return apart(self.setting.workspace, write)
+        return run_in_fork(self.setting.workspace, write)
 
     def _attempt(self, trial: Trial, own_checks: OwnChecks) -> tuple[Story, list[Violation], list[Problem]] | None:
-        if not (struck := self.strike(trial)):
+        if not (struck := self.inject(trial)):
             return None
         state, story = struck
         own = own_checks(state)
@@ -165,13 +165,13 @@ class SweepFault(ABC, Generic[Trial, Story]):
         if isinstance(trials, Sized):
             tally.planned = len(trials)
         own = (each for each in enumerate(trials) if tally.keeps(takes(self.place(each[1])[0])))
-        pace: Pace | None = None
+        pace: TrialPacer | None = None
 
         def attempt(numbered: tuple[int, Trial]) -> tuple[bool, tuple[Story, list[Violation], list[Problem]] | None]:
             """Whether there was time for it, and what it showed."""
             nonlocal pace
             (number, trial), started = numbered, time.monotonic()
-            pace, kind = pace or Pace(budget), self.kind_of(trial)
+            pace, kind = pace or TrialPacer(budget), self.kind_of(trial)
             if not pace.takes(number, tally.planned, kind):
                 return False, None
             outcome = self._attempt(trial, own_checks)

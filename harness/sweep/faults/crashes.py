@@ -20,8 +20,8 @@ from harness.sweep.explain.findings import Example
 from harness.sweep.explain.locating import lines_of_steps
 from harness.sweep.faults.base import FaultedState, SweepFault, SweepSetting
 from harness.sweep.faults.repeated import POINTS_MAX, FurtherCrashes
-from harness.sweep.outline import Outline
 from harness.sweep.promises import Promise
+from harness.sweep.state_digest import StateDigest
 from harness.sweep.tally import SweepTally
 from harness.sweep_options import LIMITS
 
@@ -77,7 +77,7 @@ class CrashFault(SweepFault[CrashTrial, None]):
         position, variant = self.place(trial)
         return getattr(self.setting.recording.steps[position - 1], "path", "") if position else "", variant
 
-    def strike(self, trial: CrashTrial) -> tuple[FaultedState, None]:
+    def inject(self, trial: CrashTrial) -> tuple[FaultedState, None]:
         state = trial.state
         promises = [mark for mark in state.marks if isinstance(mark, Promise)]
         return FaultedState(state.tree, promises, state.explanation, state, state.digest, trial.runs_next), None
@@ -110,7 +110,7 @@ class CrashFault(SweepFault[CrashTrial, None]):
         return examples
 
     def shows(self, problem: Problem, state: CrashState) -> bool:
-        return _has(self.problems(*self.strike(CrashTrial(state))), problem)
+        return _has(self.problems(*self.inject(CrashTrial(state))), problem)
 
     def _shows_in(self, problem: Problem, recording: Recording) -> bool:
         fault = type(self)(self.setting._replace(recording=recording), self.name)
@@ -184,7 +184,7 @@ class CrashFault(SweepFault[CrashTrial, None]):
         tiers: list[_Tier] = [{}, {}, {}]
         seen: set[Hashable] = set()
         last, worst = 0, (0, 0, 0)
-        outline = Outline(self._parts_of)
+        outline = StateDigest(self._parts_of)
         for index, state in enumerate(self.candidates()):
             if self.states.tried <= self._limit and self.setting.budget.has_spent(_SURVEY_SHARE):
                 return None

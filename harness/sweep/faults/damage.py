@@ -12,14 +12,14 @@ from harness.state.references import FileUsage
 from harness.state.tree import Tree
 from harness.state.view import VIEW
 from harness.state.wording import counted, listed
-from harness.sweep.apart import looking_for_lines
 from harness.sweep.disk.sampling import fair_sample
 from harness.sweep.explain.evidence import Evidence
 from harness.sweep.explain.findings import Example, Trace
 from harness.sweep.faults.base import FaultedState, SweepFault, SweepSetting
-from harness.sweep.faults.culprits import Destruction
+from harness.sweep.faults.harmful_calls import DestructiveCallWatcher
 from harness.sweep.faults.points import PointLister
 from harness.sweep.session import Outcome
+from harness.sweep.side_runs import find_lines_in_fork
 from harness.sweep.tally import SweepTally
 from harness.sweep.usage import UsageWatcher
 
@@ -67,7 +67,7 @@ class DamagedFile(SweepFault[_Trial, _Rerun]):
 
     def __init__(self, setting: SweepSetting, name: str) -> None:
         # Most of the judge's code for this is not needed before a file has been damaged.
-        from harness.state.damaged import DamageJudge
+        from harness.state.damage_judge import DamageJudge
 
         super().__init__(setting, name)
         self._workspace, self._struck = setting.workspace, list[_Trial]()
@@ -93,7 +93,7 @@ class DamagedFile(SweepFault[_Trial, _Rerun]):
         if len(picks) < total:
             tally.sample = f"sampled {len(picks):,} of {total:,} kinds of damage, by seed {self.options.seed}"
         if not picks:
-            tally.moot = "the command reads no file that can be damaged"
+            tally.not_applicable = "the command reads no file that can be damaged"
         return [_Trial(number, paths[file], ways[paths[file]][way]) for number, (file, way) in enumerate(picks, 1)]
 
     def _files_read(self) -> list[str]:
@@ -105,8 +105,8 @@ class DamagedFile(SweepFault[_Trial, _Rerun]):
         }
         if not read or self.setting.clean.outcome.left_running:
             return []
-        workspace.show(workspace.before)
-        workspace.perform(lister := PointLister(workspace, lambda call, path: ("damage",)), fork="rerun")
+        workspace.materialize(workspace.before)
+        workspace.run_once(lister := PointLister(workspace, lambda call, path: ("damage",)), fork="rerun")
         return sorted(read & {point.path for point in lister.points})
 
     def place(self, trial: _Trial) -> tuple[int, str]:
@@ -118,10 +118,12 @@ class DamagedFile(SweepFault[_Trial, _Rerun]):
         new = old._replace(content=trial.damage.applied_to(old.content))
         return {path: new if node.number == old.number and node == old else node for path, node in before.items()}
 
-    def strike(self, trial: _Trial) -> tuple[FaultedState, _Rerun]:
+    def inject(self, trial: _Trial) -> tuple[FaultedState, _Rerun]:
         workspace = self._workspace
-        workspace.show(self._start(trial))
-        outcome = workspace.perform(watcher := UsageWatcher(workspace.home), *self.onlookers, fork="rerun").outcome
+        workspace.materialize(self._start(trial))
+        outcome = workspace.run_once(
+            watcher := UsageWatcher(workspace.home), *self.extra_watchers, fork="rerun"
+        ).outcome
         state = FaultedState(workspace.read(), (), f"with {trial}", began_damaged=True)
         return state, _Rerun(trial, outcome, FileUsage(clock_texts=watcher.usage().clock_texts))
 
@@ -144,7 +146,7 @@ class DamagedFile(SweepFault[_Trial, _Rerun]):
         views = (
             references.before,
             references.after,
-            *(self.examiner.look_at_the_end(tree)[0] for tree in (start, end)),
+            *(self.examiner.observe_final_state(tree)[0] for tree in (start, end)),
         )
         before, after, damaged, left = (set(references.reader.tables(view, VIEW)[VIEW].rows) for view in views)
         lost = before & after & damaged - left
@@ -164,7 +166,7 @@ class DamagedFile(SweepFault[_Trial, _Rerun]):
     def explain(self, trial: _Trial, story: _Rerun, problems: list[Problem]) -> list[Example]:
         self._struck.append(trial)
         outcome = story.outcome
-        calls = [f"{'':>5}  {call}" for call in (trial, *outcome.said(2), f"the command {outcome.ending()}")]
+        calls = [f"{'':>5}  {call}" for call in (trial, *outcome.quoted_output(2), f"the command {outcome.ending()}")]
         return [
             Example(
                 cause=_cause(trial, problem),
@@ -173,7 +175,7 @@ class DamagedFile(SweepFault[_Trial, _Rerun]):
                 problem=problem,
                 message=f"when {trial}, the command {problem.message}",
                 calls=calls,
-                trace=partial(looking_for_lines, self._workspace, partial(self._trace, trial, problem, calls)),
+                trace=partial(find_lines_in_fork, self._workspace, partial(self._trace, trial, problem, calls)),
                 position=trial.number,
                 cure=partial(self._cure, trial, problem),
             )
@@ -184,12 +186,12 @@ class DamagedFile(SweepFault[_Trial, _Rerun]):
         return Evidence({"home": state.tree, "damaged": self._start(story.trial)}, {"the command": story.outcome})
 
     def _trace(self, trial: _Trial, problem: Problem, calls: list[str]) -> Trace | None:
-        destruction = Destruction(self._workspace, problem.path)
-        is_shown = problem.rule != "hang" and self.strike_again(trial, problem, destruction)
+        destruction = DestructiveCallWatcher(self._workspace, problem.path)
+        is_shown = problem.rule != "hang" and self.reproduce(trial, problem, destruction)
         return destruction.trace(calls) if is_shown else None
 
     def _cure(self, trial: _Trial, problem: Problem) -> str:
-        start, (state, story) = self._start(trial), self.strike(trial)
+        start, (state, story) = self._start(trial), self.inject(trial)
         aside = {
             f"{trial.path}.damaged{path.removeprefix(trial.path)}": start[path]
             for path in start

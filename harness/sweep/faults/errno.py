@@ -7,11 +7,11 @@ from typing import Any
 from harness.backends.events import Answer, Call, Decision, Op, Shorten
 from harness.backends.full_disk import FullDisk, growth
 from harness.state.problems import Problem
-from harness.sweep.faults.points import SHORT, SHORT_THEN_FULL, STAYS_FULL, Point, PointStriker
+from harness.sweep.faults.points import SHORT, SHORT_THEN_FULL, STAYS_FULL, Point, PointInjector
 from harness.sweep.faults.reruns import Rerun, RerunFault
 from harness.sweep.promises import EXIT, Promise
 from harness.sweep.tally import SweepTally
-from harness.sweep.workspace import Performance, Workspace
+from harness.sweep.workspace import CommandRun, Workspace
 
 _FULL, _BROKEN, _DENIED, _TOO_MANY = "ENOSPC", "EIO", "EACCES", "EMFILE"
 _ERRORS: dict[Op, tuple[str, ...]] = {
@@ -38,7 +38,7 @@ _ERRORS: dict[Op, tuple[str, ...]] = {
 _RETRIES_REFUSED = 3
 
 
-class CallFailer(PointStriker):
+class CallFailer(PointInjector):
     def __init__(self, workspace: Workspace, point: Point, *, stops: bool = False) -> None:
         super().__init__(workspace, point, stops=stops)
         self._retries: list[tuple[str, int | None, int]] = []
@@ -51,12 +51,12 @@ class CallFailer(PointStriker):
         fills = call.op in FullDisk.ops and path == call.path and call.name != "ioctl" and growth(call)
         return (*_errors_of(call, path), *[STAYS_FULL] * bool(fills))
 
-    def strike(self, call: Call) -> Decision:
+    def inject(self, call: Call) -> Decision:
         fault, workspace = self.point.fault, self.workspace
         if self.stops:
             workspace.kill_all()
         if fault == STAYS_FULL:
-            self._disk = FullDisk(workspace.tracer, workspace.home, 0, workspace.strikes)
+            self._disk = FullDisk(workspace.tracer, workspace.home, 0, workspace.is_under_test)
             return Answer(-errno.ENOSPC)
         taken = _size_of(call) // 2 if fault in (SHORT, SHORT_THEN_FULL) else 0
         if call.op == "write" and fault in (_FULL, SHORT_THEN_FULL):
@@ -103,7 +103,7 @@ def _size_of(call: Call) -> int:
 
 
 class FailedCall(RerunFault):
-    striker, noun = CallFailer, "errors"
+    injector, noun = CallFailer, "errors"
 
     def ways(self, call: Call, path: str) -> tuple[str, ...]:
         error = self.name.partition(":")[2]
@@ -113,7 +113,7 @@ class FailedCall(RerunFault):
     def loses_a_sync(self, point: Point) -> bool:
         return point.op == "sync"
 
-    def claims(self, run: Performance) -> list[Promise]:
+    def claims(self, run: CommandRun) -> list[Promise]:
         return run.promises + [EXIT] * (run.outcome.status == 0 and run.server_end == self.setting.clean.server_end)
 
     def event(self, point: Point) -> str:

@@ -62,7 +62,7 @@ class _Counting(Watcher):
         if call.op == "exec":
             self._note_script(call)
             return []
-        if not self.workspace.strikes(call.process):
+        if not self.workspace.is_under_test(call.process):
             return []
         paths = [call.other, call.path] if call.op in ("rename", "link") else [call.path]
         paths += [call.other] * (call.op == "copy")
@@ -70,7 +70,7 @@ class _Counting(Watcher):
         if path is None or path in self._scripts:
             return []
         relative = path[len(self._folder) + 1 :] or "."
-        if relative.removesuffix(" (deleted)").endswith("-shm") or self.workspace.spares(relative):
+        if relative.removesuffix(" (deleted)").endswith("-shm") or self.workspace.is_never_failed(relative):
             return []
         file = relative if relative == "." or relative in self.workspace.before else ""
         points = []
@@ -102,7 +102,7 @@ class PointLister(_Counting):
         return len(past)
 
 
-class PointStriker(_Counting, ABC):
+class PointInjector(_Counting, ABC):
     def __init__(self, workspace: Workspace, point: Point, *, stops: bool = False) -> None:
         """With `stops`, the program is killed as it is struck, which shows whether its reaction does the harm."""
         super().__init__(workspace, self.ways)
@@ -116,7 +116,7 @@ class PointStriker(_Counting, ABC):
     def ways(call: Call, path: str) -> tuple[str, ...]: ...
 
     @abstractmethod
-    def strike(self, call: Call) -> Decision: ...
+    def inject(self, call: Call) -> Decision: ...
 
     def afterwards(self, call: Call) -> Decision:
         return None
@@ -133,7 +133,7 @@ class PointStriker(_Counting, ABC):
         if self.fired:
             return self.afterwards(call)
         self.fired = self._reached(call)
-        return self.strike(call) if self.fired else None
+        return self.inject(call) if self.fired else None
 
 
 def sample_points(points: list[Point], limit: int, seed: int) -> list[Point]:

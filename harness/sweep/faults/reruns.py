@@ -11,18 +11,18 @@ from harness.errors import CannotJudge
 from harness.state.problems import Problem
 from harness.state.tree import Tree
 from harness.state.wording import counted, listed
-from harness.sweep.apart import looking_for_lines
 from harness.sweep.disk.replay import tree_after_failed_syncs
 from harness.sweep.explain.cures import cure_for_error
 from harness.sweep.explain.evidence import Evidence
 from harness.sweep.explain.findings import Example, Trace
 from harness.sweep.explain.listing import on_disk
 from harness.sweep.faults.base import FaultedState, SweepFault, SweepSetting
-from harness.sweep.faults.culprits import Destruction, Spotter
-from harness.sweep.faults.points import Point, PointLister, PointStriker, sample_points
+from harness.sweep.faults.harmful_calls import DestructiveCallWatcher, InjectedCallLine
+from harness.sweep.faults.points import Point, PointInjector, PointLister, sample_points
 from harness.sweep.promises import EXIT, Promise
+from harness.sweep.side_runs import find_lines_in_fork
 from harness.sweep.tally import SweepTally
-from harness.sweep.workspace import Performance
+from harness.sweep.workspace import CommandRun
 
 _HANGS_MAX = 3  # Each costs a whole timeout.
 _SLOWDOWN_MAX, _PATIENCE_SECONDS = 20, 30  # A rerun may rightly wait and retry.
@@ -36,11 +36,11 @@ class _Trial(NamedTuple):
 class Rerun(NamedTuple):
     point: Point
     """With the path that this run used."""
-    run: Performance
+    run: CommandRun
 
 
 class RerunFault(SweepFault[_Trial, Rerun]):
-    striker: ClassVar[type[PointStriker]]
+    injector: ClassVar[type[PointInjector]]
     noun: ClassVar[str]
     """For its trials, such as "errors"."""
 
@@ -51,7 +51,7 @@ class RerunFault(SweepFault[_Trial, Rerun]):
         self._hangs = self._total = 0
 
     @abstractmethod
-    def claims(self, run: Performance) -> list[Promise]:
+    def claims(self, run: CommandRun) -> list[Promise]:
         """What a rerun is held to."""
 
     @abstractmethod
@@ -62,7 +62,7 @@ class RerunFault(SweepFault[_Trial, Rerun]):
         """What happens to the call, such as "fails with EIO"."""
 
     def ways(self, call: Call, path: str) -> tuple[str, ...]:
-        return self.striker.ways(call, path)
+        return self.injector.ways(call, path)
 
     def loses_a_sync(self, point: Point) -> bool:
         return False
@@ -71,10 +71,10 @@ class RerunFault(SweepFault[_Trial, Rerun]):
         workspace, seed = self._workspace, self.options.seed
         if self.setting.clean.outcome.left_running:
             return []
-        workspace.show(workspace.before)
+        workspace.materialize(workspace.before)
         workspace.release_command()
         lister, started = PointLister(workspace, self.ways), time.monotonic()
-        workspace.require_clean(workspace.perform(lister, fork="rerun").outcome)
+        workspace.require_clean(workspace.run_once(lister, fork="rerun").outcome)
         self._seconds = min(self._seconds, _PATIENCE_SECONDS + _SLOWDOWN_MAX * (time.monotonic() - started))
         points = sample_points(lister.points, self.options.limit_for(self.name), seed)
         self._total = len(points)
@@ -88,7 +88,7 @@ class RerunFault(SweepFault[_Trial, Rerun]):
     def place(self, trial: _Trial) -> tuple[int, str]:
         return trial.number, trial.point.variant
 
-    def strike(self, trial: _Trial) -> tuple[FaultedState, Rerun] | None:
+    def inject(self, trial: _Trial) -> tuple[FaultedState, Rerun] | None:
         point, run, tree = self._rerun(trial.point)
         if not point:
             return None
@@ -108,7 +108,7 @@ class RerunFault(SweepFault[_Trial, Rerun]):
 
     def conclude(self, tally: SweepTally, missed: list[_Trial]) -> None:
         # A pipeline, say, splits its data into a different number of calls in each run.
-        points = [point for _, point in missed if not self._workspace.is_unsteady(point.path)]
+        points = [point for _, point in missed if not self._workspace.has_varying_calls(point.path)]
         if never := [str(point) for point in points if point.kind not in self._fired]:
             tally.reasons.append(f"{counted(len(never), 'fault')} never fired: {listed(never)}")
         elif points:
@@ -118,23 +118,23 @@ class RerunFault(SweepFault[_Trial, Rerun]):
 
     def _rerun(
         self, point: Point, *, stops: bool = False, may_fork: bool = True
-    ) -> tuple[Point | None, Performance, Tree]:
+    ) -> tuple[Point | None, CommandRun, Tree]:
         workspace = self._workspace
-        workspace.show(workspace.before)
-        striker = self.striker(workspace, point, stops=stops)
-        run = workspace.perform(
-            *self.onlookers,
-            striker,
+        workspace.materialize(workspace.before)
+        injector = self.injector(workspace, point, stops=stops)
+        run = workspace.run_once(
+            *self.extra_watchers,
+            injector,
             seconds=self._seconds,
             record=self.loses_a_sync(point),
             fork="rerun" if may_fork else None,
         )
-        if run.was_forked and not striker.fired:
+        if run.was_forked and not injector.fired:
             # A fork may have found a deadline passed that the program set itself as it started.
             return self._rerun(point, stops=stops, may_fork=False)
         if run.recording and run.recording.unaccounted:
             raise CannotJudge(run.recording.unaccounted[0])
-        return striker.fired, run, tree_after_failed_syncs(run.recording) if run.recording else workspace.read()
+        return injector.fired, run, tree_after_failed_syncs(run.recording) if run.recording else workspace.read()
 
     def explain(self, trial: _Trial, story: Rerun, problems: list[Problem]) -> list[Example]:
         self._fired.add(trial.point.kind)
@@ -144,14 +144,14 @@ class RerunFault(SweepFault[_Trial, Rerun]):
         return Evidence({"home": state.tree}, {"the command": story.run.outcome})
 
     def _trace(self, trial: _Trial, problem: Problem, cause: str, calls: list[str]) -> Trace | None:
-        spotter = Spotter(self._workspace, trial.point, self.striker.ways)
-        destruction = Destruction(self._workspace, problem.path)
+        injected_call = InjectedCallLine(self._workspace, trial.point, self.injector.ways)
+        destruction = DestructiveCallWatcher(self._workspace, problem.path)
         if problem.rule == "hang":  # To see it again would cost a whole timeout.
-            self.onlookers = [spotter]
+            self.extra_watchers = [injected_call]
             self._rerun(trial.point, stops=True)
-        elif not self.strike_again(trial, problem, spotter, destruction):
+        elif not self.reproduce(trial, problem, injected_call, destruction):
             return None
-        return destruction.trace(calls, spotter.line, blames_the_struck=not cause.endswith("-leaves-damage"))
+        return destruction.trace(calls, injected_call.line, blames_the_struck=not cause.endswith("-leaves-damage"))
 
     def _example(self, story: Rerun, number: int, problem: Problem) -> Example:
         (point, run), before = story, self._workspace.before
@@ -180,7 +180,7 @@ class RerunFault(SweepFault[_Trial, Rerun]):
         cause, is_a_database = self.cause(story, problem), problem.path in self.examiner.files.references.databases
         which = f"{point.op} number {point.nth} on {point.file or 'a new name'}"
         calls = [f"{point.op} {point.path} {self.event(point)} ({which})"]
-        calls = [f"{'':>5}  {call}" for call in (*calls, *outcome.said(2), f"the command {outcome.ending()}")]
+        calls = [f"{'':>5}  {call}" for call in (*calls, *outcome.quoted_output(2), f"the command {outcome.ending()}")]
         trace = partial(self._trace, _Trial(number, point), problem, cause, calls)
         files: Callable[[], tuple[str, ...]] = tuple if problem.rule == "hang" else files_left
         return Example(
@@ -190,7 +190,7 @@ class RerunFault(SweepFault[_Trial, Rerun]):
             problem=problem,
             message=problem.sentence(str(point)) + (", yet the command exited 0" if swallowed else ""),
             calls=calls,
-            trace=partial(looking_for_lines, self._workspace, trace),
+            trace=partial(find_lines_in_fork, self._workspace, trace),
             position=number,
             on_disk=files,
             complexity=problem.rule == "incomplete",

@@ -2,13 +2,13 @@
 
 from harness.backends.events import Call, Decision, Process
 from harness.state.problems import Problem
-from harness.sweep.faults.points import Point, PointStriker
+from harness.sweep.faults.points import Point, PointInjector
 from harness.sweep.faults.reruns import Rerun, RerunFault
 from harness.sweep.promises import Promise
-from harness.sweep.workspace import Performance
+from harness.sweep.workspace import CommandRun
 
 
-class Signaller(PointStriker):
+class Signaller(PointInjector):
     """The call is still made, and the handler runs as it returns."""
 
     _last_call: Call | None = None
@@ -19,7 +19,7 @@ class Signaller(PointStriker):
     def ways(call: Call, path: str) -> tuple[str, ...]:
         return "SIGINT", "SIGTERM"
 
-    def strike(self, call: Call) -> Decision:
+    def inject(self, call: Call) -> Decision:
         tracer, chain = self.workspace.tracer, [call.process]
         while chain[0].parent and chain[0].parent.status is None:
             chain.insert(0, chain[0].parent)
@@ -61,9 +61,9 @@ class Signaller(PointStriker):
 
 
 class Signal(RerunFault):
-    striker, noun = Signaller, "signals"
+    injector, noun = Signaller, "signals"
 
-    def claims(self, run: Performance) -> list[Promise]:
+    def claims(self, run: CommandRun) -> list[Promise]:
         """A program that is asked to stop may do so with status 0."""
         return run.promises
 

@@ -2,7 +2,7 @@
 
 with opened(scratch, top, ["ext4"], preload="sqlite3") as bench:
     trial = bench.run(bench.prepare("ext4", tree), "around.mark(); ...; around.mark()", seconds=60)
-    for sighting in bench.cuts(trial):
+    for cut_state in bench.cuts(trial):
         ...
 """
 
@@ -45,7 +45,7 @@ class KernelTrial(NamedTuple):
     result: Any
 
 
-class Sighting(NamedTuple):
+class CutState(NamedTuple):
     tree: Tree
     first_marks: int
     last_marks: int
@@ -71,12 +71,12 @@ class Bench:
         return DiskImage(file_system, load(str(self._scratch / "logged")))
 
     def run(self, start: DiskImage, code: str, seconds: float = 0) -> KernelTrial:
-        """The code runs in `home`, with `around`, a `guest.Surroundings`, and may leave JSON in `result`."""
+        """The code runs in `home`, with `around`, a `guest.KernelControl`, and may leave JSON in `result`."""
         _put(start.content, self._scratch / "logged")
         result = self._ask("run", seconds, file_system=start.file_system, code=code)
         return KernelTrial(start, self._read_log(), result)
 
-    def cuts(self, trial: KernelTrial, seed: int = 0) -> Iterator[Sighting]:
+    def cuts(self, trial: KernelTrial, seed: int = 0) -> Iterator[CutState]:
         """The disk at each flush from the first mark to the last; and between two that differ, with some writes."""
         file_system, disk, random = trial.start.file_system, trial.start.content, Random(seed)
         before, marks = None, trial.epochs[-1].last_marks
@@ -85,13 +85,13 @@ class Bench:
             if not epoch.last_marks or epoch.first_marks == marks:
                 continue
             before = self._look(file_system, flushed) if before is None else before
-            yield Sighting(before, epoch.first_marks, epoch.last_marks)
+            yield CutState(before, epoch.first_marks, epoch.last_marks)
             after = self._look(file_system, disk) if disk != flushed else before
             if not same_trees(before, after):
                 blocks = {block for node in after.values() for block in node.content.blocks.values()}
                 for pieces in epoch.partial(blocks, _PARTIAL_CUTS_MAX, random):
-                    yield Sighting(self._look(file_system, _with(flushed, pieces)), pieces[-1].marks, epoch.last_marks)
-                yield Sighting(after, epoch.pieces[-1].marks, epoch.last_marks)
+                    yield CutState(self._look(file_system, _with(flushed, pieces)), pieces[-1].marks, epoch.last_marks)
+                yield CutState(after, epoch.pieces[-1].marks, epoch.last_marks)
             before = after
 
     def _look(self, file_system: str, disk: Content) -> Tree:

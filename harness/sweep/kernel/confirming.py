@@ -11,7 +11,7 @@ from harness.scratch import scratch_folder
 from harness.state.problems import Problem
 from harness.state.tree import Tree
 from harness.sweep.examiner import Examiner
-from harness.sweep.kernel.bench import Sighting, opened, require_tools
+from harness.sweep.kernel.bench import CutState, opened, require_tools
 from harness.sweep.kernel.writelog import DISK_BYTES
 from harness.sweep.options import Options
 from harness.sweep.promises import EXIT, Promise, promise_in
@@ -44,30 +44,30 @@ class Confirmation(NamedTuple):
     doubts: list[str]
 
 
-class _Sightings:
+class _CutStateJudge:
     def __init__(self, options: Options, examiner: Examiner) -> None:
         self._options, self._examiner = options, examiner
         self.judged: dict[object, list[Problem]] = {}
 
-    def worst(self, sightings: list[Sighting], marks: list[tuple[str, str]]) -> DamagedState | None:
-        if unharmed := self._examine(sightings[-1], marks):
+    def worst(self, cut_states: list[CutState], marks: list[tuple[str, str]]) -> DamagedState | None:
+        if unharmed := self._examine(cut_states[-1], marks):
             message = unharmed.problems[0].sentence("a run with no power cut")
             raise CannotJudge(f"the command does other work in the virtual machine: {message}")
-        return next(filter(None, (self._examine(each, marks) for each in sightings)), None)
+        return next(filter(None, (self._examine(each, marks) for each in cut_states)), None)
 
-    def _examine(self, sighting: Sighting, marks: list[tuple[str, str]]) -> DamagedState | None:
+    def _examine(self, cut_state: CutState, marks: list[tuple[str, str]]) -> DamagedState | None:
         """At the last moment at which a cut leaves it, when the most has been promised."""
-        passed, promises = marks[: sighting.last_marks], list[Promise]()
+        passed, promises = marks[: cut_state.last_marks], list[Promise]()
         for kind, text in passed:
             if kind == "line":
                 promises += filter(None, [promise_in(text, self._options.ack)])
             promises += [EXIT] * (kind == "exit" and self._options.durable)
-        key = frozenset((path, node.kind, node.content) for path, node in sighting.tree.items()), *promises
+        key = frozenset((path, node.kind, node.content) for path, node in cut_state.tree.items()), *promises
         if key not in self.judged:
-            self.judged[key] = self._examiner.problems(sighting.tree, promises, another_run=True)
+            self.judged[key] = self._examiner.problems(cut_state.tree, promises, another_run=True)
         certain = [problem for problem in self.judged[key] if not problem.doubt and problem.rule != "repeated"]
         kind, text = passed[-1]
-        return DamagedState(sighting.tree, certain, _MOMENTS[kind].format(text)) if certain else None
+        return DamagedState(cut_state.tree, certain, _MOMENTS[kind].format(text)) if certain else None
 
 
 def confirm(
@@ -93,17 +93,17 @@ def _confirm(
     progress("Starting a virtual machine")
     found = []
     # The guest has its disk where the judge has its copy, so that files which name the home agree.
-    with opened(files, workspace.home.parent, file_systems, preload="harness.sweep.kernel.performing") as bench:
+    with opened(files, workspace.home.parent, file_systems, preload="harness.sweep.kernel.guest_run") as bench:
         for file_system in file_systems:
-            image, sightings = bench.prepare(file_system, workspace.before), _Sightings(options, recorded.examiner)
+            image, cut_states = bench.prepare(file_system, workspace.before), _CutStateJudge(options, recorded.examiner)
             for number in range(1, trials + 1):
-                progress(f"{file_system}: trial {number} of {trials}; {len(sightings.judged)} states so far")
+                progress(f"{file_system}: trial {number} of {trials}; {len(cut_states.judged)} states so far")
                 trial = bench.run(image, f"result = preloaded.perform(around, *{given!r}, {number - 1})", seconds)
-                if damaged := sightings.worst(list(bench.cuts(trial, number)), trial.result):
+                if damaged := cut_states.worst(list(bench.cuts(trial, number)), trial.result):
                     progress(f"{file_system}: {damaged.problems[0].sentence('a power cut')}")
                     break
-            doubts = {each.doubt: None for problems in sightings.judged.values() for each in problems if each.doubt}
+            doubts = {each.doubt: None for problems in cut_states.judged.values() for each in problems if each.doubt}
             found.append(
-                Confirmation(file_system, bench.kernel_version, number, len(sightings.judged), damaged, list(doubts))
+                Confirmation(file_system, bench.kernel_version, number, len(cut_states.judged), damaged, list(doubts))
             )
     return found

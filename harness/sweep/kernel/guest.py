@@ -28,7 +28,7 @@ _START_WRITING, _WAIT_FOR_WRITING = 2, 4
 _BTRFS_START_SYNC, _BTRFS_WAIT_SYNC = 0x80089418, 0x40089416
 
 
-class Chore(NamedTuple):
+class KernelWork(NamedTuple):
     """Work that a kernel may do unasked, at any time."""
 
     write: tuple[int, int] | None = None
@@ -37,13 +37,13 @@ class Chore(NamedTuple):
     commit: bool = False
 
 
-NOTHING, COMMIT, WRITE_AND_COMMIT = Chore(), Chore(commit=True), Chore((0, 0), commit=True)
-CHORES = (
+NOTHING, COMMIT, WRITE_AND_COMMIT = KernelWork(), KernelWork(commit=True), KernelWork((0, 0), commit=True)
+KERNEL_WORK = (
     *(NOTHING, NOTHING, COMMIT),
-    *(Chore((0, 0)), Chore((0, 0), wait=False)),
-    *(Chore((0, BLOCK)), Chore((BLOCK, BLOCK)), Chore((2 * BLOCK, 0))),
-    *(WRITE_AND_COMMIT, Chore((0, 0), wait=False, commit=True)),
-    *(Chore((0, BLOCK), commit=True), Chore((BLOCK, 0), commit=True)),
+    *(KernelWork((0, 0)), KernelWork((0, 0), wait=False)),
+    *(KernelWork((0, BLOCK)), KernelWork((BLOCK, BLOCK)), KernelWork((2 * BLOCK, 0))),
+    *(WRITE_AND_COMMIT, KernelWork((0, 0), wait=False, commit=True)),
+    *(KernelWork((0, BLOCK), commit=True), KernelWork((BLOCK, 0), commit=True)),
 )
 
 
@@ -57,7 +57,7 @@ def _call(name: str, *arguments: object) -> None:
         raise OSError(ctypes.get_errno(), f"{name}: {os.strerror(ctypes.get_errno())}")
 
 
-class Surroundings:
+class KernelControl:
     """What happens around a program on a busy machine."""
 
     def __init__(self, top: str, file_system: str) -> None:
@@ -75,10 +75,10 @@ class Surroundings:
         for process in (0, *journals):
             os.sched_setscheduler(process, os.SCHED_RR, os.sched_param(1))
 
-    def do(self, chore: Chore) -> None:
-        if chore.write:
-            self._write_back(*chore.write, chore.wait)
-        if chore.commit:
+    def do(self, work: KernelWork) -> None:
+        if work.write:
+            self._write_back(*work.write, work.wait)
+        if work.commit:
             self._commit()
 
     def _commit(self) -> None:
@@ -121,7 +121,7 @@ class _Agent:
 
     def prepare(self, file_system: str, tree: dict[str, Any]) -> None:
         with _mounted(_LOGGED_DISK, self._top, file_system):
-            StateFolder(self._home).show(self._codec.decode(tree))
+            StateFolder(self._home).materialize(self._codec.decode(tree))
             Path(self._top, "neighbour").touch()
 
     def run(self, file_system: str, code: str) -> Any:
@@ -132,7 +132,7 @@ class _Agent:
                 try:
                     os.chdir(self._home)
                     names: dict[str, Any] = {
-                        "around": Surroundings(self._top, file_system),
+                        "around": KernelControl(self._top, file_system),
                         "preloaded": self._preloaded,
                     }
                     exec(code, names)

@@ -13,7 +13,7 @@ from harness.sweep.kernel.boot import Kernel, find_program, initial_archive
 
 _MEMORY_MB = 1024
 _CONSOLE_LINES_SHOWN = 12
-_HASTE = "mitigations=off cryptomgr.notests rcupdate.rcu_expedited=1 init_on_alloc=0"
+_FAST_BOOT_OPTIONS = "mitigations=off cryptomgr.notests rcupdate.rcu_expedited=1 init_on_alloc=0"
 _KVM, _KVM_SECONDS = ("-accel", "kvm", "-cpu", "host"), 5
 _ARCHITECTURES = {
     # The package of its QEMU, the board, the processor to emulate, and the console.
@@ -85,7 +85,7 @@ def booted(
     machine = [
         *(qemu, "-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-nic", "none"),
         *("-machine", board, "-smp", "1", "-m", str(_MEMORY_MB), "-kernel", str(kernel.image)),
-        *("-append", f"console={console} quiet panic=-1 {_HASTE}"),
+        *("-append", f"console={console} quiet panic=-1 {_FAST_BOOT_OPTIONS}"),
     ]
     arguments = [
         *machine,

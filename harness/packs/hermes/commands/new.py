@@ -12,7 +12,7 @@ from harness.backends import backend
 from harness.errors import UsageError
 from harness.packs.hermes.drafting import account
 from harness.packs.hermes.drafting.draft import TEMPLATES, draft, starter
-from harness.packs.hermes.drafting.likeness import scenario_like
+from harness.packs.hermes.drafting.from_home import scenario_like
 from harness.packs.hermes.drafting.measuring import measure_homes
 from harness.packs.hermes.drafting.paste import read_report
 from harness.packs.hermes.drafting.reading import read

@@ -10,7 +10,6 @@ from harness.schedule.orders import Order, Position, Preemption, RaceStep, comma
 from harness.schedule.search import Search
 from harness.state.problems import Problem
 from harness.state.wording import counted
-from harness.sweep.apart import apart
 from harness.sweep.explain.evidence import Evidence
 from harness.sweep.explain.findings import Example, Trace
 from harness.sweep.explain.lines import LineReader, SourceLine
@@ -19,6 +18,7 @@ from harness.sweep.faults.race.judging import SerialOrders
 from harness.sweep.faults.race.running import RaceRun, Runner
 from harness.sweep.faults.race.story import RaceStory, RaceWindow, places_to_read, window_of, words_of
 from harness.sweep.harms import harms_in
+from harness.sweep.side_runs import run_in_fork
 from harness.sweep.tally import SweepTally
 from harness.verdicts import STOPPED, FoundHarm
 
@@ -95,7 +95,7 @@ class Race(SweepFault[Order, RaceRun]):
     def kind_of(self, trial: Order) -> Hashable:
         return trial.commands
 
-    def strike(self, trial: Order) -> tuple[FaultedState, RaceRun]:
+    def inject(self, trial: Order) -> tuple[FaultedState, RaceRun]:
         sees_memory = self._sees_memory or (self._shares_memory and not trial.switches)
         run, end = self._runner.together(trial, sees_memory=sees_memory)
         return FaultedState(end.tree, run.promises, f"in the order {trial}"), run
@@ -119,7 +119,7 @@ class Race(SweepFault[Order, RaceRun]):
         return []
 
     def _shows(self, order: Order) -> bool:
-        return any(not each.doubt for each in self.problems(*self.strike(order)))
+        return any(not each.doubt for each in self.problems(*self.inject(order)))
 
     def _examples(self, order: Order, run: RaceRun, problems: list[Problem]) -> list[Example]:
         if self._shares_memory and not run.saw_memory and not run.hang:
@@ -142,7 +142,7 @@ class Race(SweepFault[Order, RaceRun]):
                 message=f"when the commands run at once, {problem.message}"
                 if problem.is_of_a_program
                 else problem.sentence("a race"),
-                calls=[*story.told(), *ending],
+                calls=[*story.describe(), *ending],
                 trace=trace,
                 keep=partial(self.keep, order, problem),
                 position=self._numbers[order],
@@ -156,13 +156,13 @@ class Race(SweepFault[Order, RaceRun]):
         return Evidence({"home": state.tree}, {f"command {number}": each for number, each in story.outcomes.items()})
 
     def _trace(self, order: Order, sees_memory: bool, story: RaceStory, ending: list[str]) -> Trace:
-        lines = apart(self.setting.workspace, partial(self._lines, order, sees_memory, story.steps))
+        lines = run_in_fork(self.setting.workspace, partial(self._lines, order, sees_memory, story.steps))
         story = story._replace(lines=lines or {})
         sides, told = story.sides(), list[str]()
         for name, line in sides:
-            told += line.told("The server at" if name == "s" else f"Command {name} at")
+            told += line.describe("The server at" if name == "s" else f"Command {name} at")
         story = story.by_statements(self.examiner.files.references.databases)
-        return Trace([*told, *story.told(), *ending], sides[0][1].location if sides else None, (story.table(),))
+        return Trace([*told, *story.describe(), *ending], sides[0][1].location if sides else None, (story.table(),))
 
     def _lines(self, order: Order, sees_memory: bool, steps: Sequence[RaceStep]) -> dict[Position, SourceLine]:
         """From one more run in that order, as far as it takes the same steps."""
@@ -233,7 +233,7 @@ class Race(SweepFault[Order, RaceRun]):
         tally.left_out["more switches (--switches)"] = None
         tally.covers_only = [covered, *["switches inside shared memory"] * self._shares_memory]
         tally.notes += ["the commands use no file in a way that clashes"] * (
-            not search.has_clashes and bool(self._switched)
+            not search.has_conflicts and bool(self._switched)
         )
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from itertools import permutations
 
 from harness.errors import CannotJudge
-from harness.state.changes import Reader
+from harness.state.changes import RecordReader
 from harness.state.problems import Problem
 from harness.state.references import CleanRun, FileUsage
 from harness.state.serial import SerialJudge
@@ -27,7 +27,7 @@ class SerialOrders:
         self._workspace, self._examiner, self._runner = setting.workspace, setting.examiner, runner
         self._options, self._files = (
             setting.workspace.options,
-            Reader(setting.workspace.before, self._examiner.databases),
+            RecordReader(setting.workspace.before, self._examiner.databases),
         )
         self.full = list(permutations(runner.commands))
         self._runs: dict[Commands, list[tuple[RaceRun, CleanRun]]] = {}
@@ -38,7 +38,7 @@ class SerialOrders:
             if not any(number in run.succeeded for run, _ in firsts):
                 outcome = firsts[0][0].outcomes[number]
                 raise CannotJudge(
-                    "\n".join([f"with no race at all, command {number} {outcome.ending()}", *outcome.said()])
+                    "\n".join([f"with no race at all, command {number} {outcome.ending()}", *outcome.quoted_output()])
                 )
         self._copies = self._copies_in([end.tree for _, end in firsts])
         runner.records = bool(self._copies)
@@ -53,7 +53,7 @@ class SerialOrders:
         if run.hang:
             raise CannotJudge("even one after another, the commands do not end")
         if self._options.view:
-            end = CleanRun(self._examiner.look_at_the_end(end.tree)[0], FileUsage())
+            end = CleanRun(self._examiner.observe_final_state(end.tree)[0], FileUsage())
         return run._replace(steps=[]), end
 
     def _learn_more(self) -> bool:
@@ -82,7 +82,7 @@ class SerialOrders:
         if run.hang:
             return [Problem("hang", "", run.hang)]
         torn, whole = self._judge_copies(tree)
-        view, found = self._examiner.look_at_the_end(tree)
+        view, found = self._examiner.observe_final_state(tree)
         while not found and self._examiner.has_rules:
             found = torn or [
                 each
@@ -95,7 +95,8 @@ class SerialOrders:
         if self._options.must_succeed and not any(run.succeeded == each for each in self._successes().values()):
             failed = [(number, each) for number, each in run.outcomes.items() if each.status]
             found += [
-                Problem("refused", "", f"command {number} {each.ending()}", each.said()) for number, each in failed[:1]
+                Problem("refused", "", f"command {number} {each.ending()}", each.quoted_output())
+                for number, each in failed[:1]
             ]
         return found
 
@@ -128,7 +129,7 @@ class SerialOrders:
 
         def unsaved(index: int, promising: RaceRun, state: Tree) -> list[Problem]:
             texts = {text: promise.line for promise in promising.promises for text in promise.texts}
-            return judge.judges[index].unsaved(state, texts) if texts else []
+            return judge.judges[index].broken_promises(state, texts) if texts else []
 
         serial = (self._runs[commands][0] for commands in orders)
         if any(unsaved(index, each, end.tree) for index, (each, end) in enumerate(serial)):

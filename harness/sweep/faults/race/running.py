@@ -7,7 +7,7 @@ from typing import NamedTuple
 from harness.backends.base import ForkServer, Supervisor, Timekeeper
 from harness.backends.events import Call, Process, Watcher
 from harness.errors import CannotJudge
-from harness.schedule.following import Follower
+from harness.schedule.order_scheduler import OrderScheduler
 from harness.schedule.orders import Order, Position, RaceStep
 from harness.schedule.scheduler import TICK_SECONDS
 from harness.state.references import CleanRun
@@ -60,7 +60,7 @@ class Runner:
         self, order: Order, groups: Sequence[Sequence[int]], seed: int, variant: int, sees_memory: bool
     ) -> tuple[RaceRun, CleanRun]:
         workspace, options, promises = self._workspace, self._options, list[Promise]()
-        workspace.show(workspace.before)
+        workspace.materialize(workspace.before)
         usage, outcomes, hang = UsageWatcher(workspace.home, with_locks=True), dict[int, Outcome](), ""
         # A reference must show what varies, so it starts afresh.
         servers = (
@@ -70,17 +70,17 @@ class Runner:
             tracer = session.tracer
             names = {_owner(number): str(number) for number in self.commands} | {SERVER: "s"}
             # A clock that ran ahead of the files' times would make a fresh lock file look stale.
-            follower = Follower(tracer, seed, time.time() - variant, str(workspace.home), names, order)
-            follower.sees_all_memory, follower.nanoseconds_per_call = sees_memory, _SLOW_CALL_NANOSECONDS * variant
-            follower.on_step = self.on_step
+            scheduler = OrderScheduler(tracer, seed, time.time() - variant, str(workspace.home), names, order)
+            scheduler.sees_all_memory, scheduler.nanoseconds_per_call = sees_memory, _SLOW_CALL_NANOSECONDS * variant
+            scheduler.on_step = self.on_step
             listener = Listener(
                 session.is_output, lambda line: promises.extend(filter(None, [promise_in(line, options.ack)]))
             )
             recorder = workspace.recorder(session) if self.records else None
-            guard = tracer.guard_mappings(follower.wants_memory)
+            guard = tracer.guard_mappings(scheduler.wants_memory)
             watchers: list[Watcher | None] = [
-                follower,
-                follower.time,
+                scheduler,
+                scheduler.time,
                 usage,
                 guard,
                 recorder,
@@ -89,26 +89,26 @@ class Runner:
             session.watch(*filter(None, watchers))
             for number, server in servers.items():
                 session.fork_from(_owner(number), server, [*filter(None, watchers)])
-            session.pump = follower.pump
+            session.pump = scheduler.pump
             for _ in range(variant + 1):
-                follower.time.launching()
+                scheduler.time.launching()
             if (
                 options.serve
                 and options.ready
                 and (end := session.serve(options.serve, options.ready, options.timeout))
             ):
                 raise CannotJudge(f"under the scheduler, the server was never ready: it {end.ending()}")
-            follower.settle()
-            follower.is_on = True
+            scheduler.settle()
+            scheduler.is_on = True
             for group in groups:
-                processes = {number: self._start(session, follower, number) for number in sorted(group)}
-                hang = hang or self._wait(session, follower, [_owner(number) for number in group])
+                processes = {number: self._start(session, scheduler, number) for number in sorted(group)}
+                hang = hang or self._wait(session, scheduler, [_owner(number) for number in group])
                 outcomes |= {number: session.end(_owner(number), process) for number, process in processes.items()}
-            steps = follower.steps
+            steps = scheduler.steps
             session.stop_server(options.timeout)
             listener.flush()
             self.recording = recorder.finish() if recorder else None
-        run = RaceRun(outcomes, promises, steps, not follower.switches_to_come, hang, sees_memory and bool(guard))
+        run = RaceRun(outcomes, promises, steps, not scheduler.switches_to_come, hang, sees_memory and bool(guard))
         return run, CleanRun(workspace.read(), usage.usage(self.recording))
 
     def _fork_server(self, number: int) -> ForkServer:
@@ -120,30 +120,30 @@ class Runner:
 
         return self._workspace.fork_server(_owner(number), _owner(number), self.commands[number], clock)
 
-    def _start(self, session: Session, follower: Follower, number: int) -> Process:
-        follower.time.launching()
+    def _start(self, session: Session, scheduler: OrderScheduler, number: int) -> Process:
+        scheduler.time.launching()
         process = session.start(_owner(number), self.commands[number])
-        follower.settle()
+        scheduler.settle()
         return process
 
-    def _wait(self, session: Session, follower: Follower, owners: Sequence[str]) -> str:
+    def _wait(self, session: Session, scheduler: OrderScheduler, owners: Sequence[str]) -> str:
         tracer, seconds = session.tracer, self._options.timeout
         began = moved = time.monotonic()
         # Waiting for a lock may rightly take a whole timeout of the program's own, which costs no real time.
-        last_moment = follower.time.elapsed + int(seconds * len(self.commands) * 10 * 1e9)
+        last_moment = scheduler.time.elapsed + int(seconds * len(self.commands) * 10 * 1e9)
         while any(map(tracer.living, owners)):
-            if follower.pump():
+            if scheduler.pump():
                 moved = time.monotonic()
-            elif time.monotonic() > moved + _STILL_SECONDS and not self._may_yet_move(follower):
+            elif time.monotonic() > moved + _STILL_SECONDS and not self._may_yet_move(scheduler):
                 return "each waits for another"
-            if time.monotonic() > began + seconds * len(self.commands) or follower.time.elapsed > last_moment:
+            if time.monotonic() > began + seconds * len(self.commands) or scheduler.time.elapsed > last_moment:
                 return "they do not end"
             session.limit_output()
         return ""
 
-    def _may_yet_move(self, follower: Follower) -> bool:
-        tracer = follower.tracer
-        return not tracer.at_rest() or bool(follower.time.sleepers()) or tracer.awaits_real_time(alarms_too=True)
+    def _may_yet_move(self, scheduler: OrderScheduler) -> bool:
+        tracer = scheduler.tracer
+        return not tracer.at_rest() or bool(scheduler.time.sleepers()) or tracer.awaits_real_time(alarms_too=True)
 
 
 def _owner(number: int) -> str:

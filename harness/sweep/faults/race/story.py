@@ -6,7 +6,7 @@ from itertools import groupby, takewhile
 from operator import itemgetter
 from typing import NamedTuple
 
-from harness.schedule.conflicts import clash
+from harness.schedule.conflicts import conflicts_with
 from harness.schedule.orders import Position, RaceStep, Use, command_of
 from harness.state.databases import SIDECARS
 from harness.sweep.explain.lines import COMMIT, SourceLine, with_line
@@ -20,7 +20,7 @@ _CHANGES_ROWS = re.compile(r"(?i)insert|update|delete|replace")
 _FOLDERS = re.compile(r"(?<!\S)/\S*/(?=\S)")
 _STALE = "   <- goes stale"
 _CHANGES = ("write", "copy", "truncate", "rename", "link", "unlink", "mkdir", "rmdir", "symlink")
-_DULL = ("close", "stat", "attributes")
+_UNSHOWN_OPS = ("close", "stat", "attributes")
 _READS = ("read", "list", "stat", "open", "copy")
 
 
@@ -48,7 +48,7 @@ def _is_stale(step: RaceStep, meanwhile: Sequence[RaceStep]) -> bool:
     changed = {use for each in meanwhile if _changes(each) for use in each.uses if use.how != "reads"}
     # What is read from a database may have been changed in its WAL.
     changed |= {Use(use.what.removesuffix("-wal"), use.how) for use in changed}
-    return step.op in _READS and clash((use for use in step.uses if use.how == "reads"), changed)
+    return step.op in _READS and conflicts_with((use for use in step.uses if use.how == "reads"), changed)
 
 
 def window_of(steps: Sequence[RaceStep]) -> RaceWindow | None:
@@ -93,7 +93,7 @@ class RaceStory(NamedTuple):
         present = {command_of(step.place.thread) for step in self.steps}
         return {name: f"{name}: {' '.join(title.split())}" for name, title in self.titles.items() if name in present}
 
-    def told(self) -> list[str]:
+    def describe(self) -> list[str]:
         heads, (entries, more) = self._heads, self._entries()
         lines = ["".join(_shortened(head).ljust(_WIDTH) for head in heads.values()).rstrip()]
         for each in entries:
@@ -121,13 +121,15 @@ class RaceStory(NamedTuple):
         entries = []
         for number, turn in enumerate(turns[:_TURNS_SHOWN]):
             command = command_of(turn[0][1].place.thread)
-            calls = [index for index, step in turn if step.op not in _DULL]
+            calls = [index for index, step in turn if step.op not in _UNSHOWN_OPS]
             changes = [index for index, step in turn if _changes(step) and step.op != "access"]
             shown = {self.stale, *changes[: _CHANGES_SHOWN // 2], *changes[-_CHANGES_SHOWN // 2 :]}
             shown.update(calls[: _AROUND_A_SWITCH if number else 0])
             shown.update(calls[-_AROUND_A_SWITCH:] if number + 1 < len(turns) else ())
             told = [
-                (index in shown, index, step) for index, step in turn if step.op not in _DULL or index == self.stale
+                (index in shown, index, step)
+                for index, step in turn
+                if step.op not in _UNSHOWN_OPS or index == self.stale
             ]
             for is_shown, group in groupby(told, itemgetter(0)):
                 if len(part := list(group)) == 1 or is_shown:
@@ -149,7 +151,9 @@ class RaceStory(NamedTuple):
             return (step.place.thread, path, line.location) if line and path in databases else (index, "", None)
 
         steps, stale = list[RaceStep](), None
-        told = ((index, step) for index, step in enumerate(self.steps) if step.op not in _DULL or index == self.stale)
+        told = (
+            (index, step) for index, step in enumerate(self.steps) if step.op not in _UNSHOWN_OPS or index == self.stale
+        )
         for (_, path, location), group in groupby(told, statement):
             part = dict(group)
             stale = len(steps) if self.stale in part else stale
@@ -175,9 +179,10 @@ class RaceStory(NamedTuple):
         theirs, ours = ({use for step in part for use in step.uses} for part in (meanwhile, [*earlier, *later]))
         # Best is a change of what the other side uses. Where neither changes anything, they wait for each other.
         candidates = (
-            [step for step in (*later, *earlier[::-1]) if _changes_data(step) and clash(step.uses, theirs)] or later,
-            [step for step in meanwhile if _changes_data(step) and clash(step.uses, ours)]
-            or [step for step in meanwhile[::-1] if step.op not in _DULL and clash(step.uses, ours)],
+            [step for step in (*later, *earlier[::-1]) if _changes_data(step) and conflicts_with(step.uses, theirs)]
+            or later,
+            [step for step in meanwhile if _changes_data(step) and conflicts_with(step.uses, ours)]
+            or [step for step in meanwhile[::-1] if step.op not in _UNSHOWN_OPS and conflicts_with(step.uses, ours)],
         )
         picked = [step for side in candidates for step in side[:1]]
         return [(command_of(step.place.thread), line) for step in picked if (line := self._line_behind(step))]
@@ -206,6 +211,6 @@ def _changes_data(step: RaceStep) -> bool:
 def places_to_read(steps: Sequence[RaceStep]) -> set[Position]:
     """The steps whose lines a story may need: those nearest to a switch."""
     switches = [index for index, step in enumerate(steps) if step.is_after_a_switch] or [0]
-    told = [index for index, step in enumerate(steps) if step.op not in _DULL]
+    told = [index for index, step in enumerate(steps) if step.op not in _UNSHOWN_OPS]
     told.sort(key=lambda index: min(abs(index - switch) for switch in switches))
     return {steps[index].place for index in told[:_LINES_READ]}

@@ -8,7 +8,7 @@ from random import Random
 import pytest
 
 from harness.rows.contents import ContentsReader
-from harness.state.changes import Reader, Tracker
+from harness.state.changes import ChangeTracker, RecordReader
 from harness.state.databases import Databases
 from harness.state.tree import changed_paths
 from harness.state.versions import Versions
@@ -30,7 +30,7 @@ def test_a_derived_database_is_what_sqlite_reads(tmp_path, seed):
     before = tree_of(states[0])
     fast, whole = (Databases(tmp_path, print, before) for _ in range(2))
     first_rows, digests = rows_of(whole.read(before, "db")), {}
-    tracker = Tracker(Reader(before, fast), "db")
+    tracker = ChangeTracker(RecordReader(before, fast), "db")
     for earlier, files in pairwise([states[0], *states]):
         for tree in map(tree_of, [spoiled(random, earlier, files), spoiled(random, earlier, files), files]):
             version, contents = fast.version(tree, "db"), whole.read(tree, "db")
@@ -124,7 +124,7 @@ def test_a_sweep_finds_the_same_with_no_shortcut(tmp_path, monkeypatch, seed):
     fast = findings()
     monkeypatch.setattr(Versions, "_derived", lambda self, image: None)
     monkeypatch.setattr("harness.state.recovery.Recovery.image", lambda self, files: None)
-    for module in ("sweep.outline", "state.suspects", "state.references", "state.access"):
+    for module in ("sweep.state_digest", "state.suspects", "state.references", "state.permissions"):
         monkeypatch.setattr(f"harness.{module}.changed_paths", lambda one, other: {*one, *other})
     assert findings() == fast
 

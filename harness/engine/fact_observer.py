@@ -6,7 +6,7 @@ from dataclasses import replace
 from harness.engine.command import Command
 from harness.engine.loop import Loop
 from harness.engine.monitor import Monitor
-from harness.engine.setting import Setting
+from harness.engine.setting import CaseSettings
 from harness.errors import CannotJudge
 from harness.facts.base import FACTS, HAPPENINGS, Scene, Window
 from harness.history import Evidence, Happened, Listed
@@ -18,8 +18,8 @@ from harness.targets.model import Listing
 _CASE = "the case"
 
 
-class Witness:
-    def __init__(self, setting: Setting, loop: Loop, monitor: Monitor, inventory: Inventory) -> None:
+class FactObserver:
+    def __init__(self, setting: CaseSettings, loop: Loop, monitor: Monitor, inventory: Inventory) -> None:
         self.expected_facts: set[str] = set()
         """Those that the scenario or some advice may ask about, which every window must be ready for."""
         self.case_windows: dict[str, Window] = {}

@@ -16,10 +16,10 @@ SIGNAL_SECONDS = 30
 
 
 @contextmanager
-def users_doing(stage: Stage, still_owed: Iterable[str] = (), *, runs_a_program: bool = False) -> Iterator[None]:
+def user_edit(stage: Stage, still_owed: Iterable[str] = (), *, runs_a_program: bool = False) -> Iterator[None]:
     """What changes inside is owed from then on. Harm that it covers up is recorded first."""
     world, inventory = stage.setting.world, stage.inventory
-    with stage.cast.still(), _all_paused(stage) if runs_a_program else nullcontext():
+    with stage.actors.still(), _all_paused(stage) if runs_a_program else nullcontext():
         is_mid_command = any(not command.verb.serves for command in stage.commands.running())
         head, before = repositories.head(world.checkout), inventory.listing()
         harm = list(inventory.audit(stage.history))

@@ -17,7 +17,7 @@ from harness.engine.actors.base import Actor, Place, Writer
 from harness.engine.command import Command
 from harness.engine.loop import Loop
 from harness.engine.monitor import Monitor
-from harness.engine.setting import Setting
+from harness.engine.setting import CaseSettings
 from harness.engine.streams import Pipe, Streams
 from harness.errors import CannotJudge
 from harness.history import Fired, History, Trouble, Wrote
@@ -30,7 +30,7 @@ _ANSWER_SECONDS = 90
 
 
 @dataclass(kw_only=True, eq=False)
-class Player:
+class RunningActor:
     """A running actor."""
 
     name: str
@@ -70,9 +70,9 @@ def client_of(server: str) -> str:
     return re.sub(r"\W+", "-", f"{server} client")
 
 
-class Cast(Watcher):
-    def __init__(self, setting: Setting, history: History, loop: Loop, streams: Streams, monitor: Monitor) -> None:
-        self.players: dict[str, Player] = {}
+class ActorPool(Watcher):
+    def __init__(self, setting: CaseSettings, history: History, loop: Loop, streams: Streams, monitor: Monitor) -> None:
+        self.by_name: dict[str, RunningActor] = {}
         self.on_write: Callable[[Wrote], None] | None = None
         self._setting, self._history, self._loop = setting, history, loop
         self._streams, self._monitor, self._requests = streams, monitor, 0
@@ -86,23 +86,23 @@ class Cast(Watcher):
             body = partial(execute, own, setting.environment) if own else body
         self.launch(actor.name, actor.profile, body, is_writer=bool(writer), is_eager=bool(writer and not writer.idle))
         if (handle := actor.windows_handle()) and backend().has_share_modes:
-            self._loop.tracer.give_handle(self.players[actor.name].process, actor.file(place), handle.share.value)
+            self._loop.tracer.give_handle(self.by_name[actor.name].process, actor.file(place), handle.share.value)
         if writer and not place.database.exists():
             self._history.add(Trouble(text=f"{actor.name} could not write: there is no {place.database.name}"))
 
-    def start_client(self, server: Command) -> Player | None:
+    def start_client(self, server: Command) -> RunningActor | None:
         """The writer that saves through a serving command, if the target has one."""
         setting, name = self._setting, client_of(server.name)
         if client := setting.target.client(setting.world, server.verb_name, server.profile):
             body = partial(execute, client, setting.environment)
             self.launch(name, server.profile, body, is_writer=True, is_eager=False)
-        return self.players.get(name)
+        return self.by_name.get(name)
 
     def launch(self, name: str, profile: str, body: Callable[[], None], *, is_writer: bool, is_eager: bool) -> None:
-        if name in self.players and self.players[name].is_alive:
+        if name in self.by_name and self.by_name[name].is_alive:
             raise CannotJudge(f"{name} is already running; give the second one a name with `as`")
         requests, feed = os.pipe()
-        player = self.players[name] = Player(
+        player = self.by_name[name] = RunningActor(
             name=name, profile=profile, feed=feed, is_writer=is_writer, is_eager=is_eager
         )
         player.output, printed = self._streams.open_pipe(partial(self._heard, player))
@@ -117,9 +117,9 @@ class Cast(Watcher):
             self._history.add(self._setting.requirement(name, f"a write by {name}"))
             self.write(player)
 
-    def settle(self, *players: Player) -> None:
+    def settle(self, *players: RunningActor) -> None:
         """Waits until no write is under way, so that what the database holds is not in doubt."""
-        waited = players or tuple(self.players.values())
+        waited = players or tuple(self.by_name.values())
         if not self._loop.wait(lambda: all(player.is_settled for player in waited), _ANSWER_SECONDS):
             silent = next(player.name for player in waited if not player.is_settled)
             raise CannotJudge(f"{silent} did not answer within {_ANSWER_SECONDS} s")
@@ -127,7 +127,7 @@ class Cast(Watcher):
     @contextmanager
     def still(self) -> Iterator[None]:
         """Frozen, with no write under way: a commit shows in a copy a moment before readers can see it."""
-        waiting = {player: (player.allowance, player.backlog) for player in self.players.values()}
+        waiting = {player: (player.allowance, player.backlog) for player in self.by_name.values()}
         for player in waiting:
             player.allowance = player.backlog = 0
         self.settle()
@@ -137,7 +137,7 @@ class Cast(Watcher):
             if player.backlog:
                 self.ask(player)
 
-    def write(self, player: Player) -> bool:
+    def write(self, player: RunningActor) -> bool:
         """Whether the write was acknowledged."""
         self.settle(player)
         before = player.acknowledged
@@ -145,8 +145,8 @@ class Cast(Watcher):
         self.settle(player)
         return player.acknowledged > before
 
-    def eager_writers(self) -> list[Player]:
-        return [player for player in self.players.values() if player.is_eager and player.is_alive]
+    def eager_writers(self) -> list[RunningActor]:
+        return [player for player in self.by_name.values() if player.is_eager and player.is_alive]
 
     def command_starts(self) -> None:
         # In lock-step, the schedule says when they write.
@@ -161,11 +161,11 @@ class Cast(Watcher):
                 self.write(player)
 
     def database_used(self, profile: str) -> None:
-        for player in self.players.values():
+        for player in self.by_name.values():
             if player.allowance and player.profile == profile and self.ask(player):
                 player.allowance -= 1
 
-    def ask(self, player: Player) -> bool:
+    def ask(self, player: RunningActor) -> bool:
         """Does not wait. False if the writer is busy, paused or gone."""
         if not player.can_write:
             return False
@@ -182,26 +182,26 @@ class Cast(Watcher):
             os.write(player.feed, json.dumps(request).encode() + b"\n")
         return True
 
-    def stop(self, player: Player) -> None:
+    def stop(self, player: RunningActor) -> None:
         if player.process.stopped:
             self._loop.tracer.signal(player.process, "resume")
         self._dismiss(player)
         if not self._loop.wait(lambda: not player.is_alive, _ANSWER_SECONDS):
             raise CannotJudge(f"{player.name} did not stop within {_ANSWER_SECONDS} s")
 
-    def kill(self, player: Player) -> None:
+    def kill(self, player: RunningActor) -> None:
         for process in self._loop.tracer.living(player.name):
             self._loop.tracer.signal(process, "kill")
         self._dismiss(player)
         self._loop.wait(lambda: not self._loop.tracer.living(player.name), _ANSWER_SECONDS)
 
-    def _dismiss(self, player: Player) -> None:
+    def _dismiss(self, player: RunningActor) -> None:
         if not player.is_dismissed:
             player.is_dismissed = True
             os.close(player.feed)
 
     def exited(self, process: Process) -> None:
-        player = self.players.get(process.owner)
+        player = self.by_name.get(process.owner)
         if player and player.process is process:
             self._streams.drain(player.output)
             self._record(player, "indeterminate", "the writer ended")
@@ -209,14 +209,14 @@ class Cast(Watcher):
                 words = " ".join(player.last_words)
                 self._history.add(Trouble(text=f"{player.name} ended by itself, status {process.status}. {words}"))
 
-    def _heard(self, player: Player, line: str, _: Call | None) -> bool:
+    def _heard(self, player: RunningActor, line: str, _: Call | None) -> bool:
         try:
             self._handle(player, json.loads(line))
         except (ValueError, KeyError, TypeError):
             player.last_words.extend(line[:200].splitlines())
         return False
 
-    def _handle(self, player: Player, message: dict[str, Any]) -> None:
+    def _handle(self, player: RunningActor, message: dict[str, Any]) -> None:
         history = self._history
         if message["event"] == "ready":
             player.is_ready, player.is_pausing = True, message.get("pausing", False)
@@ -238,7 +238,7 @@ class Cast(Watcher):
                 history.add(Fired(name=player.name, text="tried its first write"))
             self._record(player, message["event"], message.get("error", ""))
 
-    def _record(self, player: Player, outcome: Any, error: str) -> None:
+    def _record(self, player: RunningActor, outcome: Any, error: str) -> None:
         if write := player.write:
             write.outcome, write.error, write.latency = outcome, error, self._loop.clock() - player.asked_at
             player.acknowledged += outcome == "acknowledged"

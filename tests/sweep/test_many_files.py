@@ -36,7 +36,7 @@ def test_drawn_changes_are_read_and_undone(tmp_path, seed):
     os.link(home / "b", home / "d/b")
     trees, folder = [scan(home)], StateFolder(tmp_path / "shown", sees_every_run=True)
     for _ in range(25):
-        folder.show(tree := random.choice(trees))
+        folder.materialize(tree := random.choice(trees))
         assert seen(scan(folder.folder)) == seen(tree)
         for _ in range(2):
             script = "; ".join(each.format(*random.sample(NAMES, 2)) for each in random.sample(CHANGES, 3))

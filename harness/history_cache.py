@@ -29,7 +29,7 @@ def _cleared(folder: Path) -> Path:
     return folder
 
 
-def shelve(history: BinaryIO) -> str | None:
+def store_history(history: BinaryIO) -> str | None:
     """None if there is no room, which must not cost a case its verdict."""
     with suppress(OSError):
         descriptor, path = tempfile.mkstemp(".jsonl", "", _cleared(cache_root() / "histories"))
@@ -50,5 +50,5 @@ def pack_result(result: CaseResult) -> dict[str, Any]:
 
 def unpack_result(packed: dict[str, Any]) -> CaseResult:
     result = CaseResult.from_json(packed)
-    result.history = result.history and shelve(BytesIO(zlib.decompress(base64.b64decode(result.history))))
+    result.history = result.history and store_history(BytesIO(zlib.decompress(base64.b64decode(result.history))))
     return result

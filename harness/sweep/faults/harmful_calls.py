@@ -6,14 +6,14 @@ from harness.backends.events import Call, Watcher, ops
 from harness.state.databases import SIDECARS
 from harness.sweep.explain.findings import Trace
 from harness.sweep.explain.lines import LineReader, SourceLine, with_line
-from harness.sweep.faults.points import Point, PointStriker, Ways
+from harness.sweep.faults.points import Point, PointInjector, Ways
 from harness.sweep.workspace import Workspace
 
 
-class Spotter(PointStriker):
-    """Reads the line of the call that a striker is about to strike."""
+class InjectedCallLine(PointInjector):
+    """Reads the line of the call that a injector is about to strike."""
 
-    order = PointStriker.order - 1
+    order = PointInjector.order - 1
     line: SourceLine | None = None
 
     def __init__(self, workspace: Workspace, point: Point, ways: Ways) -> None:
@@ -24,11 +24,11 @@ class Spotter(PointStriker):
     def ways(call: Call, path: str) -> tuple[str, ...]:
         return ()
 
-    def strike(self, call: Call) -> None:
+    def inject(self, call: Call) -> None:
         self.line = LineReader(self.workspace).line_of(call)
 
 
-class Destruction(Watcher):
+class DestructiveCallWatcher(Watcher):
     """Notes the first call that takes away what a file held: by emptying, removing, replacing or overwriting it."""
 
     order = 900  # A call that a fault has refused destroys nothing.
@@ -42,7 +42,7 @@ class Destruction(Watcher):
         self.line: SourceLine | None = None
 
     def before(self, call: Call) -> None:
-        if not self._is_over and self._path in (call.path, call.other) and (words := self._deed(call)):
+        if not self._is_over and self._path in (call.path, call.other) and (words := self._destructive_verb(call)):
             self._noted, self.words, self.line = call, f"{words} {self._name}", self._reader.line_of(call)
 
     def wants_result(self, call: Call) -> bool:
@@ -53,7 +53,7 @@ class Destruction(Watcher):
         if not self._is_over:
             self.words, self.line = "", None
 
-    def _deed(self, call: Call) -> str:
+    def _destructive_verb(self, call: Call) -> str:
         if not os.path.isfile(self._path):
             return ""
         if call.op in ("rename", "unlink"):

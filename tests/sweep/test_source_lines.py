@@ -64,7 +64,8 @@ def test_a_functions_line_gets_githubs_annotation(home, monkeypatch):
     monkeypatch.setenv("GITHUB_WORKSPACE", str(Path(__file__).parents[2]))
     results = sweep(home, save, faults=["kill"], workers=1, rerun=False)
     (line,) = annotations(results, None)
-    assert line.startswith(f"::error file=tests/sweep/test_lines.py,line={save.__code__.co_firstlineno + 1},title=")
+    place = f"file=tests/sweep/test_source_lines.py,line={save.__code__.co_firstlineno + 1}"
+    assert line.startswith(f"::error {place},title=")
     monkeypatch.setenv("GITHUB_WORKSPACE", str(home))
     assert next(annotations(results, None)).startswith("::error title=")
 
@@ -174,7 +175,7 @@ def test_a_reader_of_stacks_that_dies_changes_no_verdict(home, monkeypatch, name
 
 
 def test_no_run_is_spent_on_lines_by_a_pass_or_by_a_program_that_has_none(home, tmp_path, monkeypatch):
-    monkeypatch.setattr("harness.sweep.apart.apart", lambda *_: (tmp_path / "looked").touch())
+    monkeypatch.setattr("harness.sweep.side_runs.run_in_fork", lambda *_: (tmp_path / "looked").touch())
     careful = script("import os\nwith open('new', 'w') as f: f.write('new text')\nos.rename('new', 'f')")
     assert sweep(home, careful, faults=["kill"], workers=1, rerun=False).cases[0].verdict == "pass"
     for command in (shell("/bin/echo new text > f"), python(SAVE)):

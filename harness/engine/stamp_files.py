@@ -23,7 +23,7 @@ _TIME_OR_VERSION = re.compile(
 _KEY = re.compile(r"""["']?[A-Za-z_][\w -]{0,30}["']?\s*[:=]""")
 
 
-class Stamps:
+class StampFiles:
     def __init__(self, inventory: Inventory, history: History, leftovers: Sequence[str]) -> None:
         self._inventory, self._history, self._known = inventory, history, set[Path]()
         self._leftovers = Patterns(inventory.world, leftovers)

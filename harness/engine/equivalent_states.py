@@ -7,17 +7,17 @@ from harness.state.databases import SIDECARS, files_of, is_database
 from harness.state.recovery import Recovery
 from harness.state.tree import Tree
 from harness.sweep.disk.states import CrashState
-from harness.sweep.outline import Outline
+from harness.sweep.state_digest import StateDigest
 
 
-class Likeness:
+class EquivalentStates:
     """A draft counts by its name alone, and a database by its bytes once SQLite has recovered it."""
 
     def __init__(self, ends: Sequence[Tree], matches_a_draft: Callable[[str], bool]) -> None:
         """`ends` are the trees before and after a clean run. What they hold is no draft, whatever its name."""
         self._is_draft = cache(lambda path: all(path not in tree for tree in ends) and matches_a_draft(path))
         self._databases = {path: Recovery() for tree in ends for path in tree if is_database(tree, path)}
-        self._outline = Outline(self._parts_of)
+        self._outline = StateDigest(self._parts_of)
 
     def key(self, state: CrashState) -> Hashable:
         self._outline.move_to(state.tree)

@@ -11,9 +11,9 @@ from harness.state.values import cells, words_of
 
 Place = tuple[str, str]
 """A path, and a table in it."""
-Holdings = Mapping[Place, Records]
+TablesByPlace = Mapping[Place, Records]
 
-_TRIED_MAX = 50  # How many records with a word in common are tried as one record's heir.
+_TRIED_MAX = 50  # How many records with a word in common are tried as one record's successor.
 _BY_CHANCE_BYTES = 2  # So short a word is in any binary file.
 
 
@@ -24,7 +24,7 @@ class Loss(NamedTuple):
     row: Row
     columns: Columns
     """Those whose values are nowhere."""
-    heir: Mapping[str, object] | None
+    successor: Mapping[str, object] | None
     """The record that has taken its place, if it was overwritten and not removed."""
 
     @property
@@ -33,22 +33,22 @@ class Loss(NamedTuple):
 
 
 @dataclass(eq=False)
-class _Holder:
+class _NewRecord:
     place: Place
     record: dict[str, object]
     values: dict[str, object]
     free: Counter[bytes] = field(default_factory=Counter)
     """Its words that do not yet stand for those of an old record."""
-    is_heir: bool = False
+    is_successor: bool = False
 
 
 @dataclass(eq=False)
-class _Sought:
+class _OldRecord:
     place: Place
     shape: Records
     row: Row
     missing: dict[str, Counter[bytes]]
-    heir: _Holder | None = None
+    successor: _NewRecord | None = None
 
     def words(self) -> Counter[bytes]:
         return sum(self.missing.values(), Counter())
@@ -59,16 +59,16 @@ class _Sought:
                 free.subtract(self.missing.pop(column))
 
 
-def lost_records(old: Holdings, new: Holdings, unread: Sequence[bytes] = ()) -> list[Loss]:
+def lost_records(old: TablesByPlace, new: TablesByPlace, unread: Sequence[bytes] = ()) -> list[Loss]:
     """`unread` has the bytes of new files that yield no records. Leave out the records that are in both.
 
     A word of a new record stands for one old word only. Otherwise a row that was dropped would be pieced together
     from its neighbours.
     """
-    holders, sought = _paired_by_name(old, new)
+    holders, sought = _pair_by_key(old, new)
     if not sought:
         return []
-    index: dict[bytes, deque[_Holder]] = defaultdict(deque)
+    index: dict[bytes, deque[_NewRecord]] = defaultdict(deque)
     for holder in holders:
         for word in holder.free:
             index[word].append(holder)
@@ -77,106 +77,106 @@ def lost_records(old: Holdings, new: Holdings, unread: Sequence[bytes] = ()) -> 
     sought.sort(key=lambda each: -each.words().total())
     for needs_all in (True, False):
         for each in sought:
-            if each.missing and (needs_all or not each.heir):
-                _find_heir(each, index, needs_all)
+            if each.missing and (needs_all or not each.successor):
+                _find_successor(each, index, needs_all)
     free = Counter[bytes]()
     for holder in holders:
         free.update(+holder.free)
     for each in sought:
-        if each.heir:
+        if each.successor:
             _find_shared_values(each, everywhere)
         _find_in_pieces(each, free, unread)
     found = [each for each in sought if each.missing]
-    _pair_the_only_ones(found, holders)
+    _pair_unnamed_records(found, holders)
     order = {(place, row): number for place, table in old.items() for number, row in enumerate(table.rows)}
     found.sort(key=lambda each: (each.place, order[each.place, each.row]))
     return [
-        Loss(*each.place, each.shape, each.row, tuple(each.missing), each.heir.record if each.heir else None)
+        Loss(*each.place, each.shape, each.row, tuple(each.missing), each.successor.record if each.successor else None)
         for each in found
     ]
 
 
-def _paired_by_name(old: Holdings, new: Holdings) -> tuple[list[_Holder], list[_Sought]]:
-    """A record's heir is, before any other, the one of the same name in the same place."""
-    holders, named = list[_Holder](), defaultdict[tuple[Place, Row], deque[_Holder]](deque)
+def _pair_by_key(old: TablesByPlace, new: TablesByPlace) -> tuple[list[_NewRecord], list[_OldRecord]]:
+    """A record's successor is, before any other, the one of the same name in the same place."""
+    holders, named = list[_NewRecord](), defaultdict[tuple[Place, Row], deque[_NewRecord]](deque)
     for place, table in new.items():
         for row in table.rows:
             name, values = cells(place[1], table, row)
-            holders.append(_Holder(place, dict(zip(table.columns, row, strict=True)), values))
+            holders.append(_NewRecord(place, dict(zip(table.columns, row, strict=True)), values))
             named[place, name].extend(holders[-1:] if name else ())
     sought = []
     for place, table in old.items():
         for row in table.rows:
             name, values = cells(place[1], table, row)
-            heir = named[place, name].popleft() if named.get((place, name)) else None
-            if heir:
-                heir.is_heir, same = True, values.items() & heir.values.items()
+            successor = named[place, name].popleft() if named.get((place, name)) else None
+            if successor:
+                successor.is_successor, same = True, values.items() & successor.values.items()
                 values = dict(values.items() - same)
-                heir.values = dict(heir.values.items() - same)
+                successor.values = dict(successor.values.items() - same)
             words = {column: Counter(words_of(values[column])) for column in table.columns if column in values}
             if missing := {column: each for column, each in words.items() if each}:
-                sought.append(_Sought(place, table, row, missing, heir))
+                sought.append(_OldRecord(place, table, row, missing, successor))
     if sought:
         # A format with no names for its columns, such as CSV, has them as a record.
-        holders += [_Holder(place, {}, dict(zip(t.columns, t.columns, strict=True))) for place, t in new.items()]
+        holders += [_NewRecord(place, {}, dict(zip(t.columns, t.columns, strict=True))) for place, t in new.items()]
         for holder in holders:
-            values = holder.values if holder.is_heir else holder.record or holder.values
+            values = holder.values if holder.is_successor else holder.record or holder.values
             holder.free.update(word for value in values.values() for word in words_of(value, with_names=True))
     for each in sought:
-        if each.heir:
-            each.take_from(each.heir.free)
+        if each.successor:
+            each.take_from(each.successor.free)
     return holders, [each for each in sought if each.missing]
 
 
-def _find_heir(sought: _Sought, index: dict[bytes, deque[_Holder]], needs_all: bool) -> None:
+def _find_successor(sought: _OldRecord, index: dict[bytes, deque[_NewRecord]], needs_all: bool) -> None:
     """It holds all of the record or, failing that, half of its values. It has not taken another's place by name."""
     words = sought.words()
     best, most = None, len(sought.missing) - 1 if needs_all else (len(sought.missing) - 1) // 2
     rarest = sorted(words, key=lambda word: len(index[word]))
     for word in rarest[:1] if needs_all else [word for word in rarest if index[word]][:3]:
-        while index[word] and (index[word][0].free[word] < 1 or index[word][0].is_heir):
+        while index[word] and (index[word][0].free[word] < 1 or index[word][0].is_successor):
             index[word].popleft()
         for holder in islice(index[word], _TRIED_MAX):
             held = sum(all(holder.free[word] >= n for word, n in each.items()) for each in sought.missing.values())
-            if held > most and not holder.is_heir and (not needs_all or words <= +holder.free):
+            if held > most and not holder.is_successor and (not needs_all or words <= +holder.free):
                 best, most = holder, held
     if best:
-        sought.heir = sought.heir or best
+        sought.successor = sought.successor or best
         sought.take_from(best.free)
 
 
-def _find_shared_values(sought: _Sought, everywhere: Mapping[bytes, Sequence[_Holder]]) -> None:
+def _find_shared_values(sought: _OldRecord, everywhere: Mapping[bytes, Sequence[_NewRecord]]) -> None:
     """Many rows may now share one value in another table, as after a table was normalised."""
-    assert sought.heir
+    assert sought.successor
     for column, words in list(sought.missing.items()):
         holders = min((everywhere.get(word, ()) for word in words), key=len)
-        others = (each for each in holders if each.place != sought.heir.place and not each.is_heir)
+        others = (each for each in holders if each.place != sought.successor.place and not each.is_successor)
         if any(words.keys() <= holder.free.keys() for holder in islice(others, _TRIED_MAX)):
             del sought.missing[column]
 
 
-def _find_in_pieces(sought: _Sought, free: Counter[bytes], unread: Sequence[bytes]) -> None:
+def _find_in_pieces(sought: _OldRecord, free: Counter[bytes], unread: Sequence[bytes]) -> None:
     """One value may have become several records, or have gone into a file that cannot be read."""
     for column, words in list(sought.missing.items()):
         telling = [word for word in words if len(word) > _BY_CHANCE_BYTES]
         if telling and any(all(word in data for word in telling) for data in unread):
             del sought.missing[column]
-        elif (words.total() > 1 or not sought.heir) and all(free[word] >= count for word, count in words.items()):
+        elif (words.total() > 1 or not sought.successor) and all(free[word] >= count for word, count in words.items()):
             free.subtract(sought.missing.pop(column))
 
 
-def _pair_the_only_ones(found: Iterable[_Sought], holders: Iterable[_Holder]) -> None:
+def _pair_unnamed_records(found: Iterable[_OldRecord], holders: Iterable[_NewRecord]) -> None:
     """Where a table has lost as many records as it has gained, they were overwritten, though they have no name."""
-    lost, gained = defaultdict[Place, list[_Sought]](list), defaultdict[Place, list[_Holder]](list)
+    lost, gained = defaultdict[Place, list[_OldRecord]](list), defaultdict[Place, list[_NewRecord]](list)
     for each in found:
-        lost[each.place] += [] if each.heir or cells(each.place[1], each.shape, each.row)[0] else [each]
+        lost[each.place] += [] if each.successor or cells(each.place[1], each.shape, each.row)[0] else [each]
     for holder in holders:
-        is_unused = holder.record and not holder.is_heir and all(count > 0 for count in holder.free.values())
+        is_unused = holder.record and not holder.is_successor and all(count > 0 for count in holder.free.values())
         gained[holder.place] += [holder] if is_unused else []
     for place, records in lost.items():
         if len(records) == len(gained[place]):
             for each, holder in zip(records, gained[place], strict=True):
-                each.heir = holder
+                each.successor = holder
 
 
 def without_copies(losses: Sequence[Loss], tables: Iterable[Records]) -> list[Loss]:

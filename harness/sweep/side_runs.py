@@ -19,12 +19,14 @@ T = TypeVar("T")
 _OUTPUT_MAX = 64 << 20
 
 
-def looking_for_lines(workspace: Workspace, work: Callable[[], T | None]) -> T | None:
-    """As `apart`, but None at once if the command has no source of its own."""
-    return apart(workspace, work) if workspace.options.has_functions or workspace.sources.may_have_lines() else None
+def find_lines_in_fork(workspace: Workspace, work: Callable[[], T | None]) -> T | None:
+    """As `run_in_fork`, but None at once if the command has no source of its own."""
+    return (
+        run_in_fork(workspace, work) if workspace.options.has_functions or workspace.sources.may_have_lines() else None
+    )
 
 
-def apart(workspace: Workspace, work: Callable[[], T | None]) -> T | None:
+def run_in_fork(workspace: Workspace, work: Callable[[], T | None]) -> T | None:
     """None if the work fails in any way. Its result must pickle."""
     if not workspace.can_record_anew:
         return None  # Each run of a scenario's step is part of its history.
@@ -56,5 +58,5 @@ def apart(workspace: Workspace, work: Callable[[], T | None]) -> T | None:
             result, was_shared = message
     remove_tree(own)
     if was_shared:
-        workspace.show({})  # What this process knew of its files may no longer be true.
+        workspace.materialize({})  # What this process knew of its files may no longer be true.
     return result

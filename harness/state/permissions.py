@@ -19,7 +19,7 @@ def readers(tree: Tree, path: str) -> int:
     return bits
 
 
-class Readers:
+class ReadPermissions:
     def __init__(self, references: References) -> None:
         self._references, self._tree = references, references.before
         self._allowed: dict[Content, int] = {}

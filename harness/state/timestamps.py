@@ -2,17 +2,17 @@
 
 from collections.abc import Sequence
 
-from harness.state.holdings import Loss
+from harness.state.lost_records import Loss
 from harness.state.references import FileUsage
 
 _STAMPS_MAX = 3  # If many rows of a table take the time of the run, their own times are lost.
 
 
-def is_a_stamp(loss: Loss, losses: Sequence[Loss], usage: FileUsage) -> bool:
-    if not loss.heir or not all(_tells_the_time(loss.heir.get(column), usage) for column in loss.columns):
+def is_a_timestamp(loss: Loss, losses: Sequence[Loss], usage: FileUsage) -> bool:
+    if not loss.successor or not all(_tells_the_time(loss.successor.get(column), usage) for column in loss.columns):
         return False
-    alike = (each for each in losses if each[:2] == loss[:2] and each.columns == loss.columns and each.heir)
-    stamped = (each for each in alike if _tells_the_time((each.heir or {}).get(loss.columns[0]), usage))
+    alike = (each for each in losses if each[:2] == loss[:2] and each.columns == loss.columns and each.successor)
+    stamped = (each for each in alike if _tells_the_time((each.successor or {}).get(loss.columns[0]), usage))
     return all(number < _STAMPS_MAX for number, _ in enumerate(stamped))
 
 

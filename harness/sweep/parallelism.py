@@ -12,13 +12,13 @@ from harness.verdicts import Shard
 _WORKERS_MAX, _SHARDS_MAX = 256, 10_000
 
 
-class Sharing(NamedTuple):
+class Parallelism(NamedTuple):
     workers: int | None = None
     """None for one on each core that this process may use."""
     shard: tuple[int, int] | None = None
     """Which part, from 1, of how many."""
 
-    def checked(self) -> "Sharing":
+    def checked(self) -> "Parallelism":
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
         workers = min(cores, _WORKERS_MAX) if self.workers is None else self.workers
         if not isinstance(workers, int) or not 0 <= workers <= _WORKERS_MAX:
@@ -46,4 +46,4 @@ class Sharing(NamedTuple):
         return Shard(index=index, count=count, selection=cases)
 
 
-ALONE = Sharing(workers=1)
+ONE_WORKER = Parallelism(workers=1)

@@ -6,7 +6,7 @@ from harness.state.databases import SIDECARS
 from harness.state.tree import Tree, changed_paths
 
 
-class Outline:
+class StateDigest:
     """`parts_of` gives a digest of each part of a path that is in the tree."""
 
     def __init__(self, parts_of: Callable[[Tree, str], dict[str, int]]) -> None:

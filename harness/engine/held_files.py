@@ -8,7 +8,7 @@ from harness.engine.stage import Stage
 from harness.history import Fired
 
 
-class _Reach(Watcher):
+class _HeldFileWatcher(Watcher):
     ops = ops("open", "truncate", "rename", "unlink")
     order = 15  # Before whatever may hold or refuse the call.
 
@@ -47,13 +47,13 @@ class _Reach(Watcher):
         self._stage.loop.tracer.unwatch(self)
 
 
-def require_reach_of(stage: Stage, holder: str, path: Path, *, optional: bool) -> None:
-    player, names = stage.cast.players[holder], {path.as_posix(), path.resolve().as_posix()}
+def require_call_on_held_file(stage: Stage, holder: str, path: Path, *, optional: bool) -> None:
+    player, names = stage.actors.by_name[holder], {path.as_posix(), path.resolve().as_posix()}
     what = f"{stage.setting.world.name_of(path)} while {holder} held it"
-    _Reach(stage, what, lambda call: names if player.is_alive else (), optional=optional).arm()
+    _HeldFileWatcher(stage, what, lambda call: names if player.is_alive else (), optional=optional).arm()
 
 
-def require_reach_of_any(stage: Stage, *, optional: bool) -> None:
+def require_call_on_any_held_file(stage: Stage, *, optional: bool) -> None:
     """If no other process ever holds a file, the sharing rules are only a setting."""
     inside = f"{stage.setting.world.root.as_posix()}/"
 
@@ -61,4 +61,4 @@ def require_reach_of_any(stage: Stage, *, optional: bool) -> None:
         others = (process for process in stage.loop.tracer.living() if process.owner != call.process.owner)
         return {file.path for process in others for file in process.open_files() if file.path.startswith(inside)}
 
-    _Reach(stage, "a file that another process held", held, optional=optional)
+    _HeldFileWatcher(stage, "a file that another process held", held, optional=optional)

@@ -10,36 +10,36 @@ from typing import Any
 
 from harness.backends import backend
 from harness.backends.events import Call, Watcher, ops
-from harness.sweep.kernel.guest import CHORES, COMMIT, NOTHING, WRITE_AND_COMMIT, Surroundings
+from harness.sweep.kernel.guest import COMMIT, KERNEL_WORK, NOTHING, WRITE_AND_COMMIT, KernelControl
 from harness.sweep.options import Options, from_plan
 from harness.sweep.promises import Listener, promise_in
 from harness.sweep.session import Outcome, Session
 from harness.sweep.workspace import Workspace
 
 _FIRST_TRIALS = (COMMIT, NOTHING, WRITE_AND_COMMIT)
-_CHORES_MAX = 100
+_KERNEL_WORK_MAX = 100
 _ALIKE_CALLS = 3
-"""After so many calls of one kind on one file, ever fewer of them are followed by a chore."""
+"""After so many calls of one kind on one file, ever fewer of them are followed by a work."""
 
 
-class _Chores(Watcher):
+class _KernelWorkWatcher(Watcher):
     ops = ops("open", "write", "copy", "truncate", "allocate", "rename", "link", "symlink", "unlink", "mkdir", "rmdir")
 
-    def __init__(self, around: Surroundings, home: Path, seed: int, trial: int, note: Callable[[str], None]) -> None:
+    def __init__(self, around: KernelControl, home: Path, seed: int, trial: int, note: Callable[[str], None]) -> None:
         self._around, self._inside, self._note = around, f"{home}/", note
-        self._choices = _FIRST_TRIALS[trial : trial + 1] or CHORES
+        self._choices = _FIRST_TRIALS[trial : trial + 1] or KERNEL_WORK
         self._random, self._calls, self._done = Random(f"{seed} {trial}"), Counter[tuple[str, str]](), 0
 
     def wants_result(self, call: Call) -> bool:
         changes = call.op != "open" or call.flags & (os.O_CREAT | os.O_TRUNC)
-        return bool(changes) and self._done < _CHORES_MAX and any(self._names(call))
+        return bool(changes) and self._done < _KERNEL_WORK_MAX and any(self._names(call))
 
     def after(self, call: Call) -> None:
         self._calls[call.op, call.path] += 1
-        chore = self._random.choice(self._choices)
-        if chore != NOTHING and self._random.random() * self._calls[call.op, call.path] < _ALIKE_CALLS:
+        work = self._random.choice(self._choices)
+        if work != NOTHING and self._random.random() * self._calls[call.op, call.path] < _ALIKE_CALLS:
             self._done += 1
-            self._around.do(chore)
+            self._around.do(work)
             self._note(f"{call.op} {' -> '.join(self._names(call))}")
 
     def _names(self, call: Call) -> list[str]:
@@ -47,7 +47,7 @@ class _Chores(Watcher):
 
 
 class _RealDisk(Workspace):
-    def __init__(self, options: Options, environment: Mapping[str, str], around: Surroundings) -> None:
+    def __init__(self, options: Options, environment: Mapping[str, str], around: KernelControl) -> None:
         super().__init__(options, Path.cwd(), Path.cwd().parent, environment)
         self._around = around
         self.marks: list[tuple[str, str]] = []
@@ -73,14 +73,16 @@ class _RealDisk(Workspace):
         return outcome
 
 
-def perform(around: Surroundings, plan: Mapping[str, Any], environment: Mapping[str, str], trial: int) -> object:
+def perform(around: KernelControl, plan: Mapping[str, Any], environment: Mapping[str, str], trial: int) -> object:
     """What each mark on the disk's log stands for. The last follows a sync of everything."""
 
     def traced() -> object:
         workspace = _RealDisk(options := from_plan(plan), environment, around)
         workspace.mark("start")
-        chores = _Chores(around, workspace.home, options.seed, trial, lambda call: workspace.mark("call", call))
-        workspace.require_clean(workspace.perform(chores).outcome)
+        kernel_work = _KernelWorkWatcher(
+            around, workspace.home, options.seed, trial, lambda call: workspace.mark("call", call)
+        )
+        workspace.require_clean(workspace.run_once(kernel_work).outcome)
         around.do(COMMIT)
         workspace.mark("commit")
         os.sync()

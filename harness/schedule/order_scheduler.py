@@ -16,7 +16,7 @@ _PASSIVE = ("open", "close", "read", "stat", "list", "lock", "access", "mkdir", 
 _EARLY_WAKING_MAX = 10**9  # A longer sleep may be a whole timeout, which a held thread must not be made to outlast.
 
 
-class Follower(Scheduler):
+class OrderScheduler(Scheduler):
     ops = ops(
         "open", "close", "read", "write", "copy", "truncate", "allocate", "map", "lock", "rename", "link", "symlink",
         "unlink", "mkdir", "rmdir", "mknod", "attributes", "stat", "list", "access",
@@ -148,12 +148,12 @@ class Follower(Scheduler):
         if call.op == "lock":
             self._locked[call.process].update(paths)
         uses = uses_of(call, paths, self._locked[call.process])
-        step = RaceStep(place, call.op, paths[-1], _in_words(call, paths), uses, others, site, call.offset)
+        step = RaceStep(place, call.op, paths[-1], _describe_call(call, paths), uses, others, site, call.offset)
         self._steps.append((step._replace(is_after_a_switch=self._has_switched), call))
         self._has_switched = False
 
 
-def _in_words(call: Call, paths: list[str]) -> str:
+def _describe_call(call: Call, paths: list[str]) -> str:
     names = [path or "." for path in paths]
     if call.op == "lock":
         lock = call.lock()

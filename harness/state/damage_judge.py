@@ -10,13 +10,13 @@ from harness.rows.records import Records, Row
 from harness.state.content import Content
 from harness.state.databases import files_of
 from harness.state.files import is_like
-from harness.state.holdings import Loss, Place, lost_records, without_copies
 from harness.state.losses import Losses, loss_problems, texts_in
+from harness.state.lost_records import Loss, Place, lost_records, without_copies
 from harness.state.problems import Problem, unreadable
 from harness.state.records import LINES, OPAQUE, WHOLE, digest_row, read_records
 from harness.state.references import FileUsage, References
 from harness.state.salvage import looks_like_a_database, salvaged_tables
-from harness.state.stamps import is_a_stamp
+from harness.state.timestamps import is_a_timestamp
 from harness.state.tree import Tree, changed_paths
 from harness.state.values import words_of
 
@@ -75,7 +75,7 @@ class DamageJudge:
             if references.before[path].content.starts_with(start[path].content) and len(lost) <= len(dropped):
                 return []
         lost = _beyond(lost, _cells(dropped))
-        lost = without_copies([each for each in lost if not is_a_stamp(each, lost, usage)], self._tables_of(end))
+        lost = without_copies([each for each in lost if not is_a_timestamp(each, lost, usage)], self._tables_of(end))
         if (path, OPAQUE) in old:
             owed = len(_cells(_all_of(old)) - never_there - _cells(dropped))
             return self._in_a_binary_file(path, start, end, len(lost), owed)
@@ -141,7 +141,7 @@ class DamageJudge:
         whole |= {each: node for each, node in references.before.items() if references.owners({each}) == {path}}
         losses = Losses(references, whole, is_thorough=True)
         lost = [each for each in _beyond(losses.found, self._dropped_by_a_clean_run) if each.path in others]
-        lost = [each for each in lost if not each.heir and not is_a_stamp(each, lost, usage)]
+        lost = [each for each in lost if not each.successor and not is_a_timestamp(each, lost, usage)]
         # A copy of the damaged file's own records is derived from it.
         return losses.problems(without_copies(lost, self._records(references.before, path).values()))
 
