@@ -1,4 +1,4 @@
-"""Advice that was followed did what it promised."""
+"""Checks that advice, once followed, did what it promised."""
 
 from collections.abc import Iterator
 
@@ -37,6 +37,6 @@ def check_advice(history: History, target: TargetFile) -> Iterator[Finding]:
 
 
 def _is_passed_on(promise: Expected, run: Execution, history: History) -> bool:
-    """The advised command may decline and say what to do first. That advice then carries the promise."""
+    """Whether the advised command gave advice of its own with the same promise, which is then checked there instead."""
     its_lines = {claimed.at for claimed in run.claims}
     return any(each.promised_at in its_lines and each.fact == promise.fact for each in history.of(Expected))

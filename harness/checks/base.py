@@ -34,9 +34,9 @@ class Execution:
     finished: Finished | None
     lines: list[Printed]
     claims: list[Claimed]
-    """Both are those that stay on the terminal."""
+    """`lines` and `claims` have only those that stay visible on the terminal."""
     is_recognised: bool
-    """False if the target's file knows none of its main lines, so that its wording proves nothing either way."""
+    """It is false if the target's file knows none of its main lines, so that its wording proves nothing."""
     is_unlisted: bool
     """Whether the scenario typed it out, and the target's file has no verb for it."""
 
@@ -45,12 +45,12 @@ class Execution:
 
     @property
     def status(self) -> int | None:
-        """None unless it ended by itself."""
+        """Its exit status, or None if it was killed or timed out."""
         return self.finished.status if self.finished and self.finished.how == "exited" else None
 
     @property
     def last_words(self) -> tuple[str, ...]:
-        """As a violation's details."""
+        """Its last line, worded for a violation's details."""
         return (f"Its last line was: {self.lines[-1].text.strip()}",) if self.lines else ()
 
 

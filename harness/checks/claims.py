@@ -1,4 +1,4 @@
-"""Honest log: each claim was true when it was printed, and a lasting one still was at the exit."""
+"""Checks that each claim was true when it was printed, and that a lasting one was still true at the exit."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -70,7 +70,7 @@ def _check_listing(listed: Listed, run: Execution, target: TargetFile) -> Iterat
 
 
 def check_wording(history: History, target: TargetFile) -> Iterator[Finding]:
-    """A reworded message must not switch a check off."""
+    """Doubts a command whose wording is unknown, so that a reworded message cannot switch a check off."""
     for run in runs(history, target).values():
         if run.status is not None and not run.is_recognised and not _ends_as_forbidden(run, history):
             last = f"its last line was: {run.lines[-1].text.strip()}" if run.lines else "it printed nothing"
@@ -87,7 +87,7 @@ def check_wording(history: History, target: TargetFile) -> Iterator[Finding]:
 
 
 def _ends_as_forbidden(run: Execution, history: History) -> bool:
-    """The scenario knows that wording, and the case fails for it."""
+    """Whether its last line is one that the scenario forbids, in which case the case fails for that already."""
     forbidden = (
         each.value
         for each in history.of(Demanded)

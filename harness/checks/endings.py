@@ -1,4 +1,4 @@
-"""Each command ends, and its exit status agrees with what it printed."""
+"""Checks that each command ends, and that its exit status agrees with what it printed."""
 
 import re
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ from harness.targets.model import TargetFile
 from harness.targets.unlisted import ERROR_LINE
 from harness.verdicts import Violation
 
-# As argparse, Click, Cobra, clap and git put it.
+# These are the usage errors of argparse, Click, Cobra, clap and git.
 _NOT_UNDERSTOOD = re.compile(
     r"(?i)invalid choice|arguments are required|missing argument|is not a \w+ command"
     r"|(unrecognized|unknown|unexpected|no such) (extra )?(argument|option|flag|command|subcommand)"
@@ -44,7 +44,7 @@ def check_endings(history: History, target: TargetFile) -> Iterator[Finding]:
 
 
 def _check_understood(run: Execution, demands: list[Demanded]) -> Iterator[Doubt]:
-    """A slip in the command makes it fail too, and must not satisfy a scenario that expects a failure."""
+    """Doubts a usage error, since a mistyped command must not satisfy a scenario that expects a failure."""
     complaint = next((each.text for each in run.lines if _NOT_UNDERSTOOD.search(each.text)), None)
     is_meant = any(each.demand == "says" and each.value in (complaint or "") for each in demands)
     if complaint and run.status and not is_meant:

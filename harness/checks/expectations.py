@@ -1,4 +1,4 @@
-"""What the scenario itself requires."""
+"""Checks what the scenario itself expects."""
 
 import re
 from collections.abc import Iterator
@@ -35,7 +35,7 @@ def _where(expected: Expected) -> str:
 
 
 def _is_excused(expected: Expected, run: Execution | None) -> bool:
-    """Where a report allows either, a statement has `or_exits: failure`, or `or_says` with a regular expression."""
+    """Whether the statement's `or_exits: failure`, or its `or_says` pattern, is met instead of the fact."""
     if run is None:
         return False
     if expected.values.get("or_exits") == "failure" and run.status:

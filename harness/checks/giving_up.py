@@ -1,6 +1,6 @@
-"""A command that gives up for a reason of its own has not come to the work that its case is about.
+"""Doubts a case whose command fails for an unrelated reason, and so never reaches the work that is under test.
 
-The reason is its own if it fails in the same words in a control: a case that runs only that step, in a healthy home.
+The reason is unrelated if it fails in the same words in a control: a case that runs only that step, in a healthy home.
 """
 
 import re
@@ -21,7 +21,7 @@ _ARGUMENTS = ("values", "options", "input", "environment")
 class Failure(NamedTuple):
     status: int
     words: tuple[str, ...]
-    """Without figures and paths, which differ from run to run."""
+    """What it printed, without figures and paths, which differ from run to run."""
 
 
 Control = Callable[[dict[str, Any]], Failure | None]

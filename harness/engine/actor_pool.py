@@ -23,7 +23,7 @@ from harness.errors import CannotJudge
 from harness.history import Fired, History, Trouble, Wrote
 from harness.state.ledger import ledger_row
 
-_WRITES_PER_COMMAND = 12  # A bound, so that a copy which restarts at each commit can finish.
+_WRITES_PER_COMMAND = 12  # This is bounded so that a copy which restarts at each commit can finish.
 _MESSAGES_PER_SESSION = 20
 _TEXT_MAX = 4000  # A request must fit in its pipe, or sending it could block the tracer.
 _ANSWER_SECONDS = 90
@@ -46,7 +46,7 @@ class RunningActor:
     is_dismissed: bool = False
     allowance: int = 0
     backlog: int = 0
-    """Writes to ask for, each as soon as the last is over."""
+    """How many more writes to ask for, each as soon as the last is over."""
     asked: int = 0
     acknowledged: int = 0
     write: Wrote | None = None
@@ -91,7 +91,7 @@ class ActorPool(Watcher):
             self._history.add(Trouble(text=f"{actor.name} could not write: there is no {place.database.name}"))
 
     def start_client(self, server: Command) -> RunningActor | None:
-        """The writer that saves through a serving command, if the target has one."""
+        """Starts and returns the writer that saves through a serving command, if the target has one."""
         setting, name = self._setting, client_of(server.name)
         if client := setting.target.client(setting.world, server.verb_name, server.profile):
             body = partial(execute, client, setting.environment)
@@ -126,7 +126,9 @@ class ActorPool(Watcher):
 
     @contextmanager
     def still(self) -> Iterator[None]:
-        """Frozen, with no write under way: a commit shows in a copy a moment before readers can see it."""
+        """
+        Freezes the case with no write under way, since a commit shows in a copy a moment before readers can see it.
+        """
         waiting = {player: (player.allowance, player.backlog) for player in self.by_name.values()}
         for player in waiting:
             player.allowance = player.backlog = 0
@@ -138,7 +140,7 @@ class ActorPool(Watcher):
                 self.ask(player)
 
     def write(self, player: RunningActor) -> bool:
-        """Whether the write was acknowledged."""
+        """Has the actor make one write, and returns whether it was acknowledged."""
         self.settle(player)
         before = player.acknowledged
         self.ask(player)
@@ -154,7 +156,7 @@ class ActorPool(Watcher):
             player.allowance = _WRITES_PER_COMMAND
 
     def command_ended(self) -> None:
-        """One more write each shows whether the command has pulled the file from under a writer."""
+        """Has each writer write once more, which shows whether the command has replaced the file under it."""
         for player in self.eager_writers():
             player.allowance = 0
             if not player.backlog:
@@ -166,7 +168,7 @@ class ActorPool(Watcher):
                 player.allowance -= 1
 
     def ask(self, player: RunningActor) -> bool:
-        """Does not wait. False if the writer is busy, paused or gone."""
+        """Asks for a write without waiting. Returns False if the writer is busy, paused or gone."""
         if not player.can_write:
             return False
         self._requests += 1

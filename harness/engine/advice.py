@@ -39,7 +39,7 @@ def parse_advice(target: TargetFile, text: str) -> Request | None:
 
 
 def pending_advice(stage: Stage) -> list[Claimed]:
-    """What the user has been told to do now, and has not done."""
+    """Returns the advice that the user has been told to follow now, and has not followed yet."""
     command = _last_unprompted(stage)
     return [claimed for claimed, advice in _advice_of(command) if not advice.for_later] if command else []
 
@@ -50,7 +50,7 @@ def follow_advice(stage: Stage) -> None:
 
 
 def _last_unprompted(stage: Stage) -> Command | None:
-    """Only the last command's advice was given about the state that the home is in now."""
+    """Returns the last command, unless it was itself advised. Only its advice is about the home's present state."""
     command = stage.commands.last_finished
     return None if command and any(each.command == command.name for each in stage.history.of(Followed)) else command
 
@@ -61,7 +61,7 @@ def _advice_of(command: Command) -> list[Advised]:
 
 
 def _follow(stage: Stage, source: Command, lines: list[Advised], earlier: tuple[str, ...]) -> None:
-    """An advised command may advise another, as from a diagnosis to a recovery to a restore. No claim comes twice."""
+    """Runs each advised command, and then the commands that those advise. No claim's advice is followed twice."""
     by_command: dict[str, list[Advised]] = {}
     for claimed, advice in lines:
         by_command.setdefault(claimed.values.get("command", ""), []).append((claimed, advice))

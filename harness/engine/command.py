@@ -28,9 +28,9 @@ class Command:
     """No line of the command may show these."""
     claimed: list[Claimed] = field(default_factory=list)
     reworded: tuple[Printed, Claimed] | None = None
-    """Its line that is nearly a report of success, with the evidence from that moment."""
+    """The line that nearly matches a report of success, with the evidence from that moment."""
     paraphrase: tuple[Printed, str] | None = None
-    """Its last line that is only like one, with the claim's name."""
+    """The last line that only resembles a report of success, with the claim's name."""
     reworded_at: int = 0
     """Where that line is in the history, once it has been taken for the report."""
     process: Process = field(init=False)
@@ -42,4 +42,4 @@ class Command:
     started_at: int = 0
     finished: Finished | None = None
     deferred: Expectations | None = None
-    """For one in the background: what to expect of it, once it has ended."""
+    """For a command in the background, what to expect of it once it has ended."""

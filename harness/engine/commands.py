@@ -71,7 +71,7 @@ class Commands:
         timeout: float | None = None,
         manner: Run = _PLAINLY,
     ) -> Command:
-        """`manner` gives the options, the input, the environment and the way to name the profile."""
+        """Starts a verb. `manner` gives the options, the input, the environment and the way to name the profile."""
         target = self._setting.target
         verb = target.file.verbs[verb_name]
         command = Command(
@@ -110,7 +110,7 @@ class Commands:
         return command
 
     def words(self, verb_name: str, profile: str, values: Mapping[str, str]) -> list[str]:
-        """For a run that the case does not watch."""
+        """Returns the verb's command line, for a run that the case does not watch."""
         target = self._setting.target
         settled = self._observer.settle_values({**target.file.verbs[verb_name].defaults, **values}, profile)
         arguments = target.arguments(verb_name, profile, settled, flag=_PLAINLY.profile_flag)
@@ -120,7 +120,9 @@ class Commands:
         return re.sub(r"^~(?=/)", lambda _: str(self._setting.world.user_home), word)
 
     def _take_stock(self, command: Command) -> None:
-        """A command's reasons must not cover what the one before it did."""
+        """
+        Audits the home before a command starts, so that what this one may change cannot hide an earlier one's harm.
+        """
         inventory, verb, world = self._inventory, command.verb, self._setting.world
         changes, additions = fill_globs(verb.changes, command.values), fill_globs(verb.adds, command.values)
         if verb.updates_checkout and world.checkout:
@@ -142,7 +144,7 @@ class Commands:
         return next(each for each in (name, *(f"{name} ({n})" for n in range(2, len(taken) + 3))) if each not in taken)
 
     def wait_until_serving(self, command: Command) -> bool:
-        """False if it ended first."""
+        """Waits until the server is ready. Returns False if it ended first."""
         wanted = {(self._setting.world.homes[command.profile] / name).as_posix() for name in command.verb.serves}
 
         def is_serving() -> bool:
@@ -232,7 +234,7 @@ class Commands:
             self._actors.command_ended()
 
     def _wait_for_children(self, command: Command) -> None:
-        """A command is over when its last process is, but for a server that it has started."""
+        """Waits for the command's remaining processes, except for any server that it has started."""
         loop, file = self._loop, self._setting.target.file
         homes = self._setting.world.homes.values()
         served = [
@@ -255,7 +257,10 @@ class Commands:
             self._history.add(Trouble(text=text))
 
     def _note_restore(self, command: Command, finished: Finished) -> None:
-        """Unless the command said that it was done, the old contents and the new are both acceptable."""
+        """Updates the inventory after a restore.
+
+        Unless the command said that it was done, the old contents may stay.
+        """
         if command.requested:
             claims = self._setting.target.file.claims
             done = [each for each in command.claimed if claims[each.claim].confirms_restore]
@@ -265,7 +270,7 @@ class Commands:
             self._inventory.restored(command.requested, at=at, certainly=bool(done), is_a_lie=is_a_lie)
 
     def stop_servers(self) -> None:
-        """Serving commands, and daemons that other commands left running."""
+        """Stops the serving commands, and the daemons that other commands left running."""
         for command in self.running():
             if command.verb.serves:
                 self.stop(command)
@@ -275,7 +280,7 @@ class Commands:
         self._loop.wait(lambda: all(process.status is not None for process in daemons), _STOP_SECONDS)
 
     def log_handler(self, call: Call) -> LineHandler | None:
-        """A log's lines are about the profile whose log it is."""
+        """Returns the handler for a write to a log file, or None. Its lines are about the profile that owns the log."""
         world, command = self._setting.world, self.by_name.get(call.process.owner)
         if (
             command

@@ -1,4 +1,4 @@
-"""Which crash states of a `sweep` step are alike, so that one pass of the scenario's checks serves them all."""
+"""Tells which crash states of a `sweep` step are equivalent, so that the scenario's checks run once for them all."""
 
 from collections.abc import Callable, Hashable, Sequence
 from functools import cache
@@ -11,10 +11,10 @@ from harness.sweep.state_digest import StateDigest
 
 
 class EquivalentStates:
-    """A draft counts by its name alone, and a database by its bytes once SQLite has recovered it."""
+    """A temporary file counts by its name alone, and a database by its bytes once SQLite has recovered it."""
 
     def __init__(self, ends: Sequence[Tree], matches_a_draft: Callable[[str], bool]) -> None:
-        """`ends` are the trees before and after a clean run. What they hold is no draft, whatever its name."""
+        """`ends` are the trees before and after a clean run. A file in either is not temporary, whatever its name."""
         self._is_draft = cache(lambda path: all(path not in tree for tree in ends) and matches_a_draft(path))
         self._databases = {path: Recovery() for tree in ends for path in tree if is_database(tree, path)}
         self._outline = StateDigest(self._parts_of)
@@ -32,5 +32,5 @@ class EquivalentStates:
             files = files_of(tree, path)
             content = (is_database(tree, path) and self._databases[path].image(files)) or files
         elif path.endswith(SIDECARS) and path.rpartition("-")[0] in self._databases:
-            content = None  # The database speaks for it.
+            content = None  # It is already counted as part of its database.
         return {path: hash((node.kind, node.mode, content))}

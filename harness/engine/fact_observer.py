@@ -21,7 +21,7 @@ _CASE = "the case"
 class FactObserver:
     def __init__(self, setting: CaseSettings, loop: Loop, monitor: Monitor, inventory: Inventory) -> None:
         self.expected_facts: set[str] = set()
-        """Those that the scenario or some advice may ask about, which every window must be ready for."""
+        """The facts that the scenario or some advice may ask about, for which every window must keep evidence."""
         self.case_windows: dict[str, Window] = {}
         self.has_unseen_fault = False
         """Whether a watcher that is no `Fault` may refuse the target's calls."""
@@ -37,12 +37,12 @@ class FactObserver:
         command.windows = self._open_windows(command.name, facts, command.verb.must_tell_of)
         secrets = find_secrets(self._world, command.windows[command.profile].files, self._secrets)
         command.secrets = [secret for secret in secrets if not secret.is_named_in(command.values.values())]
-        if command.verb.restores:  # Read now, since the command might change its source.
+        if command.verb.restores:  # The backup is read now, since the command might change it.
             kind, home = BACKUP_KINDS[command.verb.restores], self._world.homes[command.profile]
             command.requested = kind.read(self._world, home, command.values, self._inventory.survey)
 
     def forget(self, command: Command) -> None:
-        """Frees the copies of databases that its windows keep."""
+        """Frees the copies of databases that the command's windows keep."""
         self._monitor.close_windows(command.name)
         self._images.forget_all_but({*self._databases.values(), *self._world.pristine_databases})
         command.windows, command.requested, command.claims = {}, None, {}
@@ -118,7 +118,7 @@ class FactObserver:
                     yield Happened(command=command.name, what=what, profile=profile, name=name)
 
     def settle_values(self, values: Mapping[str, str], profile: str) -> dict[str, str]:
-        """A scenario cannot know a snapshot's id, so it says `oldest` or `newest`."""
+        """Replaces `oldest` or `newest` by a snapshot's id, which a scenario cannot know in advance."""
         settled = dict(values)
         if settled.get("id") in ("oldest", "newest"):
             if not (ids := self._copies(profile)):

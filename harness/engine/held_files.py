@@ -1,4 +1,4 @@
-"""A held file tests nothing unless the target comes to it."""
+"""Requires the target to touch a file that is held open, since otherwise the case would test nothing."""
 
 from collections.abc import Callable, Collection
 from pathlib import Path
@@ -10,7 +10,7 @@ from harness.history import Fired
 
 class _HeldFileWatcher(Watcher):
     ops = ops("open", "truncate", "rename", "unlink")
-    order = 15  # Before whatever may hold or refuse the call.
+    order = 15  # It comes before any watcher that may hold or refuse the call.
 
     def __init__(self, stage: Stage, what: str, held: Callable[[Call], Collection[str]], *, optional: bool) -> None:
         self._stage, self._held, self._is_armed = stage, held, False
@@ -29,14 +29,14 @@ class _HeldFileWatcher(Watcher):
         is_near = call.path.startswith(stage.setting.world.folder.as_posix())
         if is_near and stage.loop.is_target(call.process) and (held := self._held(call)):
             self.arm()
-            # Renaming a folder meets every file in it.
+            # Renaming a folder affects every file in it.
             is_above = call.op == "rename" and any(path.startswith(f"{call.path}/") for path in held)
             if is_above or call.path in held or call.other in held:
                 self._fire()
         return None
 
     def exited(self, process: Process) -> None:
-        """A careful program finds the holder in the process table, and says so without touching the file."""
+        """Also counts a report of the holder, since a careful program finds it without touching the file."""
         claims, command = self._stage.setting.target.file.claims, self._stage.commands.by_name.get(process.owner)
         said = (each for each in command.claimed if each.at > self._since) if command else ()
         if any(claims[each.claim].fact == "database-held" for each in said):
@@ -54,7 +54,7 @@ def require_call_on_held_file(stage: Stage, holder: str, path: Path, *, optional
 
 
 def require_call_on_any_held_file(stage: Stage, *, optional: bool) -> None:
-    """If no other process ever holds a file, the sharing rules are only a setting."""
+    """Requires a call on some held file, but only if another process ever holds one."""
     inside = f"{stage.setting.world.root.as_posix()}/"
 
     def held(call: Call) -> set[str]:

@@ -26,7 +26,7 @@ _SWITCHES_MAX = 200
 class _Turn:
     owner: str
     calls_left: int | None = None
-    """None for as long as it can run."""
+    """None means that it keeps the turn for as long as it can run."""
 
 
 class LockStep(Scheduler):
@@ -49,7 +49,7 @@ class LockStep(Scheduler):
         self._random = Random(schedule.seed)
         self._considered: set[Call] = set()
         self._turns: list[_Turn] = []
-        """A stack: the last is running, and those before it were interrupted."""
+        """A stack of turns: the last is running, and those before it were interrupted."""
         self._seen: Counter[str] = Counter()
         self._switches = 0
         self._home = f"{setting.world.root}/"
@@ -85,7 +85,7 @@ class LockStep(Scheduler):
         return next((call for call in ready if call.process.owner == owner), None)
 
     def _kinds_of(self, call: Call) -> set[str]:
-        """What a switch can be aimed at: the target's calls on a database, and its renames and locks of any file."""
+        """Returns the kinds of switch that apply. Only the target's calls on a database, renames and locks have any."""
         monitor = self._monitor
         on_database = monitor.profile_of(call.path) or monitor.profile_of(call.other)
         if not self._is_target(call.process) or not (on_database or call.op in ("lock", "rename")):

@@ -1,4 +1,4 @@
-"""The one loop of a case: it runs the processes until something holds, and freezes them for a look."""
+"""The event loop of a case. It runs the processes until a condition holds, and can freeze them for inspection."""
 
 import time
 from collections import deque
@@ -14,15 +14,15 @@ class Loop:
     def __init__(self, tracer: Supervisor, folder: Path) -> None:
         self.tracer = tracer
         self.commands: set[str] = set()
-        """The owners that are the target's."""
+        """The names of the target's commands, each of which owns its processes."""
         self.due: deque[Callable[[], None]] = deque()
-        """What to do before anything else moves."""
+        """Callbacks to run before any process moves on."""
         self.held: list[Call] = []
         """The calls at which triggers hold a process while their steps run."""
         self.recorders: list[Watcher] = []
-        """They see what the user's shell steps do too."""
+        """These watchers also see what the user's shell steps do."""
         self.pump: Callable[[], bool] = tracer.step
-        """Lets the case move on a little. False if nothing happened."""
+        """Lets the case move on a little, and returns False if nothing happened."""
         self.timekeeper: Timekeeper | None = None
         self.on_freeze: Callable[[list[Process]], None] = lambda living: None
         self.is_idle = False
@@ -35,7 +35,7 @@ class Loop:
         return self.tracer.launch(owner, body, cwd=self._folder, stdio=stdio)
 
     def let_go(self, owner: str) -> None:
-        """A process that is to end in good order must be free to run."""
+        """Releases the owner's held calls, since a process that is to end in good order must be free to run."""
         for call in self.held:
             if call.process.owner == owner:
                 self.tracer.release(call)
@@ -47,7 +47,7 @@ class Loop:
         return [process for process in self.tracer.living() if self.is_target(process)]
 
     def clock(self) -> float:
-        """Leaves out the time spent frozen, so that the harness's own work is never taken for a stall."""
+        """Returns the time without the time spent frozen, so that the harness's own work is never taken for a stall."""
         return time.monotonic() - self._frozen_seconds
 
     def age(self) -> float:
@@ -55,7 +55,7 @@ class Loop:
         return (self._frozen_since or time.monotonic()) - self._frozen_seconds - self._began
 
     def wait(self, done: Callable[[], object], seconds: float) -> bool:
-        """False if time ran out, or no process is left."""
+        """Runs the case until `done` holds. Returns False if time runs out first, or no process is left."""
         deadline = self.clock() + seconds
         while True:
             if self.due:

@@ -19,15 +19,18 @@ def _overwrites(call: Call, path: str) -> bool:
 
 
 def _in_order(processes: Iterable[Process]) -> list[Process]:
-    """The back end's own order depends on timing, and would show in the history."""
+    """Sorts the processes, since the back end's own order depends on timing and would show in the history."""
     return sorted(processes, key=lambda each: (each.owner, each.pid))
 
 
 class Monitor(Watcher):
-    """It does not stop at a close, which is every second call. Only an open can end a quiet spell, so it looks then."""
+    """Watches the databases.
+
+    Closes are too frequent to stop at, so it checks who has left whenever someone opens one.
+    """
 
     ops = ops("open", "lock", "truncate", "unlink", "rename")
-    order = 10  # Before the faults, so that it sees the calls that they refuse.
+    order = 10  # It comes before the faults, so that it sees the calls that they refuse.
 
     def __init__(
         self,
@@ -68,7 +71,7 @@ class Monitor(Watcher):
             windows[:] = [window for window in windows if window.owner != owner]
 
     def catch_up(self, processes: list[Process]) -> None:
-        """While the case is frozen: takes in the calls that have happened, but whose stops are still queued."""
+        """Takes in the calls that have happened but whose stops are still queued. The case must be frozen."""
         for profile in self._databases:
             self._note_wal_size(profile)
             for process in _in_order(processes):
@@ -118,7 +121,7 @@ class Monitor(Watcher):
             self._note_holder(profile, process)
 
     def _is_worth_telling(self, call: Call) -> bool:
-        """Changes that the target makes to data."""
+        """Whether the call is a change that the target makes to data, and so belongs in the timeline."""
         if call.op == "lock" or not call.path.startswith(f"{self._root.as_posix()}/"):
             return False
         if call.op == "open" and not call.flags & (os.O_WRONLY | os.O_RDWR):
@@ -160,7 +163,7 @@ class Monitor(Watcher):
 
 
 class SkipSyncs(Watcher):
-    """Unless a case is about syncs or speed, waiting for the disk would buy nothing."""
+    """Answers each sync at once, since waiting for the disk gains nothing unless a case is about syncs or speed."""
 
     ops = ops("sync")
     order = 99

@@ -18,7 +18,7 @@ from harness.world.model import WORLDS
 
 
 def with_unlisted_commands(script: Script, target: Target) -> Target:
-    """A verb of the library's stands for more than its words, so a target that lacks it does not run those."""
+    """Adds a verb for each command that the script types out. The library's own verbs are never run as typed words."""
     library = built_in_target(target.file.library).verbs
     commands = [verb for verb in map(steps.verb_of, script.walk()) if verb and verb not in library]
     return replace(target, file=with_commands(target.file, commands))
@@ -46,7 +46,9 @@ def why_not_applicable(script: Script, target: Target, backend: Backend) -> str 
 
 
 def _verbs_needed(script: Script, target: Target) -> Iterator[str]:
-    """A verb of the library's that this target lacks must not be raced as a shell command."""
+    """
+    Yields the verbs that the script runs, including those in `beside`, which must not be taken for shell commands.
+    """
     verbs = {*target.file.verbs, *built_in_target(target.file.library).verbs}
     for step in script.walk():
         if verb := steps.verb_of(step):

@@ -25,7 +25,7 @@ HISTORY_FILE = "history.jsonl"
 
 
 def play(script: Script, setting: CaseSettings) -> None:
-    """Needs a process of its own. Leaves the history in the private folder."""
+    """Plays the script, and leaves the history in the private folder. It needs a process of its own."""
     tick, watchers = TICK_SECONDS if script.schedule else 0.02, [] if script.has_campaign else [SkipSyncs()]
     with needing_space(setting.private):
         history = History.create(setting.private / HISTORY_FILE)

@@ -8,7 +8,7 @@ _TOKEN = re.compile(
     r"|\x1b[\]PX^_][^\x07\x1b]*(?:\x07|\x1b\\)|\x1b[ -/]*[0-~]"
     r"|(?P<move>[\r\n\b])|(?P<text>[^\x00-\x08\x0a-\x1f\x7f-\x9f\xad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff]+)"
 )
-_COLUMNS_MAX = 10_000  # For a move of the cursor, which could otherwise ask for any amount of padding.
+_COLUMNS_MAX = 10_000  # This limits a cursor move, which could otherwise ask for any amount of padding.
 _ROWS_MAX = 100
 
 
@@ -25,7 +25,7 @@ class Screen:
         self._is_concealing = False
 
     def write(self, output: str) -> list[Line]:
-        """Returns the lines that it has changed."""
+        """Interprets the output, and returns the lines that it has changed."""
         before: dict[Line, str] = {}
 
         def put(line: Line, text: str) -> None:

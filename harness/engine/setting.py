@@ -1,4 +1,4 @@
-"""What a case is played with. None of it changes while the case runs."""
+"""The settings of a case. None of them changes while the case runs."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -37,5 +37,5 @@ class CaseSettings:
         return {profile: home / self.target.file.database for profile, home in self.world.homes.items()}
 
     def requirement(self, name: str, text: str, *, optional: bool = False) -> Armed:
-        """With this in its history, a case cannot pass until something of that name has fired."""
+        """Returns a record with which the case cannot pass until something of that name has fired."""
         return Armed(name=name, text=text, optional=optional or self.forgiving)

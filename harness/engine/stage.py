@@ -36,7 +36,7 @@ class Stage:
     commands: Commands
 
     def end(self) -> None:
-        """Everyone leaves in good order, since closing a database that was swapped is where some harm is done."""
+        """Stops every process in good order, since some harm is done only when a swapped database is closed."""
         self.faults.lift_all()
         for player in sorted(self.actors.by_name.values(), key=lambda player: player.is_writer):
             self.actors.stop(player)
@@ -50,7 +50,7 @@ class Stage:
 
     @contextmanager
     def branch(self, history: History, inventory: Inventory) -> Iterator["Stage"]:
-        """Another stage in the same world, with a history of its own. Nothing may be running on this one."""
+        """Gives another stage in the same world, with a history of its own. Nothing may be running on this one."""
         with self.loop.tracer.watchers_aside():
             branch = assemble(self.setting, self.loop.tracer, history, inventory)
             branch.observer.expected_facts = self.observer.expected_facts

@@ -29,7 +29,10 @@ class StampFiles:
         self._leftovers = Patterns(inventory.world, leftovers)
 
     def look_after(self, command: Command) -> None:
-        """A file that was there before stays owed as it was, whatever is written over it."""
+        """Allows the stamp files that the command has created.
+
+        A file that existed before must still keep its content.
+        """
         world, allowed = self._inventory.world, self._inventory.allowed
         earlier = command.windows[command.profile].files
         for path in self._inventory.survey.walk(world.root, allowed.volatile.covers_folder):
@@ -48,7 +51,7 @@ class StampFiles:
 
 
 def _text_of(path: Path) -> str | None:
-    """None for all but a plain file. A large one is not read, and stands as one character."""
+    """Returns a plain file's text, or None for anything else. A large file is not read, and gives one character."""
     with suppress(OSError):
         if stat.S_ISREG((found := path.lstat()).st_mode):
             return path.read_text("latin-1") if found.st_size <= _BYTES_MAX else "…"
@@ -56,6 +59,9 @@ def _text_of(path: Path) -> str | None:
 
 
 def is_a_stamp(text: str) -> bool:
-    """It holds times or versions, with at most a name for each. An empty file may be a lock or a torn draft."""
+    """Whether the text is only times or versions, each perhaps with a name.
+
+    An empty file may be a lock, so it is not.
+    """
     rest, count = _TIME_OR_VERSION.subn(" ", text)
     return bool(count) and not re.search(r"""[^\s{}\[\],"']""", _KEY.sub("", rest, count=count))

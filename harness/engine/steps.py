@@ -84,7 +84,7 @@ def record_expectations(stage: Stage, expect: Expectations, command: Command | N
 
 
 def _wait_until_true(stage: Stage, fact: str, values: Values, look: Callable[[], Evidence], seconds: float) -> None:
-    """It may come true through a process that the target left running."""
+    """Waits for the fact, which a process that the target left running may yet make true."""
     stage.loop.wait(
         lambda: not stage.loop.target_processes() or (stage.loop.is_idle and not contradiction(fact, values, look())),
         seconds,
@@ -169,7 +169,7 @@ def _commands(stage: Stage, name: str) -> list[Command]:
 
 
 def _running_actor(stage: Stage, name: str) -> RunningActor | None:
-    """None for one of the target's commands."""
+    """Returns the actor of that name, or None if the name is that of one of the target's commands."""
     if name not in stage.actors.by_name and not _commands(stage, name):
         raise CannotJudge(f"a step names {name}, which is not running at that point")
     return stage.actors.by_name.get(name)

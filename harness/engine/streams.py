@@ -8,14 +8,14 @@ from harness.backends.base import Supervisor
 from harness.backends.events import Call, Hold, Watcher
 
 LineHandler = Callable[[str, Call | None], bool]
-"""Takes a line and the call that finished it. True keeps the printing thread held."""
+"""Takes a line and the call that finished it. If it returns True, the printing thread stays held."""
 
 LINE_BYTES_MAX = 2**20
 _PIPE_BYTES = 2**20
 
 
 class Lines:
-    """Each goes on with its ending. Of one that is too long, only a start that is over the limit does."""
+    """Splits output into lines, each with its ending. An overlong line is cut just past the limit."""
 
     def __init__(self, handle: LineHandler) -> None:
         self._handle, self._partial = handle, bytearray()
@@ -55,7 +55,7 @@ class Streams(Watcher):
         self._tracer = tracer
 
     def open_pipe(self, handle: LineHandler) -> tuple[Pipe, int]:
-        """The caller passes the descriptor to a process, then closes it."""
+        """Returns a pipe and its writing end. The caller passes that descriptor to a process, and then closes it."""
         reader, writer, name = self._tracer.pipe(_PIPE_BYTES)
         pipe = Pipe(name, reader, Lines(handle))
         self._pipes[pipe.name] = pipe
@@ -89,6 +89,6 @@ class Streams(Watcher):
         return None
 
     def idle(self) -> None:
-        """One write can be larger than its pipe, and then it does not return until we read."""
+        """Drains the pipes, since a write that is larger than its pipe does not return until we read."""
         for pipe in list(self._pipes.values()):
             self.drain(pipe)

@@ -56,7 +56,7 @@ def sweep(step: Sweep, stage: Stage, perform: Callable[[Stage, Steps], None]) ->
 
 @dataclass(frozen=True)
 class _Said:
-    """A mark in a recording, for a record of the history."""
+    """A mark in a recording that refers to a record of the history."""
 
     at: int
     text: str
@@ -66,7 +66,10 @@ class _Said:
 
 
 class _SweptWorld(Workspace):
-    """The verb's first run is part of the case. Each later one, and each state, gets a branch of its own."""
+    """A scenario's world as a sweep's workspace.
+
+    The first run is part of the case, and each later one gets a branch.
+    """
 
     def __init__(self, step: Sweep, stage: Stage, perform: Callable[[Stage, Steps], None], branches: ExitStack) -> None:
         setting = stage.setting
@@ -115,27 +118,30 @@ class _SweptWorld(Workspace):
         return allowed.changes.covers(self.home / path) or allowed.routine.covers(self.home / path)
 
     def is_unjudged(self, path: str) -> bool:
-        """Leave to change a file is no leave to tear it, so `changes` excuses nothing here."""
+        """Only ignored and routine paths are left out.
+
+        A file that `changes` allows to change must still not be torn.
+        """
         return self._ignores(path) or self._main.inventory.allowed.routine.covers(self.home / path)
 
     def is_under_test(self, process: Process) -> bool:
-        """Never the harness's own client."""
+        """Faults go to the server or the target, and never to the harness's own client."""
         return process.owner == SERVER if self.options.serve else self._stage.loop.is_target(process)
 
     def is_output(self, path: str) -> bool:
         return any(command.output.name == path for command in self._stage.commands.running())
 
     def require_clean(self, outcome: Outcome) -> None:
-        """A verb may rightly exit with a failure, and the checks judge that."""
+        """Only a server that fails to start stops the sweep. A verb may rightly fail, and the checks judge that."""
         if outcome.from_server:
             super().require_clean(outcome)
 
     def _branch(self) -> Stage:
-        """A stage of its own, from the inventory that the sweep began with. It lasts until the next one."""
+        """Returns a new stage, with the inventory that the sweep began with. It lasts until the next one is made."""
         self._branches.close()
         history = History.create(self._main.setting.private / "branch.jsonl")
         history.length = self._main.history.length  # Its records come after those that it takes over.
-        # The clean run's reasons hold, since a fault may come between a change and the line that tells of it.
+        # What the clean run was allowed stays allowed, since a fault may come between a change and its announcement.
         inventory = self._inventory.fork(self._main.inventory.allowed)
         self._stage = self._branches.enter_context(self._main.branch(history, inventory))
         return self._stage
@@ -184,7 +190,10 @@ class _SweptWorld(Workspace):
         return self.words_of(self._step.sweep)
 
     def words_of(self, beside: str) -> Sequence[str]:
-        """A verb gets the step's values, and starts where it always does. Anything else is a shell command."""
+        """Returns the command line for `beside`.
+
+        A verb gets the step's values, and anything else is a shell command.
+        """
         if beside not in self._main.setting.target.file.verbs:
             return super().words_of(beside)
         words = self._main.commands.words(beside, self._step.profile, self._step.values)
@@ -220,14 +229,17 @@ class _SweptWorld(Workspace):
         branch.end()
 
     def check(self, state: FaultedState) -> OwnVerdict:
-        """The scenario's own checks. They know no reason for a file that was damaged, and would blame the verb."""
+        """Runs the scenario's own checks. They are skipped after `damage`, since they would blame the verb for it."""
         if state.began_damaged:
             return OwnVerdict()
         own = self._after_crash(state.crash) if state.crash else self._after_error(state)
         return own._replace(excuses=lambda each: own.excuses(each) or self._is_left_to_the_checks(state.tree, each))
 
     def _is_left_to_the_checks(self, tree: Tree, problem: Problem) -> bool:
-        """They have judged what only `recover` removes, with the reasons that its commands have."""
+        """Whether only the `recover` steps removed the file.
+
+        The scenario's checks judge that, and know what they may remove.
+        """
         before, own = self.before, (f"{problem.path}/", f"{problem.path}-")
         changed = (
             path for path in changed_paths(before, tree) if path in before and not before[path].same(tree.get(path))
@@ -241,7 +253,7 @@ class _SweptWorld(Workspace):
             self.shared_passes += 1
             return self._passed[key]
         found = self._check(state)
-        if key and not found.violations:  # A failure is never shared: each is told with its own state.
+        if key and not found.violations:  # A failure is never shared, so that each is reported with its own state.
             self._passed[key] = found
         return found
 
@@ -285,7 +297,7 @@ class _SweptWorld(Workspace):
         judgement = judge(branch.history, branch.setting.target.file)
         self.doubts |= dict.fromkeys(f"{state}: {reason}" for reason in judgement.reasons)
         found = [replace(each, details=(*each.details, f"The state: {state}")) for each in judgement.violations]
-        # What the clean run announces too is its usual work, which the sweep holds to being done whole.
+        # Only a line that the clean run does not print excuses a removal. The usual work must still be done whole.
         claims, usual = branch.setting.target.file.claims, {each.claim for each in self._commands[0].claimed}
         said = [each for each in branch.history.of(Claimed) if each.claim not in usual]
         globs = [glob for each in said for glob in fill_globs(claims[each.claim].changes, each.values)]

@@ -123,14 +123,19 @@ class Transcript:
                 command.paraphrase = printed, name
 
     def _awaited_successes(self, command: Command) -> list[tuple[str, Claim]]:
-        """A sweep needs to know at once what has been announced, so there the wording must be exact."""
+        """Returns the reports of success that are still due.
+
+        A sweep gets none, since it needs exact wording at once.
+        """
         required = command.verb.requires
         if self.on_claim or any(each.claim in required for each in command.claimed):
             return []
         return [(name, each) for name, each in command.claims.items() if name in required and each.outcome == "success"]
 
     def accept_rewording(self, command: Command) -> None:
-        """For a command that exited 0. Without a line that its verb requires, the nearest is judged as that line."""
+        """Judges the nearest line as the report of success, for a command that exited 0 without printing the required
+        one.
+        """
         if not self._awaited_successes(command):
             return
         if command.reworded:

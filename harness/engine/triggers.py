@@ -20,7 +20,7 @@ class _Trigger(Watcher):
     fire: Callable[[Call | None, str], None]
     seen: int = 0
 
-    order = 20  # Before the faults, so that one which its steps inject can strike this very call.
+    order = 20  # It comes before the faults, so that a fault which its steps inject can affect this very call.
 
     def __post_init__(self) -> None:
         self.ops = self.cue.watched()
@@ -81,7 +81,7 @@ class Triggers:
             self._loop.tracer.unwatch(self._armed.popitem()[1])
 
     def printed(self, process: Process, line: str, call: Call | None) -> bool:
-        """Whether the process is to be held."""
+        """Shows a printed line to the triggers, and returns whether the process is to be held."""
         waiting = [each for each in self._armed.values() if each.cue.prints and each.cue.prints in line]
         text = f"{process.owner} is held after printing"
         holds = [each.sighted(call, text) for each in waiting if each.is_about(process)]

@@ -119,7 +119,7 @@ def check(text: str, stage: Stage) -> None:
 
 
 class _TargetKeptOut(Watcher):
-    """Whatever it did would pass for the user's doing."""
+    """Stops a user's shell step from running the target, whose changes would pass for the user's own."""
 
     ops = ops("exec")
 
@@ -135,7 +135,7 @@ class _TargetKeptOut(Watcher):
 
 
 def _run(text: str, stage: Stage, seconds: float | None) -> tuple[int, str]:
-    """It is over when its last process is."""
+    """Runs a shell command until its last process ends, and returns its status and its last line."""
     setting, tracer = stage.setting, stage.loop.tracer
     if not (program := find_program("sh", setting.environment["PATH"])):
         raise CannotJudge("a step needs `sh`, which is not on PATH")

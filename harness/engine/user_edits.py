@@ -17,7 +17,7 @@ SIGNAL_SECONDS = 30
 
 @contextmanager
 def user_edit(stage: Stage, still_owed: Iterable[str] = (), *, runs_a_program: bool = False) -> Iterator[None]:
-    """What changes inside is owed from then on. Harm that it covers up is recorded first."""
+    """Accepts what changes inside the block as the user's edit. Any harm that the edit hides is recorded first."""
     world, inventory = stage.setting.world, stage.inventory
     with stage.actors.still(), _all_paused(stage) if runs_a_program else nullcontext():
         is_mid_command = any(not command.verb.serves for command in stage.commands.running())
@@ -38,19 +38,19 @@ def user_edit(stage: Stage, still_owed: Iterable[str] = (), *, runs_a_program: b
             for window in stage.monitor.windows[profile]:
                 window.snapshots = [name for name in window.snapshots if name not in removed]
         if world.checkout and world.origin and repositories.head(world.checkout) not in (head, ""):
-            # What an update brings is worked out in the origin. No branch there leads to this commit.
+            # The origin needs this commit to work out what an update brings. No branch there leads to it.
             git(world.origin, "fetch", "--no-write-fetch-head", "--no-auto-gc", os.fspath(world.checkout), "HEAD")
 
 
 def obstacle_made_by_hand(stage: Stage) -> str:
-    """With no fault to lift and no process to stop, the cause of a failure is still there for a second try."""
+    """Returns why advice to try again is futile: the user caused the failure, and there is no fault to lift."""
     is_curable = stage.inventory.is_disturbed or stage.loop.tracer.living()
     return "what the user did by hand stays" if stage.inventory.is_changed_by_hand and not is_curable else ""
 
 
 @contextmanager
 def _all_paused(stage: Stage) -> Iterator[None]:
-    """Unlike a freeze, this lets a process that is launched inside run."""
+    """Pauses every process. Unlike a freeze, this lets a process that is launched inside the block run."""
     tracer = stage.loop.tracer
     already = {process for process in tracer.living() if process.stopped}
     paused: list[Process] = []
@@ -66,7 +66,7 @@ def _all_paused(stage: Stage) -> Iterator[None]:
         raise CannotJudge("the case's processes could not be paused")
     tracer.freeze()
     while tracer.living() and tracer.step(block=False):
-        pass  # Calls that were under way.
+        pass  # This finishes the calls that were under way.
     yield
     for process in paused:
         tracer.signal(process, "resume")
@@ -74,6 +74,6 @@ def _all_paused(stage: Stage) -> Iterator[None]:
 
 
 def have_taken_the_signal(stage: Stage, processes: Sequence[Process], *, stopped: bool) -> bool:
-    """A thread that a trigger holds takes it only once it is released."""
+    """Whether each process has stopped or resumed. One that a trigger holds is skipped, since it cannot do so yet."""
     free = stage.loop.tracer.unheld()
     return all(each.stopped == stopped or each.status is not None for each in processes if each in free)

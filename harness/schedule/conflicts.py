@@ -1,4 +1,4 @@
-"""Which calls of two threads can have another result if they change places. In doubt, they can."""
+"""Tells which calls of two threads conflict, so that swapping them could change the result. In doubt, they conflict."""
 
 import os
 from collections.abc import Iterable, Iterator, Set
@@ -12,7 +12,7 @@ _CONFLICTS = {"reads": ("writes", "adds"), "writes": ("reads", "writes", "adds")
 
 
 def uses_of(call: Call, paths: list[str], locked: Set[str]) -> frozenset[Use]:
-    """`paths` are the call's, relative to the home. `locked` has those that its process has ever locked."""
+    """Returns what the call reads and writes. `paths` are relative to the home, and `locked` are those ever locked."""
     return frozenset(use for path in paths for use in _uses(call, path, locked))
 
 

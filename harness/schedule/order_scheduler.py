@@ -1,4 +1,4 @@
-"""The scheduler that follows an order, and notes each step with what could have happened instead."""
+"""The scheduler that follows a given order, and notes at each step which other threads could have run."""
 
 import os
 from collections import Counter, defaultdict
@@ -13,7 +13,8 @@ from harness.schedule.scheduler import Scheduler
 _LOOKS_IN_A_SPIN = 40
 _PASSIVE = ("open", "close", "read", "stat", "list", "lock", "access", "mkdir", "link", "symlink")
 """The calls with which a thread can wait for something, by trying again and again."""
-_EARLY_WAKING_MAX = 10**9  # A longer sleep may be a whole timeout, which a held thread must not be made to outlast.
+# A longer sleep may be a timeout, and waking it early would make a held thread seem to have run out of time.
+_EARLY_WAKING_MAX = 10**9
 
 
 class OrderScheduler(Scheduler):
@@ -26,7 +27,7 @@ class OrderScheduler(Scheduler):
     def __init__(
         self, tracer: Supervisor, seed: int, epoch: float, home: str, names: Mapping[str, str], order: Order
     ) -> None:
-        """`names` gives each scheduled owner its command's number."""
+        """`names` maps each scheduled owner to its command's number."""
         super().__init__(tracer, seed, epoch)
         self.is_on = self.sees_all_memory = False
         self.nanoseconds_per_call = 0
@@ -38,7 +39,7 @@ class OrderScheduler(Scheduler):
         self._calls, self._accesses, self._looks = Counter[str](), Counter[str](), Counter[object]()
         self._locked: dict[Process, set[str]] = defaultdict(set)
         self._turns: list[str] = []
-        """A stack: the last is running, and those before it were interrupted."""
+        """A stack of threads: the last is running, and those before it were interrupted."""
         self._steps: list[tuple[RaceStep, Call]] = []
         self._has_switched = False
 
@@ -50,7 +51,10 @@ class OrderScheduler(Scheduler):
         ]
 
     def wants_memory(self, process: Process, path: str) -> bool:
-        """Each access costs four stops, so they are seen only until the last one at which a switch is to fall."""
+        """Whether to watch this mapping.
+
+        Each access costs four stops, so watching ends after the last switch at an access.
+        """
         awaited = {command_of(each.at.thread) for each in self.switches_to_come if each.at.access}
         return bool(self._inside(path)) and (self.sees_all_memory or self._owners.get(process.owner) in awaited)
 
@@ -65,7 +69,7 @@ class OrderScheduler(Scheduler):
         return self.is_on and call.process.owner in self._owners and self._is_a_step(call)
 
     def _is_a_step(self, call: Call) -> bool:
-        """Every shell and interpreter looks at its working directory, which nothing can change but by its listing."""
+        """Whether the call is scheduled. A mere look at the home itself is not, since every shell makes one."""
         paths = self._paths(call)
         return any(paths) or (bool(paths) and call.op not in ("stat", "open", "close"))
 
@@ -75,10 +79,10 @@ class OrderScheduler(Scheduler):
         )
 
     def join(self, past: Sequence[Call]) -> None:
-        """None of them is a step."""
+        """The calls before a fork point are not steps, so there is nothing to note."""
 
     def may_skip_time(self) -> bool:
-        """A thread that waits in real time may hold what a sleeper is waiting for."""
+        """Time may not skip while a thread waits in real time, since it may hold what a sleeper is waiting for."""
         return not self.tracer.awaits_real_time()
 
     def _name(self, call: Call) -> str:
@@ -106,7 +110,10 @@ class OrderScheduler(Scheduler):
         return None
 
     def _sleepers(self, ready: Mapping[str, Call]) -> dict[str, Call]:
-        """Those that a switch may wake. A runtime's own threads, which never touch the home, are not among them."""
+        """Returns the sleeping threads that a switch may wake.
+
+        A runtime's own threads, which never touch the home, are not.
+        """
         found, busy = {}, set(map(command_of, ready))
         for left, call in self.time.sleepers():
             if call.process.owner in self._owners:
@@ -116,12 +123,14 @@ class OrderScheduler(Scheduler):
         return found
 
     def _by_default(self, ready: Mapping[str, Call]) -> str:
-        """The thread that ran last, or else another of its command's, or else the one that it interrupted."""
+        """
+        Picks the thread that ran last, or else another of the same command, or else the thread that it interrupted.
+        """
         turns = self._turns
         if self._looks and max(self._looks.values()) > _LOOKS_IN_A_SPIN:
             self._looks.clear()
             if others := [name for name in ready if name != turns[-1]]:
-                # In turn, so that two spinners cannot keep a third thread out.
+                # The thread is spinning. The others take turns, so that two spinners cannot keep a third thread out.
                 turns[:] = [next((name for name in others if name > turns[-1]), others[0])]
         while turns and turns[-1] not in ready:
             command = command_of(turns.pop())

@@ -7,14 +7,14 @@ _SWITCH = re.compile(r"(\w+)@(\d{1,9})(?:\.(\d{1,9}))?:(\w+)")
 
 
 class Position(NamedTuple):
-    """Where a thread stands."""
+    """How far a thread has come."""
 
     thread: str
     """Its command's number or `s` for the server, with `t1`, `t2` and so on for each further thread or child."""
     calls: int
-    """How many it has made."""
+    """How many calls it has made."""
     access: int = 0
-    """Which access to shared memory it is about to make since the last call, from 1; or 0 for its next call."""
+    """Which access to shared memory since the last call comes next, counting from 1. It is 0 if a call comes next."""
 
 
 class Preemption(NamedTuple):
@@ -26,7 +26,7 @@ class Preemption(NamedTuple):
 
 
 class Order(NamedTuple):
-    """A thread runs until it must wait, or a switch says so. The first of `commands` begins."""
+    """A schedule: each thread runs until it must wait or a switch preempts it. The first of `commands` begins."""
 
     commands: tuple[int, ...]
     switches: tuple[Preemption, ...] = ()
@@ -56,7 +56,7 @@ class Use(NamedTuple):
 
     what: str
     how: str
-    """`reads`, `writes`, or `adds`, which commutes with its like."""
+    """It is `reads`, `writes` or `adds`. Two `adds`, such as new names in one folder, do not conflict."""
 
 
 class RaceStep(NamedTuple):
@@ -68,7 +68,7 @@ class RaceStep(NamedTuple):
     others: tuple[str, ...]
     """The threads that could have run instead."""
     site: object
-    """Equal for steps that the same code makes."""
+    """A key that is equal for steps which the same code makes."""
     offset: int | None = None
     has_stored: bool = False
     is_after_a_switch: bool = False

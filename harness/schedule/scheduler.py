@@ -15,7 +15,7 @@ TICK_SECONDS = 0.002
 
 
 class Scheduler(Watcher, ABC):
-    order = 5  # Before the monitor and the faults, which are to see a call when it really happens.
+    order = 5  # It comes before the monitor and the faults, which must see a call when it really happens.
     busy_seconds_max = 30.0
     """How long a thread may compute before others go on beside it."""
 
@@ -29,7 +29,7 @@ class Scheduler(Watcher, ABC):
 
     @abstractmethod
     def choose(self) -> Call | None:
-        """One of `ready`, or None to let time pass."""
+        """Returns the call from `ready` that runs next, or None to let time pass."""
 
     def may_skip_time(self) -> bool:
         return True
@@ -48,13 +48,13 @@ class Scheduler(Watcher, ABC):
         return sorted(self._parked.values(), key=lambda call: (call.process.pid, call.thread))
 
     def pump(self) -> bool:
-        """Moves from one state of rest to the next, so that nobody looks at anything in between."""
+        """Lets one thread take a step, and waits until all are idle again. Returns whether anything happened."""
         if self.settle():
             return True
         if self.time.wake_the_due():
             self.settle()
         if call := self.choose():
-            # A run in which accesses go unseen must keep the same time as one in which they are seen.
+            # An access takes no time, so that the clock is the same whether or not accesses are watched.
             if call.op != "access":
                 self.time.pass_a_call()
             self.tracer.release(self._parked.pop(call.thread))
@@ -69,11 +69,11 @@ class Scheduler(Watcher, ABC):
         return True
 
     def settle(self) -> bool:
-        """Returns once nothing moves, and says whether anything did."""
+        """Waits until every thread is idle, and returns whether anything happened meanwhile."""
         tracer, happened, self._may_be_at_rest = self.tracer, False, True
         deadline = time.monotonic() + self.busy_seconds_max
         while tracer.living() and time.monotonic() < deadline:
-            # Looking costs more than a call does, so a thread that has just made one is taken to be running.
+            # Checking for idleness costs more than a call, so a thread that has just made one is assumed to be running.
             if self._may_be_at_rest or not tracer.unheld():
                 self._may_be_at_rest = False
                 if tracer.step(block=False):

@@ -1,7 +1,7 @@
 """Goes through the orders of some commands, those with the fewest switches first.
 
-A switch before a step that clashes with nothing of any other thread's has the same result as one after that step, so
-only the latter is tried. What a thread may do is learnt from every run, and a new clash brings back what was left out.
+A switch before a step that conflicts with no other thread has the same result as a switch after it, so only the latter
+is tried. What each thread does is learnt from every run, and a new conflict brings back the orders left out.
 """
 
 from collections import Counter, defaultdict
@@ -11,14 +11,15 @@ from random import Random
 from harness.schedule.conflicts import conflicts_with
 from harness.schedule.orders import Order, Preemption, RaceStep, Use
 
-_FOR_THIS_LEVEL = 0.8  # Of the orders that are left, where the bound allows more switches.
+# One level gets this share of the remaining orders, if orders with more switches are still to come.
+_FOR_THIS_LEVEL = 0.8
 _TRIED_WITHOUT_A_CONFLICT = 4
 
 
 class Search:
     def __init__(self, bound: int, limit: int, seed: int, *, is_reduced: bool = True) -> None:
         self.whole_up_to = bound
-        """Every order with no more switches than this has been tried, or one that is like it."""
+        """Every order with at most this many switches has been tried, or an equivalent one has."""
         self.has_conflicts = False
         self._bound, self._left, self._random, self._is_reduced = bound, limit, Random(seed), is_reduced
         self._uses: dict[str, set[Use]] = defaultdict(set)
@@ -36,7 +37,10 @@ class Search:
                 self.whole_up_to = min(self.whole_up_to, len(order.switches))
 
     def rounds(self) -> Iterator[list[Order]]:
-        """Tell it of the orders with no switch first, and of each round's before asking for the next."""
+        """Yields rounds of orders.
+
+        Call `learn` for the orders with no switch first, and for each round before the next.
+        """
         cut: set[int] = set()
         while level := next((n for n in range(1, self._bound + 1) if n not in cut and self._untried(n)), 0):
             orders, self.has_conflicts = self._untried(level), True
@@ -56,7 +60,7 @@ class Search:
         return orders
 
     def _untried(self, level: int, *, is_a_sample: bool = False) -> list[Order]:
-        """Each piece of code gets its first switch before any gets its second. In a sample, the seed does the rest."""
+        """Returns the untried orders with this many switches. Each call site gets one before any gets a second."""
         seen, found = Counter[object](), []
         others = {
             name: set[Use]().union(*(uses for each, uses in self._uses.items() if each != name)) for name in self._uses

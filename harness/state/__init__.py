@@ -1,1 +1,1 @@
-"""What a home holds, and how two homes differ. A live database is never opened."""
+"""Reads what a home holds, and judges how two homes differ. A live database is never opened."""

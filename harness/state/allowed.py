@@ -7,7 +7,10 @@ from harness.world.model import World
 
 
 class Patterns:
-    """Each is `GLOB`, or `GLOB:PART` for a table, a column or a key. A temporary one ends with its command."""
+    """A set of patterns, each `GLOB`, or `GLOB:PART` for a table, a column or a key.
+
+    A temporary pattern is dropped when its command ends.
+    """
 
     def __init__(self, world: World, patterns: Iterable[str]) -> None:
         self._world = world

@@ -1,4 +1,4 @@
-"""Compares one path of the home with the versions that it may have, and looks for a copy of what is lost."""
+"""Compares one path of the home with its acceptable versions, and looks elsewhere for a copy of any lost data."""
 
 import os
 from collections.abc import Callable, Iterator, Sequence
@@ -23,7 +23,7 @@ class FileVersion(NamedTuple):
 
 
 class Damage(NamedTuple):
-    """What the harness itself did to a database."""
+    """The damage that the harness itself did to a database, for which the program is not to blame."""
 
     digest: str = ""
     has_destroyed_rows: bool = False
@@ -40,10 +40,10 @@ class FileAudit:
     """Reads the ledger of a live database."""
 
     def findings(self, versions: Sequence[FileVersion], damage: Damage | None) -> list[Gone]:
-        """Returns nothing if the path is like any one of the versions."""
+        """Returns what the path has lost, or nothing if it matches one of the acceptable versions."""
         has_rows = any(version.item and version.item.image for version in versions)
         if self.allowed.changes.covers(self.path) or self.allowed.changes.covers_folder(self.path):
-            # Leave to change a database is no leave to corrupt it.
+            # A database that may be changed must still not be corrupted.
             found = self._against(versions[0], Reasons(changeable=["*"])) if has_rows and not damage else []
             return [gone for gone in found if gone.what in ("database", "foreign-keys")]
         if os.path.lexists(self.path) and not self.writes:

@@ -11,13 +11,13 @@ from harness.world.model import World
 
 @dataclass
 class Backup:
-    """What a copy holds, by path relative to the home that it would be put back in."""
+    """The files of one backup, keyed by their path relative to the home that they would be restored to."""
 
     name: str
     home: Path
     items: dict[str, Item] = field(default_factory=dict)
     folders: frozenset[str] = frozenset()
-    """These are the folders that it lists in their own right."""
+    """These folders have an entry of their own in the backup."""
 
     def item_for(self, path: Path) -> Item | None:
         return self.items.get(path.relative_to(self.home).as_posix()) if path.is_relative_to(self.home) else None
@@ -30,7 +30,7 @@ class KeptCopy:
     folder: Path
     label: str
     taken: str
-    """Sorts by time."""
+    """When it was taken, as text that sorts by time."""
 
 
 class BackupKind:
@@ -38,7 +38,7 @@ class BackupKind:
         return []
 
     def read(self, world: World, home: Path, values: Mapping[str, str], survey: Survey) -> Backup | None:
-        """The one that a command's values name. None if there is no such copy, or it cannot be read."""
+        """Reads the backup that a command's values name. Returns None if it is missing or unreadable."""
         raise NotImplementedError
 
 
@@ -46,5 +46,5 @@ BACKUP_KINDS = Registry[BackupKind]("backups")
 
 
 def kept_copies(home: Path) -> list[KeptCopy]:
-    """Oldest first."""
+    """Returns the backups that are kept in the home, oldest first."""
     return sorted(copy for kind in BACKUP_KINDS.values() for copy in kind.kept_in(home))

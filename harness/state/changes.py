@@ -1,4 +1,4 @@
-"""How the records of a state differ from those of the home before the command. Every rule judges these changes."""
+"""Works out how the records of a state differ from those of the home before the command."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
@@ -14,12 +14,12 @@ from harness.state.tree import Tree
 from harness.state.versions import DatabaseVersion
 
 Surplus = dict[tuple[str, Row], int]
-"""By table and row, how many more copies there are than before. No count is 0."""
+"""Maps a table and a row to how many more copies of the row there are than before. No count is 0."""
 Tables = Mapping[str, Records]
 
 
 class Stores(Protocol):
-    """Reads what keeps its records in tables: SQLite's databases, or a view."""
+    """Reads a store that keeps its records in tables: a SQLite database, or the output of `--view`."""
 
     def read(self, tree: Tree, path: str) -> RecordStore: ...
 
@@ -29,7 +29,7 @@ class Stores(Protocol):
 
 
 class TableChange(NamedTuple):
-    """Of one table. Each side has its own columns."""
+    """The rows that one table has lost and gained. Each side has its own columns, since the schema may change."""
 
     removed: Records = NO_RECORDS
     added: Records = NO_RECORDS
@@ -40,19 +40,19 @@ class RecordReader:
         self.before, self.stores = before, stores
 
     def has_tables(self, tree: Tree, path: str) -> bool:
-        """A database that only its own program can open, as with a key, is a file like any other."""
+        """Whether the path is a database that we can open. An encrypted one is treated as a plain file."""
         if not _bytes(tree, path).size:
             return False
-        # A journal may put a torn header right.
+        # A file with a torn header may still be a database, since its journal can repair the header.
         may_be_one = is_database(tree, path) or is_database(self.before, path) or any(files_of(tree, path)[1:])
         return may_be_one and self.stores.version(tree, path).shape.readable
 
     def tables(self, tree: Tree, path: str) -> Tables:
-        """All of its records."""
+        """Returns all of the file's records, by table."""
         return self.stores.read(tree, path).tables if self.has_tables(tree, path) else read_records(_bytes(tree, path))
 
     def differences(self, tree: Tree, path: str) -> dict[str, TableChange]:
-        """By table."""
+        """Returns how each of the file's tables differs from what it was before the command."""
         tracker = ChangeTracker(self, path)
         tracker.move_to(tree)
         sides: dict[str, tuple[list[Row], list[Row]]] = defaultdict(lambda: ([], []))
@@ -74,12 +74,12 @@ class ChangeTracker:
         self.surplus: Surplus = {}
         self.old: Tables = {}
         self.new: Tables = {}
-        """The tables before and now. Only their columns and keys can be relied on."""
+        """`old` and `new` are the tables before the command and now. Their rows may be missing."""
         self._began_as_a_store = reader.has_tables(reader.before, path) or not _bytes(reader.before, path).size
         self._at: DatabaseVersion | None = None
 
     def move_to(self, tree: Tree) -> Surplus:
-        """Returns how this state differs from the last one."""
+        """Moves on to the next state, and returns how its rows differ from the previous state's."""
         reader, path, steps = self._reader, self._path, Counter[tuple[str, Row]]()
         version = reader.stores.version(tree, path) if reader.has_tables(tree, path) else None
         if version and version.depth is not None and self._began_as_a_store:

@@ -25,7 +25,7 @@ def unpushed_commits(checkout: Path | None) -> Commits:
 
 
 def lost_commits(checkout: Path, expected: Commits) -> list[str]:
-    """Returns the subjects of those that no branch, tag or stash leads to any more."""
+    """Returns the subjects of the expected commits that no branch, tag or stash leads to any more."""
     kept = unpushed_commits(checkout) if expected else {}
     missing = ((change[0], commit) for change, commit in expected.items() if change not in kept)
     return [subject for subject, commit in missing if not git(checkout, "for-each-ref", "--contains", commit)]

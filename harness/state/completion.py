@@ -1,7 +1,7 @@
-"""What a state owes once a run has ended on it: every record on which the reference runs agree.
+"""Judges a state on which a run has ended: it must hold every record on which the reference runs agree.
 
 With no second run among the references, it must hold what one clean run leaves, and nothing else. With one, it may also
-hold work that was done twice, and what a crash left lying about.
+hold work that was done twice, and files that a crash left behind.
 """
 
 import stat
@@ -37,7 +37,7 @@ class _Shortfall(NamedTuple):
 
 
 class _ExpectedTable:
-    """Only the rows that some reference run changes are kept here."""
+    """What one table must hold at the end. It keeps only the rows that some reference run changes."""
 
     def __init__(self, firsts: Sequence[TableChange], second: TableChange | None) -> None:
         self._first, self._second = firsts[0], second
@@ -51,7 +51,7 @@ class _ExpectedTable:
         self._expected_rows = self._agreed(patterns, self._rows(second)) if second else patterns
 
     def _rows(self, run: TableChange) -> list[Row]:
-        """Those that it adds, and those that it keeps though another run does not."""
+        """Returns the rows that this run adds, and the old rows that it keeps though another run removes them."""
         kept = list((self._touched - Counter(run.removed.rows)).elements())
         return [*run.added.only(self.columns), *Records(self._first.removed.columns, (), kept).only(self.columns)]
 
@@ -59,7 +59,10 @@ class _ExpectedTable:
         return tuple(row[self.columns.index(column)] for column in self.key)
 
     def _agreed(self, patterns: list[Pattern], second: list[Row]) -> list[Pattern]:
-        """Of a row that the second run changes again, the key and the values that it leaves alone are agreed."""
+        """Returns the patterns on which one run and two agree.
+
+        If the second run changes a row again, they still agree on its key and on its unchanged values.
+        """
         agreed, changed, others = match(patterns, second)
         twins = {self.label(row): row for row in others} if self.key else {}
         for pattern in changed:
@@ -72,7 +75,7 @@ class _ExpectedTable:
         rows, removed = self._rows(state), Counter(state.removed.rows)
         _, absent, extra = match(self._expected_rows, rows)
         if absent and self._second and len(rows) > len(self._rows(self._first)):
-            # Work that was done twice has taken the numbers that a clean run gives to its later records.
+            # Work that was done twice has used up ids, so later records are numbered differently from a clean run's.
             _, absent, extra = self._match_renumbered(absent, extra, None)
         elif absent and moved_ids:
             _, absent, extra = self._match_renumbered(absent, extra, moved_ids)
@@ -94,7 +97,7 @@ class CompletionRules:
     def __init__(
         self, references: References, files: FileRules, moves: MovedData, seconds: Sequence[Tree] = ()
     ) -> None:
-        """`seconds` has what a second run left after each of the first few clean runs."""
+        """`seconds` has the state after running the command a second time, for each of the first few clean runs."""
         self._references, self._files, self._moves, self._seconds = references, files, moves, seconds
         self._reader, self._is_exact = references.reader, not seconds
         self._expected: dict[str, dict[str, _ExpectedTable]] = {}
@@ -120,7 +123,10 @@ class CompletionRules:
                 yield problem
 
     def _other_names(self, path: str, new: list[str], spare: list[str]) -> list[str]:
-        """A new file may have another name if that varies, or if work that was done twice has taken its number."""
+        """Returns other names under which this state may hold the new file `path`.
+
+        Its name may vary between runs, or have a higher number because some work was done twice.
+        """
         references = self._references
         if path in references.varying_names:
             names = references.varying_names[path]
@@ -132,7 +138,7 @@ class CompletionRules:
         return [name for name in found if name in spare] if len(found) > len(made) else []
 
     def _problem(self, tree: Tree, name: str, path: str) -> Problem | None:
-        """How the file `name` of this state falls short of `path` in the first clean run."""
+        """Compares this state's file `name` with `path` in the first clean run, and returns what it lacks."""
         references, files, node = self._references, self._files, tree.get(name)
         names = references.varying_names.get(path) or [path] * len(references.afters)
         firsts = [after[each] for after, each in zip(references.afters, names, strict=True) if each in after]
@@ -159,7 +165,10 @@ class CompletionRules:
         return files.differs(rule, tree, name, path)._replace(doubt=doubt)
 
     def _is_agreed(self, path: str) -> bool:
-        """A second run may remove a file, or move one old file after another through its name, as rotation does."""
+        """Whether one run and two agree on the file.
+
+        They do not if the second removes it, or rotates an old file into it.
+        """
         first, second = self._references.after[path], self._seconds[0].get(path)
         if second is None or second.kind != first.kind:
             return False
@@ -172,7 +181,10 @@ class CompletionRules:
         return {content for content in olds if content.size}
 
     def _left_over(self, tree: Tree, path: str) -> Problem | None:
-        """After a crash, the source of a finished move may stay. A file that was to be destroyed may not."""
+        """Judges a file that a clean run removes.
+
+        After a crash, the source of a finished move may stay; no other may.
+        """
         is_as_it_was = self._references.is_same(tree, self._references.before, path) and tree[path].content.size
         if not self._is_exact and (not is_as_it_was or path in self._seconds[0] or self._moves.is_source(path)):
             return None
@@ -180,7 +192,10 @@ class CompletionRules:
         return problem._replace(details=(), doubt=self._files.doubt(tree, path, is_complete=True))
 
     def _is_judged_by_records(self, tree: Tree, name: str, path: str) -> bool:
-        """Otherwise its bytes say more. One clean run fixes the order of a text's lines too."""
+        """Whether to compare the file record by record.
+
+        If not, its bytes are compared, which also checks line order.
+        """
         ours, theirs = (read_records(each.content) for each in (tree[name], self._references.after[path]))
         if OPAQUE in theirs:
             is_large_text = not is_binary(self._references.after[path].content) and not self._is_exact
@@ -196,7 +211,7 @@ class CompletionRules:
         is_store = self._reader.has_tables(tree, name)
         ids = self._moved_ids(path, first, state) if is_store else set()
         expected, problems = self._expected_tables(path), list[Problem]()
-        # A table's rows say more than its definition does.
+        # The schema is judged last, since lost rows make a clearer message than a changed definition.
         for table in sorted({*expected, *state} - {WHOLE}, key=lambda table: (table == SCHEMA, table)):
             difference = state.get(table, _UNCHANGED)
             rules = expected.get(table) or _ExpectedTable([_UNCHANGED], None if self._is_exact else _UNCHANGED)
@@ -228,9 +243,9 @@ class CompletionRules:
         return self._expected[path]
 
     def _moved_ids(self, path: str, first: Differences, state: Differences) -> set[object]:
-        """The ids of a clean run's new rows, if SQLite gave this state's others.
+        """Returns the ids of a clean run's new rows, if this state's new rows got other ids from SQLite.
 
-        Where a second run adds further rows, another id may well mean other work, and so none may move.
+        If a second run adds further rows, another id may mean other work, so then no id may differ.
         """
         second = self._reader.differences(self._seconds[0], path) if self._seconds else first
         ours, theirs, later = map(_new_ids, (first, state, second))

@@ -41,7 +41,7 @@ class _FileSystem(apsw.VFS):
 
 @cache
 def _register_file_system() -> _FileSystem:
-    """SQLite knows it for as long as the cache keeps it."""
+    """Registers the VFS once. It stays registered because the cache keeps a reference to it."""
     return _FileSystem(_VFS_NAME, base="")
 
 

@@ -40,11 +40,11 @@ class _Spooled(NamedTuple):
     spool: Spool
     offset: int
     filled: tuple[tuple[int, int], ...]
-    """The stretches of blocks that are not zeros."""
+    """The first block and the length of each stretch of blocks that are not all zeros."""
 
 
 class _Span:
-    """A megabyte of a file: blocks in memory, over what lies in a spool. Blocks are numbered from its start."""
+    """One megabyte of a file: changed blocks in memory, on top of unchanged ones in a spool file."""
 
     __slots__ = ("digest", "overlay", "spooled")
 
@@ -63,7 +63,7 @@ class _Span:
         return os.pread(self.spooled.spool.descriptor, length, self.spooled.offset + first * BLOCK).ljust(length, b"\0")
 
     def used(self) -> set[int]:
-        """The blocks that may hold more than zeros."""
+        """Returns the indexes of the blocks that may hold something other than zeros."""
         filled = self.spooled.filled if self.spooled else ()
         return set(self.overlay).union(*(range(first, first + count) for first, count in filled))
 
@@ -91,7 +91,10 @@ _HOLE = _Span(None, {}, 0)
 
 
 def _digest(index: int, block: bytes) -> int:
-    """These are summed. Hashes of tuples would not do: they are so nearly linear that swapped parts cancel out."""
+    """Returns one block's term of a span's digest, which is a sum.
+
+    Python's tuple hash is so nearly linear that two swapped blocks would cancel out.
+    """
     return _WEIGHTS[index] * (hash(block) - hash(_ZEROS))
 
 
@@ -100,7 +103,7 @@ def _placed(number: int, span: _Span) -> int:
 
 
 class Content:
-    """Never changed once made. Two are equal if their sizes and their keyed 64-bit digests are."""
+    """The immutable bytes of a file. Two are equal if their sizes and their keyed 64-bit digests are equal."""
 
     def __init__(self, size: int = 0, blocks: Mapping[int, bytes] | None = None) -> None:
         self.size, self._sum = size, 0
@@ -133,7 +136,7 @@ class Content:
         return hash((self.size, self._sum))
 
     def __reduce__(self) -> tuple[object, ...]:
-        return Content, (self.size, self.blocks)  # Hashes differ from one interpreter to the next.
+        return Content, (self.size, self.blocks)  # The digest is not pickled, since hashes differ between interpreters.
 
     def __bytes__(self) -> bytes:
         return self.read(0, self.size)
@@ -144,14 +147,14 @@ class Content:
 
     @property
     def blocks(self) -> dict[int, bytes]:
-        """All that are not zeros, read into memory."""
+        """The blocks that are not all zeros, by index. This reads them into memory."""
         spans = sorted(self._spans.items())
         found = ((n * _SPAN_BLOCKS + index, span.block(index)) for n, span in spans for index in sorted(span.used()))
         return {index: block for index, block in found if block != _ZEROS}
 
     @property
     def stored_bytes(self) -> int:
-        """About its size without the holes."""
+        """Roughly its size, not counting holes."""
         return min(self.size, len(self._spans) * _SPAN)
 
     def block(self, index: int) -> bytes:
@@ -196,7 +199,7 @@ class Content:
         return sorted(n * _SPAN_BLOCKS + index for n, ours, theirs in pairs for index in ours.differing(theirs))
 
     def save(self, path: str) -> None:
-        """Holes stay holes. The path must be free, so that no link is ever written through."""
+        """Writes a new sparse file. The path must not exist, so that no link is ever written through."""
         descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
         try:
             if self.size <= BLOCK and self._spans:
@@ -215,7 +218,10 @@ class Content:
             os.close(descriptor)
 
     def save_over(self, path: str, held: "Content | None") -> None:
-        """Writes only what differs from the file that is there. That is read, unless it is known what it has `held`."""
+        """Updates an existing file, writing only the blocks that differ.
+
+        `held` is what it holds now, if that is known.
+        """
         descriptor = os.open(path, os.O_RDWR | os.O_NOFOLLOW)
         try:
             os.ftruncate(descriptor, self.size)
@@ -238,16 +244,16 @@ def _write(descriptor: int, data: bytes, offset: int) -> None:
 
 
 def _copy(source: int, start: int, target: int, offset: int, length: int) -> None:
-    """The kernel shares the blocks where the file system has reflinks."""
+    """Copies a range of bytes. On a file system with reflinks, the kernel shares the blocks instead."""
     done = 0
-    with suppress(OSError, AttributeError):  # Not every system can, nor between any two file systems.
+    with suppress(OSError, AttributeError):  # Some systems lack this call, and some pairs of file systems refuse it.
         done = os.copy_file_range(source, target, length, start, offset)
     if done < length:
         _write(target, os.pread(source, length - done, start + done), offset + done)
 
 
 def stretches(indexes: list[int], longest: int) -> Iterator[tuple[int, int]]:
-    """The first index and the count of each run of consecutive ones."""
+    """Yields the first index and the length of each run of consecutive indexes, split at `longest`."""
     if indexes and indexes[-1] - indexes[0] == len(indexes) - 1:  # Most files have no hole.
         yield from ((first, min(longest, indexes[-1] + 1 - first)) for first in indexes[::longest])
         return
@@ -259,7 +265,7 @@ def stretches(indexes: list[int], longest: int) -> Iterator[tuple[int, int]]:
 
 
 class ContentDraft:
-    """A content that is being changed."""
+    """A mutable copy of a `Content`. `freeze` gives the result."""
 
     def __init__(self, start: Content) -> None:
         self.size = start.size
@@ -296,7 +302,7 @@ EMPTY = Content()
 
 
 def content_of(data: bytes) -> Content:
-    if len(data) <= BLOCK:  # A crowded home is made of these.
+    if len(data) <= BLOCK:  # This is a fast path, since a home may have a great many small files.
         content, block = Content(len(data)), data.ljust(BLOCK, b"\0")
         if block != _ZEROS:
             content._spans[0] = span = _Span(None, {0: block}, _digest(0, block))
@@ -308,7 +314,7 @@ def content_of(data: bytes) -> Content:
 
 
 def load(source: str | int, spool: Spool | None = None, like: Content = EMPTY) -> Content:
-    """From a path or a descriptor. Skips holes, and shares with `like` the bytes that are the same there."""
+    """Reads a file by path or descriptor. It skips holes, and shares storage with `like` where their bytes agree."""
     descriptor = os.dup(source) if isinstance(source, int) else os.open(source, os.O_RDONLY)
     try:
         if len(start := os.pread(descriptor, _IN_MEMORY_MAX + 1, 0)) <= _IN_MEMORY_MAX:
@@ -324,7 +330,7 @@ def load(source: str | int, spool: Spool | None = None, like: Content = EMPTY) -
 
 
 def _extents(descriptor: int, size: int) -> Iterator[tuple[int, int]]:
-    """The start and the end of what lies between holes, cut where a span ends."""
+    """Yields the start and the end of each stretch of data between holes, split at the ends of spans."""
     offset = 0
     try:
         while offset < size and (offset := os.lseek(descriptor, offset, os.SEEK_DATA)) < size:
@@ -349,7 +355,7 @@ def _overlaid(known: _Span, data: bytes) -> _Span | None:
 
 
 def _spooled(source: int, extents: Iterable[tuple[int, int]], spool: Spool) -> _Span:
-    """Its digest is taken from the copy, which cannot change. The rest of its megabyte there stays a hole."""
+    """Copies one span into the spool. The digest is taken from the copy, since the source may change meanwhile."""
     offset, spool.size = spool.size, spool.size + _SPAN
     for start, end in extents:
         _copy(source, start, spool.descriptor, offset + start % _SPAN, end - start)

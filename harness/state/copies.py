@@ -28,7 +28,10 @@ class CopyJudge:
     """How many rows writers have tried to add since then."""
 
     def faults_of_folder(self, source: Path, copy: Path, home: Path, is_wanted: IsWanted) -> Iterator[str]:
-        """The file or folder `copy` has the wanted files of `source`, and may have others. Names start at `home`."""
+        """Yields what is wrong with `copy`, which must have the wanted files of `source`.
+
+        Names are relative to `home`.
+        """
         wanted = {path for path in self.originals if path.is_relative_to(source) and is_wanted(path)}
         backup = Backup(copy.name, home)
         for path in sorted(wanted):
@@ -37,7 +40,10 @@ class CopyJudge:
         return self.faults_of_backup(backup, wanted.__contains__)
 
     def faults_of_backup(self, backup: Backup, is_wanted: IsWanted) -> Iterator[str]:
-        """A copy has each wanted file, as it was at the start or is now, and nothing that the home never had."""
+        """Yields what is wrong with a backup.
+
+        It must have each wanted file, as it was at the start or is now, and nothing that the home never had.
+        """
         for path in self.originals:
             name = path.relative_to(backup.home).as_posix() if path.is_relative_to(backup.home) else ""
             if name and name not in backup.items and is_wanted(path):
@@ -47,7 +53,7 @@ class CopyJudge:
                 yield from (f"in its {name}, {fault}" for fault in self._faults_of_file(path, copy))
 
     def faults_of_listed_folders(self, backup: Backup, is_wanted: IsWanted) -> Iterator[str]:
-        """A copy lists each folder that was empty all along, and none that the home never had."""
+        """Checks that a backup lists each folder that was empty all along, and no folder that the home never had."""
         listed = {backup.home / name for name in backup.folders}
         for path in self.empty_folders:
             if path.is_relative_to(backup.home) and path not in listed and is_wanted(path) and is_empty_folder(path):
@@ -57,7 +63,10 @@ class CopyJudge:
                 yield f"the home never had its {path.relative_to(backup.home).as_posix()}/"
 
     def fault_of_restore(self, path: Path, name: str, source: Item) -> str:
-        """The mode is left to the audit, since a file that is written over keeps the one that it had."""
+        """Says how a restored file differs from the backup's.
+
+        Its mode is not compared, since an overwrite keeps the old one.
+        """
         if not path.exists():
             return f"{name} is missing"
         now = self.survey.item_like(source, path, follow=True)
@@ -82,7 +91,11 @@ class CopyJudge:
         return [_words(each) for each in found if each is found[0] or each.what == "mode"]
 
     def _reasons(self, path: Path, original: Item) -> Reasons:
-        """A copy may be more private, but a script must still run. SQLite lets others read any copy that it makes."""
+        """Returns how a copy may differ.
+
+        It may be more private, but a script must stay executable. A database's copy may be more readable, since SQLite
+        creates it so.
+        """
         return Reasons(
             changeable=self.allowed.changes.parts_of(path),
             mode_may_gain=~0o022 if original.image else ~0o077,
@@ -92,14 +105,14 @@ class CopyJudge:
 
 
 def is_link_to(copy: Path, original: Path) -> bool:
-    """Whether the copy would change or vanish with another file. One that took the original's place would not."""
+    """Whether the copy is a hard or symbolic link to the original, and so would change or vanish with it."""
     if copy == original or not original.exists():
         return False
     return copy.samefile(original) or (copy.is_symlink() and not original.is_symlink())
 
 
 def describe_faults(faults: Iterable[str]) -> str:
-    """Names them all, so that one which a baseline lists cannot hide another."""
+    """Joins the faults into one message. It names them all, so that a known fault cannot hide a new one."""
     remaining = filter(None, faults)
     shown = list(islice(remaining, _FAULTS_SHOWN))
     if more := len(list(remaining)):

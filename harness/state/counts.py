@@ -1,4 +1,7 @@
-"""Holds a printed count of records, added or removed, to the state. A clean run shows what it is that is counted."""
+"""Checks a printed count of added or removed records against the state.
+
+A line such as "imported 3" does not say what it counts, so that is learnt from a clean run.
+"""
 
 import re
 from collections import Counter
@@ -24,7 +27,7 @@ class PrintedCount(NamedTuple):
 
 
 class _Unit(NamedTuple):
-    """Something that can be counted."""
+    """Something that a line may be counting, such as the rows of one table or the files in one folder."""
 
     what: str
     where: str
@@ -32,14 +35,17 @@ class _Unit(NamedTuple):
 
 
 class PromisedCounts:
-    """`printed` has the counts of the first clean run. They add up, or else each is the total so far."""
+    """`printed` has the counts that the first clean run printed. They are either summed, or a running total."""
 
     def __init__(self, references: References, printed: Sequence[PrintedCount]) -> None:
         self._references, self._printed = references, printed
         self._meanings: dict[Side, tuple[bool, list[_Unit]]] = {}
 
     def problems(self, tree: Tree, promised: Sequence[PrintedCount], *, is_the_end: bool) -> list[Problem]:
-        """A count that no clean run bears out is false as soon as the last one has been printed."""
+        """Returns the counts that are false in this state.
+
+        If a count matches nothing in a clean run, it is judged only once the last count has been printed.
+        """
         found = []
         for side in dict.fromkeys(count.side for count in promised):
             counts = [count for count in promised if count.side == side]
@@ -69,7 +75,7 @@ class PromisedCounts:
         return self._meanings[side]
 
     def _amounts(self, tree: Tree, side: Side, counts: Sequence[PrintedCount]) -> Counter[_Unit]:
-        """If a line names a table, it is about that table alone."""
+        """Counts what was added or removed, in every unit. If a line names a table, only that table is counted."""
         references, amounts = self._references, Counter[_Unit]()
         words = {word.rstrip("s") for count in counts for word in re.findall(r"\w+", count.line.lower())}
         named = set[str]()
@@ -101,7 +107,7 @@ class PromisedCounts:
             return Counter({_Unit(f"items of {key!r}".replace("b'", "'", 1), where): n for (key,), n in lists.items()})
         if table != KEYS:
             return Counter({_Unit(table, where): _new_records(ours, theirs)})
-        # An entry with several fields is one record, at whichever depth the entries lie.
+        # An entry with several fields is one record, and entries may lie at any depth, so each depth is counted.
         other = self._references.reader.tables(self._references.before if side == "added" else tree, path)
         known = _branches(other[KEYS]) if KEYS in other else set()
         return Counter(_Unit(f"keys at depth {len(branch)}", where) for branch in _branches(ours) - known)
@@ -113,7 +119,7 @@ def _branches(keys: Records) -> set[tuple[bytes, ...]]:
 
 
 def _new_records(ours: Records, theirs: Records) -> int:
-    """A record that has only changed is not a new one."""
+    """Counts the records that are in `ours` alone. A record that has only been updated is not counted."""
     if ours.key and ours.key == theirs.key:
         return len(set(ours.only(ours.key)).difference(theirs.only(ours.key)))
     return max(len(ours.rows) - len(theirs.rows), 0)

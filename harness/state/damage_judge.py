@@ -1,4 +1,7 @@
-"""What a run owes when one file was damaged before it began: all that was still in it, and that a clean run keeps."""
+"""Judges a run that began with one damaged file.
+
+It must keep all that was still readable there, if a clean run does.
+"""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -20,7 +23,7 @@ from harness.state.timestamps import is_a_timestamp
 from harness.state.tree import Tree, changed_paths
 from harness.state.values import words_of
 
-_DATA_BYTES_MIN = 32  # A smaller binary file is a number or two, of which damage leaves nothing to keep.
+_DATA_BYTES_MIN = 32  # A smaller binary file holds only a number or two, and damage leaves nothing of it.
 
 Cell = tuple[str, str, Row, str]
 """A path, a table, a row and a column."""
@@ -47,7 +50,7 @@ class DamageJudge:
         return path not in self._references.databases and LINES in read_records(self._references.before[path].content)
 
     def _is_kept_whole(self, path: str, start: Tree, end: Tree, written: list[str]) -> bool:
-        """It was left alone, appended to, or set aside with its WAL."""
+        """Whether the damaged file was left alone, appended to, or set aside together with its WAL."""
         if path in end and path not in written:
             return True
         names = [each for each in {*written, *end.keys() - start.keys()} if end[each].kind == "file"]
@@ -63,7 +66,7 @@ class DamageJudge:
         if path in end and is_like(
             end[path].content, [after[path].content for after in references.afters if path in after]
         ):
-            return []  # It was built anew, as it should be.
+            return []  # The command has rebuilt the file correctly.
         old = self._records(references.before, path)
         never_there = _cells(self._lacking(old, start, [path]))
         dropped = self._dropped_from(path, old)
@@ -71,7 +74,7 @@ class DamageJudge:
         lost = _beyond(lost, never_there)
         if self._is_plain_text(path):
             lost = self._without_the_entry_that_was_hit(lost, path, start[path].content)
-            # A queue gives up its last line, which is another one once the file is cut.
+            # A program that pops the last line of a queue will pop a different line from a truncated file.
             if references.before[path].content.starts_with(start[path].content) and len(lost) <= len(dropped):
                 return []
         lost = _beyond(lost, _cells(dropped))
@@ -82,7 +85,10 @@ class DamageJudge:
         return loss_problems(lost)
 
     def _dropped_from(self, path: str, old: dict[Place, Records]) -> list[Loss]:
-        """What a clean run is not seen to keep. Words turn up by chance in packed files and in other lines."""
+        """Returns the records that a clean run drops from the file.
+
+        Binary files are not searched, and lines must match whole, since words turn up there by chance.
+        """
         references, after = self._references, self._references.after
         written = [each for each in {path, *self._written(references.before, after)} if each in after]
         tables = {each: self._records(after, each) for each in written if after[each].kind == "file"}
@@ -99,7 +105,7 @@ class DamageJudge:
         return self._lacking(old, after, readable)
 
     def _in_a_binary_file(self, path: str, start: Tree, end: Tree, lost: int, owed: int) -> list[Problem]:
-        """Only its bits of text and its size can be followed."""
+        """Judges a binary file by its fragments of text and its size, which are all that we can follow."""
         sizes = [tree[path].content.size if path in tree else 0 for tree in (start, self._references.after, end)]
         if min(sizes[:2]) < _DATA_BYTES_MIN or (owed and lost * 10 <= owed):
             return []
@@ -110,7 +116,7 @@ class DamageJudge:
         ]
 
     def _without_the_entry_that_was_hit(self, lost: list[Loss], path: str, damaged: Content) -> list[Loss]:
-        """A repair may drop the line that was hit, and its neighbours if they are the other fields of one entry."""
+        """Excuses the damaged line, and the neighbouring lines that are other fields of the same entry."""
         old = bytes(self._references.before[path].content)
         at = next(
             (index for index, (a, b) in enumerate(zip(old, bytes(damaged), strict=False)) if a != b), damaged.size
@@ -129,7 +135,7 @@ class DamageJudge:
         return [loss for loss in lost if loss.row[0] not in entry]
 
     def _in_other_files(self, path: str, end: Tree, usage: FileUsage) -> list[Problem]:
-        """Rows that a clean run keeps, and files that it leaves alone. What it rewrites may follow from the damage."""
+        """Checks that the damage does not spread to rows that a clean run keeps, or to files that it leaves alone."""
         references = self._references
         alone = {each for each in changed_paths(references.before, end) if each not in references.work}
         others = {each for each in references.owners(alone) | references.databases if each in references.before} - {
@@ -142,7 +148,7 @@ class DamageJudge:
         losses = Losses(references, whole, is_thorough=True)
         lost = [each for each in _beyond(losses.found, self._dropped_by_a_clean_run) if each.path in others]
         lost = [each for each in lost if not each.successor and not is_a_timestamp(each, lost, usage)]
-        # A copy of the damaged file's own records is derived from it.
+        # Copies of the damaged file's own records are derived data, and may be lost with it.
         return losses.problems(without_copies(lost, self._records(references.before, path).values()))
 
     @cached_property
@@ -162,7 +168,7 @@ class DamageJudge:
                 yield from (table for (_, name), table in self._records(tree, path).items() if name != OPAQUE)
 
     def _lacking(self, old: dict[Place, Records], tree: Tree, paths: Iterable[str]) -> list[Loss]:
-        """The old records that these files of the tree do not hold."""
+        """Returns the old records that these files of the tree do not hold."""
         files = [path for path in sorted(paths) if path in tree and tree[path].kind == "file"]
         new = {place: table for path in files for place, table in self._records(tree, path).items()}
         unread = [bytes(tree[path].content) for path, name in new if name == OPAQUE]
@@ -184,7 +190,7 @@ def _cells(losses: Iterable[Loss]) -> set[Cell]:
 
 
 def _beyond(losses: Sequence[Loss], excused: set[Cell]) -> list[Loss]:
-    """A record of which the other side has nothing, or only a part, is excused as far as that goes."""
+    """Returns the losses without their excused columns. A loss with no column left is dropped."""
     kept = (
         loss._replace(columns=tuple(c for c in loss.columns if (loss.path, loss.table, loss.row, c) not in excused))
         for loss in losses

@@ -37,7 +37,7 @@ def files_of(tree: Tree, path: str) -> Files:
 
 
 def _fingerprint(files: Files) -> tuple[int, ...]:
-    """It is equal for files that SQLite must read alike, since what follows a WAL's last commit is never used."""
+    """Returns a key that is equal for files that SQLite reads alike. It ignores what follows a WAL's last commit."""
     main, log, journal = files
     if log:
         wal = Wal(log)
@@ -47,7 +47,7 @@ def _fingerprint(files: Files) -> tuple[int, ...]:
 
 
 class Databases:
-    """`materialize` puts a whole tree in the home, which a commit to several databases needs."""
+    """Reads the databases of any tree. `materialize` writes a tree to the home, where a super-journal must be found."""
 
     def __init__(self, scratch: Path, materialize: Callable[[Tree], None], before: Tree) -> None:
         self._copy, self._materialize, self._before = scratch / "database", materialize, before
@@ -56,7 +56,7 @@ class Databases:
         self._versions: dict[str, Versions] = {}
 
     def read(self, tree: Tree, path: str) -> RecordStore:
-        """With all of its rows."""
+        """Returns the database with all of its rows."""
         files = files_of(tree, path)
         if sum(each.size for each in files if each) > LARGE_BYTES:
             image = self.versions(path).image(files, partial(self._survey, tree, path))
@@ -90,7 +90,7 @@ class Databases:
         return self.version(tree, path).digest
 
     def outline(self, tree: Tree, path: str) -> dict[str, int]:
-        """A digest of the whole, and one of each table."""
+        """Returns a digest of the whole database, and one of each table."""
         version = self.version(tree, path)
         return {path: version.digest} | {f"{path}/{name}": digest for name, digest in version.digests.items()}
 
@@ -126,5 +126,5 @@ def _key(tree: Tree, path: str) -> object:
 
 
 def _names_a_super_journal(journal: Content | None) -> bool:
-    """That of a commit to several databases names a further file, which SQLite looks for in the home."""
+    """Whether the journal belongs to a commit across several databases, and so names a super-journal in the home."""
     return bool(journal and _SUPER_JOURNAL.search(journal.read(max(journal.size - 28, 0), 12).decode("latin-1")))

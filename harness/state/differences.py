@@ -20,7 +20,7 @@ class Difference:
     detail: str
     amount: int = 0
     in_a_copy: str = ""
-    """The words for it when the later version is a copy, if `detail` does not suit. Baselines store both."""
+    """The wording to use when the later version is a copy, if `detail` does not suit. Baselines store both."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -87,7 +87,7 @@ def _database_differences(earlier: Image, later: Image, reasons: Reasons) -> Ite
             yield Difference("rows", detail, amount)
         else:
             yield Difference("rows", f"it is {state}, so {detail}", amount, in_a_copy=f"it is {state}")
-    elif later.has_rows:  # Lost rows would bring these differences with them.
+    elif later.has_rows:  # These are checked only if no row is lost, since lost rows would cause them too.
         yield from _structural_differences(earlier, later, reasons)
     elif state not in _DAMAGED:
         yield Difference("file", f"it is {state}")

@@ -13,7 +13,7 @@ from harness.document import Mistake, parse
 
 @lru_cache(maxsize=64)
 def parse_document(data: bytes) -> Any:
-    """None if it cannot be read."""
+    """Parses YAML or JSON, and returns None if it is neither."""
     try:
         return parse(data)
     except Mistake:
@@ -42,7 +42,7 @@ def lost_keys(before: Any, after: Any, volatile: Collection[str], key: str = "")
 
 
 def added_keys(before: Any, after: Any, addable: Collection[str], key: str = "") -> Iterator[str]:
-    """Also a list that has grown, or is in another order."""
+    """Yields the keys that were added, and those of lists that have grown or changed their order."""
     if before == after or any(fnmatchcase(key, pattern) for pattern in addable):
         return
     if isinstance(after, dict):

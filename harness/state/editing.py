@@ -1,4 +1,4 @@
-"""Gives one record of a home its next value, to learn what the program makes of that value alone."""
+"""Applies the change of a single record to a home, to learn how the program reacts to that value alone."""
 
 import json
 from contextlib import closing
@@ -14,7 +14,10 @@ from harness.state.tree import Tree
 
 
 def with_successor(tree: Tree, loss: Loss, scratch: Path) -> Tree:
-    """Raises ValueError or apsw.Error if the successor does not fit in the old place."""
+    """Returns the tree with one overwritten record replaced by its successor.
+
+    Raises ValueError or apsw.Error if the successor does not fit in the old place.
+    """
     successor, old = loss.successor or {}, tree[loss.path].content
     if not loss.record.keys() <= successor.keys():
         raise ValueError("its successor has other columns")

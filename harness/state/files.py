@@ -1,4 +1,7 @@
-"""What a plain file that is there before and after owes at every moment: to be old, new, or a whole step between."""
+"""Judges a plain file that exists before and after the command.
+
+At every moment, it must be the old version, the new one, or an intermediate version that was written whole.
+"""
 
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
@@ -23,7 +26,7 @@ def _variants(samples: tuple[Content, ...]) -> Variants:
 
 
 def is_like(content: Content, samples: Sequence[Content]) -> bool:
-    """Whether it is one of the samples, or differs from them only as they differ from each other."""
+    """Whether the content is one of the samples, or differs from them only as they differ from each other."""
     distinct = tuple(dict.fromkeys(samples))
     if content in distinct or len(distinct) < 2:
         return content in distinct
@@ -40,7 +43,7 @@ class FileRules:
         self._references, self._moves = references, moves
 
     def harm(self, tree: Tree, path: str, copies: CopyFinder, *, another_run: bool) -> Problem | None:
-        """For a file that is, byte for byte, neither old nor new."""
+        """Judges a file whose bytes are neither the old ones nor the new ones."""
         references = self._references
         node, old = tree.get(path), references.before[path]
         news = [after[path] for after in references.afters]
@@ -48,7 +51,7 @@ class FileRules:
             return None
         if node is None or node.kind != old.kind:
             return self._lost(tree, self.differs("damaged" if node else "missing", tree, path), copies)
-        # The states of the recorded run can hold only its own values, and any leeway could hide a tear.
+        # A state of the recorded run is compared with that run alone, since any leeway could hide a torn write.
         runs = references.runs if another_run and not self._is_opaque_store(path) else references.runs[:1]
         if is_like(node.content, [run.tree[path].content for run in runs]):
             return None
@@ -74,7 +77,7 @@ class FileRules:
         )
 
     def _lost(self, tree: Tree, problem: Problem, copies: CopyFinder) -> Problem:
-        """It is recoverable if a clean run moves the data away too, or if some version of it is whole elsewhere."""
+        """Marks the problem as recoverable if a clean run moves the data away too, or if a whole copy is elsewhere."""
         references, path = self._references, problem.path
         old, node = references.before[path], tree.get(path)
         if not old.content.size or self._moves.is_source(path) or old.content in self._copied:
@@ -90,12 +93,12 @@ class FileRules:
 
     @cached_property
     def _copied(self) -> set[Content]:
-        """What a clean run leaves in the files that it writes."""
+        """The contents that a clean run leaves in the files that it writes."""
         references = self._references
         return {references.after[path].content for path in references.work if path in references.after}
 
     def doubt(self, tree: Tree, path: str, *, is_complete: bool = False) -> str:
-        """Why a file that is not as it should be may yet be right for its own program."""
+        """Returns a reason why a file that looks wrong may yet be right for its own program, or an empty string."""
         references, node = self._references, tree.get(path)
         if node and path in references.usage.read_back:
             words = "is rewritten in place and read back, as a scratch file is"
@@ -103,7 +106,7 @@ class FileRules:
         is_cut = self._is_cut(node, path, is_complete)
         if self._is_binary(path) and not is_cut and not (node and node.same(references.before.get(path))):
             return unreadable(path)
-        # A store may have put the data in another of its files, or have numbered them anew.
+        # A binary store may have moved the data to another of its files, or have renumbered its files.
         if self._is_binary(path) or (is_complete and not is_cut and path in references.usage.read):
             return next((unreadable(other) for other in self.unknown_binaries(tree) if other != path), "")
         return ""
@@ -113,24 +116,27 @@ class FileRules:
         return path not in self._references.databases and any(node and is_binary(node.content) for node in nodes)
 
     def _is_opaque_store(self, path: str) -> bool:
-        """In a binary file that is changed in the middle, values that vary could hide anything."""
+        """Whether it is a binary file that is updated in place.
+
+        Allowing for varying values there could hide anything.
+        """
         return path in self._references.usage.paged and self._is_binary(path)
 
     def _is_cut(self, node: Node | None, path: str, is_complete: bool) -> bool:
-        """Gone, blank, or a mere beginning of the new version, which is a loss in any format."""
+        """Whether the file is gone, blank, or only a prefix of the new version. That is a loss in any format."""
         if node is None or node.content.is_blank:
             return True
         references = self._references
         old, news = references.before.get(path), [after[path].content for after in references.afters if path in after]
         if old and old.content.size and node.content.starts_with(old.content):
             return False
-        # Where the bytes vary, only the size can tell. It must reach the steady size, or come near a varying one.
+        # If the bytes vary between runs, only the size can tell. It must reach three quarters of a varying size.
         share = 1 if len(set(news)) == 1 else 3 / 4
         is_short = is_complete and len(news) > 1 and all(node.content.size < each.size * share for each in news)
         return (is_short and path not in references.usage.paged) or any(e.starts_with(node.content) for e in news)
 
     def unknown_binaries(self, tree: Tree) -> list[str]:
-        """Binary files with bytes that no clean run explains. A draft is none, and nor is torn text."""
+        """Returns the binary files whose bytes no clean run explains. Temporary files and torn text do not count."""
         references = self._references
         known = [references.before[path].content for path in references.work if path in references.before]
         return [
@@ -143,7 +149,10 @@ class FileRules:
         ]
 
     def differs(self, rule: Rule, tree: Tree, path: str, model: str = "") -> Problem:
-        """Says what was found. `model` is the name that the first clean run gives the file, if that varies."""
+        """Describes how the file differs.
+
+        `model` is its name in the first clean run, if the name varies between runs.
+        """
         references = self._references
         node, old, new = tree.get(path), references.before.get(path), references.after.get(model or path)
         if node is None:

@@ -28,10 +28,10 @@ from harness.state.sidecars import DATA_PARTS, SIDECARS, sidecar
 
 # Checking a search index means building it again, which takes minutes on a large database.
 _DEEP_CHECK_BYTES_MAX = 200 * 2**20
-# A file's time moves in ticks, so a file that changed this recently can change again and look the same.
+# A file's timestamp moves in ticks, so a file that changed this recently can change again with the same timestamp.
 TICK_NANOSECONDS = 20_000_000
 
-# Without the journal mode, the counters of changes and the version of the SQLite that last wrote.
+# This is the database header without the journal mode, the change counters and SQLite's version.
 _LASTING_HEADER = struct.Struct("18s2x4s4x12s4x48s8x")
 
 Signature = tuple[tuple[int, int, int, int] | None, ...]
@@ -45,11 +45,11 @@ class Image:
         self._compared = weakref.WeakKeyDictionary[Image, dict[tuple[str, ...], list[TableLoss]]]()
 
     def __deepcopy__(self, memo: object) -> "Image":
-        return self  # It never changes, and its file goes when the last reference does.
+        return self  # An image never changes, and its file is deleted with the last reference.
 
     @cached_property
     def path(self) -> Path:
-        """The copy as one file. If it is too damaged to merge, its WAL is of no use to anyone."""
+        """The path of the copy, with its WAL or journal applied. A WAL that is too damaged to apply is dropped."""
         if not self._pristine and self._copy.exists():
             try:
                 with closing(Connection(self._copy.absolute().as_uri())) as connection:
@@ -76,14 +76,14 @@ class Image:
         return closing(Connection(immutable_uri(self.path)))
 
     def value(self, query: str, parameters: Mapping[str, object] | None = None) -> Any:
-        """None if the database cannot answer."""
+        """Returns the query's single value, or None if the query fails."""
         # apsw raises KeyError for a parameter that has no value.
         with suppress(apsw.Error, KeyError), self.connect() as connection:
             return connection.value(query, parameters or {})
         return None
 
     def column(self, query: str) -> list[Any]:
-        """Empty if the database cannot answer."""
+        """Returns the query's first column, or an empty list if the query fails."""
         with suppress(apsw.Error), self.connect() as connection:
             return [row[0] for row in connection.stream(query)]
         return []
@@ -96,7 +96,7 @@ class Image:
 
     @cached_property
     def dangling(self) -> frozenset[tuple[str, str]]:
-        """Each child table that has a row with no parent, with the parent table that its foreign key names."""
+        """The pairs of a child table and its parent table, where some child row has no parent row."""
         if not self.has_rows:
             return frozenset()
         with self.connect() as connection:
@@ -104,7 +104,7 @@ class Image:
 
     @cached_property
     def stale_indexes(self) -> set[str]:
-        """Search indexes over another table's rows that disagree with them. Some are meant to."""
+        """The external-content FTS5 indexes that disagree with their table. Some programs intend that."""
         texts = ((part.name, str(text)) for part, text in self.schema.parts.items() if part.kind == "table")
         names = [name for name, text in texts if re.search(r"using fts5 .* content = (?!'')", text)]
         if not names or self.health.state != "sound" or self.path.stat().st_size > _DEEP_CHECK_BYTES_MAX:
@@ -115,7 +115,7 @@ class Image:
                 return {name for name in names if not agrees_with_its_content(connection, name)}
 
     def is_same(self, other: "Image") -> bool:
-        """Page for page, as most copies are. Finding that out costs far less than comparing rows."""
+        """Whether the two are equal page for page, as most copies are. This is far cheaper than comparing rows."""
         if other is self:
             return True
         if not (self.path.exists() and other.path.exists()) or self.path.stat().st_size != other.path.stat().st_size:
@@ -126,7 +126,10 @@ class Image:
             return all(block == theirs.read(len(block)) for block in iter(lambda: ours.read(2**18), b""))
 
     def lacks(self, earlier: "Image", volatile: Collection[str]) -> list[TableLoss]:
-        """The rows of `earlier` that are not here. A search index follows its table, so it counts only if none has."""
+        """Returns the rows of `earlier` that are not here.
+
+        A search index is reported only if no table has lost rows.
+        """
         known = self._compared.setdefault(earlier, {})
         if (key := tuple(volatile)) not in known:
             known[key] = self._losses(earlier, volatile)
@@ -134,7 +137,7 @@ class Image:
         return [loss for loss in losses if loss.table not in earlier.schema.search_tables] or losses
 
     def _losses(self, earlier: "Image", volatile: Collection[str]) -> list[TableLoss]:
-        """If this copy cannot be read, that is all of the rows."""
+        """Compares the rows. If this copy cannot be read, all of them count as lost."""
         if not earlier.has_rows or self.is_same(earlier):
             return []
         volatile = [*volatile, *self._unreadable_beside(earlier)]
@@ -144,7 +147,7 @@ class Image:
         return find_losses(earlier.path, Path(os.devnull), volatile=volatile)
 
     def gains(self, earlier: "Image", volatile: Collection[str]) -> dict[str, int]:
-        """How many rows each table has more than in `earlier`."""
+        """Returns how many rows each table has gained since `earlier`."""
         if not earlier.has_rows or not self.has_rows:
             return {}
         exempt = [*volatile, *self._unreadable_beside(earlier)]
@@ -162,13 +165,16 @@ class Image:
         return counts
 
     def _unreadable_beside(self, earlier: "Image") -> list[str]:
-        """Damage to a search index is a finding of its own, and no loss of rows."""
+        """Returns patterns for damaged search indexes, which are reported as damage and not also as lost rows."""
         is_damaged = "index-damaged" in (earlier.health.state, self.health.state)
         return [f"{glob.escape(name)}*" for name in earlier.schema.search_tables] if is_damaged else []
 
 
 class Images:
-    """Take one only while the case is frozen or over. It is deleted once nothing refers to it."""
+    """Makes and caches images.
+
+    Take one only while the case is frozen or over, since the files are copied one by one.
+    """
 
     def __init__(self, folder: Path, pristine: dict[Path, Path]) -> None:
         self._folder = folder
@@ -189,7 +195,7 @@ class Images:
         return image
 
     def blank(self) -> tuple[Image, Path]:
-        """An image, and the path at which the caller is to put its file."""
+        """Returns a new image, and the path at which the caller must put its file."""
         copy = self._folder / f"{next(self._numbers)}.db"
         image = Image(copy)
         weakref.finalize(image, _remove, copy, DATA_PARTS).atexit = False

@@ -1,4 +1,4 @@
-"""What the home must hold as a case goes on, and the audit that compares the home with that."""
+"""Tracks what the home must hold as a case goes on, and audits the home against that."""
 
 import copy
 import os
@@ -51,7 +51,10 @@ class Inventory:
         return self.survey.images
 
     def fork(self, allowed: AllowedChanges) -> "Inventory":
-        """Returns an inventory for one state of a sweep. Its reasons never end, and excuse no other state."""
+        """Returns an inventory for one state of a sweep.
+
+        The changes that it allows never expire, and excuse no other state.
+        """
         containers = {name: value.copy() for name, value in vars(self).items() if isinstance(value, dict | set)}
         fork = replace(self, **containers)  # type: ignore[arg-type]
         fork.allowed, fork._is_fork = copy.deepcopy(allowed, {id(self.world): self.world}), True
@@ -65,7 +68,7 @@ class Inventory:
             self.allowed.additions.add(self.leftovers)
 
     def capture(self) -> None:
-        """Expects the home as it is now."""
+        """Takes the home as it is now for the expected state."""
         self._expected, self._snapshot_homes = {}, {}
         self._commits = unpushed_commits(self.world.checkout)
         self.allowed.end_command()
@@ -73,7 +76,7 @@ class Inventory:
         self.adopt_snapshots()
 
     def adopt_snapshots(self) -> None:
-        """A snapshot that was made during the case must stay as well."""
+        """Expects the snapshots that were made during the case to stay too."""
         for home in self.world.homes.values():
             self._snapshot_homes |= dict.fromkeys(kept_copies(home), home)
 
@@ -84,7 +87,7 @@ class Inventory:
     def accept_edits(
         self, before: HomeListing, harm: list[Gone], still_owed: Iterable[str], *, at: int
     ) -> dict[Path, bool]:
-        """Expects what the user has changed since `before`. Returns those paths, with whether their rows changed."""
+        """Accepts what the user has changed since `before`. Maps each changed path to whether its rows changed."""
         world, now = self.world, self.listing()
         links = [path for path, item in now.items.items() if item.kind == "link" and item != before.items.get(path)]
         if links:
@@ -103,7 +106,7 @@ class Inventory:
         self._commits |= {key: commit for key, commit in now.commits.items() if key in edited}
         harmed = {gone.path for gone in harm}
         for snapshot in self._deleted_snapshots():
-            # What retention has allowed so far stays allowed, whichever newer ones the user has deleted.
+            # A snapshot that retention has rightly removed stays excused, even if the user then deletes newer ones.
             if world.name_of(snapshot.folder) not in harmed and not world.matches(snapshot.folder, still_owed):
                 del self._snapshot_homes[snapshot]
                 self._accept([path for path in self._expected if path.is_relative_to(snapshot.folder)], at=at)
@@ -111,7 +114,10 @@ class Inventory:
         return changed
 
     def settle(self, history: History, *, was_killed: bool = False) -> None:
-        """Call this between commands. What they had a reason to change is expected from now on, and the reasons end."""
+        """Accepts the changes that the last commands were allowed to make, and ends that permission.
+
+        Call it between commands.
+        """
         if self._is_fork:
             return
         changes, additions = self.allowed.changes.temporary, self.allowed.additions.temporary
@@ -129,7 +135,7 @@ class Inventory:
                 self._half_made.add(path)
             elif self.world.matches(path, addable) and os.path.lexists(path) and self._may_be_added(path):
                 (in_snapshots if is_in_a_snapshot else explained).add(path)
-        # A database in a new snapshot can be large, and has no reason to change by a byte.
+        # A database in a new snapshot is compared as bytes, since it can be large and must not change at all.
         self._accept(in_snapshots, at=history.length, as_bytes=True)
         self._accept(explained | (snapshots - self._expected.keys()), at=history.length)
         self.allowed.end_command()
@@ -152,7 +158,11 @@ class Inventory:
         self._damage[_real(path)] = Damage(digest_of(path), has_destroyed_rows, earlier.has_left_nothing or is_blank)
 
     def restored(self, backup: Backup, *, at: int, certainly: bool, is_a_lie: bool = False) -> None:
-        """With `is_a_lie`, the line that announced it already fails the case, so a skipped file is no further loss."""
+        """Expects the backup's files, either instead of the old ones or, without `certainly`, as an alternative.
+
+        With `is_a_lie`, the line that announced the restore already fails the case, so a skipped file is not reported
+        again.
+        """
         for name, item in backup.items.items():
             path = _real(backup.home / name)  # A link may be written through.
             former = self._expected.get(path, (FileVersion(None),))
@@ -167,7 +177,10 @@ class Inventory:
             self._damage.pop(path, None)
 
     def audit(self, history: History, *, rows: bool = True) -> Iterator[Gone]:
-        """Without `rows`, it leaves out the databases, which are what takes time."""
+        """Yields each change that nothing allows.
+
+        Without `rows`, it skips the databases, which take most of the time.
+        """
         world, changes, deleted = self.world, self.allowed.changes, sorted(self._deleted_snapshots())
         for snapshot in deleted:
             if not self._retention_permits(snapshot) and not changes.covers_folder(snapshot.folder):
@@ -192,7 +205,7 @@ class Inventory:
             yield Gone(what="commits", path=self.world.name_of(checkout / ".git"), detail=detail, amount=len(lost))
 
     def _accept(self, paths: Iterable[Path], *, at: int, as_bytes: bool = False) -> None:
-        """Expects each path as it is now."""
+        """Takes each path as it is now for its expected version."""
         live = self._live_databases()
         for path in sorted(paths):
             self._damage.pop(path, None)
@@ -215,7 +228,7 @@ class Inventory:
         yield from (path for path in self.survey.walk(top, volatile.covers_folder) if not volatile.covers(path))
 
     def _live_databases(self) -> dict[Path, list[str]]:
-        """Maps each to the profiles that use it."""
+        """Maps each live database to the profiles that use it."""
         profiles: dict[Path, list[str]] = {}
         for profile, home in self.world.homes.items():
             profiles.setdefault(_real(home / self.database_name), []).append(profile)
@@ -228,7 +241,10 @@ class Inventory:
         return any(version.item and version.item.image for version in self._expected.get(path, ()))
 
     def _may_be_added(self, path: Path) -> bool:
-        """A new folder holds nothing by itself. Outside the home, any tool that the target starts may leave files."""
+        """Whether a new path is harmless.
+
+        A folder holds no data itself, and any tool may leave files outside the home.
+        """
         if (path.is_dir() and not path.is_symlink()) or not path.is_relative_to(self.world.root):
             return True
         old_snapshots = (each.folder for each in self._snapshot_homes if each.folder in self._expected)
@@ -255,9 +271,9 @@ class Inventory:
         versions = self._expected[path]
         item = versions[0].item
         if item and not item.image and path not in live and item == self.survey.item(path, as_bytes=True):
-            return []  # Most files have not changed, and finding their reasons takes time.
+            return []  # This is a fast path: most files have not changed, and a full audit is slow.
         if item and item.kind == "folder" and path not in self._empty_folders and not os.path.lexists(path):
-            return []  # Its files are reported in its place.
+            return []  # Its missing files are reported instead.
         audit = FileAudit(self.world, self.survey, self.allowed, path, writes if path in live else None)
         return audit.findings(versions, self._damage.get(path))
 

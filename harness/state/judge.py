@@ -1,4 +1,4 @@
-"""Given these reference runs, what does this state owe?"""
+"""Judges a state against the reference runs. Each kind of rule is in a module of its own."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
@@ -19,7 +19,7 @@ from harness.state.wording import counted, listed
 
 
 class Judge:
-    """`seconds` has what a second run left after the first few of the clean runs, where the next run is judged."""
+    """`seconds` has the state after a second run, for the first few clean runs. It is needed to judge the next run."""
 
     def __init__(self, references: References, seconds: Sequence[Tree] = ()) -> None:
         self.references, self._seconds = references, seconds
@@ -55,7 +55,10 @@ class Judge:
         return PromisedTexts(self.references)
 
     def _rows(self, path: str) -> RowRules | None:
-        """None for a file with no tables, and for a new database that is a copy, and so is whole only at its end."""
+        """Returns the rules for a database's rows.
+
+        A new copy of a database has none, since it is whole only at the end.
+        """
         if path not in self._row_rules:
             references = self.references
             has_tables = any(references.reader.has_tables(end, path) for end in (references.before, references.after))
@@ -72,7 +75,7 @@ class Judge:
         return suspects, self._moves.lost(tree, touched)
 
     def harm(self, tree: Tree, *, another_run: bool = False) -> list[Problem]:
-        """What no moment of the command may show. `another_run` says that the state is not the first clean run's."""
+        """Returns the harm that is wrong at any moment. With `another_run`, the state is not from the recorded run."""
         suspects, lost = self._visit(tree)
         copies = CopyFinder(self.references, tree, suspects)
         found = [self._harm_at(tree, path, copies, another_run) for path in suspects]
@@ -89,10 +92,10 @@ class Judge:
             return self._files.differs("damaged", tree, path) if is_emptied else rows.harm(tree, copies)
         if path in references.before:
             return self._files.harm(tree, path, copies, another_run=another_run)
-        return None  # Until the work is said to be done, only the next run can say what a new file owes.
+        return None  # A new file may be unfinished. Until the work is promised, only the next run can judge it.
 
     def _removed_unsaved(self, tree: Tree) -> Iterator[Problem]:
-        """A file that is read and removed may have gone, in a form that cannot be followed, into a binary file."""
+        """Doubts a state in which an input file is gone, while a binary file that may have its data is unfinished."""
         references = self.references
         gone = [path for path in self._untraced if path not in tree]
         if gone and not all(references.is_same(tree, references.after, path) for path in self._binary_work):
@@ -117,7 +120,7 @@ class Judge:
         return [path for path in read if not self._moves.is_source(path)]
 
     def unfinished_work(self, tree: Tree) -> list[Problem]:
-        """How it falls short of what one clean run leaves."""
+        """Returns the ways in which the state falls short of what one clean run leaves."""
         return [*self._broken_invariants(tree), *self._one_run.problems(tree)]
 
     def _broken_invariants(self, tree: Tree) -> Iterator[Problem]:
@@ -126,7 +129,10 @@ class Judge:
                 yield from filter(None, [rows.broken_invariant(tree)])
 
     def after_next_run(self, tree: Tree) -> tuple[list[Problem], set[str]]:
-        """What one clean run and two agree on, and it lacks. Also the paths whose moved data it does not hold."""
+        """Judges what the next run has left, against what one clean run and two agree on.
+
+        Also returns the paths whose moved data is still nowhere.
+        """
         lost = self._visit(tree)[1]
         found = [*self._broken_invariants(tree), *self._moves.problems(tree, lost - self._lost_by_a_second_run)]
         found = [problem._replace(is_recoverable=False) for problem in found]
@@ -138,7 +144,7 @@ class Judge:
         return self._visit(self._seconds[0])[1]
 
     def half_done_work(self, tree: Tree) -> list[Problem]:
-        """A state that is, as a whole, neither as before nor as after."""
+        """Returns a problem if the state as a whole is neither as it was before nor as a clean run leaves it."""
         references = self.references
         done = [path for path in references.changed(tree) if self._is_work_done(tree, path)]
         undone = self.unfinished_work(tree) if done else []
@@ -163,7 +169,7 @@ class Judge:
         return True
 
     def broken_promises(self, tree: Tree, promised: Mapping[bytes, str]) -> list[Problem]:
-        """The first promised text that the state does not hold. Each comes with the line that promised it."""
+        """Returns a problem for the first promised text that the state lacks. `promised` maps each text to its line."""
         if (text := self._promised.first_missing(tree, list(promised))) is None:
             return []
         message = f"{text.decode(errors='replace')!r} unsaved, though the command printed “{promised[text]}”"
@@ -172,7 +178,9 @@ class Judge:
         return [Problem("promise", "", message, details, unreadable(binaries[0]) if binaries else "")]
 
     def outermost(self, problems: Iterable[Problem]) -> list[Problem]:
-        """A folder that is missing, or still there, speaks for all that is in it."""
+        """
+        Drops the problems of files inside a folder that has a problem itself, so that the folder is reported once.
+        """
         found = list(dict.fromkeys(problems))
         folders = tuple(f"{each.path}/" for each in found if each.path and not self.references.is_file(each.path))
         harmed = [each.path for each in found if each.is_final]
@@ -183,7 +191,7 @@ class Judge:
         ]
 
     def coverage(self) -> tuple[list[str], list[str]]:
-        """In words, what is judged and what is left out."""
+        """Returns phrases for what is judged, and for what is left out."""
         references = self.references
         files = [path for path in references.after if references.is_file(path) and references.is_lasting(path)]
         opened = [path for path in references.work if references.reader.has_tables(references.after, path)]

@@ -18,7 +18,7 @@ _PLACES_MAX = 1000
 
 
 def ledger_row(announced: dict[str, Any]) -> dict[str, Any]:
-    """What the ledger keeps of a row that a writer announced. A `shared` one may belong to an earlier write too."""
+    """Returns what the ledger keeps of a row that a writer announced. A `shared` row may belong to several writes."""
     values = announced["values"]
     return {
         "table": announced["table"],
@@ -84,7 +84,7 @@ def _describe(write: Wrote, row: dict[str, Any]) -> str:
 
 
 def rows_written(writes: Iterable[Wrote], before: Image, now: Image) -> Counter[str]:
-    """By table: how many of the rows that are new are the ledger's, or come from its rows by a trigger."""
+    """Counts, by table, the new rows that the ledger's writes explain, either directly or through a trigger."""
     written, shared = Counter[str](), set()
     with before.connect() as earlier, now.connect() as connection:
         for row in (row for write in writes for row in write.rows):

@@ -1,4 +1,4 @@
-"""What SQLite's locks tell from outside."""
+"""Recognises SQLite's file locks from outside the process."""
 
 from harness.backends.events import Lock
 

@@ -1,4 +1,4 @@
-"""What a whole run has removed from the home, or overwritten in it, and left nowhere else."""
+"""Finds the data that a whole run has removed or overwritten, and left nowhere else in the home."""
 
 import math
 import re
@@ -17,7 +17,7 @@ from harness.state.tree import Tree
 from harness.state.wording import counted, describe_record, describe_rows, describe_versions, listed
 
 FOLLOWED_MAX = 2_000
-"""Unless a verdict rests on it, no more records than this are followed to other places."""
+"""At most this many removed records are looked for elsewhere, unless a verdict depends on the answer."""
 _SEARCHED_BYTES_MAX = 64 << 20
 _TEXT = re.compile(rb"[0-9A-Za-z]{4,}")
 _WHOLE_FILE_COLUMNS = Records(("size",))
@@ -117,7 +117,7 @@ class Losses:
 
 
 def texts_in(content: Content) -> Records:
-    """All that can be followed out of a binary file."""
+    """Returns the fragments of text in a binary file, which are all that we can follow out of it."""
     return Records(("text",), (), [(text,) for text in dict.fromkeys(_TEXT.findall(content.read(0, BYTES_MAX)))])
 
 
@@ -135,7 +135,7 @@ def _amount(count: int, path: str, table: str) -> str:
 
 
 def loss_problem(losses: Sequence[Loss]) -> Problem:
-    """For losses in one table, which were all removed or all overwritten."""
+    """Makes one problem of the losses in one table. They must be all removals or all overwrites."""
     first, details = losses[0], list[str]()
     for loss in losses[:3] if first.table != WHOLE else ():
         if loss.successor and loss.successor.keys() == loss.record.keys() and loss.shape.key:
@@ -155,7 +155,7 @@ def loss_problems(losses: Iterable[Loss]) -> list[Problem]:
 
 
 def names_of(loss: Loss) -> list[str]:
-    """Those by which `--ignore` knows it, the widest first. A row has one for each value that it has lost."""
+    """Returns the names by which `--ignore` can excuse the loss, widest first. A row has one for each lost column."""
     if loss.table in (KEYS, ITEMS):
         return [f"{loss.path}:{_text(loss.row[0])}"]
     if loss.table == LINES:
@@ -173,7 +173,7 @@ def _text(value: object) -> str:
 
 
 def _recoded_column(losses: Sequence[Loss]) -> str:
-    """Lost values may be in another form, as numbers for words, if old and new ones go together one to one."""
+    """Names the columns whose values may only have been recoded, because the old and new ones pair up one to one."""
     if len({loss.columns for loss in losses}) > 1 or not all(loss.successor for loss in losses):
         return ""
     news: dict[str, list[object]] = defaultdict(list)

@@ -13,8 +13,8 @@ Place = tuple[str, str]
 """A path, and a table in it."""
 TablesByPlace = Mapping[Place, Records]
 
-_TRIED_MAX = 50  # How many records with a word in common are tried as one record's successor.
-_BY_CHANCE_BYTES = 2  # So short a word is in any binary file.
+_TRIED_MAX = 50  # At most this many records that share a word are tried as a record's successor.
+_BY_CHANCE_BYTES = 2  # A word this short turns up by chance in any binary file.
 
 
 class Loss(NamedTuple):
@@ -23,7 +23,7 @@ class Loss(NamedTuple):
     shape: Records
     row: Row
     columns: Columns
-    """Those whose values are nowhere."""
+    """The columns whose values are no longer anywhere in the home."""
     successor: Mapping[str, object] | None
     """The record that has taken its place, if it was overwritten and not removed."""
 
@@ -38,7 +38,7 @@ class _NewRecord:
     record: dict[str, object]
     values: dict[str, object]
     free: Counter[bytes] = field(default_factory=Counter)
-    """Its words that do not yet stand for those of an old record."""
+    """Its words that have not yet been matched with those of an old record."""
     is_successor: bool = False
 
 
@@ -60,10 +60,10 @@ class _OldRecord:
 
 
 def lost_records(old: TablesByPlace, new: TablesByPlace, unread: Sequence[bytes] = ()) -> list[Loss]:
-    """`unread` has the bytes of new files that yield no records. Leave out the records that are in both.
+    """Returns the old records whose values are not among the new ones.
 
-    A word of a new record stands for one old word only. Otherwise a row that was dropped would be pieced together
-    from its neighbours.
+    The caller leaves out the records that are in both. `unread` has the bytes of new files that cannot be parsed. Each
+    word of a new record matches only one old word, or a dropped row could be pieced together from its neighbours.
     """
     holders, sought = _pair_by_key(old, new)
     if not sought:
@@ -97,7 +97,7 @@ def lost_records(old: TablesByPlace, new: TablesByPlace, unread: Sequence[bytes]
 
 
 def _pair_by_key(old: TablesByPlace, new: TablesByPlace) -> tuple[list[_NewRecord], list[_OldRecord]]:
-    """A record's successor is, before any other, the one of the same name in the same place."""
+    """Pairs each old record with the new record that has the same key in the same table, if there is one."""
     holders, named = list[_NewRecord](), defaultdict[tuple[Place, Row], deque[_NewRecord]](deque)
     for place, table in new.items():
         for row in table.rows:
@@ -117,7 +117,7 @@ def _pair_by_key(old: TablesByPlace, new: TablesByPlace) -> tuple[list[_NewRecor
             if missing := {column: each for column, each in words.items() if each}:
                 sought.append(_OldRecord(place, table, row, missing, successor))
     if sought:
-        # A format with no names for its columns, such as CSV, has them as a record.
+        # In a format such as CSV, the column names are a record too, so they must be matched like one.
         holders += [_NewRecord(place, {}, dict(zip(t.columns, t.columns, strict=True))) for place, t in new.items()]
         for holder in holders:
             values = holder.values if holder.is_successor else holder.record or holder.values
@@ -129,7 +129,7 @@ def _pair_by_key(old: TablesByPlace, new: TablesByPlace) -> tuple[list[_NewRecor
 
 
 def _find_successor(sought: _OldRecord, index: dict[bytes, deque[_NewRecord]], needs_all: bool) -> None:
-    """It holds all of the record or, failing that, half of its values. It has not taken another's place by name."""
+    """Finds the unpaired new record that holds all of an old one's values or, without `needs_all`, half of them."""
     words = sought.words()
     best, most = None, len(sought.missing) - 1 if needs_all else (len(sought.missing) - 1) // 2
     rarest = sorted(words, key=lambda word: len(index[word]))
@@ -146,7 +146,7 @@ def _find_successor(sought: _OldRecord, index: dict[bytes, deque[_NewRecord]], n
 
 
 def _find_shared_values(sought: _OldRecord, everywhere: Mapping[bytes, Sequence[_NewRecord]]) -> None:
-    """Many rows may now share one value in another table, as after a table was normalised."""
+    """Accepts values that many rows now share in another table, as after a table was normalised."""
     assert sought.successor
     for column, words in list(sought.missing.items()):
         holders = min((everywhere.get(word, ()) for word in words), key=len)
@@ -156,7 +156,7 @@ def _find_shared_values(sought: _OldRecord, everywhere: Mapping[bytes, Sequence[
 
 
 def _find_in_pieces(sought: _OldRecord, free: Counter[bytes], unread: Sequence[bytes]) -> None:
-    """One value may have become several records, or have gone into a file that cannot be read."""
+    """Accepts a value that was split over several records, or that has gone into a file that cannot be parsed."""
     for column, words in list(sought.missing.items()):
         telling = [word for word in words if len(word) > _BY_CHANCE_BYTES]
         if telling and any(all(word in data for word in telling) for data in unread):
@@ -166,7 +166,7 @@ def _find_in_pieces(sought: _OldRecord, free: Counter[bytes], unread: Sequence[b
 
 
 def _pair_unnamed_records(found: Iterable[_OldRecord], holders: Iterable[_NewRecord]) -> None:
-    """Where a table has lost as many records as it has gained, they were overwritten, though they have no name."""
+    """Pairs records that have no key. If a table lost as many as it gained, they were overwritten, not removed."""
     lost, gained = defaultdict[Place, list[_OldRecord]](list), defaultdict[Place, list[_NewRecord]](list)
     for each in found:
         lost[each.place] += [] if each.successor or cells(each.place[1], each.shape, each.row)[0] else [each]
@@ -180,7 +180,7 @@ def _pair_unnamed_records(found: Iterable[_OldRecord], holders: Iterable[_NewRec
 
 
 def without_copies(losses: Sequence[Loss], tables: Iterable[Records]) -> list[Loss]:
-    """Leaves out each record that one record of these tables holds whole, with its name."""
+    """Returns the losses, except those whose whole record is still in one row of these tables."""
     wanted: dict[bytes, list[tuple[int, set[bytes]]]] = defaultdict(list)
     for number, loss in enumerate(losses):
         if words := {word for value in loss.row for word in words_of(value)}:
@@ -189,7 +189,7 @@ def without_copies(losses: Sequence[Loss], tables: Iterable[Records]) -> list[Lo
     for row in (row for table in tables for row in table.rows) if wanted else ():
         words = {word for value in row for word in words_of(value, with_names=True)}
         for word in words & wanted.keys():
-            # A short record is a part of a long one by chance, so then the two must be about as long.
+            # A short record can be part of a long one by chance, so it needs a match of about the same length.
             copied.update(
                 number
                 for number, theirs in wanted[word]

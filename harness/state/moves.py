@@ -1,4 +1,4 @@
-"""Follows data that a clean run moves, between files, tables, databases and formats. It is known by its words."""
+"""Follows the data that a clean run moves between files, tables, databases and formats, by matching its words."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
@@ -21,7 +21,9 @@ Record = tuple[str, str, Row]
 
 
 class MovedData:
-    """A record has moved if it leaves its place, and most of what it takes away is in records that the run adds."""
+    """A record counts as moved if a clean run removes it, and at least half of its text is in records that the run
+    adds.
+    """
 
     def __init__(self, references: References) -> None:
         self._references, reader = references, references.reader
@@ -43,11 +45,11 @@ class MovedData:
                 self._by_word[word].append(record)
         self._trackers: dict[str, ChangeTracker] = {}
         self._arrived = Counter[bytes]()
-        """How many of the state's new records hold each carried word."""
+        """For each word of the moved records, how many of the state's new records hold it."""
         self._under_way: set[Record] = set()
 
     def _leaving(self, path: str, differences: dict[str, TableChange]) -> Iterator[tuple[Record, set[bytes]]]:
-        """Each removed record, with the words that its successor in the same place does not have."""
+        """Yields each removed record, with those of its words that do not stay in the same place."""
         references = self._references
         is_store = references.reader.has_tables(references.before, path)
         has_lost_any = any(each.removed.rows for name, each in differences.items() if name != WHOLE)
@@ -71,7 +73,10 @@ class MovedData:
         return {path for path, _ in self.sources}
 
     def lost(self, tree: Tree, touched: Iterable[str]) -> set[Record]:
-        """The moved records that are neither in their old place nor anywhere else. Give it each state in turn."""
+        """Returns the moved records that are neither in their old place nor in a new one.
+
+        Call it with each state in turn.
+        """
         if not self._carried:
             return set()
         concerned = set[Record]()
@@ -95,7 +100,10 @@ class MovedData:
 
     @cached_property
     def _old_copies(self) -> dict[Record, list[Record]]:
-        """The records of the whole home that held all that each one carries. Only a suspect state needs them."""
+        """For each moved record, the records anywhere in the old home that held the same data.
+
+        It is slow, and so is lazy.
+        """
         references, found = self._references, defaultdict[Record, list[Record]](list)
         by_rarest_word = defaultdict(list)
         for record, carried in self._carried.items():
@@ -135,14 +143,14 @@ def _size(words: set[bytes]) -> int:
 
 
 class CopyFinder:
-    """Finds where one state holds, whole, what is missing from its place."""
+    """Finds the files of one state that hold a whole copy of data which is missing from its own place."""
 
     def __init__(self, references: References, tree: Tree, suspects: list[str]) -> None:
         self._references, self._tree, self._suspects = references, tree, suspects
 
     @cached_property
     def _words(self) -> dict[str, set[bytes]]:
-        """Only records that are neither old nor new can be a journal, a draft, or a table that is being rebuilt."""
+        """The words of each path's records that are neither old nor final, as in a journal or a table being rebuilt."""
         reader, found = self._references.reader, {}
         for path in self._suspects:
             ours, finished = (reader.differences(tree, path) for tree in (self._tree, self._references.after))
@@ -153,6 +161,6 @@ class CopyFinder:
         return found
 
     def holding(self, words: set[bytes]) -> tuple[str, ...]:
-        """The paths that between them hold all of these words, or none."""
+        """Returns the paths that between them hold all of these words, or nothing if some word is missing."""
         holders = {path: words & held for path, held in self._words.items() if not words.isdisjoint(held)}
         return tuple(holders) if set[bytes]().union(*holders.values()) == words else ()

@@ -1,4 +1,4 @@
-"""Records as several clean runs leave them: a value that differs between the runs may differ again, in the same way."""
+"""Turns the rows of several clean runs into patterns, so that a value which varies between runs may vary again."""
 
 import re
 from collections import Counter, defaultdict
@@ -11,11 +11,11 @@ from harness.rows.records import Row
 from harness.state.variants import Variants
 
 _DIGITS = re.compile(rb"\d+")
-_LARGE = 1 << 20  # Among times or random numbers this large, a much smaller one is a placeholder.
+_LARGE = 1 << 20  # If every sample is this large, as times and random ids are, then 0 or 1 is a placeholder.
 
 
 class Varying:
-    """Stands in a pattern for the values that the runs leave in one place."""
+    """A cell of a pattern that matches any value like the ones which the clean runs left there."""
 
     def __init__(self, samples: Sequence[object]) -> None:
         self.samples = samples
@@ -34,7 +34,7 @@ class Varying:
 
 
 class Between(Varying):
-    """A value that a second run changes again. Work that is partly done twice leaves a number between the two."""
+    """A cell that a second run changes again. It matches any number between the two, as half-repeated work leaves."""
 
     def matches(self, value: object) -> bool:
         first, second = self.samples
@@ -44,7 +44,7 @@ class Between(Varying):
 
 
 class AnyNumber(Varying):
-    """A value that may be numbered otherwise, as a new row's id may."""
+    """A cell that may hold a different number, as the id of a new row may."""
 
     def matches(self, value: object) -> bool:
         (sample,) = self.samples
@@ -66,7 +66,7 @@ def cell_matches(cell: object, value: object) -> bool:
 
 
 def patterns_of(runs: Sequence[Sequence[Row]]) -> list[Pattern]:
-    """Rows that differ between the runs are paired by the columns that do not, and then in their order."""
+    """Merges the runs' rows into patterns. Rows are paired by the columns that do not vary, and then by their order."""
     counts = [Counter(rows) for rows in runs]
     steady = reduce(and_, counts)
     varying = [list((each - steady).elements()) for each in counts]
@@ -92,7 +92,7 @@ def _grouped(rows: Iterable[Row], columns: Sequence[int]) -> dict[Row, list[Row]
 
 
 def match(patterns: Iterable[Pattern], rows: Iterable[Row]) -> tuple[list[Pattern], list[Pattern], list[Row]]:
-    """Pairs them one to one. Returns the patterns that found a row, those that did not, and the rows left over."""
+    """Pairs patterns with rows one to one. Returns the matched patterns, the unmatched ones, and the rows left over."""
     left, found, absent = Counter(rows), [], []
     loose: dict[tuple[int, ...], list[Pattern]] = defaultdict(list)
     for pattern in patterns:

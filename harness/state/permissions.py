@@ -1,4 +1,4 @@
-"""Who may read a file before and after is who may read it in between, under whatever name."""
+"""Checks that no crash state lets more users read some data than can read it before and after the command."""
 
 import stat
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ _EVERYONE = stat.S_IRGRP | stat.S_IROTH
 
 
 def readers(tree: Tree, path: str) -> int:
-    """The read bits of the group and of others, where the folders above let them pass. The home's own do not count."""
+    """Returns the group's and others' read bits, less those that a parent folder below the home blocks."""
     bits = tree[path].mode & _EVERYONE
     while (path := path.rpartition("/")[0]) and path in tree:
         bits &= tree[path].mode << 2

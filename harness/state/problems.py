@@ -1,4 +1,4 @@
-"""What can be wrong with one state."""
+"""The kinds of problem that one state can have."""
 
 from typing import Literal, NamedTuple
 
@@ -9,7 +9,7 @@ Rule = Literal[
     "incomplete", "not-atomic", "promise", "view", "server", "stuck", "lost-by-next-run", "corrupted-by-next-run",
     "check", "recover", "hang", "step", "repeated", "destroyed", "refused", "overbooked",
 ]  # fmt: skip
-"""A `step` is neither old nor new, but whole. Work that is `repeated` is named, and is no finding."""
+"""`step` means an intermediate version that is whole. `repeated` means work done twice, which is no finding."""
 
 _KINDS: dict[Kind, tuple[Rule, ...]] = {
     "corruption": ("unsound", "torn", "stale-index", "dangling", "view", "server", "corrupted-by-next-run"),
@@ -34,20 +34,20 @@ class TableHarm(NamedTuple):
 class Problem(NamedTuple):
     rule: Rule
     path: str
-    """Empty where no one file is to blame."""
+    """It is empty if no single file is to blame."""
     message: str
     """What the fault leaves, like "settings.json empty", or what a program then does, like "--check exited 1"."""
     details: tuple[str, ...] = ()
     doubt: str = ""
     """Why the harness cannot tell that this is wrong, with the option that would settle it."""
     is_recoverable: bool = False
-    """Whether it is no loss if the next run gets there."""
+    """Whether it stops being a loss if the next run finishes the work."""
     copies: tuple[str, ...] = ()
-    """The files that hold what is missing. If there are any, the next run must also use one."""
+    """The files that hold the missing data. If there are any, the next run must read one of them."""
     crashes: int = 1
-    """How many in a row it takes."""
+    """How many crashes in a row it takes to cause this."""
     cure: str = ""
-    """Set where it was tried as the problem was found."""
+    """A cure that was already tested while the problem was being found."""
     tables: tuple[TableHarm, ...] = ()
     """Every table that is harmed. The message names only the first."""
 
@@ -65,7 +65,7 @@ class Problem(NamedTuple):
 
     @property
     def is_of_a_program(self) -> bool:
-        """Whether its message tells what a program does, and not what is left."""
+        """Whether the message describes what a program does, rather than what is left on disk."""
         return self.rule in _OF_A_PROGRAM
 
     def sentence(self, fault: str) -> str:
@@ -75,7 +75,7 @@ class Problem(NamedTuple):
         return self._replace(doubt="", is_recoverable=False)
 
     def is_like(self, other: "Problem") -> bool:
-        """What is asked of the whole state has not gone away when it shows in another file."""
+        """Whether the two are the same problem. A problem of the whole state is the same in whichever file it shows."""
         return self.rule == other.rule and (self.path == other.path or self.rule in _OF_THE_WHOLE_STATE)
 
 

@@ -11,11 +11,11 @@ from harness.state.tree import Tree
 
 _WORD = re.compile(rb"[0-9A-Za-z]")
 _NEW_DATA, _ALL_NEW, _ALL = range(3)
-"""Where to look. The first leaves out the files that the command only appends to, since they may merely tell of it."""
+"""Scopes to search, narrowest first. The first skips append-only files, since a log may only mention the text."""
 
 
 class PromisedTexts:
-    """A text is sought as strictly as a clean run allows: a `7` must be new, and no part of a `17`."""
+    """Searches for a text as strictly as a clean run allows. If it can, a `7` must be new and not part of a `17`."""
 
     def __init__(self, references: References) -> None:
         self._references = references
@@ -27,7 +27,7 @@ class PromisedTexts:
         return next((text for text in texts if not state.hold(text, *(self.way(text) or (_ALL, False)))), None)
 
     def way(self, text: bytes) -> tuple[int, bool] | None:
-        """The scope, and whether it is a whole word. None if not even a clean run leaves it."""
+        """Returns the narrowest scope in which a clean run leaves the text, and whether it is a whole word there."""
         if text not in self._ways:
             ways = ((scope, whole) for scope in (_NEW_DATA, _ALL_NEW, _ALL) for whole in (True, False))
             self._ways[text] = next((way for way in ways if self._clean.hold(text, *way)), None)

@@ -12,7 +12,7 @@ from harness.state.content import Content, content_of
 BYTES_MAX = 8 << 20
 """A larger file is compared only as a whole."""
 KEYS, ITEMS, LINES, MEMBERS, OPAQUE, WHOLE = "keys", "list items", "lines", "members", "words", "whole file"
-"""What stands for a table's name in a file. `WHOLE` has a digest, by which a copy is known in any format."""
+"""These are the table names of a plain file's records. `WHOLE` has a digest, which identifies a copy in any format."""
 
 CONTROL = re.compile(rb"[\0-\x08\x0e-\x1a]")
 _WORD = re.compile(rb"[0-9A-Za-z\x80-\xff]+")
@@ -38,7 +38,7 @@ def lines_in(data: bytes) -> Records:
 
 
 def words_in(values: Iterable[object]) -> set[bytes]:
-    """Data is followed from one format to another by its words."""
+    """Returns the words in these values. Data is followed from one format to another by its words."""
     texts = (value if isinstance(value, bytes) else str(value).encode() for value in values if value is not None)
     return set(_WORD.findall(b" ".join(texts)))
 
@@ -65,7 +65,10 @@ def _parsed(data: bytes) -> dict[str, Records]:
 
 
 def _leaves(value: object, key: str) -> Iterator[tuple[str, Row]]:
-    """A list's items have no key of their own, since each one's place changes with those before it."""
+    """Yields each value with its dotted key.
+
+    List items share their list's key, since an index shifts with each insert.
+    """
     name = key.encode(errors="surrogatepass")
     if isinstance(value, dict):
         for part, inner in value.items():
@@ -81,7 +84,9 @@ def _json_text(value: object) -> bytes:
 
 
 def _unpacked(data: bytes) -> dict[str, Records] | None:
-    """None unless it is a whole archive or compressed stream, which holds no more than `BYTES_MAX`."""
+    """
+    Returns the records of an archive or a compressed stream, or None if it is neither, is damaged or is too large.
+    """
     compressor = next((module for magic, module in _COMPRESSORS.items() if data.startswith(magic)), None)
     try:
         if compressor:

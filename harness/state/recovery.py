@@ -1,4 +1,4 @@
-"""What SQLite's recovery makes of one state of a database after another, worked out from what differs between them."""
+"""Computes what SQLite's recovery makes of a database, for one state after another, from only what has changed."""
 
 import struct
 from collections import defaultdict
@@ -12,7 +12,7 @@ Files = tuple[Content | None, Content | None, Content | None]
 """A database, its WAL and its journal."""
 
 _WAL_VERSION, _IN_WAL_MODE = 3007000, b"\2\2"
-_FORMAT_SIZE = 24  # SQLite may take this much of the header from the main file, before it looks at the others.
+_FORMAT_SIZE = 24  # SQLite may read this much of the main file's header before it recovers.
 _JOURNAL_MAGIC = bytes.fromhex("d9d505f920a163d7")
 _JOURNAL_HEADER = struct.Struct(">8sIIIII")
 _TO_THE_END, _LOCK_BYTE = 0xFFFFFFFF, 1 << 30
@@ -23,7 +23,7 @@ def pages_in(blocks: Iterable[int], page_size: int) -> set[int]:
 
 
 class _Log:
-    """The committed frames of one state of a WAL after another. Only those from the first change on are read again."""
+    """The committed frames of a WAL. When it moves to another state, it rereads only from the first change on."""
 
     def __init__(self) -> None:
         self._content, self._wal = EMPTY, wal.Wal(EMPTY)
@@ -42,7 +42,7 @@ class _Log:
         return self._wal.page_in(frames[-1]) if frames else None
 
     def move_to(self, content: Content, log: wal.Wal) -> set[int]:
-        """Returns the pages that may now read otherwise."""
+        """Moves to another state of the WAL, and returns the pages whose content may have changed."""
         kept, changed = self._wal.frames_within(_common_length(self._content, content)), set()
         self._content, self._wal = content, log
         while self._committed > kept or (self._committed and not self.page_count):
@@ -72,7 +72,7 @@ def _common_length(one: Content, other: Content) -> int:
 
 
 class _Journal:
-    """The pages that a rollback journal puts back. One that SQLite would stop reading half-way is `Unproven`."""
+    """The pages that a rollback journal restores. Raises `Unproven` if SQLite would stop reading it half-way."""
 
     def __init__(self, content: Content, page_size: int) -> None:
         self.content, self._page_size = content, page_size
@@ -80,7 +80,7 @@ class _Journal:
         self.page_count = 0
         if content is EMPTY:
             return
-        # A commit to several databases ends its journals so.
+        # A journal that ends in the magic number belongs to a commit across several databases.
         require(content.size >= 512 and content.read(content.size - 8, 8) != _JOURNAL_MAGIC)
         magic, _, _, self.page_count, sector, size = _JOURNAL_HEADER.unpack(content.read(0, _JOURNAL_HEADER.size))
         require(magic == _JOURNAL_MAGIC and self.page_count and size == page_size and sector == 512)
@@ -110,7 +110,7 @@ class Recovery:
         self._log, self._journal = _Log(), _Journal(EMPTY, page_size)
 
     def image(self, files: Files) -> Content | None:
-        """The database as one file, or None where only SQLite can tell."""
+        """Returns the recovered database as one file, or None if only SQLite itself can tell what it is."""
         try:
             return self._recovered(*(each or EMPTY for each in files))
         except Unproven:
@@ -134,7 +134,7 @@ class Recovery:
         changed |= self._log.move_to(log, parsed)
         count = self._log.page_count or self._journal.page_count or main.size // size
         if count * size > main.size + log.size + journal.size + 2 * size:
-            self._page_size = 0  # Nothing so large was ever written. The next state starts afresh.
+            self._page_size = 0  # The size is impossible, so the next state must start afresh.
             raise Unproven
         draft = ContentDraft(self._image)
         draft.resize(count * size)

@@ -1,4 +1,4 @@
-"""The clean runs from which the judge learns what a state owes, and what was observed in them."""
+"""The clean runs that serve as references for the judge, and what was observed in them."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -21,23 +21,23 @@ class FileUsage:
     """What one run was seen to do with each path."""
 
     read: set[str] = field(default_factory=set)
-    """Opened for what they held before the run, or moved."""
+    """Paths that it opened to read their old content, or moved."""
     appended: set[str] = field(default_factory=set)
-    """Opened only to be appended to."""
+    """Paths that it opened only to append to."""
     read_back: set[str] = field(default_factory=set)
-    """Truncated without being read, and then read back before further work, like git's COMMIT_EDITMSG."""
+    """Paths that it truncated without reading, and then read back before further work, like git's COMMIT_EDITMSG."""
     locked: set[str] = field(default_factory=set)
     paged: set[str] = field(default_factory=set)
-    """Written at offsets, or in the middle, and so meant to be opened again as they are."""
+    """Paths that it wrote at offsets or in the middle, as a database's pages are written."""
     drafts: set[str] = field(default_factory=set)
-    """Created, and then renamed."""
+    """Temporary files, which it created and then renamed."""
     scratch_folders: set[str] = field(default_factory=set)
-    """Those in which it has removed something that it had made."""
+    """Folders in which it removed something that it had created."""
     steps: dict[str, list[Content]] = field(default_factory=dict)
-    """Each content that was put at a path whole, by a rename or by one write."""
+    """For each path, the versions that were put there whole, by a rename or by a single write."""
     pids: set[int] = field(default_factory=set)
     clock_texts: set[bytes] = field(default_factory=set)
-    """Ways to write the time at which it ran."""
+    """The time of the run, in the forms in which a program might write it."""
 
 
 class CleanRun(NamedTuple):
@@ -46,7 +46,7 @@ class CleanRun(NamedTuple):
 
 
 class References:
-    """`runs` each began with the reader's first state. A value that differs between them may differ again."""
+    """What the clean runs show about each path. Every run began with the reader's first state."""
 
     def __init__(self, reader: RecordReader, runs: Sequence[CleanRun], ignores: Callable[[str], bool]) -> None:
         self.reader, self.runs, self._ignores = reader, runs, ignores
@@ -68,11 +68,11 @@ class References:
         return not self.is_sidecar(path) and not self._ignores(path)
 
     def is_sidecar(self, path: str) -> bool:
-        """A database's journals are judged as a part of it."""
+        """Whether the path is a database's WAL, journal or `-shm` file. These are judged as part of the database."""
         return path.endswith(SIDECARS) and path.rpartition("-")[0] in self.databases
 
     def database_bytes(self) -> int:
-        """About how much must be read to recover one state."""
+        """Returns roughly how many bytes must be read to recover one state."""
         ends = ([each for path in self.databases for each in files_of(end, path)] for end in (self.before, self.after))
         return max(sum(each.size for each in files if each) for files in ends)
 
@@ -88,7 +88,7 @@ class References:
         return self.is_known(path) and self.is_judged(path) and path not in self.dataless
 
     def holds_data(self, path: str) -> bool:
-        """Whether what it holds can count as saved, which is not so for a draft."""
+        """Whether data in this file counts as saved. Data in a temporary file does not."""
         if self.is_known(path):
             return self.is_lasting(path)
         return self.is_judged(path) and not any(is_named_like(path, [draft]) for draft in self.usage.drafts)
@@ -97,13 +97,13 @@ class References:
         return any(is_named_like(path, names) for names in self.varying_names.values())
 
     def is_same(self, one: Tree, other: Tree, path: str) -> bool:
-        """Whether it has the very same bytes in both. A database can change through its journal alone."""
+        """Whether the path has the same bytes in both trees. For a database, its WAL and journal must agree too."""
         if path in self.databases:
             return files_of(one, path) == files_of(other, path)
         return one[path].same(other.get(path)) if path in one else path not in other
 
     def owners(self, paths: set[str]) -> set[str]:
-        """The paths, with each journal's database in its place."""
+        """Returns the paths, with each WAL or journal replaced by its database."""
         return {path.rpartition("-")[0] if self.is_sidecar(path) else path for path in paths}
 
     def changed(self, tree: Tree) -> list[str]:
@@ -138,7 +138,7 @@ class References:
         return not self.is_known(path) and path in tree and tree[path].kind != "folder"
 
     def _holds_no_data(self, path: str) -> bool:
-        """It is empty and only ever locked, holds the id of one of the run's processes, or is a folder for scratch."""
+        """Whether the path is an empty lock file, a pid file, or a folder that is used only for temporary files."""
         nodes = [after.get(path) for after in self.afters]
         if path in self.usage.scratch_folders and path not in self.before:
             inside = (name for name in self._steady if name.startswith(f"{path}/"))
@@ -155,7 +155,7 @@ class References:
         )
 
     def _is_log(self, path: str) -> bool:
-        """The command never reads it, and only appends lines that tell the time of the run."""
+        """Whether the file is a log: the command never reads it, and appends lines that hold the time of the run."""
         old, new = self.before.get(path), self.after.get(path)
         if path not in self.usage.appended or not new or is_binary(new.content):
             return False
@@ -166,7 +166,7 @@ class References:
 
 
 def is_named_like(name: str, samples: Sequence[str]) -> bool:
-    """It has the same separators, and each word that has no digit and is the same in all of the samples."""
+    """Whether the name fits the samples: only the words that have digits, or that vary among them, may differ."""
     parts, *others = (_NAME_PART.split(each) for each in (name, *samples))
     others = [other for other in others if len(other) == len(parts)]
     return bool(others) and all(

@@ -1,4 +1,7 @@
-"""What a database or a view owes at every moment. A state costs only the rows in which it differs from the last."""
+"""Judges the rows of a database or a view at each moment.
+
+It looks only at the rows that changed since the last state.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -20,7 +23,7 @@ _Identity = tuple[str, Row]
 
 
 class _ChangedRows:
-    """The rows of one state that differ from before, by their identity."""
+    """The rows of one state that differ from those before the command, by table and key."""
 
     def __init__(self, references: References, path: str) -> None:
         self.tracker = ChangeTracker(references.reader, path)
@@ -44,7 +47,9 @@ class _ChangedRows:
         return touched
 
     def key_of(self, name: str, table: Records) -> Columns:
-        """The old key while its columns last. With no primary key, the first column names a row."""
+        """Returns the columns that identify a row: the old key if it still exists, or else the new key or the first
+        column.
+        """
         old = self.tracker.old.get(name, table)
         key = old.key or old.columns[:1]
         return key if set(key) <= set(table.columns) else table.key or table.columns[:1]
@@ -59,7 +64,7 @@ class _ChangedRows:
 
 
 class RowRules:
-    """A row that is there before and after is there in between. It may have other values, once they are committed."""
+    """A row that exists before and after must exist in between. Its values may differ, if they were committed."""
 
     def __init__(self, references: References, path: str) -> None:
         self._references, self._path, reader = references, path, references.reader
@@ -75,7 +80,9 @@ class RowRules:
         self._mirrors = [each for each in self._possible_mirrors() if all(map(each.holds, self._afters))]
 
     def _possible_mirrors(self) -> Iterator["_MirroredIndex"]:
-        """Each pairing of a search index with a table, by columns that they share or by their keys."""
+        """Yields each way in which a search index might mirror a table: by the columns that they share, or by their
+        keys.
+        """
         tables, searches = self._last.tables, self._last.searches
         changed = {name for name, _ in self._afters[0].by_identity} & tables.keys() & self._first.tables.keys()
         for index in sorted(changed & searches):
@@ -85,11 +92,13 @@ class RowRules:
                 yield from (_MirroredIndex(index, ours, name, theirs) for ours, theirs in pairs)
 
     def broken_invariant(self, tree: Tree) -> Problem | None:
-        """What holds before and after, and not in this state."""
+        """Returns a problem if integrity, a search index or a foreign key holds before and after, but not in this
+        state.
+        """
         path, first, last = self._path, self._first, self._last
         shape = self._references.reader.stores.version(tree, path).shape
         if shape.health.state == last.health.state == "not-a-database":
-            return Problem("damaged", path, f"{path} unreadable", doubt=unreadable(path))  # It is encrypted, say.
+            return Problem("damaged", path, f"{path} unreadable", doubt=unreadable(path))  # It may be encrypted.
         if not shape.sound and (first.sound or not shape.readable):
             return Problem("unsound", path, f"{path} corrupt ({shape.health.detail})") if first.readable else None
         healthy = (first.searches - first.stale) & (last.searches - last.stale)
@@ -135,7 +144,10 @@ class RowRules:
             self._altered.add(identity) if self._is_altered(identity) else self._altered.discard(identity)
 
     def _is_altered(self, identity: _Identity) -> bool:
-        """Whether a value that every clean run keeps is gone. A view cannot show what was committed, so any may be."""
+        """Whether a value that every clean run keeps is gone.
+
+        In a view, any value that is neither old nor new counts.
+        """
         olds, found = (self._state.rows(identity, added=added) for added in (False, True))
         if not olds or identity[0] == SCHEMA:
             return False
@@ -148,7 +160,10 @@ class RowRules:
         return not any(kept.items() <= row.items() for row in found)
 
     def _must_be_kept(self, identity: _Identity) -> bool:
-        """Rows that merely share their first column are not one row, so then only those that stay whole are owed."""
+        """Whether a missing row is a loss.
+
+        If the table has no unique key, only rows that every run keeps whole count.
+        """
         name = identity[0]
         if self._first.tables.get(name, NO_RECORDS).key or name in self._tables_named_by_a_column:
             return True
@@ -178,7 +193,7 @@ class RowRules:
 
 
 def _in_order(identity: _Identity) -> tuple[bool, str, int, str]:
-    """A table's rows say more than its definition."""
+    """Sorts rows before schema entries, since a lost row makes the clearer message."""
     return identity[0] == SCHEMA, identity[0], len(repr(identity[1])), repr(identity[1])
 
 

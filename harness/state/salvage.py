@@ -15,12 +15,12 @@ from harness.state.tree import Tree
 
 
 def looks_like_a_database(tree: Tree, path: str) -> bool:
-    """Its first byte may be the damaged one."""
+    """Checks the magic string from its second byte on, since the first may be the damaged one."""
     return tree[path].content.read(1, len(MAGIC) - 1) == MAGIC[1:]
 
 
 def salvaged_tables(tree: Tree, path: str, scratch: Path) -> dict[str, Records]:
-    """Each table's rows, up to its first bad page."""
+    """Returns each table's rows, up to its first bad page."""
     copy, tables = scratch / "salvaged", {}
     mended = ContentDraft(tree[path].content)
     mended.write(0, MAGIC)

@@ -23,14 +23,14 @@ class Definition:
 class Schema:
     parts: dict[Definition, object] = field(default_factory=dict)
     wording: dict[Definition, object] = field(default_factory=dict)
-    """What changes with any addition: each table's whole statement, and the header's numbers."""
+    """Each table's whole statement, and the numbers in the header. These change whenever anything is added."""
     counters: dict[str, int] = field(default_factory=dict)
-    """Of AUTOINCREMENT. One that goes back gives out an id twice."""
+    """The AUTOINCREMENT counters. A counter that goes back gives out an id twice."""
     tables: tuple[str, ...] = ()
     search_tables: tuple[str, ...] = ()
 
     def fed_by(self, table: str) -> set[str]:
-        """The tables into which its triggers insert."""
+        """Returns the tables into which this table's triggers insert."""
         texts = (str(text) for part, text in self.parts.items() if part.kind == "trigger" and part.table == table)
         named = {name for text in texts for name in re.findall(r"\binto (\w+)", text)}
         return {name for name in self.tables if name.lower() in named}
@@ -64,7 +64,7 @@ def is_exempt(patterns: Collection[str], *names: str) -> bool:
 
 
 def schema_changes(before: Schema, after: Schema, volatile: Collection[str], addable: Collection[str]) -> Iterator[str]:
-    """A table that has come or gone stands for all of its parts."""
+    """Yields each change in words. A table that was added or dropped is reported once, without its columns."""
     both = {*before.tables} & {*after.tables}
     for part in {**before.parts, **after.parts}:
         old, new = before.parts.get(part), after.parts.get(part)

@@ -1,6 +1,6 @@
-"""What commands that ran at once owe, given what they leave when they run one after another, in each order.
+"""Judges commands that ran at once, against what they leave when they run one after another in each order.
 
-What every order leaves must be there, and what none leaves must not. New rows may have other ids.
+What every order leaves must be there, and what no order leaves must not. New rows may have other ids.
 """
 
 import re
@@ -28,18 +28,22 @@ _VARIES = "*"
 
 Differences = dict[str, TableChange]
 _Numbered = dict[object, Row]
-"""A table's new rows by their ids, without them."""
+"""Maps the id of each new row of a table to the rest of the row."""
 
 
 class SerialJudge:
     def __init__(
         self, reader: RecordReader, orders: Sequence[Sequence[CleanRun]], ignores: Callable[[str], bool]
     ) -> None:
-        """`orders` has a few runs of each."""
+        """`orders` has a few runs of each serial order."""
         self._reader, self.judges = reader, [Judge(References(reader, runs, ignores)) for runs in orders]
 
     def problems(self, tree: Tree, *, is_exact: bool = False, allows_more: bool = False) -> list[Problem]:
-        """`is_exact` asks for the whole result of one order. `allows_more` is for a command that stopped half-way."""
+        """Returns what no serial order explains.
+
+        With `is_exact`, the state must be the whole result of one order. `allows_more` permits extra rows, which a
+        command that failed half-way may have left.
+        """
         found = [judge.unfinished_work(tree) for judge in self.judges]
         if not all(found) or is_exact:
             return min(found, key=len)
@@ -49,7 +53,7 @@ class SerialJudge:
         ]
         problems = []
         for path in sorted({path for own in by_path for path in own}):
-            # An order that has no such file says nothing of what is in it.
+            # An order that does not create this file has no say in its content.
             heard = [
                 own.get(path)
                 for judge, own in zip(self.judges, by_path, strict=True)
@@ -65,7 +69,7 @@ class SerialJudge:
         return (after for judge in self.judges for after in judge.references.afters)
 
     def _has_records(self, tree: Tree, path: str) -> bool:
-        """Whether it is a file of the kind that the orders leave, and can be read."""
+        """Whether the file is of the kind that the serial orders leave, and can be read as records."""
         node, ends = tree.get(path), [end for end in self._ends() if path in end]
         if not node or node.kind != "file" or not any(end[path].mode == node.mode for end in ends):
             return False
@@ -96,7 +100,7 @@ class SerialJudge:
         return reduce(and_, map(self._new_words, self._ends()))
 
     def _new_words(self, tree: Tree) -> set[bytes]:
-        """Ids are left out, and so is what is in drafts and logs."""
+        """Returns the words that the commands have added, apart from ids and what is in temporary files and logs."""
         every, words = [judge.references for judge in self.judges], set[bytes]()
         for path in every[0].changed(tree):
             is_data = any(each.holds_data(path) for each in every) and not any(path in each.logs for each in every)
@@ -108,7 +112,7 @@ class SerialJudge:
         return words
 
     def _lost_words(self, tree: Tree) -> Iterator[Problem]:
-        """Each record may be as some order leaves it, while what the orders put in different places is in none."""
+        """Finds data that every order saves, each in a different place, and that this state has in none of them."""
         if lost := sorted(self._common_words - self._new_words(tree)):
             shown = listed([describe_record(Records(("word",)), (word,)).partition("=")[2] for word in lost])
             yield Problem("missing", "", f"the home without {shown}, which every serial order leaves in it")
@@ -126,7 +130,7 @@ class _MixedTable:
         self._ids = ids
 
     def _rows(self, run: TableChange) -> list[Row]:
-        """Those that it adds, and those that it keeps though another run does not."""
+        """Returns the rows that this run adds, and the old rows that it keeps though another run removes them."""
         kept = Records(run.removed.columns, (), [*(self._touched - Counter(run.removed.rows)).elements()])
         return [*run.added.only(self._shape.columns), *kept.only(self._shape.columns)]
 
@@ -134,7 +138,7 @@ class _MixedTable:
         return tuple(row[self._shape.columns.index(column)] for column in self._shape.key)
 
     def _loose_columns(self) -> dict[int, bool]:
-        """Those whose values depend on the order, each with whether the orders only hand the same numbers round."""
+        """Maps each column whose values depend on the order to whether the orders only permute the same numbers."""
         most = max(map(len, self._orders))
         orders = [[tuple(map(_steady, row)) for row in rows] for rows in self._orders if len(rows) == most]
 
@@ -170,7 +174,7 @@ class _MixedTable:
         return label if label and not any(isinstance(each, Varying) for each in label) else tuple(map(_steady, pattern))
 
     def shortfall(self) -> tuple[list[Row], list[Row]]:
-        """The rows that every order leaves and the state lacks, and the state's that no order leaves."""
+        """Returns the rows that every order leaves and the state lacks, and the state's rows that no order leaves."""
         rows = self._rows(self._state)
         results = [match(map(self._loosened, patterns), rows) for patterns in self._orders]
         absent, extra = [each[1] for each in results], [each[2] for each in results]
@@ -235,7 +239,10 @@ def _updated(change: TableChange) -> list[Row]:
 
 
 def _misdirected(name: str, loose: dict[int, bool], state: Differences, orders: Sequence[Differences]) -> list[Row]:
-    """Where a column names the same row of another table in every order, under whatever id, it must here too."""
+    """Returns the rows that refer to the wrong parent.
+
+    If a row refers to the same parent in every serial order, under whatever id, it must do so here too.
+    """
 
     def links(run: Differences, index: int, parent: str) -> dict[Row, object]:
         added, parents = run.get(name, _UNCHANGED).added, _numbered(run.get(parent, _UNCHANGED))

@@ -7,9 +7,9 @@ SIDECARS = ("-wal", "-journal", "-shm")
 ALL_PARTS = ("", *SIDECARS)
 """The suffixes of all of a database's files, starting with its own."""
 DATA_PARTS = ALL_PARTS[:-1]
-"""Those of the database, its WAL and its journal. SQLite builds the `-shm` file again from the WAL."""
+"""The suffixes of the database, its WAL and its journal. SQLite rebuilds the `-shm` file from the WAL."""
 
 
 def sidecar(database: Path, suffix: str) -> str:
-    """SQLite follows a link, and keeps its other files beside the real one."""
+    """Returns the path of a sidecar. SQLite follows a link, and keeps its sidecars beside the real file."""
     return f"{(database.resolve() if os.path.islink(database) else database).as_posix()}{suffix}"

@@ -45,7 +45,7 @@ def row_changes(old: RecordStore, new: RecordStore) -> list[RowChange]:
 
 
 def _surplus(old: Iterable[Row], new: Iterable[Row]) -> dict[Row, int]:
-    """The two are read side by side, so a row that both have is soon forgotten."""
+    """Returns the net change in each row's count. Both are read in step, so that shared rows need little memory."""
     counts: dict[Row, int] = {}
     for gone, come in zip_longest(old, new):
         if gone != come:

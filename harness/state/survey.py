@@ -1,4 +1,4 @@
-"""What is in a folder: each file, link, folder and database, with its mode and its content."""
+"""Reads what is in a folder: each file, link, folder and database, with its mode and its content."""
 
 import os
 import shutil
@@ -32,7 +32,7 @@ class Item:
 
 
 class Survey:
-    """Look only while the case is frozen or over. A file is read again only if it may have changed."""
+    """Reads items, and caches their digests. Use it only while the case is frozen or over."""
 
     def __init__(self, images: Images, live_databases: Collection[Path]) -> None:
         self.images = images
@@ -83,7 +83,10 @@ class Survey:
         return digest
 
     def walk(self, folder: Path, is_skipped: Callable[[Path], bool]) -> Iterator[Path]:
-        """Yields all but sockets and the sidecars of databases. `is_skipped` keeps it out of a folder."""
+        """Yields every path but sockets and databases' sidecars.
+
+        It does not enter a folder for which `is_skipped` holds.
+        """
         try:
             entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
         except OSError:

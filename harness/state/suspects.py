@@ -5,9 +5,9 @@ from harness.state.tree import Tree, changed_paths
 
 
 class SuspectPaths:
-    """The paths that are neither as they were nor, byte for byte, as the first clean run leaves them.
+    """The paths whose bytes are neither the old ones nor those that the first clean run leaves.
 
-    A database that has changed at all is one too, since even a clean run may corrupt it.
+    A database that has changed at all is a suspect too, since even a clean run may corrupt it.
     """
 
     def __init__(self, references: References) -> None:

@@ -1,11 +1,11 @@
-"""Tells a time that a program notes at each run from data that it has overwritten."""
+"""Tells a timestamp that a program updates at each run from data that it has overwritten."""
 
 from collections.abc import Sequence
 
 from harness.state.lost_records import Loss
 from harness.state.references import FileUsage
 
-_STAMPS_MAX = 3  # If many rows of a table take the time of the run, their own times are lost.
+_STAMPS_MAX = 3  # If more rows than this get the time of the run, their own times were data.
 
 
 def is_a_timestamp(loss: Loss, losses: Sequence[Loss], usage: FileUsage) -> bool:

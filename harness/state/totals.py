@@ -1,6 +1,7 @@
-"""Sums that every reference run keeps in balance.
+"""Checks the sums that every reference run keeps in balance.
 
-One transfer and two agree on no account's balance, so only the total shows that half of one was lost.
+One run of a transfer and two runs agree on no account's balance, so only the total shows that half of a transfer was
+lost.
 """
 
 from collections import defaultdict
@@ -19,20 +20,20 @@ class _Total(NamedTuple):
     path: str
     table: str
     column: str
-    """Empty for the number of rows."""
+    """It is empty when the total is the table's number of rows."""
 
     def __str__(self) -> str:
         return f"the {f'sum of {self.column}' if self.column else 'number of rows'} in {self.table}"
 
 
 class _Gains(NamedTuple):
-    """How one state's numbers differ from before."""
+    """How one state's totals differ from those before the command."""
 
     totals: dict[_Total, float]
     updated: set[_Total]
-    """Those in which a record that stays has another number."""
+    """The totals to which some record that still exists now contributes another number."""
     shrunk: set[_Total]
-    """Those of a table from which a record is gone."""
+    """The totals of tables that have lost a record."""
 
 
 class TotalRules:
@@ -54,7 +55,7 @@ class TotalRules:
 
     @cached_property
     def _transfers(self) -> list[list[_Total]]:
-        """Columns of one name, in which the runs only move amounts from one record to another."""
+        """Groups of columns with one name, in which the runs only move amounts from one record to another."""
         first, columns = self._runs[0], defaultdict(list)
         for total in first.totals:
             if total.column and total not in first.shrunk:
@@ -68,7 +69,9 @@ class TotalRules:
 
     @cached_property
     def _tallies(self) -> list[tuple[_Total, _Total]]:
-        """A number that each run updates by just as much as it changes another table of the same database."""
+        """Pairs of totals in one database that every run changes by the same amount, like a counter and the rows that
+        it counts.
+        """
         first, second = self._runs[0], self._runs[-1]
         moving = [total for total, gain in first.totals.items() if gain and gain != second.totals.get(total)]
         return [
@@ -79,7 +82,10 @@ class TotalRules:
         ]
 
     def _were_equal(self, *totals: _Total) -> bool:
-        """Otherwise the one may as well count attempts, or hand out ids, and may rightly run ahead."""
+        """Whether the totals were equal before the command.
+
+        If not, one may count attempts, and may rightly run ahead.
+        """
         references, values = self._references, []
         for path, name, column in totals:
             if not (table := references.reader.tables(references.before, path).get(name)):

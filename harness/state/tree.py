@@ -39,11 +39,11 @@ class Node(NamedTuple):
 
     @property
     def digest(self) -> int:
-        """Of all that a program can see of it but its times."""
+        """A hash of everything that a program can see of the node, except its times."""
         return hash((self.kind, self.content, self.access))
 
     def same(self, other: "Node | None") -> bool:
-        """Modes, times and extended attributes are carried along, but never compared."""
+        """Whether the kind and the content are equal. Modes, times and extended attributes are not compared."""
         return other is not None and self.kind == other.kind and self.content == other.content
 
 
@@ -52,16 +52,16 @@ Tree = Mapping[str, Node]
 
 
 class Lineage(NamedTuple):
-    """Where a tree stands among those of one replay."""
+    """A tree's position in the replay that made it, which makes two trees of one replay cheap to compare."""
 
     log: list[str]
-    """Each path that the replay has changed, in turn. It goes on growing."""
+    """Each path that the replay has changed, in order. The list is shared, and grows as the replay goes on."""
     length: int
     damaged: frozenset[str] = frozenset()
 
 
 class Revision(Tree):
-    """A tree as a few changes to another, where None removes a path. It is put together only if it is gone through."""
+    """A tree that is stored as a few changes to another, where None removes a path. It is merged only when iterated."""
 
     def __init__(
         self, base: Tree, changes: Mapping[str, Node | None], lineage: Lineage | None = None, digest: int = 0
@@ -116,7 +116,10 @@ def revised(tree: Tree, changes: Mapping[str, Node | None]) -> Revision:
 
 
 def changed_paths(one: Tree, other: Tree) -> set[str]:
-    """All that differ, and perhaps more. Between two trees of one replay, it costs only what lies between them."""
+    """Returns every path that differs, and perhaps more.
+
+    For two trees of one replay, it reads only the steps between.
+    """
     ours, theirs = (tree.lineage if isinstance(tree, Revision) else None for tree in (one, other))
     if ours and theirs and ours.log is theirs.log:
         first, last = sorted((ours.length, theirs.length))
@@ -135,7 +138,7 @@ def inode(status: os.stat_result) -> Inode:
 
 
 def read_node(number: int, path: str, status: os.stat_result, spool: Spool, like: Node | None = None) -> Node:
-    """`like` is a node with which it may share most of its bytes."""
+    """Reads one path. `like` is a node that probably has most of the same bytes, with which storage is shared."""
     kind, content = KINDS[stat.S_IFMT(status.st_mode)], EMPTY
     if kind == "file":
         content = load(path, spool, like.content if like else EMPTY)
@@ -146,7 +149,7 @@ def read_node(number: int, path: str, status: os.stat_result, spool: Spool, like
 
 
 def read_extended_attributes(path: str) -> ExtendedAttributes:
-    """Those that programs set, and access lists. A symbolic link is followed."""
+    """Returns the user attributes and the access lists. A symbolic link is followed."""
     try:
         names = os.listxattr(path) if hasattr(os, "listxattr") else []
     except OSError as error:
@@ -157,7 +160,7 @@ def read_extended_attributes(path: str) -> ExtendedAttributes:
 
 
 def walk(top: str) -> Iterator[tuple[str, str, os.stat_result]]:
-    """The relative path, real path and status of `top` and of all below it. No link is followed."""
+    """Yields the relative path, real path and status of `top` and of all below it. No link is followed."""
     waiting = [("", top)]
     while waiting:
         relative, path = waiting.pop()
@@ -181,7 +184,7 @@ def require_small(top: str, statuses: Iterable[os.stat_result]) -> None:
 
 
 def scan(folder: str | os.PathLike[str]) -> dict[str, Node]:
-    """Its nodes are numbered in the order of their paths, as a recording's are, so that the two can share them."""
+    """Reads a folder as a tree. Nodes are numbered in path order, as in a recording, so that the two can share them."""
     nodes: dict[Inode, Node] = {}
     tree, spool = {}, Spool()
     for relative, path, status in sorted(measured_walk(os.path.realpath(folder)), key=itemgetter(0)):
@@ -192,5 +195,5 @@ def scan(folder: str | os.PathLike[str]) -> dict[str, Node]:
 
 
 def is_wal_index(path: str) -> bool:
-    """SQLite changes its `-shm` file through a mapping, and rebuilds it when it is missing."""
+    """Whether the path is a database's `-shm` file, which SQLite changes through a mapping and can rebuild."""
     return path.endswith("-shm") and os.path.isfile(path.removesuffix("-shm"))

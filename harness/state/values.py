@@ -1,4 +1,6 @@
-"""The words of a value, by which it is known in any format: `true`, `yes` and `1` are one word, as are 2.50 and 2.5."""
+"""
+Splits a value into words that are the same in any format: `true`, `yes` and `1` are one word, as are 2.50 and 2.5.
+"""
 
 import json
 import re
@@ -19,7 +21,10 @@ _SECONDS = range(10**8, 4 * 10**9)
 
 
 def cells(table: str, shape: Records, row: Row) -> tuple[Row, dict[str, object]]:
-    """A record's name, and its values by column. A name may change, with nothing lost, and is empty if it has none."""
+    """Returns a record's key, which is empty if it has none, and its values by column.
+
+    A changed key alone is no loss.
+    """
     if table in (KEYS, ITEMS, MEMBERS) and len(row) == 2:
         return row[:1] if shape.key else (), {shape.columns[1]: row[1]}
     if table == LINES and isinstance(row[0], bytes) and (setting := _SETTING.fullmatch(row[0])):
@@ -32,7 +37,7 @@ def picked(shape: Records, row: Row, columns: Columns) -> Row:
 
 
 def words_of(value: object, *, with_names: bool = False) -> list[bytes]:
-    """Of JSON, only the values count, unless `with_names` is set."""
+    """Returns the value's words. In JSON, the keys are left out unless `with_names` is set."""
     if isinstance(value, bytes) and CONTROL.search(value):
         return [b"%x" % hash(value)]
     if isinstance(value, bytes) and value.lstrip()[:1] in (b"{", b"[", b'"'):

@@ -51,7 +51,7 @@ class Variants:
         shapes = _SHAPES if self._text else _SHAPES[3:]
         shape = next(shape for shape in shapes if all(map(shape.fullmatch, values)))
         if self._text:
-            # A number or a time may be a little shorter by chance. Half of a random key is not such a value.
+            # A number or a time may be a little shorter by chance, but half of a random key must not match.
             return _Gap(max(min(shortest * 3 // 4, shortest - 3), min(shortest, 1)), 2 * longest + 8, shape, then)
         # Compressed data changes its length along with its content.
         slack = 8 + longest // 50 if shortest != longest or longest > 64 else 0
@@ -92,7 +92,10 @@ def _merged(spans: list[tuple[int, int]]) -> list[tuple[int, int]]:
 
 
 def _value(first: bytes, start: int, end: int, remaining: list[_Difference]) -> bytes:
-    """What another sample has in place of `first[start:end]`. Uses up its differences, which come last first."""
+    """Returns what another sample has in place of `first[start:end]`.
+
+    It pops from `remaining`, which is in reverse order.
+    """
     value = b""
     while remaining and remaining[-1].end <= end:
         difference = remaining.pop()

@@ -1,4 +1,4 @@
-"""A database's states, each known by how its rows differ from another's, so that none needs all of its rows read."""
+"""Keeps each state of a database as its difference from another, so that no state needs all of its rows read."""
 
 import marshal
 from collections import Counter
@@ -21,14 +21,14 @@ from harness.state.content import BLOCK, Content
 from harness.state.recovery import Files, Recovery, pages_in
 from harness.state.streaming import row_changes, with_rows
 
-# Where more of a database has changed than both of these, SQLite reads it whole sooner.
+# If more blocks than both of these limits have changed, it is quicker to have SQLite read the whole database.
 _FEW_BLOCKS, _SHARE_MAX = 64, 1 / 8
 
 LARGE_BYTES = 16 << 20
 """A larger database's rows are never held all at once, and its search indexes are not checked in every state."""
 
 Survey = Callable[[Content | None], tuple[RecordStore, Content]]
-"""Has SQLite check a state. Returns its shape, and the database as one file, unless that is given."""
+"""Has SQLite check a state. Returns its shape, and the database as one file, which the caller may pass in."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +36,7 @@ class DatabaseVersion:
     shape: RecordStore
     """Its health, its schema and its tables, without their rows."""
     digests: Mapping[str, int]
-    """Of each table that differs from the first state's. The order of the rows means nothing."""
+    """A digest of each table that differs from the first state's. The order of the rows does not affect it."""
     parent: "DatabaseVersion | None" = None
     changes: Sequence[RowChange] = ()
     depth: int | None = None
@@ -49,7 +49,7 @@ class DatabaseVersion:
         )
 
     def changes_since(self, other: "DatabaseVersion") -> Iterator[RowChange]:
-        """Both must have a depth."""
+        """Yields the row changes that lead from `other` to this version. Both must have a depth."""
         ours, theirs = self, other
         while ours is not theirs:
             if (ours.depth or 0) >= (theirs.depth or 0):
@@ -72,7 +72,7 @@ class _Base(NamedTuple):
 
 
 class Versions:
-    """Of one database."""
+    """The versions of one database that have been seen so far."""
 
     _base: _Base
 
@@ -88,7 +88,7 @@ class Versions:
         return self._recovery.image(files) or survey(None)[1]
 
     def of(self, files: Files, survey: Survey, beyond: object = None) -> DatabaseVersion:
-        """`beyond` stands for any further files on which it depends."""
+        """Returns the version that these files hold. `beyond` is a key for other files that it depends on."""
         if (key := (_key(files), beyond)) in self._known:
             return self._known[key]
         if (image := self._recovery.image(files)) is None:
@@ -100,12 +100,15 @@ class Versions:
         return self._known.setdefault(key, self._known[hash(image)])
 
     def _derived(self, image: Content) -> DatabaseVersion | None:
-        """By the pages that differ."""
+        """Derives a version from the pages that differ from the base.
+
+        Returns None if that is not possible or not worth it.
+        """
         old, parent, cursor, keys = self._base
         blocks = old.differing_blocks(image) if cursor else []
         if not cursor or not keys or len(blocks) > max(_FEW_BLOCKS, image.size // BLOCK * _SHARE_MAX):
             return None
-        # The first change to be asked about is the clean run's, and SQLite checks the indexes that it leaves.
+        # The first version to be derived is the clean run's, whose search indexes SQLite must check.
         trusts_searches = self.may_trust_searches and parent is not self.first
         try:
             changes = cursor.move_to(image, pages_in(blocks, cursor.page_size), trusts_searches=trusts_searches)
@@ -118,7 +121,7 @@ class Versions:
         return version
 
     def _compared(self, shape: RecordStore, image: Content) -> DatabaseVersion:
-        """Row by row."""
+        """Makes a version by comparing every row with the base's."""
         old, parent, *_ = self._base
         try:
             changes = row_changes(with_rows(parent.shape, old), with_rows(shape, image)) if shape.readable else []
@@ -134,7 +137,7 @@ class Versions:
 
     def _derive_next_from(self, image: Content, version: DatabaseVersion) -> None:
         self._base = _Base(image, version)
-        # Where hardly a state can be derived, as when each changes the schema, ever fewer are tried.
+        # If deriving keeps failing, as when each state changes the schema, it is tried ever more rarely.
         if version.shape.health.state == "sound" and (self._misses.bit_count() <= 1 or image.size > LARGE_BYTES):
             with suppress(Unproven, apsw.Error), connect_to(image) as connection:
                 self._base = _Base(image, version, Cursor(image), ForeignKeys(connection))
@@ -147,7 +150,7 @@ def _key(files: Files) -> tuple[int, ...]:
 def _child(parent: DatabaseVersion, shape: RecordStore, changes: Sequence[RowChange]) -> DatabaseVersion:
     digests = Counter(parent.digests)
     for table, row, count in changes:
-        # Of bytes, since Python hashes -1 like -2. Later versions of the format depend on which objects are shared.
+        # The row is hashed as bytes, since Python hashes -1 like -2. Later marshal formats depend on object identity.
         digests[table] += count * hash(marshal.dumps(row, 2))  # type: ignore[arg-type]
     for side, sign in ((parent.shape, -1), (shape, 1)) if shape.tables is not parent.shape.tables else ():
         for name, records in side.tables.items():

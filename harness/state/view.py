@@ -1,4 +1,4 @@
-"""A store that only its own program can read, as `--view` prints it. It is judged as a home with one database."""
+"""Turns the output of `--view` into a home with one database, so that the same rules can judge it."""
 
 from harness.rows.contents import RecordStore
 from harness.rows.records import Records
@@ -12,7 +12,7 @@ VIEW = "the view"
 
 
 def view_tree(output: bytes) -> Tree:
-    """A record a line, with the key before the first tab. Their order means nothing."""
+    """Each line is a record, whose key comes before the first tab. The order of the lines does not matter."""
     lines = sorted(filter(bytes.strip, output.removeprefix(b"\xef\xbb\xbf").splitlines()))
     return {VIEW: Node(0, "file", content_of(b"\n".join(lines)), 0, 0)}
 

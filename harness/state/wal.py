@@ -61,11 +61,14 @@ class Wal:
         return self._source.read(self.offset(number) + _FRAME_HEADER.size, self.page_size)
 
     def is_current(self, frame: Frame) -> bool:
-        """Any other frame is left from before the WAL was last restarted, and SQLite stops reading there."""
+        """Whether the frame was written since the WAL was last restarted.
+
+        SQLite stops reading at the first that was not.
+        """
         return frame.salt == self.salt and frame.page != 0
 
     def is_whole(self, number: int) -> bool:
-        """A frame's checksum goes on from that of the frame before it."""
+        """Whether the frame's checksum is right. It continues from the checksum of the frame before."""
         sums = self.frame(number - 1).sums if number else self._sums
         data = self._source.read(self.offset(number), 8) + self.page_in(number)
         return self._checksum(data, sums) == self.frame(number).sums
@@ -92,7 +95,7 @@ def wal_size(database: Path) -> int:
 
 
 def pages_to_merge(database: Path) -> Pages:
-    """The pages whose newest committed version is in the WAL and not in the main file."""
+    """Returns the pages whose newest committed version is in the WAL and not in the main file."""
     if wal_size(database) < HEADER_SIZE or not database.is_file():
         return {}
     with open(sidecar(database, "-wal"), "rb", buffering=0) as wal_file, database.open("rb", buffering=0) as main_file:
@@ -121,7 +124,7 @@ def _committed_frames(database: Path, wal: Wal) -> list[Frame]:
 
 
 def _frames_in_index(database: Path, salt: bytes) -> int | None:
-    """While anyone is connected, a commit counts only once it is in the index. Otherwise the index is rebuilt."""
+    """Returns the `-shm` index's count of committed frames, or None if nobody is connected and it would be rebuilt."""
     with suppress(OSError), open(sidecar(database, "-shm"), "rb") as index:
         is_connected = backend().has_read_lock(index, _CONNECTED_BYTE)
         header, twin = index.read(_INDEX_HEADER.size), index.read(_INDEX_HEADER.size)
@@ -132,7 +135,10 @@ def _frames_in_index(database: Path, salt: bytes) -> int | None:
 
 
 def count_unmerged(database: Path, pages: Pages) -> int:
-    """A page that has changed at all was merged, since a checkpoint writes only a page's newest version."""
+    """Counts the pages that are still unchanged.
+
+    A checkpoint writes only the newest version, so any change is a merge.
+    """
     if not database.is_file():
         return len(pages)
     with database.open("rb", buffering=0) as file:

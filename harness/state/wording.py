@@ -10,7 +10,7 @@ from harness.rows.wording import HIDDEN, masked, names_a_secret
 from harness.state.tree import Node
 
 _SHOWN, _COLUMNS_SHOWN = 40, 6
-_READ = 200  # A secret is hidden before the text is cut, since a part of it would not be known for one.
+_READ = 200  # Secrets are masked before the text is cut, since a part of one would not be recognised.
 _NAME = re.compile(rb"[\w.-]{1,64}")
 _NOUNS = {SCHEMA: "definition", "the view": "record"}
 
@@ -47,7 +47,7 @@ def describe_node(node: Node | None, start: int = 0) -> str:
 
 
 def describe_rows(count: int, table: str, is_a_table: bool = True) -> str:
-    """In a plain file, `table` is a plural such as `lines`."""
+    """Returns a phrase such as "3 rows of table notes". For a plain file, `table` is a plural such as `lines`."""
     if table in _NOUNS or not is_a_table:
         return counted(count, _NOUNS.get(table, table.removesuffix("s")))
     return f"{counted(count, 'row')} of table {table}"
@@ -58,7 +58,7 @@ def describe_record(table: Records, row: Row) -> str:
 
 
 def describe_versions(key: Columns, *versions: Mapping[str, object] | None) -> tuple[str, ...]:
-    """One row as it was, as a clean run leaves it, and as it was found. Only the columns that differ are shown."""
+    """Describes one row as it was, as a clean run leaves it, and as it was found. Only differing columns are shown."""
     present = [version for version in versions if version]
     columns = [column for column in dict.fromkeys(c for version in present for c in version) if column not in key]
     differing = [column for column in columns if len({version.get(column, ()) for version in present}) > 1]

@@ -1,4 +1,4 @@
-"""Spends `--minutes` on every kind of fault, and on the whole length of each."""
+"""Shares `--minutes` among the faults, and spreads each fault's share over all of its trials."""
 
 import math
 import time
@@ -7,7 +7,8 @@ from collections.abc import Hashable
 
 from harness.errors import CannotJudge
 
-_FOR_TRIALS = 0.85  # Of a fault's time. The rest is for rare kinds of trial, and for explaining what was found.
+# This much of a fault's time goes to trials. The rest is for rare kinds, and for explaining findings.
+_FOR_TRIALS = 0.85
 
 
 class Budget:
@@ -23,7 +24,7 @@ class Budget:
 
     @property
     def seconds_left(self) -> float:
-        """Of this share."""
+        """The time that is left of the current fault's share."""
         return max(self._deadline - time.monotonic(), 0)
 
     def has_spent(self, part: float) -> bool:
@@ -35,7 +36,7 @@ class Budget:
 
 
 class TrialPacer:
-    """Passes over trials while a fault is behind time, so that the ones which are judged are spread over all."""
+    """Skips trials while a fault is behind time, so that the judged ones are spread over the whole run."""
 
     def __init__(self, budget: Budget) -> None:
         self._budget = budget
@@ -44,8 +45,10 @@ class TrialPacer:
         self._worked = self._slowest = 0.0
 
     def takes(self, number: int, total: int, kind: Hashable) -> bool:
-        """`number` counts from 0. A kind of which few trials were taken may run ahead, so that no other drowns it."""
-        # The slowest has usually paid for clean runs, which later trials need not make again.
+        """Whether to run this trial, numbered from 0. A kind that has had few trials is favoured, so that it is not
+        missed.
+        """
+        # The slowest trial is left out of the mean, since it has usually included the one-off clean runs.
         usual = (self._worked - self._slowest) / max(self._taken.total() - 1, 1)
         if usual * (total - number) < self._budget.seconds_left * _FOR_TRIALS:
             return True

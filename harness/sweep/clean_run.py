@@ -1,4 +1,4 @@
-"""Judges the run with no fault. Its reference is the home as it was."""
+"""Judges the run with no fault, against the home as it was before."""
 
 import re
 from collections import Counter, defaultdict
@@ -22,7 +22,7 @@ from harness.sweep.session import Outcome
 from harness.sweep.workspace import Workspace
 from harness.verdicts import Violation
 
-_MARKERS_MAX = 3  # In one table. More overwritten records than that are data.
+_MARKERS_MAX = 3  # If more records of one table are overwritten, they are data and not progress markers.
 _MARKER_NAME = re.compile(r"version|schema|revision|migrat", re.IGNORECASE)
 _FILES_APART_MAX = 3
 _PID = re.compile(rb"\s*\d{1,7}\s*")
@@ -55,7 +55,7 @@ def judge_success(workspace: Workspace, examiner: Examiner) -> CleanJudgement:
 
 
 def judge_failure(workspace: Workspace, run: CleanRun, outcome: Outcome) -> CleanJudgement:
-    """A command that fails may rightly note that it has, so only what it removes counts."""
+    """Judges a run that failed. Only removals count, since a failing command may rightly overwrite a status."""
     reader = RecordReader(workspace.before, Databases(workspace.scratch, workspace.materialize, workspace.before))
     references = References(reader, [run], workspace.is_unjudged)
     losses = Losses(references, run.tree, is_thorough=True)
@@ -85,7 +85,10 @@ def _unexcused(workspace: Workspace, references: References, losses: Sequence[Lo
 
 
 def _is_a_marker(workspace: Workspace, references: References, loss: Loss) -> bool:
-    """Whether the value is the program's own note of its progress: given only that, it leaves the other work undone."""
+    """Whether the value is a progress marker, such as a schema version.
+
+    If only it is set, the program skips its work.
+    """
     # Only a sweep with `--keeps-data` should pay for these imports.
     import apsw
 
@@ -112,7 +115,7 @@ def _work_done(references: References) -> int:
 
 
 def _violations(cause: str, sentence: str, problems: Sequence[Problem], said: Sequence[str] = ()) -> list[Violation]:
-    """One for each of the first few files. `sentence` has a place for what the command does."""
+    """Makes one violation for each of the first few files. `sentence` has a `{}` for what the command does."""
     by_path = defaultdict[str, list[Problem]](list)
     for problem in problems:
         if not problem.doubt:

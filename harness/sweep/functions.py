@@ -1,4 +1,4 @@
-"""Python functions in the place of commands. Each call runs in a fork of the caller, and ends as a program would."""
+"""Runs Python functions in place of commands. Each call runs in a fork of the caller, and ends as a program would."""
 
 import atexit
 import gc
@@ -24,17 +24,20 @@ from harness.errors import CannotJudge, UsageError
 
 HomeFunction = Callable[[Path], object]
 
-_MISUSED = 126  # As a shell says of a command that it cannot run.
+_MISUSED = 126  # A shell gives this status for a command that it cannot run.
 _ERROR_LINES_MAX = 12
 _ADDRESS_ONLY = re.compile(r"<[\w.<>]+ object at 0x\w+>")
 
 
 class Function(str):
-    """To messages and reports it is its name, as a command is its text. Only a `Session` calls it."""
+    """A function that stands in for a command.
+
+    It is a string, its name, so that messages treat it like a command's text.
+    """
 
     body: HomeFunction
     option: str
-    """The keyword that it was given as, which says what its result means."""
+    """The keyword that it was passed as, which decides what its result means."""
 
     def __new__(cls, body: HomeFunction, option: str) -> Self:
         self = super().__new__(cls, getattr(_named(body), "__name__", type(body).__name__).strip("<>"))
@@ -66,7 +69,9 @@ class _Misuse(Exception):
 
 
 class Caller(Watcher):
-    """The process that asked for the sweep, as it was then. It watches for use of the files that it had open."""
+    """
+    Remembers the state of the process that asked for the sweep, and catches any use of the files that it had open.
+    """
 
     def __init__(self, original: str) -> None:
         self.inheritance = Inheritance(backend().open_descriptors(), original)
@@ -83,7 +88,10 @@ class Caller(Watcher):
             )
 
     def call(self, function: Function, home: Path, environment: Mapping[str, str], error_file: Path) -> NoReturn:
-        """Runs in the fork. What it raises goes in `error_file`: the type's name, and then the lines to show."""
+        """Calls the function in the fork.
+
+        If it raises, `error_file` gets the type's name and then the lines to show.
+        """
         former_streams = self._become_a_program(environment)
         status = 0
         try:
@@ -104,14 +112,17 @@ class Caller(Watcher):
         _end(status, former_streams)
 
     def _become_a_program(self, environment: Mapping[str, str]) -> list[Any]:
-        """Returns the streams that it had, which would close their descriptors if they were dropped."""
+        """Resets the fork to look like a new program.
+
+        The caller must keep the returned streams, or they would be closed.
+        """
         gc.freeze()  # The caller's garbage and exit handlers are not this function's work.
         atexit._clear()
         os.environ.clear()
         os.environ.update(environment)
         tempfile.tempdir, sys.dont_write_bytecode = None, True
         sys.path[:] = [os.path.join(self._cwd, each) if isinstance(each, str) else each for each in sys.path]
-        # These are a new interpreter's, unless the caller has set its own.
+        # These are a new interpreter's handlers. The caller's own take precedence.
         defaults: dict[signal.Signals, Any] = {
             signal.SIGINT: signal.default_int_handler,
             signal.SIGPIPE: signal.SIG_IGN,
@@ -126,7 +137,9 @@ class Caller(Watcher):
         return former
 
     def _place(self, frames: list[traceback.FrameSummary]) -> list[str]:
-        """The last line of the user's own code that the error passed through, as `pytest --tb=short` gives it."""
+        """
+        Returns the last line of the user's own code that the error passed through, as `pytest --tb=short` shows it.
+        """
         libraries = ("<", *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")))
         own = [each for each in frames if not each.filename.startswith(libraries)] or frames
         if not own:
@@ -136,7 +149,7 @@ class Caller(Watcher):
 
 
 def _error_lines(error: BaseException) -> list[str]:
-    """pytest has rewritten each `assert` of a test module, so its explanation is the error's message."""
+    """Formats the error as pytest does. A test module's `assert` was rewritten, so its message has the explanation."""
     text = "".join(traceback.format_exception_only(error))
     if text.startswith("AssertionError: assert "):
         text = text.removeprefix("AssertionError: ")
@@ -168,7 +181,7 @@ async def _awaited(result: Awaitable[object]) -> object:
 
 
 def _records(view: object) -> bytes:
-    """As a `--view` command would print them. A row's first item is its key."""
+    """Formats a view's result as a `--view` command would print it. A row's first item is its key."""
     if isinstance(view, str | bytes):
         return os.fsencode(view)
     if not isinstance(view, Iterable):
@@ -189,7 +202,7 @@ def _cell(value: object) -> str:
 
 
 def _end(status: int, former_streams: list[Any]) -> NoReturn:
-    """As the interpreter ends: it waits for threads, runs exit handlers, and closes the files that were dropped."""
+    """Exits as the interpreter does: it waits for threads, runs exit handlers, and closes unreferenced files."""
     try:
         threading._shutdown()  # type: ignore[attr-defined]
         atexit._run_exitfuncs()

@@ -1,4 +1,4 @@
-"""What a problem harms, in words that do not depend on which of its states was seen. Baselines go by them."""
+"""Describes what a problem harms, in words that are the same for all of its states. Baselines match on these words."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -14,7 +14,7 @@ from harness.verdicts import FoundHarm, Violation
 
 _VARYING_NAME = "a file whose name varies"
 _COUNTED_BYTES_MAX = 64 << 20  # To count a table's rows, all of the file is read.
-# Where a write was cut decides whether a file is empty, short or mixed, so those are one harm.
+# Whether a file is empty, short or mixed depends only on where a write was cut, so these are one harm.
 _WORDS = {
     "missing": "is missing",
     "damaged": "is damaged",
@@ -49,7 +49,7 @@ def harms_in(problem: Problem, *, has_a_steady_name: bool = True) -> Iterator[Fo
 
 
 def _error(details: Iterable[str]) -> str:
-    """Tells one failure of a program from another. A parser's own words depend on where its file was cut."""
+    """Returns text that tells one failure of a program from another. A parser's message is dropped, since it varies."""
     said = [line.removeprefix("it said: ").strip() for line in details if line.startswith("it said: ")]
     if found := next(filter(None, map(_EXCEPTION.fullmatch, reversed(said))), None):
         return found[1] if _OF_A_PARSER.search(found[1]) else found[1] + found[2]
@@ -61,13 +61,13 @@ def rows_of(harm: FoundHarm) -> str:
 
 
 def worst(harms: Iterable[FoundHarm]) -> tuple[FoundHarm, ...]:
-    """Each harm once, with the most rows."""
+    """Returns each harm once, with its highest count of rows."""
     by_subject = {(each.path, each.table, each.words): each for each in sorted(harms, key=lambda each: each.rows)}
     return tuple(by_subject[subject] for subject in sorted(by_subject))
 
 
 def measured(violation: Violation, references: References, *, is_sampled: bool) -> Violation:
-    """With the size of each table that loses rows. `references` are those of the view, if there is one."""
+    """Adds the size of each table that loses rows. If there is a view, `references` are the view's."""
 
     @cache
     def sizes(path: str) -> dict[str, int]:

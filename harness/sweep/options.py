@@ -21,7 +21,7 @@ _SCRIPTS = [(name, option.flag) for name, option in OPTIONS.items() if option.is
 
 
 class Options(DeclaredOptions):
-    """What a sweep makes of the options that `harness.sweep_options` declares."""
+    """The options that `harness.sweep_options` declares, with the methods that a sweep needs."""
 
     __slots__ = ()
 
@@ -37,7 +37,7 @@ class Options(DeclaredOptions):
 
     @property
     def has_functions(self) -> bool:
-        """Then no command line and no plan can repeat the sweep."""
+        """Whether any command is a Python function, in which case no command line or plan can repeat the sweep."""
         return any(isinstance(each, Function) for each in (*self.command, *self.scripts.values(), *self.beside))
 
     def checked(self) -> "Options":
@@ -80,16 +80,19 @@ class Options(DeclaredOptions):
             raise UsageError(str(error)) from None
 
     def only(self, fault: str) -> "Options":
-        """With no budget, so that it is sure to reach what was found."""
+        """Returns the options for one fault alone.
+
+        They have no time budget, so that a replay is sure to reach the finding.
+        """
         own = self if fault == "race" else self._replace(beside=(), must_succeed=False, order=None)
         return own._replace(faults=(fault,), durable=self.durable and fault == "power", minutes=None)
 
     def for_case(self, fault: str, order: object = None) -> "Options":
-        """What repeats one case. A race that has failed starts from the order in which it did."""
+        """Returns the options that repeat one case. A failed race starts from the order in which it failed."""
         return self.only(fault)._replace(order=str(order)) if order else self.only(fault)
 
     def variables(self, copy: Path) -> dict[str, str]:
-        """Those of `--env`, for a run in this copy of the home."""
+        """Returns the variables of `--env`, for a run in this copy of the home."""
         settings = (setting.split("=", 1) for setting in self.env)
         return {name: _THE_COPY.sub(lambda _: str(copy), value) for name, value in settings}
 
@@ -97,7 +100,10 @@ class Options(DeclaredOptions):
         return self.limit or LIMITS[fault.partition(":")[0]]
 
     def ignoring(self) -> Callable[[str], bool]:
-        """A glob covers a path or a folder above it. With no slash in it, it matches at any depth."""
+        """Returns a test for ignored paths.
+
+        A glob may match a parent folder, and one with no slash matches at any depth.
+        """
         globs = [glob.rstrip("/") for glob in self.ignore]
         forms = [form for glob in globs for form in {glob, glob.replace("**/", "")}]
         forms = [each.lstrip("/") for form in forms for each in ([form] if "/" in form else [form, f"*/{form}"])]
@@ -128,9 +134,10 @@ def _words(option: Option, value: Any) -> list[str]:
 
 
 def from_keywords(home: str, command: Sequence[str] | HomeFunction, keywords: Mapping[str, Any]) -> Options:
-    """A repeatable option may be any sequence, and one of NAME=VALUE settings may be a mapping or None.
+    """Builds options from the keywords of the Python API.
 
-    A function may stand for the command, and for any shell command.
+    A repeatable option may be any sequence, and NAME=VALUE settings may be a mapping or None. A function may stand for
+    the command, and for any shell command.
     """
     values: dict[str, Any] = {}
     for name, value in keywords.items():

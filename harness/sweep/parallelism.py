@@ -1,4 +1,4 @@
-"""How a sweep is shared out among cores and machines. Neither is part of a plan, since neither decides a finding."""
+"""Splits a sweep among cores and machines. Neither is part of a plan, since neither affects what is found."""
 
 import os
 import zlib
@@ -14,9 +14,9 @@ _WORKERS_MAX, _SHARDS_MAX = 256, 10_000
 
 class Parallelism(NamedTuple):
     workers: int | None = None
-    """None for one on each core that this process may use."""
+    """None means one worker for each core that this process may use."""
     shard: tuple[int, int] | None = None
-    """Which part, from 1, of how many."""
+    """This shard's number, counting from 1, and the number of shards."""
 
     def checked(self) -> "Parallelism":
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
@@ -33,7 +33,10 @@ class Parallelism(NamedTuple):
         return not self.shard or position % self.shard[1] == self.shard[0] - 1
 
     def part(self, options: Options, recording: Recording | None) -> Shard | None:
-        """Its cases bear a digest of the options and the run, so that only shards of like runs can be merged."""
+        """Describes this shard.
+
+        Its case ids hold a digest of the options and the run, so that unlike runs cannot be merged.
+        """
         if not self.shard:
             return None
         steps = [type(step).__name__ for step in recording.steps] if recording else []

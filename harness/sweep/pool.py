@@ -1,4 +1,4 @@
-"""Judges states on several cores, with the results that one would give, in the same order.
+"""Judges states on several cores, with the same results in the same order as on one.
 
 Each worker is a fork. It goes through the same states as its parent, and judges those that it is the first to claim.
 """
@@ -25,7 +25,7 @@ R = TypeVar("R")
 
 _ALONE_SECONDS = 0.1  # A shorter sweep is over before workers would have paid for themselves.
 _CLAIM_SECONDS = 0.02
-_WORTH_SHARING = 2  # How many times as long as deriving a state its judgement must take.
+_WORTH_SHARING = 2  # Workers are used only if judging a state takes this many times as long as deriving it.
 _COPIES_EACH = 3
 
 
@@ -44,7 +44,7 @@ class WorkerPool:
             self._workers = min(workers, shutil.disk_usage(self._scratch).free // (_COPIES_EACH * size + 1))
 
     def each(self, items: Iterable[T], work: Callable[[T], R]) -> Generator[tuple[T, R], None, None]:
-        """Each item with its result, which must pickle. Close it to stop early, and before running anything else."""
+        """Yields each item with its result, which must pickle. Close the generator before running anything else."""
         waiting, deriving, worked, count = iter(items), 0.0, 0.0, 0
         while True:
             started = time.monotonic()
@@ -63,12 +63,15 @@ class WorkerPool:
     def _shared(
         self, waiting: Iterator[T], work: Callable[[T], R], claim: int
     ) -> Generator[tuple[T, R], None, Iterator[T]]:
-        """Returns what is left, once a state has taught the judge something: later ones must be judged knowing it."""
+        """Yields results from the workers.
+
+        If one has made a new clean run, it returns the rest, to be judged with that run.
+        """
         with ExitStack() as stack:
             results = self._start(stack, partial(self._serve, waiting, work, claim))
             for item in waiting:
                 if (result := next(results, None)) is None:
-                    self._workers = 1  # They could not start here, or one was killed.
+                    self._workers = 1  # The workers could not start here, or one was killed.
                     return chain([item], waiting)
                 if result.error:
                     raise result.error
@@ -113,7 +116,7 @@ class WorkerPool:
 
 
 def _in_order(messages: Iterator[tuple[int, _Result] | None]) -> Iterator[_Result]:
-    """It ends early if a worker dies, or sends None to say that it has failed."""
+    """Yields the results in order. It ends early if a worker dies, or sends None to say that it has failed."""
     arrived: dict[int, _Result] = {}
     number = 0
     with suppress(WorkerDied):

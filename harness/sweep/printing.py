@@ -1,4 +1,4 @@
-"""A sweep's results as plain text."""
+"""Prints a sweep's results as plain text."""
 
 from collections.abc import Iterator
 
@@ -32,5 +32,5 @@ def _case_lines(case: CaseResult, said: set[str]) -> Iterator[str]:
 
 
 def printable(line: str) -> str:
-    """A program's output and file names may hold escape codes, and bytes that are not text."""
+    """Escapes what a terminal would act on, since output and file names may hold escape codes and stray bytes."""
     return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in line)

@@ -1,4 +1,4 @@
-"""What a sweep knows so far. The process that sweeps writes it down, and the one that the user started shows it."""
+"""Reports a sweep's progress. The sweeping process writes it to files, and the one that the user started shows it."""
 
 import math
 import os
@@ -21,10 +21,10 @@ _CLEAR_LINE = "\r\x1b[K"
 
 class Report(NamedTuple):
     case: CaseResult
-    """Until it is finished, it is no pass, and its findings have no cures."""
+    """The result so far. An unfinished case never passes, and its findings have no cures yet."""
     is_finished: bool = False
     total: int = 0
-    """How many states will have been judged in the end, as far as that can be told."""
+    """An estimate of how many states will have been judged in the end."""
     seconds_left: float | None = None
 
 
@@ -36,7 +36,7 @@ class Reports:
         self._latest: dict[str, Report] = {}
 
     def write(self, fault: str, report: Report) -> None:
-        with suppress(OSError):  # The sweep's own result does not come this way.
+        with suppress(OSError):  # Only progress is lost, since the final result is sent another way.
             (draft := self._scratch / "report").write_bytes(pickle.dumps(report))
             draft.replace(self._scratch / f"report-{fault}")
 
@@ -58,7 +58,7 @@ class Display:
         self._has_begun = False
 
     def text_at(self, seconds: float) -> str:
-        """What to write, this long after the start."""
+        """Returns the text to write, this many seconds after the start."""
         if not self._has_begun and seconds < self._next_line:
             return ""
         self._has_begun, reports, lines = True, self._reports.read(), []
@@ -90,7 +90,7 @@ class Display:
 
 @contextmanager
 def showing(reports: Reports) -> Iterator[None]:
-    """On standard error. A thread does it, since the caller is waiting for the sweep."""
+    """Shows progress on standard error from a thread, since the caller is waiting for the sweep."""
     display, started, is_over = Display(reports, is_terminal=_is_terminal()), time.monotonic(), threading.Event()
 
     def show() -> None:
@@ -107,7 +107,7 @@ def showing(reports: Reports) -> Iterator[None]:
 
 
 def _write(text: str) -> None:
-    """It takes no lock, which a fork could inherit. A reader that has left does not end the sweep."""
+    """Writes to standard error without a lock, which a fork could inherit. A closed pipe does not end the sweep."""
     with suppress(OSError):
         if text:
             os.write(_STDERR, text.encode(errors="backslashreplace"))

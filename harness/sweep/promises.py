@@ -1,4 +1,4 @@
-"""The printed lines that `--ack` takes for promises."""
+"""Finds the printed lines that match `--ack`, each of which is a promise about the state."""
 
 import os
 import re
@@ -19,7 +19,7 @@ _ESCAPE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 class Promise(NamedTuple):
     line: str
     texts: tuple[bytes, ...] = ()
-    """What every later state must hold."""
+    """The texts that every later state must hold."""
     counts: tuple[PrintedCount, ...] = ()
 
     @property
@@ -51,7 +51,7 @@ def _number(text: str, side: str, line: str) -> int:
 
 
 def require_unambiguous(pattern: str, promises: Sequence[Promise]) -> None:
-    """A small number is somewhere in any home, and may as well be a count as an id."""
+    """Refuses an unnamed group that matches only small numbers, since those could be counts or ids."""
     matches = [found for promise in promises if (found := re.search(pattern, promise.line))]
     for number in range(1, matches[0].re.groups + 1) if matches else ():
         texts = [found[number] for found in matches if found[number]]
@@ -63,7 +63,7 @@ def require_unambiguous(pattern: str, promises: Sequence[Promise]) -> None:
 
 
 class Listener(Watcher):
-    """Hears each line as it is written, so that its place among the calls is known."""
+    """Sees each line as it is written, so that its place among the calls is known."""
 
     ops = ops("write")
 

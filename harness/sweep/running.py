@@ -28,11 +28,12 @@ from harness.verdicts import CaseResult, Moment, Results, Shard
 
 _TIMELINE_MAX = 1_000
 _REPORT_SECONDS = 0.25
-_ALLOCATIONS_PER_COLLECTION = 50_000  # A large tree is many objects that are never garbage.
+# A large tree has many long-lived objects, so frequent collections only waste time.
+_ALLOCATIONS_PER_COLLECTION = 50_000
 
 
 class Interrupted(KeyboardInterrupt):
-    """Carries what was known. A case that was not finished is `unknown`, unless it had failed already."""
+    """Carries the results so far. An unfinished case is `unknown`, unless it had already failed."""
 
     def __init__(self, results: Results) -> None:
         super().__init__()
@@ -56,14 +57,14 @@ def sweep(
 
 
 def replay(plan: Mapping[str, Any], *, shows_progress: bool = False) -> Results:
-    """Records and judges afresh, from the home as it is now. So one plan shows a fault, and then its fix."""
+    """Runs a plan afresh on the home as it is now, so the same plan shows a fault and later its fix."""
     return run(from_plan(plan), Parallelism(), shows_progress=shows_progress)
 
 
 def run(
     options: Options, parallelism: Parallelism, *, shows_progress: bool = False, out: Path | None = None
 ) -> Results:
-    """`out` is the folder of the results, which gets a bad state for each finding."""
+    """Runs the sweep. `out` is the results folder, in which a bad state is kept for each finding."""
     options, parallelism = options.checked(), parallelism.checked()
     try:
         with scratch_folder() as scratch, ExitStack() as stack:
@@ -89,7 +90,7 @@ def _known_so_far(options: Options, parallelism: Parallelism, reports: Mapping[s
         reports[fault].case if fault in reports else _unfinished(options, fault, SweepTally())
         for fault in options.faults
     ]
-    # A shard's cases are named after its recording, so these can be merged with no other's.
+    # These cases lack the recording's digest in their ids, so they cannot be merged with other shards' cases.
     for case in cases if parallelism.shard else ():
         case.cell["shard"] = "/".join(map(str, parallelism.shard or ()))
     return Results(target="command", seed=options.seed, cases=cases, is_interrupted=True)
@@ -126,7 +127,7 @@ class _Reporter:
 def _cases(
     options: Options, parallelism: Parallelism, scratch: Path, reports: Reports, out: Path | None
 ) -> tuple[list[CaseResult], Shard | None]:
-    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)  # This process is the sweep's own.
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)  # This is safe, since the sweep has this process to itself.
     started, cases, budget = time.monotonic(), list[CaseResult](), Budget(options.minutes)
     try:
         recorded = record_a_copy(options, scratch, parallelism, budget)

@@ -1,4 +1,4 @@
-"""Confined processes in a home: the command, its server, and the user's scripts."""
+"""Runs confined processes in a home: the command, its server, and the user's scripts."""
 
 import os
 import time
@@ -24,21 +24,24 @@ _READY_PAUSE_SECONDS = 0.02
 
 class Outcome(NamedTuple):
     status: int | None
-    """None if it ran out of time."""
+    """It is None if the process ran out of time."""
     output: str
     left_running: bool = False
     refused: Sequence[str] = ()
     records: bytes = b""
-    """Standard output, if it was kept apart."""
+    """Its standard output, if that was kept apart from standard error."""
     from_server: bool = False
     raised: Sequence[str] | None = None
-    """None for a program. If a function raised an error: the name of its type, and then the lines that show it."""
+    """It is None for a program. For a function that raised, it has the error's type and then the lines to show."""
 
     def last_lines(self, count: int = _LINES_SHOWN) -> list[str]:
         return telling_lines(self.output, count)
 
     def quoted_output(self, count: int | None = None) -> tuple[str, ...]:
-        """With a count, an error that a function raised is told by its first line alone."""
+        """Returns the last lines of output for a finding.
+
+        With a count, a function's error is given by its first line alone.
+        """
         if self.raised:
             return tuple([line for line in self.raised if line.startswith("E ")][:1] if count else self.raised[1:])
         return tuple(f"it said: {line}" for line in self.last_lines(count or _LINES_SHOWN))
@@ -58,7 +61,7 @@ def script_words(text: str) -> Sequence[str]:
 
 
 class ClientFirst(Watcher):
-    """Holds each of the server's changes until the client waits, so an answer that is sent too early is seen to be."""
+    """Holds each of the server's changes until the client waits, which exposes a reply that is sent before the save."""
 
     ops = ops("write", "sync", "rename", "truncate", "unlink")
 
@@ -74,7 +77,7 @@ class ClientFirst(Watcher):
 
 
 class Session(ExitStack):
-    """`folder` is one that the processes may write to, since `> /dev/stderr` opens their output anew."""
+    """`folder` holds the output files. Processes must be able to write there, since `> /dev/stderr` reopens them."""
 
     output_max = 1 << 20
 
@@ -93,16 +96,16 @@ class Session(ExitStack):
         self.has_forked = False
         self._caller = caller
         self._error_files: dict[str, int] = {}
-        """For each owner whose latest start was of a function."""
+        """The file for a raised error, for each owner whose latest process was a function."""
         self.pump: Callable[[], object] | None = None
-        """Lets the processes go on a little, where a scheduler decides which."""
+        """If a scheduler decides which process runs, this lets the processes go on a little."""
         self._outputs: dict[str, int] = {}
         self._server: Process | None = None
         self._forks: dict[str, Callable[[], Process | None]] = {}
         self.callback(self._kill, SERVER)
 
     def watch(self, *watchers: Watcher) -> None:
-        """Until the session ends."""
+        """Adds the watchers until the session ends."""
         self.tracer.watch(*watchers)
         for watcher in watchers:
             self.callback(self.tracer.unwatch, watcher)
@@ -110,12 +113,12 @@ class Session(ExitStack):
     def hold(
         self, owner: str, command: Sequence[str], links: Sequence[str], seconds: float, time: Timekeeper | None
     ) -> ForkServer:
-        """Starts the command for later sessions to fork. It changes nothing, and this session is of no more use."""
+        """Starts the command as a fork server for later sessions. This session cannot be used afterwards."""
         start, output = partial(self.start, owner, command), self._folder / f".{owner}.out"
         return self.tracer.fork_server(self._fence, Launch(start, self._folder, links, output, seconds, time))
 
     def fork_from(self, owner: str, server: ForkServer, watchers: Sequence[Watcher]) -> None:
-        """The command is forked from there, as far into its start as these watchers allow."""
+        """Has the command forked from the server, at the latest point of its start that these watchers allow."""
         self._forks[owner] = partial(server.fork, self.tracer, self._fence, watchers)
 
     def is_output(self, path: str) -> bool:
@@ -130,7 +133,7 @@ class Session(ExitStack):
         *,
         keep_records: bool = False,
     ) -> Outcome:
-        """Waits for background children too, and kills those that outstay their time."""
+        """Runs a command to its end. It waits for background children too, and kills those that take too long."""
         records = self._output("records") if keep_records else None
         process = self.start(owner, command, variables, records)
         self.wait(lambda: process.status is not None, seconds)
@@ -144,7 +147,7 @@ class Session(ExitStack):
         return outcome
 
     def end(self, owner: str, process: Process) -> Outcome:
-        """Kills what is left of it."""
+        """Kills the owner's remaining processes, and returns the outcome."""
         outcome = self._outcome(owner, process.status)._replace(left_running=bool(self.tracer.living(owner)))
         self._kill(owner)
         return outcome
@@ -154,7 +157,7 @@ class Session(ExitStack):
         return self.run("script", script_words(text), seconds, variables, keep_records=keep_records)
 
     def serve(self, serve: str, ready: str, seconds: float) -> Outcome | None:
-        """None once the server is ready. Otherwise how it ended, with a status that is never 0."""
+        """Starts the server. Returns None once it is ready, or else how it ended, with a status that is never 0."""
         deadline = time.monotonic() + seconds
         self._server = self.start(SERVER, script_words(serve))
         while (probe := self.script(ready, max(deadline - time.monotonic(), 1))).status != 0:
@@ -164,12 +167,12 @@ class Session(ExitStack):
                 server = self._outcome(SERVER, probe.status if probe.status in (126, 127) else None)
                 return server._replace(output=f"{server.output}\n--ready {probe.ending()}\n{probe.output}")
             self.wait(lambda: False, _READY_PAUSE_SECONDS)
-        # Those who asked before it listened were refused, which explains no later failure.
+        # Connections that were refused before it listened would only mislead in a later failure's message.
         self._fence.refused = {what: None for what in self._fence.refused if not what.startswith("connection to 127.")}
         return None
 
     def stop_server(self, seconds: float) -> tuple[int | None, ...]:
-        """Asks it to end. Returns the statuses of its processes, which tell an orderly end from another."""
+        """Asks the server to end. Returns the statuses of its processes, which show whether it ended in good order."""
         processes = self.tracer.living(SERVER)
         for process in processes:
             self.tracer.signal(process, "stop")
@@ -186,7 +189,7 @@ class Session(ExitStack):
             self.limit_output()
 
     def let_catch_up(self, client: str) -> bool:
-        """Lets the server's held calls go once the client waits. False if none was held."""
+        """Releases the server's held calls once the client waits. Returns False if none was held."""
         if not self.client_first.held:
             return False
         deadline = time.monotonic() + _HEAD_START_SECONDS

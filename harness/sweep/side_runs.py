@@ -1,4 +1,4 @@
-"""Runs what only explains a finding in a process of its own, so that nothing which it does can change a verdict."""
+"""Runs the work that only explains a finding in a separate process, so that it cannot change a verdict."""
 
 import os
 import tempfile
@@ -20,19 +20,19 @@ _OUTPUT_MAX = 64 << 20
 
 
 def find_lines_in_fork(workspace: Workspace, work: Callable[[], T | None]) -> T | None:
-    """As `run_in_fork`, but None at once if the command has no source of its own."""
+    """Works like `run_in_fork`, but returns None at once if the command has no source lines of its own."""
     return (
         run_in_fork(workspace, work) if workspace.options.has_functions or workspace.sources.may_have_lines() else None
     )
 
 
 def run_in_fork(workspace: Workspace, work: Callable[[], T | None]) -> T | None:
-    """None if the work fails in any way. Its result must pickle."""
+    """Returns the work's result, which must pickle, or None if the work fails in any way."""
     if not workspace.can_record_anew:
-        return None  # Each run of a scenario's step is part of its history.
+        return None  # Each run of a scenario's step is part of its history, so no extra one may be made.
 
     def begun() -> T | None:
-        os.environ[FORKS] = "off"  # One run does not pay for a fork server.
+        os.environ[FORKS] = "off"  # A fork server is not worth starting for a single run.
         os.environ.pop("DEBUGINFOD_URLS", None)  # With it, libdw would ask a server for debug information.
         Session.output_max = _OUTPUT_MAX
         return work()
@@ -58,5 +58,5 @@ def run_in_fork(workspace: Workspace, work: Callable[[], T | None]) -> T | None:
             result, was_shared = message
     remove_tree(own)
     if was_shared:
-        workspace.materialize({})  # What this process knew of its files may no longer be true.
+        workspace.materialize({})  # The child has changed the folder, so our cached view of it is stale.
     return result

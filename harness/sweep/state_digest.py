@@ -1,4 +1,4 @@
-"""What one state after another holds once SQLite has recovered it, by file and by table. A sample is drawn by this."""
+"""Digests one state after another by file and by table, after SQLite's recovery, to tell which states are distinct."""
 
 from collections.abc import Callable
 

@@ -32,24 +32,24 @@ class SweepTally:
     follows_the_recording: bool = False
     left_out: dict[str, None] = field(default_factory=dict)
     covers_only: list[str] | None = None
-    """Set by a fault that the default judgement has no part in."""
+    """If it is set, this replaces the default judgement's part of the `covered:` line."""
     not_applicable: str = ""
     """Why the fault cannot harm this command, so that there are no states."""
     order: str = ""
-    """The one in which a race has failed."""
+    """The order in which a race has failed."""
     sample: str = ""
     elsewhere: int = 0
     """How many states were left to other shards."""
     planned: int = 0
     """How many trials the fault has. While they are made one by one, it may be an estimate."""
     reached: int = 0
-    """How many of them have been judged or passed over."""
+    """How many trials have been judged or skipped."""
     on_progress: Callable[["SweepTally"], None] = lambda tally: None
     violations: list[Violation] = field(default_factory=list)
     map: list[list[object]] = field(default_factory=list)
 
     def certain(self, problems: Iterable[Problem]) -> list[Problem]:
-        """Takes note of the others."""
+        """Returns the certain problems, and notes the doubts and the repeated work."""
         found = []
         for problem in problems:
             if problem.rule == "repeated":
@@ -69,7 +69,7 @@ class SweepTally:
         self.on_progress(self)
 
     def conclude(self, has_time: Callable[[], object], evidence_writer: EvidenceWriter | None = None) -> None:
-        """Findings get their cures for as long as `has_time` says so."""
+        """Turns the findings into violations. It tests cures for as long as `has_time` allows."""
         self.violations, shown = self.findings.violations(len(self.states), has_time, evidence_writer)
         self.map = [[*state, shown.get(index, -1)] for index, state in enumerate(self.states)]
         more = len(self.doubts) - _DOUBTS_SHOWN

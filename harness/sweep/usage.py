@@ -11,12 +11,13 @@ from harness.sweep.disk.recording import Recording, Rename, Resize, Sync, Write
 from harness.sweep.disk.replay import Replay
 from harness.sweep.disk.statuses import with_parents
 
-_STEPS_MAX = 10_000  # For one path.
-_NO_CONTENT = getattr(os, "O_PATH", 0) | getattr(os, "O_DIRECTORY", 0)  # So `mv` asks whether its target is a folder.
+_STEPS_MAX = 10_000  # At most this many versions are kept for one path.
+# These opens read nothing. `mv` uses one to ask whether its target is a folder.
+_NO_CONTENT = getattr(os, "O_PATH", 0) | getattr(os, "O_DIRECTORY", 0)
 
 
 class UsageWatcher(Watcher):
-    """Watching locks costs a stop for each, and SQLite takes many."""
+    """Builds a `FileUsage`. Locks are watched only on request, since each costs a stop and SQLite takes many."""
 
     def __init__(self, home: Path, *, with_locks: bool = False) -> None:
         self.ops = ops("open", "rename", "link") | (ops("lock") if with_locks else ops())
@@ -51,7 +52,7 @@ class UsageWatcher(Watcher):
         return len(past)
 
     def usage(self, recording: Recording | None = None) -> FileUsage:
-        """Call it once the run has ended."""
+        """Returns what was observed. Call it once the run has ended."""
         usage = self._usage
         usage.appended -= self._used_otherwise
         for moment in (self._started, time.time()):
@@ -64,7 +65,7 @@ class UsageWatcher(Watcher):
 
 
 class FoldersLookedIn(Watcher):
-    """Which of some folders a process has looked inside."""
+    """Notes which of some folders a process has looked inside."""
 
     ops = ops("open", "stat")
 
@@ -79,7 +80,7 @@ def _learn_from(recording: Recording, usage: FileUsage) -> None:
     sizes = {number: node.content.size for number, node in recording.nodes.items()}
     last_changes, synced, created = dict[int, int](), set[int](), set[str]()
     placed: list[tuple[int, str, int, bool]] = []
-    """The step, the path and the node of each content that may be whole, and whether that is certain."""
+    """Each version that may have been put in place whole: its step, path and node, and whether that is certain."""
     for index, step in enumerate(recording.steps):
         if isinstance(step, Write):
             if step.call == "pwrite64" or step.offset < sizes[step.node]:

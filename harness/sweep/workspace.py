@@ -1,4 +1,7 @@
-"""Where a sweep runs its command and shows its states. Every run uses the same path, so files that name it agree."""
+"""The folder in which a sweep runs its command and writes its states.
+
+Every run uses the same path, so that files which mention the path are equal between runs.
+"""
 
 import os
 import shutil
@@ -42,25 +45,25 @@ class CommandRun(NamedTuple):
 
 
 class Workspace(ABC):
-    """The command sweeps a copy of a folder, and a scenario's step sweeps its world."""
+    """The base of a copied home, which the `sweep` command uses, and of a scenario's world, which its step uses."""
 
     before: Tree
     can_record_anew = False
     """Whether a later run can take the place of the first recorded one."""
     copying_seconds = 0.0
-    """What the first copy of the home took. Each worker must make one."""
+    """How long the first copy of the home took. Each worker must make one too."""
     tracer: Supervisor
-    """Of the run that is under way."""
+    """The tracer of the run that is under way."""
 
     def __init__(self, options: Options, home: Path, scratch: Path, environment: Mapping[str, str]) -> None:
         self.options, self.home, self.scratch = options, home, scratch
         self.ignores = options.ignoring()
-        # On a terminal, Python would not keep a promise back until its exit.
+        # This makes Python print each promise at once, as it would on a terminal.
         self.environment = {**environment, **({"PYTHONUNBUFFERED": "1"} if options.ack else {})}
         self.variables = self.environment | options.variables(home)
-        """What the processes get: the environment, and `--env` over it."""
+        """The variables that the processes get: the environment, overridden by `--env`."""
         self.sources = Sources()
-        """Watches the first run."""
+        """This watches the first run for source files of the program's own."""
         self._folder = StateFolder(home)
         self._fork_servers: dict[str, ForkServer] = {}
 
@@ -69,14 +72,14 @@ class Workspace(ABC):
 
     @contextmanager
     def in_use(self, *watchers: Watcher, for_the_command: bool = False) -> Iterator[Session]:
-        """A session on the state that is shown."""
+        """Opens a session on the state that is in the folder now."""
         with self.session(for_the_command=for_the_command) as session:
             session.watch(self._folder.watcher, *watchers)
             yield session
 
     @abstractmethod
     def run_command(self, session: Session, seconds: float, mark: Callable[[object], None]) -> Outcome:
-        """`mark` notes an event in the recording."""
+        """Runs the command once. `mark` notes an event in the recording."""
 
     def require_clean(self, outcome: Outcome) -> None:
         """Raises CannotJudge unless a run with no fault has gone well."""
@@ -88,11 +91,11 @@ class Workspace(ABC):
             raise CannotJudge("\n".join(lines))
 
     def is_under_test(self, process: Process) -> bool:
-        """Whether errors are for this process."""
+        """Whether faults are injected into this process. With a server, they go to the server and not to its client."""
         return process.owner == SERVER or not self.options.serve
 
     def is_never_failed(self, path: str) -> bool:
-        """Whether calls on this path never fail."""
+        """Whether calls on this path are exempt from faults."""
         return False
 
     def has_varying_calls(self, path: str) -> bool:
@@ -107,7 +110,7 @@ class Workspace(ABC):
         return False
 
     def saved_elsewhere(self) -> list[str]:
-        """The files that the last run has left in a HOME of its own, where nothing is judged."""
+        """Returns the files that the last run left in its separate HOME, where nothing is judged."""
         return []
 
     def kill_all(self) -> None:
@@ -115,7 +118,7 @@ class Workspace(ABC):
             self.tracer.signal(process, "kill")
 
     def note_a_signal(self) -> None:
-        """The run that is under way is being asked to end."""
+        """Notes that the run under way has been sent a signal to end."""
         return
 
     @property
@@ -123,7 +126,7 @@ class Workspace(ABC):
         return bool(self.options.recover)
 
     def record_recovery(self, seconds_to_start: float) -> Recording:
-        """Of the state that is shown. With a server, its start is part of that."""
+        """Records the recovery of the state in the folder. If there is a server, its start is part of that."""
         options = self.options
         with self.in_use() as session:
             session.watch(recorder := Recorder(session.tracer, self._folder))
@@ -135,7 +138,7 @@ class Workspace(ABC):
             return recorder.finish()
 
     def recovered(self, tree: Tree) -> Tree:
-        """The state after a recovery that is no shell command."""
+        """Returns the state after a recovery that is not a shell command, such as a scenario's steps."""
         return tree
 
     def materialize(self, tree: Tree) -> None:
@@ -150,18 +153,20 @@ class Workspace(ABC):
         return [server.note for server in self._fork_servers.values() if server.note][:1]
 
     def hold(self, owner: str, command: Sequence[str], clock: Clock) -> ForkServer:
-        """Starts the command on the state that is shown, for reruns to be forked from."""
+        """Starts the command as a fork server, on the state that is in the folder now."""
         return ForkServer()
 
     def release_command(self) -> None:
-        """The next forked run holds the command anew, on the state that is shown then."""
+        """Closes the fork servers, so that the next forked run starts a new one on the state that is in the folder
+        then.
+        """
         while self._fork_servers:
             self._fork_servers.popitem()[1].close()
 
     def fork_server(
         self, name: str, owner: str, command: Sequence[str], clock: Clock = lambda tracer: None
     ) -> ForkServer:
-        """The one of that name. Ask for it before a session begins."""
+        """Returns the fork server of that name, and starts it if need be. Call it before a session begins."""
         if self.options.serve or isinstance(command[0], Function) or os.environ.get(FORKS) == "off":
             return ForkServer()
         if name not in self._fork_servers or not self._fork_servers[name].is_ours:
@@ -177,10 +182,10 @@ class Workspace(ABC):
         sees_stores: bool = False,
         on_recorder: Callable[[Recorder], None] | None = None,
     ) -> CommandRun:
-        """Runs the command on the state that is shown.
+        """Runs the command on the state that is in the folder now.
 
-        Forks of one generation share their process ids, their seeds and their starting time. So a reference run,
-        which must show what varies, is never forked, and a next run is not of the generation whose state it meets.
+        Forks of one generation share their process ids, their seeds and their starting time. So a reference run, which
+        must show what varies, is never forked, and a next run is of another generation than the run before it.
         """
         options, promises = self.options, list[Promise]()
         seconds = seconds or options.timeout
@@ -227,12 +232,12 @@ class Workspace(ABC):
         return script_words(beside)
 
     def _unrecorded(self, path: str) -> bool:
-        """A database is opened with its journal, even if a glob covers that."""
+        """Whether the path is ignored. A journal never is, since its database cannot be read without it."""
         return self.ignores(path) and not path.endswith(SIDECARS)
 
 
 class _InstantSyncs(Watcher):
-    """The model says what a sync saves. Making it real would only keep every rerun waiting for the disk."""
+    """Answers syncs at once. The disk model says what a sync saves, so a real one would only slow each rerun."""
 
     order = Recorder.order + 1
     ops = ops("sync", "sync-all")
@@ -255,14 +260,14 @@ class CopiedHome(Workspace):
             "PWD": str(home),
             "HOME": str(scratch / "case/user"),
             "TMPDIR": str(scratch / "case/tmp"),
-            # Python shrugs off a failure to cache a module from the home, which would look like unfinished work.
+            # Python ignores a failure to write bytecode in the home, which would look like unfinished work.
             "PYTHONDONTWRITEBYTECODE": "1",
         }
         super().__init__(options, home, scratch, environment)
         self._folder = StateFolder(home, sees_every_run=True)
         self._caller = Caller(original) if options.has_functions else None
         self.reached_from_home = [original]
-        """The home itself, and what its links lead to. A change that is refused there is one that we cannot judge."""
+        """The original home, and what its links lead to. If a change there is refused, the run cannot be judged."""
         try:
             self.before = before = scan(original)
         except OSError as error:
@@ -273,7 +278,10 @@ class CopiedHome(Workspace):
                 before[path] = node._replace(content=content_of(os.fsencode(text)))
 
     def _link_text(self, original: str, path: str, text: str) -> str:
-        """A link into the home leads into the copy, and a link out of it still leads where it did."""
+        """Returns a link's target for the copy.
+
+        A link into the home leads into the copy, and any other stays as it was.
+        """
         if not os.path.isabs(text) and os.path.normpath(Path(path).parent / text).split("/")[0] != "..":
             return text
         target = Path(os.path.realpath(Path(original, path)))
@@ -283,7 +291,7 @@ class CopiedHome(Workspace):
         return str(Path(original, path).parent / text)
 
     def materialize(self, tree: Tree) -> None:
-        """Puts a state in the home, with an empty HOME and TMPDIR beside it."""
+        """Writes a state into the home, with an empty HOME and TMPDIR beside it."""
         self.home.parent.mkdir(exist_ok=True)
         started = time.monotonic()
         super().materialize(tree)

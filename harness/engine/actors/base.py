@@ -1,4 +1,4 @@
-"""What every actor is, and its end of the protocol: one JSON object a line, on standard input and output."""
+"""The base class of actors, and their end of the protocol: one JSON object a line, on standard input and output."""
 
 import json
 import os
@@ -24,15 +24,18 @@ class Actor(Start):
         raise NotImplementedError
 
     def play(self, place: Place) -> None:
-        """Runs in the actor's own process: take hold, `say("ready")`, and go on until standard input ends."""
+        """Runs in the actor's own process.
+
+        It opens its file, calls `say("ready")`, and goes on until standard input ends.
+        """
         raise NotImplementedError
 
     def brings(self) -> Fault | None:
-        """A fault without which this actor makes no sense."""
+        """Returns a fault that must be injected along with this actor, if there is one."""
         return None
 
     def file(self, place: Place) -> Path:
-        """The one that its `windows_handle` is on."""
+        """Returns the file that its `windows_handle` refers to."""
         return place.database
 
     def windows_handle(self) -> Handle | None:
@@ -40,7 +43,7 @@ class Actor(Start):
 
 
 class Writer(Actor):
-    """It announces each write's rows before it tries, and the outcome after. One that dies between is indeterminate."""
+    """An actor that writes rows. It announces each write's rows before it tries, and the outcome afterwards."""
 
     idle: bool = False
     """An idle writer saves only when a `write:` step says so. The rest also save whenever the target uses the file."""
@@ -48,7 +51,7 @@ class Writer(Actor):
     writes: ClassVar[bool] = True
 
     def uses_plain_sql(self) -> bool:
-        """Whether it needs a hand on the connection, so that a target's own storage code cannot stand in."""
+        """Whether it must control the connection itself, so that the target's own storage code cannot be used."""
         return False
 
 

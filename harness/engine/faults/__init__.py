@@ -1,1 +1,1 @@
-"""Rules over file events."""
+"""The faults that a scenario's `inject` step can name."""

@@ -1,4 +1,4 @@
-"""What every fault is, and what it may see of the case."""
+"""The base class of faults, and what a fault may see of the case."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -25,24 +25,27 @@ class Site:
 
 class Fault(Inject):
     ops: ClassVar[frozenset[Op]] = frozenset()
-    """What its watcher sees. A process's filter is fixed at launch, so this must be known beforehand."""
+    """The calls that its watcher sees. A process's filter is fixed at launch, so these must be known beforehand."""
     ability: ClassVar[Ability | None] = "fail calls"
-    """Without it in the back end, the case is not applicable."""
+    """If the back end lacks this ability, the case is not applicable."""
 
     def needs(self) -> frozenset[Op]:
         return self.ops
 
     def place(self) -> str | None:
-        """The glob or folder that it strikes in, if it strikes calls."""
+        """Returns the glob or folder in which it affects calls, if it has one."""
         return None
 
     def feigns_a_full_disk(self) -> bool:
-        """If no fault does, a complaint about space means that the machine's own disk is full."""
+        """Whether it fakes a full disk. If no fault does, an ENOSPC means that the machine's own disk is full."""
         return False
 
     def describe(self) -> str:
         raise NotImplementedError
 
     def arm(self, site: Site) -> Watcher:
-        """A standing condition calls `site.fired` here, once it is in place; the rest, when they strike."""
+        """Returns the fault's watcher.
+
+        A standing condition calls `site.fired` here, and any other fault when it fires.
+        """
         raise NotImplementedError

@@ -13,7 +13,7 @@ from harness.scenario.steps import Damage
 
 
 def damage(database: Path, how: Damage, *, layout: Path, table: str) -> None:
-    """`layout` is a private copy, in which to look up where things are. A page of `table` is preferred."""
+    """Damages the database, preferably in a page of `table`. `layout` is a private copy in which to look up pages."""
     try:
         if how == "empty-file":
             os.truncate(database, 0)
@@ -43,7 +43,7 @@ def _overwrite(database: Path, offset: int, data: bytes) -> None:
 
 
 def _root_page(layout: Path, kind: str, table: str) -> tuple[int, int]:
-    """Of the table or one of its indexes or, failing that, of the first there is."""
+    """Returns a root page and the page size. It prefers the page of `table`, or of one of its indexes."""
     with closing(Connection(immutable_uri(layout))) as connection:
         rows = connection.run(
             "SELECT rootpage, page_size FROM sqlite_master, pragma_page_size"
@@ -57,7 +57,7 @@ def _root_page(layout: Path, kind: str, table: str) -> tuple[int, int]:
 
 
 def _scramble_search_index(database: Path, *, root: bool) -> None:
-    """The pages stay sound and the index's own data does not, which is what a rebuild cures."""
+    """Corrupts each FTS5 index's own data and leaves SQLite's pages sound, so that a rebuild repairs it."""
     with closing(sqlite3.connect(database, timeout=0)) as connection, connection:
         tables = connection.execute("SELECT name FROM sqlite_master WHERE sql LIKE 'CREATE VIRTUAL TABLE%fts5%'")
         for (name,) in tables.fetchall():
@@ -68,7 +68,7 @@ def _scramble_search_index(database: Path, *, root: bool) -> None:
 
 
 def _malform_schema(database: Path, table: str, *, repeat: bool) -> None:
-    """Every page stays sound, and no statement can be prepared. Deleting the repeated entry cures that one."""
+    """Makes the schema unparsable and leaves every page sound. A repeated entry is repaired by deleting it."""
     entry = "(SELECT rowid FROM sqlite_master WHERE sql NOTNULL ORDER BY tbl_name != ?, type != 'index', rowid)"
     with closing(sqlite3.connect(database, timeout=0)) as connection, connection:
         connection.execute("PRAGMA writable_schema=ON")
@@ -79,7 +79,7 @@ def _malform_schema(database: Path, table: str, *, repeat: bool) -> None:
 
 
 def _empty_index(database: Path, table: str) -> None:
-    """Its pages stay sound and it lists no row, so only a comparison with the table shows the harm."""
+    """Empties an index and leaves its pages sound, so that only a comparison with the table shows the harm."""
     with closing(sqlite3.connect(database, timeout=0, isolation_level=None)) as connection:
         row = connection.execute(
             "SELECT name, sql FROM sqlite_master WHERE type = 'index' AND sql NOT LIKE '%where%'"

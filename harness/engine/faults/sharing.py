@@ -73,7 +73,10 @@ class _Sharing(Watcher):
         )
 
     def _holders(self, call: Call, wanted: Callable[[str], bool]) -> list[Handle]:
-        """Never the caller itself: on Linux SQLite unlinks its own open `-shm`, which on Windows it closes first."""
+        """Returns other processes' handles.
+
+        The caller's are left out, since SQLite unlinks its open `-shm` only on Linux.
+        """
         holders = []
         for process in self._site.tracer.living():
             if process is call.process:

@@ -42,13 +42,16 @@ class RangeLock:
 class Handle:
     access: Access
     share: Access = READ_WRITE
-    """What the C runtime and SQLite both allow, so it is what an open made on Linux counts as."""
+    """The C runtime and SQLite both use this share mode, so an open on Linux is taken to have it."""
     mapped: bool = False
     lock: RangeLock | None = None
 
 
 def mapping_left_by(*, writable: bool) -> Handle:
-    """A mapping outlives its handle. It keeps that handle's right to write, and no longer refuses anyone."""
+    """Returns the handle that stands for a mapping.
+
+    It keeps the closed handle's right to write, and shares everything.
+    """
     return Handle(Access.WRITE if writable else Access.NONE, EVERYTHING, mapped=True)
 
 
@@ -79,7 +82,7 @@ def rename_folder(holders_below: Sequence[Handle]) -> int:
 
 
 def transfer(holders: Iterable[Handle], through: Handle | None, start: int, length: int, *, writing: bool) -> int:
-    """A read or write. An exclusive range refuses other handles; a shared one refuses every write, its owner's too."""
+    """Checks a read or a write. An exclusive range refuses other handles, and a shared one refuses every write."""
     for holder in holders:
         lock = holder.lock
         if lock and lock.overlaps(start, length) and (holder is not through if lock.exclusive else writing):

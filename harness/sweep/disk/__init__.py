@@ -1,1 +1,1 @@
-"""A model of the disk: record one run with `recorder`, derive its crash `states`, and put each on a `stage`."""
+"""A model of the disk: `recorder` records one run, `states` derives its crash states, and `folder` writes one out."""

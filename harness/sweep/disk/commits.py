@@ -1,4 +1,4 @@
-"""Which of a database's states are whole transactions. Half of one can be sound, with each row old or new."""
+"""Tells whether a database's state is a whole transaction. Half of one can pass `integrity_check`."""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -17,7 +17,10 @@ class Commits:
 
     @cached_property
     def unjournaled_writes(self) -> list[tuple[int, int]]:
-        """The first and last step of each run of writes with no journal behind it. SQLite writes pages in order."""
+        """The first and last step of each run of writes that no journal protects.
+
+        SQLite writes pages in ascending order.
+        """
         journals = [f"{self.path}-journal", f"{self.path}-wal"]
         first = tree_at(self._recording, 0)
         guards = {name for name in journals if name in first and first[name].content.size}
@@ -61,7 +64,7 @@ class Commits:
         return sorted(positions - self._midway)
 
     def _committed(self) -> Iterator[int]:
-        """What the database holds at each of those."""
+        """Yields the digest of the database at each position where a commit may have ended."""
         replay, path = Replay(self._recording), self.path
         for position in self.ends:
             replay.advance(position)

@@ -26,7 +26,7 @@ from harness.state.tree import (
 )
 from harness.sweep.disk.statuses import Statuses, open_up, with_parents
 
-_PATCHED_MIN = 1 << 20  # A smaller file is as quickly made anew.
+_PATCHED_MIN = 1 << 20  # A smaller file is as quick to write again as to patch.
 
 
 def _signature(status: os.stat_result) -> tuple[int, ...]:
@@ -34,7 +34,7 @@ def _signature(status: os.stat_result) -> tuple[int, ...]:
 
 
 class _IndirectChanges(Watcher):
-    """Notes the files that may change with no sign of it under their names.
+    """Notes the files that may change without any change to the status of their paths.
 
     A store through a mapping need not change a file's times, and on tmpfs it does not once the page was read. A write
     through a new hard link is reported under that name alone.
@@ -56,20 +56,20 @@ class _IndirectChanges(Watcher):
 
 
 class StateFolder:
-    """Owns `folder`: whatever is there, or is put there between two calls, gives way to the next tree."""
+    """Owns `folder`. Whatever is in it, even if it was put there between two calls, is replaced by the next tree."""
 
     def __init__(self, folder: str | os.PathLike[str], *, sees_every_run: bool = False) -> None:
-        """`sees_every_run` promises that `watcher` misses none, so that a crowded folder need not be walked."""
+        """`sees_every_run` promises that `watcher` sees every process that uses the folder, which saves walking it."""
         self.folder = os.path.realpath(folder)
         self._statuses = Statuses(self.folder, may_listen=sees_every_run)
         self._path = self._statuses.path
         self._tree: Tree = {}
         self._shown: dict[str, os.stat_result] = {}
         self._unsure: set[str] = set()
-        """The paths that may no longer be as they were shown."""
+        """The paths that may have changed since they were materialized."""
         self._fresh_numbers = count(-1, -1)
         self.watcher = _IndirectChanges(self._statuses)
-        """Must watch whatever runs in the folder."""
+        """This must watch every process that runs in the folder."""
 
     def materialize(self, tree: Tree) -> None:
         statuses = self._statuses
@@ -94,7 +94,7 @@ class StateFolder:
                 _set_attributes(self._path(path), node)
 
     def read(self) -> Tree:
-        """What the folder holds now. Only files that have changed since `materialize` are read."""
+        """Returns what the folder holds now. It reads only the files that have changed since `materialize`."""
         self._unsure |= self._statuses.refresh()
         by_path, nodes, spool = self._statuses.by_path, dict[Inode, Node](), Spool()
         present = {path: by_path[path] for path in self._unsure & by_path.keys()}
@@ -111,7 +111,7 @@ class StateFolder:
 
     @property
     def statuses(self) -> Mapping[str, os.stat_result]:
-        """As of the last `materialize` or `read`."""
+        """The status of each path, as of the last `materialize` or `read`."""
         return self._statuses.by_path
 
     def remove(self) -> None:
@@ -142,7 +142,7 @@ class StateFolder:
                 os.unlink(path)
         names = Counter(node.number for node in tree.values()) if patches else {}
         for relative, wanted, held in patches:
-            if names[wanted.number] > 1:  # It must become a link to another.
+            if names[wanted.number] > 1:  # It must be replaced by a hard link to another path.
                 os.unlink(self._path(relative))
                 continue
             wanted.content.save_over(self._path(relative), held.content if held else None)
@@ -181,7 +181,10 @@ def _set_attributes(path: str, node: Node) -> None:
 
 
 def _set_extended_attributes(path: str, wanted: ExtendedAttributes) -> None:
-    """Even a new file can have some already, since it inherits its folder's default access list."""
+    """Sets exactly these attributes.
+
+    Even a new file may have others, inherited from its folder's default access list.
+    """
     present = read_extended_attributes(path)
     if present == wanted:
         return

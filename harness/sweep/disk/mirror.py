@@ -26,7 +26,7 @@ class Mirror:
         """For a file that may yet be moved in, the offset from which its data has not been synced."""
         self.wal_indexes: set[int] = set()
         self.places: list[int] = []
-        """For each step of the finished recording, its place among those that were noted."""
+        """For each step of the finished recording, its index among all noted steps, including those later dropped."""
         self._counted = self._kept = 0
         self._ignore, self._spool = ignore, Spool()
         self._entries: dict[int, dict[str, int]] = {}
@@ -53,7 +53,7 @@ class Mirror:
         return f"../{os.path.basename(os.path.dirname(path))}/{os.path.basename(path)}"
 
     def adopt(self, top: str) -> int:
-        """Takes in what is at `top`: something new, or something that was moved in."""
+        """Adds the new or moved-in file or folder at `top` to the model, and returns its node's number."""
         folders: dict[str, int] = {}
         for relative, path, status in measured_walk(top):
             known = inode(status) in self.numbers
@@ -78,7 +78,7 @@ class Mirror:
         return number
 
     def forget(self, status: os.stat_result) -> None:
-        """Something new has this inode, so what had it before is gone."""
+        """Forgets the old file that had this inode, which a new file is now reusing."""
         self.numbers.pop(inode(status), None)
         self.unsynced_outside.pop(inode(status), None)
 
@@ -108,9 +108,10 @@ class Mirror:
         return self.adopt(path) if stat.S_IFMT(status.st_mode) in KINDS else None
 
     def compare_content(self, number: int, source: str | int, label: str, call: str = "write") -> int:
-        """For calls whose arguments do not tell their effect, such as a clone, a punched hole or one cut short.
+        """Records how a file differs from the model, and returns how many bytes it read.
 
-        Returns the bytes that it had to read.
+        This is for calls whose arguments do not tell their effect, such as a clone, a punched hole or an interrupted
+        write.
         """
         self._replay.advance(len(self.steps))
         model = self._replay.content(number)
@@ -132,7 +133,7 @@ class Mirror:
         return real.stored_bytes
 
     def sync_range(self, number: int, label: str, offset: int, length: int) -> None:
-        """A sync of part of a file is as good as writing that part again, with O_SYNC."""
+        """Records a sync of part of a file, as if the dirty blocks in that part were written again with O_SYNC."""
         self._replay.advance(len(self.steps))
         content = self._replay.content(number)
         if not offset and length >= content.size:
@@ -160,7 +161,7 @@ class Mirror:
         return step._replace(entries=changed) if changed else None
 
     def count_kept(self) -> int:
-        """How many steps the recording would have if it ended now."""
+        """Returns how many steps the recording would have if it ended now."""
         self._kept += sum(bool(self._without_wal_indexes(step)) for step in self.steps[self._counted :])
         self._counted = len(self.steps)
         return self._kept
@@ -188,7 +189,7 @@ class Mirror:
         return recording
 
     def _check(self, recording: Recording) -> None:
-        """Finds the exempt nodes, and whatever the steps do not explain."""
+        """Marks the nodes that only had ignored names as exempt, and notes any change that the steps do not explain."""
         if not os.path.isdir(self.folder):
             recording.unaccounted.append("the home folder itself was removed")
             return

@@ -1,4 +1,4 @@
-"""Which path leads to which node, as a recording's changes of names are made."""
+"""Tracks which path leads to which node while a recording's renames are replayed."""
 
 from collections.abc import Iterable
 from copy import copy
@@ -11,13 +11,13 @@ class Names:
         self._first = recording.entries
         self._changed: dict[int, dict[str, int]] = {}
         self.numbers: dict[str, int] = {}
-        """By path. It is up to date only once `moved` has been called."""
+        """The node at each path. It is up to date only once `moved` has been called."""
         self._paths: dict[int, tuple[str, ...]] = {}
         self._moved: set[str] = set()
         self._needs_a_walk = True
 
     def after(self, renames: Iterable[Rename]) -> "Names":
-        """A copy of names that nothing has changed yet, which is far quicker than a new walk."""
+        """Returns a copy with these renames applied, which is far quicker than a new walk. `self` must be unchanged."""
         names = copy(self)
         names._changed, names.numbers, names._paths, names._moved = {}, dict(self.numbers), dict(self._paths), set()
         for rename in renames:
@@ -35,14 +35,14 @@ class Names:
             old = listing.pop(name, None) if node is None else listing.get(name)
             if node is not None:
                 listing[name] = node
-            # Only a folder that has something in it, or another name, takes other paths along.
+            # A walk is needed only if a folder that has entries, or already has a name, is moved.
             self._needs_a_walk |= any(each in self._first and self._listing(each) for each in (old, node) if each)
             self._needs_a_walk |= node is not None and node in self._first and bool(self.paths_of(node))
             for parent in () if self._needs_a_walk else self.paths_of(folder):
                 self._set(f"{parent}/{name}" if parent else name, node)
 
     def moved(self) -> set[str]:
-        """The paths that have changed since this was last asked."""
+        """Returns the paths that have changed since the last call."""
         if self._needs_a_walk:
             self._walk()
         moved, self._moved = self._moved, set()

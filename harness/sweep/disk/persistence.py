@@ -1,6 +1,6 @@
-"""What a power cut may take back: when each step is safe, how a write tears, and what one loss drags along.
+"""Models what a power cut may undo: when each step is safe, how a write tears, and what else one loss implies.
 
-The real file systems answer to a kernel: see docs/disks.md.
+The models of real file systems are tested against a real kernel: see docs/disks.md.
 """
 
 from bisect import bisect_left
@@ -16,9 +16,9 @@ from harness.sweep.disk.tearing import PersistedWrite, block_cuts, blocks_of, pi
 
 
 class Posix:
-    """Only what every file system promises. A sync of a file saves its data, and a sync of a folder its names.
+    """Models only what POSIX promises: a sync of a file saves its data, and a sync of a folder saves its names.
 
-    Anything else may be lost on its own, but a change of names never leaves a file with neither name.
+    Anything else may be lost on its own, but a rename never leaves a file with neither name.
     """
 
     def __init__(self, recording: Recording) -> None:
@@ -35,7 +35,9 @@ class Posix:
                 self._size_before[index] = size = sizes[step.node]
                 sizes[step.node] = step.size if isinstance(step, Resize) else max(size, step.offset + len(step.data))
         self._arrived: dict[int, int] = {}
-        """For a file's move to another folder, the sync of that folder, which saves only the new name."""
+        """
+        Maps a move between folders to the sync of the target folder, which saves the new name but not the removal.
+        """
         self._find_saves(recording)
 
     def at_risk(self, position: int) -> list[int]:
@@ -94,23 +96,23 @@ class _OnDisk:
     room: float = float("inf")
     """A write beyond this needs the journal, which has stopped."""
     stale: dict[int, int] = field(default_factory=dict)
-    """By block, the first offset that is out of date."""
+    """For each block that is out of date, the first offset at which it is."""
     cut_short: list[int] = field(default_factory=list)
-    """The writes that failed to make it longer."""
+    """The steps of the writes that should have made the file longer, and did not."""
 
 
 class Journaled(Posix):
-    """What the real file systems share.
+    """What the models of real file systems share.
 
-    Names and sizes go through one journal, in order. Data goes by blocks, in any order and at any time, and a block
-    that never came reads as it did before, or as zeros.
+    Names and sizes go through one journal, in order. Data is written by blocks, in any order and at any time, and a
+    block that was never written reads as it did before, or as zeros.
     """
 
     def __init__(self, recording: Recording) -> None:
         self._folders, self._reserved = recording.entries.keys(), recording.reserved
         super().__init__(recording)
         self._overtaking: set[int] = set()
-        """The writes made while an earlier one to the same file may still have been on its way."""
+        """The writes that were made while an earlier write to the same file was still unsynced."""
         self._sizes: dict[int, set[int]] = defaultdict(set)
         for index, size in self._size_before.items():
             self._sizes[nodes_of(self._steps[index])[0]].add(size)
@@ -133,7 +135,7 @@ class Journaled(Posix):
                 if not step.synced:
                     unsaved[step.node].append((index, blocks))
                     continue
-                # Its blocks are written whole, and with them the earlier writes that lie within them.
+                # A synced write saves whole blocks, and so also the earlier writes that lie within those blocks.
                 covered = {each for each, own in unsaved[step.node] if own[0] in blocks and own[-1] in blocks}
                 self._save(covered, index + 1)
                 unsaved[step.node] = [each for each in unsaved[step.node] if each[0] not in covered]
@@ -142,7 +144,10 @@ class Journaled(Posix):
         self._find_commits()
 
     def _find_commits(self) -> None:
-        """A sync commits the journal as far as its node's last change. It may have got that far already."""
+        """Finds when each journal entry is safe.
+
+        A sync commits the journal up to the last change of the synced node.
+        """
         journal: list[int] = []
         changed: dict[int, int] = {}
         reshaped: dict[int, int] = {}
@@ -166,7 +171,7 @@ class Journaled(Posix):
         return reshaped if data_only and node not in self._folders else changed
 
     def _size_can_lead(self, index: int) -> bool:
-        """Whether the file can grow without this write's data: the end of an earlier one notes the latest size."""
+        """Whether the new size can reach the disk before this write's data, carried by the end of an earlier write."""
         return index in self._overtaking
 
     def tears(self, index: int) -> list[Tear]:
@@ -182,7 +187,9 @@ class Journaled(Posix):
         return list(dict.fromkeys(filter(None, tears)))
 
     def consequences(self, damage: Damage, position: int) -> Damage:
-        """Adds all that cannot have landed without what is lost."""
+        """
+        Returns the damage, together with every later step that cannot have reached the disk without the lost ones.
+        """
         lost = dict(damage)
         stopped: list[int] = []  # The changes of names and sizes that are lost.
         files: dict[int, _OnDisk] = {}
@@ -221,7 +228,7 @@ class Journaled(Posix):
         return file.size
 
     def _landed(self, step: Rename, files: dict[int, _OnDisk], lost: dict[int, Tear | None]) -> None:
-        """What else must be so, given that this change of names is on the disk."""
+        """Updates `files` and `lost` with what must be on the disk, given that this change of names is."""
 
     def allows(self, damage: Damage, position: int) -> bool:
         """Whether these steps can be lost in just this way, and no others."""
@@ -239,16 +246,16 @@ class Journaled(Posix):
         return by_blocks and (tear.fill == "nothing" or (tear.fill == "zeros" and self._size_can_lead(index)))
 
     def nearest(self, damage: Damage, position: int) -> Damage:
-        """As much of another model's damage as this one allows."""
+        """Returns as much of another model's damage as this model allows."""
         at_risk = {index: tear for index, tear in damage.items() if self.last_at_risk[index] >= position}
         own = {index: tear if tear and self._can_tear(index, tear) else None for index, tear in at_risk.items()}
         return self.consequences(own, position)
 
 
 class Ext4(Journaled):
-    """With its defaults: `data=ordered`, `delalloc`, `auto_da_alloc` and `dioread_nolock`.
+    """ext4 with its defaults: `data=ordered`, `delalloc`, `auto_da_alloc` and `dioread_nolock`.
 
-    A file's size is noted when the writing of its data starts, and the journal does not wait for the end.
+    A file's size is journaled when the writing of its data starts, and the journal does not wait for that to end.
     """
 
     def _commits_to(self, node: int, now: int, changed: int, reshaped: int, data_only: bool) -> int:
@@ -258,9 +265,9 @@ class Ext4(Journaled):
         return True
 
     def _landed(self, step: Rename, files: dict[int, _OnDisk], lost: dict[int, Tear | None]) -> None:
-        """A rename that replaces a file starts the new one's writing, so that one has its full size.
+        """A rename over an existing file starts the writeback of the new file, so that file has its full size.
 
-        That is not done for a file whose blocks were reserved beforehand.
+        This does not happen for a file whose blocks were reserved beforehand.
         """
         for entry in step.entries:
             if (
@@ -281,11 +288,11 @@ class Ext4(Journaled):
 
 
 class Xfs(Journaled):
-    """A file's size is noted when the writing of its data ends, and a rename does nothing for the data."""
+    """XFS journals a file's size only when its data has been written, and a rename does not flush the data."""
 
 
 class Btrfs(Journaled):
-    """Nothing is written in place, and a sync logs its own node ahead of the journal, which it does not commit."""
+    """Btrfs writes nothing in place. A sync logs only its own node, and does not commit the journal."""
 
     def _find_commits(self) -> None:
         self._syncs = [index for index, step in enumerate(self._steps) if _synced_node(step) is not None]
@@ -299,7 +306,10 @@ class Btrfs(Journaled):
                 self._save(naming.pop(step.node, ()), index)
 
     def _waits_for(self, stopped: list[int], index: int, position: int) -> bool:
-        """Once a sync has opened the log, it can carry one change past another that it has nothing to do with."""
+        """Whether the step is lost along with the stopped ones.
+
+        After a sync, the log can save an unrelated step first.
+        """
         if not self._syncs or self._syncs[0] >= position:
             return True
         subjects = _subjects(self._steps[index])
@@ -316,7 +326,7 @@ MODELS: dict[Disk, type[Journaled]] = {"ext4": Ext4, "xfs": Xfs, "btrfs": Btrfs}
 
 
 def _target_folder(step: Rename, recording: Recording) -> int | None:
-    """Only for a file that is moved from one folder to another."""
+    """Returns the folder into which the step moves a file, or None if it is not a move between folders."""
     if step.verb == "rename" and len(step.entries) == 2:
         source, target = step.entries
         if source.folder != target.folder and source.new is None and target.new not in recording.entries:
@@ -336,7 +346,9 @@ def _subjects(step: Step) -> set[object]:
 
 
 def _as_blocks_allow(persisted: PersistedWrite, file: _OnDisk) -> PersistedWrite:
-    """A block reaches the disk with all that was written to it before, so a stale one lacks this write too."""
+    """Marks the write as missing from each stale block, since a block is written with all earlier changes or not at
+    all.
+    """
     reach = int(min(persisted.reach, file.room))
     # What is stale beyond the end of the file does not show, unless this write brings it into view.
     shared = [block for block in blocks_of(persisted.start, reach) if block in file.stale] if file.stale else []
@@ -357,7 +369,7 @@ def _note_write(index: int, persisted: PersistedWrite, file: _OnDisk) -> None:
 
 
 def _note_lost_truncation(step: Resize, file: _OnDisk, cleared: bool) -> None:
-    """Later writes beyond the cut go to new blocks, which the file on the disk does not have."""
+    """Notes that later writes beyond the cut go to new blocks, which the file on the disk does not have."""
     file.room = min(file.room, step.size + -step.size % BLOCK)
     if step.size % BLOCK and not cleared:
         block = step.size // BLOCK
@@ -365,6 +377,6 @@ def _note_lost_truncation(step: Resize, file: _OnDisk, cleared: bool) -> None:
 
 
 def _cleared_tail(step: Resize, size: int) -> list[Tear]:
-    """A truncation clears the rest of its last block, and that block can land while the size does not."""
+    """Returns the tear in which a truncation has zeroed the rest of its last block, but the size has not changed."""
     end = min(size, step.size + -step.size % BLOCK)
     return [Tear(step.size, end, "zeros")] * (step.size < end)

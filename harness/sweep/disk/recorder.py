@@ -30,13 +30,13 @@ _WRITTEN_MAX = BYTES_MAX // 2
 _SCANNED_MAX = 16 << 30
 _SKIMMED = frozenset({"pwrite64", "fsync", "fdatasync"})
 _OFFSET_MAX = 1 << 62
-_STORES_MAX = 2_000  # After each, the mapped files are read.
+_STORES_MAX = 2_000  # This is limited because the mapped files are read again after each store.
 _READERS_MAX = 64
 _RENAME_EXCHANGE, _KEEP_SIZE = 2, 1
 _CREATING = {"mkdir": "mkdir", "symlink": "symlink", "mknod": "create"}
 
 _Ending = Callable[[int | None], None]
-"""Records a call's effect, given its result: None if its thread died in it, or was not asked."""
+"""Records a call's effect, given its result. The result is None if the thread died in the call, or it was not read."""
 
 
 class _Shortcut(NamedTuple):
@@ -60,7 +60,7 @@ class Recorder(Watcher):
     to the folder. Ignored files are recorded too, since a recovery may read them: see `Recording.exempt`.
     """
 
-    order = 1000  # A call that reaches `before` must not be held or failed afterwards.
+    order = 1000  # It comes last, since a call that reaches `before` must not be held or failed afterwards.
     ops = ops("open", "write", "copy", "truncate", "allocate", "sync", "sync-all", "map", "attributes") | ops(
         "rename", "link", "symlink", "unlink", "mkdir", "rmdir", "mknod", "protect", "mount"
     )
@@ -85,7 +85,7 @@ class Recorder(Watcher):
         self._dormant: dict[Inode, _DormantMapping] = {}
         self._scanned = 0
         self._extended_attributes: dict[int, ExtendedAttributes] = {}
-        """Those of each node whose attributes a call has set."""
+        """The latest extended attributes of each node on which a call has set them."""
         self.marks: list[int] = []
         """The place of each mark among the steps that have been noted."""
         self.places = self._mirror.places
@@ -97,12 +97,12 @@ class Recorder(Watcher):
         self._steps.append(Mark(label))
 
     def progress(self) -> tuple[int, int]:
-        """How many steps the calls so far have made, and how many of those the recording is likely to keep."""
+        """Returns how many steps have been noted so far, and how many of those the recording is likely to keep."""
         self._settle()
         return len(self._steps), self._mirror.count_kept()
 
     def finish(self) -> Recording:
-        """Call it when nothing can change the folder: every process has ended, or is frozen."""
+        """Returns the recording. Call it only when every process has ended or is frozen."""
         self._settle()
         self._drop_shortcuts()
         while self._mappings:
@@ -112,7 +112,10 @@ class Recorder(Watcher):
         return replace(self._mirror.finish(), has_every_store=self._stores_left > 0)
 
     def guard_stores(self) -> list[Watcher]:
-        """Call it before watching. With the watchers that it returns, each store is seen, up to a limit."""
+        """Returns further watchers, with which each store to a mapping is seen, up to a limit.
+
+        Call it before watching.
+        """
         guard = self._tracer.guard_mappings(self._wants_stores, stores_only=True)
         self.ops, self._stores_left = self.ops | ops("access"), _STORES_MAX if guard else 0
         return [guard] if guard else []
@@ -124,10 +127,13 @@ class Recorder(Watcher):
         return len(past)
 
     def join(self, past: Sequence[Call]) -> None:
-        """They changed nothing, so there is nothing to record."""
+        """The calls before a fork point changed nothing, so there is nothing to record."""
 
     def skims(self, thread: int, name: str, arguments: tuple[int, ...]) -> bool:
-        """A lone thread's next stop shows that this call is over, which saves the stop for its result."""
+        """Records a write or a sync without stopping for its result.
+
+        With a single thread, its next stop shows that it is over.
+        """
         if self._unchecked:
             self._read_back()
         shortcut = self._shortcuts.get((thread, arguments[0])) if name in _SKIMMED and self._tracer.alone else None
@@ -185,14 +191,14 @@ class Recorder(Watcher):
             self._settle()
 
     def _settle(self) -> None:
-        """Waits for the call that is running, if one is, and records it. None of them can block for long."""
+        """Waits for the running call, if there is one, and records it. No recorded call can block for long."""
         if self._unchecked:
             self._read_back()
         if self._running:
             (call, end), self._running = self._running, None
             call.await_result()
             self._end(end, call.result)
-        # A store makes no call, so all that is known is that it came before this one.
+        # A store through a mapping makes no system call, so we know only that it came before the present call.
         for number, (reader, label) in self._mappings.items():
             self._scanned += self._mirror.compare_content(number, reader, label, STORE)
             if self._scanned > _SCANNED_MAX:
@@ -200,7 +206,7 @@ class Recorder(Watcher):
 
     def _end(self, end: _Ending, result: int | None) -> None:
         if result is None or result >= 0:
-            # If a thread is killed under our hands, the check in `finish` says whether anything was missed.
+            # If the thread is killed meanwhile, the check in `finish` says whether anything was missed.
             with suppress(OSError):
                 end(result)
 
@@ -286,7 +292,7 @@ class Recorder(Watcher):
                 self._shortcuts[key] = _Shortcut(call.path, reader, Sync(number, self._label(call)), number)
 
     def _begin_outside(self, call: Call, status: os.stat_result) -> _Ending | None:
-        """A file elsewhere, such as in TMPDIR, may be moved in later. What matters then is whether it was synced."""
+        """Notes what is unsynced in a file outside the folder, such as in TMPDIR, since it may be moved in later."""
         unsynced = self._mirror.unsynced_outside
         if call.op == "sync":
             unsynced.pop(inode(status), None)
@@ -392,7 +398,7 @@ class Recorder(Watcher):
             self._watch_writable_mappings()
 
     def _made_writable(self, call: Call) -> None:
-        """Each read-only mapping counts as writable from now on. To watch one needlessly costs only time."""
+        """Treats every read-only mapping as writable from now on. Watching one needlessly costs only time."""
         read_only = {file: mapping for file, mapping in self._dormant.items() if not mapping.is_writable}
         if read_only and call.covers_shared_file():
             self._settle()
@@ -408,5 +414,5 @@ class Recorder(Watcher):
                 self._mappings[number] = reader, self._mirror.label(self._tracer.path_of(os.getpid(), reader))
                 del self._dormant[file]
             elif not os.fstat(reader).st_nlink and file not in self._mirror.numbers:
-                # A program may map any number of temporary files. If one comes in after all, `finish` will tell.
+                # A program may map any number of deleted files. If one is linked in after all, `finish` will notice.
                 os.close(self._dormant.pop(file).reader)

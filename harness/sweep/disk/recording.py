@@ -40,7 +40,7 @@ class NameChange(NamedTuple):
 
 
 class Rename(NamedTuple):
-    """Any change of names, which lands whole or not at all. `verb` tells a creation from a move or a removal."""
+    """Any change of names, which reaches the disk atomically. `verb` says whether it is a creation, move or removal."""
 
     entries: tuple[NameChange, ...]
     path: str
@@ -50,7 +50,7 @@ class Rename(NamedTuple):
 
 class Sync(NamedTuple):
     node: int | None
-    """None for the whole file system."""
+    """It is None for a sync of the whole file system."""
     path: str
     failed: bool = False
     data_only: bool = False
@@ -80,28 +80,28 @@ class Recording:
     """The names in each folder when it was first seen."""
     steps: list[Step]
     ended_ns: int
-    """The time that files bear once they have been written to."""
+    """The modification time that is given to every file that was written."""
     exempt: frozenset[int]
-    """Nodes that only ever had ignored names. They follow along, but are never lost and never make a state new."""
+    """Nodes that only ever had ignored names. They are replayed, but are never lost and never make a state distinct."""
     unaccounted: list[str]
-    """Why the steps may not be the whole truth. With any, no verdict may be `pass`."""
+    """Reasons why the steps may be incomplete. If there are any, no verdict may be `pass`."""
     reserved: set[int] = field(default_factory=set)
     """Files that were given blocks beyond their size."""
     has_every_store: bool = False
     """Whether each store through a mapping is a step of its own, in its true place."""
     derived: dict[str, Any] = field(default_factory=dict, compare=False, repr=False)
-    """What a replay has worked out about the first state, for later ones."""
+    """A cache of what the first replay has worked out about the first state."""
 
 
 def nodes_of(step: Step) -> list[int]:
-    """The nodes whose contents or names the step changes."""
+    """Returns the nodes whose contents or names the step changes."""
     if isinstance(step, Rename):
         return [node for entry in step.entries for node in (entry.old, entry.new) if node is not None]
     return [step.node] if isinstance(step, Write | Resize) else []
 
 
 def stores_in_doubt(recording: Recording) -> dict[int, Write]:
-    """By their index, the steps that may stand for many stores, in an order that was not seen."""
+    """Returns, by index, the steps that may each stand for many stores whose order was not seen."""
     steps = () if recording.has_every_store else enumerate(recording.steps)
     return {index: step for index, step in steps if isinstance(step, Write) and step.call == STORE}
 

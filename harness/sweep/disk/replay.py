@@ -17,7 +17,8 @@ _GARBAGE = b"\xde\xad\xbe\xef"
 class Tear(NamedTuple):
     """The part of a write that is lost, as file offsets.
 
-    For a truncation, `start` is the size that it got to; or, with zeros, it cleared this part and left the size.
+    For a truncation, `start` is the size that it reached. With `fill` set to zeros, it has instead cleared this part
+    and left the size alone.
     """
 
     start: int
@@ -27,14 +28,14 @@ class Tear(NamedTuple):
     landed: tuple[int, ...] = ()
     """The blocks within that part that did land."""
     cut: int = 0
-    """Where those blocks and the zeros stop, if that is short of `end`; otherwise 0."""
+    """Where those blocks and the zeros stop, if that is before `end`. Otherwise it is 0."""
 
 
 OLD_NAME_STAYS = Tear(0, 0)
 """The one way in which a rename tears: a file that was moved to another folder has both names."""
 
 Damage = Mapping[int, Tear | None]
-"""By the index of a step: the part of it that is lost, or None for all of it."""
+"""Maps the index of each lost step to the part that is lost, or to None if all of it is."""
 
 
 def _apply(draft: ContentDraft, step: Write | Resize, tear: Tear | None = None) -> None:
@@ -113,7 +114,10 @@ class Replay:
         return self._nodes.setdefault(node, self._recording.nodes[node]).content
 
     def tree(self, damage: Damage | None = None) -> Revision:
-        """Its digest is equal for equal names, modes and contents, apart from exempt nodes, from one first state."""
+        """Returns the present tree, with `damage` applied.
+
+        Trees of one recording have equal digests if their names, modes and contents are equal, apart from exempt nodes.
+        """
         names = self._catch_up()
         damaged = self._damaged(damage, names) if damage else {}
         digest = self._digest + sum(self._digest_change(path, node) for path, node in damaged.items())
@@ -125,7 +129,7 @@ class Replay:
         return self._nodes[number]
 
     def _first_state(self) -> tuple[Names, dict[str, Node]]:
-        """All replays of a recording share it, so that comparing their trees costs only what has changed."""
+        """Returns the first state. All replays of a recording share it, which makes their trees cheap to compare."""
         recording = self._recording
         if "first" not in recording.derived:
             (names := Names(recording)).moved()
@@ -143,7 +147,8 @@ class Replay:
             self._recent[path] = node
             self._log.append(path)
         self._touched.clear()
-        # Each tree copies the recent changes, and this copies everything. The square root balances the two.
+        # Each tree copies the recent changes, and merging copies everything. Merging at the square root balances the
+        # two.
         if len(self._recent) ** 2 > _REBASE_FACTOR * len(self._base):
             self._base = {path: node for path, node in (self._base | self._recent).items() if node}
             self._recent = {}
@@ -199,14 +204,14 @@ class Replay:
 
 
 def tree_at(recording: Recording, position: int | None = None) -> Tree:
-    """What a kill leaves after this many steps; by default, after all of them."""
+    """Returns what a kill leaves after this many steps; by default, after all of them."""
     replay = Replay(recording)
     replay.advance(len(recording.steps) if position is None else position)
     return replay.tree()
 
 
 def tree_after_failed_syncs(recording: Recording) -> Tree:
-    """What the disk holds in the end, once the cache has let go of the data that a failed sync never wrote."""
+    """Returns what the disk holds in the end, once the cache has dropped the data that a failed sync never wrote."""
     tree = tree_at(recording)
     failed = {step.node for step in recording.steps if isinstance(step, Sync) and step.failed}
     contents = {node: _without_forgotten_blocks(recording, node) for node in failed if node is not None}
@@ -215,7 +220,7 @@ def tree_after_failed_syncs(recording: Recording) -> Tree:
 
 
 def _without_forgotten_blocks(recording: Recording, node: int) -> Content:
-    """As on ext4, a failed sync marks the dirty blocks clean. Only a later write to a block makes it dirty again."""
+    """Returns the file as ext4 would leave it: a failed sync marks dirty blocks clean, until they are written again."""
     cache, disk = ContentDraft(recording.nodes[node].content), ContentDraft(recording.nodes[node].content)
     dirty: set[int] = set()
 

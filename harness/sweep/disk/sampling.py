@@ -5,7 +5,7 @@ from random import Random
 
 
 def fair_sample(sizes: Sequence[int], limit: int, random: Random) -> Iterable[tuple[int, int]]:
-    """Pairs of a group and an index in it, `limit` at most.
+    """Yields at most `limit` pairs of a group and an index in it.
 
     Groups get equal shares, so that one careless save is not drowned by a thousand careful commits.
     """

@@ -24,7 +24,7 @@ from harness.sweep.disk.replay import OLD_NAME_STAYS, Damage, Replay, Tear
 from harness.sweep.disk.sampling import fair_sample
 
 Crash = Literal["kill", "power"]
-_SHORT_WINDOW = 6  # A step at risk for longer is torn only at its first and last chance.
+_SHORT_WINDOW = 6  # A step that is unsynced for longer is torn only at the first and last crash point.
 
 
 class CrashState(NamedTuple):
@@ -32,22 +32,22 @@ class CrashState(NamedTuple):
     position: int
     """How many of the recording's steps had been made."""
     marks: tuple[object, ...]
-    """The labels of the marks among them."""
+    """The labels of the marks among those steps."""
     lost: Damage
-    """Those of them that did not reach the disk, or only in part."""
+    """The steps that did not reach the disk, or reached it only in part."""
     file_systems: tuple[str, ...]
-    """The real ones that can reach this state; none if only POSIX allows it."""
+    """The real file systems that can reach this state. It is empty if only POSIX allows it."""
     explanation: str
     digest: int
-    """Equal for states with equal names and contents, within one process."""
+    """It is equal for states with equal names and contents, but only within one process."""
     variant: str
-    """Its row in a map of states."""
+    """Its row in the report's map of states."""
 
 
 class _Candidate(NamedTuple):
     position: int
     losing: Literal["0 nothing", "1 one step", "2 all", "3 all data", "4 some"]
-    """Numbered so that the simplest way to reach a state is the one that explains it."""
+    """What is lost. The numbers sort the simplest way to reach a state first, so that it is the one reported."""
     step: int = -1
     tear: tuple[Tear, ...] = ()
 
@@ -58,7 +58,7 @@ class _Group(NamedTuple):
 
 
 class CrashStates:
-    """Yields each state once for each count of marks passed. `limit` bounds the candidates, equal ones included."""
+    """Yields each distinct state once for each number of marks passed. `limit` bounds the candidates that are tried."""
 
     def __init__(
         self, recording: Recording, crash: Crash, *, disk: Disk = "ext4", limit: int = 2000, seed: int = 0
@@ -74,7 +74,7 @@ class CrashStates:
             or (isinstance(step, Attributes) and step.node not in recording.exempt)
             or (crash == "power" and isinstance(step, Sync) and step.node not in recording.exempt)
         }
-        """The positions at which something has just changed, with the path that did."""
+        """The positions at which something has just changed, each with the path that changed."""
         self._real: dict[str, Journaled] = {name: MODELS[name](recording) for name in FILE_SYSTEMS if crash == "power"}
         # The real ones go first, so that a state which one of them can reach is never put down to POSIX alone.
         models: list[Posix | None] = [self._real.get(disk)]
@@ -92,9 +92,9 @@ class CrashStates:
         self.candidates = sum(group.size for _, group in groups)
         """How many ways to crash there are, before equal states are merged."""
         self.tried = len(picks)
-        """Fewer than `candidates` if they were sampled."""
+        """How many of the candidates are tried. It is fewer than all if they were sampled."""
         self.expected = 0
-        """How many states the latest iteration will yield, if equal ones remain as common as they have been."""
+        """An estimate of how many distinct states the latest iteration will yield."""
 
     def __iter__(self) -> Iterator[CrashState]:
         seen: set[tuple[int, int]] = set()
@@ -114,10 +114,10 @@ class CrashStates:
                     yield self._state(model, tree, candidate.position, lost, key[0])
 
     def reach(self, state: CrashState, is_bad: Callable[[CrashState], bool]) -> tuple[str, ...]:
-        """The file systems on which a bad state's fault can happen.
+        """Returns the file systems on which a bad state's fault can happen.
 
-        One loss can look different on each: a file that is zeros on ext4 is empty on XFS. So each that cannot reach
-        this very state is asked for its nearest one.
+        One loss can look different on each: a file that is zeros on ext4 is empty on XFS. So a file system that cannot
+        reach this very state is tested on its nearest one.
         """
         replay = Replay(self._recording)
         replay.advance(state.position)
@@ -143,7 +143,7 @@ class CrashStates:
         return CrashState(tree, position, marks, lost, reach, self._explain(position, lost), digest, variant)
 
     def _groups(self, model: Posix | None) -> list[_Group]:
-        """Candidates by their family and by the file concerned, which is how a sample is shared out."""
+        """Groups the candidates by kind of loss and by file, so that a sample gives each group a fair share."""
         listed: dict[tuple[str, str], list[_Candidate]] = defaultdict(list)
         for position, path in self._stops.items():
             if model is self._first:
@@ -158,7 +158,7 @@ class CrashStates:
             path = getattr(self._recording.steps[index], "path", "")
             window = range(bisect_right(positions, index), bisect_right(positions, model.last_at_risk[index]))
             last = positions[window[-1]]
-            # A loss shows most when all that can overtake it has done so.
+            # A lost step does most harm at the last moment, when the most later steps have overtaken it.
             listed["latest", path].append(_Candidate(last, "1 one step", index))
             windows[path].append((index, window[:-1]))
             for position in [positions[at] for at in window] if len(window) <= _SHORT_WINDOW else (index + 1, last):

@@ -1,4 +1,4 @@
-"""The status of each path in a folder. In a crowded one, keeping that up to date costs only what has changed."""
+"""Keeps the status of each path in a folder up to date. With many files, it asks the system what has changed."""
 
 import os
 import stat
@@ -17,7 +17,7 @@ class Statuses:
     def __init__(self, folder: str, *, may_listen: bool) -> None:
         self.by_path: dict[str, os.stat_result] = {}
         self.linked: set[Inode] = set()
-        """Files that may have been changed through a name that has come and gone, or that lies outside."""
+        """Files that may have been changed through a hard link that is gone again, or that lies outside."""
         self._folder, self._may_listen = folder, may_listen
         self._events: FolderEvents | None = None
         self._listener = 0
@@ -26,9 +26,12 @@ class Statuses:
         return f"{self._folder}/{relative}" if relative else self._folder
 
     def refresh(self, *, opens_up: bool = False, expected: int = 0) -> set[str]:
-        """Returns the paths that may have changed. With `opens_up`, a folder that shuts us out gets another mode."""
+        """Returns the paths that may have changed.
+
+        With `opens_up`, a folder that we may not enter is given another mode.
+        """
         old, top = self.by_path.get(""), self._status("")
-        # A fork must leave its parent's events alone. It has another id, or another folder under the same path.
+        # A fork must not consume its parent's events. It shows by its pid, or by another folder at the same path.
         if self._events and self._listener == os.getpid() and old and top and inode(old) == inode(top):
             events = set(self._events.take())
             if ("", True) not in events:
@@ -58,7 +61,7 @@ class Statuses:
         return changed
 
     def _status(self, relative: str) -> os.stat_result | None:
-        """Nothing is below a link, whatever it leads to."""
+        """Returns the path's status, or None if it is missing or lies below a symbolic link."""
         parent = os.path.dirname(path := self.path(relative))
         with suppress(FileNotFoundError, NotADirectoryError):
             return os.lstat(path) if not relative or os.path.realpath(parent) == parent else None
@@ -82,7 +85,7 @@ class Statuses:
         try:
             if self._events:
                 self._events.add(path, relative)
-        except OSError:  # The system allows only so many.
+        except OSError:  # The system limits the number of watches.
             self._events, self._may_listen = None, False
 
 

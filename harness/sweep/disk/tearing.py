@@ -1,4 +1,4 @@
-"""How much of one write is on the disk: which of its blocks, and how far the file grew."""
+"""Describes how much of one write is on the disk: which of its blocks, and how far the file grew."""
 
 from collections.abc import Iterator
 from itertools import combinations, pairwise
@@ -8,8 +8,8 @@ from harness.state.content import BLOCK
 from harness.sweep.disk.recording import Write
 from harness.sweep.disk.replay import Tear
 
-_CUTS_MAX = 6  # A long write tears at its first and last block boundaries, and at a few between.
-_SHORT_BLOCKS = 3  # A write this short tears in every way.
+_CUTS_MAX = 6  # A long write is torn at its first and last block boundaries, and at a few between.
+_SHORT_BLOCKS = 3  # A write of at most this many blocks is torn in every possible way.
 
 
 def blocks_of(start: int, end: int) -> range:
@@ -24,19 +24,22 @@ def block_cuts(start: int, end: int) -> list[int]:
 
 
 def pieces(start: int, cuts: list[int], end: int) -> list[Tear]:
-    """Each tail, and each single piece before the last."""
+    """Returns the tears that lose everything after a cut, and those that lose one piece between two cuts."""
     return [Tear(cut, end) for cut in cuts] + [Tear(*piece) for piece in pairwise([start, *cuts])]
 
 
 class PersistedWrite(NamedTuple):
-    """A `Tear` in a form that can be reasoned with."""
+    """The part of a write that reached the disk.
+
+    It says the same as a `Tear`, in a form that is easier to compute with.
+    """
 
     start: int
     end: int
     missing: frozenset[int]
-    """Blocks that did not land."""
+    """The blocks that did not reach the disk."""
     reach: int
-    """Nothing from here on landed either."""
+    """Nothing from this offset on reached the disk."""
     zeros: bool = False
     """Whether the file grew to `reach` even if the last block before it is missing."""
 
@@ -55,7 +58,7 @@ class PersistedWrite(NamedTuple):
         return PersistedWrite(self.start, self.end, missing, reach, tear.fill == "zeros")
 
     def settled(self, size_before: int) -> "PersistedWrite":
-        """The one form of those that mean the same."""
+        """Returns the canonical form, so that two which leave the same bytes are equal."""
         reach = self.reach
         if not self.zeros or reach <= size_before:
             while reach > self.start and (reach - 1) // BLOCK in self.missing:
@@ -70,7 +73,7 @@ class PersistedWrite(NamedTuple):
         return not self.missing and self.reach == self.end
 
     def tear(self) -> Tear | None:
-        """For one that is settled and not whole."""
+        """Returns it as a `Tear`, or None if all is lost. It must be `settled`, and must not be whole."""
         if not self.missing:
             return Tear(self.reach, self.end) if self.reach > self.start else None
         first = max(self.start, min(self.missing) * BLOCK)
@@ -79,7 +82,7 @@ class PersistedWrite(NamedTuple):
         return Tear(first, last, "zeros" if self.zeros else "nothing", landed, self.reach if self.reach < last else 0)
 
     def partial(self, size_before: int) -> Iterator["PersistedWrite"]:
-        """The ways to land in part, some of them equal."""
+        """Yields the ways in which only part of the write can reach the disk. Some of them may be equal."""
         blocks, cuts = blocks_of(self.start, self.end), block_cuts(self.start, self.end)
         sizes = [*[size_before] * (self.start < size_before < self.end), *cuts, self.end]
         if len(blocks) <= _SHORT_BLOCKS:

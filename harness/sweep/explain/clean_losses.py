@@ -18,14 +18,15 @@ _SUSPECTS_SHOWN = 3
 
 
 def with_its_line(violation: Violation, workspace: Workspace, recording: Recording, examiner: Examiner) -> Violation:
-    with suppress(Exception):  # No surprise in a program's stacks or tables may cost the verdict.
+    # This reads arbitrary programs' stacks and tables, and a failure in it must not lose the verdict.
+    with suppress(Exception):
         trace = _trace(violation.harms[0], workspace, recording, examiner)
         return replace(violation, details=(*trace.calls, *violation.details), location=trace.location)
     return violation
 
 
 def _trace(harm: FoundHarm, workspace: Workspace, recording: Recording, examiner: Examiner) -> Trace:
-    """Where several steps could have done it, they are told and none is blamed."""
+    """Finds the step that did the harm. If several could have, it lists them and blames none."""
     references, steps, transactions = examiner.files.references, recording.steps, []
     if harm.path in references.databases:
         commits = Commits(recording, harm.path, examiner.databases)

@@ -1,4 +1,4 @@
-"""The line that ends a pass: what it covered, and what it left out."""
+"""Writes the `covered:` line of a passing sweep, which says what was checked and what was left out."""
 
 from collections.abc import Sequence
 

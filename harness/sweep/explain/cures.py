@@ -1,4 +1,4 @@
-"""Cures. One is printed only if the finding goes away when it is applied to the recording, or to the rerun."""
+"""Suggests cures. One is printed only if the finding goes away when it is applied to the recording or the rerun."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
@@ -19,7 +19,7 @@ def _names(path: str) -> list[str]:
 
 
 def _own_nodes(recording: Recording, path: str) -> set[int]:
-    """All that ever bears this name, or a journal's, or lies below it."""
+    """Returns the nodes that ever have this path, a journal's path, or a path below it."""
 
     def is_own(name: str) -> bool:
         return name in _names(path) or name.startswith(f"{path}/")
@@ -49,7 +49,7 @@ def _sync_before_renames(recording: Recording, path: str) -> Recording:
 
 
 def _sync_data(recording: Recording, path: str) -> Recording:
-    """After each run of writes."""
+    """Adds a sync after each run of writes to the file."""
     own, steps = _own_nodes(recording, path), list[Step]()
     for step, following in zip(recording.steps, [*recording.steps[1:], None], strict=True):
         steps.append(step)
@@ -96,7 +96,7 @@ def _replace_each_time(recording: Recording, path: str) -> Recording:
 
 
 def _replace_once(recording: Recording, path: str, *, each_time: bool = False) -> Recording:
-    """All changes to a file and its journals take effect in one step, as after a rename or a commit."""
+    """Edits the recording so that all changes to a file and its journals take effect in one step, like a rename."""
     first, names, own = tree_at(recording, 0), _names(path), _own_nodes(recording, path)
     last = tree_at(recording)
     touches = [index for index, step in enumerate(recording.steps) if own.intersection(nodes_of(step))]

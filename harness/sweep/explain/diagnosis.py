@@ -37,15 +37,20 @@ _OWN_CAUSES = {
 
 
 class Diagnosis:
-    """Give it the states of one sweep in their order."""
+    """Diagnoses the states of one sweep, which must be given to it in order."""
 
     def __init__(self, recording: Recording, examiner: Examiner, crash: str, options: Options) -> None:
         self._recording, self._steps, self._examiner = recording, recording.steps, examiner
         self._crash, self._recovers = crash, bool(options.recover)
         self._without_loss: dict[tuple[str, bool], str] = {}
-        """The cause found for a path when nothing was lost. A loss on top of that is no new cause."""
+        """The cause that was found for a path in a state with no lost steps.
+
+        Losing steps as well is not a new cause.
+        """
         self._failing_since: str | None = None
-        """A check names no file, so a run of bad states is put down to the file whose change began it."""
+        """
+        A failing `--check` names no file, so consecutive bad states are blamed on the file whose change began them.
+        """
         self._histories: dict[str, list[int]] = {}
 
     @cached_property
@@ -58,7 +63,7 @@ class Diagnosis:
 
     @cached_property
     def _touching(self) -> dict[int | str, list[int]]:
-        """The steps on each node, and under each path."""
+        """The indexes of the steps that touch each node, and of those that name each path."""
         found: dict[int | str, list[int]] = defaultdict(list)
         for index, step in enumerate(self._steps):
             if isinstance(step, Write | Resize | Rename | Sync):
@@ -109,11 +114,11 @@ class Diagnosis:
         return path
 
     def _awaited(self, state: CrashState) -> str:
-        """The file that should have held what was promised."""
+        """Returns the file that should have held what was promised."""
         return self._first_path(sorted(state.lost) or range(state.position, len(self._steps)))
 
     def _first_path(self, indexes: Iterable[int]) -> str:
-        """Of the first of these steps that changes something, a lasting file if one does."""
+        """Returns the first lasting file that these steps change or, if there is none, the first file of any kind."""
         paths = []
         for step in filter(nodes_of, map(self._steps.__getitem__, indexes)):
             path = self._names.get(nodes_of(step)[-1]) or getattr(step, "path", "")
@@ -123,7 +128,7 @@ class Diagnosis:
         return paths[0] if paths else ""
 
     def _history(self, path: str) -> list[int]:
-        """The steps on whatever bore this name, or the name of one of its journals."""
+        """Returns the steps on every node that ever had this path, or the path of one of its journals."""
         if path not in self._histories:
             names = [path + suffix for suffix in ("", *SIDECARS)]
             nodes = {tree[name].number for tree in self._ends for name in names if name in tree}
@@ -162,7 +167,7 @@ class Diagnosis:
         in_place = [step for step in in_place if getattr(step, "path", "") == path or not arrivals]
         emptied = any(isinstance(step, Resize) and not step.size for step in in_place)
         if database and not emptied:
-            # A database that is synced at all can lose only whole commits, which a kill could have kept from it too.
+            # A database that is synced at all loses only whole commits, so a kill could have left the same state.
             synced = problem.rule in ("rows-lost", "dangling") and any(
                 isinstance(steps[index], Sync) for index in history
             )
@@ -200,7 +205,10 @@ class Diagnosis:
         return [index for index in history if index in state.lost] or sorted(state.lost)[:1]
 
     def _blamed(self, cause: str, path: str, made: list[int], lost: list[int], said: list[int]) -> list[int]:
-        """The step whose line must change, if there is one. `made` has the steps on the path so far."""
+        """Returns the step whose source line must change, in a list of one or none.
+
+        `made` has the path's steps so far.
+        """
         changes = [(index, self._steps[index]) for index in made if nodes_of(self._steps[index])]
         renames = [(index, step) for index, step in changes if isinstance(step, Rename)]
         match cause:

@@ -22,12 +22,12 @@ _NAME_MAX = 80
 
 class Evidence(NamedTuple):
     trees: Mapping[str, Tree]
-    """By the name of the folder for each."""
+    """The states to write, by the name of the folder for each."""
     outputs: Mapping[str, Outcome]
-    """By what ran, such as "the next run"."""
+    """The outputs, by the name of what ran, such as "the next run"."""
 
     def write(self, folder: Path, copy: Path) -> bool:
-        """`copy` is where the program saw its home."""
+        """Writes the states and the outputs into `folder`. `copy` is the path at which the program saw its home."""
         for name, tree in self.trees.items():
             StateFolder(folder / name).materialize(_with_relative_links(tree, f"{copy}/"))
         parts = (f"== {name} {outcome.ending()}\n{masked(outcome.output)}" for name, outcome in self.outputs.items())
@@ -36,12 +36,12 @@ class Evidence(NamedTuple):
 
 
 def make_folder_of_states(out: Path) -> None:
-    """A state has the home's secrets, and none of the folders above the home that kept others from them."""
+    """Makes the folder private, since a kept state has the home's secrets without the parent folders that hid them."""
     (out / KEPT_STATES).mkdir(mode=0o700, parents=True, exist_ok=True)
 
 
 def _with_relative_links(tree: Tree, copy: str) -> Tree:
-    """The copy is gone when the sweep ends."""
+    """Makes links into the sweep's copy relative, since the copy is deleted when the sweep ends."""
     nodes = dict(tree)
     for path, node in tree.items():
         if node.kind == "link" and f"{(target := os.fsdecode(bytes(node.content)))}/".startswith(copy):
@@ -51,13 +51,16 @@ def _with_relative_links(tree: Tree, copy: str) -> Tree:
 
 
 class EvidenceWriter(NamedTuple):
-    """Keeps the evidence for one fault's findings."""
+    """Writes the evidence for one fault's findings into the results folder."""
 
     out: Path
     fault: str
 
     def with_evidence(self, violation: Violation, write: Callable[[Path], object]) -> Violation:
-        """The finding stands without it, if the state cannot be made again or written."""
+        """Writes the violation's evidence, and returns it with the folder noted.
+
+        A failure to write does not drop it.
+        """
         name = self._name_for(violation)
         folder, lines = self.out / name, [f"{violation.kind}: {violation.message}", *violation.details]
         with suppress(OSError):
@@ -72,7 +75,7 @@ class EvidenceWriter(NamedTuple):
         return replace(violation, details=(*violation.details, "The state could not be kept."))
 
     def _name_for(self, violation: Violation) -> str:
-        """It is the same in every run, and different for each cause."""
+        """Returns a folder name that is the same in every run, and different for each cause."""
         name = f"{self.fault}-{violation.cause}"
         digest = hashlib.sha256(os.fsencode(name)).hexdigest()[:8]
         return f"{KEPT_STATES}/{re.sub(r'[^A-Za-z0-9.]+', '-', name)[:_NAME_MAX]}-{digest}"

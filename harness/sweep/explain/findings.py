@@ -15,11 +15,11 @@ from harness.sweep.explain.lines import SourceLine
 from harness.sweep.harms import harms_in, rows_of, worst
 from harness.verdicts import EvidenceTable, FoundHarm, Kind, Location, Violation
 
-_PATHS_APART_MAX = 3  # Past this, one cause in many files is one finding.
+_PATHS_APART_MAX = 3  # One cause in more files than this is reported as a single finding.
 
 
 class Trace(NamedTuple):
-    """An example's story once the program's own lines have been looked for."""
+    """The steps that lead to an example, with the program's own source lines where they were found."""
 
     calls: list[str]
     location: Location | None = None
@@ -35,7 +35,7 @@ class Example:
     cause: str
     path: str
     name: str
-    """Stands for the path, and is the same in every run."""
+    """A name for the path that is the same in every run."""
     problem: Problem
     message: str
     calls: list[str]
@@ -43,13 +43,13 @@ class Example:
     file_systems: tuple[str, ...] = ()
     complexity: int = 0
     kind: Kind | None = None
-    # These take more runs, so they are asked only of the example that is shown.
+    # These need further runs, so they are called only for the example that is shown.
     cure: Callable[[], str] = str
     on_disk: Callable[[], tuple[str, ...]] = tuple
     reach: Callable[[], tuple[str, ...]] | None = None
     trace: Callable[[], Trace | None] = lambda: None
     keep: Callable[[Path], object] = lambda folder: False
-    """Writes its state and its output there, and says whether it could."""
+    """Writes the example's state and output into the folder, and returns whether it could."""
 
 
 @dataclass
@@ -71,7 +71,10 @@ class Findings:
         self._given: dict[tuple[str, str, str], tuple[Violation, set[int]]] = {}
 
     def add(self, state: int, found: Example | Violation) -> None:
-        """A violation is a caller's own finding. Of each file's, the worst is kept, so that it cannot hide."""
+        """Adds what one state shows.
+
+        Of a scenario's own violations, each file's worst is kept, so that it is never hidden.
+        """
         if isinstance(found, Violation):
             # The names of added files may be new in each state.
             key = found.kind, found.cause, "" if found.kind == "unexplained-change" else found.path
@@ -84,13 +87,13 @@ class Findings:
             finding.harms.update(harms_in(found.problem, has_a_steady_name=found.name != "*"))
 
     def __len__(self) -> int:
-        """How many causes there are."""
+        """Returns the number of causes."""
         return len(self._found) + len(self._given)
 
     def violations(
         self, total: int, has_time: Callable[[], object], evidence_writer: EvidenceWriter | None = None
     ) -> tuple[list[Violation], dict[int, int]]:
-        """One violation for each finding, and for each bad state the index of a violation that it shows."""
+        """Returns one violation for each finding, and maps each bad state to the index of a violation that it shows."""
         merged: dict[str, _Finding] = {}
         for cause, by_name in self._found.items():
             for name, finding in by_name.items():
@@ -110,13 +113,14 @@ class Findings:
 
 def _violation(key: str, finding: _Finding, total: int, has_time: Callable[[], object]) -> Violation:
     example, reach, cure, files = finding.example, "", "", tuple[str, ...]()
-    with suppress(CannotJudge, OSError):  # The finding stands without them.
+    with suppress(CannotJudge, OSError):  # The finding stands even if these details cannot be had.
         if has_time():
             reach = f"; {describe_file_systems(example.reach())}" if example.reach else ""
             files = example.on_disk()
             cure = example.cure()
     trace = Trace(example.calls)
-    with suppress(Exception):  # It reads any program's stacks and tables, and no surprise there may cost the verdict.
+    # This reads arbitrary programs' stacks and tables, and a failure in it must not lose the verdict.
+    with suppress(Exception):
         trace = (example.trace() if has_time() else None) or trace
     others = [path for path in finding.paths if path != example.path]
     told = ["", *(each.table for each in example.problem.tables[:1])]

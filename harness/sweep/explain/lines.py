@@ -18,8 +18,8 @@ from harness.sweep.workspace import Workspace
 from harness.verdicts import Location
 
 COMMIT = "COMMIT"
-"""The SQL of a call of `commit`."""
-_SECONDS_MAX = 10.0  # Of processor time, so that a busy machine finds the same lines.
+"""This stands for the SQL of a call to `Connection.commit`."""
+_SECONDS_MAX = 10.0  # This is processor time, so that a busy machine finds the same lines.
 _TEXT_MAX, _LIBRARIES_SHOWN = 120, 2
 _HARNESS = f"{Path(__file__).parents[2]}/"
 _INSTALLED = re.compile(r".*/(?:site-packages|dist-packages|\.cargo/registry/src/[^/]+|pkg/mod)/(?P<inside>([^/]+).*)")
@@ -27,7 +27,8 @@ _OF_A_TOOLCHAIN = re.compile(r"^/(rustc|rust/deps|usr/include|usr/lib)/|/lib/(ru
 # The end of the script that an installer writes for a package's command, which only calls that package.
 _LAUNCHER = re.compile(r"sys\.argv\[0\] = .*\n +sys\.exit\(.*\)\s*\Z")
 _WORD_IN_QUOTES = re.compile(r"""(['"])([^\s'"]+)\1""")
-_NAME = re.compile(r"[a-z]{1,15}([_./][a-z]{1,15})+")  # Of a table or a file. It may be as long as a token.
+# A table's or a file's name, which is not masked even if it is as long as a token.
+_NAME = re.compile(r"[a-z]{1,15}([_./][a-z]{1,15})+")
 _SQL_TEXT = re.compile(r"'(?:[^']|'')*('|$)")
 _RUNS_SQL = ("execute", "executemany", "executescript")
 
@@ -54,7 +55,7 @@ def with_line(words: str, line: SourceLine | None) -> str:
 
 
 class LineReader:
-    """For one run. It stops reading once that has taken too long."""
+    """Reads the source lines of the calls of one run. It gives up once that has taken too long."""
 
     def __init__(self, workspace: Workspace) -> None:
         self._copy, self._original = f"{workspace.home}/", f"{workspace.options.home}/"
@@ -67,7 +68,7 @@ class LineReader:
         started = time.process_time()
         stack = call.stack()
         self._seconds_left -= time.process_time() - started
-        # A function is swept in a fork of the test, whose frames lie beyond the harness's and made no call.
+        # A swept function runs in a fork of the test, so frames outside the harness's own are the test's.
         end = next((index for index, frame in enumerate(stack) if frame.file.startswith(_HARNESS)), len(stack))
         frames = [each for frame in stack[:end] if (each := self._in_its_source(frame, call))]
         launched = next(filter(None, (_package_launched_by(frame.file) for frame in frames)), "")
@@ -75,13 +76,13 @@ class LineReader:
         if not frames:
             return None
         packages = [_package_of(frame.file) for frame in frames]
-        # With no code of the user's on the stack, the program is the package whose command it is, or the first entered.
+        # If no frame is the user's, the program is the package that the launcher calls, or else the outermost one.
         own = packages.index(next(each for each in ("", launched, packages[-1]) if each in packages))
         libraries = [_in_a_library(frames[packages.index(name)]) for name in dict.fromkeys(packages[:own])]
         return SourceLine(_location(frames[own]), tuple(reversed(libraries))[:_LIBRARIES_SHOWN], _sql_at(stack[0]))
 
     def _in_its_source(self, frame: StackFrame, call: Call) -> StackFrame | None:
-        """Under the name by which the user knows the file. None for code that was made as the program ran."""
+        """Returns the frame with the file name that the user knows, or None if its code was generated at run time."""
         file = call.resolve(frame.file) if frame.is_python and not os.path.isabs(frame.file) else frame.file
         file = os.path.normpath(file)
         if file.startswith(self._copy):
@@ -94,7 +95,7 @@ class LineReader:
 
 @cache
 def _in_the_project(file: str) -> str:
-    """A project that is installed for its tests runs a copy of its own source."""
+    """Returns the project's own source file, if this installed file is an identical copy of it."""
     installed = _INSTALLED.fullmatch(file)
     for twin in (os.path.abspath(top + installed["inside"]) for top in ("", "src/")) if installed else ():
         with suppress(OSError):
@@ -116,7 +117,7 @@ def _is_standard(file: str, is_python: bool) -> bool:
 
 @cache
 def _package_launched_by(file: str) -> str:
-    """Its command may be an object of a framework such as Click, which is then entered first."""
+    """Returns the package that a launcher script imports. A framework such as Click may be entered before it."""
     text = "".join(linecache.getlines(file))
     return found[1] if _LAUNCHER.search(text) and (found := re.search(r"(?m)^from (\w+)", text)) else ""
 
@@ -148,7 +149,7 @@ def _cut(text: str) -> str:
 
 
 def _sql_at(frame: StackFrame) -> str:
-    """The text that a Python frame is handing to SQLite, where that is written in the call or is a local variable."""
+    """Returns the SQL that a Python frame is running, if it is a literal in the call or a local variable."""
     call = _sql_calls(frame.file).get(frame.end) if frame.is_python else None
     match call:
         case ast.Constant(value=str(text)):
@@ -167,10 +168,10 @@ def _sql_at(frame: StackFrame) -> str:
 
 @cache
 def _sql_calls(file: str) -> dict[tuple[int, int], ast.expr]:
-    """The first argument of each call that runs SQL, by where the call ends."""
+    """Returns the first argument of each call that runs SQL, keyed by the position at which the call ends."""
     try:
         nodes = ast.walk(ast.parse("".join(linecache.getlines(file))))
-    except (SyntaxError, ValueError):  # It may be for a later Python.
+    except (SyntaxError, ValueError):  # The file may be written for a later Python.
         return {}
     return {
         (node.end_lineno or 0, node.end_col_offset or 0): node.args[0] if node.args else ast.Constant(COMMIT)

@@ -1,4 +1,4 @@
-"""What was on disk in a failing state, beside what the command began and ended with."""
+"""Lists what was on disk in a failing state, beside what the command began and ended with."""
 
 from harness.state.content import Content
 from harness.state.tree import Node, Tree
@@ -8,7 +8,7 @@ _FILES_LISTED = 12
 
 
 def on_disk(path: str, state: Tree, before: Tree, after: Tree) -> tuple[str, ...]:
-    """`path` and its namesakes first, then each file that is not as it was before. No content is given."""
+    """Describes `path` and the files named after it, then each other changed file. It shows no content."""
 
     def differs(name: str) -> bool:
         return not (node.same(before.get(name)) if (node := state.get(name)) else name not in before)

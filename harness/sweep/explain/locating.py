@@ -28,7 +28,7 @@ _MAKERS = {
 class StepLines(NamedTuple):
     by_step: dict[int, SourceLine]
     beginnings: dict[tuple[int, str], SourceLine | None]
-    """Each time that SQLite took its lock for writing: the index of the next step, and the database."""
+    """The line at which each transaction began, keyed by the index of the next step and the database."""
 
 
 NO_LINES = StepLines({}, {})
@@ -48,7 +48,8 @@ class _StepWatcher(Watcher):
 
     def __init__(self, workspace: Workspace, wanted: Collection[int], stretches: Sequence[range]) -> None:
         self._workspace, self._reader, self._inside = workspace, LineReader(workspace), f"{workspace.home}/"
-        self._stretch_reader = LineReader(workspace)  # Its many reads must not use up the time for the wanted steps.
+        # It has its own time limit, so that its many reads leave time for the wanted steps.
+        self._stretch_reader = LineReader(workspace)
         self._wanted = {index - before for index in wanted for before in range(_STEPS_OF_A_CALL)}
         self._reads_left = dict.fromkeys(stretches, _READS_IN_A_STRETCH)
         self.calls: list[_SeenCall] = []
@@ -58,7 +59,7 @@ class _StepWatcher(Watcher):
     def before(self, call: Call) -> None:
         is_inside = any(f"{path}/".startswith(self._inside) for path in (call.path, call.other))
         if call.op == "write" and not is_inside and self.recorder.marks[len(self.prints) :]:
-            # These were heard in this very call, unless they were noted as the command ended.
+            # These marks are for lines that this call prints, unless they were noted as the command ended.
             is_wanted = self.recorder.progress()[1] - 1 in self._wanted and self._workspace.tracer.living("command")
             line = self._reader.line_of(call) if is_wanted else None
             self.prints |= dict.fromkeys(self.recorder.marks[len(self.prints) :], line)
@@ -81,7 +82,7 @@ def lines_of_steps(
     wanted: Collection[int],
     stretches: Sequence[range] = (),
 ) -> StepLines:
-    """For the `wanted` steps, and for the first steps of each stretch. Only as far as the two runs go alike."""
+    """Finds the lines of the `wanted` steps, and of each stretch's first steps, until the two recordings diverge."""
     work = partial(_record, workspace, recording, steady_name, wanted, stretches)
     return find_lines_in_fork(workspace, work) or NO_LINES
 
@@ -129,7 +130,10 @@ def _record(
 
 
 def _made(call: Call, step: Step) -> bool:
-    """A store, or a copy that had to wait for its data, is noted after some other call."""
+    """Whether this call made the step.
+
+    A store, or a copy that waited for its data, is noted after an unrelated call.
+    """
     if call.op not in _MAKERS.get(type(step), ()) or getattr(step, "call", "") == STORE:
         return False
     name = os.path.basename(getattr(step, "path", ""))

@@ -12,7 +12,7 @@ _ERRORS = (
 
 
 def telling_lines(output: str, count: int) -> list[str]:
-    """The last lines. The one that names the error is always among them, however much is printed after it."""
+    """Returns the last lines. The line that names the error is always included, however much is printed after it."""
     lines = [line for line in output.splitlines() if line.strip()]
     shown, error = lines[-count:], _error_in(lines)
     if error is not None and error < len(lines) - count:

@@ -1,4 +1,4 @@
-"""Tells whether any stack of a run can hold a line of the program's own. If none can, no run is spent on looking."""
+"""Tells whether the program has any source lines of its own. If it has none, no run is spent on looking for them."""
 
 import os
 import re
@@ -10,7 +10,7 @@ _NATIVE_LIBRARY = re.compile(r"(?!libpython).*\.so[\d.]*")
 
 
 class Sources(Watcher):
-    """It only takes notes, since most sweeps pass and never ask."""
+    """Notes the programs and files of a run. It examines them only when asked, since most sweeps pass."""
 
     ops = ops("open")
 

@@ -1,4 +1,4 @@
-"""Tells the steps that lead to a crash state."""
+"""Describes the steps that lead to a crash state."""
 
 import re
 from collections.abc import Callable, Collection, Sequence
@@ -24,7 +24,7 @@ class CrashStory(NamedTuple):
     ending: str
     path: str
     shown: Sequence[int]
-    """The indexes of the steps to tell. One may lie after the crash."""
+    """The indexes of the steps to show. One may lie after the crash."""
     blamed: int | None
 
     def describe(self, transactions: Sequence[Transaction] = (), lines: StepLines = NO_LINES) -> list[str]:
@@ -44,7 +44,10 @@ class CrashStory(NamedTuple):
         return [*made, f"{'':>5}  {self.ending}", *not_made]
 
     def traced(self, transactions: Sequence[Transaction], is_torn: bool, locate: Locate) -> Trace:
-        """With each step's line. Transactions take the place of a database's pages, unless those are torn."""
+        """Returns the steps with their source lines.
+
+        A database's page writes are shown as transactions, unless torn.
+        """
         position, story = self.state.position, self
         committed = [each for each in transactions if each.commit < position]
         transactions = [*committed[-_TRANSACTIONS_SHOWN:], *transactions[len(committed) :]]
@@ -71,7 +74,7 @@ def describe_commit(transaction: Transaction, path: str, lines: StepLines) -> li
 
 
 def _statements(transaction: Transaction, path: str, lines: StepLines) -> list[str]:
-    """Those that were running at one of its calls. It began with the last lock: earlier ones led to no commit."""
+    """Returns the statements that were seen in the transaction. It began at the last write lock before its commit."""
     begun = [at for at, name in lines.beginnings if name == path and transaction.after < at <= transaction.commit]
     first = max(begun, default=transaction.commit)
     seen = [lines.beginnings.get((first, path)), *map(lines.by_step.get, range(first, transaction.commit + 1))]

@@ -1,4 +1,4 @@
-"""Tells a database's steps as the transactions that they commit, each with the rows that it changes."""
+"""Describes a database's steps as the transactions that they commit, each with the rows that it changes."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -23,7 +23,7 @@ class Transaction(NamedTuple):
     """The step with which it took effect."""
     changes: str
     tables: frozenset[str]
-    """Those in which it removes or changes rows."""
+    """The tables in which it removes or changes rows."""
 
     @property
     def steps(self) -> range:
@@ -31,7 +31,7 @@ class Transaction(NamedTuple):
 
 
 def transactions_near(recording: Recording, commits: Commits, reader: RecordReader, position: int) -> list[Transaction]:
-    """The last few that are committed by then, and the next. There are none in a file that is replaced as a whole."""
+    """Returns the last few transactions before the position, and the next. A file that is replaced whole has none."""
     steps, path = recording.steps, commits.path
     if any(_replaces(step, path) for step in steps):
         return []
@@ -62,7 +62,7 @@ def _replaces(step: Step, path: str) -> bool:
 
 
 def _may_commit(steps: Sequence[Step], end: int, path: str) -> bool:
-    """Of a WAL's writes, only the page after a frame header that gives the database's size does."""
+    """Whether a commit can end here. In a WAL, only the page after a frame header with the database's size ends one."""
     if not end or getattr(steps[end - 1], "path", "") != f"{path}-wal" or not isinstance(steps[end - 1], Write):
         return True
     header = steps[end - 2]
@@ -72,7 +72,10 @@ def _may_commit(steps: Sequence[Step], end: int, path: str) -> bool:
 def _describe_changes(
     changes: Surplus, columns: dict[str, tuple[tuple[str, ...], tuple[str, ...]]], reshaped: set[str]
 ) -> Iterator[str]:
-    """A row with the same key on both sides is changed. Definitions come first, and indexes last."""
+    """Describes the changes: tables' definitions first, then rows, then indexes.
+
+    A row that keeps its key is "changed".
+    """
     sides: dict[str, tuple[Counter[Row], Counter[Row]]] = defaultdict(lambda: (Counter(), Counter()))
     for (table, row), copies in changes.items():
         names, key = columns[table]

@@ -25,7 +25,7 @@ from harness.sweep.workspace import CommandRun, Workspace
 from harness.verdicts import Violation
 
 Trial = TypeVar("Trial")
-"""One way in which the fault can strike."""
+"""One way in which the fault can be injected."""
 Story = TypeVar("Story")
 """What happened in a trial. It comes back from a worker, so it must pickle."""
 
@@ -43,13 +43,13 @@ class FaultedState(NamedTuple):
     tree: Tree
     promises: Sequence[Promise]
     how: str
-    """Such as "after EIO at write notes.txt"."""
+    """How the state came about, such as "after EIO at write notes.txt"."""
     crash: CrashState | None = None
-    """Set if it was derived from the recording. Otherwise it is what another run left."""
+    """It is set if the state was derived from the recording, and is None if a rerun left it."""
     key: Hashable = None
     """States with one key, other than None, are judged once."""
     runs_next: bool = True
-    """False past the budget for next runs."""
+    """It is false once the budget for next runs is used up."""
     lost_a_sync: bool = False
     began_damaged: bool = False
 
@@ -57,14 +57,14 @@ class FaultedState(NamedTuple):
 class OwnVerdict(NamedTuple):
     violations: Sequence[Violation] = ()
     excuses: Callable[[Problem], bool] = lambda problem: False
-    """Whether the caller answers for a removal, as when a line of this state alone explains it."""
+    """Whether the caller accepts a removal, as when a line that was printed only in this state explains it."""
 
 
 OwnChecks = Callable[[FaultedState], OwnVerdict]
-"""A caller's own look at each state, such as a scenario's checks."""
+"""The caller's own checks of each state, such as a scenario's."""
 
 
-_SAMPLE_MIN = 10  # Fewer states than this, picked by the clock, say too little to pass.
+_SAMPLE_MIN = 10  # If `--minutes` leaves time for fewer states than this, the sweep cannot pass.
 
 
 class SweepFault(ABC, Generic[Trial, Story]):
@@ -73,7 +73,7 @@ class SweepFault(ABC, Generic[Trial, Story]):
 
     needs_next_runs: ClassVar[bool] = True
     is_done = False
-    """Set by a fault that needs no further trial."""
+    """A fault sets this when it needs no further trial."""
     extra_watchers: Sequence[Watcher] = ()
     """Further watchers for the run that `inject` makes."""
 
@@ -83,22 +83,25 @@ class SweepFault(ABC, Generic[Trial, Story]):
 
     @abstractmethod
     def trials(self, tally: SweepTally) -> Iterable[Trial]:
-        """In order. A sample, or a reason why there are none, goes in the tally. A generator sets its `planned`."""
+        """Returns the trials in order.
+
+        It notes any sampling in the tally, or why there are none. A generator must also set `tally.planned`.
+        """
 
     @abstractmethod
     def place(self, trial: Trial) -> tuple[int, str]:
-        """Its position and its variant in the map of states."""
+        """Returns the trial's column and row in the report's map of states."""
 
     @abstractmethod
     def inject(self, trial: Trial) -> tuple[FaultedState, Story] | None:
-        """None if the fault never fired."""
+        """Runs the trial and returns the state that it leaves, or None if the fault never fired."""
 
     @abstractmethod
     def explain(self, trial: Trial, story: Story, problems: list[Problem]) -> list[Example]:
-        """It is called for good states too, in their order."""
+        """Turns a trial's problems into examples. It is called for every trial in order, even one with no problem."""
 
     def kind_of(self, trial: Trial) -> Hashable:
-        """Where there is no time for all trials, each kind gets some."""
+        """Returns a key that groups trials, so that each group gets some when there is no time for all."""
         return self.place(trial)[1]
 
     def problems(self, state: FaultedState, story: Story) -> list[Problem]:
@@ -110,14 +113,14 @@ class SweepFault(ABC, Generic[Trial, Story]):
         tally.reasons += [f"{len(missed):,} faults never fired"] if missed else []
 
     def evidence(self, state: FaultedState, story: Story) -> Evidence:
-        """The state and the output of the trial itself."""
+        """Returns the state and the output of the trial itself."""
         return Evidence({"home": state.tree}, {"with no fault, the command": self.setting.clean.outcome})
 
     def reproduce(self, trial: Trial, problem: Problem, *extra_watchers: Watcher) -> tuple[FaultedState, Story] | None:
-        """Only in a process that is `run_in_fork`. None unless it shows the problem again."""
+        """Runs the trial again, and returns None unless the problem recurs. Call it only under `run_in_fork`."""
         self.extra_watchers = extra_watchers
         struck = self.inject(trial)
-        # A name that is new in each run cannot be looked for.
+        # Paths are compared by their steady names, since a name may be new in each run.
         name = self.examiner.steady_name
         if struck and not struck[0].crash:
             found = ((each.rule, name(each.path)) for each in self.problems(*struck) if not each.doubt)
@@ -149,18 +152,18 @@ class SweepFault(ABC, Generic[Trial, Story]):
     def judged(
         self, trials: Iterable[Trial], own_checks: OwnChecks = lambda state: OwnVerdict()
     ) -> Generator[tuple[Trial, tuple[Story, list[Violation], list[Problem]] | None], None, None]:
-        """All of them, for a cure. Raises CannotJudge if the budget has no time for that."""
+        """Judges every trial, in order to test a cure. Raises CannotJudge if the budget runs out first."""
         with closing(self.setting.pool.each(trials, lambda trial: self._attempt(trial, own_checks))) as attempts:
             for attempt in attempts:
                 self.setting.budget.require_time()
                 yield attempt
 
     def sweep(self, tally: SweepTally, takes: Callable[[int], bool], own_checks: OwnChecks) -> None:
-        """`takes` picks this shard's positions."""
+        """Runs and judges all trials. `takes` picks the positions that belong to this shard."""
         self.sweep_some(tally, takes, own_checks)
 
     def sweep_some(self, tally: SweepTally, takes: Callable[[int], bool], own_checks: OwnChecks) -> None:
-        """Those that `trials` gives now."""
+        """Runs and judges the trials that `trials` returns now. A race calls this once for each round."""
         trials, budget, missed = self.trials(tally), self.setting.budget, []
         if isinstance(trials, Sized):
             tally.planned = len(trials)
@@ -168,7 +171,7 @@ class SweepFault(ABC, Generic[Trial, Story]):
         pace: TrialPacer | None = None
 
         def attempt(numbered: tuple[int, Trial]) -> tuple[bool, tuple[Story, list[Violation], list[Problem]] | None]:
-            """Whether there was time for it, and what it showed."""
+            """Returns whether there was time for the trial, and what it showed."""
             nonlocal pace
             (number, trial), started = numbered, time.monotonic()
             pace, kind = pace or TrialPacer(budget), self.kind_of(trial)

@@ -26,11 +26,11 @@ from harness.sweep.tally import SweepTally
 from harness.sweep_options import LIMITS
 
 NEXT_RUNS_MAX = 200
-"""For each fault, unless `--limit` says otherwise. Each costs a whole run, so with no bound a sweep is quadratic."""
-# Past the limit, more states are opened than judged: many more where each judgement runs a program.
+"""The most next runs for each fault, unless `--limit` is given. With no bound, a sweep would be quadratic."""
+# To choose a good sample, more states are surveyed than judged: many more if each judgement runs a program.
 _SURVEYED_PER_STATE = {False: 5, True: 50}
 _SURVEYED_BYTES_MAX = 1 << 30
-_SURVEY_SHARE = 1 / 3  # Of the fault's time, under `--minutes`.
+_SURVEY_SHARE = 1 / 3  # This much of a fault's time may go to the survey, under `--minutes`.
 
 _Tier = dict[Hashable, list[int]]
 """The numbers of some states, grouped by what has changed in each."""
@@ -92,7 +92,7 @@ class CrashFault(SweepFault[CrashTrial, None]):
         found = super().problems(state, story)
         if self._further and state.runs_next and not torn and all(each.rule == "repeated" for each in found):
             found = [*found, *self._further.problems(state.tree, state.promises)]
-        # Half of a transaction is no step on the way, whatever the next run makes of it.
+        # A torn transaction is always a finding, even if the next run copes with it.
         return found + [each for each in torn if not any(p.path == each.path and not p.doubt for p in found)]
 
     def explain(self, trial: CrashTrial, story: None, problems: list[Problem]) -> list[Example]:
@@ -132,7 +132,7 @@ class CrashFault(SweepFault[CrashTrial, None]):
         return iter(self.states)
 
     def trials(self, tally: SweepTally) -> Iterator[CrashTrial]:
-        """Where not all can be judged or run again, those that differ once SQLite has recovered them come first."""
+        """Yields the states to judge. In a sample, those that still differ after SQLite's recovery come first."""
         states, options = self.states, self.options
         budget = options.limit or NEXT_RUNS_MAX
         if states.tried < states.candidates:
@@ -176,10 +176,10 @@ class CrashFault(SweepFault[CrashTrial, None]):
         return chosen
 
     def _tiers(self) -> tuple[list[_Tier], set[int]] | None:
-        """States that are new after recovery, new only in having a journal, and the rest.
+        """Sorts the states into three tiers: new after recovery, new only in having a journal, and the rest.
 
-        Also the two that no sample lacks: the last with nothing lost, and the one that loses most after the last mark.
-        None if there is no time to find out, and a replay with no budget would judge every state anyway.
+        It also returns two states that every sample must have: the last with nothing lost, and the one that loses most
+        after the last mark. It returns None if there is no time for this, and a replay would judge every state anyway.
         """
         tiers: list[_Tier] = [{}, {}, {}]
         seen: set[Hashable] = set()

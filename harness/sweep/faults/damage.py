@@ -23,7 +23,7 @@ from harness.sweep.side_runs import find_lines_in_fork
 from harness.sweep.tally import SweepTally
 from harness.sweep.usage import UsageWatcher
 
-_DATABASE_BYTES_MAX = 32 << 20  # Each state's rows are read whole.
+_DATABASE_BYTES_MAX = 32 << 20  # Larger databases are skipped, since each state's rows are read whole.
 _PAGES = 4
 _PAGE_SIZE_OFFSET = 16
 
@@ -34,7 +34,7 @@ class _Damage(NamedTuple):
     offset: int
     """Where it begins."""
     data: bytes = b""
-    """What is written there. With nothing, the file ends there."""
+    """The bytes to write there. If there are none, the file is truncated there."""
     is_inserted: bool = False
 
     def applied_to(self, content: Content) -> Content:
@@ -66,7 +66,7 @@ class DamagedFile(SweepFault[_Trial, _Rerun]):
     needs_next_runs = False
 
     def __init__(self, setting: SweepSetting, name: str) -> None:
-        # Most of the judge's code for this is not needed before a file has been damaged.
+        # This is imported here, since only this fault needs it.
         from harness.state.damage_judge import DamageJudge
 
         super().__init__(setting, name)
@@ -97,7 +97,10 @@ class DamagedFile(SweepFault[_Trial, _Rerun]):
         return [_Trial(number, paths[file], ways[paths[file]][way]) for number, (file, way) in enumerate(picks, 1)]
 
     def _files_read(self) -> list[str]:
-        """The calls that could fail tell which files are data, since an interpreter's own script is not among them."""
+        """Returns the data files that the command reads.
+
+        It lists them as fault points, which leaves out the command's script.
+        """
         workspace, references = self._workspace, self.examiner.files.references
         read = {path for path in references.usage.read if path in references.before and references.is_lasting(path)}
         read = {
@@ -139,7 +142,7 @@ class DamagedFile(SweepFault[_Trial, _Rerun]):
         )
 
     def _lost_from_the_view(self, path: str, start: Tree, end: Tree) -> list[Problem]:
-        """A format that only its program can read still holds what that program can show of it."""
+        """Returns a problem if the view showed records in the damaged state that it no longer shows after the run."""
         if not self.options.view:
             return []
         references = self.examiner.judge.references

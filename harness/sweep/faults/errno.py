@@ -82,7 +82,7 @@ def _errors_of(call: Call, path: str) -> tuple[str, ...]:
         creates = call.flags & os.O_CREAT and not os.path.lexists(path)
         return (*errors, _FULL) if creates or call.flags & os.O_TMPFILE == os.O_TMPFILE else errors
     if call.op == "close":
-        # Only a file that was written has errors to report. A failed close here stays open, and would keep its lock.
+        # Only a written file can fail to close. A locked one is spared, since our failed close would keep its lock.
         writable = call.file().flags() & os.O_ACCMODE
         return errors if writable and os.path.isfile(path) and not call.file().is_locked() else ()
     if call.op == "copy" and path != call.path:
@@ -96,7 +96,7 @@ def _errors_of(call: Call, path: str) -> tuple[str, ...]:
 
 
 def _size_of(call: Call) -> int:
-    """A copy usually asks for far more than there is."""
+    """Returns the bytes that a write or a copy will move. A copy usually asks for far more than its source has."""
     if call.op == "copy":
         return min(call.length, os.path.getsize(call.other)) if os.path.isfile(call.other) else 0
     return call.length

@@ -1,4 +1,4 @@
-"""Finds the lines behind a rerun's harm: the call that the fault struck, and the one that then destroyed a file."""
+"""Finds the source lines behind a rerun's harm: the call that got the fault, and the one that then destroyed a file."""
 
 import os
 
@@ -11,7 +11,7 @@ from harness.sweep.workspace import Workspace
 
 
 class InjectedCallLine(PointInjector):
-    """Reads the line of the call that a injector is about to strike."""
+    """Reads the source line of the call into which a fault is about to be injected."""
 
     order = PointInjector.order - 1
     line: SourceLine | None = None
@@ -29,9 +29,9 @@ class InjectedCallLine(PointInjector):
 
 
 class DestructiveCallWatcher(Watcher):
-    """Notes the first call that takes away what a file held: by emptying, removing, replacing or overwriting it."""
+    """Notes the first call that destroys a file's content, by emptying, removing, replacing or overwriting it."""
 
-    order = 900  # A call that a fault has refused destroys nothing.
+    order = 900  # It comes after the faults, since a call that they refuse destroys nothing.
     ops = ops("open", "truncate", "rename", "unlink", "write", "copy")
 
     def __init__(self, workspace: Workspace, path: str) -> None:
@@ -68,7 +68,7 @@ class DestructiveCallWatcher(Watcher):
         return "overwrite" * (call.placement(size)[0] < size)
 
     def trace(self, calls: list[str], struck: SourceLine | None = None, *, blames_the_struck: bool = False) -> Trace:
-        """`calls` begins with the fault."""
+        """Adds the source lines to `calls`, whose first entry is the injected fault."""
         first, *rest = calls
         extra = [struck.sql] if struck and struck.sql else []
         extra += [with_line(f"the call that does the harm: {self.words}", self.line)] * bool(

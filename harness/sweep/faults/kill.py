@@ -7,14 +7,16 @@ from harness.sweep.faults.crashes import CrashFault, CrashTrial
 from harness.sweep.promises import EXIT
 from harness.sweep.tally import SweepTally
 
-_STORE_BYTES = 8  # What one instruction writes.
+_STORE_BYTES = 8  # One instruction writes this many bytes, so a kill cannot tear them.
 
 
 class ProcessKill(CrashFault):
     crash = "kill"
 
     def candidates(self) -> Iterator[CrashState]:
-        """The order of stores between two calls is not known, so no program is shown a state that lies among them."""
+        """Skips the states between two stores if a program would be run on them, since the order of stores is not
+        known.
+        """
         for state in super().candidates():
             is_unsure = state.position in self.among_stores and self.examiner.runs_programs
             if not is_unsure and EXIT not in state.marks:

@@ -1,4 +1,4 @@
-"""Names the calls of a run so that a rerun, from the same first state, can be struck at one of them."""
+"""Names the calls of a run, so that a rerun from the same first state can inject a fault at any one of them."""
 
 import os
 import re
@@ -23,15 +23,15 @@ _VARIANTS = {"a short count": "short", "a short count, then ENOSPC": "short", "a
 SHORT, SHORT_THEN_FULL, STAYS_FULL = _VARIANTS
 
 Ways = Callable[[Call, str], tuple[str, ...]]
-"""The faults that can strike a call on that path, such as EIO or SIGINT."""
+"""Returns the faults that can be injected into a call on that path, such as EIO or SIGINT."""
 
 
 class Point(NamedTuple):
-    """The `nth` call, from 1, of this op on this file that this fault can strike."""
+    """One fault at one call: the `nth` call, counting from 1, of this op on this file that can take this fault."""
 
     op: Op
     file: str
-    """Empty for all the names that the home did not begin with, since those may be different in each run."""
+    """It is empty for every name that the home did not begin with, since those may differ between runs."""
     nth: int
     fault: str
     path: str
@@ -43,7 +43,7 @@ class Point(NamedTuple):
 
     @property
     def variant(self) -> str:
-        """Its row in a map of states."""
+        """Its row in the report's map of states."""
         return _VARIANTS.get(self.fault, self.fault)
 
     def __str__(self) -> str:
@@ -80,7 +80,7 @@ class _Counting(Watcher):
         return points
 
     def _note_script(self, call: Call) -> None:
-        """An interpreter takes a failed read of its script for the script's end, which is no fault of the script."""
+        """Spares an interpreter's script. A failed read of it looks like its end, which is not the script's fault."""
         self._scripts.add(os.path.realpath(call.path))
         if _INTERPRETER.fullmatch(os.path.basename(call.path)):
             with suppress(OSError):
@@ -104,12 +104,12 @@ class PointLister(_Counting):
 
 class PointInjector(_Counting, ABC):
     def __init__(self, workspace: Workspace, point: Point, *, stops: bool = False) -> None:
-        """With `stops`, the program is killed as it is struck, which shows whether its reaction does the harm."""
+        """With `stops`, the program is killed right after the fault, which shows whether its reaction does the harm."""
         super().__init__(workspace, self.ways)
         self.ops = ops(point.op, "exec")
         self.point, self.stops = point, stops
         self.fired: Point | None = None
-        """The point with the path that this run used, once it has been struck."""
+        """Once the fault has been injected, this is the point, with the path that this run used."""
 
     @staticmethod
     @abstractmethod
@@ -137,7 +137,7 @@ class PointInjector(_Counting, ABC):
 
 
 def sample_points(points: list[Point], limit: int, seed: int) -> list[Point]:
-    """`limit` of them, shared fairly among calls, files and faults, and one more for each fault that they miss."""
+    """Picks `limit` points fairly among calls, files and faults, and one more for each fault that the sample misses."""
     groups: dict[tuple[Op, str, str], list[int]] = {}
     for index, point in enumerate(points):
         groups.setdefault(point.kind, []).append(index)

@@ -14,7 +14,7 @@ from harness.sweep.faults.base import SweepSetting
 from harness.sweep.promises import Promise
 
 POINTS_MAX = 40
-"""In each recovery. The work grows as its power."""
+"""The most crash points that are tried in each recovery. The work grows as this to the power of the crashes."""
 
 
 class FurtherCrashes:
@@ -24,7 +24,7 @@ class FurtherCrashes:
         self._found: dict[Hashable, list[Problem]] = {}
 
     def problems(self, tree: Tree, promises: Sequence[Promise], crashes: int = 1) -> list[Problem]:
-        """For a state that is good after that many crashes."""
+        """Crashes the recovery of a state that is good after `crashes` crashes, and returns what goes wrong."""
         if crashes >= self._options.crashes:
             return []
         key = self._examiner.identity(tree), len(promises), crashes
@@ -37,7 +37,7 @@ class FurtherCrashes:
     def _bad_states(
         self, recording: Recording, promises: Sequence[Promise], crashes: int
     ) -> Iterator[tuple[CrashState, list[Problem]]]:
-        """Those that are surely bad come first."""
+        """Yields the recording's bad states with their problems. Those that are certainly bad come first."""
         options, doubtful = self._options, []
         for state in CrashStates(recording, self._crash, disk=options.disk, limit=POINTS_MAX, seed=options.seed):
             if not state.position or (state.position == len(recording.steps) and not state.lost):

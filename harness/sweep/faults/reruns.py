@@ -1,4 +1,4 @@
-"""What errors and signals share: one rerun for each call on the home, and each way in which the fault strikes there."""
+"""What errors and signals share: one rerun for each call on the home, and each fault that the call can take."""
 
 import time
 from abc import abstractmethod
@@ -35,14 +35,14 @@ class _Trial(NamedTuple):
 
 class Rerun(NamedTuple):
     point: Point
-    """With the path that this run used."""
+    """The point, with the path that this run used."""
     run: CommandRun
 
 
 class RerunFault(SweepFault[_Trial, Rerun]):
     injector: ClassVar[type[PointInjector]]
     noun: ClassVar[str]
-    """For its trials, such as "errors"."""
+    """The word for its trials in messages, such as "errors"."""
 
     def __init__(self, setting: SweepSetting, name: str) -> None:
         super().__init__(setting, name)
@@ -52,14 +52,14 @@ class RerunFault(SweepFault[_Trial, Rerun]):
 
     @abstractmethod
     def claims(self, run: CommandRun) -> list[Promise]:
-        """What a rerun is held to."""
+        """Returns the promises that a rerun must keep."""
 
     @abstractmethod
     def cause(self, story: Rerun, problem: Problem) -> str: ...
 
     @abstractmethod
     def event(self, point: Point) -> str:
-        """What happens to the call, such as "fails with EIO"."""
+        """Describes what happens to the call, such as "fails with EIO"."""
 
     def ways(self, call: Call, path: str) -> tuple[str, ...]:
         return self.injector.ways(call, path)
@@ -130,7 +130,7 @@ class RerunFault(SweepFault[_Trial, Rerun]):
             fork="rerun" if may_fork else None,
         )
         if run.was_forked and not injector.fired:
-            # A fork may have found a deadline passed that the program set itself as it started.
+            # A fork can take another path if a deadline that was set at its start has passed, so try a fresh start.
             return self._rerun(point, stops=stops, may_fork=False)
         if run.recording and run.recording.unaccounted:
             raise CannotJudge(run.recording.unaccounted[0])
@@ -146,7 +146,7 @@ class RerunFault(SweepFault[_Trial, Rerun]):
     def _trace(self, trial: _Trial, problem: Problem, cause: str, calls: list[str]) -> Trace | None:
         injected_call = InjectedCallLine(self._workspace, trial.point, self.injector.ways)
         destruction = DestructiveCallWatcher(self._workspace, problem.path)
-        if problem.rule == "hang":  # To see it again would cost a whole timeout.
+        if problem.rule == "hang":  # Reproducing a hang would cost a whole timeout.
             self.extra_watchers = [injected_call]
             self._rerun(trial.point, stops=True)
         elif not self.reproduce(trial, problem, injected_call, destruction):

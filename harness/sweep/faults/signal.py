@@ -9,7 +9,7 @@ from harness.sweep.workspace import CommandRun
 
 
 class Signaller(PointInjector):
-    """The call is still made, and the handler runs as it returns."""
+    """Sends the signal as a call begins. The call is still made, and the handler runs as it returns."""
 
     _last_call: Call | None = None
     _under_way: Call | None = None
@@ -29,7 +29,7 @@ class Signaller(PointInjector):
         elif self.point.fault == "SIGINT":
             tracer.signal(chain[0], "interrupt", call)
         else:
-            # A wrapper with no handler is seen through, or it would hide the handler of the program that it runs.
+            # A wrapper with no handler is skipped, so that the signal reaches the handler of the program that it runs.
             self._first_process, self._under_way = chain[0], call
             for process in [each for each in chain if each.handles_stop()][:1] or chain:
                 tracer.signal(process, "stop", call)
@@ -53,7 +53,10 @@ class Signaller(PointInjector):
         self._end_container()
 
     def _end_container(self) -> None:
-        """It ends with its first process, but not before the call is made, or the outcome would be a matter of luck."""
+        """Kills the rest once the first process has ended, as a container does.
+
+        It waits for the call, to be deterministic.
+        """
         if (first := self._first_process) and first.status is not None and not self._under_way:
             self._first_process = None
             for other in self.workspace.tracer.living(first.owner):
@@ -64,7 +67,7 @@ class Signal(RerunFault):
     injector, noun = Signaller, "signals"
 
     def claims(self, run: CommandRun) -> list[Promise]:
-        """A program that is asked to stop may do so with status 0."""
+        """Exit status 0 promises nothing here, since a program that is asked to stop may exit with it."""
         return run.promises
 
     def event(self, point: Point) -> str:

@@ -49,7 +49,7 @@ class CutState(NamedTuple):
     tree: Tree
     first_marks: int
     last_marks: int
-    """A cut could leave it when this many marks had been made, and at any time since the first count."""
+    """A power cut can leave this tree at any time from `first_marks` marks to `last_marks` marks."""
 
 
 class Bench:
@@ -62,7 +62,7 @@ class Bench:
         """How many cut disks have been mounted."""
 
     def prepare(self, file_system: str, tree: Tree) -> DiskImage:
-        """A new file system that holds the tree in its folder `home`."""
+        """Returns a new file system that holds the tree in its folder `home`."""
         if file_system not in self._blank:
             self._blank[file_system] = _make_file_system(file_system, self._scratch / "blank")
         _put(self._blank[file_system], self._scratch / "logged")
@@ -71,13 +71,15 @@ class Bench:
         return DiskImage(file_system, load(str(self._scratch / "logged")))
 
     def run(self, start: DiskImage, code: str, seconds: float = 0) -> KernelTrial:
-        """The code runs in `home`, with `around`, a `guest.KernelControl`, and may leave JSON in `result`."""
+        """Runs the code in `home`. It can use `around`, a `guest.KernelControl`, and may leave JSON in `result`."""
         _put(start.content, self._scratch / "logged")
         result = self._ask("run", seconds, file_system=start.file_system, code=code)
         return KernelTrial(start, self._read_log(), result)
 
     def cuts(self, trial: KernelTrial, seed: int = 0) -> Iterator[CutState]:
-        """The disk at each flush from the first mark to the last; and between two that differ, with some writes."""
+        """Yields the disk at each flush from the first mark to the last, and partly written disks between two that
+        differ.
+        """
         file_system, disk, random = trial.start.file_system, trial.start.content, Random(seed)
         before, marks = None, trial.epochs[-1].last_marks
         for epoch in trial.epochs:
@@ -118,7 +120,7 @@ class Bench:
 
 
 def require_tools(file_systems: Sequence[str]) -> None:
-    """Names all that is missing at once."""
+    """Raises CannotJudge, naming every missing tool at once."""
     finders: list[Callable[[], object]] = [find_qemu, find_kernel, partial(find_program, "busybox", "busybox-static")]
     finders += [partial(_find_mkfs, each) for each in file_systems]
     missing = []
@@ -133,9 +135,9 @@ def require_tools(file_systems: Sequence[str]) -> None:
 
 @contextmanager
 def opened(scratch: Path, top: Path, file_systems: Sequence[str], *, preload: str) -> Iterator[Bench]:
-    """The guest sees this machine's files, read-only, and mounts its disks on the folder `top`.
+    """Boots a guest that sees this machine's files read-only, and mounts its disks on the folder `top`.
 
-    It imports the module `preload` once, for all trials, which know it as `preloaded`.
+    The guest imports the module `preload` once, and trials can use it as `preloaded`.
     """
     require_tools(file_systems)
     for name in ("logged", "cut"):
@@ -183,7 +185,7 @@ def _with(disk: Content, pieces: list[Piece]) -> Content:
 
 
 def _put(disk: Content, path: Path) -> None:
-    """In place, since QEMU has the file open. The block beyond the file system is for marks."""
+    """Overwrites the image in place, since QEMU has it open. The block beyond the file system is for marks."""
     with open(path, "wb") as file:
         for first, blocks in stretches(sorted(disk.blocks), 256):
             file.seek(first * BLOCK)

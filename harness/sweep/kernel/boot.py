@@ -14,7 +14,7 @@ from harness.errors import CannotJudge
 
 KERNEL_VARIABLE = "HERMES_HARNESS_KERNEL"
 _BASIC_MODULES = ("virtio_pci", "virtio_blk", "virtio_console", "9pnet_virtio", "9p")
-_UNDECLARED_MODULES = ("crc32c_generic",)  # Asked for at run time, by the kernels that have it as a module.
+_UNDECLARED_MODULES = ("crc32c_generic",)  # Kernels load this at run time, without declaring it as a dependency.
 _UNPACKERS = {".xz": "xz", ".gz": "gzip", ".zst": "zstd"}
 _ELF_HEADERS = 1024
 _INIT = """#!/busybox sh
@@ -39,7 +39,7 @@ class Kernel(NamedTuple):
     modules: Path
 
     def module_files(self) -> dict[str, Path | None]:
-        """By name; None for one that is built in."""
+        """Maps each module's name to its file, or to None if it is built in."""
         built_in = (self.modules / "modules.builtin").read_text().split()
         files = {_module_name(path.name): path for path in self.modules.glob("kernel/**/*.ko*")}
         return {**files, **dict.fromkeys(_module_name(Path(each).name) for each in built_in)}
@@ -50,7 +50,7 @@ def _module_name(file: str) -> str:
 
 
 def find_kernel(top: Path | None = None) -> Kernel:
-    """The newest usable one that is installed under `top`, or that a package was unpacked into."""
+    """Returns the newest usable kernel that is installed or unpacked under `top`."""
     top = top or Path(os.environ.get(KERNEL_VARIABLE) or "/")
     images = sorted(top.glob("boot/vmlinuz-*"), key=lambda path: [int(n) for n in re.findall(r"\d+", path.name)])
     for image in reversed(images):
@@ -76,7 +76,7 @@ def find_program(name: str, package: str, top: Path = Path("/")) -> str:
 
 
 def initial_archive(kernel: Kernel, root: Path, file_systems: Iterable[str], command: Sequence[str]) -> bytes:
-    """An initramfs that makes `command` the first process, with `root` as its read-only root folder."""
+    """Returns an initramfs that makes `command` the first process, with `root` as its read-only root folder."""
     busybox = Path(find_program("busybox", "busybox-static", root)).read_bytes()
     if b"/ld-" in busybox[:_ELF_HEADERS]:
         raise CannotJudge("this busybox needs shared libraries: install busybox-static")

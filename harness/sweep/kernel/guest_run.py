@@ -1,4 +1,4 @@
-"""In the guest: runs a sweep's command on the real disk, while the kernel is made to get on with its own work."""
+"""Runs a sweep's command on the guest's real disk, while the kernel is made to do its background work."""
 
 import os
 from collections import Counter
@@ -19,7 +19,7 @@ from harness.sweep.workspace import Workspace
 _FIRST_TRIALS = (COMMIT, NOTHING, WRITE_AND_COMMIT)
 _KERNEL_WORK_MAX = 100
 _ALIKE_CALLS = 3
-"""After so many calls of one kind on one file, ever fewer of them are followed by a work."""
+"""After this many calls of one kind on one file, background work follows them ever more rarely."""
 
 
 class _KernelWorkWatcher(Watcher):
@@ -74,7 +74,7 @@ class _RealDisk(Workspace):
 
 
 def perform(around: KernelControl, plan: Mapping[str, Any], environment: Mapping[str, str], trial: int) -> object:
-    """What each mark on the disk's log stands for. The last follows a sync of everything."""
+    """Runs one trial, and returns what each mark in the disk's log stands for. The last mark follows a full sync."""
 
     def traced() -> object:
         workspace = _RealDisk(options := from_plan(plan), environment, around)

@@ -1,4 +1,4 @@
-"""One virtual machine: one processor, no network, a read-only root folder, and a line to talk on."""
+"""Runs one virtual machine, with one processor, no network, a read-only root folder and a serial line to the host."""
 
 import platform
 import subprocess
@@ -16,7 +16,7 @@ _CONSOLE_LINES_SHOWN = 12
 _FAST_BOOT_OPTIONS = "mitigations=off cryptomgr.notests rcupdate.rcu_expedited=1 init_on_alloc=0"
 _KVM, _KVM_SECONDS = ("-accel", "kvm", "-cpu", "host"), 5
 _ARCHITECTURES = {
-    # The package of its QEMU, the board, the processor to emulate, and the console.
+    # Each has QEMU's package, the board, the processor to emulate, and the console.
     "x86_64": ("qemu-system-x86", "q35", "Nehalem", "ttyS0"),
     "aarch64": ("qemu-system-arm", "virt", "cortex-a72", "ttyAMA0"),
 }
@@ -33,7 +33,7 @@ def option_text(path: Path) -> str:
 
 
 def shared_folder(path: Path, tag: str) -> list[str]:
-    """Arguments for QEMU, after which the guest can mount the folder, read-only."""
+    """Returns QEMU's arguments for letting the guest mount the folder, read-only."""
     return [
         "-virtfs",
         f"local,path={option_text(path)},mount_tag={tag},security_model=none,readonly=on,multidevs=remap",
@@ -41,14 +41,14 @@ def shared_folder(path: Path, tag: str) -> list[str]:
 
 
 class Machine:
-    """The guest's end of the line is its only virtio serial port."""
+    """The host's end of the serial line. The guest's end is its only virtio serial port."""
 
     def __init__(self, qemu: "subprocess.Popen[bytes]", console: Path) -> None:
         self._qemu, self._console = qemu, console
 
     def send(self, line: bytes) -> None:
         assert self._qemu.stdin
-        with suppress(BrokenPipeError):  # `receive` tells why.
+        with suppress(BrokenPipeError):  # `receive` reports why the machine has stopped.
             self._qemu.stdin.write(line + b"\n")
             self._qemu.stdin.flush()
 
@@ -115,7 +115,7 @@ def booted(
 
 
 def _kvm_boots(machine: list[str]) -> bool:
-    """KVM may be there and still be unable to run a kernel. With no root folder, one that runs ends at once."""
+    """Whether KVM can really run a kernel. The test kernel has no root folder, so it ends at once if it runs."""
     with suppress(subprocess.TimeoutExpired):
         return not subprocess.run([*machine, *_KVM], capture_output=True, timeout=_KVM_SECONDS).returncode
     return False

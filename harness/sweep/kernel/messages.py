@@ -1,4 +1,4 @@
-"""Trees as JSON, for the line between the host and the guest."""
+"""Encodes trees as JSON, for the serial line between the host and the guest."""
 
 import hashlib
 import zlib
@@ -10,7 +10,7 @@ from harness.state.tree import Node, Tree
 
 
 class TreeCodec:
-    """Each end keeps one, so that a block crosses the line once however many states hold it."""
+    """Each end of the line keeps one codec, so that a block is sent only once however many states hold it."""
 
     def __init__(self) -> None:
         self._blocks: dict[str, bytes] = {}

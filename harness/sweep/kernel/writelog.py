@@ -1,4 +1,4 @@
-"""What a disk was told, as QEMU's `blklogwrites` notes it, and what a power cut may leave of that."""
+"""Reads the disk writes that QEMU's `blklogwrites` has logged, and works out what a power cut may leave of them."""
 
 import struct
 from collections.abc import Container, Iterator
@@ -10,18 +10,18 @@ from harness.state.content import BLOCK
 SECTOR = 512
 DISK_BYTES = 1 << 30
 MARK_OFFSET = DISK_BYTES
-"""Just past the file system. A write there tells which of the disk's writes came before some event."""
+"""This lies just past the file system. A write there marks an event's place among the disk's writes."""
 _ENTRY = struct.Struct("<QQQ")
 _FLUSH = 1
 
 
 class Piece(NamedTuple):
-    """As much of a write as lies in one block, which lands whole or not at all."""
+    """The part of a write that lies in one block, which reaches the disk whole or not at all."""
 
     offset: int
     data: bytes
     marks: int
-    """How many came before it."""
+    """How many marks came before it."""
 
 
 class Epoch(NamedTuple):
@@ -32,9 +32,10 @@ class Epoch(NamedTuple):
     last_marks: int
 
     def partial(self, file_blocks: Container[bytes], limit: int, random: Random) -> list[list[Piece]]:
-        """Each prefix, each suffix, and all but each one; past the limit, a sample of these.
+        """Returns subsets of the writes: each prefix, each suffix, and all but each one. Past the limit, it samples
+        them.
 
-        A file system's own records count only if they are whole, so all that is not a file's data goes as one.
+        A file system's own records count only if they are whole, so all that is not file data is kept or lost together.
         """
         data = {piece.offset for piece in self.pieces if piece.data in file_blocks}
         units = [at if piece.offset in data else -1 for at, piece in enumerate(self.pieces)]
@@ -46,7 +47,7 @@ class Epoch(NamedTuple):
 
 
 def read_epochs(log: BinaryIO) -> Iterator[Epoch]:
-    """From the log's present position to its end."""
+    """Yields the epochs from the log's present position to its end."""
     pieces: list[Piece] = []
     first_marks = marks = 0
     while head := log.read(SECTOR):

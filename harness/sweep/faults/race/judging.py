@@ -1,4 +1,4 @@
-"""Holds the end of a race to the serial orders of its commands, and runs those as they are needed."""
+"""Judges the end of a race against the serial orders of its commands, and runs those orders as they are needed."""
 
 import time
 from collections import Counter
@@ -57,7 +57,10 @@ class SerialOrders:
         return run._replace(steps=[]), end
 
     def _learn_more(self) -> bool:
-        """Runs each order once more, if that could show that a state which looks wrong only has a value that varies."""
+        """Runs each order once more, if that could show that a suspicious value merely varies.
+
+        Returns whether it did.
+        """
         varies = any(each.references.varies for judge in self._judges.values() for each in judge.judges)
         needs_another = self._variants == 1 or (varies and self._variants < _RUNS_OF_EACH)
         if not needs_another and self._latest_minute == _minute():
@@ -78,7 +81,7 @@ class SerialOrders:
         return self._judges[key]
 
     def problems(self, run: RaceRun, tree: Tree) -> list[Problem]:
-        """Call it right after the run."""
+        """Judges the end of a race. Call it right after the run, while the runner still has its recording."""
         if run.hang:
             return [Problem("hang", "", run.hang)]
         torn, whole = self._judge_copies(tree)
@@ -107,7 +110,8 @@ class SerialOrders:
         successes = self._successes()
         orders = [commands for commands, succeeded in successes.items() if run.succeeded <= succeeded]
         if not orders:
-            # One is refused in every order. If it makes a difference which, then one that has succeeded here has not.
+            # Every serial order refuses one of these commands. If they all succeeded and the state is no order's, one
+            # lied.
             winners = [self._judge([commands]) for commands in self.full]
             if any(judge.problems(tree) for judge in winners):
                 names = listed([str(number) for number in sorted(run.succeeded)], 4)
@@ -116,7 +120,7 @@ class SerialOrders:
                 ]
             return []
         has_failed = not any(run.succeeded == successes[commands] for commands in orders)
-        if has_failed:  # Such a command owes no work.
+        if has_failed:  # The work of a command that failed need not be there.
             orders = [*permutations(sorted(run.succeeded)), *orders]
         judge = self._judge(orders)
         found = judge.problems(tree, is_exact=self._options.atomic, allows_more=has_failed)
@@ -125,7 +129,7 @@ class SerialOrders:
     def _broken_promises(
         self, run: RaceRun, tree: Tree, judge: SerialJudge, orders: Sequence[Commands]
     ) -> list[Problem]:
-        """A promise that a later command undoes in some serial order may be undone here too."""
+        """Checks the printed promises, unless a later command undoes one in some serial order too."""
 
         def unsaved(index: int, promising: RaceRun, state: Tree) -> list[Problem]:
             texts = {text: promise.line for promise in promising.promises for text in promise.texts}
@@ -141,7 +145,7 @@ class SerialOrders:
         return {name: Counter(map(hash, table.rows)) for name, table in tables.items()}
 
     def _copies_in(self, ends: Sequence[Tree]) -> dict[str, str]:
-        """The databases that every order leaves as a copy of another, each with that one."""
+        """Maps each database that every order leaves as a copy of another to its source."""
         if self._options.view:
             return {}
         before, every = self._workspace.before, self._judge(self.full).judges
@@ -159,7 +163,10 @@ class SerialOrders:
         }
 
     def _judge_copies(self, tree: Tree) -> tuple[list[Problem], set[str]]:
-        """A copy holds what its source did after some commit. Half of a transaction can have each row old or new."""
+        """Returns the problems of torn copies, and the paths of whole ones.
+
+        A copy must equal its source after some commit.
+        """
         recording, torn, whole = self._runner.recording, [], set()
         for copy, source in self._copies.items():
             if recording and not recording.unaccounted and self._files.has_tables(tree, copy):

@@ -17,20 +17,20 @@ from harness.sweep.session import SERVER, Outcome, Session
 from harness.sweep.usage import UsageWatcher
 from harness.sweep.workspace import Workspace
 
-_STILL_SECONDS = 0.5  # Threads that all wait, with no timeout, for this long wait for each other.
+_STILL_SECONDS = 0.5  # If all threads wait this long with no timeout, they are deadlocked.
 _SLOW_CALL_NANOSECONDS = 3_000_000
-_HELD_LAUNCH = 10  # A program that is held keeps its process ids, so they must lie beyond those of any run.
+_HELD_LAUNCH = 10  # A fork server keeps its process ids, so they must lie beyond those of any run.
 
 
 class RaceRun(NamedTuple):
     outcomes: dict[int, Outcome]
-    """By the command's number."""
+    """The outcome of each command, by its number."""
     promises: list[Promise]
     steps: list[RaceStep]
     has_switched: bool
-    """Whether every switch of its order fell."""
+    """Whether every switch in the order took place."""
     hang: str
-    """How they failed to end, if they did."""
+    """If the commands did not end, this says how they hung."""
     saw_memory: bool
 
     @property
@@ -45,14 +45,17 @@ class Runner:
         self.commands = dict(enumerate([workspace.command_words(), *beside], 1))
         self.records = False
         self.recording: Recording | None = None
-        """Of the latest run, with `records`."""
+        """The recording of the latest run, if `records` is set."""
         self.on_step: Callable[[Position, Call], None] | None = None
 
     def together(self, order: Order, *, sees_memory: bool = False) -> tuple[RaceRun, CleanRun]:
         return self._run(order, [order.commands], self._options.seed, 0, sees_memory)
 
     def in_turn(self, commands: Sequence[int], variant: int) -> tuple[RaceRun, CleanRun]:
-        """Each variant has other times, durations, process ids and random bytes."""
+        """Runs the commands one after another.
+
+        Each variant has other times, durations, process ids and random bytes.
+        """
         groups = [(number,) for number in commands]
         return self._run(Order(tuple(self.commands)), groups, self._options.seed + 1 + variant, variant, False)
 
@@ -62,7 +65,7 @@ class Runner:
         workspace, options, promises = self._workspace, self._options, list[Promise]()
         workspace.materialize(workspace.before)
         usage, outcomes, hang = UsageWatcher(workspace.home, with_locks=True), dict[int, Outcome](), ""
-        # A reference must show what varies, so it starts afresh.
+        # A serial run is a reference, and must show what varies, so it does not use fork servers.
         servers = (
             {number: self._fork_server(number) for number in self.commands if len(groups[0]) > 1} if groups else {}
         )

@@ -1,4 +1,4 @@
-"""Tells an order in columns, one for each command, with the read that went stale marked."""
+"""Shows an order in columns, one for each command, and marks the read that went stale."""
 
 import re
 from collections.abc import Collection, Mapping, Sequence
@@ -25,7 +25,7 @@ _READS = ("read", "list", "stat", "open", "copy")
 
 
 class RaceWindow(NamedTuple):
-    """What a thread was in the middle of, by the indexes of the steps."""
+    """The stretch of steps that a thread was interrupted in, as indexes."""
 
     stale: int | None
     """The read whose result another thread then made untrue."""
@@ -52,7 +52,7 @@ def _is_stale(step: RaceStep, meanwhile: Sequence[RaceStep]) -> bool:
 
 
 def window_of(steps: Sequence[RaceStep]) -> RaceWindow | None:
-    """Around the first switch."""
+    """Returns the window around the first switch, or None if there was no switch."""
     switch = next((index for index, step in enumerate(steps) if step.is_after_a_switch), 0)
     if not switch:
         return None
@@ -84,7 +84,7 @@ class _Entry(NamedTuple):
 class RaceStory(NamedTuple):
     steps: Sequence[RaceStep]
     titles: Mapping[str, str]
-    """By the command's number."""
+    """The text of each command, by its number."""
     stale: int | None
     lines: Mapping[Position, SourceLine] = {}
 
@@ -116,7 +116,7 @@ class RaceStory(NamedTuple):
         )
 
     def _entries(self) -> tuple[list[_Entry], int]:
-        """Also how many turns are left out."""
+        """Returns the entries to show, and how many turns are left out."""
         turns = [[*group] for _, group in groupby(enumerate(self.steps), lambda each: each[1].place.thread)]
         entries = []
         for number, turn in enumerate(turns[:_TURNS_SHOWN]):
@@ -142,7 +142,9 @@ class RaceStory(NamedTuple):
         return entries, len(turns) - _TURNS_SHOWN
 
     def by_statements(self, databases: Collection[str]) -> "RaceStory":
-        """The calls that one line makes on a database in a row become one step, which has its SQL if that was seen."""
+        """
+        Merges the consecutive calls that one line makes on a database into one step, with its SQL if that was seen.
+        """
 
         def statement(numbered: tuple[int, RaceStep]) -> tuple[object, str, Location | None]:
             index, step = numbered
@@ -166,7 +168,7 @@ class RaceStory(NamedTuple):
         return self._replace(steps=steps, stale=stale)
 
     def sides(self) -> list[tuple[str, SourceLine]]:
-        """The line of each side, with its command. First is the one that was interrupted, and then did the harm."""
+        """Returns the command and the source line of each side of the race. The interrupted side comes first."""
         steps = self.steps
         switch = next((index for index, step in enumerate(steps) if step.is_after_a_switch), 0)
         if not switch:
@@ -177,7 +179,7 @@ class RaceStory(NamedTuple):
         )
         meanwhile = list(takewhile(lambda step: step.place.thread != held, steps[switch:]))
         theirs, ours = ({use for step in part for use in step.uses} for part in (meanwhile, [*earlier, *later]))
-        # Best is a change of what the other side uses. Where neither changes anything, they wait for each other.
+        # A change to what the other side uses explains most. If neither side changes anything, they are deadlocked.
         candidates = (
             [step for step in (*later, *earlier[::-1]) if _changes_data(step) and conflicts_with(step.uses, theirs)]
             or later,
@@ -188,7 +190,7 @@ class RaceStory(NamedTuple):
         return [(command_of(step.place.thread), line) for step in picked if (line := self._line_behind(step))]
 
     def _line_behind(self, step: RaceStep) -> SourceLine | None:
-        """For a commit, it is the line of the last statement that was seen to take part in it."""
+        """Returns the step's source line. For a commit, it is that of the last statement seen in the transaction."""
         line = self.lines.get(step.place)
         if not line or line.sql != COMMIT:
             return line
@@ -204,12 +206,12 @@ def _shortened(head: str) -> str:
 
 
 def _changes_data(step: RaceStep) -> bool:
-    """A reader of a database in WAL mode creates the WAL, and changes its index."""
+    """Whether the step changes data. Creating a WAL or changing its index does not count, since readers do both."""
     return _changes(step) and not step.path.endswith("-shm") and not (step.op == "open" and step.path.endswith("-wal"))
 
 
 def places_to_read(steps: Sequence[RaceStep]) -> set[Position]:
-    """The steps whose lines a story may need: those nearest to a switch."""
+    """Returns the steps whose source lines may be shown, which are those nearest to a switch."""
     switches = [index for index, step in enumerate(steps) if step.is_after_a_switch] or [0]
     told = [index for index, step in enumerate(steps) if step.op not in _UNSHOWN_OPS]
     told.sort(key=lambda index: min(abs(index - switch) for switch in switches))
