@@ -87,6 +87,7 @@ class Examiner:
             self._observe_healthy(first.tree, finished=True),
         ]
         self.ever_recovered = not all("--recover" in each.failures for each in self._healthy)
+        self.check_rejects_clean_run = "--check" in self._healthy[1].failures
         self.views_nothing = not any(each.view[VIEW].content.size for each in self._healthy)
         self._runs, self._views = [first], [self._healthy[1].view]
         self._seconds: list[_Observation] = []

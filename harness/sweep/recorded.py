@@ -146,6 +146,10 @@ class RecordedRun:
             f"no printed line matches --ack {options.ack}, so nothing was promised": options.ack
             and not self._clean.promises,
             "--view prints nothing, before the command or after it": options.view and examiner.views_nothing,
+            # No crash state need be finished, so none may show it. In a race, the check may want every command's work.
+            "--check fails after a run with no fault, so either that run's result or the check is wrong": (
+                examiner.check_rejects_clean_run and "race" not in options.faults and not tally.reasons
+            ),
         }
         tally.reasons += [reason for reason, applies in gaps.items() if applies]
         tally.conclude(lambda: self.budget.seconds_left, evidence_writer := EvidenceWriter(out, name) if out else None)

@@ -222,6 +222,11 @@ def test_a_check_replaces_the_judgement(home):
     assert "died of signal" in causes(home, pair, "kill", check="kill -9 $$").pop()
 
 
+def test_a_check_that_rejects_the_finished_work_is_no_pass(home):
+    check = "test $HERMES_HARNESS_FINISHED = 0 || grep -q more log"
+    assert "fails after a run with no fault" in causes(home, shell("echo less >> log"), "kill", check=check).pop()
+
+
 @pytest.mark.parametrize("glob", ["d", "d/", "./d/*", "inner", "**/inn*", "d/**"])
 def test_an_ignored_path_is_exempt(home, glob):
     assert causes(home, shell("echo new > d/inner; echo new > f"), "kill", ignore=[glob]) == {"rewritten-in-place:f"}
