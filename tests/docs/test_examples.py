@@ -14,7 +14,7 @@ from harness.facts.base import FACTS
 from harness.scenario.steps import ACTORS, FAULTS
 from harness.targets.load import load_target_file
 from harness.targets.model import Advice, Claim, TargetFile, Verb
-from tests.docs.reading import PAGES, ROOT, blocks, is_shown, run_block, run_session
+from tests.docs.reading import GUIDE, PAGES, ROOT, blocks, is_shown, run_block, run_session
 from tests.integration.support import tool
 from tests.playing import cli
 
@@ -34,9 +34,8 @@ def test_shown_output_is_held_to_what_is_printed(shown, printed, wanted):
     assert is_shown(shown, printed) == wanted
 
 
-@pytest.mark.parametrize("number", [0, pytest.param(1, marks=pytest.mark.nightly)], ids=["first-finding", "hermes"])
-def test_the_readme(tmp_path, number):
-    run_session(blocks("README.md", "console")[number], tmp_path, TMPDIR=tmp_path)
+def test_the_readme(tmp_path):
+    run_session("".join(blocks("README.md", "console")), tmp_path, TMPDIR=tmp_path)
 
 
 @pytest.mark.nightly
@@ -49,7 +48,7 @@ def test_the_readmes_install_leads_to_its_first_finding(tmp_path):
 
 
 def test_the_readme_names_the_checks_that_ci_runs():
-    assert re.findall(r"^\S+", blocks("README.md", "sh")[1], re.MULTILINE) == ["ci/gate", "ci/test"]
+    assert re.findall(r"`(ci/\w+)`", (ROOT / "README.md").read_text()) == ["ci/gate", "ci/test"]
     assert re.search(r"^ci/gate\n.*ci/test$", (ROOT / ".ci/run").read_text(), re.MULTILINE)
 
 
@@ -58,16 +57,24 @@ def test_the_first_comparison(tmp_path):
     run_session(blocks("docs/compare.md", "console")[0], ROOT, TMPDIR=tmp_path, HERMES_HARNESS_CACHE=tmp_path / "cache")
 
 
-def test_the_recipes(tmp_path):
+@pytest.mark.parametrize("page", GUIDE, ids=lambda page: page.stem)
+def test_a_task_of_the_guide(tmp_path, page):
+    tool("sqlite3")
+    run_session("".join(blocks(page, "console")), ROOT, TMPDIR=tmp_path)
+
+
+@pytest.mark.parametrize(
+    "page", ["sweep", "reference", *(pytest.param(page, marks=pytest.mark.nightly) for page in ("worlds", "hermes"))]
+)
+def test_a_pages_first_commands(tmp_path, page):
+    run_session(blocks(f"docs/{page}.md", "console")[0], tmp_path, TMPDIR=tmp_path)
+
+
+@pytest.mark.nightly  # The default tier sweeps servers in tests/sweep.
+def test_the_server(tmp_path):
     tool("sqlite3")
     tool("curl")
-    run_session("".join(blocks("docs/recipes.md", "console")), ROOT, TMPDIR=tmp_path)
-
-
-@pytest.mark.parametrize("page", ["pytest", "races", "reference", "worlds"])
-def test_a_pages_commands(tmp_path, page):
-    (tmp_path / "busy.yaml").write_text(blocks("docs/scenarios.md", "yaml")[0])
-    run_session("".join(blocks(f"docs/{page}.md", "console")), tmp_path, TMPDIR=tmp_path)
+    run_session(blocks("docs/sweep.md", "console")[1], ROOT, TMPDIR=tmp_path)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -83,28 +90,37 @@ def test_every_command_that_is_shown_has_its_options(page):
         assert set(re.findall(r" (--[a-z-]+)", own)) <= known, name
 
 
-@pytest.mark.nightly  # The default tier drafts and replays this incident in test_new.py and test_second_article.py.
-def test_the_walk_from_a_report_to_red_to_green(tmp_path):
-    outputs = [run_block(block, tmp_path) for block in blocks("docs/from-report-to-green.md", "sh")]
-    assert len(outputs) == 5
-    assert "data-loss" in outputs[2]
-    assert "1 pass" in outputs[3]
+@pytest.mark.nightly  # The default tier drafts this incident in tests/drafting.
+def test_a_report_about_hermes_is_reproduced(tmp_path):
+    assert "data-loss" in run_block(blocks("docs/guide/reproduce.md", "sh")[0], tmp_path)
 
 
-@pytest.mark.nightly  # The default tier runs this scenario from the page on pytest.
+@pytest.mark.nightly
+def test_the_stress_run(tmp_path):
+    assert "1 pass" in run_block(blocks("docs/guide/large-database.md", "sh")[0], tmp_path)
+
+
+@pytest.mark.nightly  # The gate has scenarios like it.
 def test_the_first_scenario_and_its_commands(tmp_path):
     (tmp_path / "busy.yaml").write_text(blocks("docs/scenarios.md", "yaml")[0])
     assert "1 caught" in run_block(blocks("docs/scenarios.md", "sh")[0], tmp_path)
 
 
-@pytest.mark.parametrize("scenario", blocks("docs/simulator.md", "yaml"), ids=["sweep", "lock-step"])
-def test_the_simulators_scenarios(tmp_path, scenario):
-    (tmp_path / "example.yaml").write_text(scenario)
+@pytest.mark.nightly  # The gate has scenarios like these too.
+@pytest.mark.parametrize("number", [2, 3], ids=["sweep", "schedule"])
+def test_a_further_scenario(tmp_path, number):
+    (tmp_path / "example.yaml").write_text(blocks("docs/scenarios.md", "yaml")[number])
     assert cli("run", tmp_path / "example.yaml").returncode == 0
 
 
+def test_the_first_target(tmp_path):
+    (tmp_path / "buku.yaml").write_text(blocks("docs/targets.md", "yaml")[0])
+    whole = load_target_file(ROOT / "examples/buku/buku.target.yaml")
+    assert load_target_file(tmp_path / "buku.yaml").claims["exported"] == whole.claims["exported"]
+
+
 def test_the_extended_target(tmp_path):
-    (tmp_path / "mine.yaml").write_text(blocks("docs/targets.md", "yaml")[0])
+    (tmp_path / "mine.yaml").write_text(blocks("docs/targets.md", "yaml")[1])
     claim = load_target_file(tmp_path / "mine.yaml").claims["session-count"]
     assert (claim.match("state.db holds 3 sessions"), claim.fact) == ({"count": "3"}, "count")
 
@@ -122,7 +138,7 @@ def test_the_worked_target_is_valid():
 
 
 def test_judging_a_saved_history():
-    code = blocks("docs/formats.md", "python")[0]
+    code = blocks("docs/reports.md", "python")[0]
     done = subprocess.run(
         [sys.executable, "-c", code], cwd=ROOT / "tests/formats/version-1", capture_output=True, text=True
     )

@@ -1,4 +1,4 @@
-"""Each fault in docs/hermes-findings.md, seen with no tracer and none of the harness's checks.
+"""Each fault in docs/hermes.md, seen with no tracer and none of the harness's checks.
 
 The harness only builds the home. A shell then runs Hermes in namespaces of its own, beside real processes and disks.
 """

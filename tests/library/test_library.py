@@ -13,7 +13,7 @@ from harness.scenario.library import LIBRARIES, choose_cases, find_scenarios, sc
 from harness.targets.choice import Choice, target_file, vocabulary
 from tests.playing import cli, scenario_file
 
-PAGE = Path(__file__).parents[2] / "docs/incidents.md"
+PAGE = Path(__file__).parents[2] / "docs/hermes.md"
 FILES = [
     path for path in scenario_files(LIBRARIES["reference"]) if path.parent.name not in ("sweeps", "large", "reports")
 ]
@@ -62,16 +62,8 @@ def test_the_tiers_have_their_sizes_and_no_two_cases_are_the_same(library):
         assert scripts.setdefault(repr(case.document), case.id) == case.id
 
 
-def test_the_docs_list_each_scenario_with_its_mutants(library):
-    rows = {row[1]: row[0] for row in re.finditer(r"^\| \[?`([\w-]+)`.*", PAGE.read_text(), re.MULTILINE)}
-    assert set(rows) == set(NAMES)
-    for header in (each.header for each in library):
-        listed = set(re.findall(r"`([\w-]+)`", rows[header.name].split(" | ")[2]))
-        assert listed == {name for catch in header.catches for name in catch.mutants}, header.name
-
-
 def test_each_finding_names_one_case():
-    cells = re.findall(r"`([\w-]+\[.*?\])`", PAGE.with_name("hermes-findings.md").read_text())
+    cells = re.findall(r"`([\w-]+\[.*?\])`", PAGE.read_text())
     assert cells
     assert [[case.id for case in load(cell)[0].cases] for cell in cells] == [[cell] for cell in cells]
 

@@ -1,10 +1,10 @@
-"""The scenarios of single reports: each is on the library's page, and red on a real release for its own reason."""
+"""The scenarios of single reports: each cites its report, and is red on a real release for its own reason."""
 
 import pytest
 
 from harness.report.story import story
 from harness.scenario.library import LIBRARIES
-from tests.library.test_library import PAGE, load
+from tests.library.test_library import load
 from tests.library.test_real_hermes import on_hermes
 from tests.playing import causes
 
@@ -23,12 +23,10 @@ FOUND = {
 }
 
 
-def test_the_page_has_each_with_its_first_source_its_mutant_and_its_release():
+def test_each_has_its_source_its_mutant_and_its_release():
     headers = [each.header for each in load(str(LIBRARIES["reference"] / "reports"))]
     assert {header.name for header in headers} == set(FOUND)
-    for header in headers:
-        (row,) = (line for line in PAGE.read_text().splitlines() if f"| `{header.name}` |" in line)
-        assert all(each in row for each in (header.source[0], *header.catches[0].mutants, FOUND[header.name][0]))
+    assert all(header.source and header.catches and "reports" in header.tags for header in headers)
 
 
 @pytest.mark.nightly
