@@ -6,10 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from harness.compare.bench import TrialResult
 from harness.compare.coverage import Function
 from harness.compare.homes import HomeStore
-from harness.compare.trials import Trial
+from harness.compare.trials import Trial, TrialResult
 
 Place = tuple[str, str]
 _ENTRIES_PER_COMMAND_MAX, _HOMES_PER_FAMILY_MAX = 30, 12
@@ -61,7 +60,7 @@ class Corpus:
         self._reached = defaultdict[Function, int](int)
         for path, name, lines in data.get("paths", ()):
             self._number((path, name), int(lines, 16))
-        self.entries = list[CorpusEntry]()
+        self.entries, self._routine_places = list[CorpusEntry](), dict[str, set[Place]]()
         self._by_command = defaultdict[str, list[CorpusEntry]](list)
         for trial, paths, status, places, seconds in data.get("entries", ()):
             self._keep(
@@ -138,9 +137,11 @@ class Corpus:
 
     def routine_places(self, driver: str) -> set[Place]:
         """What most commands write, whatever they are asked to do."""
-        commands = [each for each in self._by_command.values() if each and each[0].trial.driver == driver]
-        counts = Counter(place for each in commands for place in {p for entry in each for p in entry.places})
-        return {place for place, count in counts.items() if count > max(len(commands) // 4, 6)}
+        if driver not in self._routine_places:
+            commands = [each for each in self._by_command.values() if each and each[0].trial.driver == driver]
+            counts = Counter(place for each in commands for place in {p for entry in each for p in entry.places})
+            self._routine_places[driver] = {place for place, n in counts.items() if n > max(len(commands) // 4, 6)}
+        return self._routine_places[driver]
 
     def _number(self, function: Function, lines: int) -> int:
         number = self._paths.setdefault((function, lines), len(self._paths))
@@ -150,4 +151,5 @@ class Corpus:
 
     def _keep(self, entry: CorpusEntry) -> None:
         self.entries.append(entry)
+        self._routine_places.clear()
         self._by_command[entry.trial.command].append(entry)

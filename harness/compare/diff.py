@@ -3,6 +3,7 @@
 import ast
 import filecmp
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from difflib import SequenceMatcher
 from pathlib import Path
@@ -32,7 +33,10 @@ class CodeChange(NamedTuple):
     """Its own function or, for a value outside any, those that mention its name."""
     may_write: bool = False
     handles_an_error: bool = False
-    mentions: tuple[str, ...] = ()
+    mentions: frozenset[str] = frozenset()
+    """The names and short texts in it, and in what it has replaced."""
+    differing: frozenset[str] = frozenset()
+    """Those that only one version has here. Mostly, the versions differ only on data that bears on them."""
     surroundings: CodeSummary | None = None
     """Of the statements that lead up to it. In a long function, the rest say little about how to reach it."""
 
@@ -48,18 +52,21 @@ class Diff(NamedTuple):
     """The words of the texts that the new tree has changed or dropped."""
     own_files: frozenset[int]
     """The hashes of both contents of each changed file that is not Python."""
+    new_names: frozenset[str]
+    """What the changes mention and the base does not, such as a new setting or a new value of an option."""
 
 
 def diff_of(base: Path, new: Path, source: SourceIndex) -> Diff:
     """`source` is the new tree's."""
     changes, words, contents = list[CodeChange](), set[str](), set[int]()
+    old_texts = dict[str, str]()
     for path in sorted(_files(base) | _files(new)):
         sides = [tree / path for tree in (base, new)]
         if all(side.is_file() for side in sides) and filecmp.cmp(sides[0], sides[1], shallow=False):
             continue
         data = [side.read_bytes() if side.is_file() else b"" for side in sides]
         old, now = (each.decode(errors="replace").split("\n") for each in data)
-        edits = list(_edits(old, now))
+        edits, old_texts[path] = list(_edits(old, now)), "\n".join(old)
         dropped = {number for first, end, _, _ in edits for number in range(first + 1, end + 1)}
         contents.update(hash(content_of(each)) for each in data if each)
         if path.endswith(".py"):
@@ -69,7 +76,12 @@ def diff_of(base: Path, new: Path, source: SourceIndex) -> Diff:
             words.update(word for number in dropped for word in _WORD.findall(old[number - 1]))
         if not path.endswith(".py") or not sides[1].is_file():
             changes.append(CodeChange(path, 0, "", FILE, 0, ((path, FILE), (path, MODULE))))
-    return Diff(changes, frozenset(words | {""} if changes else ()), frozenset(contents))
+    new_names = (
+        name
+        for name in {name for change in changes for name in change.differing if any(map(str.isalpha, name))}
+        if source.is_only_in(name, old_texts) and not any(name in text for text in old_texts.values())
+    )
+    return Diff(changes, frozenset(words | {""} if changes else ()), frozenset(contents), frozenset(new_names))
 
 
 def _files(tree: Path) -> set[str]:
@@ -144,24 +156,33 @@ def _in_python(
         for number in (at + 1 for _, _, first, end in edits for at in range(first, max(end, first + 1))):
             yield CodeChange(path, number, text[number - 1].strip(), MODULE, 1 << number, ((path, MODULE),), True)
         return
-    olds, statements, changed = _statements(old) if old else [], _statements(new), list[_Statement]()
+    olds, statements = _statements(old) if old else [], _statements(new)
+    changed = defaultdict[_Statement, list[_Statement]](list)  # Each with those that stood in its place.
     for old_first, old_end, first, end in edits:
         before = [each for each in olds if each.first <= old_end and each.last > old_first]
         after = [each for each in statements if each.first <= end and each.last > first]
         if list(map(_form, before)) != list(map(_form, after)):
-            changed += after
+            for statement in after:
+                changed[statement] += before
             # What is removed is missed at the statement before its place, or else at the one after.
             for removed in before[:1] if not after else ():
                 own = [each for each in statements if each.function == removed.function != MODULE]
                 level = [each for each in own if each.blocks == removed.blocks] or own
                 nearest = sorted(level, key=lambda each: min(abs(each.last - first), abs(each.first - first - 1) + 0.5))
-                changed += nearest[:1]
-    for statement in dict.fromkeys(changed):
+                for statement in nearest[:1]:
+                    changed[statement] += [statement, *before]
+    for statement, replaced in changed.items():
         own = [each for each in statements if each.function == statement.function != MODULE]
         close = [each.node for each in own if -_LINES_AFTER <= statement.first - each.first <= _LINES_BEFORE]
         surroundings = outline(part for node in close for part in _own_parts(node))
         change = _change(path, statement, text[statement.first - 1].strip(), source, new)
-        yield change._replace(surroundings=surroundings)
+        was, now = _names_in(replaced), _names_in([statement])
+        yield change._replace(mentions=was | now, differing=was ^ now, surroundings=surroundings)
+
+
+def _names_in(statements: list[_Statement]) -> frozenset[str]:
+    summary = outline(part for each in statements for part in _own_parts(each.node))
+    return frozenset([*summary.mentions, *summary.sql_names])
 
 
 def _form(statement: _Statement) -> object:
@@ -171,7 +192,7 @@ def _form(statement: _Statement) -> object:
 
 def _change(path: str, statement: _Statement, text: str, source: SourceIndex, module: ast.Module) -> CodeChange:
     node, function, own = statement.node, (path, statement.function), outline(_own_parts(statement.node))
-    change = CodeChange(path, statement.first, text, statement.function, 0, (function,), mentions=tuple(own.mentions))
+    change = CodeChange(path, statement.first, text, statement.function, 0, (function,))
     if isinstance(node, Definition):
         name = next(name for name, each in definitions(module) if each is node)
         return change._replace(function=name, users=((path, name),), may_write=source.bears_on_writes((path, name)))

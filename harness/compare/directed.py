@@ -1,22 +1,23 @@
 """Spends the time on the diff: finds trials that reach each change, and varies them until the versions differ."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from math import inf, log2
 from operator import methodcaller
 
-from harness.compare.bench import TrialResult
 from harness.compare.commands import Subcommand
 from harness.compare.corpus import Corpus, CorpusEntry
 from harness.compare.coverage import FILE, MODULE, Function
-from harness.compare.diff import CodeChange
+from harness.compare.diff import CodeChange, Diff
 from harness.compare.discovery import Commands, leaves
 from harness.compare.drawing import Drawer
-from harness.compare.mutation import Focus, Mutator
+from harness.compare.focus import Focus
+from harness.compare.mutation import Mutator
 from harness.compare.pool import Search
-from harness.compare.source import SourceIndex
-from harness.compare.trials import Trial
+from harness.compare.source import SourceIndex, short_name
+from harness.compare.trials import Trial, TrialResult
 from harness.compare.vocabulary import stems
 
 _CALLERS_DEPTH, _CALLERS_MAX = 3, 60
@@ -58,7 +59,7 @@ class DirectedSearch:
     def __init__(
         self,
         corpus: Corpus,
-        changes: list[CodeChange],
+        diff: Diff,
         commands: tuple[Commands, Commands],
         source: SourceIndex,
         drawer: Drawer,
@@ -68,10 +69,10 @@ class DirectedSearch:
         self._corpus, self._source, self._on_report = corpus, source, on_report
         self._old_commands, self._commands = commands
         self._drawer, self._mutator, self._random = drawer, mutator, drawer.random
-        self.reached = set[int]()
+        self.reached, self._new_names = set[int](), diff.new_names
         self._command_uses = Counter[tuple[_Goal, str]]()
         grouped = defaultdict[tuple[Function, ...], dict[int, CodeChange]](dict)
-        for number, change in enumerate(changes):
+        for number, change in enumerate(diff.changes):
             grouped[change.users][number] = change
         self._goals = [self._goal(users, own) for users, own in grouped.items()]
 
@@ -88,8 +89,10 @@ class DirectedSearch:
         yield from (self._compare(trial, is_forced=True) for trial in sample)
 
     def _patience(self, goal: _Goal) -> int:
-        is_loading = all(function[1] == MODULE for function in goal.nearness)
-        return _PATIENCE_WITH_NO_WRITE // 5 if is_loading else _PATIENCE if goal.may_write else _PATIENCE_WITH_NO_WRITE
+        if all(function[1] == MODULE for function in goal.nearness):
+            return _PATIENCE_WITH_NO_WRITE // 5
+        # A program with more commands has more kinds of data on which the versions could differ.
+        return _PATIENCE + len(self._commands) if goal.may_write else _PATIENCE_WITH_NO_WRITE
 
     def _lateness(self, goal: _Goal) -> float:
         return (goal.runs + goal.idle_runs + self._random.random()) / (3 if goal.may_write else 1)
@@ -125,11 +128,12 @@ class DirectedSearch:
         called = {each for function in users for each in source.with_callees(function, 2) if function[1] != MODULE}
         tops = {(path, MODULE) for path, _ in users} & source.outlines.keys()
         focus = Focus(
-            near,
-            {name for outline in (*close, *outlines, *around) for name in outline.mentions},
-            [*literals, *(each for each in literals if each in near for _ in range(3))],
-            any(change.handles_an_error for change in changes.values()),
-            sorted({each for function in called | tops for each in source.outlines[function].literals}),
+            differing={name for change in changes.values() for name in change.differing},
+            near=near | {short_name(each) for each in users[:1]},
+            mentions={name for each in (*close, *outlines, *around) for name in (*each.mentions, *each.sql_names)},
+            literals=[*literals, *(each for each in literals if each in near for _ in range(3))],
+            further=sorted({each for function in called | tops for each in source.outlines[function].literals}),
+            wants_errors=any(change.handles_an_error for change in changes.values()),
         )
         goal = _Goal(changes, nearness, focus)
         goal.seeds = self._from_the_corpus(goal)
@@ -231,8 +235,11 @@ class DirectedSearch:
         related = [each for each in writing if (each.command in sharing if files else each.family == trial.family)]
         if not (others := related or writing):
             return trial
-        by_name = {each.command: each for each in random.sample(others, len(others))}
-        weights = [goal.focus.weight(name.rpartition(" ")[2]) for name in by_name]
+        by_name, records = {each.command: each for each in random.sample(others, len(others))}, self._corpus.records
+        weights = [
+            goal.focus.weight(name.rpartition(" ")[2]) / max(records[name].seconds / records[name].runs, 1) ** 2
+            for name in by_name
+        ]
         (other,) = random.choices(list(by_name.values()), weights)
         other_command = self._old_commands[other.command]
         other = self._mutator.moved(other_command, other._replace(home=trial.home, profile=trial.profile))
@@ -326,15 +333,24 @@ class DirectedSearch:
             self._learn((yield from self._compare(varied, is_forced=True)))
 
     def _compare(self, trial: Trial, *, is_forced: bool = False) -> Search[TrialResult]:
-        old = self._old_commands.get(trial.command)
-        known = {each.name for each in old.parameters} if old else set()
-        is_new = not old or any(each.parameter not in known for each in trial.arguments)
+        is_new = self._is_unknown_to_the_base(trial)
         report: TrialResult = yield methodcaller("compare", trial, is_forced, is_new)
         self.reached |= report.reached
         if not is_new and not report.finding and not trial.failed_call:
             self._corpus.add(report)
         self._on_report(report)
         return report
+
+    def _is_unknown_to_the_base(self, trial: Trial) -> bool:
+        """It asks for a command, an option, a value or a setting that the commit has brought."""
+        if not (old := self._old_commands.get(trial.command)):
+            return True
+        known = {each.name for each in old.parameters}
+        homes = self._corpus.homes
+        earlier = set(homes.load(trial.home).history) - set(homes.load(self._corpus.milestones[-1]).history)
+        texts = [*trial.words(), *earlier, *(f"{each.key} {each.value}" for each in trial.edits)]
+        words = {word for text in texts for word in (text, *re.findall(r"[\w-]+", text))}
+        return any(each.parameter not in known for each in trial.arguments) or not words.isdisjoint(self._new_names)
 
 
 def _bits(number: int) -> Iterator[int]:

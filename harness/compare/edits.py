@@ -1,8 +1,10 @@
 """Makes the edits of a trial."""
 
 import json
+import sqlite3
 from collections.abc import Iterable
-from contextlib import suppress
+from contextlib import closing, suppress
+from copy import deepcopy
 from io import StringIO
 from typing import Any
 
@@ -11,7 +13,7 @@ from ruamel.yaml.error import YAMLError
 
 from harness.compare.trials import Edit
 from harness.state.content import content_of
-from harness.state.databases import SIDECARS
+from harness.state.databases import SIDECARS, files_of
 from harness.state.tree import Node, Tree, revised
 
 LINKED = ".linked"
@@ -36,7 +38,8 @@ def _changes(tree: Tree, edit: Edit, node: Node) -> dict[str, Node | None]:
         moved = {f"{path}{LINKED}{each[len(path) :]}": tree[each] for each in tree if f"{each}/".startswith(f"{path}/")}
         link = Node(-hash(edit) % 2**62, "link", content_of(f"{name}{LINKED}".encode()), 0o777, node.modified_ns)
         return dict.fromkeys(each for each in tree if each.startswith(f"{path}/")) | moved | {path: link}
-    if node.kind != "file":
+    # A database's file alone is not the database while a journal has content.
+    if node.kind != "file" or (edit.kind == "sql" and any(each and each.size for each in files_of(tree, path)[1:])):
         return {}
     content = content_of(rewritten(bytes(node.content), edit))
     return {path: node._replace(number=hash((edit, content)) % 2**62, content=content)}
@@ -54,6 +57,8 @@ def rewritten(data: bytes, edit: Edit) -> bytes:
             return b""
         case "bom":
             return b"\xef\xbb\xbf" + data.replace(b"\n", b"\r\n")
+        case "sql":
+            return _after_statement(data, edit.value)
     with suppress(ValueError, YAMLError, TypeError, AttributeError, LookupError):
         if not edit.path.endswith((".yaml", ".yml")):
             return json.dumps(_with_key(json.loads(data), edit), indent=2).encode()
@@ -64,17 +69,31 @@ def rewritten(data: bytes, edit: Edit) -> bytes:
     return data
 
 
+def _after_statement(data: bytes, statement: str) -> bytes:
+    """A database in memory cannot have a WAL, so the header's two bytes that ask for one are put back afterwards."""
+    with suppress(sqlite3.Error), closing(sqlite3.connect(":memory:", isolation_level=None)) as database:
+        database.deserialize(data[:18] + b"\1\1" + data[20:])
+        database.execute(statement)
+        edited = database.serialize()
+        return edited[:18] + data[18:20] + edited[20:]
+    return data
+
+
 def _with_key(document: Any, edit: Edit) -> Any:
-    """A key is dotted, and in a list it means the first item."""
-    *sections, key = edit.key.split(".")
-    section = document
-    for name in sections:
-        section = section.setdefault(name, {})
-        section = section[0] if isinstance(section, list) else section
-    if edit.kind == "drop-key":
-        del section[key]
-    elif edit.kind == "lower-number":
-        section[key] = int(section[key] * float(edit.value))
-    else:
-        section[key] = json.loads(edit.value)
+    """A key is dotted, and in a list it means each item."""
+    *names, key = edit.key.split(".")
+    sections = _items(document)
+    for name in names:
+        sections = [each for section in sections for each in _items(section.setdefault(name, {}))]
+    for section in sections:
+        if edit.kind == "drop-key":
+            section.pop(key, None)
+        elif edit.kind == "copy-key":
+            section.setdefault(edit.value, deepcopy(section[key]))
+        else:
+            section[key] = json.loads(edit.value)
     return document
+
+
+def _items(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list) else [value]

@@ -10,17 +10,17 @@ from functools import partial
 from itertools import zip_longest
 from operator import methodcaller
 
-from harness.compare.bench import DAY, TrialResult
 from harness.compare.commands import Subcommand
 from harness.compare.corpus import Corpus
 from harness.compare.discovery import Commands, leaves
 from harness.compare.drawing import Drawer, names_in
 from harness.compare.edits import edited
 from harness.compare.examples import read_example
-from harness.compare.mutation import Focus, Mutator
+from harness.compare.focus import Focus
+from harness.compare.mutation import Mutator
 from harness.compare.pool import Pool, Search
 from harness.compare.source import SourceIndex
-from harness.compare.trials import DRAWN, SHELL, Edit, Trial
+from harness.compare.trials import DAY, DRAWN, SHELL, Edit, Trial, TrialResult
 from harness.targets.model import TargetFile
 
 FIRST_AGE = 200 * DAY

@@ -1,48 +1,24 @@
 """Makes a trial that is a little different from another."""
 
-import json
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Mapping
+from functools import partial
 from math import inf
-from typing import NamedTuple
 
-from harness.compare.bench import TrialResult
 from harness.compare.commands import Subcommand
 from harness.compare.corpus import Corpus
 from harness.compare.drawing import CONFIRMS, Drawer, examples_in
+from harness.compare.edit_choice import EditChooser, Mutation
+from harness.compare.focus import Focus
 from harness.compare.place import Scope
-from harness.compare.trials import Argument, Edit, EditKind, FailingCall, Trial
+from harness.compare.trials import Argument, FailingCall, Trial, TrialResult
 from harness.compare.vocabulary import HomeVocabulary, stems
-from harness.state.databases import SIDECARS
-from harness.state.fields import Field
 
 _ERRORS = {"read": "EACCES", "create": "ENOSPC", "write": "ENOSPC", "sync": "EIO", "rename": "EIO", "unlink": "EACCES"}
-_DOCUMENTS = (".json", ".yaml", ".yml")
-_WHOLE_FILE: tuple[EditKind, ...] = ("append", "append", "remove", "link", "bom")
-_DAMAGES: tuple[EditKind, ...] = ("cut", "cut", "garble", "garble", "empty", "remove")
-_MARK = re.compile(r"[^\w\0]{1,3}", re.ASCII)
-_VARIABLE = re.compile(r"[A-Z]+(_[A-Z]+)+")
 _OFFERED = re.compile(r": ((?:[\w./-]+, )+[\w./-]+)")
 _MARKS = ("=", ":", ",", " ", ".", "/", " #", "'", '"', "\n", "%", "é", "\\")
-_OF_TIME = {"time", "now", "day", "hour", "age", "cutoff", "retention", "expire", "stale", "older", "timestamp", "ttl"}
 _CHOICES = 3
-
-
-class Focus(NamedTuple):
-    """What the code that is sought mentions."""
-
-    near: Collection[str] = ()
-    """In the changed statements themselves."""
-    mentions: Collection[str] = ()
-    literals: Sequence[str] = ()
-    wants_errors: bool = False
-    further: Sequence[str] = ()
-    """The literals of what it calls."""
-
-    def weight(self, name: str) -> float:
-        word = name.strip("-").replace("-", "_")
-        return 12 if word in self.near else 5 if word in self.mentions else 1
 
 
 class Mutator:
@@ -50,7 +26,10 @@ class Mutator:
         self, corpus: Corpus, drawer: Drawer, vocabulary: HomeVocabulary, scope: Scope, settings: Mapping[str, object]
     ) -> None:
         self._corpus, self._drawer, self._vocabulary, self._scope = corpus, drawer, vocabulary, scope
-        self._settings, self._random = settings, drawer.random
+        self._random = drawer.random
+        self._edit_chooser = partial(
+            EditChooser, corpus=corpus, vocabulary=vocabulary, scope=scope, settings=settings, random=drawer.random
+        )
         self._uses = Counter[tuple[str, object]]()
         """How often each command has been given each trait."""
 
@@ -79,16 +58,16 @@ class Mutator:
         """`last` is a run of it or of a near relative, which shows the files that it uses."""
         random = self._random
         has_options = len(command.parameters) > 1
-        ways: list[tuple[float, Callable[[], Trial]]] = [
+        ways: list[Mutation] = [
             (7 if has_options else len(command.parameters) * 3, lambda: self._parameter(command, trial, focus)),
             (2 * bool(trial.arguments), lambda: self._values(command, trial, focus)),
-            (3 * bool(trial.arguments), lambda: self._respelt(trial, focus)),
+            ((10 if focus.is_about_text else 3) * bool(trial.arguments), lambda: self._respelt(trial, focus)),
             (0.7 * (len(trial.arguments) > 1), lambda: self._drawer.of_one_row(trial)),
             (2 if any(each.parameter in CONFIRMS for each in trial.arguments) else 0, lambda: self._unconfirmed(trial)),
             (0.5 * bool(trial.arguments), lambda: self._without_an_option(command, trial)),
             (2, lambda: self._elsewhere(command, trial)),
             (
-                5 if stems(" ".join(focus.near)) & _OF_TIME else 0.7,
+                5 if focus.is_about_time else 0.7,
                 lambda: trial._replace(days_later=random.choice([0.1, 2, 10, 45, 120, 400])),
             ),
             (0.7 * bool(self._profiles(trial) and not trial.driver), lambda: self._in_a_profile(command, trial)),
@@ -96,12 +75,7 @@ class Mutator:
             (0.5 * bool(trial.answers), lambda: trial._replace(has_terminal=False, answers=())),
         ]
         if last:
-            ways.append((2.5, lambda: self._edited(trial, last, focus)))
-            ways.append((1.5, lambda: self._disturbed(trial, last, focus)))
-            ways.append((1, lambda: self._with_a_conflict(trial, last, focus)))
-            has_variables = any(map(_VARIABLE.fullmatch, focus.further))
-            ways.append((1.5 * has_variables, lambda: self._with_a_variable(trial, last, focus)))
-            ways.append((6 if focus.wants_errors else 0.8, lambda: self._damaged(trial, last, focus)))
+            ways += self._edit_chooser(trial, last, focus).mutations()
             ways.append((6 if focus.wants_errors else 1, lambda: self.failing(trial, last)))
         (way,) = random.choices([way for _, way in ways], [weight for weight, _ in ways])
         # Of a few, the one with what has been tried least, so that the search seldom repeats itself.
@@ -193,133 +167,34 @@ class Mutator:
     def _in_a_profile(self, command: Subcommand, trial: Trial) -> Trial:
         return self.moved(command, trial._replace(profile=self._random.choice(self._profiles(trial))))
 
-    def _files_used(self, trial: Trial, last: TrialResult, focus: Focus) -> dict[str, float]:
-        """Each with its weight."""
-        tree, subject = self._corpus.homes.load(trial.home).tree, stems(f"{trial.command} {' '.join(focus.literals)}")
-        written = {path for op, path in last.calls if op not in ("read", "lock")}
-        return {
-            path: (4 if path in written else 1)
-            * (3 if stems(path.split("/", 2)[-1]) & subject else 1)
-            / (path.count("/") + 1) ** 2
-            for path in sorted(last.read | written)
-            if path in tree
-            and tree[path].kind == "file"
-            and not path.endswith(SIDECARS)
-            and tree[path].content.size
-            and not self._scope.ignores_path(path)
-        }
-
-    def _damaged(self, trial: Trial, last: TrialResult, focus: Focus) -> Trial:
-        if not (paths := self._files_used(trial, last, focus)):
-            return trial
-        (path,) = self._random.choices(list(paths), list(paths.values()))
-        return trial._replace(edits=(*trial.edits[-1:], Edit(self._random.choice(_DAMAGES), path)))
-
-    def _disturbed(self, trial: Trial, last: TrialResult, focus: Focus) -> Trial:
-        written = {path for op, path in last.calls if op in ("rename", "truncate")}
-        if not (paths := {k: v for k, v in self._files_used(trial, last, focus).items() if k in written & last.read}):
-            return trial
-        (path,) = self._random.choices(list(paths), list(paths.values()))
-        edit = Edit("set-key", path, "heron", '"kite"') if path.endswith(_DOCUMENTS) else Edit("append", path)
-        return trial._replace(meanwhile=edit)
-
-    def _edited(self, trial: Trial, last: TrialResult, focus: Focus) -> Trial:
-        if not (paths := self._files_used(trial, last, focus)):
-            return trial
-        random = self._random
-        (path,) = random.choices(list(paths), list(paths.values()))
-        settings = [key for key in self._settings if focus.weight(key.rpartition(".")[2]) > 1]
-        documents = [each for each in paths if each.endswith(_DOCUMENTS[1:]) and each.count("/") <= 2]
-        if settings and documents and random.random() < 0.4:
-            edit = self._other_setting(random.choice(documents), settings, focus)
-        elif (
-            path.endswith(_DOCUMENTS)
-            and random.random() < 0.7
-            and (fields := self._vocabulary.fields(trial.home, path)[1:])
-        ):
-            edit = self._key_edit(path, fields, focus)
-        else:
-            edit = Edit(random.choice(_WHOLE_FILE), path)
-            if edit.kind in ("link", "remove") and path.count("/") > 2 and random.random() < 0.4:
-                edit = edit._replace(path=path.rpartition("/")[0])
-        return trial._replace(edits=(*trial.edits[-2:], edit))
-
-    def _with_a_variable(self, trial: Trial, last: TrialResult, focus: Focus) -> Trial:
-        """One that the code knows is set in a `.env` that it reads. It may list what the command line names."""
-        names = list(filter(_VARIABLE.fullmatch, focus.further))
-        if not names or not (files := sorted((each for each in last.read if each.endswith(".env")), key=len)):
-            return trial
-        words = stems(" ".join(trial.words()))
-        (name,) = self._random.choices(names, [8 ** len(words & stems(each)) for each in names])
-        named = [value for each in trial.arguments for value in each.values if value.isprintable()]
-        value = self._random.choice(["true", "heron", *[",".join(["heron", *named, "kite"])] * 3])
-        edit = Edit("append", files[-1 if trial.profile else 0], value=f"{name}={value}")
-        return trial._replace(edits=(*trial.edits[-2:], edit))
-
-    def _with_a_conflict(self, trial: Trial, last: TrialResult, focus: Focus) -> Trial:
-        """A key that the code knows is set both at the top and in a section, as after an upgrade that moved it."""
-        documents = {k: v for k, v in self._files_used(trial, last, focus).items() if k.endswith(_DOCUMENTS)}
-        if not documents or not (names := list(filter(str.isidentifier, focus.literals))):
-            return trial
-        random = self._random
-        (path,) = random.choices(list(documents), list(documents.values()))
-        sections = {
-            each.column.partition(".")[0] for each in self._vocabulary.fields(trial.home, path) if "." in each.column
-        }
-        key, section = random.choice(names), random.choice([each for each in names if each in sections] or names)
-        edits = Edit("set-key", path, key, '"old-kite"'), Edit("set-key", path, f"{section}.{key}", '"kite"')
-        return trial._replace(edits=edits)
-
     def _respelt(self, trial: Trial, focus: Focus) -> Trial:
-        """One value gets a part that a careless parser would cut, or becomes another that is printed like it."""
-        random, marks = (
-            self._random,
-            [each for each in (*focus.near, *focus.near, *focus.mentions) if _MARK.fullmatch(each)],
-        )
+        """One value gets a part that a careless parser would cut, or becomes another that is written like it."""
         if not (free := [each for each in trial.arguments if each.values and each.source != "choices"]):
             return trial
-        old = random.choice(free)
-        value, printed = old.values[0], self._corpus.printed_by(trial)
-        known = stems(" ".join((*focus.near, *focus.literals)))
+        random = self._random
+        (old,) = random.choices(free, [focus.weight(each.parameter) for each in free])
+        value, known = old.values[0], stems(" ".join((*focus.near, *focus.literals)))
         pools = [each for each in self._vocabulary.pools(trial.home, trial.profile).values() if "name" in each.kind]
         if pools and random.random() < 0.3:  # A thing of a kind that the code mentions, whatever the help says.
             (pool,) = random.choices(pools, [30 ** min(len(each.owner & known), 2) for each in pools])
             value = random.choice(pool.values)
-        alike = [each for each in printed if each[:3] == value[:3] and each != value]
-        longer = f"{value}{random.choice(sorted(marks) * 2 + list(_MARKS))}kite"
-        others = [longer, longer, longer, f" {value} ", value * (2000 // max(len(value), 1))]
-        new = old._replace(
-            values=(random.choice(alike if alike and random.random() < 0.6 else others), *old.values[1:])
-        )
+        mark = random.choice(focus.marks if focus.marks and random.random() < 0.7 else _MARKS)
+        alike = [each for each in self._corpus.printed_by(trial) if each[:3] == value[:3] and each != value]
+        parts = re.split(r"(\W+)", value)
+        at = random.randrange(0, len(parts), 2)
+        parts[at] = str(random.randrange(8)) if parts[at].isdigit() else random.choice(focus.words or ["kite"])
+        spellings = {
+            f"{value}{mark}kite": 5,
+            f"{mark}{value}{mark}": 1,
+            f" {value} ": 0.5,
+            value.swapcase(): 0.5,
+            value * (2000 // max(len(value), 1)): 1,
+            "".join(parts): 3 if len(parts) > 1 else 0,
+            **{each: 6 / len(alike) for each in alike},
+        }
+        (spelling,) = random.choices(list(spellings), [weight or 0.1 for weight in spellings.values()])
+        new = old._replace(values=(spelling, *old.values[1:]))
         return trial._replace(arguments=tuple(new if each is old else each for each in trial.arguments))
-
-    def _other_setting(self, path: str, keys: list[str], focus: Focus) -> Edit:
-        weights = [focus.weight(key.rpartition(".")[2]) * focus.weight(key.partition(".")[0]) for key in keys]
-        (key,) = self._random.choices(keys, weights)
-        return Edit("set-key", path, key, json.dumps(self._other_value(self._settings[key], focus)))
-
-    def _other_value(self, value: object, focus: Focus) -> object:
-        if isinstance(value, bool):
-            return not value
-        if isinstance(value, int | float):
-            return self._random.choice([0, 1, 2, value * 2])
-        return self._random.choice([*focus.literals[:20], "heron", "heron"])
-
-    def _key_edit(self, path: str, fields: list[Field], focus: Focus) -> Edit:
-        random = self._random
-        (field,) = random.choices(fields, [focus.weight(each.column.rpartition(".")[2]) for each in fields])
-        section = field.column.rpartition(".")[0]
-        if field.value.isdigit() and random.random() < 0.7:
-            return Edit("lower-number", path, field.column, f"{random.random():.2f}")
-        if random.random() < 0.3:
-            return Edit("drop-key", path, field.column)
-        if random.random() < 0.5:
-            old = {"True": True, "False": False}.get(field.value, field.value)
-            return Edit("set-key", path, field.column, json.dumps(self._other_value(old, focus)))
-        # A key that the code knows, or one that only another version does.
-        key = random.choice([*(each for each in focus.literals if each.isidentifier()), "heron"])
-        value = random.choice(["heron", "heron", True, 3, ["heron", "kite"], {"heron": {"size": 3}}])
-        return Edit("set-key", path, f"{random.choice([section, ''])}.{key}".lstrip("."), json.dumps(value))
 
 
 def _traits(trial: Trial) -> set[tuple[str, object]]:

@@ -31,7 +31,7 @@ from harness.world.model import World
 TICK = 0.01
 _ANSWERS_MAX = 12
 _RESTS_BEFORE_AN_ANSWER, _RESTS_BEFORE_THE_END = 3, 300
-_SLEEPS_SKIPPED_MAX = 300
+_SLEEPS_BEFORE_AN_ANSWER, _SLEEPS_SKIPPED_MAX = 20, 300
 _SECONDS_MAX = 90
 _PID_BLOCKS = 60
 _EDITOR = """#!/bin/sh\nfor file; do :; done; echo '# A line that the user has typed.' >> "$file"\n"""
@@ -197,7 +197,7 @@ class _User:
         self._tracer, self._terminal, self._clock, self._trial = tracer, terminal, clock, trial
         self.answers: list[str] = []
         self._random, self._answered_at = Random(trial.seed), 0
-        self._rests = self._skipped = self._hints = 0
+        self._rests = self._skipped = self._hints = self._skipped_at_last_output = 0
 
     def attend(self, process: Process, seconds: float) -> int | None:
         deadline = time.monotonic() + seconds
@@ -205,7 +205,7 @@ class _User:
             if self._tracer.step():
                 continue
             if self._terminal.read():
-                self._rests = 0
+                self._rests, self._skipped_at_last_output = 0, self._skipped
             elif self._tracer.at_rest():
                 self._at_rest()
             if self._rests > _RESTS_BEFORE_THE_END or self._skipped > _SLEEPS_SKIPPED_MAX:
@@ -222,7 +222,10 @@ class _User:
     def _at_rest(self) -> None:
         self._rests += 1
         shown = self._terminal.text[self._answered_at :]
-        if self._rests >= _RESTS_BEFORE_AN_ANSWER and shown.rpartition("\n")[2].strip() and self._trial.has_terminal:
+        # While it asks, another thread may go on waking and sleeping, so that it never rests for long.
+        sleeps = self._skipped - self._skipped_at_last_output
+        is_waiting = self._rests >= _RESTS_BEFORE_AN_ANSWER or sleeps >= _SLEEPS_BEFORE_AN_ANSWER
+        if is_waiting and shown.rpartition("\n")[2].strip() and self._trial.has_terminal:
             self._answer(shown)
         elif self._tracer.awaits_real_time():
             self._clock.pass_real_wait(int(TICK * 10**9))

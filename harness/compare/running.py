@@ -12,7 +12,7 @@ from harness.backends import backend
 from harness.backends.base import Supervisor
 from harness.cache import growing
 from harness.compare import accepted, reach, wording
-from harness.compare.bench import TrialBench, TrialResult
+from harness.compare.bench import TrialBench
 from harness.compare.corpus import Corpus
 from harness.compare.coverage import MODULE
 from harness.compare.diff import diff_of
@@ -25,7 +25,7 @@ from harness.compare.place import Scope, case_folder, first_home, own_case_folde
 from harness.compare.pool import worker_pool
 from harness.compare.source import SourceIndex
 from harness.compare.sweeping import Sweeper, faults_for
-from harness.compare.trials import Trial
+from harness.compare.trials import Trial, TrialResult
 from harness.compare.versions import VersionPair
 from harness.compare.vocabulary import HomeVocabulary
 from harness.errors import CannotJudge
@@ -101,7 +101,7 @@ class _Comparison:
                 explorer.explore(pool, started + seconds * _EXPLORING_SHARE)
                 deadline = min(deadline, time.monotonic() + max(60 * WARM_MINUTES, seconds * (1 - _EXPLORING_SHARE)))
             settings.tell(f"Comparing the versions where {counted(len(self._diff.changes), 'change')} can be reached.")
-            search = DirectedSearch(corpus, self._diff.changes, commands, self._source, drawer, mutator, self._take)
+            search = DirectedSearch(corpus, self._diff, commands, self._source, drawer, mutator, self._take)
             sweeping_begins = deadline - (deadline - time.monotonic()) * _SWEEPING_SHARE
             pool.run(
                 search.searches(every_command=self._needs_every_command()),

@@ -9,7 +9,7 @@ import json
 import re
 import warnings
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -23,6 +23,8 @@ _WRITING_CALLS = re.compile(
     r"|dump|safe_dump|commit|extractall|writestr|fdopen)|(os|shutil)\.(remove|replace|move|copy|link|symlink|write)"
 )
 _WRITING_SQL = re.compile(r"\s*(INSERT|UPDATE|DELETE|REPLACE|DROP|ALTER|VACUUM)\b")
+_SQL = re.compile(r"\b(SELECT|FROM|WHERE|SET|INTO|ORDER BY|AND|OR|NULL)\b|[=<>] \?")
+_LOWER_CASE_WORD = re.compile(r"\b[a-z_]\w+")
 _WRITING_MODE = re.compile(r"[rbt]*[wax+][\w:+]*")
 _LITERAL = re.compile(r"[\w./:@-]{1,48}|[^\w\0]{1,3}")
 _BUILT_IN_METHODS = {name for kind in (dict, list, set, str, Path) for name in dir(kind)} | {"run", "main", "close"}
@@ -41,6 +43,8 @@ class CodeSummary(NamedTuple):
     calls: list[str]
     writes: bool
     """Itself, and not through another."""
+    sql_names: list[str]
+    """The tables and columns in its SQL."""
 
 
 def parse(path: Path) -> ast.Module | None:
@@ -66,6 +70,7 @@ def first_line(node: ast.stmt) -> int:
 def outline(nodes: Iterable[ast.AST], start: int = 0) -> CodeSummary:
     """Functions that are defined inside are left out."""
     names, literals, calls, writes, waiting = set[str](), set[str](), set[str](), False, list(nodes)
+    sql_names = set[str]()
     while waiting:
         node = waiting.pop()
         if isinstance(node, ast.Name | ast.Attribute | ast.alias):
@@ -73,13 +78,15 @@ def outline(nodes: Iterable[ast.AST], start: int = 0) -> CodeSummary:
         elif isinstance(node, ast.Constant) and isinstance(node.value, str | int) and not isinstance(node.value, bool):
             writes |= bool(_WRITING_SQL.match(str(node.value)))
             literals.update(filter(_LITERAL.fullmatch, [str(node.value)]))
+            if _SQL.search(str(node.value)):
+                sql_names.update(_LOWER_CASE_WORD.findall(str(node.value)))
         elif isinstance(node, ast.Call):
             owner = getattr(getattr(node.func, "value", None), "id", "")
             calls.add(name := getattr(node.func, "attr", None) or getattr(node.func, "id", ""))
             writes |= bool(_WRITING_CALLS.fullmatch(f"{owner}.{name}")) or _opens_to_write(name, node)
         if not isinstance(node, Definition):
             waiting += ast.iter_child_nodes(node)
-    return CodeSummary(start, sorted(names | literals), sorted(literals), sorted(calls), writes)
+    return CodeSummary(start, sorted(names | literals), sorted(literals), sorted(calls), writes, sorted(sql_names))
 
 
 def _opens_to_write(name: str, call: ast.Call) -> bool:
@@ -157,6 +164,9 @@ class SourceIndex:
         is_distinct = len(self._named.get(name, ())) <= _NAMESAKES_MAX and name not in _BUILT_IN_METHODS
         return found if is_distinct and len(found) < 200 else [each for each in found if each[0] == path]
 
+    def is_only_in(self, name: str, paths: Collection[str]) -> bool:
+        return all(path in paths for path, _ in self._mentioning.get(name, ()))
+
     def callers(self, function: Function) -> list[Function]:
         path, name = function
         outer = [(path, name.rpartition(".<locals>.")[0])] if ".<locals>." in name else []
@@ -178,8 +188,15 @@ class SourceIndex:
         return found
 
     def bears_on_writes(self, function: Function) -> bool:
-        """It writes, or what it returns may decide what its caller writes."""
-        return not self.writers.isdisjoint([function, *self.callers(function)])
+        """It writes, or it may decide what a caller writes, through any number of others."""
+        seen, waiting = {function}, [function]
+        while waiting:
+            if (current := waiting.pop()) in self.writers:
+                return True
+            callers = {each for each in self.callers(current) if each[1] != MODULE} - seen
+            seen |= callers
+            waiting += callers
+        return False
 
     def with_callees(self, function: Function, depth: int) -> set[Function]:
         found = layer = {function} & self.outlines.keys()

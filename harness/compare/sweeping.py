@@ -6,10 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from harness.compare.bench import TrialResult
 from harness.compare.edits import edited
 from harness.compare.homes import HomeStore
 from harness.compare.place import Scope
+from harness.compare.trials import TrialResult
 from harness.compare.versions import ProgramVersion, VersionPair
 from harness.state.regression import without_numbers
 from harness.sweep.disk.folder import StateFolder

@@ -1,9 +1,15 @@
-"""A trial: one command line on one home. It is plain data, so it can be cached, and run on either version."""
+"""A trial is one command line on one home. It and its result are plain data, to be cached or sent to a worker."""
 
 import shlex
 from typing import Any, Literal, NamedTuple
 
-EditKind = Literal["append", "cut", "garble", "empty", "remove", "link", "drop-key", "set-key", "lower-number", "bom"]
+from harness.compare.coverage import Function
+from harness.state.regression import Regression
+
+EditKind = Literal[
+    "append", "cut", "garble", "empty", "remove", "link", "bom", "drop-key", "set-key", "copy-key", "sql"
+]
+DAY = 86400
 DRAWN = "?"
 """In an example, a value that is to be drawn from the home."""
 SHELL = "sh"
@@ -89,3 +95,47 @@ class Trial(NamedTuple):
             meanwhile=trial.meanwhile and Edit(*trial.meanwhile),
             failed_call=trial.failed_call and FailingCall(*trial.failed_call),
         )
+
+
+class Effect(NamedTuple):
+    """What a run did to the home."""
+
+    places: frozenset[tuple[str, str]] = frozenset()
+    """Each file that it changed, with each table or top key."""
+    added: int = 0
+    altered: int = 0
+    """Values that it replaced, apart from times."""
+    removed: int = 0
+    size: int = 0
+    """Of the home afterwards."""
+
+
+class Finding(NamedTuple):
+    regressions: list[Regression]
+    statuses: tuple[int | None, int | None]
+    outputs: tuple[str, str]
+    homes: tuple[str, str, str]
+    """Before the command, after the base, and after the new version."""
+
+
+class TrialResult(NamedTuple):
+    trial: Trial
+    """With the answers that were given."""
+    status: int | None
+    output: str
+    functions: dict[Function, int]
+    read: frozenset[str]
+    calls: dict[tuple[str, str], int]
+    refused: tuple[str, ...]
+    seconds: float
+    effect: Effect = Effect()
+    home: str | None = None
+    """What the base left, if it changed anything."""
+    reached: frozenset[int] = frozenset()
+    """The numbers of the changes that the new version reached."""
+    was_compared: bool = False
+    other_calls: frozenset[tuple[str, str]] = frozenset()
+    """The calls that only one version makes."""
+    has_diverged: bool = False
+    """The versions took other paths outside the changed functions, or printed other words."""
+    finding: Finding | None = None

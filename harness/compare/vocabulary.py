@@ -38,14 +38,23 @@ class HomeVocabulary:
     def __init__(self, homes: HomeStore, scope: Scope, reader: FieldReader) -> None:
         self._homes, self._scope, self._reader = homes, scope, reader
         self.pools, self.rows = lru_cache(maxsize=32)(self._pools), lru_cache(maxsize=32)(self._rows)
+        self.columns = lru_cache(maxsize=64)(self._columns)
 
-    def fields(self, home: str, path: str) -> list[Field]:
-        return list(self._reader.fields(self._homes.load(home).tree, [path]))
+    def _fields(self, home: str, path: str) -> Iterator[Field]:
+        return self._reader.fields(self._homes.load(home).tree, [path])
+
+    def _columns(self, home: str, path: str) -> dict[str, list[str]]:
+        """The values of each of a database's columns, or of a document's dotted keys."""
+        columns = defaultdict[str, list[str]](list)
+        for field in self._fields(home, path):
+            if field.address not in (ITSELF, LINE, COMMENT, HEALTH) and not field.address.startswith("sqlite_"):
+                columns[field.column.lstrip(".")].append(field.value)
+        return columns
 
     def _rows(self, home: str, path: str) -> list[dict[frozenset[str], str]]:
         """The rows of a file's tables and lists, each with its values by the words of their columns."""
         rows = defaultdict[str, dict[frozenset[str], str]](dict)
-        for field in self.fields(home, path):
+        for field in self._fields(home, path):
             row, _, column = field.address.rpartition("].")
             if row and field.is_unique and field.value not in (NULL, ""):
                 rows[row][stems(column)] = field.value

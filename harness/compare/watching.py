@@ -13,7 +13,8 @@ from harness.compare.edits import rewritten
 from harness.compare.trials import Edit, FailingCall
 from harness.state.locks import begins_a_transaction
 
-_VARYING = re.compile(r"[\w-]*\d{3}[\w-]*|(?<=tmp)\w{8}|(?<=[._-])\w{8}(?=\.tmp|$)")
+_TEMPORARY = re.compile(r"(?<=tmp)\w{8}|(?<=[._-])\w{8}(?=\.tmp|$)")
+_NUMBERED = re.compile(r"[\w-]*(\d{3}|[0-9a-f]{8})[\w-]*")
 _WRITING = os.O_WRONLY | os.O_RDWR
 
 
@@ -42,7 +43,8 @@ class CallLog(Watcher):
             return None
         path = call.path.removeprefix(self._inside)
         if op := self._op_of(call, path):
-            key = op, _VARYING.sub("*", call.other.removeprefix(self._inside) if op == "rename" else path)
+            name = call.other.removeprefix(self._inside) if op == "rename" else path
+            key = op, _NUMBERED.sub("*", _TEMPORARY.sub("*", name))
             self.calls[key] += 1
             if self._failed and key == self._failed[:2] and self.calls[key] >= self._failed.number:
                 self.has_failed = True

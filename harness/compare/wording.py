@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from harness.compare.accepted import FILE
-from harness.compare.bench import TrialResult
 from harness.compare.diff import CodeChange
 from harness.compare.place import Scope
+from harness.compare.trials import TrialResult
 from harness.state.fields import ITSELF, LINE, MEMBER, NULL
 from harness.state.regression import Regression, Rule
 from harness.state.wording import counted, listed

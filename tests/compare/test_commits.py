@@ -100,6 +100,40 @@ def test_a_dropped_second_reading_loses_what_came_between(notes):
 
 
 @nightly
+def test_a_dropped_condition_shows_on_rows_that_no_command_has_made(notes):
+    notes.change("created REAL", "created REAL, pinned INTEGER DEFAULT 0")
+    notes.change("notes VALUES", "notes (id, name, text, created) VALUES")
+    notes.change("WHERE name = ?", "WHERE name = ? AND NOT pinned")
+    notes.commit()
+    notes.cache = str(notes.tree.with_name("cache"))  # The shared homes lack the column.
+    notes.change(" AND NOT pinned", "")
+    assert notes.causes() == ["loses .notes/notes.db:notes"] and 'SET "pinned" = 1' in notes.printed
+
+
+@nightly
+def test_a_value_that_is_cut_at_a_mark(notes):
+    notes.change("options.key: options.value", 'options.key: options.value.split("|")[0]')
+    assert notes.causes() and "|kite" in notes.printed
+
+
+@nightly
+def test_a_new_setting_may_change_what_is_written(notes):
+    asked = 'options.value.upper() if settings.get("shouts") else options.value'
+    notes.change("options.key: options.value", f"options.key: {asked}")
+    notes.compare(status=0)
+
+
+@nightly
+def test_a_prompt_is_answered_while_another_thread_keeps_waking(notes):
+    poll = "threading.Thread(target=lambda: [time.sleep(0.05) for _ in range(10**6)], daemon=True).start()"
+    notes.change("import time\n", "import threading\nimport time\n")
+    notes.change("    if not options.yes and input", f"    {poll}\n    if input")
+    notes.commit()
+    notes.change('!= "y":', '== "never":')
+    assert notes.causes() == ["loses .notes/notes.db:notes"]
+
+
+@nightly
 def test_a_new_column_and_a_new_command_pass(notes):
     notes.change(
         "    return database\n",

@@ -11,7 +11,7 @@ from json import dumps
 
 
 def chosen(items):
-    return items[0]
+    return items[position()]
 
 
 def shown(items):
@@ -24,6 +24,10 @@ def save(path, items):
         items = [1]
     if path:
         path.write_text(dumps(chosen(items)))  # In place.
+
+
+def position():
+    return 0
 """
 
 
@@ -35,11 +39,21 @@ def save(path, items):
         ("[1]\n    if", "[ 1 ]\n\n    if", []),
         ("    if path", "    elif path", [(16, True)]),
         ("from json", "from yaml", [(1, False)]),
-        ("items[0]", "items[-1]", [(5, True)]),
+        ("items[position()]", "items[-1]", [(5, True)]),
+        ("return 0", "return -1", [(21, True)]),
         ("items[1]", "items[-1]", [(9, False)]),
     ],
 )
 def test_an_edit(tmp_path, old, new, changes):
+    assert [(each.line, each.may_write) for each in diff_after(tmp_path, old, new).changes] == changes
+
+
+def test_a_change_names_what_it_has_dropped_and_what_the_base_never_knew(tmp_path):
+    diff = diff_after(tmp_path, "    if path:", "    if items != 'DELETE FROM notes WHERE pinned':")
+    assert diff.changes[0].differing == {"path", "items", "notes", "pinned"}
+    assert diff.new_names == {"notes", "pinned"}
+
+
+def diff_after(tmp_path, old, new):
     write_files(tmp_path, {"base/app.py": OLD, "new/app.py": OLD.replace(old, new)})
-    diff = diff_of(tmp_path / "base", tmp_path / "new", SourceIndex(tmp_path / "new", tmp_path / "cache.json"))
-    assert [(each.line, each.may_write) for each in diff.changes] == changes
+    return diff_of(tmp_path / "base", tmp_path / "new", SourceIndex(tmp_path / "new", tmp_path / "cache.json"))
