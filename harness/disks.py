@@ -13,4 +13,5 @@ def describe_file_systems(file_systems: Sequence[str]) -> str:
     if not file_systems:
         return "only POSIX allows it"
     *others, last = file_systems
-    return f"{', '.join(others)}{' and ' * bool(others)}{last} can reach it"
+    names = f"{', '.join(others)} and {last}" if others else last
+    return f"{names} can reach it"

@@ -91,7 +91,8 @@ def run(
         tasks = [Task(job.case.id, [job], keep_history=keep_histories) for job in jobs]
 
         def finish(task: Task, result: CaseResult) -> None:
-            result.repeat += " --docker" * docker
+            if docker:
+                result.repeat += " --docker"
             keep(result)
             advance(reporting.marked(result, seed))
 

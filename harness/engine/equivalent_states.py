@@ -3,8 +3,9 @@
 from collections.abc import Callable, Hashable, Sequence
 from functools import cache
 
-from harness.state.databases import SIDECARS, files_of, is_database
+from harness.state.databases import files_of, is_database
 from harness.state.recovery import Recovery
+from harness.state.sidecars import SIDECARS
 from harness.state.tree import Tree
 from harness.sweep.disk.states import CrashState
 from harness.sweep.state_digest import StateDigest

@@ -95,7 +95,10 @@ def program_from_checkout(tree: Path, *, python: Path | None, from_ref: str | No
         for repository, tree_id in earlier_ids.items():
             _export(repository, tree_id, folder / repository.relative_to(tree))
         for path in (folder / name for name in project.unused):
-            layout.remove_tree(path) if path.is_dir() and not path.is_symlink() else path.unlink(missing_ok=True)
+            if path.is_dir() and not path.is_symlink():
+                layout.remove_tree(path)
+            else:
+                path.unlink(missing_ok=True)
         compile_tree(folder, interpreter.base, kind="tree")
 
     earlier_key = [(repository.relative_to(tree), tree_id) for repository, tree_id in earlier_ids.items()]

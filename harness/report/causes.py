@@ -66,7 +66,8 @@ class Issue:
         where = " and ".join(verbs) if len(verbs) <= 2 else f"{verbs[0]} and {len(verbs) - 1} more"
         where = where or ("" if "command" in case.data else case.scenario)  # A sweep's command is in the heading.
         is_worse = any(line.startswith(WORSE) for each in violations for line in each.details)
-        return f"{KINDS[first.kind]}{where and ' in '}{where} ({first.cause})" + ", worse than is known" * is_worse
+        title = f"{KINDS[first.kind]} in {where}" if where else KINDS[first.kind]
+        return f"{title} ({first.cause})" + (", worse than is known" if is_worse else "")
 
     def take(self, other: "Issue") -> None:
         self.causes += other.causes
@@ -76,11 +77,11 @@ class Issue:
     @property
     def extent(self) -> str:
         scenarios = len({case.scenario for case in self.cases})
-        return counted(len(self.found), "case") + f" of {scenarios} scenarios" * (scenarios > 1)
+        return counted(len(self.found), "case") + (f" of {scenarios} scenarios" if scenarios > 1 else "")
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
 def _gravity(violation: Violation) -> float:
@@ -126,5 +127,7 @@ def _goes_with(issue: Issue, graver: Issue) -> bool:
 
 def causes_in_words(found: Sequence[Issue]) -> str:
     cases, causes = {case_id for each in found for case_id in each.found}, sum(len(each.causes) for each in found)
-    alike = f"; {counted(causes, 'cause')}, of which those that come together are told as one" * (causes > len(found))
+    alike = ""
+    if causes > len(found):
+        alike = f"; {counted(causes, 'cause')}, of which those that come together are told as one"
     return f"{counted(len(found), 'issue')} in {counted(len(cases), 'case')}{alike}"

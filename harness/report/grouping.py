@@ -22,7 +22,8 @@ def subject(results: Results) -> str:
     mutants = f" with {', '.join(results.mutants)}" if results.mutants else ""
     shard = f", shard {results.shard.index}/{results.shard.count}" if results.shard else ""
     swept = next((str(case.data["command"]) for case in results.cases if "command" in case.data), "")
-    return f"{swept or results.target}{mutants}, seed {results.seed}{shard}{', interrupted' * results.is_interrupted}"
+    interrupted = ", interrupted" if results.is_interrupted else ""
+    return f"{swept or results.target}{mutants}, seed {results.seed}{shard}{interrupted}"
 
 
 def headline(results: Results) -> str:

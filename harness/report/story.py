@@ -74,7 +74,9 @@ def doubt_story(cases: list[CaseResult], folder: Path | None = None) -> str:
 
 def _with_others(example: CaseResult, cases: list[CaseResult], text: str) -> str:
     others = [case.id for case in cases if case is not example]
-    shown = [*others[:_OTHERS_SHOWN], *[f"and {len(others) - _OTHERS_SHOWN:,} more"] * bool(others[_OTHERS_SHOWN:])]
+    shown = others[:_OTHERS_SHOWN]
+    if len(others) > _OTHERS_SHOWN:
+        shown.append(f"and {len(others) - _OTHERS_SHOWN:,} more")
     lines = [*_labelled(example.verdict.upper(), [example.id]), text, *_labelled("Likewise", shown)]
     return legible("\n".join(lines))
 

@@ -36,7 +36,7 @@ def _in_a_line(violation: Violation) -> str:
 def _doubts(cases: list[CaseResult]) -> Iterator[str]:
     faults: dict[str, list[str]] = {}
     for case in cases:
-        for reason in case.reasons or ["no state was judged"] * (case.verdict == "unknown"):
+        for reason in case.reasons or (["no state was judged"] if case.verdict == "unknown" else []):
             faults.setdefault(reason, []).append(case.cell["fault"])
     for reason, names in faults.items():
         first, *rest = reason.splitlines()

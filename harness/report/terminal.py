@@ -101,14 +101,17 @@ def print_results(out: Console, results: Results, folder: Path | None = None) ->
         f"{case.scenario}: {note}" for case in results.cases if case.verdict == "pass" for note in own_notes(case)
     )
     for index, (note, count) in enumerate(notes.items()):
-        out.print(printable(f"{'' if index else chr(10)}Note, {count} passing in {note}"), style="dim")
+        gap = "" if index else "\n"
+        out.print(printable(f"{gap}Note, {count} passing in {note}"), style="dim")
     for index, (text, count) in enumerate(unmatched_lines(results.cases)):
-        out.print(printable(f"\n{UNMATCHED_TITLE}, with the cases of each:\n" * (not index) + f"{count:>6}  {text}"))
+        title = "" if index else f"\n{UNMATCHED_TITLE}, with the cases of each:\n"
+        out.print(printable(f"{title}{count:>6}  {text}"))
     if found[1:]:  # The end is what stays on the screen.
         out.print(f"\n{causes_in_words(found)}", style="bold")
         for number, issue in enumerate(found[:_RECALLED], 1):
             out.print(printable(f"{heading(number, issue)}\n   {gist(issue)}"))
-        out.print(f"and {len(found) - _RECALLED} less grave, above\n" * bool(found[_RECALLED:]), end="")
+        if len(found) > _RECALLED:
+            out.print(f"and {len(found) - _RECALLED} less grave, above")
     out.print(printable(f"\n{headline(results)}"), style="bold")
 
 

@@ -84,11 +84,13 @@ class Account:
 def account(violation: Violation) -> Account:
     parts = list(clauses(violation.message))
     sentences = list(_sentences(parts))
-    brief = "; ".join(sentences[:_CLAUSES_SHOWN]) + "; …" * bool(sentences[_CLAUSES_SHOWN:])
-    is_cut = len(brief) > _LETTERS_SHOWN or bool(sentences[_CLAUSES_SHOWN:])
-    brief = (
-        brief[:_LETTERS_SHOWN] + "…" * (len(brief) > _LETTERS_SHOWN) + f", {violation.origin}" * bool(violation.origin)
-    )
+    brief, is_cut = "; ".join(sentences[:_CLAUSES_SHOWN]), False
+    if len(sentences) > _CLAUSES_SHOWN:
+        brief, is_cut = f"{brief}; …", True
+    if len(brief) > _LETTERS_SHOWN:
+        brief, is_cut = f"{brief[:_LETTERS_SHOWN]}…", True
+    if violation.origin:
+        brief += f", {violation.origin}"
     details = []
     for line in violation.details:
         if copy := _COPY.fullmatch(line):
@@ -116,11 +118,11 @@ def _amounts(counts: list[RowCount]) -> str:
     """A table whose name is a plain plural is most likely one that its user knows, so it comes first."""
     ordered = sorted(counts, key=lambda each: not _is_a_noun(each.table))
     named = len(ordered) if len(ordered) <= _TABLES_NAMED else _TABLES_NAMED - 1
-    *others, last = [
-        *map(_amount, ordered[:named]),
-        *[f"rows of {len(ordered) - named} more tables"] * bool(ordered[named:]),
-    ]
-    return f"{', '.join(others)}{' and ' * bool(others)}{last}"
+    amounts = [_amount(each) for each in ordered[:named]]
+    if len(ordered) > named:
+        amounts.append(f"rows of {len(ordered) - named} more tables")
+    *others, last = amounts
+    return f"{', '.join(others)} and {last}" if others else last
 
 
 def _amount(count: RowCount) -> str:

@@ -123,7 +123,8 @@ def _layout(connection: Connection, definitions: Mapping[str, str]) -> _Layout:
         option = _CONTENT_OPTION.search(virtual[table.name]) if table.name in searches else None
         if option and not option[1]:
             # It would only show the other table's rows again.
-            external += [table.name] * (searches[table.name] == "5")
+            if searches[table.name] == "5":
+                external.append(table.name)
         elif owner in searches and part in ("data", "idx", "docsize", "config", "segdir", "segments", "stat"):
             continue  # An index that needs a tokenizer. Its text is in the `content` table.
         else:

@@ -63,7 +63,8 @@ class OrderScheduler(Scheduler):
         return [path.removesuffix(DELETED) for path in inside]
 
     def _paths(self, call: Call) -> list[str]:
-        return self._inside(call.path, *[call.other] * (call.op in ("rename", "link", "copy")))
+        has_two_paths = call.op in ("rename", "link", "copy")
+        return self._inside(call.path, call.other) if has_two_paths else self._inside(call.path)
 
     def matters(self, call: Call) -> bool:
         return self.is_on and call.process.owner in self._owners and self._is_a_step(call)
@@ -167,7 +168,7 @@ def _describe_call(call: Call, paths: list[str]) -> str:
     if call.op == "lock":
         lock = call.lock()
         verb = {"unlock": "unlock", "query": "test a lock on", "shared": "lock (shared)"}.get(lock.kind, "lock")
-        return f"{verb} {names[0]}" + f" at {lock.start:,}" * bool(lock.start)
+        return f"{verb} {names[0]}" + (f" at {lock.start:,}" if lock.start else "")
     if call.op == "open" and call.flags & os.O_TRUNC:
         return f"open and empty {names[0]}"
     if call.op == "copy":

@@ -160,7 +160,9 @@ class CompletionRules:
                 return None
             elif node.kind == "file" and self._is_judged_by_records(tree, name, path):
                 problem = self._records_problem(tree, name, path)
-                return problem and problem._replace(doubt=files.doubt(tree, path, is_complete=True) * (name == path))
+                if problem and name == path:
+                    return problem._replace(doubt=files.doubt(tree, path, is_complete=True))
+                return problem and problem._replace(doubt="")
         doubt = files.doubt(tree if name == path else {**tree, path: tree[name]}, path, is_complete=True)
         return files.differs(rule, tree, name, path)._replace(doubt=doubt)
 
@@ -224,7 +226,7 @@ class CompletionRules:
             if any(found):
                 problem = _shortfall_problem(name, table, found, rules, difference, is_store)
                 is_foreign = is_store and table in self._reader.stores.version(tree, name).shape.foreign
-                problems.append(problem._replace(doubt=unreadable(name) * is_foreign))
+                problems.append(problem._replace(doubt=unreadable(name) if is_foreign else ""))
         return problems[0]._replace(tables=sum((each.tables for each in problems), ())) if problems else None
 
     def _expected_tables(self, path: str) -> dict[str, _ExpectedTable]:

@@ -59,10 +59,10 @@ class PromisedCounts:
             if not is_true:
                 shown = [f"{amounts[unit]:,} of the {unit.what} {unit.where}" for unit in units or amounts]
                 message = f"{listed(shown) or 'nothing'} {side}, though the command printed “{counts[-1].line}”"
-                details = [f"The lines so far count {number:,}."] * (len(counts) > 1)
-                found.append(
-                    Problem("promise", "", message, (*details, *["not even a clean run does it"] * (not units)))
-                )
+                details = [f"The lines so far count {number:,}."] if len(counts) > 1 else []
+                if not units:
+                    details.append("not even a clean run does it")
+                found.append(Problem("promise", "", message, tuple(details)))
         return found
 
     def _meaning(self, side: Side) -> tuple[bool, list[_Unit]]:

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -11,13 +11,11 @@ from harness.rows.contents import ContentsReader, RecordStore
 from harness.rows.sql import MAGIC
 from harness.state.content import EMPTY, Content, load
 from harness.state.recovery import Files
-from harness.state.sidecars import DATA_PARTS, SIDECARS
+from harness.state.sidecars import DATA_PARTS, all_parts
 from harness.state.streaming import with_rows
 from harness.state.tree import Node, Tree
 from harness.state.versions import LARGE_BYTES, DatabaseVersion, Versions
 from harness.state.wal import Wal
-
-__all__ = ["SIDECARS", "Databases", "files_of", "is_database"]
 
 _SUPER_JOURNAL = re.compile(r"-mj[0-9A-F]{9}$")
 _KEPT = 8  # Neighbouring states often share a database.
@@ -104,20 +102,24 @@ class Databases:
                 image = load(str(self._copy), like=files_of(tree, path)[0] or EMPTY)
         return shape, image or EMPTY
 
-    @contextmanager
-    def _private_copy(self, tree: Tree, path: str) -> Iterator[None]:
+    def _private_copy(self, tree: Tree, path: str) -> AbstractContextManager[None]:
         files = files_of(tree, path)
         if _names_a_super_journal(files[2]):
             self._materialize(tree)
-        copies = [f"{self._copy}{suffix}" for suffix in DATA_PARTS]
-        try:
-            for copy, content in zip(copies, files, strict=True):
-                if content:
-                    content.save(copy)
-            yield
-        finally:
-            for copy in filter(os.path.exists, copies):
-                os.unlink(copy)
+        return temporary_copy(files, self._copy)
+
+
+@contextmanager
+def temporary_copy(files: Files, copy: Path) -> Iterator[None]:
+    """Writes a database with its WAL and journal at `copy`, for SQLite to open, and removes them afterwards."""
+    try:
+        for suffix, content in zip(DATA_PARTS, files, strict=True):
+            if content:
+                content.save(f"{copy}{suffix}")
+        yield
+    finally:
+        for part in filter(os.path.exists, all_parts(str(copy))):
+            os.unlink(part)
 
 
 def _key(tree: Tree, path: str) -> object:

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from harness.rows.sql import Connection, quote
 from harness.state.content import Content, content_of, load
-from harness.state.databases import files_of
+from harness.state.databases import files_of, temporary_copy
 from harness.state.lost_records import Loss
 from harness.state.records import KEYS, LINES
-from harness.state.sidecars import DATA_PARTS, SIDECARS
+from harness.state.sidecars import SIDECARS
 from harness.state.tree import Tree
 
 
@@ -55,10 +55,7 @@ def _with_key(document: object, key: str, value: object) -> object:
 
 def _with_row(tree: Tree, loss: Loss, copy: Path) -> Content:
     successor = loss.successor or {}
-    try:
-        for suffix, content in zip(DATA_PARTS, files_of(tree, loss.path), strict=True):
-            if content:
-                content.save(f"{copy}{suffix}")
+    with temporary_copy(files_of(tree, loss.path), copy):
         values = [_as_stored(successor[column]) for column in loss.columns]
         changes = ", ".join(f"{quote(column)} = ?" for column in loss.columns)
         naming = loss.shape.key or loss.columns
@@ -67,9 +64,6 @@ def _with_row(tree: Tree, loss: Loss, copy: Path) -> Content:
             values += [_as_stored(loss.record[column]) for column in naming]
             connection.run(f"UPDATE {quote(loss.table)} SET {changes} WHERE {where}", values)
         return content_of(bytes(load(str(copy))))
-    finally:
-        for suffix in ("", *SIDECARS):
-            Path(f"{copy}{suffix}").unlink(missing_ok=True)
 
 
 def _as_stored(value: object) -> object:

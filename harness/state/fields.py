@@ -18,9 +18,10 @@ from typing import NamedTuple
 
 from harness.rows.contents import SCHEMA, RecordStore
 from harness.state.content import Content, content_of
-from harness.state.databases import SIDECARS, Databases, files_of, is_database
+from harness.state.databases import Databases, files_of, is_database
 from harness.state.documents import lost_comments, parse_document
 from harness.state.records import BYTES_MAX, is_binary
+from harness.state.sidecars import SIDECARS
 from harness.state.tree import Node, Tree
 
 MEMBER = "!/"

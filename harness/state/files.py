@@ -65,7 +65,7 @@ class FileRules:
             if path in references.logs or (news[0].content.starts_with(node.content) and not is_binary(node.content)):
                 return None
             problem = problem._replace(message=f"{path} with a torn end", is_recoverable=True)
-            return problem._replace(doubt=unreadable(path) * self._is_binary(path))
+            return problem._replace(doubt=unreadable(path) if self._is_binary(path) else "")
         return self._lost(tree, problem, copies)
 
     def _keeps_what_both_have(self, content: Content, old: Content, new: Content) -> bool:

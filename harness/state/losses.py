@@ -147,7 +147,8 @@ def loss_problem(losses: Sequence[Loss]) -> Problem:
     verb = "removes" if first.successor is None else "overwrites"
     message = f"{verb} {_amount(len(losses), first.path, first.table)}"
     harm = TableHarm(first.table, "are missing" if first.successor is None else "are overwritten", len(losses))
-    return Problem("destroyed", first.path, message, tuple(details), tables=(harm,) * (first.table != WHOLE))
+    tables = () if first.table == WHOLE else (harm,)
+    return Problem("destroyed", first.path, message, tuple(details), tables=tables)
 
 
 def loss_problems(losses: Iterable[Loss]) -> list[Problem]:

@@ -92,7 +92,10 @@ class MovedData:
                     concerned.update(self._by_word[word] if had_arrived != bool(self._arrived[word]) else ())
         for record in concerned & self._carried.keys():
             is_under_way = self._is_gone(record) and not all(self._arrived[word] for word in self._carried[record])
-            self._under_way.add(record) if is_under_way else self._under_way.discard(record)
+            if is_under_way:
+                self._under_way.add(record)
+            else:
+                self._under_way.discard(record)
         return {record for record in self._under_way if all(map(self._is_gone, self._old_copies[record]))}
 
     def _is_gone(self, record: Record) -> bool:
@@ -128,10 +131,6 @@ class MovedData:
             counts = Counter(table for table, _ in parts if path in tree)
             tables = tuple(TableHarm(table, lost=count) for table, count in counts.items())
             yield Problem("not-copied", path, message, examples, is_recoverable=True, tables=tables)
-
-
-def added_words(references: References, tree: Tree, path: str) -> set[bytes]:
-    return _words_added(references.reader.differences(tree, path))
 
 
 def _words_added(differences: dict[str, TableChange]) -> set[bytes]:

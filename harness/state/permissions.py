@@ -25,7 +25,9 @@ class ReadPermissions:
         self._allowed: dict[Content, int] = {}
         ends = (references.before, *references.afters)
         modes = {(node.kind, node.mode) for tree in ends for path, node in tree.items() if path}
-        is_all_public = all(mode << 2 * (kind == "folder") & _EVERYONE == _EVERYONE for kind, mode in modes)
+        # Shifting a folder's mode by 2 puts its search bits in the place of the read bits.
+        read_bits = (mode << 2 if kind == "folder" else mode for kind, mode in modes)
+        is_all_public = all(bits & _EVERYONE == _EVERYONE for bits in read_bits)
         for tree in () if is_all_public else ends:
             for path, node in tree.items():
                 if node.kind == "file" and node.content.size:
@@ -40,8 +42,8 @@ class ReadPermissions:
         folders = (path for path in paths if path in tree and path in last and tree[path].kind == "folder")
         if any(tree[path].mode != last[path].mode for path in folders):
             paths.update(tree)
-        for path in paths:
-            self._exposed.add(path) if self._is_exposed(tree, path) else self._exposed.discard(path)
+        self._exposed -= paths
+        self._exposed.update(path for path in paths if self._is_exposed(tree, path))
         for path in sorted(self._exposed, key=lambda path: (not self._references.is_known(path), path))[:1]:
             details = (f"mode: {tree[path].mode:o}; before and after, fewer users may read this data",)
             yield Problem("exposed", path, f"{path} readable by other users", details)

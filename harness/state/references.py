@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 from harness.state.changes import RecordReader
 from harness.state.content import Content
-from harness.state.databases import SIDECARS, files_of, is_database, starts_as_a_database
+from harness.state.databases import files_of, is_database, starts_as_a_database
 from harness.state.records import BYTES_MAX, is_binary
+from harness.state.sidecars import SIDECARS
 from harness.state.tree import Tree, changed_paths
 
 _NAME_PART = re.compile(r"(\w+)")

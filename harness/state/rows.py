@@ -140,8 +140,12 @@ class RowRules:
         state = self._state
         for identity in state.move_to(tree):
             is_lost = state.count(identity) < min(0, *(after.count(identity) for after in self._afters))
-            self._lost.add(identity) if is_lost else self._lost.discard(identity)
-            self._altered.add(identity) if self._is_altered(identity) else self._altered.discard(identity)
+            self._lost.discard(identity)
+            self._altered.discard(identity)
+            if is_lost:
+                self._lost.add(identity)
+            if self._is_altered(identity):
+                self._altered.add(identity)
 
     def _is_altered(self, identity: _Identity) -> bool:
         """Whether a value that every clean run keeps is gone.
@@ -188,7 +192,7 @@ class RowRules:
             old, found = (next(iter(self._state.rows(identity, added=added)), None) for added in (False, True))
             new = next(iter(self._afters[0].rows(identity, added=True)), old)
             details += describe_versions(self._state.key_of(name, self._first.tables[name]), old, new, found)
-        doubt = unreadable(path) * (name in self._first.foreign | self._last.foreign)
+        doubt = unreadable(path) if name in self._first.foreign | self._last.foreign else ""
         return Problem("rows-lost", path, f"{path} {fate} {describe_rows(len(own), name)}", tuple(details), doubt)
 
 

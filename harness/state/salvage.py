@@ -9,8 +9,7 @@ from harness.rows.comparison import tables_with_rows
 from harness.rows.records import Records, Row, text_as_bytes
 from harness.rows.sql import MAGIC, Connection, quote
 from harness.state.content import ContentDraft
-from harness.state.databases import files_of
-from harness.state.sidecars import DATA_PARTS, SIDECARS
+from harness.state.databases import files_of, temporary_copy
 from harness.state.tree import Tree
 
 
@@ -24,20 +23,14 @@ def salvaged_tables(tree: Tree, path: str, scratch: Path) -> dict[str, Records]:
     copy, tables = scratch / "salvaged", {}
     mended = ContentDraft(tree[path].content)
     mended.write(0, MAGIC)
-    try:
-        for suffix, content in zip(DATA_PARTS, (mended.freeze(), *files_of(tree, path)[1:]), strict=True):
-            if content:
-                content.save(f"{copy}{suffix}")
-        with suppress(apsw.Error), closing(Connection(copy.as_uri())) as connection:
-            connection.run("PRAGMA writable_schema=on")  # Without it, SQLite refuses a file that is cut short.
-            connection.run("PRAGMA synchronous=off")
-            for table in tables_with_rows(connection):
-                rows: list[Row] = []
-                with suppress(apsw.Error):
-                    query = f"SELECT {', '.join(map(quote, table.columns))} FROM {table.source} NOT INDEXED"
-                    rows.extend(map(text_as_bytes, connection.stream(query)))
-                tables[table.name] = Records(table.columns, tuple(table.key), rows)
-    finally:
-        for suffix in ("", *SIDECARS):
-            Path(f"{copy}{suffix}").unlink(missing_ok=True)
+    files = (mended.freeze(), *files_of(tree, path)[1:])
+    with temporary_copy(files, copy), suppress(apsw.Error), closing(Connection(copy.as_uri())) as connection:
+        connection.run("PRAGMA writable_schema=on")  # Without it, SQLite refuses a file that is cut short.
+        connection.run("PRAGMA synchronous=off")
+        for table in tables_with_rows(connection):
+            rows: list[Row] = []
+            with suppress(apsw.Error):
+                query = f"SELECT {', '.join(map(quote, table.columns))} FROM {table.source} NOT INDEXED"
+                rows.extend(map(text_as_bytes, connection.stream(query)))
+            tables[table.name] = Records(table.columns, tuple(table.key), rows)
     return tables

@@ -13,3 +13,13 @@ DATA_PARTS = ALL_PARTS[:-1]
 def sidecar(database: Path, suffix: str) -> str:
     """Returns the path of a sidecar. SQLite follows a link, and keeps its sidecars beside the real file."""
     return f"{(database.resolve() if os.path.islink(database) else database).as_posix()}{suffix}"
+
+
+def all_parts(database: str) -> list[str]:
+    """Returns the database's path, and those of its sidecars."""
+    return [database + suffix for suffix in ALL_PARTS]
+
+
+def database_of(path: str) -> str:
+    """Returns the path of a sidecar's database. Any other path is returned as it is."""
+    return path.rpartition("-")[0] if path.endswith(SIDECARS) else path

@@ -21,6 +21,8 @@ class SuspectPaths:
         self._tree = tree
         for path in touched:
             ends = [references.before] if path in references.databases else [references.before, references.after]
-            is_plain = any(references.is_same(tree, end, path) for end in ends)
-            self._suspects.discard(path) if is_plain else self._suspects.add(path)
+            if any(references.is_same(tree, end, path) for end in ends):
+                self._suspects.discard(path)
+            else:
+                self._suspects.add(path)
         return touched, sorted(self._suspects)

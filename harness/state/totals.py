@@ -108,8 +108,10 @@ class TotalRules:
                     old, new = numbers
                     if old or new:
                         gains.totals[total] = sum(new.values()) - sum(old.values())
-                    gains.updated.update([total] * any(new.get(label, each) != each for label, each in old.items()))
-                    gains.shrunk.update([total] * bool(old.keys() - set(labels)))
+                    if any(new.get(label, each) != each for label, each in old.items()):
+                        gains.updated.add(total)
+                    if old.keys() - set(labels):
+                        gains.shrunk.add(total)
         return gains
 
 

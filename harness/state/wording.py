@@ -16,7 +16,7 @@ _NOUNS = {SCHEMA: "definition", "the view": "record"}
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
 def listed(names: Sequence[str], limit: int = 3) -> str:
@@ -28,7 +28,8 @@ def _quoted(data: bytes) -> str:
     text = whole[:_SHOWN]
     # Escapes take room, so data that needs many shows fewer bytes.
     fitting = max(length for length in range(len(text) + 1) if len(repr(text[:length])) <= _SHOWN * 3 // 2)
-    return repr(text[:fitting]) + "..." * (len(data) > _READ or fitting < len(whole))
+    is_cut = len(data) > _READ or fitting < len(whole)
+    return repr(text[:fitting]) + ("..." if is_cut else "")
 
 
 def describe_node(node: Node | None, start: int = 0) -> str:
@@ -43,7 +44,8 @@ def describe_node(node: Node | None, start: int = 0) -> str:
     if node.content.is_blank:
         return f"{counted(node.content.size, 'byte')}, all zeros"
     start = max(min(start, node.content.size) - _SHOWN // 4, 0)
-    return f"{counted(node.content.size, 'byte')}, {'...' * bool(start)}{_quoted(node.content.read(start, _READ + 1))}"
+    excerpt = ("..." if start else "") + _quoted(node.content.read(start, _READ + 1))
+    return f"{counted(node.content.size, 'byte')}, {excerpt}"
 
 
 def describe_rows(count: int, table: str, is_a_table: bool = True) -> str:

@@ -184,7 +184,10 @@ class Session(ExitStack):
     def wait(self, done: Callable[[], object], seconds: float) -> None:
         deadline, held = time.monotonic() + seconds, self.client_first.held
         while not done() and self.tracer.living() and (left := deadline - time.monotonic()) > 0:
-            self.pump() if self.pump else self.tracer.run_until(lambda: held or done(), min(left, 0.05))
+            if self.pump:
+                self.pump()
+            else:
+                self.tracer.run_until(lambda: held or done(), min(left, 0.05))
             self.let_catch_up("command")
             self.limit_output()
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from harness.state.databases import SIDECARS
+from harness.state.sidecars import SIDECARS
 from harness.state.tree import Tree, changed_paths
 
 
@@ -20,7 +20,10 @@ class StateDigest:
         """Returns the parts that differ from the last tree's."""
         paths, changed, self._tree = changed_paths(self._tree, tree), set[str](), tree
         for path in [path for path in paths if path.endswith(SIDECARS)]:
-            self.journals.add(path) if path in tree else self.journals.discard(path)
+            if path in tree:
+                self.journals.add(path)
+            else:
+                self.journals.discard(path)
             paths.add(path.rpartition("-")[0])
         for path in paths.union(journal.rpartition("-")[0] for journal in self.journals):
             old, new = self._parts.get(path, {}), self._parts_of(tree, path) if path in tree else {}

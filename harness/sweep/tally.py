@@ -72,8 +72,9 @@ class SweepTally:
         """Turns the findings into violations. It tests cures for as long as `has_time` allows."""
         self.violations, shown = self.findings.violations(len(self.states), has_time, evidence_writer)
         self.map = [[*state, shown.get(index, -1)] for index, state in enumerate(self.states)]
-        more = len(self.doubts) - _DOUBTS_SHOWN
-        self.reasons += [*list(self.doubts)[:_DOUBTS_SHOWN], *[f"and {more:,} more like these"] * (more > 0)]
+        self.reasons += list(self.doubts)[:_DOUBTS_SHOWN]
+        if (more := len(self.doubts) - _DOUBTS_SHOWN) > 0:
+            self.reasons.append(f"and {more:,} more like these")
         self.notes += filter(None, [self.sample])
 
     def add(self, position: int, variant: str, found: Iterable[Example | Violation]) -> None:

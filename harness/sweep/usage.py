@@ -95,7 +95,8 @@ def _learn_from(recording: Recording, usage: FileUsage) -> None:
         elif isinstance(step, Rename) and step.verb in ("create", "mkdir", "symlink"):
             created.add(step.path)
         elif isinstance(step, Rename) and step.verb in ("unlink", "rmdir"):
-            usage.scratch_folders |= with_parents([step.path] * (step.path in created)) - {step.path}
+            if step.path in created:
+                usage.scratch_folders |= with_parents([step.path]) - {step.path}
         elif isinstance(step, Rename):
             usage.drafts.update({step.source} & created)
             arrivals = (entry.new for entry in step.entries if entry.new is not None)

@@ -18,7 +18,7 @@ from harness.backends.base import ForkServer, Supervisor, Timekeeper
 from harness.backends.events import Answer, Call, Decision, Process, Watcher, ops
 from harness.errors import CannotJudge, UsageError
 from harness.state.content import content_of
-from harness.state.databases import SIDECARS
+from harness.state.sidecars import SIDECARS
 from harness.state.tree import Tree, scan
 from harness.state.wording import listed
 from harness.sweep.disk.folder import StateFolder
@@ -87,7 +87,9 @@ class Workspace(ABC):
             timeout = f"did not end within {self.options.timeout:g} s (--timeout)"
             what = "the server was never ready: it" if outcome.from_server else "the command"
             lines = [f"with no fault at all, {what} {timeout if outcome.status is None else outcome.ending()}"]
-            lines += [*outcome.quoted_output(), *[f"refused: {listed(outcome.refused)}"] * bool(outcome.refused)]
+            lines += outcome.quoted_output()
+            if outcome.refused:
+                lines.append(f"refused: {listed(outcome.refused)}")
             raise CannotJudge("\n".join(lines))
 
     def is_under_test(self, process: Process) -> bool:
@@ -203,12 +205,14 @@ class Workspace(ABC):
                     mark(promise)
 
             listener = Listener(lambda path: session.is_output(path) or self.is_output(path), hear)
-            watchers += (
-                *(recorder.guard_stores() if recorder and sees_stores else ()),
-                *filter(None, [recorder]),
-                *[listener] * bool(options.ack),
-            )
-            watchers += (session.client_first,) * bool(options.ack and options.serve and record)
+            if recorder and sees_stores:
+                watchers += tuple(recorder.guard_stores())
+            if recorder:
+                watchers += (recorder,)
+            if options.ack:
+                watchers += (listener,)
+            if options.ack and options.serve and record:
+                watchers += (session.client_first,)
             session.watch(*watchers)
             if fork_server:
                 session.fork_from("command", fork_server, watchers)
@@ -298,7 +302,10 @@ class CopiedHome(Workspace):
         self.copying_seconds = self.copying_seconds or time.monotonic() - started
         for other in self.home.parent.iterdir():
             if other != self.home:
-                other.unlink() if other.is_symlink() else StateFolder(other).remove()
+                if other.is_symlink():
+                    other.unlink()
+                else:
+                    StateFolder(other).remove()
         for name in ("HOME", "TMPDIR"):
             os.mkdir(self.environment[name])
 

@@ -134,7 +134,8 @@ class PastCall(StoppedCall):
     def of(cls, call: Call) -> Self:
         past = cls(call.process, call.thread, call.op, call.name, call.arguments, call.path, call.other)
         past.descriptor, past.flags, past.offset, past.length = call.descriptor, call.flags, call.offset, call.length
-        past._cwd, past._flags, past._words = call.resolve("."), call.file().flags() * (call.descriptor >= 0), []
+        past._cwd, past._words = call.resolve("."), []
+        past._flags = call.file().flags() if call.descriptor >= 0 else 0
         if call.op == "exec":
             with suppress(OSError):
                 past._words = call.command_line()

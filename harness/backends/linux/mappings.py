@@ -48,7 +48,8 @@ class LinuxMappingGuard(MappingGuard):
         is_writable = call.file().flags() & os.O_ACCMODE == os.O_RDWR
         if wanted & ~self._closed and self._wants(call.process, call.path):
             # One that was mapped for reading must not become writable, and could not.
-            self._protections[call.path] = self._protections.get(call.path, 0) * is_writable | wanted
+            earlier = self._protections.get(call.path, 0) if is_writable else 0
+            self._protections[call.path] = earlier | wanted
             self._gates[call.process] = kernel.registers(call.thread)[_RIP] - _CALL_SIZE
             kernel.set_argument(call.thread, _PROTECTION_ARGUMENT, self._closed)
 

@@ -84,7 +84,8 @@ class VirtualTime(Timekeeper):
         origin = self._origin(call)
         if call.op == "clock":
             self._reads[call.thread] += 1
-            self.elapsed += _SPIN_NANOSECONDS * (self._reads[call.thread] % _READS_IN_A_SPIN == 0)
+            if self._reads[call.thread] % _READS_IN_A_SPIN == 0:
+                self.elapsed += _SPIN_NANOSECONDS
             return Answer(clocks.tell_time(call, origin + self.elapsed))
         if call.op == "random":
             length = min(call.length, _RANDOM_BYTES_MAX)

@@ -112,7 +112,10 @@ class Members:
             elif member.stopped != (what == "pause"):
                 member.stopped = what == "pause"
                 if self._frozen is None:
-                    self.family.suspend(member.system) if member.stopped else member.system.resume()
+                    if member.stopped:
+                        self.family.suspend(member.system)
+                    else:
+                        member.system.resume()
                 else:
                     (self._frozen.remove if member.stopped else self._frozen.append)(member)
 

@@ -198,7 +198,10 @@ class AgentSupervisor(Supervisor):
             self._ready.extend(key.data for key, _ in self._selector.select(timeout))
         if self._ready:
             link = self._ready.popleft()
-            self._hear(link) if link else self._accept()
+            if link:
+                self._hear(link)
+            else:
+                self._accept()
             return True
         if self._notice_ends():
             return True

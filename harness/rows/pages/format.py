@@ -76,7 +76,7 @@ class Pages:
         if number not in self._parsed:
             if len(self._parsed) > _PAGES_KEPT:
                 self._parsed.clear()
-            self._parsed[number] = _parse(self.raw(number), HEADER_SIZE * (number == 1))
+            self._parsed[number] = _parse(self.raw(number), HEADER_SIZE if number == 1 else 0)
         return self._parsed[number]
 
     def children(self, number: int) -> list[int]:
@@ -158,7 +158,7 @@ def _read_cell(room: bytes, kind: int, usable: int) -> tuple[Cell, int, int]:
         cell = (rowid,)
     else:
         length, _, skipped, local = _measure(room[start:], kind == _TABLE_LEAF, usable)
-        end = start + skipped + local + 4 * (local < length)
+        end = start + skipped + local + (4 if local < length else 0)
         cell = room[start:end]
     require(max(end, 4) <= len(room))
     return cell, max(end, 4), int.from_bytes(room[:start])

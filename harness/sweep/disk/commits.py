@@ -29,7 +29,10 @@ class Commits:
         for index, step in enumerate(self._recording.steps):
             path = getattr(step, "path", "")
             if path in journals and not isinstance(step, Sync):
-                guards.add(path) if isinstance(step, Write) else guards.discard(path)
+                if isinstance(step, Write):
+                    guards.add(path)
+                else:
+                    guards.discard(path)
             elif path == self.path and isinstance(step, Write) and not guards:
                 goes_on = offset is not None and step.offset > offset
                 runs.append((runs.pop()[0] if goes_on else index, index))

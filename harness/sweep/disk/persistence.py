@@ -72,7 +72,8 @@ class Posix:
     def tears(self, index: int) -> list[Tear]:
         step, size = self._steps[index], self._size_before.get(index, 0)
         if isinstance(step, Resize):
-            return [Tear((size + step.size) // 2, size)] * (size - step.size > 1) + _cleared_tail(step, size)
+            half_done = [Tear((size + step.size) // 2, size)] if size - step.size > 1 else []
+            return half_done + _cleared_tail(step, size)
         if not isinstance(step, Write):
             return []
         start, end = step.offset, step.offset + len(step.data)
@@ -158,7 +159,8 @@ class Journaled(Posix):
                 if step.verb == "create":
                     reshaped |= dict.fromkeys(nodes_of(step), index)
             elif isinstance(step, Resize) or (isinstance(step, Write) and self._grows(index, step)):
-                journal += [index] * isinstance(step, Resize)
+                if isinstance(step, Resize):
+                    journal.append(index)
                 changed[step.node] = reshaped[step.node] = index
             if (node := _synced_node(step)) is not None:
                 data_only = not isinstance(step, Sync) or step.data_only
@@ -379,4 +381,4 @@ def _note_lost_truncation(step: Resize, file: _OnDisk, cleared: bool) -> None:
 def _cleared_tail(step: Resize, size: int) -> list[Tear]:
     """Returns the tear in which a truncation has zeroed the rest of its last block, but the size has not changed."""
     end = min(size, step.size + -step.size % BLOCK)
-    return [Tear(step.size, end, "zeros")] * (step.size < end)
+    return [Tear(step.size, end, "zeros")] if step.size < end else []

@@ -111,13 +111,14 @@ def describe(step: Step) -> str:
         case Write() if step.call == STORE:
             return f"store {len(step.data):,} bytes in {step.path} at {step.offset:,}, through a mapping"
         case Write():
-            return f"write {len(step.data):,} bytes to {step.path} at {step.offset:,}{' (O_SYNC)' * step.synced}"
+            flag = " (O_SYNC)" if step.synced else ""
+            return f"write {len(step.data):,} bytes to {step.path} at {step.offset:,}{flag}"
         case Resize():
             return f"truncate {step.path} to {step.size:,} bytes"
         case Rename():
             return f"{step.verb} {step.source} -> {step.path}" if step.source else f"{step.verb} {step.path}"
         case Sync():
-            return f"sync {'everything' if step.node is None else step.path}{', which fails' * step.failed}"
+            return f"sync {'everything' if step.node is None else step.path}{', which fails' if step.failed else ''}"
         case Attributes():
             return "set a mode or a time" if step.extended is None else "change an extended attribute"
         case Mark():

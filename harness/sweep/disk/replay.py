@@ -240,6 +240,9 @@ def _without_forgotten_blocks(recording: Recording, node: int) -> Content:
             _apply(cache, step)
             _apply(disk, step)
         elif isinstance(step, Sync) and step.node in (node, None):
-            dirty.clear() if step.failed else write_back(dirty)
+            if step.failed:
+                dirty.clear()
+            else:
+                write_back(dirty)
     write_back(dirty)
     return disk.freeze()

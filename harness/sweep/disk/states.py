@@ -84,7 +84,7 @@ class CrashStates:
         groups = [(model, group) for model in models for group in self._groups(model)]
         end = len(recording.steps)
         ends = [_Candidate(0, "0 nothing"), _Candidate(end, "0 nothing")]
-        self._chosen = {model: [*ends, *[_Candidate(end, "2 all")] * bool(model)] for model in models}
+        self._chosen = {model: [*ends, _Candidate(end, "2 all")] if model else [*ends] for model in models}
         picks = list(fair_sample([group.size for _, group in groups], limit, Random(seed)))
         for number, index in picks:
             model, group = groups[number]
@@ -210,4 +210,4 @@ def fate(tear: Tear | None) -> str:
         return "reached the disk, but the old name stayed too"
     shown = "" if tear.fill == "nothing" else f", which show {tear.fill}"
     shown += f" as far as {tear.cut:,}" if shown and tear.cut else ""
-    return f"reached the disk without {'some of ' * bool(tear.landed)}bytes {tear.start:,} to {tear.end:,}{shown}"
+    return f"reached the disk without {'some of ' if tear.landed else ''}bytes {tear.start:,} to {tear.end:,}{shown}"

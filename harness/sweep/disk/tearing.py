@@ -84,7 +84,9 @@ class PersistedWrite(NamedTuple):
     def partial(self, size_before: int) -> Iterator["PersistedWrite"]:
         """Yields the ways in which only part of the write can reach the disk. Some of them may be equal."""
         blocks, cuts = blocks_of(self.start, self.end), block_cuts(self.start, self.end)
-        sizes = [*[size_before] * (self.start < size_before < self.end), *cuts, self.end]
+        sizes = [*cuts, self.end]
+        if self.start < size_before < self.end:
+            sizes.insert(0, size_before)
         if len(blocks) <= _SHORT_BLOCKS:
             subsets = [frozenset(each) for count in range(len(blocks) + 1) for each in combinations(blocks, count)]
             yield from (

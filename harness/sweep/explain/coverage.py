@@ -14,10 +14,8 @@ COVERED = "covered: "
 
 def coverage(options: Options, examiner: Examiner, promises: Sequence[Promise], tally: SweepTally) -> str:
     if tally.covers_only is not None:
-        left_out = [
-            *["the states outside the sample"] * bool(tally.sample),
-            *tally.left_out,
-        ]
+        left_out = ["the states outside the sample"] if tally.sample else []
+        left_out += tally.left_out
         return f"{COVERED}{', '.join(tally.covers_only)}; left out: {', '.join(left_out)}"
     covered, left_out = _by_the_rules(options, examiner)
     asked = {

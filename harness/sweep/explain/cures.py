@@ -6,7 +6,7 @@ from functools import reduce
 from itertools import pairwise
 from posixpath import split
 
-from harness.state.databases import SIDECARS
+from harness.state.sidecars import all_parts
 from harness.sweep.disk.recording import Mark, NameChange, Recording, Rename, Resize, Step, Sync, Write, nodes_of
 from harness.sweep.disk.replay import Replay, tree_at
 from harness.sweep.promises import Promise
@@ -14,15 +14,11 @@ from harness.sweep.promises import Promise
 Edit = Callable[[Recording, str], Recording]
 
 
-def _names(path: str) -> list[str]:
-    return [path + suffix for suffix in ("", *SIDECARS)]
-
-
 def _own_nodes(recording: Recording, path: str) -> set[int]:
     """Returns the nodes that ever have this path, a journal's path, or a path below it."""
 
     def is_own(name: str) -> bool:
-        return name in _names(path) or name.startswith(f"{path}/")
+        return name in all_parts(path) or name.startswith(f"{path}/")
 
     ends = tree_at(recording, 0), tree_at(recording)
     nodes = {node.number for tree in ends for name, node in tree.items() if is_own(name)}
@@ -53,8 +49,9 @@ def _sync_data(recording: Recording, path: str) -> Recording:
     own, steps = _own_nodes(recording, path), list[Step]()
     for step, following in zip(recording.steps, [*recording.steps[1:], None], strict=True):
         steps.append(step)
-        if isinstance(step, Write | Resize) and step.node in own:
-            steps += [Sync(step.node, "")] * (not isinstance(following, Write) or following.node != step.node)
+        next_written = following.node if isinstance(following, Write) else None
+        if isinstance(step, Write | Resize) and step.node in own and step.node != next_written:
+            steps.append(Sync(step.node, ""))
     return replace(recording, steps=steps)
 
 
@@ -72,7 +69,9 @@ def _sync_names(recording: Recording, path: str) -> Recording:
 def _sync_all_before_removal(recording: Recording, path: str) -> Recording:
     steps: list[Step] = []
     for step in recording.steps:
-        steps += [Sync(None, "")] * _removes(step, path) + [step]
+        if _removes(step, path):
+            steps.append(Sync(None, ""))
+        steps.append(step)
     return replace(recording, steps=steps)
 
 
@@ -81,7 +80,8 @@ def _removes(step: Step, path: str) -> bool:
 
 
 def _remove_last(recording: Recording, path: str) -> Recording:
-    return replace(recording, steps=sorted(recording.steps, key=lambda s: 2 * isinstance(s, Mark) + _removes(s, path)))
+    steps = sorted(recording.steps, key=lambda step: (isinstance(step, Mark), _removes(step, path)))
+    return replace(recording, steps=steps)
 
 
 def _promise_later(recording: Recording, path: str) -> Recording:
@@ -97,7 +97,7 @@ def _replace_each_time(recording: Recording, path: str) -> Recording:
 
 def _replace_once(recording: Recording, path: str, *, each_time: bool = False) -> Recording:
     """Edits the recording so that all changes to a file and its journals take effect in one step, like a rename."""
-    first, names, own = tree_at(recording, 0), _names(path), _own_nodes(recording, path)
+    first, names, own = tree_at(recording, 0), all_parts(path), _own_nodes(recording, path)
     last = tree_at(recording)
     touches = [index for index, step in enumerate(recording.steps) if own.intersection(nodes_of(step))]
     if not touches or split(path)[0] not in last:
@@ -128,14 +128,14 @@ def _replace_once(recording: Recording, path: str, *, each_time: bool = False) -
     hidden = {(folder, split(name)[1]) for name in names}
     for index, step in enumerate(recording.steps):
         if isinstance(step, Rename):
-            kept = tuple(entry for entry in step.entries if entry[:2] not in hidden)
-            steps += [step._replace(entries=kept)] * bool(kept)
+            if kept := tuple(entry for entry in step.entries if entry[:2] not in hidden):
+                steps.append(step._replace(entries=kept))
         elif getattr(step, "path", "") not in names:
             steps.append(step)
         if index in ends and (changes := tuple(publish(index + 1))):
-            steps += [Sync(None, "")] * (path in last and last[path].kind == "folder") + [
-                Rename(changes, path, "rename")
-            ]
+            if path in last and last[path].kind == "folder":
+                steps.append(Sync(None, ""))
+            steps.append(Rename(changes, path, "rename"))
     return replace(recording, nodes=nodes, entries=entries, steps=steps, derived={})
 
 

@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property, partial
 
-from harness.state.databases import SIDECARS
 from harness.state.problems import OF_THE_NEXT_RUN, Problem
+from harness.state.sidecars import SIDECARS, all_parts, database_of
 from harness.state.tree import Tree
 from harness.sweep.disk.commits import Commits
 from harness.sweep.disk.recording import Mark, Recording, Rename, Resize, Sync, Write, nodes_of
@@ -122,7 +122,7 @@ class Diagnosis:
         paths = []
         for step in filter(nodes_of, map(self._steps.__getitem__, indexes)):
             path = self._names.get(nodes_of(step)[-1]) or getattr(step, "path", "")
-            paths.append(next((path.removesuffix(end) for end in SIDECARS if path.endswith(end)), path))
+            paths.append(database_of(path))
             if self._examiner.files.references.is_lasting(paths[-1]):
                 return paths[-1]
         return paths[0] if paths else ""
@@ -130,7 +130,7 @@ class Diagnosis:
     def _history(self, path: str) -> list[int]:
         """Returns the steps on every node that ever had this path, or the path of one of its journals."""
         if path not in self._histories:
-            names = [path + suffix for suffix in ("", *SIDECARS)]
+            names = all_parts(path)
             nodes = {tree[name].number for tree in self._ends for name in names if name in tree}
             nodes.update(
                 node for name in names for index in self._touching[name] for node in nodes_of(self._steps[index])

@@ -125,14 +125,14 @@ def _violation(key: str, finding: _Finding, total: int, has_time: Callable[[], o
     others = [path for path in finding.paths if path != example.path]
     told = ["", *(each.table for each in example.problem.tables[:1])]
     tables = sorted({rows_of(each) for each in finding.harms if each.table not in told})
-    details = [
-        *trace.calls,
-        *example.problem.details,
-        *[f"Likewise: {listed(others, 8)}"] * bool(others),
-        *[f"Also harmed: {listed(tables, 8)}"] * bool(tables),
-        f"Same cause in {len(finding.states):,} of {total:,} states{reach}.",
-        *[f"Likely cure: {cure}."] * bool(cure),
-    ]
+    details = [*trace.calls, *example.problem.details]
+    if others:
+        details.append(f"Likewise: {listed(others, 8)}")
+    if tables:
+        details.append(f"Also harmed: {listed(tables, 8)}")
+    details.append(f"Same cause in {len(finding.states):,} of {total:,} states{reach}.")
+    if cure:
+        details.append(f"Likely cure: {cure}.")
     return Violation(
         kind=example.kind or example.problem.kind,
         cause=key,

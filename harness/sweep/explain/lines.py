@@ -45,9 +45,11 @@ class SourceLine(NamedTuple):
 
     def describe(self, opening: str = "At") -> list[str]:
         place = self.location
-        lines = [f"{opening} {place}{f', in {place.function}' if place.function else ''}{':' * bool(place.source)}"]
-        lines += [f"    {place.source}"] * bool(place.source)
-        return lines + [f"    through {', '.join(map(str, self.libraries))}"] * bool(self.libraries)
+        heading = f"{opening} {place}, in {place.function}" if place.function else f"{opening} {place}"
+        lines = [f"{heading}:", f"    {place.source}"] if place.source else [heading]
+        if self.libraries:
+            lines.append(f"    through {', '.join(map(str, self.libraries))}")
+        return lines
 
 
 def with_line(words: str, line: SourceLine | None) -> str:

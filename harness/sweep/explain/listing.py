@@ -16,8 +16,9 @@ def on_disk(path: str, state: Tree, before: Tree, after: Tree) -> tuple[str, ...
     names = {name for name in (*state, *before) if name and (name == path or differs(name))} | {path} - {""}
     ordered = sorted(names, key=lambda name: (not name.startswith(path), name))
     lines = [f"{name}: {_words(state.get(name), before.get(name), after.get(name))}" for name in ordered]
-    more = len(lines) - _FILES_LISTED
-    return (*lines[:_FILES_LISTED], *[f"and {counted(more, 'other changed path')}"] * (more > 0))
+    if (more := len(lines) - _FILES_LISTED) > 0:
+        lines[_FILES_LISTED:] = [f"and {counted(more, 'other changed path')}"]
+    return tuple(lines)
 
 
 def _words(node: Node | None, before: Node | None, after: Node | None) -> str:
@@ -28,7 +29,8 @@ def _words(node: Node | None, before: Node | None, after: Node | None) -> str:
     others = [f"before: {_size(before) if before else 'absent'}"]
     others += [f"after a clean run: {_size(after)}"] if after else []
     is_zeros = node.content.size > 0 and node.content == Content(node.content.size)
-    content = ", all zeros" if is_zeros else ", changed" * bool(before and _size(before) == _size(node))
+    has_the_old_size = before and _size(before) == _size(node)
+    content = ", all zeros" if is_zeros else ", changed" if has_the_old_size else ""
     return f"{_size(node)}{content} ({'; '.join(others)})"
 
 

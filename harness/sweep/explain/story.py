@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
-from harness.state.databases import SIDECARS
+from harness.state.sidecars import all_parts
 from harness.sweep.disk.recording import Step, describe
 from harness.sweep.disk.states import CrashState, fate
 from harness.sweep.explain.findings import Trace
@@ -32,15 +32,16 @@ class CrashStory(NamedTuple):
         entries = {index: [with_line(describe(self.steps[index]), lines.by_step.get(index))] for index in self.shown}
         for each in transactions:
             words, *statements = describe_commit(each, self.path, lines)
-            own = [f"by the step: {describe(self.steps[each.commit])}"] * (each.commit in lost)
+            own = [f"by the step: {describe(self.steps[each.commit])}"] if each.commit in lost else []
             entries[each.commit] = [words, *own, *statements]
         made, not_made = list[str](), list[str]()
         for index, (first, *rest) in sorted(entries.items()):
-            first = (
-                "(not made) " * (index >= position) + first + (f"   <- {fate(lost[index])}" if index in lost else "")
-            )
-            side = made if index < position else not_made
-            side += numbered(index, [first, *rest])
+            if index in lost:
+                first += f"   <- {fate(lost[index])}"
+            if index < position:
+                made += numbered(index, [first, *rest])
+            else:
+                not_made += numbered(index, [f"(not made) {first}", *rest])
         return [*made, f"{'':>5}  {self.ending}", *not_made]
 
     def traced(self, transactions: Sequence[Transaction], is_torn: bool, locate: Locate) -> Trace:
@@ -61,7 +62,7 @@ class CrashStory(NamedTuple):
         return Trace.at(guilty, story.describe(transactions, lines))
 
     def _is_of_the_database(self, index: int) -> bool:
-        return getattr(self.steps[index], "path", "") in (".", *(self.path + suffix for suffix in ("", *SIDECARS)))
+        return getattr(self.steps[index], "path", "") in (".", *all_parts(self.path))
 
 
 def numbered(index: int, entry: Sequence[str]) -> list[str]:

@@ -49,7 +49,8 @@ class CallFailer(PointInjector):
     @staticmethod
     def ways(call: Call, path: str) -> tuple[str, ...]:
         fills = call.op in FullDisk.ops and path == call.path and call.name != "ioctl" and growth(call)
-        return (*_errors_of(call, path), *[STAYS_FULL] * bool(fills))
+        errors = _errors_of(call, path)
+        return (*errors, STAYS_FULL) if fills else errors
 
     def inject(self, call: Call) -> Decision:
         fault, workspace = self.point.fault, self.workspace
@@ -114,7 +115,8 @@ class FailedCall(RerunFault):
         return point.op == "sync"
 
     def claims(self, run: CommandRun) -> list[Promise]:
-        return run.promises + [EXIT] * (run.outcome.status == 0 and run.server_end == self.setting.clean.server_end)
+        has_succeeded = run.outcome.status == 0 and run.server_end == self.setting.clean.server_end
+        return [*run.promises, EXIT] if has_succeeded else [*run.promises]
 
     def event(self, point: Point) -> str:
         verb = {"short": "gives", "full": "meets"}.get(point.variant, "fails with")

@@ -3,7 +3,7 @@
 import os
 
 from harness.backends.events import Call, Watcher, ops
-from harness.state.databases import SIDECARS
+from harness.state.sidecars import SIDECARS
 from harness.sweep.explain.findings import Trace
 from harness.sweep.explain.lines import LineReader, SourceLine, with_line
 from harness.sweep.faults.points import Point, PointInjector, Ways
@@ -62,17 +62,16 @@ class DestructiveCallWatcher(Watcher):
             return ""  # SQLite overwrites pages in every commit, and that alone does no harm.
         size = os.path.getsize(self._path)
         if call.op == "open":
-            return "empty" * bool(call.flags & os.O_TRUNC)
+            return "empty" if call.flags & os.O_TRUNC else ""
         if call.op == "truncate":
-            return "cut" * (call.length < size)
-        return "overwrite" * (call.placement(size)[0] < size)
+            return "cut" if call.length < size else ""
+        return "overwrite" if call.placement(size)[0] < size else ""
 
     def trace(self, calls: list[str], struck: SourceLine | None = None, *, blames_the_struck: bool = False) -> Trace:
         """Adds the source lines to `calls`, whose first entry is the injected fault."""
         first, *rest = calls
         extra = [struck.sql] if struck and struck.sql else []
-        extra += [with_line(f"the call that does the harm: {self.words}", self.line)] * bool(
-            self.line and self.line != struck
-        )
+        if self.line and self.line != struck:
+            extra.append(with_line(f"the call that does the harm: {self.words}", self.line))
         story = [with_line(first, struck), *(f"{'':>5}  {line}" for line in extra), *rest]
         return Trace.at(struck if blames_the_struck or not self.words else self.line, story)

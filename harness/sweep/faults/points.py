@@ -1,7 +1,6 @@
 """Names the calls of a run, so that a rerun from the same first state can inject a fault at any one of them."""
 
 import os
-import re
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -10,7 +9,7 @@ from copy import copy
 from random import Random
 from typing import NamedTuple
 
-from harness.backends.events import Call, Decision, Op, Watcher, ops
+from harness.backends.events import INTERPRETER, Call, Decision, Op, Watcher, ops
 from harness.sweep.disk.sampling import fair_sample
 from harness.sweep.workspace import Workspace
 
@@ -18,7 +17,6 @@ ON_FILES = ops(
     "open", "close", "read", "list", "stat", "write", "copy", "allocate", "truncate", "attributes", "sync",
     "unlink", "rmdir", "rename", "link", "symlink", "mkdir", "mknod",
 )  # fmt: skip
-_INTERPRETER = re.compile(r"(python|pypy|perl|ruby|node|php|lua|tclsh|(|ba|da|z|k|a)sh)[\d.]*")
 _VARIANTS = {"a short count": "short", "a short count, then ENOSPC": "short", "a disk that stays full": "full"}
 SHORT, SHORT_THEN_FULL, STAYS_FULL = _VARIANTS
 
@@ -65,7 +63,8 @@ class _Counting(Watcher):
         if not self.workspace.is_under_test(call.process):
             return []
         paths = [call.other, call.path] if call.op in ("rename", "link") else [call.path]
-        paths += [call.other] * (call.op == "copy")
+        if call.op == "copy":
+            paths.append(call.other)
         path = next((each for each in paths if f"{each}/".startswith(f"{self._folder}/")), None)
         if path is None or path in self._scripts:
             return []
@@ -82,7 +81,7 @@ class _Counting(Watcher):
     def _note_script(self, call: Call) -> None:
         """Spares an interpreter's script. A failed read of it looks like its end, which is not the script's fault."""
         self._scripts.add(os.path.realpath(call.path))
-        if _INTERPRETER.fullmatch(os.path.basename(call.path)):
+        if INTERPRETER.fullmatch(os.path.basename(call.path)):
             with suppress(OSError):
                 words = call.command_line()[1:]
                 script = next((word for word in words if word in ("-c", "-m", "-e") or word[:1] != "-"), "-")

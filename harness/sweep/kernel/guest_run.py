@@ -66,7 +66,8 @@ class _RealDisk(Workspace):
     def run_command(self, session: Session, seconds: float, mark: Callable[[object], None]) -> Outcome:
         ack = self.options.ack
         listener = Listener(session.is_output, lambda line: self.mark("line", line) if promise_in(line, ack) else None)
-        session.tracer.watch(*[listener] * bool(ack))
+        if ack:
+            session.tracer.watch(listener)
         outcome = session.run("command", self.options.command, seconds)
         listener.flush()
         self.mark("exit")

@@ -67,7 +67,7 @@ class SerialOrders:
             return False
         self._variants, self._latest_minute = self._variants + needs_another, _minute()
         for commands, runs in self._runs.items():
-            runs[_RUNS_OF_EACH:] = [self._run(commands, (self._variants - 1) * needs_another)]
+            runs[_RUNS_OF_EACH:] = [self._run(commands, self._variants - 1 if needs_another else 0)]
         self._judges.clear()
         return True
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from harness.schedule.conflicts import conflicts_with
 from harness.schedule.orders import Position, RaceStep, Use, command_of
-from harness.state.databases import SIDECARS
+from harness.state.sidecars import database_of
 from harness.sweep.explain.lines import COMMIT, SourceLine, with_line
 from harness.verdicts import EvidenceTable, Location
 
@@ -98,20 +98,25 @@ class RaceStory(NamedTuple):
         lines = ["".join(_shortened(head).ljust(_WIDTH) for head in heads.values()).rstrip()]
         for each in entries:
             indent = " " * _WIDTH * [*heads].index(each.command)
-            lines.append(indent + with_line(each.words, each.line) + _STALE * each.is_stale)
-        return lines + [f"({more:,} more turns)"] * (more > 0)
+            lines.append(indent + with_line(each.words, each.line) + (_STALE if each.is_stale else ""))
+        if more > 0:
+            lines.append(f"({more:,} more turns)")
+        return lines
 
     def table(self) -> EvidenceTable:
         heads, (entries, more) = self._heads, self._entries()
 
         def cell(entry: _Entry) -> str:
-            return entry.words + _STALE * entry.is_stale + (f"\n{entry.line.location}" if entry.line else "")
+            words = entry.words + _STALE if entry.is_stale else entry.words
+            return f"{words}\n{entry.line.location}" if entry.line else words
 
         rows = [tuple(cell(each) if name == each.command else "" for name in heads) for each in entries]
+        if more > 0:
+            rows.append((f"({more:,} more turns)", *[""] * (len(heads) - 1)))
         return EvidenceTable(
             title="The order of their calls",
             columns=tuple(heads.values()),
-            rows=(*rows, *[(f"({more:,} more turns)", *[""] * (len(heads) - 1))] * (more > 0)),
+            rows=tuple(rows),
             marked=tuple(number for number, each in enumerate(entries) if each.is_stale),
         )
 
@@ -148,7 +153,7 @@ class RaceStory(NamedTuple):
 
         def statement(numbered: tuple[int, RaceStep]) -> tuple[object, str, Location | None]:
             index, step = numbered
-            path = next((step.path.removesuffix(end) for end in SIDECARS if step.path.endswith(end)), step.path)
+            path = database_of(step.path)
             line = self.lines.get(step.place)
             return (step.place.thread, path, line.location) if line and path in databases else (index, "", None)
 
