@@ -25,7 +25,7 @@ if TYPE_CHECKING:
         run_sweep,
     )
 else:
-    # On first use, so that a command which needs little of the package starts quickly.
+    # The API is imported on first use, so that a command which needs little of the package starts quickly.
     def __getattr__(name):
         if name not in __all__:
             raise AttributeError(f"module 'harness' has no attribute {name!r}")

@@ -8,7 +8,7 @@ from harness.facts.base import HAPPENINGS
 from harness.history import Claimed, FileEvent, Gone, Happened, History, Printed, Record, Started, Wrote
 from harness.verdicts import Role, Violation
 
-# As the monitor words a call. One that failed ends in its errno.
+# This matches a call as the monitor words it. One that failed ends in its errno.
 _CALL = re.compile(
     r"(open for writing|open and empty|unlink|rename|truncate) (.*?)(?: -> (.*?))?(: E[A-Z]+)?", re.DOTALL
 )
@@ -24,7 +24,7 @@ def blame(violation: Violation, history: History) -> Violation:
 
 
 def roles(violations: Iterable[Violation], history: History) -> dict[int, Role]:
-    """By their places, the calls and lines that these violations rest on."""
+    """Returns the calls and lines that these violations rest on, keyed by their place in the history."""
     found: dict[int, Role] = {}
     for record in filter(None, (_record_of(each, history) for each in violations)):
         owner, marked = _culprit(record, history) if isinstance(record, Gone) else (getattr(record, "command", ""), {})
@@ -42,7 +42,7 @@ def _record_of(violation: Violation, history: History) -> Record | None:
 
 
 def _evidence(owner: str | None, history: History) -> list[int]:
-    """What a command claimed, the calls of its that failed, and its last line."""
+    """Returns the places of a command's claims, its failed calls, and its last line."""
     lines = [each for each in history.of(Printed) if each.command == owner and each.text.strip()]
     claimed = {each.line for each in history.of(Claimed) if each.command == owner}
     calls = ((each.at, _CALL.fullmatch(each.text)) for each in history.of(FileEvent) if each.owner == owner)
@@ -52,14 +52,17 @@ def _evidence(owner: str | None, history: History) -> list[int]:
 
 
 def _culprit(gone: Gone, history: History) -> tuple[str | None, dict[int, Role]]:
-    """The history has no writes or statements, so where nothing removed or replaced the file, opens must do."""
+    """Finds the command and calls that lost the file.
+
+    The history has no writes, so failing a removal, it blames opens.
+    """
     destroying, opening, beside = list[FileEvent](), list[FileEvent](), list[FileEvent]()
     for event in history.of(FileEvent):
         if event.at < gone.at and (call := _CALL.fullmatch(event.text)) and not call[4]:
             touched = [path for path in call.group(2, 3) if path]
             # Like an open, a truncation proves nothing: SQLite makes one at each checkpoint.
             is_open = call[1] not in ("unlink", "rename")
-            # A folder goes with the files in it, and a file with the folder that it is in.
+            # A call on a file concerns its folder, and a call on a folder concerns its files.
             if any(f"{path}/".startswith(f"{gone.path}/") or gone.path.startswith(f"{path}/") for path in touched):
                 (opening if is_open else destroying).append(event)
             elif not is_open and any(_SIDECAR.sub("", path) == gone.path for path in touched):
@@ -76,7 +79,10 @@ def _culprit(gone: Gone, history: History) -> tuple[str | None, dict[int, Role]]
 
 
 def _origin(gone: Gone, owner: str | None, history: History) -> str:
-    """Only if the command did such a thing for each database that lost rows, since a `Gone` names no profile."""
+    """Says what the command did to lose the rows, if it did so to each database that lost any.
+
+    A `Gone` has no profile.
+    """
     deeds = [each for each in history.of(Happened) if each.command == owner and HAPPENINGS[each.what].loses]
     databases = {each.path for each in history.of(Gone) if each.what == "rows"}
     return HAPPENINGS[deeds[0].what].loses if gone.what == "rows" and len(deeds) >= len(databases) else ""

@@ -37,7 +37,7 @@ def cache_root() -> Path:
 
 @contextmanager
 def cached(kind: str, key: object, build: Build) -> Iterator[Path]:
-    """The folder for this JSON key, built if need be. Read it only, and only inside the block."""
+    """Gives the folder for this JSON key, and builds it if need be. It may only be read, and only inside the block."""
     entry = _entry_path(kind, key)
     limit = _size_limit()
     with ExitStack() as stack:
@@ -57,7 +57,7 @@ def cached(kind: str, key: object, build: Build) -> Iterator[Path]:
 
 
 def kept(kind: str, key: object, build: Build) -> Path:
-    """Like `cached`, but safe from eviction until this process ends."""
+    """Works like `cached`, but the folder is safe from eviction until this process ends."""
     entry = _entry_path(kind, key)
     if entry not in _kept_folders:
         _kept_folders[entry] = _kept.enter_context(cached(kind, key, build))
@@ -66,7 +66,7 @@ def kept(kind: str, key: object, build: Build) -> Path:
 
 @contextmanager
 def growing(kind: str, key: object) -> Iterator[Path]:
-    """The folder for this key, which the caller may change. Others who want it wait until the block ends."""
+    """Gives the folder for this key, which the caller may change. Others who want it wait until the block ends."""
     entry = _entry_path(kind, key)
     with cached(kind, key, lambda folder: None) as folder, backend().locked(entry / "builder"):
         try:
@@ -77,7 +77,7 @@ def growing(kind: str, key: object) -> Iterator[Path]:
 
 @contextmanager
 def last_used(kind: str) -> Iterator[Path | None]:
-    """The folder of that kind which was used last, if there is one. Read it only, and only inside the block."""
+    """Gives the last used folder of that kind, if there is one. It may only be read, and only inside the block."""
     with ExitStack() as stack:
         found = None
         with suppress(OSError, ValueError):
@@ -89,7 +89,7 @@ def last_used(kind: str) -> Iterator[Path | None]:
 
 @cache
 def recipe_digest(*sources: Path) -> str:
-    """For keys: a digest of the code that builds an entry, so that changing the code retires what it built."""
+    """Returns a digest of the code that builds an entry. As part of a key, it retires what older code built."""
     return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()
 
 

@@ -23,7 +23,7 @@ _FROM_PACKS = Registry[click.Command]("commands")
 
 @contextmanager
 def _loading_code() -> Iterator[None]:
-    """Modules last as long as the process, so looking among them for garbage, now or at the exit, only takes time."""
+    """Keeps the garbage collector away from imported modules, which last as long as the process anyway."""
     gc.disable()
     try:
         yield

@@ -6,7 +6,7 @@ from typing import Literal, get_args
 Disk = Literal["ext4", "xfs", "btrfs", "posix"]
 DISKS: tuple[Disk, ...] = get_args(Disk)
 FILE_SYSTEMS = DISKS[:-1]
-"""The real ones."""
+"""The models of real file systems."""
 
 
 def describe_file_systems(file_systems: Sequence[str]) -> str:

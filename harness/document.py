@@ -42,7 +42,7 @@ class Row(list[Any]):
 
 
 class Mistake(Exception):
-    """Something wrong at a known line of the file in hand."""
+    """A mistake at a known line of the file that is being read."""
 
     def __init__(self, line: int, message: str) -> None:
         self.line, self.message = line, message
@@ -52,7 +52,7 @@ class Mistake(Exception):
 
 
 def read_document(path: Path, *, what: str, newest_format: int) -> Table:
-    """The file's top-level mapping, its keys in their settled spelling. A missing `format` means 1."""
+    """Returns the file's top-level mapping, with its keys in their canonical spelling. A missing `format` means 1."""
     try:
         with path.open("rb") as file:
             data = file.read(BYTES_MAX + 1)
@@ -151,7 +151,7 @@ class _Converter:
 
 
 def line_of(document: object, location: Sequence[object]) -> int:
-    """The line of the deepest part of `location` that the document has."""
+    """Returns the line of the deepest part of `location` that the document has."""
     line = 1
     for part in location:
         if isinstance(document, Table):

@@ -43,7 +43,7 @@ class Finished(Record):
     command: str
     status: int
     how: Literal["exited", "killed", "timed-out"]
-    """`killed` is by the harness."""
+    """`killed` means that the harness killed it."""
 
 
 @dataclass(kw_only=True)
@@ -93,7 +93,7 @@ class Rechecked(Record):
 
 @dataclass(kw_only=True)
 class Listed(Record):
-    """What existed all through a command that lists it, by the value of `by` that this claim would give it."""
+    """The things that existed all through a listing command, each named by the value `by` of its claim."""
 
     command: str
     claim: str
@@ -133,7 +133,7 @@ class Demanded(Record):
 
 @dataclass(kw_only=True)
 class Refused(Record):
-    """Writes that the scenario required to land, and that did not."""
+    """Writes that the scenario required to succeed, and that did not."""
 
     actor: str
     count: int
@@ -141,7 +141,7 @@ class Refused(Record):
 
 @dataclass(kw_only=True)
 class Followed(Record):
-    """This command was run because that claim advised it."""
+    """A command was run because a claim advised it."""
 
     command: str
     claimed_at: int
@@ -209,7 +209,7 @@ class Damaged(Record):
 
 @dataclass(kw_only=True)
 class Gone(Record):
-    """A difference in the home for which there is no reason."""
+    """A loss or other change in the home that nothing allows."""
 
     what: GoneKind
     path: str
@@ -229,7 +229,7 @@ class Audited(Record):
 
 @dataclass(kw_only=True)
 class Swept(Record):
-    """Each state of a sweep had a history of its own, and this is what the checks found in those."""
+    """The results of a `sweep` step, each of whose states was judged with a history of its own."""
 
     states: list[list[Any]]
     """For each: its position, what it lost, and the index of its violation or -1."""
@@ -256,7 +256,7 @@ class Note(Record):
 
 R = TypeVar("R", bound=Record)
 _KINDS = {kind.__name__: kind for kind in Record.__subclasses__()}
-# A long run makes these without end. All go to the file, but only the first are also kept in memory.
+# A long run makes any number of these. All go to the file, but only the first are also kept in memory.
 _BULKY = (Wrote, FileEvent, WalSize, Holding)
 _BULKY_IN_MEMORY_MAX = 3000
 
@@ -310,7 +310,7 @@ class History:
             self._unsaved.clear()
 
     def of(self, kind: type[R]) -> Iterator[R]:
-        """Every record of a kind, in order."""
+        """Yields every record of a kind, in order."""
         if kind in _BULKY and self._bulky > _BULKY_IN_MEMORY_MAX:
             return self.stream(kind)
         return (record for record in self.records if isinstance(record, kind))

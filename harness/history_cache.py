@@ -1,4 +1,4 @@
-"""Where histories wait for whoever wants them: a folder of the cache, cleared of those older than a week."""
+"""Keeps histories in a folder of the cache until someone wants them. Those older than a week are removed."""
 
 import base64
 import os
@@ -30,7 +30,7 @@ def _cleared(folder: Path) -> Path:
 
 
 def store_history(history: BinaryIO) -> str | None:
-    """None if there is no room, which must not cost a case its verdict."""
+    """Stores a history and returns its path, or None if there is no room, which must not cost a case its verdict."""
     with suppress(OSError):
         descriptor, path = tempfile.mkstemp(".jsonl", "", _cleared(cache_root() / "histories"))
         with open(descriptor, "wb") as copy:
@@ -40,7 +40,7 @@ def store_history(history: BinaryIO) -> str | None:
 
 
 def pack_result(result: CaseResult) -> dict[str, Any]:
-    """As JSON for another machine, which takes the history with it."""
+    """Returns the result as JSON for another machine, with its history inside."""
     packed = asdict(result)
     if result.history:
         packed["history"] = base64.b64encode(zlib.compress(Path(result.history).read_bytes(), 1)).decode()

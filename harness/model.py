@@ -23,7 +23,7 @@ T = TypeVar("T")
 
 
 def unknown(what: str, name: object, known: Iterable[str]) -> str:
-    """A message for a name that does not exist, with the nearest one that does."""
+    """Returns a message for a name that does not exist, which suggests the nearest one that does."""
     known = sorted(known)
     if close := difflib.get_close_matches(str(name).lower(), known, n=1):
         return f"unknown {what} {name!r}; did you mean {close[0]!r}?"
@@ -31,7 +31,7 @@ def unknown(what: str, name: object, known: Iterable[str]) -> str:
 
 
 def error_at(key: object, message: str) -> PydanticCustomError:
-    """A validation error that points at one key of the mapping in hand."""
+    """Returns a validation error that points at one key of the mapping being validated."""
     return PydanticCustomError("at_key", "{message}", {"key": str(key), "message": message})
 
 

@@ -85,7 +85,7 @@ def read_plan(path: Path) -> Table:
 
 
 def job_from_file(path: Path, document: Table, choose: Callable[[Choice], Choice]) -> Job:
-    """`choose` may replace the target that the plan records."""
+    """Reads a plan. `choose` may replace the target that it records."""
     try:
         job = Job.from_plan(validated(_Plan, document).model_dump())
         job = replace(job, choice=choose(job.choice))

@@ -1,4 +1,7 @@
-"""The names that packs give to things. Packs are loaded at the first look, so nothing may look while it is imported."""
+"""Looks up what the installed packs provide, by name.
+
+Packs are loaded at the first look-up, so no module may look anything up while it is being imported.
+"""
 
 from collections.abc import Iterator, Mapping
 from functools import cache, cached_property

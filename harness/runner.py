@@ -39,9 +39,9 @@ _FULL_DISK = ("No space left on device", "database or disk is full")
 def run_job(
     job: Job, *, forgiving: bool = False, keep_history: bool = False, inspect: Callable[[History], None] | None = None
 ) -> CaseResult:
-    """If `forgiving`, a fault that never fires is only noted, and no control is played.
+    """Runs one case. Its history is kept if it does not pass.
 
-    The history is kept if the case does not pass.
+    With `forgiving`, a fault that never fires is only noted, and no control is played.
     """
     began, case = time.monotonic(), job.case
     result = job.unknown()
@@ -79,7 +79,7 @@ def _control(choice: Choice, seed: int, document: dict[str, Any]) -> Failure | N
 
 @cache
 def _played_control(choice: Choice, seed: int, document: str) -> Failure | None:
-    """Many cases have the same control, so a process plays each once."""
+    """Plays a control. Many cases have the same one, so each process caches the result."""
     script = Script.model_validate(json.loads(document))
     target = with_unlisted_commands(script, resolve(choice))
     given = WORLDS[target.file.world].model_validate(script.given)
@@ -88,7 +88,7 @@ def _played_control(choice: Choice, seed: int, document: str) -> Failure | None:
 
 
 def _met_a_full_disk(history: History, script: Script) -> bool:
-    """A program removes its half-written file, so the disk need not be full any more. Its complaint stays."""
+    """Whether the machine's disk was full, going by the program's complaint, since it may have freed the room since."""
     for step in script.walk():
         if isinstance(step, steps.Sweep) or (isinstance(step, Fault) and step.feigns_a_full_disk()):
             return False

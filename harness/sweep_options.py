@@ -13,7 +13,7 @@ from harness.disks import Disk
 # A kill state costs one judgement, power states grow with the square of the calls, and an errno costs a whole run.
 LIMITS = {"kill": 20_000, "power": 2_000, "errno": 500, "signal": 200, "damage": 100, "race": 1_000}
 FAULTS = tuple(fault for fault in LIMITS if fault != "race")
-"""Those that are swept by default."""
+"""The faults that are swept by default."""
 FAULT_NAMES = (*LIMITS, *(f"errno:{error}" for error in ("ENOSPC", "EIO", "EACCES", "EMFILE")))
 CRASHES = ("kill", "power")
 _CRASHES_MAX, _BESIDE_MAX = 5, 3

@@ -26,7 +26,7 @@ def describe_setup(given: Given, history: History) -> list[str]:
 
 
 def timeline(history: History, at_fault: Collection[int | None], roles: Mapping[int, Role]) -> list[Moment]:
-    """A violation's place is always in it, as is each with a role. A claim takes the place of the line that made it."""
+    """Returns the timeline, which always has each violation and each moment with a role. A claim replaces its line."""
     moments: list[Moment] = []
     for record in _with_those_on_file(history, roles):
         if isinstance(record, records.Claimed) and record.at in at_fault:
@@ -40,7 +40,7 @@ def timeline(history: History, at_fault: Collection[int | None], roles: Mapping[
 
 
 def _with_those_on_file(history: History, places: Collection[int]) -> list[Record]:
-    """A long history keeps only its first calls and writes in memory."""
+    """Reads the wanted records from the file, since a long history keeps only its first calls and writes in memory."""
     if missing := set(places) - {each.at for each in history.records}:
         found = [each for each in history.stream(Record) if each.at in missing]
         return sorted([*history.records, *found], key=lambda each: each.at)
@@ -48,7 +48,7 @@ def _with_those_on_file(history: History, places: Collection[int]) -> list[Recor
 
 
 def _shortened(moments: list[Moment], at_fault: Collection[int | None]) -> list[Moment]:
-    """Each stretch that is left out leaves a line that says so."""
+    """Leaves out stretches of a long timeline, and puts a line that says so in the place of each."""
     near = {index + step for index, each in enumerate(moments) if each.at in at_fault for step in range(-20, 3)}
     near |= {*range(_MOMENTS_MAX // 4), *range(len(moments) - _MOMENTS_MAX // 4, len(moments))}
     kept: list[Moment] = []

@@ -22,15 +22,15 @@ Kind = Literal[
 Role = Literal["", "harm", "suspect", "lost", "evidence"]
 """What a moment is to a violation: the call that did it, one that may have, a write that is gone, or what was said."""
 WORSE = "Worse than the baseline allows: "
-"""Begins a detail of a violation."""
+"""This begins a detail of a violation."""
 STOPPED = "the search stopped at the order that failed"
-"""Begins a note of a race. A baseline cannot make such a case pass, since another order may do other harm."""
+"""This begins a note of a race. A baseline cannot make such a case pass, since another order may do other harm."""
 KEPT_STATES, KEPT_FINDING = "states", "finding.txt"
-"""Among the results, the folder of the failing states, and the file in each that tells its finding."""
+"""In the results folder, these name the folder of the failing states, and the file in each that has its finding."""
 KEPT_IN = "The state is kept in "
-"""Begins a detail of a violation."""
+"""This begins a detail of a violation."""
 UNMATCHED = "this line looks like a claim, but matches none: "
-"""Begins a note whose rest is a printed line. Reports list such lines once for the whole run."""
+"""This begins a note whose rest is a printed line. Reports list such lines once for the whole run."""
 
 
 @dataclass(frozen=True, kw_only=True)

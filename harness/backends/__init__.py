@@ -22,13 +22,13 @@ def backend() -> Backend:
 
 
 def arguments() -> list[str]:
-    """What a command line needs to choose the same one."""
+    """Returns the arguments with which a command line chooses the back end that is in use."""
     return ["--backend", name] if (name := os.environ.get(VARIABLE)) else []
 
 
 @cache
 def _load(name: str) -> Backend:
-    """Imported on first use, since each imports only on its own systems."""
+    """Imports a back end on first use, since each can be imported only on its own systems."""
     if name not in NAMES:
         raise UsageError(f"{VARIABLE} is {name!r}; the back ends are {' and '.join(NAMES)}")
     if name == "trace":

@@ -53,14 +53,14 @@ class Timekeeper(Watcher, ABC):
     """Serves clocks, sleeps, random bytes and process ids, so that they depend only on a schedule."""
 
     elapsed: int
-    """In nanoseconds."""
+    """The virtual time that has passed, in nanoseconds."""
 
     @abstractmethod
     def launching(self) -> None: ...
 
     @abstractmethod
     def sleepers(self) -> list[tuple[int, Call]]:
-        """Each with the nanoseconds that it has left, the first to wake first."""
+        """Returns each sleeping call with the nanoseconds that it has left, the first to wake first."""
 
     @abstractmethod
     def wake(self, call: Call) -> None:
@@ -81,7 +81,7 @@ class Timekeeper(Watcher, ABC):
 
 
 class MappingGuard(Watcher):
-    """Makes each access through a shared mapping a call. The kernel cannot use such memory, and says EFAULT."""
+    """Reports each access through a shared mapping as a call. A system call that is given such memory gets EFAULT."""
 
     ops = frozenset[Op](["map"])
     order = 2000
@@ -94,7 +94,10 @@ class FolderEvents(ABC):
 
     @abstractmethod
     def take(self) -> Iterator[tuple[str, bool]]:
-        """Each path that has changed, and whether it may now name something else. If events were lost, the top may."""
+        """Yields each changed path, and whether it may now name another file.
+
+        If events were lost, it yields the top folder.
+        """
 
 
 class Launch(NamedTuple):
@@ -102,51 +105,51 @@ class Launch(NamedTuple):
 
     start: Callable[[], Process]
     folder: Path
-    """All that may differ from one run to the next lies in it."""
+    """The folder that holds everything which may differ from one run to the next."""
     links: Sequence[str]
     """The symbolic links in that folder."""
     output: Path
     seconds: float
     time: Timekeeper | None = None
-    """For runs that are to have a virtual clock."""
+    """The virtual clock, for runs that have one."""
 
 
 class Inheritance(NamedTuple):
     """What a fork that loads no program takes over from the harness's caller."""
 
     descriptors: Mapping[int, str]
-    """The caller's, with their paths."""
+    """The caller's open descriptors, with their paths."""
     protected: str
     """A folder that the fork must not reach through any descriptor or mapping of the caller's."""
 
 
 class ForkServer:
-    """Holds a program that has started, and forks runs from it. This one holds none, so every run starts afresh.
+    """Holds a started program, and forks runs from it. This base class holds none, so every run starts afresh.
 
     A fork has the process ids, the seeds and the starting time of the program that is held.
     """
 
     note = ""
-    """Why runs cost more than they might, in one line."""
+    """If runs cannot be forked, one line that says why."""
 
     @property
     def is_ours(self) -> bool:
-        """False in a worker that was forked from the process which holds the program."""
+        """Whether this process holds the program. It is false in a worker that was forked from the one that does."""
         return True
 
     def fork(self, supervisor: "Supervisor", fence: Fence, watchers: Sequence[Watcher]) -> Process | None:
-        """Call it while nothing else runs. None if this run must start afresh."""
+        """Forks a run, or returns None if it must start afresh. Call it while nothing else runs."""
         return None
 
     def close(self) -> None:
-        """Ends what it holds."""
+        """Ends the program that it holds."""
 
 
 class Supervisor(AbstractContextManager["Supervisor"]):
     """Runs processes, and shows their calls to watchers. Leaving it kills whatever is still running."""
 
     unseen: Collection[str] = ()
-    """The programs that ran with their calls out of sight."""
+    """The programs that ran without their calls being seen."""
 
     @abstractmethod
     def launch(self, owner: str, body: Callable[[], None], *, cwd: Path, stdio: Sequence[int]) -> Process:
@@ -160,7 +163,10 @@ class Supervisor(AbstractContextManager["Supervisor"]):
     def call(
         self, owner: str, body: Callable[[], None], *, cwd: Path, stdio: Sequence[int], inheritance: Inheritance
     ) -> Process:
-        """As `launch`, for a body of the user's, whose objects may hold descriptors. None of them can change a file."""
+        """Works like `launch`, for a user's function whose objects may hold descriptors.
+
+        None of those can change a file.
+        """
         raise CannotJudge("this back end cannot run a function")
 
     def fork_server(self, fence: Fence, launch: Launch) -> ForkServer:
@@ -175,18 +181,18 @@ class Supervisor(AbstractContextManager["Supervisor"]):
 
     @abstractmethod
     def watchers_aside(self) -> AbstractContextManager[None]:
-        """For a while, no watcher; then the same ones as before."""
+        """Removes all watchers for the length of the block."""
 
     def spare(self, owner: str, watcher: Watcher, ops: Collection[Op]) -> None:
-        """The watcher has no use for these calls of what is launched under this name, so they need not stop for it."""
+        """Says that the watcher does not need these calls of this owner's, so that they need not stop for it."""
 
     @abstractmethod
     def step(self, *, block: bool = True) -> bool:
-        """Handles one event. False if none came before the next tick."""
+        """Handles one event. Returns False if none came before the next tick."""
 
     @abstractmethod
     def run_until(self, done: Callable[[], object], seconds: float) -> bool:
-        """False if time ran out first, or no process is left."""
+        """Handles events until `done` holds. Returns False if time runs out first, or no process is left."""
 
     @abstractmethod
     def freeze(self) -> None:
@@ -208,7 +214,7 @@ class Supervisor(AbstractContextManager["Supervisor"]):
 
     @abstractmethod
     def unheld(self) -> set[Process]:
-        """The processes with a thread that nothing of ours keeps waiting."""
+        """Returns the processes that have a thread which the harness is not holding."""
 
     @property
     @abstractmethod
@@ -225,17 +231,18 @@ class Supervisor(AbstractContextManager["Supervisor"]):
     def signal(
         self, process: Process, what: Literal["kill", "stop", "interrupt", "pause", "resume"], at: Call | None = None
     ) -> None:
-        """`stop` asks it to end. `interrupt` is Ctrl-C, and so reaches its whole process group.
+        """Sends a signal. `stop` asks the process to end. `interrupt` is Ctrl-C, and so reaches its whole process
+        group.
 
         `at` is a call that is about to be made, and whose process is to get the signal as that call returns.
         """
 
     @abstractmethod
     def pipe(self, size: int) -> tuple[int, int, str]:
-        """An end to read without blocking, an end to write, and the `path` that calls on it have."""
+        """Returns a non-blocking end to read, an end to write, and the `path` that calls on the pipe have."""
 
     def read(self, reader: int, size: int) -> bytes:
-        """From a `pipe`. Raises BlockingIOError if it is empty; at its end, the caller closes it."""
+        """Reads from a `pipe`. Raises BlockingIOError if it is empty. At its end, the caller must close it."""
         return os.read(reader, size)
 
     def give_handle(self, process: Process, path: Path, share: int) -> None:
@@ -248,7 +255,7 @@ class Supervisor(AbstractContextManager["Supervisor"]):
     def guard_mappings(
         self, wants: Callable[[Process, str], bool], *, stores_only: bool = False
     ) -> MappingGuard | None:
-        """A watcher that guards a process's mappings of a path, for as long as that is wanted. None if none can."""
+        """Returns a watcher that guards the mappings for which `wants` holds, or None if this system cannot."""
         return None
 
     def awaits_real_time(self, *, alarms_too: bool = False) -> bool:
@@ -257,12 +264,12 @@ class Supervisor(AbstractContextManager["Supervisor"]):
 
     @contextmanager
     def in_lockstep(self, tick: float) -> Iterator[None]:
-        """For a while in which one thread runs at a time."""
+        """Prepares for a block in which only one thread runs at a time."""
         yield
 
     @abstractmethod
     def timekeeper(self, seed: int, epoch: float, *, dates_only: bool = False) -> Timekeeper:
-        """With `dates_only`, a clock that measures lengths of time stays real."""
+        """Returns a virtual clock. With `dates_only`, the clocks that measure lengths of time stay real."""
 
 
 class Backend(ABC):
@@ -282,7 +289,7 @@ class Backend(ABC):
         """Calls `function`, perhaps in a process of its own. Nothing outlives it, and its result must pickle."""
 
     def isolated_worker(self, work: Callable[[], None], folder: Path, own: Path) -> None:
-        """As `isolated`, but `work` sees `own` in place of `folder`, and has a network of its own.
+        """Works like `isolated`, but `work` sees `own` in place of `folder`, and has a network of its own.
 
         Its processes get ids that none of the caller's has had. Raises CannotJudge where that cannot be arranged.
         """
@@ -290,10 +297,13 @@ class Backend(ABC):
 
     @abstractmethod
     def supervisor(self, watchers: Iterable[Watcher] = (), *, ops: Iterable[Op] = (), tick: float = 0.05) -> Supervisor:
-        """Only inside `isolated`. `ops` names what watchers that come after a launch will need."""
+        """Returns a supervisor, for use inside `isolated`.
+
+        `ops` names the calls that watchers added later will need.
+        """
 
     def open_descriptors(self) -> dict[int, str]:
-        """Of this process, with their paths."""
+        """Returns this process's open descriptors, with their paths."""
         return {}
 
     def folder_events(self) -> FolderEvents | None:
@@ -301,21 +311,23 @@ class Backend(ABC):
 
     @abstractmethod
     def offline_prefix(self) -> list[str]:
-        """Words to put before a command so that it has no network and sees no process, where that can be done."""
+        """Returns words to put before a command so that it has no network and sees no other process, where that is
+        possible.
+        """
 
     @abstractmethod
     def end_with_parent(self) -> None: ...
 
     @abstractmethod
     def peak_memory(self) -> int:
-        """Of this process."""
+        """Returns this process's peak memory."""
 
     def await_input(self, seconds: float | None) -> None:
-        """For an actor, whose standard input is a pipe. It may take what arrives."""
+        """Waits on an actor's standard input, which is a pipe. It may consume what arrives."""
         select.select([0], [], [], seconds)
 
     def suspend_self(self) -> None:
-        """For an actor. Returns once the supervisor has resumed it."""
+        """Suspends an actor's own process, and returns once the supervisor has resumed it."""
         os.kill(os.getpid(), signal.SIGSTOP)
 
     @contextmanager
@@ -344,7 +356,7 @@ class Backend(ABC):
 
 
 def execute(command: Sequence[str], environment: Mapping[str, str]) -> None:
-    """A body for `launch`."""
+    """Replaces this process with the command. It serves as a body for `launch`."""
     try:
         os.execvpe(command[0], list(command), environment)
     except OSError as error:

@@ -16,7 +16,7 @@ Op = Literal[
 
 
 DELETED = " (deleted)"
-"""Ends the path of an open file that has lost its name."""
+"""This suffix ends the path of an open file that has been deleted."""
 
 INTERPRETER = re.compile(r"(python|pypy|perl|ruby|node|php|lua|tclsh|(|ba|da|z|k|a)sh)[\d.]*")
 """The names of the programs that run a script."""
@@ -50,7 +50,7 @@ class OpenFile(ABC):
 
     @abstractmethod
     def source(self) -> str:
-        """A path that reaches the file even if it has no name."""
+        """Returns a path that reaches the file even if it has been deleted."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,13 +71,13 @@ class Process(ABC):
     """The name that it, or its ancestor, was launched under."""
     parent: "Process | None" = None
     status: int | None = None
-    """None while it lives; then its exit code, or minus the signal that ended it."""
+    """It is None while the process lives, and then its exit code, or minus the signal that ended it."""
     stopped: bool = False
     """Whether a stop signal has taken effect."""
 
     @abstractmethod
     def open_files(self) -> Iterator[OpenFile]:
-        """As they are now. Nothing is tracked, so `dup` and `fork` cannot mislead."""
+        """Yields the files that it has open now. The system is asked each time, so `dup` and `fork` cannot mislead."""
 
     @abstractmethod
     def mapped_files(self) -> set[str]: ...
@@ -86,16 +86,16 @@ class Process(ABC):
     def peak_memory(self) -> int: ...
 
     def command(self) -> tuple[str, ...]:
-        """The file that it runs, and then its arguments. Empty where they cannot be read."""
+        """Returns the file that it runs, and then its arguments, or nothing if they cannot be read."""
         return ()
 
     def handles_stop(self) -> bool:
-        """Whether it would live through being asked to end, with a handler or by ignoring that."""
+        """Whether it would survive a request to end, because it handles or ignores that signal."""
         return False
 
     @abstractmethod
     def expose_clock_calls(self) -> None:
-        """Call it from `Watcher.executed`, and each reading of a clock becomes a call."""
+        """Makes each reading of a clock a visible call. Call it from `Watcher.executed`."""
 
 
 @dataclass(slots=True, eq=False)
@@ -109,55 +109,57 @@ class Call(ABC):
     """The system call itself, such as `pwrite64`."""
     arguments: tuple[int, ...]
     path: str = ""
-    """Absolute, links resolved as the call resolves them. A pipe or a socket has a name with no `/` first."""
+    """The absolute path, with links resolved as the call resolves them. A pipe's or a socket's has no leading `/`."""
     other: str = ""
     """The new name of a `rename` or `link`, the text of a `symlink`, the source of a `copy`."""
     descriptor: int = -1
     flags: int = 0
     """Open flags, rename flags, the mode of an `allocate`, the number of a `signal`."""
     offset: int | None = None
-    """None where the call uses the descriptor's own position."""
+    """It is None if the call uses the descriptor's own position."""
     length: int = 0
     """Bytes asked for, or the new size of a `truncate`."""
     result: int | None = None
-    """None until the call returns; minus errno on failure."""
+    """It is None until the call returns, and minus errno if it fails."""
     answered: bool = False
     """Whether a watcher gave the result, and the kernel never made the call."""
 
     @abstractmethod
     def file(self, descriptor: int | None = None) -> OpenFile:
-        """The file that the call acts on, or another that its thread has open."""
+        """Returns the file that the call acts on, or another that its thread has open."""
 
     @abstractmethod
     def is_on_descriptor(self) -> bool:
-        """Whether it follows no path."""
+        """Whether it acts on a descriptor, and so resolves no path."""
 
     @abstractmethod
     def position(self) -> int:
-        """Where a `read` starts."""
+        """Returns the offset at which a `read` starts."""
 
     @abstractmethod
     def placement(self, size: int) -> tuple[int, bool]:
-        """Where a `write` or `copy` will start in a file of this size, and whether it syncs itself."""
+        """Returns the offset at which a `write` or `copy` will start in a file of this size, and whether it is
+        synchronous.
+        """
 
     @abstractmethod
     def written(self) -> bytes:
-        """The bytes that a `write` offers or, once it has returned, the ones that it wrote."""
+        """Returns the bytes that a `write` offers or, once it has returned, the ones that it wrote."""
 
     @abstractmethod
     def lock(self) -> Lock: ...
 
     @abstractmethod
     def command_line(self) -> list[str]:
-        """The first arguments of an `exec` that has not happened yet."""
+        """Returns the first arguments of an `exec` that has not happened yet."""
 
     @abstractmethod
     def resolve(self, name: str) -> str:
-        """The absolute path that a name means to the calling thread."""
+        """Returns the absolute path that a name means to the calling thread."""
 
     @abstractmethod
     def concerns(self) -> int | None:
-        """The process that a `signal` is for, or that an `open` or a `stat` asks about."""
+        """Returns the id of the process that a `signal` is for, or that an `open` or a `stat` asks about."""
 
     @abstractmethod
     def asks_time_of_day(self) -> bool: ...
@@ -171,7 +173,7 @@ class Call(ABC):
         """Ends the process in place of the call."""
 
     def stack(self) -> list[StackFrame]:
-        """The innermost frame first, or none where they cannot be read. It takes milliseconds."""
+        """Returns the stack, innermost frame first, or nothing if it cannot be read. This takes milliseconds."""
         return []
 
     def covers_shared_file(self) -> bool:
@@ -180,7 +182,10 @@ class Call(ABC):
 
     @abstractmethod
     def await_result(self) -> None:
-        """For a call that is running, and whose result a watcher wants. It stays None if the thread dies in it."""
+        """Waits for a running call whose result a watcher wants.
+
+        The result stays None if the thread dies in the call.
+        """
 
 
 @dataclass(frozen=True, slots=True)
@@ -204,7 +209,7 @@ class Shorten:
 
 @dataclass(frozen=True, slots=True)
 class Detour:
-    """The watcher has put another call in this one's place. When that returns, `finish` has the first one made anew."""
+    """The watcher has replaced this call with another. When that returns, `finish` has the original call made again."""
 
     finish: Callable[[], None]
 
@@ -219,12 +224,12 @@ class Watcher:
     names: frozenset[str] = frozenset()
     """Single system calls to see, where a whole op would stop too often."""
     dates_only = False
-    """Of the calls that name a clock, it needs only those for the time of day. The others are far more."""
+    """Whether it needs only the clock calls that ask for the time of day. The others are far more frequent."""
     order = 50
-    """Lower goes first: confinement is 0, and what only observes comes after the faults."""
+    """Lower numbers go first: confinement is 0, and what only observes comes after the faults."""
 
     def skims(self, thread: int, name: str, arguments: tuple[int, ...]) -> bool:
-        """Asked of a call's only watcher. True lets the call go undecoded, which saves much of a stop's cost."""
+        """Lets a call's only watcher handle it undecoded, by returning True. That saves much of a stop's cost."""
         return False
 
     def before(self, call: Call) -> Decision:
@@ -232,7 +237,7 @@ class Watcher:
         return None
 
     def wants_result(self, call: Call) -> bool:
-        """A result costs a second stop, so ask only where it matters."""
+        """Whether `after` should be called. A result costs a second stop, so ask only where it matters."""
         return False
 
     def after(self, call: Call) -> Hold | None:
@@ -240,17 +245,20 @@ class Watcher:
         return None
 
     def interrupted(self, call: Call) -> None:
-        """In place of `after`: a signal or a freeze cut the call short, with nothing done. It may be made anew."""
+        """Is called instead of `after` if a signal or a freeze cut the call short with nothing done.
+
+        It may be made again.
+        """
 
     def lets_pass(self, past: Sequence[Call]) -> int:
-        """How many of these calls a forked run may have behind it. By default, none that this watcher would see.
+        """Returns how many of these calls a forked run may skip. By default, it skips none that this watcher would see.
 
-        They are a start's execs, its writes to its output, and its calls on the case's folder, which change nothing.
+        They are a program's execs, its writes to its output, and its calls on the case's folder that change nothing.
         """
         return next((index for index, call in enumerate(past) if call.op in self.ops), len(past))
 
     def join(self, past: Sequence[Call]) -> None:
-        """The run is forked from a program that has made these calls, all of which `lets_pass` has allowed."""
+        """Takes note of the calls that a forked run has skipped, all of which `lets_pass` has allowed."""
         for call in past:
             if call.op in self.ops:
                 self.before(call)

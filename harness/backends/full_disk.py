@@ -36,7 +36,7 @@ class FullDisk(Watcher):
         if not call.path.startswith(self._inside) or not self._strikes(call.process):
             return None
         if call.name == "ioctl":
-            return Answer(-errno.EOPNOTSUPP)  # A clone would take no room, so make the program copy.
+            return Answer(-errno.EOPNOTSUPP)  # A clone would take no room, so the program is made to copy instead.
         more = growth(call)
         if more and self._used + more > self._limit:
             self._used = self._measure()  # The running total knows nothing of deletions.

@@ -12,10 +12,10 @@ _ON_WINDOWS = sys.platform == "win32"
 SCRIPTS = "Scripts" if _ON_WINDOWS else "bin"
 PYTHON = "Scripts/python.exe" if _ON_WINDOWS else "bin/python"
 SITE_PACKAGES = "Lib/site-packages" if _ON_WINDOWS else "lib/*/site-packages"
-"""A glob."""
+"""A glob for an environment's folder of packages."""
 
 NEEDED_TO_START = {name: os.environ[name] for name in ("SYSTEMROOT",) if name in os.environ}
-"""What even the barest environment must hold."""
+"""The variables that even the barest environment must hold."""
 
 
 def place_interpreter(venv: Path, base: Path) -> None:
@@ -32,7 +32,7 @@ def place_interpreter(venv: Path, base: Path) -> None:
 
 
 def lend_folder(folder: Path, place: Path) -> None:
-    """For reading. A link costs nothing to copy, but on Windows it needs a privilege."""
+    """Makes the folder readable at `place`. A link costs nothing to copy, but on Windows it needs a privilege."""
     if _ON_WINDOWS:
         shutil.copytree(folder, place)
     else:
@@ -40,7 +40,7 @@ def lend_folder(folder: Path, place: Path) -> None:
 
 
 def split_line(text: str) -> list[str]:
-    """As this system's shell would. On Windows a backslash is part of a path, and only double quotes quote."""
+    """Splits a command line as this system's shell would. On Windows, only double quotes quote, and `\\` is literal."""
     words = shlex.shlex(text, posix=True)
     words.whitespace_split, words.commenters = True, ""
     if _ON_WINDOWS:
@@ -49,13 +49,13 @@ def split_line(text: str) -> list[str]:
 
 
 def find_program(name: str, search_path: str) -> str | None:
-    """On Windows too it finds a script with no suffix, which is what our environments have for a launcher."""
+    """Finds a program on the path. Even on Windows it finds a script with no suffix, as our launchers are."""
     scripts = (os.path.join(folder, name) for folder in search_path.split(os.pathsep) if _ON_WINDOWS)
     return shutil.which(name, path=search_path) or next(filter(os.path.isfile, scripts), None)
 
 
 def remove_tree(folder: Path) -> None:
-    """Once the folder is gone, its name is left alone: another process may already have made a new one there."""
+    """Removes a folder. It never touches the name again, since another process may already have reused it."""
     try:
         shutil.rmtree(folder)
     except OSError:  # A target can leave folders that their owner may not enter. Windows keeps read-only files.

@@ -7,7 +7,7 @@ _SHOWN_MAX = 1 << 20
 
 
 class Terminal:
-    """It lasts as long as its process. A program may store its name, which must not change between runs."""
+    """One terminal serves the whole process, since a program may store its name, which must not change between runs."""
 
     def __init__(self) -> None:
         import termios  # Windows has none.
@@ -29,7 +29,7 @@ class Terminal:
         self._shown.clear()
 
     def read(self) -> bool:
-        """Takes what has been printed, and says whether there was anything."""
+        """Reads what has been printed, and returns whether there was anything."""
         has_read = False
         with suppress(BlockingIOError):
             while data := os.read(self._ours, 1 << 16):

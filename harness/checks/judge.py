@@ -51,13 +51,13 @@ def judge(history: History, target: TargetFile) -> Judgement:
                     violations.setdefault((replace(finding, at=None), _verb_at(finding.at, history)), finding)
         except Exception as error:
             reasons[f"{CRASHED}: {check.__name__}: {error!r}"] = None
-    # A scenario's expectations take its faults for granted. A loss or a lie is one whatever else went wrong.
-    # One from a sweep has no place here, and was weighed against its own state's doubts.
+    # If the case is in doubt, its expectations are dropped, since they assume that its faults fired. A loss or a false
+    # line still counts. A sweep's violation has no place in the history, and was judged with its own state's doubts.
     kept = [each for each in violations.values() if not (reasons and each.kind == "expectation" and each.at)]
     return Judgement(kept, list(reasons), list(notes))
 
 
 def _verb_at(place: int | None, history: History) -> str:
-    """One fault in two verbs is two violations, so that a baseline which lists one does not hide the other."""
+    """Returns the verb that was running at this place. The same fault in two verbs is two violations for a baseline."""
     command = next((getattr(each, "command", None) for each in history.records if each.at == place), None)
     return next((each.verb for each in history.of(Started) if each.command == command), "")

@@ -1,4 +1,4 @@
-"""No line shows a secret of the home."""
+"""Checks that no line shows a secret of the home."""
 
 from collections.abc import Iterator
 

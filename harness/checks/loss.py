@@ -1,4 +1,4 @@
-"""No data loss: every row, file and acknowledged write is there at the end, and each change has a reason."""
+"""Checks that every row, file and acknowledged write is there at the end, and that each change has a reason."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -12,12 +12,12 @@ from harness.verdicts import Violation
 def check_loss(history: History, target: TargetFile) -> Iterator[Finding]:
     if not any(history.of(Audited)) and not any(history.of(Trouble)):
         yield Doubt("the home was never compared with how it began")
-    # A case may be audited more than once. Of each loss, the worst sighting is reported, and the earliest of equals.
+    # A case may be audited more than once. The worst report of each loss is kept, and the earliest among equals.
     worst: dict[tuple[str, str], Gone] = {}
     for gone in history.of(Gone):
         if _size(gone) > _size(worst.setdefault((gone.what, gone.path), gone)):
             worst[gone.what, gone.path] = gone
-    # A line whose wording has changed may have announced the file.
+    # An added file is excused if the wording is unknown, since a reworded line may have announced it.
     is_reworded = any(run.status is not None and not run.is_recognised for run in runs(history, target).values())
     for gone in (each for each in worst.values() if not (is_reworded and each.what == "added-file")):
         found = Violation(
@@ -38,7 +38,10 @@ def _size(gone: Gone) -> int:
 
 
 def _scripted_places(history: History) -> set[int]:
-    """Those in a step beside which no command runs. How many writes are made anywhere else is up to the scheduler."""
+    """Returns the places in steps beside which no command runs.
+
+    Only there is the number of writes the same in each run.
+    """
     places, running, is_in_a_step = set[int](), 0, False
     for record in history.records:
         if isinstance(record, Step | Started | Finished):

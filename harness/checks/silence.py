@@ -1,4 +1,4 @@
-"""What a command did or left must be mentioned on the terminal."""
+"""Checks that a command mentions on the terminal what it did or left behind."""
 
 import re
 from collections.abc import Iterator
@@ -37,7 +37,7 @@ def check_silence(history: History, target: TargetFile) -> Iterator[Finding]:
 
 
 def _tells_of(line: str, happened: Happened, target: TargetFile) -> bool:
-    """In its own words, it says what happened to the thing that it names, and not in another profile."""
+    """Whether the line names the thing and says what happened to it, in any words, for this profile."""
     if target.profile_named_in(line) not in (None, happened.profile):
         return False
     rest, count = re.subn(rf"(?<![\w-]){re.escape(happened.name)}(?![\w-])", " ", line)

@@ -1,4 +1,4 @@
-"""Whether the case really happened: its faults fired, its writers wrote, and the harness did its part."""
+"""Checks that the case really happened: its faults fired, its writers wrote, and the harness did its part."""
 
 import re
 from collections.abc import Iterator
@@ -26,9 +26,10 @@ def check_soundness(history: History, target: TargetFile) -> Iterator[Finding]:
 
 
 def _check_writers(history: History) -> Iterator[Doubt]:
-    """A writer that never lands a row tests nothing, unless it is the case itself that stands in its way."""
+    """Doubts a case in which a writer never saved a row, unless the case itself was what prevented it."""
     damaged = {each.profile for each in history.of(Damaged)}
-    owed = {each.actor for each in history.of(Refused)}  # Then it is the target that has left it unanswered.
+    # For these actors, it is the target that has left a write unanswered.
+    owed = {each.actor for each in history.of(Refused)}
     errors: dict[str, str] = {}
     able = {each.text.partition(":")[0] for each in history.of(Fired)}  # A fault names an actor that it refuses.
     for write in history.of(Wrote):

@@ -1,4 +1,4 @@
-"""What a sweep found. Each of its states had a history of its own, which was judged as this one is."""
+"""Reports what a sweep step found. Each of its states was judged with a history of its own."""
 
 from collections.abc import Iterator
 

@@ -69,7 +69,10 @@ def init(home: str | None, test: str | None, ignore: tuple[str, ...], command: t
 
 
 def _pytest() -> list[str]:
-    """Another environment's pytest would lack the fixture, and a bare `pytest` does not import from the project."""
+    """Returns the command for this environment's pytest.
+
+    Another would lack the fixture, and `-m` can import the project.
+    """
     found = shutil.which("python")
     return ["python" if found and Path(found).parent == Path(sys.executable).parent else sys.executable, "-m", "pytest"]
 
@@ -107,7 +110,7 @@ def _test_a_command(project: Path, test: Path, home: Path, command: tuple[str, .
 
 
 def _anchored(word: str, project: Path, home: Path, *, is_program: bool) -> str:
-    """The command starts in a copy of the home, so data is named from there, and the project's files in full."""
+    """Rewrites a word for a command that starts in a copy of the home: data is relative, and project files absolute."""
     if is_program and "/" not in word:
         return sys.executable if word in ("python", "python3") else word
     path = Path(os.path.abspath(word))

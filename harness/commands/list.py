@@ -30,7 +30,7 @@ def list_scenarios(
     names = vocabulary(Choice(target=target).anchored())
     if show_mutants:
         for name, path in mutant_files(names.library).items():
-            source = path.read_bytes()  # Read and not imported, since a mutant imports its program.
+            source = path.read_bytes()  # It is read and not imported, since a mutant imports its program.
             click.echo(f"{name:<30} {(ast.get_docstring(ast.parse(source)) or '').partition(chr(10))[0]}")
         return
     for scenario in find_scenarios(scenarios, names):

@@ -30,7 +30,7 @@ def probe() -> int:
 
 
 def _can_build_worlds() -> Capability:
-    """Worlds are written with Python's own SQLite, so that a program on the same Python can read them."""
+    """Checks Python's own SQLite, with which worlds are written so that a program on the same Python can read them."""
     try:
         with closing(sqlite3.connect(":memory:")) as connection:
             connection.execute("CREATE VIRTUAL TABLE probe USING fts5(content, tokenize=trigram)")

@@ -84,7 +84,7 @@ def run(
 
             play = partial(stack.enter_context(engine_for(choice)).run_tasks)
         else:
-            resolve(choice)  # Finds bad usage, and installs a release once, before any worker starts.
+            resolve(choice)  # This finds bad usage, and installs a release once, before any worker starts.
             play = partial(run_tasks, machines=machines)
         keep = stack.enter_context(reporting.collecting(results, plans))
         advance = stack.enter_context(progress(console(), len(jobs)))

@@ -75,7 +75,7 @@ def sweep(workers: int, part: tuple[int, int] | None, github: bool, **given: Any
     try:
         reported.conclude(results)
     finally:
-        # A file that cannot be written must not cost the user the run.
+        # The results are printed even if a file cannot be written.
         _print([*lines_of(results), *map(printable, reported.remarks)])
     if summary:
         from harness.report.github import annotations, job_summary

@@ -1,4 +1,4 @@
-"""What every fact is, and what it may look at."""
+"""The base class of facts, and what a fact may look at."""
 
 import re
 from collections import Counter
@@ -22,7 +22,7 @@ Values = Mapping[str, str]
 
 @dataclass(kw_only=True)
 class Window:
-    """What has been true of one profile at some moment since a command started."""
+    """What has been true of one profile at any moment since a command started."""
 
     owner: str
     """The command, whose own processes never count as holders."""
@@ -38,9 +38,9 @@ class Window:
     holding: set[Process] = field(default_factory=set)
     was_quiet: bool = False
     was_refused: bool = False
-    """Whether an open or a lock of the database failed, or a fault struck."""
+    """Whether an open or a lock of the database failed, or a fault fired."""
     damage: list[str] = field(default_factory=list)
-    """The states that the harness's own damage left."""
+    """The health of the database after each damage that the harness did."""
     rows_offered: int = 0
     """How many rows writers have tried to add."""
     rows_saved: Counter[str] = field(default_factory=Counter)
@@ -64,9 +64,9 @@ class Scene:
     processes: Callable[[], list[Process]]
     """The target's living processes, of all its commands."""
     requested: Backup | None = None
-    """What the command was asked to put back, as it was before the command ran."""
+    """The backup that the command was asked to restore, as it was before the command ran."""
     rows_offered: int = 0
-    """In all profiles together."""
+    """How many rows writers have tried to add, in all profiles together."""
     is_over: bool = False
     """Whether this is the second look, at the command's end."""
 
@@ -76,7 +76,7 @@ class Scene:
 
     @property
     def volatile(self) -> list[str]:
-        """The database's tables and columns that are not compared."""
+        """Returns the database's tables and columns that are not compared."""
         return self.allowed.changes.parts_of(self.database)
 
     @property
@@ -91,20 +91,20 @@ class Scene:
 
 
 class Nonsense(ValueError):
-    """A value in a line that cannot be what its place calls for."""
+    """A value in a printed line cannot be what its placeholder calls for."""
 
 
 class Fact:
     needs: ClassVar[tuple[str, ...]] = ()
     """The values that a line, its command or `with` must give."""
     takes: ClassVar[tuple[str, ...]] = ()
-    """The others that it can use. Any further value in a user's file would have no effect, so it is an error."""
+    """The optional values. Any further value in a user's file would have no effect, so it is an error."""
     lasting = False
     """Whether it must still hold when the command exits."""
     about_the_end: ClassVar[tuple[str, ...]] = ()
-    """Values that say how things end up, and so bring a second look too."""
+    """Values that say how things end up. A line with one of these is checked again at the exit."""
     ended_by: ClassVar[tuple[str, ...]] = ()
-    """Facts by which a later line can report that it no longer does."""
+    """Facts with which a later line can report that this one no longer holds."""
 
     def uses(self, values: Values) -> set[str]:
         return {*self.needs, *self.takes}
@@ -114,11 +114,11 @@ class Fact:
         return None
 
     def observe(self, scene: Scene, values: Values, memo: Any) -> Evidence:
-        """JSON for the history. The values are whatever the target printed."""
+        """Returns evidence, as JSON for the history. The values are whatever the target printed."""
         raise NotImplementedError
 
     def contradiction(self, values: Values, evidence: Evidence) -> str | None:
-        """None if the fact is true."""
+        """Says how the evidence contradicts the fact, or returns None if the fact is true."""
         raise NotImplementedError
 
 
@@ -128,9 +128,9 @@ class Happening:
     words: ClassVar[str]
     """What the command did, with `{name}` in it."""
     told_by: ClassVar[str] = ""
-    """A regular expression for the words of which a line needs one, beside the name, to have told of it."""
+    """A regular expression. A line tells of it if it matches this and also has the name."""
     loses: ClassVar[str] = ""
-    """Which rows are gone when it happens, if any: the words follow a count of them."""
+    """If rows are lost when it happens, words that say which. They follow a count of the rows."""
     by_default: ClassVar[bool] = False
     """Whether a verb with no `must_tell_of` must tell of it."""
 
@@ -138,7 +138,10 @@ class Happening:
         return None
 
     def find(self, scene: Scene, memo: Any, *, failed: bool, acted_on: bool) -> list[str]:
-        """The name of each instance in this profile, which the command may not have been asked to act on."""
+        """Returns the name of each instance in this profile.
+
+        `acted_on` says whether the command was run for the profile.
+        """
         raise NotImplementedError
 
 

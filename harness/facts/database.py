@@ -30,7 +30,7 @@ class Count(Fact):
         count, seen = number(values["count"]), [each for each in evidence["counts"] if isinstance(each, int)]
         if not seen:
             return "the database cannot be counted"
-        # A count that rose has passed through the values between. One that fell was replaced at a stroke.
+        # A count that rose has passed through the values between. One that fell has jumped.
         if count in seen or seen[0] <= count <= seen[-1]:
             return None
         return f"the count was {seen[0]}" + (f", then {seen[-1]}" if seen[-1] != seen[0] else "") + f", never {count}"
@@ -56,7 +56,7 @@ class RowsAffected(Fact):
         )
         if self._action != "added":
             return {"least": rows, "most": rows}
-        # Writers account for each row that they saw saved, and may account for any other that they offered.
+        # Writers' acknowledged rows are not the command's doing, and their other attempted rows may not be.
         saved = scene.window.rows_saved
         most = max(rows - saved[table], 0)
         return {"least": max(most - max(scene.window.rows_offered - saved.total(), 0), 0), "most": most}
@@ -134,7 +134,7 @@ class FileSize(Fact):
         now = self.begin(scene)
         if (
             scene.is_over
-        ):  # Only now has the last checkpoint been made. Beside a writer, any smaller size may have been true.
+        ):  # The last checkpoint has only now been made. Beside a writer, any smaller size may have been true.
             return {"after": [0 if scene.window.rows_offered else now, now], "merged": _merged_size(scene.now())}
         merged = _merged_size(scene.window.image)
         logical = {"logical": [merged, _merged_size(scene.now())]} if "logical" in values else {}
@@ -153,7 +153,7 @@ class FileSize(Fact):
 
 
 def _merged_size(image: Image) -> int:
-    """What SQLite itself would give, with the pages that wait in the WAL."""
+    """Returns the size that SQLite itself would report, which counts the pages that wait in the WAL."""
     return image.path.stat().st_size if image.path.exists() else 0
 
 

@@ -16,12 +16,12 @@ _SIZE = re.compile(
 @dataclass(frozen=True)
 class Figure:
     spans: list[tuple[Fraction, Fraction]]
-    """The sizes that it can stand for: from the first of a pair, up to but without the second."""
+    """The ranges of sizes that it can stand for, each including its start and excluding its end."""
     unit: str
 
     @classmethod
     def read(cls, text: str, unit: str = "") -> "Figure":
-        """`unit` is for a figure that has none of its own."""
+        """Parses a printed size. `unit` is for a figure that has none of its own."""
         found = _SIZE.fullmatch(text.strip())
         if found and not (found[3] or found[5]):
             found = _SIZE.fullmatch(f"{text.strip()} {unit.strip()}".strip())
@@ -33,12 +33,15 @@ class Figure:
         return cls([((value - step / 2) * scale, (value + step) * scale) for scale in scales], prefix.upper())
 
     def fits(self, sizes: Sequence[int]) -> bool:
-        """A file grows through every size in between, and shrinks at a stroke."""
+        """Whether the file ever had this size.
+
+        It grows through every size between two samples, but shrinks in one step.
+        """
         ranges = [(size, size) for size in sizes] + [pair for pair in itertools.pairwise(sizes) if pair[0] < pair[1]]
         return any(least <= high and low < beyond for least, beyond in self.spans for low, high in ranges)
 
     def beside(self, sizes: Sequence[int]) -> str:
-        """The true sizes, in this figure's unit."""
+        """Formats the true sizes in this figure's unit."""
         scale, name = 1024 ** " KMGT".index(self.unit or " "), {"": " bytes", "K": "K"}.get(self.unit, f" {self.unit}B")
         figures = [figure for figure, _ in itertools.groupby(size // scale for size in sizes)]
         shown = figures if len(figures) <= 4 else [figures[0], max(figures), figures[-1]]

@@ -10,7 +10,7 @@ from harness.state.sidecars import sidecar
 
 
 def _open_files(scene: Scene) -> Iterator[tuple[int, OpenFile]]:
-    """Each holder's descriptors on the database and its sidecars."""
+    """Yields each holder's descriptors on the database and its sidecars."""
     parts = {sidecar(scene.database, part) for part in ("", "-wal", "-shm")}
     for process in scene.window.holding:
         yield from ((process.pid, file) for file in process.open_files() if file.path.removesuffix(DELETED) in parts)
@@ -49,7 +49,7 @@ class Held(Fact):
 
 
 class HeldAfterDeletion(Held):
-    """A process holds a database or sidecar that has lost its name."""
+    """A process holds a database or a sidecar that has been deleted."""
 
     def begin(self, scene: Scene) -> list[int]:
         return [pid for pid, file in _open_files(scene) if file.path.endswith(DELETED)]

@@ -9,7 +9,7 @@ from harness.state.wal import Pages, count_unmerged, pages_to_merge
 
 
 class WalHadSize(Fact):
-    """In `{megabytes}` or in `{bytes}`."""
+    """The WAL had the size `{megabytes}` or `{bytes}` at some moment."""
 
     takes = ("megabytes", "bytes", "unit")
 

@@ -14,7 +14,10 @@ from harness.world.model import Given
 
 @dataclass(frozen=True, kw_only=True)
 class Pack:
-    """Each is by the name that users' files give it. Any value may be `module:name`, to be imported on first use."""
+    """Each field is keyed by the names that users' files use.
+
+    A value may be `module:name`, which is imported on first use.
+    """
 
     worlds: Mapping[str, type[Given] | str] = field(default_factory=dict)
     facts: Mapping[str, Fact | str] = field(default_factory=dict)
@@ -27,10 +30,13 @@ class Pack:
     """What a verb's `must_tell_of` can name."""
     targets: Mapping[str, Path] = field(default_factory=dict)
     scenarios: Mapping[str, Path] = field(default_factory=dict)
-    """Folders, by the target that they are written for. Each module in one's `mutants` folder is a mutant."""
+    """Folders of scenarios, by the target that they are written for.
+
+    Each module in one's `mutants` folder is a mutant.
+    """
     baselines: Mapping[str, Path] = field(default_factory=dict)
     commands: Mapping[str, str] = field(default_factory=dict)
     drawings: Mapping[str, str] = field(default_factory=dict)
-    """By world: the `Drawing` with which `explore` fills it."""
+    """For each world, the `Drawing` with which `explore` fills it."""
     source_trees: Mapping[str, Callable[[Path], object] | str] = field(default_factory=dict)
-    """Each says what `[project]` would, of a `--checkout` that has no metadata."""
+    """Functions that supply the `[project]` metadata of a `--checkout` that has none."""

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from harness.verdicts import WORSE, CaseResult, Kind, Violation
 
 UNREVIEWED = "Not reviewed yet: "
-"""Begins the reason that a baseline is written with."""
-# Their names say what was harmed, and not by what. The other kinds name a claim or a verb.
+"""This begins the reason of each entry that the harness writes into a baseline."""
+# These kinds name what was harmed, and not what harmed it. The other kinds name a claim or a verb.
 _ANONYMOUS: tuple[Kind, ...] = ("data-loss", "corruption", "stuck", "unexplained-change", "expectation")
 KINDS: dict[Kind, str] = {
     "data-loss": "Data is lost",
@@ -23,7 +23,7 @@ KINDS: dict[Kind, str] = {
     "unexplained-change": "Something changes with no reason",
     "expectation": "An expectation is not met",
 }
-"""Gravest first. A loss of which a whole copy survives comes after corruption."""
+"""The heading of each kind, gravest first. A loss of which a whole copy survives comes after corruption."""
 
 
 class Cause(NamedTuple):
@@ -40,13 +40,13 @@ def cause_of(violation: Violation, case: CaseResult) -> Cause:
 
 @dataclass
 class Issue:
-    """Causes that are told as one: they come in the same cases, or the baseline gives them one reason."""
+    """Causes that are reported as one, because they come in the same cases or the baseline gives them one reason."""
 
     causes: list[Cause]
     reason: str = ""
-    """The baseline's, if they are known."""
+    """The baseline's reason, if the causes are known."""
     found: dict[str, tuple[CaseResult, list[Violation]]] = field(default_factory=dict)
-    """By case, gravest first."""
+    """Each case with its violations, gravest first."""
 
     @property
     def cases(self) -> list[CaseResult]:
@@ -54,7 +54,7 @@ class Issue:
 
     @property
     def example(self) -> tuple[CaseResult, list[Violation]]:
-        """The gravest, and of equals the one with the least else wrong."""
+        """The gravest case or, among equals, the one with the least else wrong."""
         return min(self.found.values(), key=lambda each: (_gravity(each[1][0]), len(each[0].violations) - len(each[1])))
 
     @property
@@ -93,7 +93,7 @@ def gravest_first(violations: Iterable[Violation]) -> list[Violation]:
 
 
 def issues(cases: Sequence[CaseResult], *, known: bool) -> list[Issue]:
-    """Gravest first, and of equals the commonest."""
+    """Groups the violations into issues, gravest first, and among equals the commonest first."""
     by_cause: dict[tuple[Cause, str], Issue] = {}
     for case in cases:
         for each in (each for each in case.violations if bool(each.known) is known):

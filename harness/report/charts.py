@@ -68,12 +68,12 @@ def plots(case: CaseResult) -> Plots | None:
 
 
 def _span(period: dict[str, Any], end: float) -> Span:
-    """Wide enough to be seen."""
+    """Returns the period's span, made wide enough to be seen."""
     return round(100 * period["start"] / end, 2), round(max(100 * (period["end"] - period["start"]) / end, 0.4), 2)
 
 
 def _round_up(value: float) -> float:
-    """To 1, 2 or 5 times a power of ten."""
+    """Rounds up to 1, 2 or 5 times a power of ten."""
     power = 10.0 ** math.floor(math.log10(value))
     return next(power * factor for factor in (1, 2, 5, 10) if power * factor >= value)
 
@@ -97,7 +97,7 @@ class StateRow:
     label: str
     good: str
     bad: str
-    """Both are SVG paths."""
+    """`good` and `bad` are SVG paths."""
     states: int
     bad_states: int
 
@@ -110,7 +110,10 @@ class StateMap:
 
 
 def state_map(case: CaseResult) -> StateMap | None:
-    """A column stands for several positions in a long sweep, and is bad if any of them is."""
+    """Lays out a sweep's states.
+
+    In a long sweep, a column stands for several positions, and is bad if any of them is.
+    """
     states: Any = case.data.get("states")
     if not states:
         return None
@@ -140,7 +143,7 @@ def state_map(case: CaseResult) -> StateMap | None:
 
 
 def _in_words(variant: str) -> tuple[str, str]:
-    """The label of its row, and what its positions count."""
+    """Returns the label of the variant's row, and what its positions count."""
     if variant in _CRASHES:
         return _CRASHES[variant], _CRASH_AXIS
     if variant in _DAMAGES:

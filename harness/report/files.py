@@ -24,7 +24,7 @@ JOURNAL = "unfinished.jsonl"
 
 
 def prepare_folder(folder: Path) -> None:
-    """Call it before a run: a bad folder then costs no time, and a run that dies leaves no earlier run's verdict."""
+    """Checks and clears the folder. Call it before a run, so that one which dies leaves no earlier run's verdict."""
     with _writing(folder):
         for name in ("results.json", "junit.xml", "report.html", JOURNAL):
             (folder / name).unlink(missing_ok=True)
@@ -33,7 +33,7 @@ def prepare_folder(folder: Path) -> None:
 
 
 def write_results(results: Results, folder: Path, plans: Mapping[str, Mapping[str, object]]) -> None:
-    """Also sets `plan` on each case that has one in `plans`, and brings its history into the folder."""
+    """Writes the reports. It also sets `plan` on each case that has one in `plans`, and copies in its history."""
     with _writing(folder):
         for case in results.cases:
             _save_beside(case, folder, plans.get(case.id))
@@ -47,7 +47,7 @@ def write_results(results: Results, folder: Path, plans: Mapping[str, Mapping[st
 
 
 def bring_states(results: Results, source: Path, folder: Path) -> None:
-    """Copies the states that are kept beside other results. One that is not there is no longer pointed to."""
+    """Copies the states that are kept beside other results. A violation whose state is missing loses its link."""
 
     def brought(violation: Violation) -> Violation:
         state, states = (source / violation.kept).resolve(), source.resolve() / KEPT_STATES
@@ -66,7 +66,7 @@ def bring_states(results: Results, source: Path, folder: Path) -> None:
 
 
 def begin_journal(run: Results, selection: Sequence[str], folder: Path) -> None:
-    """A line for the run, then one for each case as it finishes. It is what a killed run leaves."""
+    """Starts the journal that a killed run leaves: a line for the run, and then one for each case as it finishes."""
     with _writing(folder):
         (folder / JOURNAL).write_text(json.dumps({"format": FORMAT, **asdict(run), "selection": selection}) + "\n")
 

@@ -31,7 +31,10 @@ def annotations(results: Results, folder: Path | None) -> Iterator[str]:
 
 
 def _place(location: Location | None) -> dict[str, str]:
-    """GitHub knows a file only by its path in the repository, which an installed package has not."""
+    """Returns an annotation's file and line.
+
+    GitHub needs a path in the repository, which an installed package lacks.
+    """
     if not location:
         return {}
     file, top = Path(location.file).resolve(), Path(os.environ.get("GITHUB_WORKSPACE", "")).resolve()
@@ -49,7 +52,7 @@ def _command(level: str, title: str, message: str, place: Mapping[str, str] = {}
 
 
 def _troubles(results: Results, folder: Path | None) -> list[tuple[str, str, Location | None]]:
-    """The title, the story and the line of each issue, then of each doubt."""
+    """Returns the title, the story and the source line of each issue, and then of each doubt."""
     found = [
         (heading(n, each), issue_story(each, folder), each.example[1][0].location)
         for n, each in enumerate(issues(results.cases, known=False), 1)

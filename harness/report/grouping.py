@@ -38,7 +38,7 @@ def by_scenario(cases: Iterable[CaseResult]) -> dict[str, list[CaseResult]]:
 
 
 def doubts(cases: Iterable[CaseResult]) -> list[list[CaseResult]]:
-    """The unknown cases, by their first reason."""
+    """Groups the unknown cases by their first reason."""
     groups: dict[str, list[CaseResult]] = {}
     for case in cases:
         if case.verdict == "unknown":
@@ -47,7 +47,9 @@ def doubts(cases: Iterable[CaseResult]) -> list[list[CaseResult]]:
 
 
 def unmatched_lines(cases: Iterable[CaseResult]) -> list[tuple[str, int]]:
-    """An example of each line that looks like a claim and matches none, and in how many cases. Commonest first."""
+    """Returns an example of each line that looks like a claim and matches none, with its count of cases, commonest
+    first.
+    """
     examples, counts = dict[str, str](), Counter[str]()
     for case in cases:
         lines = [note.removeprefix(UNMATCHED) for note in case.notes if note.startswith(UNMATCHED)]
@@ -56,5 +58,5 @@ def unmatched_lines(cases: Iterable[CaseResult]) -> list[tuple[str, int]]:
 
 
 def own_notes(case: CaseResult) -> list[str]:
-    """Without those that are listed once for the run."""
+    """Returns the case's notes, without those that are listed once for the run."""
     return [note for note in case.notes if not note.startswith(UNMATCHED)]

@@ -18,7 +18,7 @@ from harness.report.story import file_stem, gist, legible, replay_command, summa
 from harness.report.wording import CURE, account
 from harness.verdicts import CaseResult, Results, Standing, Violation, exit_status
 
-_MOMENTS_MAX = 10_000  # In the whole page. Past this, a timeline keeps only what the verdict rests on.
+_MOMENTS_MAX = 10_000  # This is for the whole page. Past it, a timeline keeps only what the verdict rests on.
 _COLUMNS_MAX = 12
 _MARKS = {"pass": "✓", "known": "k", "fail": "✗", "unknown": "?", "not-applicable": "–"}
 _OUTCOMES = {0: ("pass", "Passed"), 1: ("fail", "Failed"), 3: ("unknown", "Could not judge")}
@@ -111,7 +111,7 @@ def _with_full_timelines(cases: list[CaseResult]) -> Iterator[str]:
 
 
 def untold(violation: Violation) -> list[str]:
-    """Its details, less the cure and the lines that only spell out a row of one of its tables for the terminal."""
+    """Returns the violation's details, without the cure and the lines that repeat a row of one of its tables."""
 
     def words(*texts: str) -> set[str]:
         return set(re.findall(r"\w+", " ".join(texts).lower()))
@@ -122,7 +122,7 @@ def untold(violation: Violation) -> list[str]:
 
 
 def grid(cases: list[CaseResult]) -> _Grid:
-    """The longest axis that fits goes across, and the others go down."""
+    """Lays the cases out as a grid. The longest axis that fits goes across, and the others go down."""
     axes = dict.fromkeys(axis for case in cases for axis in case.cell)
     values = {axis: list(dict.fromkeys(case.cell.get(axis, "") for case in cases)) for axis in axes}
     fitting = [axis for axis in axes if len(values[axis]) <= _COLUMNS_MAX]

@@ -21,7 +21,7 @@ class Lanes:
     columns: dict[str, int]
     stretches: list[Stretch]
     violations: dict[int, list[Violation]]
-    """By the place of the moment at fault."""
+    """The violations, by the place of the moment at fault."""
 
     @property
     def is_crowded(self) -> bool:

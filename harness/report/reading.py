@@ -41,7 +41,7 @@ class _Selected(BaseModel):
 
 
 def results_file(path: Path) -> Path:
-    """In the folder of a run that was killed, it is the journal."""
+    """Returns the results file of a folder. For a run that was killed, that is the journal."""
     if path.is_file():
         return path
     return (
@@ -50,7 +50,9 @@ def results_file(path: Path) -> Path:
 
 
 def completed(run: Results, selection: Sequence[str]) -> Results:
-    """With every case of an interrupted run, so that it cannot be taken for a smaller one that passed."""
+    """
+    Adds the cases that an interrupted run never reached, so that it cannot be taken for a smaller one that passed.
+    """
     finished = {case.id: case for case in run.cases}
     cases = [finished.get(case_id) or CaseResult.missing(case_id, INTERRUPTED) for case_id in selection]
     return replace(run, cases=cases, is_interrupted=not finished.keys() >= set(selection))
@@ -89,7 +91,7 @@ def _beside(path: Path, name: str, what: str) -> Path:
 
 
 def read_plans(path: Path, results: Results) -> dict[str, dict[str, Any]]:
-    """The plans beside the results file at `path`, by case."""
+    """Reads the plans beside the results file at `path`, by case."""
     cases = (case for case in results.cases if case.plan)
     return {case.id: _read_object(_beside(path, case.plan or "", f"the plan of {case.id}")) for case in cases}
 

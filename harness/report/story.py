@@ -20,17 +20,17 @@ _OTHERS_SHOWN = 8
 
 
 def legible(text: str) -> str:
-    """Spells out what would steer a terminal, or is illegal in XML."""
+    """Escapes the characters that would control a terminal, or are illegal in XML."""
     return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
 def printable(text: str) -> str:
-    """For standard output, where a CI runner also looks for commands."""
+    """Makes text safe for standard output, where a CI runner also looks for commands."""
     return _LOG_COMMAND.sub(lambda match: f"\\x{ord(match[0]):02x}", legible(text))
 
 
 def file_stem(case_id: str) -> str:
-    """Readable, short enough for any file system or link, and different for each id."""
+    """Returns a name that is readable, short enough for any file system or link, and different for each id."""
     readable = re.sub(r"[^A-Za-z0-9.]+", "-", case_id).strip("-")[:120]
     return f"{readable}-{hashlib.sha256(case_id.encode(errors='replace')).hexdigest()[:8]}"
 
@@ -41,18 +41,18 @@ def summary_of(case: CaseResult) -> dict[str, str]:
 
 
 def replay_command(case: CaseResult, folder: Path | None) -> str:
-    """`folder` is the one that holds the results."""
+    """Returns the command that repeats the case. `folder` is the one that holds the results."""
     return shlex.join(["hermes-harness", "replay", str(folder / case.plan)]) if folder and case.plan else ""
 
 
 def told(violation: Violation) -> str:
-    """In one line."""
+    """Describes the violation in one line."""
     brief = account(violation).brief
     return f"printed “{violation.line}”, but {brief}" if violation.line else brief
 
 
 def gist(issue: Issue) -> str:
-    """In one line, which says so if its figures are only one case's."""
+    """Describes the issue in one line, which says so if its figures are only one case's."""
     line = told(issue.example[1][0])
     is_shared = all(line in map(told, violations) for _, violations in issue.found.values())
     return line if is_shared else f"in one of these cases, {line}"
@@ -63,7 +63,7 @@ def heading(number: int, issue: Issue) -> str:
 
 
 def issue_story(issue: Issue, folder: Path | None = None) -> str:
-    """Its example, and the other cases."""
+    """Tells the issue's example in full, and lists its other cases."""
     example, violations = issue.example
     return _with_others(example, issue.cases, story(example, folder, violations))
 

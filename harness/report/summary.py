@@ -11,7 +11,7 @@ _OTHERS_SHOWN = 8
 
 
 def sweep_summary(results: Results, folder: Path | None = None, *, in_full: bool = False) -> str:
-    """`folder` is the one that holds the reports."""
+    """Returns the text of the failure. `folder` is the one that holds the reports."""
     found = gravest_first(each for case in results.cases for each in case.violations if not each.known)
     lines = [line for each in (found if in_full else found[:1]) for line in (*_whole(each), "")]
     if others := [] if in_full else found[1:]:

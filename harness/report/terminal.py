@@ -37,7 +37,7 @@ _RECALLED = 10
 
 
 def console() -> Console:
-    # Bound to the stream as it is now, since pytest's own output is sent elsewhere while cases run.
+    # It is bound to the stream as it is now, since pytest's own output is sent elsewhere while cases run.
     return Console(file=sys.stdout, markup=False, emoji=False, highlight=False, soft_wrap=True)
 
 
@@ -55,7 +55,10 @@ def running_marks(out: Console, total: int | None = None) -> Callable[[Standing]
 
 @contextmanager
 def progress(out: Console, total: int) -> Iterator[Callable[[CaseResult], None]]:
-    """A bar on a terminal, and a mark a case in a log. It starts no thread, as cases fork this process."""
+    """Shows a bar on a terminal, or a mark for each case in a log.
+
+    It starts no thread, since cases fork this process.
+    """
     columns = (BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False))
     bar = Progress(
         *columns, console=out, auto_refresh=False, transient=True, redirect_stdout=False, redirect_stderr=False
@@ -79,7 +82,7 @@ def progress(out: Console, total: int) -> Iterator[Callable[[CaseResult], None]]
 
 
 def print_results(out: Console, results: Results, folder: Path | None = None) -> None:
-    """`folder` is the one that holds the plans."""
+    """Prints the results. `folder` is the one that holds the plans."""
     found = issues(results.cases, known=False)
     for number, issue in enumerate(found, 1):
         out.print(printable(f"\n{heading(number, issue)}"), style=_MARKS["fail"][1])
@@ -106,7 +109,7 @@ def print_results(out: Console, results: Results, folder: Path | None = None) ->
     for index, (text, count) in enumerate(unmatched_lines(results.cases)):
         title = "" if index else f"\n{UNMATCHED_TITLE}, with the cases of each:\n"
         out.print(printable(f"{title}{count:>6}  {text}"))
-    if found[1:]:  # The end is what stays on the screen.
+    if found[1:]:  # The gravest issues are repeated at the end, since that is what stays on the screen.
         out.print(f"\n{causes_in_words(found)}", style="bold")
         for number, issue in enumerate(found[:_RECALLED], 1):
             out.print(printable(f"{heading(number, issue)}\n   {gist(issue)}"))
@@ -120,7 +123,10 @@ def _marks(cases: Sequence[CaseResult]) -> Text:
 
 
 def _matrix(scenario: str, cases: list[CaseResult]) -> Iterator[Text]:
-    """One line if every cell agrees. Otherwise a row for each value of each axis, which shows what matters."""
+    """Yields one line if every cell agrees.
+
+    Otherwise it yields a row for each value of each axis, to show which matters.
+    """
     verdicts = {case.verdict for case in cases}
     yield Text.assemble(f"{printable(scenario):<36} ", _marks(cases), f"  {tally_of(cases)}")
     if verdicts == {"not-applicable"}:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from harness.verdicts import WORSE, Violation
 
-# In this order. Each is what may differ between two runs in which the same thing went wrong.
+# These match what may differ between two runs with the same fault. They are applied in this order.
 _VARYING = [
     (re.compile(pattern), replacement)
     for pattern, replacement in [
@@ -23,7 +23,7 @@ _VARYING = [
     ]
 ]
 CURE = "Likely cure: "
-"""Begins a detail of a violation."""
+"""This begins a detail of a violation."""
 _COPY = re.compile(r"(?:A whole copy survives in (.*)|No whole copy survives in the home)\.", re.DOTALL)
 _TABLES_NAMED, _CLAUSES_SHOWN, _LETTERS_SHOWN = 3, 4, 300
 _COUNTED = r"(\d+) of (\d+) (?:(.+?) rows (are missing|differ)|acknowledged writes are missing or changed)"
@@ -34,7 +34,7 @@ _CLAUSE = re.compile(rf"([^;]*?){_COUNTED} \((.*?)\){_NEXT_CLAUSE}|((?:[^;]|;(?!
 
 @dataclass(frozen=True)
 class RowCount:
-    """Rows of one table or, with no table, acknowledged writes."""
+    """A count of lost rows in one table or, with no table, of lost acknowledged writes."""
 
     table: str
     is_changed: bool
@@ -46,12 +46,12 @@ class RowCount:
 @dataclass(frozen=True)
 class Clause:
     text: str
-    """With a count, the words that lead up to it."""
+    """If there is a count, these are the words that lead up to it."""
     count: RowCount | None = None
 
 
 def folded(text: str) -> str:
-    """With N for each id, time and figure, and without the folders of an absolute path."""
+    """Replaces each id, time and figure by N, and drops the folders of absolute paths."""
     for pattern, replacement in _VARYING:
         text = pattern.sub(replacement, text)
     return text.strip()
@@ -66,7 +66,7 @@ def clauses(message: str) -> Iterator[Clause]:
 
 @dataclass(frozen=True)
 class Account:
-    """A violation as every report tells it."""
+    """A violation, split into the parts that every report shows."""
 
     brief: str
     """One sentence, without keys."""
@@ -103,7 +103,7 @@ def account(violation: Violation) -> Account:
 
 
 def _sentences(parts: list[Clause]) -> Iterator[str]:
-    """The counts that follow one lead make one sentence."""
+    """Yields the sentences. The counts that follow one lead make a single sentence."""
     runs: list[tuple[str, list[RowCount]]] = []
     for part in parts:
         if part.text or not runs or not runs[-1][1]:
@@ -115,7 +115,7 @@ def _sentences(parts: list[Clause]) -> Iterator[str]:
 
 
 def _amounts(counts: list[RowCount]) -> str:
-    """A table whose name is a plain plural is most likely one that its user knows, so it comes first."""
+    """Lists the counts. Tables with plain plural names come first, since their user most likely knows them."""
     ordered = sorted(counts, key=lambda each: not _is_a_noun(each.table))
     named = len(ordered) if len(ordered) <= _TABLES_NAMED else _TABLES_NAMED - 1
     amounts = [_amount(each) for each in ordered[:named]]

@@ -16,9 +16,10 @@ from harness.rows.tables import StoredTable, describe, shadow_owner, table_kinds
 
 
 def compare_rows(before: Path, after: Path, *, volatile: Collection[str] = (), sound: bool = False) -> list[TableLoss]:
-    """What `after` lacks of `before`. Both are private, with no WAL; damage raises `sqlite3.DatabaseError`.
+    """Returns the rows of `before` that `after` lacks. Both must be private copies with no WAL.
 
-    If `before` is known to be `sound`, a table is not read if the pages that differ show that it has lost nothing.
+    Damage raises `sqlite3.DatabaseError`. If `before` is known to be `sound`, a table is not read if the pages that
+    differ show that it has lost nothing.
     """
     try:
         return find_losses(before, after, volatile=volatile, sound=sound)
@@ -52,7 +53,7 @@ def _can_open(connection: Connection, name: str) -> bool:
 
 
 def tables_with_rows(connection: Connection, volatile: Collection[str] = ()) -> list[StoredTable]:
-    """Those that hold data of their own. A virtual table that cannot be opened gives way to its shadow tables."""
+    """Returns the tables that hold data. For a virtual table that cannot be opened, it returns the shadow tables."""
 
     def exempt(name: str) -> bool:
         return any(name == pattern or fnmatchcase(fold(name), fold(pattern)) for pattern in volatile)
@@ -76,7 +77,7 @@ def tables_with_rows(connection: Connection, volatile: Collection[str] = ()) -> 
 
 
 def _attach_survivors(connection: Connection, after: Path, tables: list[StoredTable]) -> dict[str, StoredTable]:
-    """The tables of `after` that bear these tables' names, made readable through `connection`."""
+    """Returns the tables of `after` that have these tables' names, made readable through `connection`."""
     wanted = {fold(table.name) for table in tables}
     with closing(Connection(_read_only(after))) as other:
         kinds = {name: kind for name, kind in table_kinds(other, "main").items() if fold(name) in wanted}
@@ -89,7 +90,7 @@ def _attach_survivors(connection: Connection, after: Path, tables: list[StoredTa
 
 
 def _transcode(source: Connection, destination: Connection, name: str, kind: str) -> StoredTable:
-    """SQLite attaches only databases of one text encoding, so such a table goes through a temporary one."""
+    """Copies a table into a temporary one, since SQLite attaches only databases with the same text encoding."""
     table = describe(source, "main", name, kind)
     columns, copy = ", ".join(map(quote, table.columns)), f"temp.{quote(name)}"
     destination.run(f"CREATE TABLE {copy} ({columns})")

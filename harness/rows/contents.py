@@ -29,11 +29,11 @@ class RecordStore:
     searches: frozenset[str] = frozenset()
     """The tables that are full-text indexes."""
     stale: frozenset[str] = frozenset()
-    """Those that name the table which they index, and disagree with it."""
+    """The external-content indexes that disagree with their table."""
     foreign: frozenset[str] = frozenset()
     """The tables in which a module that we lack keeps its data, in a format of its own."""
     dangling: frozenset[tuple[str, str]] = frozenset()
-    """Each child table that has a row with no parent, with the parent table that its foreign key names."""
+    """The pairs of a child table and its parent table, where some child row has no parent row."""
 
     @property
     def readable(self) -> bool:
@@ -52,13 +52,13 @@ class _Layout(NamedTuple):
 
 
 class ContentsReader:
-    """For many states of a few databases: it works out each schema once."""
+    """Reads many states of a few databases, and works out each schema only once."""
 
     def __init__(self) -> None:
         self._layouts: dict[tuple[object, ...], _Layout] = {}
 
     def read(self, path: Path, *, rows: bool = True) -> RecordStore:
-        """`path` is a private copy, with any WAL or journal beside it. Without `rows`, only the schema has any."""
+        """Reads a private copy, with any WAL or journal beside it. Without `rows`, only the schema's rows are read."""
         try:
             health = health_of(partial(_open_private_copy, path))
             if not RecordStore(health=health).readable:
@@ -89,7 +89,7 @@ class ContentsReader:
 
 
 def _open_private_copy(path: Path) -> Connection:
-    """Nobody else has this copy, and nobody needs it to last."""
+    """Opens a copy that nobody else uses, and that need not survive a crash."""
     with ExitStack() as on_failure:
         connection = on_failure.enter_context(closing(Connection(path.as_uri())))
         connection.run("PRAGMA locking_mode=exclusive")
@@ -126,7 +126,7 @@ def _layout(connection: Connection, definitions: Mapping[str, str]) -> _Layout:
             if searches[table.name] == "5":
                 external.append(table.name)
         elif owner in searches and part in ("data", "idx", "docsize", "config", "segdir", "segments", "stat"):
-            continue  # An index that needs a tokenizer. Its text is in the `content` table.
+            continue  # This index needs a tokenizer that we lack. Its text is in the `content` table.
         else:
             tables.append(table)
             if owner in virtual and owner not in searches and not any(each.name == owner for each in tables):

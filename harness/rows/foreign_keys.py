@@ -1,4 +1,4 @@
-"""Which declared foreign keys have a child row with no parent."""
+"""Finds the declared foreign keys that have a child row with no parent."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -34,9 +34,9 @@ def dangling_references(connection: Connection) -> Dangling:
 
 
 def _dangling_in(connection: Connection, child: str) -> Dangling:
-    """SQLite refuses to check a table whose key names no unique columns, and that is not a finding."""
+    """Checks one child table. SQLite refuses to if its key names no unique columns, and that is not a finding."""
     if connection.value(_NEEDS_A_FOREIGN_COLLATION, [child]):
-        return frozenset()  # A search by our stand-in for it would miss parents that are there.
+        return frozenset()  # A search with our stand-in for the collation would miss parents that are there.
     with suppress(apsw.Error):
         return frozenset(connection.run('SELECT DISTINCT "table", parent FROM pragma_foreign_key_check(?)', [child]))
     return frozenset()
@@ -75,7 +75,10 @@ class _Key(NamedTuple):
         return any(end.changed_keys(changes) != ([], []) for end in self)
 
     def keeps_its_state(self, connection: Connection, changes: Sequence[RowChange], was_dangling: bool) -> bool:
-        """Looks up only the changed keys. If it returns False, the whole child table has to be checked."""
+        """Whether the key still dangles, or still does not, going by the changed rows.
+
+        False means that a full check is due.
+        """
         children, parents = self.child.changed_keys(changes), self.parent.changed_keys(changes)
         if children is None or parents is None or None in (self.child.positions, self.parent.positions):
             return False
@@ -106,7 +109,10 @@ class ForeignKeys:
     def dangling_after(
         self, changes: Sequence[RowChange], before: Dangling, connect: Callable[[], AbstractContextManager[Connection]]
     ) -> Dangling:
-        """The changed rows hold their text as `str`. `connect` opens the later state, and is called only if needed."""
+        """Returns what dangles after the changes, whose text must be `str`.
+
+        `connect` opens the later state if it is needed.
+        """
         if not (touched := [key for key in self._keys if key.is_touched(changes)]):
             return before
         known = {(child, fold(parent)) for child, parent in before}
@@ -124,7 +130,7 @@ class ForeignKeys:
 
 
 def _end(connection: Connection, name: str, named: Sequence[str | None]) -> _End:
-    """A key that names no columns means the primary key."""
+    """Describes one end of a key. An end that names no columns means the primary key."""
     tables = {fold(table): table for table, kind in table_kinds(connection, "main").items() if kind != "virtual"}
     if fold(name) not in tables:
         return _End(name, (), None)

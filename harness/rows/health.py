@@ -1,4 +1,4 @@
-"""Whether a database is sound, and if not, whether its rows are among the damage."""
+"""Tells whether a database is sound and, if it is not, whether its rows are among the damage."""
 
 import re
 from collections.abc import Callable
@@ -56,7 +56,7 @@ def health_of(connect: Callable[[], Connection], *, deep: bool = True) -> Health
         tables = dict(connection.run("SELECT name, sql FROM sqlite_master WHERE type = 'table'"))
         if all(name.startswith("sqlite_") for name in tables):
             return Health("empty", "the database has no tables")
-        # Given their modules, the check would take in the search indexes, which is slow and needs every tokenizer.
+        # With their modules, the check would include the search indexes, which is slow and needs every tokenizer.
         connection.drop_modules(keep=["rtree", "rtree_i32"])
         problems = _problems(connection, "PRAGMA integrity_check(20)", lacked)
     search = [name for name, sql in tables.items() if is_virtual(sql) and FULL_TEXT.search(sql)]
@@ -89,7 +89,7 @@ def is_virtual(definition: str) -> bool:
 
 
 def agrees_with_its_content(connection: Connection, name: str) -> bool:
-    """For an FTS5 index of another table's rows, which the plain check does not hold it against."""
+    """Checks an external-content FTS5 index against its table, which the plain check does not do."""
     return not _problems(
         connection, f"INSERT INTO {quote(name)} ({quote(name)}, rank) VALUES ('integrity-check', 1)", []
     )
@@ -107,7 +107,7 @@ def _problems(connection: Connection, check: str, lacked: list[str]) -> list[str
 
 
 def _run_and_roll_back(connection: Connection, check: str) -> list[str]:
-    """The check of a search index is a write."""
+    """Runs a check and rolls it back, since the check of a search index is a write."""
     connection.run("BEGIN")
     try:
         return [report for (report,) in connection.stream(check)]
@@ -117,7 +117,7 @@ def _run_and_roll_back(connection: Connection, check: str) -> list[str]:
 
 
 def _problems_without(connection: Connection, check: str, kind: str, name: str, lacked: list[str]) -> list[str]:
-    """Needing what we lack is no damage. With a stand-in for it, the pages can still be checked."""
+    """Checks again with a stand-in for a function, collation or tokenizer that we lack, since that is not damage."""
     if f"{kind} {name}" in lacked:
         return []
     lacked.append(f"{kind} {name}")

@@ -57,7 +57,9 @@ def _lost_by_key(connection: Connection, before: StoredTable, after: StoredTable
 
 
 def _values_of(connection: Connection, before: StoredTable, after: StoredTable, same_key: str, change: Change) -> str:
-    """Returns nothing for a row whose key is not valid text, since it cannot be looked up again."""
+    """
+    Describes the changed values, or returns nothing if the key is not valid text and so cannot be looked up again.
+    """
     key, columns = list(change.name.values()), change.columns or ()
     is_the_row = all_of([f"b.{quote(column)} = ?" for column in change.name])
     old_values = ", ".join(_value("b", column, before) for column in before.columns)
@@ -75,7 +77,7 @@ def _searchable(table: StoredTable, *, by: Collection[str]) -> bool:
 
 
 def _indexed_copy(connection: Connection, before: StoredTable, after: StoredTable) -> StoredTable:
-    """For a table that has lost its key, where each search would otherwise be a scan."""
+    """Makes an indexed copy of a table that has lost its key, since each search would otherwise be a scan."""
     copy = quote(f"indexed {before.name}")
     connection.run(f"CREATE TABLE temp.{copy} ({', '.join(map(quote, before.columns))})")
     values = ", ".join(_value("a", column, after) for column in before.columns)
@@ -86,7 +88,7 @@ def _indexed_copy(connection: Connection, before: StoredTable, after: StoredTabl
 
 
 def _same_by_rowid(connection: Connection, before: StoredTable, after: StoredTable) -> bool:
-    """Rows mostly stay where they were, and finding them all there saves sorting both tables."""
+    """Whether every row is still under its old rowid. That is usual, and saves sorting both tables."""
     if not before.rowid or not after.rowid:
         return False
     same = (
@@ -119,7 +121,10 @@ def _lost_from_multiset(
 
 
 def _value(alias: str, column: str, table: StoredTable) -> str:
-    """A dropped column reads as NULL, so it is a loss only in the rows where it held something."""
+    """Returns SQL for a column.
+
+    A dropped one reads as NULL, so it is a loss only in the rows where it held something.
+    """
     return f"{alias}.{quote(column)}" if fold(column) in map(fold, table.columns) else "NULL"
 
 

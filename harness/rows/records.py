@@ -18,14 +18,14 @@ RowChange = tuple[str, Row, int]
 
 @dataclass(frozen=True, eq=False)
 class Records:
-    """Text is kept as bytes."""
+    """The rows of one table, with its columns and key. Text is kept as bytes."""
 
     columns: Columns = ()
     key: Columns = ()
     rows: Sequence[Row] = ()
 
     def only(self, columns: Columns) -> Sequence[Row]:
-        """The rows with only these columns, and none if a column is missing."""
+        """Returns the rows with only these columns, or none if a column is missing."""
         if columns == self.columns:
             return self.rows
         if not columns or not set(columns) <= set(self.columns):
@@ -47,9 +47,9 @@ class Change(NamedTuple):
     """A record that the other side does not have as it is."""
 
     name: Mapping[str, object]
-    """Its key or, with none, its first columns."""
+    """Its key or, if it has none, its first columns."""
     columns: Columns | None = None
-    """Those whose values differ, or None if the other side has no such record."""
+    """The columns whose values differ, or None if the other side has no such record."""
     copies: int = 1
     values: str = ""
     """The old and the found values of those columns, in words, where they are known."""
@@ -63,13 +63,13 @@ class Change(NamedTuple):
 class TableLoss:
     table: str
     total: int
-    """The rows that the table had."""
+    """How many rows the table had."""
     missing: int
     changed: int
     missing_keys: tuple[str, ...]
-    """The first few, like `id=7`. A row with no key is shown by its first columns."""
+    """The first few missing rows, like `id=7`. A row with no key is shown by its first columns."""
     changed_keys: tuple[str, ...]
-    """The first few, like `id=7 (role was 'user' and is 'tool')`."""
+    """The first few changed rows, like `id=7 (role was 'user' and is 'tool')`."""
 
 
 def naming_columns(columns: Columns, key: Columns) -> Columns:
@@ -77,7 +77,7 @@ def naming_columns(columns: Columns, key: Columns) -> Columns:
 
 
 def changes(records: Records, other: Records) -> Iterator[Change]:
-    """How `other` lacks each of these records, which the caller has found that it does not hold as they are."""
+    """Says whether each of these records is missing from `other` or changed there. The caller knows that it differs."""
     naming, shared = naming_columns(records.columns, records.key), records.shared(other)
     theirs = dict(zip(other.only(records.key), other.only(shared), strict=False))
     for index, name in enumerate(records.only(naming)):

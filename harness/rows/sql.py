@@ -70,11 +70,11 @@ class Connection(apsw.Connection):
         return str(self.value("PRAGMA encoding"))
 
     def stand_in_collation(self, name: str) -> None:
-        """SQLite will not even scan a WITHOUT ROWID table unless its collation exists. We never search by it."""
+        """Registers a dummy collation, since SQLite will not even scan a WITHOUT ROWID table without its own."""
         self.create_collation(name, lambda left, right: (left > right) - (left < right))
 
     def _column_names(self, sql: str, parameters: Parameters) -> list[str]:
-        """The query must have a row."""
+        """Returns the names of a query's columns. The query must have a row."""
         return [name for name, _ in self.execute(sql, parameters).get_description()]
 
     def _stream_escaped(self, sql: str, parameters: Parameters) -> Iterator[Any]:
@@ -90,7 +90,7 @@ class Connection(apsw.Connection):
             )
 
     def _is_too_new(self, message: str) -> bool:
-        """What we cannot parse is damage, unless the file says that a later SQLite than ours wrote it."""
+        """Whether a later SQLite than ours wrote the file. Otherwise, what we cannot parse is damage."""
         if formats := _SEARCH_FORMAT.search(message):
             return int(formats[1]) > int(formats[2])
         if not _NOT_UNDERSTOOD.search(message):
@@ -103,7 +103,7 @@ class Connection(apsw.Connection):
 
 
 def immutable_uri(path: Path) -> str:
-    """Names a file that nobody changes, so that SQLite takes no lock and looks for no WAL or journal."""
+    """Returns a URI for a file that nobody changes, so that SQLite takes no lock and looks for no WAL or journal."""
     return f"{path.absolute().as_uri()}?immutable=1"
 
 
@@ -113,7 +113,7 @@ def quote(name: str) -> str:
 
 @lru_cache(maxsize=4096)
 def fold(name: str) -> str:
-    """SQLite ignores case in names, in ASCII only."""
+    """Folds the case of a name as SQLite does, which is in ASCII only."""
     return name.encode().lower().decode()
 
 
@@ -126,7 +126,7 @@ def all_of(conditions: Sequence[str]) -> str:
 
 
 def joined(operator: str, terms: Sequence[str]) -> str:
-    """As a balanced tree, because SQLite allows more columns in a table than levels in an expression."""
+    """Joins the terms as a balanced tree, since SQLite allows more columns in a table than levels in an expression."""
     if len(terms) == 1:
         return f"({terms[0]})"
     middle = len(terms) // 2

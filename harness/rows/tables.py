@@ -19,7 +19,7 @@ class StoredTable:
 
 
 def table_kinds(connection: Connection, schema: str) -> dict[str, str]:
-    """Each table's kind: `table`, `virtual` or `shadow`."""
+    """Returns each table's kind: `table`, `virtual` or `shadow`."""
     connection.run(f"SELECT count(*) FROM {schema}.sqlite_master")  # The pragma hides a damaged schema.
     listed = connection.run("SELECT name, type FROM pragma_table_list WHERE schema = ?", [schema])
     return {name: kind for name, kind in sorted(listed) if kind != "view" and not name.startswith("sqlite_")}
@@ -51,6 +51,6 @@ def describe(connection: Connection, schema: str, name: str, kind: str) -> Store
 
 
 def shadow_owner(name: str, kinds: dict[str, str]) -> str | None:
-    """The virtual table that keeps its data in this one. Without the module, only the name tells."""
+    """Returns the virtual table that keeps its data in this one. Without its module, only the name can tell."""
     prefix = name.rpartition("_")[0]
     return prefix if kinds.get(prefix) == "virtual" and kinds[name] != "virtual" else None

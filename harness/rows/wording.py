@@ -22,7 +22,7 @@ def describe_key(key: Mapping[str, object]) -> str:
 
 
 def describe_values(table: str, old: Mapping[str, object], found: Mapping[str, object]) -> str:
-    """`old` is the whole row, and `found` has the columns that differ.
+    """Describes how a row has changed. `old` is the whole row, and `found` has the columns that differ.
 
     Text is hidden if its column, its table or another value of the row, such as a setting's name, suggests a secret.
     """

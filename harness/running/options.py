@@ -15,7 +15,7 @@ Command = Callable[..., Any]
 
 
 def target_options(command: Command) -> Command:
-    """Passes them as one `choice`."""
+    """Adds the options that choose a target, and passes them to the command as one `choice`."""
 
     @click.option("--target", metavar="T", help="reference (default), hermes, hermes==VERSION or a target file.")
     @click.option("--exe", metavar="PATH", help="Run this executable in the target's place.")
@@ -43,7 +43,7 @@ def target_options(command: Command) -> Command:
 
 
 def checked_minutes(context: click.Context, parameter: click.Parameter, value: float | None) -> float | None:
-    if value is not None and not 0 < value <= 10**5:  # Not click's own range, which lets `nan` through.
+    if value is not None and not 0 < value <= 10**5:  # click's own range would let `nan` through.
         raise click.BadParameter("give a number above 0, and up to 100000")
     return value
 

@@ -1,4 +1,4 @@
-"""`-n` and `--shard`. They stand apart from the other options so that a sweep need not import the targets."""
+"""The options `-n` and `--shard`. They are apart from the others so that a sweep need not import the targets."""
 
 import os
 import re
@@ -9,7 +9,7 @@ import click
 
 
 def workers_option(*, per_core: int = 2, help: str = "Cases to run at once (default: auto).") -> Callable[..., Any]:
-    """Two a core, since cases spend much of their time waiting: on the tracer, on a lock, on a retry."""
+    """Returns the `-n` option. The default is two a core, since cases spend much of their time waiting."""
 
     def count(context: click.Context, parameter: click.Parameter, value: str) -> int:
         if value.lower() == "auto":

@@ -29,7 +29,7 @@ class Reporting:
     baseline: Baseline | None = None
     baseline_to_write: Path | None = None
     job_summary: Path | None = None
-    """With one, annotations are printed too."""
+    """If this is set, annotations are printed too."""
 
     @classmethod
     def begin(cls, *, out: Path | None, baseline: str | None, write_baseline: Path | None, github: bool) -> Self:
@@ -46,7 +46,7 @@ class Reporting:
     def collecting(
         self, run: Results, plans: Mapping[str, Mapping[str, object]]
     ) -> Iterator[Callable[[CaseResult], None]]:
-        """Takes each case as it finishes, so that an interrupted run still has those. `plans` has every case's."""
+        """Gives a function that keeps each case as it finishes, so that an interrupted run can still report those."""
         finished: list[CaseResult] = []
         if self.out:
             begin_journal(run, list(plans), self.out)
@@ -54,7 +54,8 @@ class Reporting:
         def keep(result: CaseResult) -> None:
             finished.append(result)
             if self.out:
-                with suppress(UsageError):  # The run goes on, and its end reports a folder that is still at fault.
+                # The run goes on. If the folder is still unwritable at the end, that is reported then.
+                with suppress(UsageError):
                     add_to_journal(
                         self.marked(result, run.seed), self.out, plans[result.id] if _is_troubled(result) else None
                     )
@@ -66,7 +67,7 @@ class Reporting:
             raise
 
     def marked(self, result: CaseResult, seed: int) -> CaseResult:
-        """A copy, as the baseline judges it."""
+        """Returns a copy of the result, with the baseline applied."""
         copy = replace(result)
         apply_baseline(self.baseline or Baseline(), Results(target="", seed=seed, cases=[copy]))
         return copy
@@ -79,7 +80,7 @@ class Reporting:
     def conclude(
         self, results: Results, plans: Mapping[str, Mapping[str, object]], is_retired: IsRetired = lambda _: False
     ) -> int:
-        """Gives the exit status. `plans` may hold every case's; those of the cases that did not pass are saved."""
+        """Writes the reports and returns the exit status. Of `plans`, it saves those of the cases that did not pass."""
         try:
             if baseline := self._write_baseline(results, is_retired) or self.baseline:
                 apply_baseline(baseline, results, is_retired)
@@ -87,7 +88,7 @@ class Reporting:
                 troubled = {case.id for case in results.cases if _is_troubled(case)}
                 write_results(results, self.out, {name: plan for name, plan in plans.items() if name in troubled})
         finally:
-            # A file that cannot be written must not cost the user the run.
+            # The results are printed even if a file cannot be written.
             print_results(console(), results, self.out)
         if self.out:
             click.echo(printable(f"Report: {self.out / 'report.html'}"))
@@ -117,7 +118,7 @@ def _is_troubled(case: CaseResult) -> bool:
 
 
 def raw_reporting_options(command: Command) -> Command:
-    """The arguments of `Reporting.begin`."""
+    """Adds the options that `Reporting.begin` takes."""
     options = [
         out_option,
         click.option("--baseline", metavar="FILE", help="Known violations, which do not fail; or hermes-0.20.3."),
@@ -135,7 +136,7 @@ def raw_reporting_options(command: Command) -> Command:
 
 
 def reporting_options(command: Command) -> Command:
-    """Passes them as one `reporting`."""
+    """Adds those options, and passes them to the command as one `reporting`."""
 
     @raw_reporting_options
     @wraps(command)

@@ -15,12 +15,17 @@ def take_shard(cases: Sequence[Case], index: int, count: int) -> tuple[list[Case
 
 
 def _owners(shard: Shard) -> dict[str, int]:
-    """Dealt like cards, so that a slow scenario is shared out. Sorted, so that the order of arguments is no matter."""
+    """Deals the sorted cases to the shards in turn, so that a slow scenario is shared out whatever the arguments'
+    order.
+    """
     return {case_id: place % shard.count + 1 for place, case_id in enumerate(sorted(shard.selection))}
 
 
 def merge_shards(parts: Mapping[Path, Results]) -> Results:
-    """A case that no shard brought is `unknown`. A whole run is its own only shard."""
+    """Merges the shards' results.
+
+    A case that no shard has is `unknown`. An unsharded run counts as its own only shard.
+    """
     if len(parts) == 1 and not (only := next(iter(parts.values()))).shard:
         return only
     shards = {path: _shard_of(path, results) for path, results in parts.items()}

@@ -19,7 +19,7 @@ AnyPath = str | os.PathLike[str]
 
 
 class ReportedSweep:
-    """Finds bad usage as it is made. Reports and baselines are slow to import, so they wait until they are needed."""
+    """Checks the usage as it is created. It imports reports and baselines only when needed, since they are slow."""
 
     def __init__(
         self,
@@ -52,7 +52,7 @@ class ReportedSweep:
 
             prepare_folder(self.out)
         self.remarks: list[str] = []
-        """What became of the baseline."""
+        """Lines that say what became of the baseline."""
 
     @classmethod
     def of(
@@ -64,12 +64,12 @@ class ReportedSweep:
         shard: tuple[int, int] | None = None,
         **keywords: Any,
     ) -> "ReportedSweep":
-        """From the arguments of `run_sweep`."""
+        """Creates one from the arguments of `run_sweep`."""
         own = {name: keywords.pop(name, None) for name in ("name", "baseline", "write_baseline", "out")}
         return cls(from_keywords(os.fspath(home), command, keywords), Parallelism(workers, shard), **own)
 
     def run(self, *, shows_progress: bool = False) -> Results:
-        """After Ctrl-C, it gives what was known by then."""
+        """Runs the sweep. After Ctrl-C, it returns what was known by then."""
         try:
             results = run(self.options, self._parallelism, shows_progress=shows_progress, out=self.out)
         except Interrupted as interruption:

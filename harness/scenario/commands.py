@@ -28,7 +28,7 @@ def why_not_a_command(text: str, verbs: Collection[str], program: str) -> str | 
 
 
 def _is_a_slip(typed: str, word: str) -> bool:
-    """Letter case, one letter too many, too few or wrong, or two that have changed places."""
+    """Whether the two differ only in letter case, by one letter, or by two that have changed places."""
     typed, word = typed.lower(), word.lower()
     same = sum(block.size for block in SequenceMatcher(None, typed, word).get_matching_blocks())
     longest = max(len(typed), len(word))

@@ -1,4 +1,4 @@
-"""Finds keys that change nothing, since whoever wrote one believes that it does."""
+"""Finds the keys in a scenario that have no effect, since their author believes that they have."""
 
 from collections.abc import Iterator, Mapping
 
@@ -11,7 +11,7 @@ from harness.scenario.references import Location, Vocabulary
 from harness.scenario.steps import Expectations, Steps
 
 Effects = Iterator[tuple[Location, str]]
-"""Each key that could be idle, with why it is, or with nothing if it has an effect here."""
+"""Each key that could be without effect, with the reason if it is, or an empty string if it is not."""
 
 _OF_ANY_STATEMENT = {"fact", "profile", "within", "or_exits", "or_says"}
 

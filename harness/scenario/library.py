@@ -28,7 +28,7 @@ def scenario_files(folder: Path) -> list[Path]:
 
 
 def find_scenarios(names: Sequence[str], vocabulary: Vocabulary) -> list[Scenario]:
-    """With no names, the whole library. `NAME[axis=value]` keeps only those cells."""
+    """Finds the named scenarios or, with no names, the whole library. `NAME[axis=value]` keeps only those cells."""
     found: dict[str, Scenario] = {}
     for name in names or [str(vocabulary.library)]:
         narrowed = None if os.path.exists(name) else _CELL.fullmatch(name)
@@ -79,7 +79,7 @@ def _narrow(scenario: Scenario, cells: str) -> list[Case]:
 def choose_cases(
     found: Iterable[Scenario], *, tier: Tier | None, named: bool, tags: Collection[str] = ()
 ) -> list[Case]:
-    """A tier includes the quicker ones. A scenario that was asked for by name runs even if it is all nightly."""
+    """Picks the cases of a tier and of the quicker ones. A scenario that is named runs even if it is all nightly."""
     chosen = []
     for scenario in found:
         if not tags or set(tags) & set(scenario.header.tags):

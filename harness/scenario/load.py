@@ -72,7 +72,10 @@ def _scenario(document: Table, vocabulary: Vocabulary, origin: str, *, in_librar
 
 
 def _settle_verbs(value: object, vocabulary: Vocabulary) -> None:
-    """Letter case and spacing make no difference to a verb, and nor does typing it out with its values."""
+    """Rewrites each verb in its canonical form.
+
+    It may have any letter case or spacing, or be typed out with its values.
+    """
     if not isinstance(value, Table):
         return
     for key, item in list(value.items()):

@@ -29,7 +29,10 @@ class Matrix:
             yield dict(zip(self.axes, labels, strict=True))
 
     def selects(self, cells: object, cell: Mapping[str, str], line: int) -> bool:
-        """Checks every name in `cells`, since a misspelt one would quietly select nothing."""
+        """Whether `cells` selects this cell.
+
+        Every name is checked, since a misspelt one would quietly select nothing.
+        """
         if not isinstance(cells, Mapping):
             raise Mistake(line, "cells are chosen by a mapping, such as {holder: idle}")
         selected = True

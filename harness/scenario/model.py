@@ -25,7 +25,7 @@ Cells = dict[str, OneOrMore[Label]]
 
 
 def label(value: object) -> str:
-    """A matrix value as it appears in a case's id."""
+    """Returns a matrix value as it appears in a case's id."""
     return "none" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
 
 
@@ -98,7 +98,7 @@ class Script(Model):
     expect: OneOrMore[Expectations] = ()
 
     def walk(self) -> Iterator[Model]:
-        """Every step, with those that prepare and those that are nested."""
+        """Yields every step, including those of `prepare` and those that are nested."""
         return walk([*self.prepare, *self.steps])
 
     @property

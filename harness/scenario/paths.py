@@ -15,7 +15,7 @@ _OF_FACTS = ("glob", "of")
 
 
 def anchored(part: M, world: World, home: Path | None = None) -> M:
-    """A copy of a step or a moment, with each path relative to `home`, or else absolute."""
+    """Returns a copy of a step or a cue, with each path made relative to `home`, or else absolute."""
     base = f"{(home or world.root).as_posix()}/"
 
     def spelt_out(value: object) -> object:
@@ -29,7 +29,7 @@ def anchored(part: M, world: World, home: Path | None = None) -> M:
 
 
 def anchored_values(values: Mapping[str, str], world: World, profile: str) -> dict[str, str]:
-    """Those of a fact, which looks for them from the profile's home."""
+    """Does the same for the values of a fact, which looks for its paths from the profile's home."""
     return {
         key: os.path.relpath(world.path_of(value), world.homes[profile])
         if key in _OF_FACTS and value.startswith("~/")

@@ -27,9 +27,9 @@ class Vocabulary:
     program: str
     verbs: Collection[str]
     spelt_out: Callable[[str], list[tuple[str, dict[str, str]]]]
-    """The verbs, with their values, whose arguments are just these words."""
+    """Returns the verbs, with their values, whose arguments are exactly these words."""
     values: Mapping[str, Collection[str]]
-    """By verb of this target: those that it has a use for."""
+    """For each verb of this target, the names of the values that it uses."""
     features: Collection[str]
     mutants: Collection[str]
     library: Path
@@ -38,7 +38,7 @@ class Vocabulary:
 
 
 def checked_script(document: Any, vocabulary: Vocabulary, *, in_library: bool = False) -> Script:
-    """Raises Mistake."""
+    """Validates a script against the vocabulary, and raises Mistake if it is wrong."""
     script = validated(Script, document)
     given = _given(document, script, vocabulary, in_library)
     for location, message in _dangling_names(script, given, vocabulary):

@@ -149,7 +149,7 @@ class Sweep(_WithSweepOptions):
     """What to do in each state before it is judged."""
 
     def shared_options(self) -> dict[str, Any]:
-        """The values of the keys that are also options of the `sweep` command."""
+        """Returns the values of the keys that are also options of the `sweep` command."""
         return {name: getattr(self, name) for name in STEP_OPTIONS}
 
     @model_validator(mode="after")
@@ -368,7 +368,7 @@ Steps = tuple[Annotated[Model, PlainValidator(_parse_step), WithJsonSchema({"tit
 
 
 def nested(step: Model) -> tuple[str, Steps]:
-    """The key under which a step has steps of its own, and those."""
+    """Returns the key under which a step has steps of its own, and those steps."""
     if isinstance(step, At):
         return "do", step.do
     return ("recover", step.recover) if isinstance(step, Sweep) else ("", ())

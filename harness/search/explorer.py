@@ -43,7 +43,7 @@ class Coverage:
     events: Counter[str] = field(default_factory=Counter)
     reasons: Counter[str] = field(default_factory=Counter)
     own_failures: Counter[str] = field(default_factory=Counter)
-    """A drawn plan can make no sense, such as a scanner on a file that is in use. These reasons are not let off."""
+    """Why drawn plans could not be judged, such as a scanner on a file that is in use."""
     failure: tuple[Job, CaseResult] | None = None
 
     def merge(self, other: "Coverage") -> None:
@@ -59,7 +59,7 @@ def _size(failure: tuple[Job, CaseResult]) -> int:
 
 
 class _Stop(BaseException):
-    """Not an Exception, which Hypothesis would take for a failing plan."""
+    """Ends the search. It is not an Exception, which Hypothesis would take for a failing plan."""
 
 
 class _Failed(Exception):
@@ -72,9 +72,9 @@ class Explorer:
     choice: Choice
     seed: int
     deadline: float
-    """By `time.monotonic`."""
+    """When to stop, by `time.monotonic`."""
     claim_failure: Callable[[], bool]
-    """True for the one worker that gets to shrink its failure."""
+    """Returns True for the one worker that gets to shrink its failure."""
     is_over: Callable[[], bool]
     is_known: Callable[[CaseResult], bool]
     on_run: Callable[[CaseResult], None]
@@ -89,7 +89,7 @@ class Explorer:
         return self._coverage
 
     def _turns(self, worker: int, workers: int) -> Iterator[tuple[Subject, str]]:
-        """Each round has every risky subject and a few others. Workers start apart, so a short search is broad."""
+        """Yields subjects in rounds, each with all risky ones and a few others. Workers start apart, to cover more."""
         risky = [subject for subject in self.subjects if subject.is_risky]
         others = [subject for subject in self.subjects if not subject.is_risky]
         start = worker * len(risky) // workers
@@ -102,7 +102,7 @@ class Explorer:
     def _search(self, subject: Subject, draw_seed: str) -> None:
         coverage = self._coverage.setdefault(subject.name, Coverage())
         is_risky = subject.is_risky or coverage.events["destructive calls"]
-        # Our own settings throughout: under CI, Hypothesis's would draw the same plans in every run.
+        # We pass every setting, since under CI Hypothesis's defaults would draw the same plans in every run.
         options = settings(
             settings.get_profile("default"),
             max_examples=1 + (_PLANS_FOR_RISKY if is_risky else _PLANS_FOR_HARMLESS),
@@ -128,7 +128,10 @@ class Explorer:
             raise _Stop from None
 
     def _fails(self, subject: Subject, script: Data, coverage: Coverage) -> bool:
-        """While shrinking, only the same kind and cause count, so that the plan keeps the failure that was found."""
+        """Runs a plan.
+
+        While shrinking, only the same kind and cause count, so that the plan keeps its original failure.
+        """
         if time.monotonic() > self.deadline or (self._hunted is None and self.is_over()):
             raise _Stop
         key = json.dumps(script, sort_keys=True)

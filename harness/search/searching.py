@@ -22,7 +22,7 @@ def explore(
     is_known: Callable[[CaseResult], bool],
     on_run: Callable[[Verdict], None],
 ) -> dict[str, Coverage]:
-    """Ends when time is up, or once the first failure has been shrunk. `on_run` gets each run's verdict."""
+    """Searches until time is up, or until the first failure has been shrunk. `on_run` gets each run's verdict."""
     if "set clocks" not in backend().abilities:
         raise CannotJudge("a search needs the tracer")
     deadline = time.monotonic() + seconds

@@ -40,21 +40,21 @@ def one_of(draw: st.DrawFn, choices: Sequence[T]) -> T:
 
 
 class Drawing:
-    """How to fill one kind of world. This one leaves it as it is."""
+    """Says how `explore` fills one kind of world. This base class leaves the world as it is."""
 
     values: ClassVar[dict[str, str]] = {}
-    """For the placeholders of verbs."""
+    """Values for the placeholders of verbs."""
     risky_verbs: ClassVar[tuple[str, ...]] = ()
-    """Those that get more plans, as every restore does."""
+    """The verbs that get more plans, as every restore does."""
     has_writers = False
     """Whether a writer can save in it without the target's own storage code."""
 
     def values_for(self, verb: str) -> dict[str, str]:
-        """Two verbs may mean different things by one placeholder."""
+        """Returns the values for one verb, since two verbs may mean different things by one placeholder."""
         return self.values
 
     def opening(self, draw: st.DrawFn, target: Target, verbs: list[str]) -> tuple[Data, list[Data]]:
-        """A world in which these verbs have work to do, and the steps to take before them."""
+        """Draws a world in which these verbs have work to do, and the steps to take before them."""
         return {}, []
 
 
@@ -66,7 +66,7 @@ def drawing_for(target: Target) -> Drawing:
 
 
 def runnable_verbs(target: Target) -> list[str]:
-    """Those that end by themselves, and whose values are known."""
+    """Returns the verbs that end by themselves, and whose values are known."""
     known = drawing_for(target).values_for
     return [
         name
@@ -106,12 +106,12 @@ def _fault(draw: st.DrawFn, target: Target) -> Data:
 
 
 def _lifting(faults: list[Data]) -> list[Data]:
-    """Advice is followed after the last step, and is not bad for meeting an error that it could not foresee."""
+    """Returns steps that lift the faults, so that advice is not blamed for an error that it could not foresee."""
     return [{"lift": fault["inject"]} for fault in faults if "inject" in fault]
 
 
 def _schedule(draw: st.DrawFn, *, has_visitor: bool) -> Data:
-    """Few switches, aimed where harm is done: just before a destructive call, and around locks."""
+    """Draws a few switches, aimed where harm is done: just before a destructive call, and around locks."""
     to = {"to": VISITOR} if has_visitor else {}
     switches: list[Data] = [{"before": "destructive", **to}] if sometimes(draw, 70) else []
     for _ in range(one_of(draw, [0, 0, 1, 2])):
@@ -131,7 +131,7 @@ def _visitor(draw: st.DrawFn, target: Target, percent: int) -> list[Data]:
 
 @st.composite
 def scripts_about(draw: st.DrawFn, target: Target, verb: str) -> Data:
-    """The verb runs first, and up to two others may follow it."""
+    """Draws a script in which the verb runs first, and up to two others may follow it."""
     verbs = [verb, *(one_of(draw, runnable_verbs(target)) for _ in range(one_of(draw, [0, 0, 0, 1, 2])))]
     given, steps = drawing_for(target).opening(draw, target, verbs)
     visitor = _visitor(draw, target, 90)
@@ -143,7 +143,7 @@ def scripts_about(draw: st.DrawFn, target: Target, verb: str) -> Data:
 
 @st.composite
 def variations_of(draw: st.DrawFn, target: Target, cases: Sequence[Case]) -> Data:
-    """One of a scenario's cells under a drawn schedule, perhaps with one more writer or fault."""
+    """Draws one of a scenario's cells under a random schedule, perhaps with one more writer or fault."""
     script: Data = json.loads(json.dumps(one_of(draw, cases).document))
     visitor = _visitor(draw, target, 70)
     fault = [_fault(draw, target)] if sometimes(draw, 20) else []

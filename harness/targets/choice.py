@@ -24,7 +24,7 @@ from harness.targets.unlisted import verbs_spelt_out
 
 @dataclass(frozen=True, kw_only=True)
 class Choice:
-    """Plain text only, so that it can go to a worker or into a plan."""
+    """The target that the user chose. It holds only text, so that it can go to a worker or into a plan."""
 
     target: str = "reference"
     exe: str | None = None
@@ -37,7 +37,7 @@ class Choice:
         object.__setattr__(self, "mutants", tuple(self.mutants))  # JSON brings it back as a list.
 
     def anchored(self) -> Self:
-        """With paths that mean the same in any folder."""
+        """Returns a copy whose paths mean the same in any folder."""
         name, equals, version = self.target.partition("==")
         is_built_in = name.strip().lower() in TARGETS
         exe = self.exe and (
@@ -130,7 +130,7 @@ def _program(choice: Choice, file: TargetFile) -> Program | None:
 
 
 def _compile(file: TargetFile) -> None:
-    """A confined program cannot save bytecode, so without this it would compile its modules at every start."""
+    """Compiles the target's packages, since a confined program cannot save bytecode and would do so at every start."""
     specs = filter(None, map(find_spec, file.precompile))
     folders = [folder for spec in specs for folder in spec.submodule_search_locations or ()]
     for folder in folders + ([str(LIBRARIES[file.library])] if file.mutant_command else []):

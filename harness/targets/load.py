@@ -74,7 +74,7 @@ def _settle_folder(table: Table, folder: str) -> None:
 
 
 def _merged(base: Table, changes: Table, line: int) -> Table:
-    """What comes from `base` is blamed on `line`, since its own lines are in another file."""
+    """Merges a file over its base. Keys from `base` are given `line`, since their own lines are in another file."""
     merged = Table(
         (key, _merged(value, Table(), line) if isinstance(value, Table) else value, line) for key, value in base.items()
     )
@@ -106,7 +106,10 @@ def _check_names(target: TargetFile, document: Table) -> None:
 
 
 def _check_effects(target: TargetFile, own: Table) -> None:
-    """Only this file's own keys are checked. An inherited one may be idle because this file removes what it served."""
+    """Refuses this file's keys that have no effect.
+
+    An inherited key may have none because this file removes its use.
+    """
     for name, verb in target.verbs.items():
         if verb.client and not verb.serves and "client" in ((own.get("verbs") or {}).get(name) or {}):
             raise Mistake(line_of(own, ("verbs", name, "client")), "`client` has no effect without `serves`")

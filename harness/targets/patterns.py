@@ -30,7 +30,7 @@ def compile_template(template: str, *, free: frozenset[str] | None = None) -> re
 
 
 def match_line(template: str, line: str) -> dict[str, str] | None:
-    # Looking for the fixed words first keeps a long line that lacks one from costing polynomial time.
+    # The fixed words are looked for first, since a regular expression can take polynomial time on a long line.
     if not all(word in line for word in _fixed_words(template)):
         return None
     match = compile_template(template).search(line)
@@ -43,19 +43,22 @@ def _fixed_words(template: str) -> list[str]:
 
 
 def fill(words: Sequence[str], values: Mapping[str, str]) -> list[str]:
-    """Each value stays inside its one word, whatever it holds. Raises KeyError for a placeholder with no value."""
+    """Fills the placeholders, keeping each value inside its one word.
+
+    Raises KeyError for a placeholder with no value.
+    """
     return [PLACEHOLDER.sub(lambda use: values[use[1]], word) for word in words]
 
 
 def fill_globs(patterns: Sequence[str], values: Mapping[str, str]) -> list[str]:
-    """Values stay text, and not globs. A pattern is dropped if one of its values is missing."""
+    """Fills the placeholders with escaped values. A pattern is dropped if one of its values is missing."""
     plain = {name: glob.escape(text.replace(os.sep, "/")).replace(":", "?") for name, text in values.items() if text}
     filled = fill([each for each in patterns if set(PLACEHOLDER.findall(each)) <= plain.keys()], plain)
     return [each.replace("~/~/", "~/").replace("~/./", "~/") for each in filled]
 
 
 def match_words(template: Sequence[str], words: Sequence[str]) -> dict[str, str] | None:
-    """The reverse of `fill`. A value may not pass for an option."""
+    """Returns the values with which `fill` would give these words, or None. A value may not look like an option."""
     values: dict[str, str] = {}
     if len(template) != len(words):
         return None

@@ -8,7 +8,8 @@ from harness.targets.patterns import PLACEHOLDER, compile_template
 
 _LINE_MAX, _WORDS_MAX = 500, 6
 _WORD = re.compile(r"(?<!\S)[A-Za-z]+(?=[\s!:,]|\.?$)")
-_NO_RESULT = re.compile(r"^\s*[⚠✗→]|(:|\.\.\.|…)\s*$")  # A warning, a heading, or a step that has only begun.
+# This matches a warning, a heading, or a step that has only begun.
+_NO_RESULT = re.compile(r"^\s*[⚠✗→]|(:|\.\.\.|…)\s*$")
 _FIGURE = re.compile(r"(?<![\w-])v?\d+(?![\d-])")
 _DENIAL = re.compile(
     r"(?i)n't\b|\b(no|not|never|nothing|cannot|without|would|will|if|almost|only|pending|un(?!set)\w+|incomplete"
@@ -33,7 +34,9 @@ def match_reworded(templates: Iterable[str], line: str) -> dict[str, str] | None
 
 
 def is_paraphrase(templates: Iterable[str], line: str, values: Mapping[str, str]) -> bool:
-    """It keeps a word, names what the command was given, and has no figure, since none could be checked."""
+    """Whether the line keeps a word of the template, names the command's values, and has no figure that would go
+    unchecked.
+    """
     rest = " ".join(word for word in line.split() if word.strip("'\".,:") not in values.values() and "/" not in word)
     if _DENIAL.search(rest) or _FIGURE.search(rest) or _NO_RESULT.search(line):
         return False
@@ -50,7 +53,10 @@ def _long_words(text: str) -> set[str]:
 
 @cache
 def _variants(template: str) -> list[re.Pattern[str]]:
-    """The template with a placeholder for each run of its words, shortest first. Half of them must be left."""
+    """Returns the template with each run of words replaced by a placeholder, shortest first.
+
+    Half of the words must stay.
+    """
     words = list(_WORD.finditer(template))
     most = max(1, len(words) // 2)
     runs = [(first.start(), last.end()) for index, first in enumerate(words) for last in words[index : index + most]]

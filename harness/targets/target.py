@@ -33,9 +33,9 @@ _INHERITED = ("LD_LIBRARY_PATH", "PYENV_ROOT")
 class Target:
     file: TargetFile
     program: Program | None = None
-    """None for one that is installed beside the harness, or is on PATH."""
+    """It is None for a program that is installed beside the harness, or is on PATH."""
     executable: Path | None = None
-    """Runs in the program's place."""
+    """If it is set, this runs in the program's place."""
     mutants: tuple[str, ...] = ()
 
     def lacks(self, verb: str) -> bool:
@@ -75,13 +75,15 @@ class Target:
             raise UsageError(f"the verb `{verb}` needs a value for {error}; give it with `with`") from None
 
     def options(self, verb: str) -> list[str]:
-        """Those that the code which a case begins with calls for."""
+        """Returns the verb's extra options for the source tree that a case begins with."""
         tree = self.program and (self.program.earlier or self.program).tree
         options = self.file.verbs[verb].options_if_tree_has
         return [word for name, words in options.items() if tree and (tree / name).exists() for word in words]
 
     def writer(self, world: World, profile: str, role: str) -> list[str] | None:
-        """None if the target has no storage code of its own, or no interpreter in which to run it."""
+        """
+        Returns the command of the target's own writer, or None if it has none, or no interpreter in which to run it.
+        """
         words = self.file.writer
         if not words or (self.file.requirement and not self.program and "{python}" in words):
             return None

@@ -13,7 +13,7 @@ _ERROR = re.compile(r"^\W*(?:(?:\w*Error|ERROR|error|fatal):|Failed to |Tracebac
 
 
 def with_commands(target: TargetFile, commands: Iterable[str]) -> TargetFile:
-    """Each becomes a verb that may add anything, and change or remove only what its step's `changes` lists."""
+    """Adds each command as a verb that may add anything, and change or remove only what its step's `changes` lists."""
     verbs = {}
     for command in (each for each in commands if each not in target.verbs):
         words = shlex.split(command)
@@ -29,7 +29,7 @@ def is_unlisted(verb: str, target: TargetFile) -> bool:
 
 
 def verbs_spelt_out(target: TargetFile, command: str) -> list[tuple[str, dict[str, str]]]:
-    """The verbs, with their values, whose arguments are just these words. The file knows more about those."""
+    """Returns the verbs, with their values, whose arguments are exactly these words."""
     try:
         words = shlex.split(command)
     except ValueError:

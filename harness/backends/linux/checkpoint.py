@@ -52,7 +52,10 @@ class _Member(NamedTuple):
 
 
 def forkable_chain(living: Sequence[Process], ended: Sequence[Process], caller: Process, output: str) -> list[int]:
-    """The ids of the caller's launchers, outermost first, and its own. Raises Unforkable if a fork would differ."""
+    """Returns the ids of the caller's launchers, outermost first, and its own.
+
+    Raises Unforkable if a fork would differ.
+    """
     chain = [caller]
     while chain[0].parent:
         chain.insert(0, chain[0].parent)
@@ -87,7 +90,7 @@ def _require_plain(pid: int, group: int) -> None:
 
 
 def _require_reopenable(pid: int, descriptor: _Descriptor, others: list[str]) -> None:
-    """Two descriptors of one file may share their position, and a folder's position is not ours to set."""
+    """Refuses a descriptor whose position a reopened copy could not have: a shared one, or a folder's."""
     path, mode = descriptor.path, os.stat(f"/proc/{pid}/fd/{descriptor.number}").st_mode
     is_named = path.startswith("/") and not path.startswith("/proc/") and not path.endswith(DELETED)
     is_plain = stat.S_ISREG(mode) or (stat.S_ISDIR(mode) and not descriptor.position)
@@ -125,11 +128,11 @@ class Checkpoint:
         self._members.append(_Member(pid, process.copy(leads=not self._members), *facts))
 
     def has_its_folders(self) -> bool:
-        """A fork stays in the folder that it was in, even if another has taken that one's name."""
+        """Whether each process's working folder still has its name. A fork would stay in the old one."""
         return all(os.readlink(f"/proc/{each.template.pid}/cwd") == each.cwd for each in self._members)
 
     def restore(self) -> list[StoppedProcess]:
-        """New processes, outermost first, that share no open file with any others."""
+        """Returns new processes, outermost first, that share no open file with any others."""
         copies: list[StoppedProcess] = []
         with ExitStack() as on_failure:
             for member in self._members:

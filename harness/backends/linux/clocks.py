@@ -11,15 +11,16 @@ SECOND = 10**9
 
 _END, _IGNORED, _VDSO = 0, 1, 33
 _WORD = 8
-_TIME_OF_DAY_CLOCKS = (time.CLOCK_REALTIME, 5, 11)  # The others are its coarse twin and TAI.
+_TIME_OF_DAY_CLOCKS = (time.CLOCK_REALTIME, 5, 11)  # The other two are CLOCK_REALTIME_COARSE and CLOCK_TAI.
 _ABSOLUTE = 1
 _FUTEX_COMMAND, _FUTEX_WAIT_UNTIL, _FUTEX_TIME_OF_DAY = 0x7F, 9, 0x100
 
 
 def hide_fast_path(pid: int) -> None:
-    """Programs read clocks through the vDSO, with no call to stop at, unless they are never told where it is.
+    """Hides the vDSO from a program, so that it reads clocks through system calls at which we can stop.
 
-    Call it as a program is loaded. Its stack then holds the argument count, arguments, environment and these hints.
+    Call it as a program is loaded. Its stack then holds the argument count, arguments, environment and auxiliary
+    vector.
     """
 
     def word(address: int) -> int:
@@ -43,7 +44,7 @@ def asks_time_of_day(call: Call) -> bool:
 
 
 def deadline_of(call: Call) -> int | None:
-    """The moment at which a `timed-wait` gives up. None if it gives a length of time, or does not wait."""
+    """Returns the moment at which a `timed-wait` gives up, or None if it has a relative timeout or does not wait."""
     if call.arguments[1] & _FUTEX_COMMAND != _FUTEX_WAIT_UNTIL:
         return None
     seconds, nanoseconds = kernel.read_struct(call.thread, call.arguments[3], "qq")
@@ -65,7 +66,7 @@ def tell_time(call: Call, nanoseconds: int) -> int:
 
 
 def wakes_at(call: Call, now: int) -> int | None:
-    """When a `sleep` call ends, by the clock on which it is `now`. None if only a signal ends it."""
+    """Returns when a `sleep` call ends, on the clock that reads `now`, or None if only a signal ends it."""
     address = call.arguments[{"nanosleep": 0, "clock_nanosleep": 2}.get(call.name, 4)]
     if not address:
         return None

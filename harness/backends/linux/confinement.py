@@ -18,15 +18,15 @@ from harness.backends.linux.sockets import LOOPBACK_ONLY, REUSE_ADDRESS, OptionS
 _CHANGING_OPEN = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 # Writing to these leaves nothing behind. The semaphores are how Python's multiprocessing makes a lock.
 _HARMLESS = re.compile(r"/dev/(null|zero|full|u?random|tty|ptmx|pts/\d+|shm/sem\..*)$|/proc/\d+/|/memfd:|(?!/)")
-# Programs count on these. The rest would tell of the harness, or of the machine's own init.
+# Programs count on these. The other files of process 1 would reveal the harness, or the machine's own init.
 _OF_PROCESS_ONE = ("/proc/1/stat", "/proc/1/status")
 _ADDRESS_MAX, _MESSAGE_HEADER_SIZE, _MESSAGES_MAX = 128, 64, 1024
 
 
 class Confinement(Fence):
-    """No change outside `folder`, no sight of or signal to another process, no connection to another's socket.
+    """Refuses changes outside `folder`, and hides other processes from listings, signals and connections.
 
-    Nor does the machine show in the order of a listing.
+    It also gives folder listings an order that does not depend on the machine.
     """
 
     order = 0
@@ -46,7 +46,7 @@ class Confinement(Fence):
         if call.op == "open":
             pid = call.concerns()
             if pid is not None and not self._tracer.process_of(pid) and call.path not in _OF_PROCESS_ONE:
-                # One that is listed must seem to have just ended. A missing file in its entry crashes psutil.
+                # A listed process must seem to have just ended, since a missing file in its entry crashes psutil.
                 return Answer(-errno.ESRCH if os.path.exists(f"/proc/{pid}") else -errno.ENOENT)
             if not call.flags & _CHANGING_OPEN:
                 return None

@@ -33,7 +33,7 @@ def descriptor_path(thread: int, descriptor: int) -> str:
 
 
 def _real_path(path: str) -> str:
-    """Asks the kernel, which is several times as fast as `os.path.realpath`."""
+    """Resolves the path by asking the kernel, which is several times as fast as `os.path.realpath`."""
     descriptor = os.open(path, os.O_PATH)
     try:
         return os.readlink(f"/proc/self/fd/{descriptor}")
@@ -53,7 +53,7 @@ def resolve(thread: int, at: int, text: str, *, follow: bool) -> str:
 
 
 def _followed(path: str) -> str:
-    """Many paths end in names that do not exist, so the kernel is asked for as much of one as does."""
+    """Resolves as much of the path as exists, since many paths end in names that do not."""
     start, missing = path, list[str]()
     while True:
         try:
@@ -66,7 +66,7 @@ def _followed(path: str) -> str:
 
 
 def _resolve_in_root(root: str, text: str, *, follow: bool) -> str:
-    """As if `root` were `/`: an absolute path or link starts there, and `..` stops there."""
+    """Resolves the path as if `root` were `/`: an absolute path or link starts there, and `..` stops there."""
     waiting, names, links = text.split("/"), list[str](), 0
     while waiting:
         name = waiting.pop(0)
@@ -158,7 +158,9 @@ def written(call: Call) -> bytes:
 
 
 def shorten(call: Call, length: int) -> Callable[[], None]:
-    """Returns what undoes it, since a program may count on its registers and its vectors outlasting the call."""
+    """Shortens the call, and returns a function that undoes that, since the program may reuse its registers and
+    vectors.
+    """
     places = {word: index for index, word in _LAYOUTS[call.name]}
     call.length = length
     if "length" in places:

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from harness.backends.linux.tracer import Tracer
 
 GAP_SECONDS = 0.008
-"""A checkpoint must save this much over the one before, or a fork would cost as much as it saves."""
+"""A checkpoint must save this much time over the one before, or a fork would cost as much as it saves."""
 _SHORT_START_SECONDS = 0.2  # After this the gaps grow, which keeps a long start's checkpoints few.
 _SPARE_GAP_SECONDS = 0.05
 _WORTH_TELLING_SECONDS = 0.1
@@ -55,7 +55,9 @@ class LinuxForkServer(ForkServer, Watcher):
         self._inside, self._output = f"{launch.folder}/", str(launch.output)
         self._journal: list[Call] = []
         self._seen: dict[Hashable, tuple[int, Callable[[], Hashable], Hashable]] = {}
-        """For each thing that it looked at: the place in the journal, how to look again, and what was there."""
+        """
+        For each thing that the program looked at: its place in the journal, how to look again, and what was there.
+        """
         self._stops: list[_Stop] = []
         self._held: tuple[Call, list[int]] | None = None
         self._is_over = self._is_repeating = False
@@ -130,7 +132,10 @@ class LinuxForkServer(ForkServer, Watcher):
         return not is_printing and not (call.op == "mkdir" and os.path.lexists(call.path))
 
     def _is_checkpoint_due(self, matters: bool) -> bool:
-        """One is due before a call that matters. Spare ones between are for a program that then starts a thread."""
+        """Whether to take a checkpoint.
+
+        Extra ones before a call that matters serve a program that later starts a thread.
+        """
         now = self._elapsed()
         if not matters:
             return now > max(self._not_before, _SPARE_GAP_SECONDS)
@@ -156,7 +161,7 @@ class LinuxForkServer(ForkServer, Watcher):
             self._seen[look, path] = len(self._journal), again, again()
 
     def _status(self, path: str) -> Hashable:
-        """A file must be the very one, since a program may compare its inode or its times with what it saw before."""
+        """Returns what identifies the file. A program may compare its inode or its times with what it saw before."""
         parts: list[Hashable] = []
         for status in (os.lstat(path), _outcome(os.stat, path)):
             if not isinstance(status, os.stat_result):
@@ -182,7 +187,7 @@ class LinuxForkServer(ForkServer, Watcher):
         try:
             if not (stop := next((each for each in reversed(usable) if each.checkpoint.has_its_folders()), None)):
                 return None
-            # What an earlier run has left unreaped still holds the ids that this one needs.
+            # An earlier run's unreaped processes still hold the ids that this one needs.
             with suppress(ChildProcessError):
                 while not supervisor.living() and kernel.wait(block=False)[0]:
                     pass

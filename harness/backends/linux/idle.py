@@ -17,10 +17,13 @@ _TIMESPECS = (
 
 
 def all_wait(threads: Mapping[int, Process]) -> bool:
-    """One thread can wake another between two looks, so it takes two rounds in which none has run."""
+    """Whether all threads are waiting.
+
+    One can wake another between two looks, so it takes two rounds in which none ran.
+    """
 
     def waits(tid: int, state: str) -> bool:
-        if state == "Z":  # A first thread that has left stays so for as long as another lives.
+        if state == "Z":  # A first thread that has exited stays a zombie for as long as another lives.
             return tid == threads[tid].pid and procfs.living_thread(tid) != tid
         return state == "S" or (state == "t" and threads[tid].stopped)
 

@@ -20,7 +20,10 @@ _CLOCKS = ("clock_gettime", "gettimeofday", "time")
 
 
 def take_over(inheritance: Inheritance, *, shows_clock_calls: bool) -> None:
-    """Closes every other descriptor. An inherited one keeps its number, or a new file would get an old one's writes."""
+    """Makes the inherited descriptors harmless, and closes all others.
+
+    Each keeps its number, so that no new file gets it.
+    """
     pid, inside = os.getpid(), f"{inheritance.protected}/"
     for number, path in list(procfs.descriptors(pid)):
         if number > 2 and number in inheritance.descriptors:
@@ -28,7 +31,7 @@ def take_over(inheritance: Inheritance, *, shows_clock_calls: bool) -> None:
             os.dup2(stand_in, number, inheritable=False)
             os.close(stand_in)
         elif number > 2:
-            with suppress(OSError):  # The listing's own is closed already.
+            with suppress(OSError):  # The descriptor that listed them is closed already.
                 os.close(number)
     for start, end, _, path in procfs.shared_mappings(pid):
         if path.startswith(inside):
@@ -38,7 +41,7 @@ def take_over(inheritance: Inheritance, *, shows_clock_calls: bool) -> None:
 
 
 def _stand_in(number: int, path: str, protected: str) -> int:
-    """A file can still be read, from a position of its own. Nothing that is written reaches another process."""
+    """Returns a replacement descriptor. A file can still be read through it, but no write reaches another process."""
     link = f"/proc/self/fd/{number}"
     if path.startswith(protected):
         return os.open(link, os.O_PATH)
@@ -57,7 +60,9 @@ def _stand_in(number: int, path: str, protected: str) -> int:
 
 
 def _slow_the_clocks() -> None:
-    """The C library has found the vDSO already, so each clock in this copy of it is replaced by the system call."""
+    """Patches each clock function in this process's vDSO to make the system call, since libc has found the vDSO
+    already.
+    """
     try:
         vdso = ctypes.CDLL("linux-vdso.so.1", os.RTLD_NOLOAD)
     except OSError:

@@ -16,7 +16,7 @@ _CLONE_PARENT, _SET_DUMPABLE, _EVERY_SIGNAL = 0x8000, 4, 2**64 - 1
 
 
 class Ended(ProcessLookupError):
-    """The process died under our hands, and we have taken the news that its tracer waits for."""
+    """The process died while we controlled it, and we have consumed the status that its tracer waits for."""
 
     def __init__(self, pid: int, status: int) -> None:
         super().__init__(errno.ESRCH, os.strerror(errno.ESRCH))
@@ -24,7 +24,7 @@ class Ended(ProcessLookupError):
 
 
 class StoppedProcess:
-    """A lone thread that is stopped in a call. It hears no signal until `rewind`, and then makes that call anew."""
+    """A single thread that is stopped in a call. It gets no signal until `rewind`, and then makes that call again."""
 
     def __init__(self, pid: int, registers: list[int], mask: int) -> None:
         self.pid, self._registers, self._mask = pid, registers, mask
@@ -40,7 +40,7 @@ class StoppedProcess:
 
     @classmethod
     def interrupted(cls, pid: int) -> Self:
-        """For a process that is blocked in a call."""
+        """Stops a process that is blocked in a call."""
         kernel.ptrace(kernel.INTERRUPT, pid)
         if next_stop(pid) >> 16 != kernel.EVENT_STOP:
             raise InterruptedError(errno.EINTR, "the process has stopped waiting")
@@ -70,7 +70,10 @@ class StoppedProcess:
 
     @contextmanager
     def memory(self, data: bytes) -> Iterator[int]:
-        """The address of this data. The process runs none of its own code meanwhile, so its stack can hold it."""
+        """Puts the data on the process's stack, and gives its address.
+
+        That is safe, since none of its own code runs.
+        """
         address = self._registers[_RSP]
         borrowed = kernel.read_memory(self.pid, address, len(data))
         kernel.write_memory(self.pid, address, data)
@@ -80,13 +83,16 @@ class StoppedProcess:
             kernel.write_memory(self.pid, address, borrowed)
 
     def ask(self, number: int, what: int, size: int) -> bytes:
-        """For a call that stores its answer where its second argument points."""
+        """Makes a call that stores its answer where its second argument points, and returns that answer."""
         with self.memory(bytes(size)) as address:
             self.call(number, what, address)
             return kernel.read_memory(self.pid, address, size)
 
     def copy(self, *, leads: bool, pid: int | None = None) -> Self:
-        """A stopped fork that is the tracer's child, in a session of its own, which it `leads` if this one does."""
+        """Returns a stopped fork that is the tracer's child.
+
+        It is in a new session, and `leads` it if this one leads its own.
+        """
         if leads:
             copy = self._fork(_CLONE_PARENT | signal.SIGCHLD, pid)
             copy.call(_SETSID)
@@ -100,7 +106,7 @@ class StoppedProcess:
             self.call(_WAIT4, between.pid, 0, kernel.WAIT_FOR_THREADS_TOO)
 
     def lose_child(self, pid: int, status: int) -> None:
-        """Gives it a child with this id that has ended with this wait status."""
+        """Gives the process a child with this id that has already ended with this wait status."""
         child = self._fork(signal.SIGCHLD, pid)
         with suppress(Ended):
             if os.WIFEXITED(status):

@@ -41,7 +41,10 @@ def isolated(function: Callable[[], T], *, seconds: float | None = None) -> T:
 
 
 def isolated_worker(work: Callable[[], None], folder: Path, own: Path) -> None:
-    """Call it in a fresh fork, whose id is the newest that the parent's namespace has given out."""
+    """Runs a worker in namespaces of its own.
+
+    Call it in a fresh fork, which has the newest id of the parent's namespace.
+    """
     if not namespaces()[0]:
         raise CannotJudge(f"a worker needs namespaces: {namespaces()[1]}")
     newest_id = os.getpid()
@@ -57,13 +60,13 @@ def isolated_worker(work: Callable[[], None], folder: Path, own: Path) -> None:
 
 
 def set_last_process_id(number: int) -> None:
-    """The next process gets a higher one. Only for a namespace of our own."""
+    """Makes the next process get a higher id than this. It works only in a namespace of our own."""
     _LAST_PROCESS_ID.write_text(str(number))
 
 
 @contextmanager
 def next_process_id(number: int | None) -> Iterator[None]:
-    """A process that starts meanwhile gets this id, if it is free. Later ones get ids that none has had."""
+    """Gives this id, if it is free, to a process that starts inside the block. Later ones get ids that none has had."""
     if number is None:
         yield
         return
@@ -77,7 +80,7 @@ def next_process_id(number: int | None) -> Iterator[None]:
 
 @cache
 def namespaces() -> tuple[int, str]:
-    """The `unshare` flags that work here, or 0 and the reason why none do."""
+    """Returns the `unshare` flags that work here, or 0 and the reason why none do."""
     if os.environ.get("HERMES_HARNESS_NAMESPACES") == "off":
         return 0, "HERMES_HARNESS_NAMESPACES is off"
     reason = ""
@@ -94,7 +97,7 @@ def _call_in_child(function: Callable[[], T], flags: int, seconds: float | None)
     sys.stdout.flush()  # Or a child could write what is buffered a second time.
     reader, writer = os.pipe()
     caller = os.getpid()
-    # Until the keeper can handle a signal, one would send it back up the caller's stack.
+    # Signals are blocked until the keeper has its handlers, or one would unwind the caller's stack in the child.
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, (signal.SIGINT, signal.SIGTERM))
     with warnings.catch_warnings():
         # A test runner has threads, but the child takes none of their locks.

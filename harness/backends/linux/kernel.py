@@ -36,7 +36,7 @@ _info_address = ctypes.addressof(_info)
 _status = ctypes.c_int()
 _status_pointer = ctypes.byref(_status)
 _memory: dict[int, int] = {}
-"""The open memory of the thread that was read last, which is mostly the next too."""
+"""The open memory file of the thread that was read last, which is usually the next to be read too."""
 _ENTRY = struct.Struct("4xI16x7Q")
 _RESULT = struct.Struct("24xq")
 
@@ -71,7 +71,10 @@ def seize(pid: int) -> None:
 
 
 def wait(*, block: bool = True) -> tuple[int, int]:
-    """The next thread to stop or end, and its status; thread 0 after a signal, which `os.waitpid` would swallow."""
+    """Returns the next thread to stop or end, and its status.
+
+    After a signal it returns thread 0, unlike `os.waitpid`.
+    """
     thread = libc.waitpid(-1, _status_pointer, WAIT_FOR_THREADS_TOO | (0 if block else os.WNOHANG))
     if thread == -1 and ctypes.get_errno() == errno.EINTR:
         return 0, 0
@@ -79,7 +82,7 @@ def wait(*, block: bool = True) -> tuple[int, int]:
 
 
 def entry(thread: int) -> tuple[int, ...]:
-    """The architecture, the number and the six arguments of the call that the thread is about to make."""
+    """Returns the architecture, the number and the six arguments of the call that the thread is about to make."""
     ptrace(_GET_SYSCALL_INFO, thread, 88, _info_address)
     return _ENTRY.unpack_from(_info)
 
@@ -100,7 +103,7 @@ def stack_pointer(thread: int) -> int:
 
 
 def faulted_address(thread: int) -> int | None:
-    """For a thread that is stopped at SIGSEGV: the memory that it may not use so, if that is the reason."""
+    """Returns the protected address that a thread at SIGSEGV tried to use, or None if the fault has another cause."""
     ptrace(_GET_SIGNAL_INFO, thread, 0, _info_address)
     code, address = struct.unpack_from("8xi4xQ", _info)
     return address if code == _NOT_PERMITTED else None
@@ -142,7 +145,7 @@ def set_argument(thread: int, index: int, value: int) -> None:
 
 
 def replace_call(thread: int, number: int, arguments: Sequence[int]) -> Callable[[], None]:
-    """Has the thread make this call instead. Returns what, after that call, makes it go back to its own."""
+    """Has the thread make this call instead. Returns a function that, afterwards, sends it back to its own call."""
     saved = registers(thread)
     for index, value in enumerate(arguments):
         set_argument(thread, index, value)
@@ -185,14 +188,14 @@ def set_signal_mask(thread: int, wanted: int) -> None:
 
 
 def robust_list(thread: int) -> tuple[int, int]:
-    """The address and the size of the head of the thread's list of robust mutexes."""
+    """Returns the address and the size of the head of the thread's list of robust mutexes."""
     address, size = ctypes.c_size_t(), ctypes.c_size_t()
     checked(libc.syscall(_GET_ROBUST_LIST, thread, ctypes.byref(address), ctypes.byref(size)))
     return address.value, size.value
 
 
 def _rewrite_aarch64_call(thread: int, call_number: int, x0: int) -> None:
-    """There, one register holds both the first argument and the result."""
+    """Sets the call's number and x0, which on AArch64 holds both the first argument and the result."""
     number = ctypes.c_int(call_number)
     set_argument(thread, 0, x0)
     _register_set(_SET_REGISTERS, thread, _AARCH64_CALL_NUMBER, ctypes.addressof(number), ctypes.sizeof(number))
@@ -204,7 +207,7 @@ def _register_set(request: int, thread: int, which: int, address: int, size: int
 
 
 def _memory_of(thread: int) -> int:
-    """Through /proc, since Docker's default profile allows ptrace but, before version 23, not process_vm_readv."""
+    """Opens the thread's memory through /proc, since Docker before version 23 forbids process_vm_readv."""
     if thread not in _memory:
         forget_memory()
         try:
@@ -215,7 +218,10 @@ def _memory_of(thread: int) -> int:
 
 
 def forget_memory() -> None:
-    """Call it when a thread ends or loads a program, as the open file stays with the memory that it had."""
+    """Closes the cached memory file.
+
+    Call it when a thread ends or loads a program, since the file keeps the old memory.
+    """
     while _memory:
         os.close(_memory.popitem()[1])
 

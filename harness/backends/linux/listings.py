@@ -29,6 +29,6 @@ def put_in_order(call: Call) -> None:
 
 
 def _rank(entry: bytes) -> tuple[bool, int, bytes]:
-    """Not by name, which would hide the fault of a program that takes a listing to be sorted."""
+    """Orders entries by a hash. Sorting by name would hide the fault of a program that assumes a sorted listing."""
     name = entry[_ENTRY.size + 1 :].partition(b"\0")[0]
     return name not in (b".", b".."), zlib.crc32(name), name

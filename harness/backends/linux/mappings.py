@@ -22,7 +22,7 @@ _BACKWARDS = 0x400
 # The kernel resets the handler of a fault that is blocked, so those two are let through.
 _OTHER_SIGNALS = 2**64 - 1 ^ 1 << signal.SIGTRAP - 1 ^ 1 << signal.SIGSEGV - 1
 _REPEATED = {b"\xf3\xaa": (1, False), b"\xf3\xa4": (1, True), b"\xf3\x48\xab": (8, False), b"\xf3\x48\xa5": (8, True)}
-"""The instructions that fill or copy memory, each with its unit and whether it copies. A step would do one unit."""
+"""The instructions that fill or copy memory, each with its unit and whether it copies. One step would do one unit."""
 _WIDEST_STORE = 64
 _HALVED_MIN, _COPIED_MAX = 1024, 1 << 20
 
@@ -38,7 +38,7 @@ class LinuxMappingGuard(MappingGuard):
     def __init__(self, wants: Callable[[Process, str], bool], *, stores_only: bool) -> None:
         self._wants, self._closed = wants, mmap.PROT_READ * stores_only
         self._gates: dict[Process, int] = {}
-        """The address of an instruction that makes a call. A fork has its parent's."""
+        """For each process, the address of a `syscall` instruction. A fork uses its parent's."""
         self._protections: dict[str, int] = {}
         self._regions: dict[Process, list[_Region]] = {}
 
@@ -47,7 +47,7 @@ class LinuxMappingGuard(MappingGuard):
         wanted = call.arguments[_PROTECTION_ARGUMENT]
         is_writable = call.file().flags() & os.O_ACCMODE == os.O_RDWR
         if wanted & ~self._closed and self._wants(call.process, call.path):
-            # One that was mapped for reading must not become writable, and could not.
+            # A file that was opened read-only cannot be given an earlier mapping's right to write.
             earlier = self._protections.get(call.path, 0) if is_writable else 0
             self._protections[call.path] = earlier | wanted
             self._gates[call.process] = kernel.registers(call.thread)[_RIP] - _CALL_SIZE
@@ -57,14 +57,14 @@ class LinuxMappingGuard(MappingGuard):
         return call.path in self._protections
 
     def after(self, call: Call) -> None:
-        """A program may count on its registers outlasting a call."""
+        """Restores the argument that was changed, since a program may count on its registers outlasting a call."""
         kernel.set_argument(call.thread, _PROTECTION_ARGUMENT, call.arguments[_PROTECTION_ARGUMENT])
 
     def executed(self, process: Process) -> None:
         self._regions.pop(process, None)
 
     def access_of(self, thread: int, process: Process) -> Call | None:
-        """For a thread that has faulted. None if the fault is the program's own."""
+        """Returns the access at which a thread has faulted, or None if the fault is the program's own."""
         address = kernel.faulted_address(thread)
         if address is None or not (region := self._region_at(process, address)):
             return None
@@ -80,13 +80,14 @@ class LinuxMappingGuard(MappingGuard):
         return next((each for each in regions if self._protection(each)), None)
 
     def _protection(self, region: _Region) -> int:
-        """A file that has been renamed since is known by no name of ours."""
-        return self._protections.get(region.path) or max(
-            self._protections.values(), default=0
-        ) * region.path.startswith("/")
+        """Returns the protection that the program asked for. A file that was renamed since gets the widest known."""
+        widest = max(self._protections.values(), default=0) if region.path.startswith("/") else 0
+        return self._protections.get(region.path) or widest
 
     def perform(self, call: Call) -> int:
-        """Returns a signal for the thread, or 0. The call's `result` becomes 1 if it has changed the memory."""
+        """Lets the access happen, and returns a signal for the thread or 0. The call's `result` becomes 1 if it was a
+        store.
+        """
         thread, address = call.thread, call.arguments[0]
         length = min(_WIDEST_STORE, mmap.PAGESIZE - address % mmap.PAGESIZE)
         with _without_signals(thread):
@@ -109,7 +110,10 @@ class LinuxMappingGuard(MappingGuard):
         return any(self._protect(call, region, each) for each in (self._protection(region), mmap.PROT_READ))
 
     def _repeat(self, call: Call, region: _Region) -> int:
-        """Does the work of a repeated instruction, or half of it, since it can be interrupted. 0 for any other."""
+        """Emulates a `rep` instruction, or half of it so that it can be interrupted.
+
+        Returns 0 for any other instruction.
+        """
         thread, registers = call.thread, kernel.registers(call.thread)
         code = _peek(thread, registers[_RIP], 3)
         instruction = next((each for each in _REPEATED if code.startswith(each)), None)
@@ -171,5 +175,5 @@ def _peek(thread: int, address: int, length: int) -> bytes:
         return kernel.read_memory(thread, address, length)
     except ProcessLookupError:
         raise
-    except OSError:  # It lies past the end of the file, say.
+    except OSError:  # It may lie past the end of the file.
         return b""

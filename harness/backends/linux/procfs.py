@@ -8,7 +8,7 @@ from pathlib import Path
 
 
 def _read(path: str) -> bytes:
-    """Empty once the process has gone."""
+    """Reads a file of /proc, which is empty once the process has gone."""
     try:
         descriptor = os.open(path, os.O_RDONLY)
         try:
@@ -25,26 +25,26 @@ def _field(text: bytes, name: bytes, default: bytes = b"0") -> bytes:
 
 
 def state(thread: int) -> str:
-    """R running, S waiting, D in the kernel, t stopped, Z or X gone."""
+    """Returns the thread's state: R running, S waiting, D in the kernel, t stopped, Z or X gone."""
     return _read(f"/proc/{thread}/stat").rpartition(b") ")[2][:1].decode() or "X"
 
 
 def activity(thread: int) -> tuple[str, int]:
-    """The thread's state, and a count that rises whenever it has run."""
+    """Returns the thread's state, and a count that rises whenever it has run."""
     status = _read(f"/proc/{thread}/status")
     switches = int(_field(status, b"voluntary_ctxt_switches")) + int(_field(status, b"nonvoluntary_ctxt_switches"))
     return _field(status, b"State", b"X")[:1].decode(), switches
 
 
 def is_runnable(thread: int) -> bool:
-    """A thread that is preempted on its way into a wait shows the state S, though it may never sleep."""
+    """Whether the thread can run. One that is preempted on its way into a wait shows the state S without sleeping."""
     with suppress(PermissionError):
         return _read(f"/proc/{thread}/syscall").startswith(b"running")
     return False
 
 
 def family(thread: int) -> tuple[int, int]:
-    """The thread's process, and that one's parent."""
+    """Returns the ids of the thread's process and of that process's parent."""
     status = _read(f"/proc/{thread}/status")
     return int(_field(status, b"Tgid")) or thread, int(_field(status, b"PPid"))
 
@@ -54,7 +54,7 @@ def program(thread: int) -> str:
 
 
 def living_thread(pid: int) -> int:
-    """The first thread can leave before the others, and its entries in /proc then show no files and no memory."""
+    """Returns a thread that is alive. The first can exit before the others, and /proc then shows no files for it."""
     if state(pid) == "Z":
         with suppress(FileNotFoundError, ProcessLookupError):
             return next((tid for tid in map(int, os.listdir(f"/proc/{pid}/task")) if state(tid) not in "ZX"), pid)
@@ -79,7 +79,7 @@ def position_and_flags(thread: int, descriptor: int) -> tuple[int, int]:
 
 
 def locks(pid: int, descriptor: int) -> list[str]:
-    """`READ` or `WRITE` for each lock that is held through this descriptor."""
+    """Returns `READ` or `WRITE` for each lock that is held through this descriptor."""
     lines = _descriptor_info(pid, descriptor).decode().splitlines()
     return [line.split()[4] for line in lines if line.startswith("lock:")]
 
@@ -96,7 +96,7 @@ def mapped_files(pid: int) -> set[str]:
 
 
 def shared_mappings(pid: int) -> Iterator[tuple[int, int, int, str]]:
-    """The start, the end, the offset and the path of each file that is mapped shared."""
+    """Yields the start, the end, the offset and the path of each file that is mapped shared."""
     for span, permissions, offset, *_, path in _mappings(pid):
         if permissions.endswith("s"):
             start, end = span.split("-")
@@ -104,7 +104,7 @@ def shared_mappings(pid: int) -> Iterator[tuple[int, int, int, str]]:
 
 
 def mapped_at(thread: int, address: int) -> tuple[str, int]:
-    """The file that is mapped shared at this address, if one is, and the offset in it."""
+    """Returns the file that is mapped shared at this address, if there is one, and the offset in it."""
     for start, end, offset, path in shared_mappings(thread):
         if start <= address < end:
             return path, offset + address - start
@@ -117,7 +117,7 @@ def maps_shared_file(thread: int, address: int, length: int) -> bool:
 
 
 def has_memory_that_a_fork_would_not_copy(pid: int) -> bool:
-    """Such memory is shared and may be written, or is marked to be left out of a fork."""
+    """Whether it has memory that is shared and writable, or that is marked to be left out of a fork."""
     return bool(re.search(rb"\nVmFlags:.* (sh|dc) ", Path(f"/proc/{pid}/smaps").read_bytes()))
 
 
@@ -126,12 +126,12 @@ def has_timers(pid: int) -> bool:
 
 
 def blocked_in(thread: int) -> int | None:
-    """The number of the call in which the thread sleeps, if it does."""
+    """Returns the number of the call in which the thread sleeps, if it does."""
     return next(iter(blocking_call(thread)), None)
 
 
 def blocking_call(thread: int) -> list[int]:
-    """The number and the arguments of the call in which the thread sleeps, if it does."""
+    """Returns the number and the arguments of the call in which the thread sleeps, if it does."""
     words = _read(f"/proc/{thread}/syscall").split()
     return [int(word, 0) for word in words] if words and words[0].isdigit() and state(thread) == "S" else []
 
@@ -144,7 +144,7 @@ def _sockets_on(port: int, table: str) -> list[list[str]]:
 
 
 def listeners(port: int) -> set[str]:
-    """The sockets that receive on this port, named as `descriptors` names them."""
+    """Returns the sockets that receive on this port, named as `descriptors` names them."""
     found = set[str]()
     for table, receiving in (("tcp", "0A"), ("tcp6", "0A"), ("udp", "07"), ("udp6", "07")):
         found.update(f"socket:[{row[9]}]" for row in _sockets_on(port, table) if row[3] == receiving)
@@ -165,5 +165,5 @@ def peak_memory(pid: int) -> int:
 
 
 def has_signal(pid: int, field: str, number: int) -> bool:
-    """`field` is a set of signals in the process's status, such as SigCgt."""
+    """Whether the signal is in one of the sets in the process's status, such as SigCgt."""
     return bool(int(status_field(pid, field) or "0", 16) >> number - 1 & 1)

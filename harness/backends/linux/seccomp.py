@@ -35,7 +35,10 @@ def _verdict(call: Syscall) -> list[bytes]:
 
 
 def is_32_bit(architecture: int, number: int) -> bool:
-    """Such a call has a number of another table, so it would go unseen and unconfined. The filter stops each one."""
+    """Whether the call uses the 32-bit table, in which it would go unseen and unconfined.
+
+    The filter stops each such call.
+    """
     return architecture != _NATIVE or bool(number & _X32_BIT)
 
 
@@ -52,7 +55,7 @@ def compile_filter(calls: Iterable[tuple[int, Syscall]]) -> bytes:
 
 
 def install(program: bytes) -> None:
-    """Binds this process and all that it starts, for good."""
+    """Installs the filter for good, in this process and all that it starts."""
     instructions = ctypes.create_string_buffer(program, len(program))
     header = ctypes.create_string_buffer(struct.pack("HP", len(program) // 8, ctypes.addressof(instructions)))
     kernel.prctl(kernel.SET_NO_NEW_PRIVILEGES, 1)

@@ -18,9 +18,10 @@ NUMBERS = {
 
 
 def would_take(call: Call, number: int) -> bool:
-    """Linux passes over a thread that a tracer holds, and the thread that it chooses instead would race the call.
+    """Whether the signal should be aimed at this call's thread, which Linux would pass over while the tracer holds it.
 
-    Left alone, it prefers the first thread. With no handler, the choice makes no other difference.
+    The thread that Linux chose instead would race the call. Left alone, it prefers the first thread. With no handler,
+    the choice makes no other difference.
     """
     is_as_good = call.thread == call.process.pid or not procfs.has_signal(call.thread, "SigCgt", number)
     return is_as_good and not procfs.has_signal(call.thread, "SigBlk", number)

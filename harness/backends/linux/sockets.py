@@ -27,13 +27,13 @@ REUSE_ADDRESS = SocketOption(socket.SO_REUSEADDR, struct.pack("i", 1))
 
 
 class OptionSetter:
-    """Each option takes one detour, after which the same call is seen again."""
+    """Makes a process set socket options. Each takes one detour, after which the same call is seen again."""
 
     def __init__(self) -> None:
         self._results: dict[tuple[int, tuple[int, ...]], dict[SocketOption, int]] = {}
 
     def next_detour(self, call: Call, wanted: list[SocketOption]) -> Detour | None:
-        """None once each option has been tried on the call's socket."""
+        """Returns the detour that sets the next option, or None once each has been tried on the call's socket."""
         results = self._results.setdefault((call.thread, call.arguments), {})
         option = next((each for each in wanted if each not in results), None)
         if option is None:

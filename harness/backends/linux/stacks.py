@@ -13,7 +13,7 @@ _PYTHON = re.compile(r"(lib)?python[\d.]*\w?(\.so[\d.]*)?")
 
 
 def stack_of(pid: int, thread: int) -> list[StackFrame]:
-    """An interpreter's own C code is never given, since its user did not write that."""
+    """Returns the thread's stack, without an interpreter's own C code, which its user did not write."""
     program = os.path.basename(os.readlink(f"/proc/{thread}/exe"))
     if any(_PYTHON.fullmatch(os.path.basename(path)) for path in (program, *_libraries(thread))):
         return _python_frames(pid, thread)
@@ -29,7 +29,7 @@ def _python_frames(pid: int, thread: int) -> list[StackFrame]:
     from pystack.errors import PystackError
 
     threads = []
-    # It reads the other threads too. They run on, and a frame that one leaves just then can make it fail.
+    # PyStack reads the other threads too, and can fail if one of them leaves a frame just then.
     for _ in range(_ATTEMPTS):
         with suppress(PystackError, RuntimeError, ValueError):
             threads = get_process_threads(pid, stop_process=False, locals=True)

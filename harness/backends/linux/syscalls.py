@@ -24,11 +24,11 @@ class Syscall:
     op: Op
     layout: str
     only: tuple[int, tuple[int, ...]] | None = None
-    """Stop only if this argument has one of these values."""
+    """The call is stopped only if this argument has one of these values."""
     unless_zero: tuple[int, int] | None = None
-    """Stop only if this argument has one of these bits."""
+    """The call is stopped only if this argument has one of these bits."""
     for_dates: tuple[int, tuple[int, ...]] | None = None
-    """What `only` is for those who want no clock but the time of day."""
+    """This replaces `only` if the watchers need no clock but the time of day."""
 
     @property
     def number(self) -> int | None:

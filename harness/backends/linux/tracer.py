@@ -48,7 +48,7 @@ class _Thread:
     held: Call | None = None
     still_to_ask: Sequence[Watcher] = ()
     in_vfork: bool = False
-    """Or it is a launcher's copy, which likewise cannot run until its child is done."""
+    """It is also set for a launcher's copy, which likewise cannot run until its child is done."""
     restore: Callable[[], None] | None = None
     """Puts back the arguments of a call that was shortened or replaced."""
 
@@ -134,7 +134,7 @@ class Tracer(Supervisor):
     def _launch(
         self, owner: str, body: Callable[[], None], cwd: Path, stdio: Sequence[int], let_go: Callable[[], None]
     ) -> Process:
-        """In the child, `let_go` parts with what it has inherited."""
+        """Starts a traced child, in which `let_go` first releases what was inherited."""
         spared, unused = self._spared.get(owner, (None, ()))
         program = seccomp.compile_filter(
             (number, self._narrowed(number, call))
@@ -177,7 +177,9 @@ class Tracer(Supervisor):
         return self.processes[chain[0].pid]
 
     def _wake_launcher(self, child: Process, status: int) -> None:
-        """The copy was not really its launcher's child, so a real one takes its id and ends in the same way."""
+        """
+        Tells a launcher's copy that its child has ended, through a real child with the same id and the same status.
+        """
         launcher = self._launchers.pop(child)
         if not (thread := self._threads.get(launcher.pid)):
             return
@@ -190,12 +192,12 @@ class Tracer(Supervisor):
         except Ended as end:
             self._events.append(end.event)
         except ProcessLookupError:
-            pass  # It was killed, and its end is the next thing we hear of it.
+            pass  # It was killed, and its exit is the next event that we will get for it.
         except OSError as error:
             raise CannotJudge(f"a forked launcher cannot go on: {error.strerror}; set {FORKS}=off") from error
 
     def repeat(self, call: Call) -> None:
-        """Lets a held thread go that has been rewound to make its call anew."""
+        """Releases a held thread that has been rewound to make its call again."""
         thread = self._threads[call.thread]
         thread.held = thread.awaited = None
         self._resume(call.thread, thread)
@@ -212,7 +214,7 @@ class Tracer(Supervisor):
         return self._threads[thread].process if thread in self._threads else self.processes.get(thread)
 
     def free_threads(self) -> list[int]:
-        """The threads that neither a watcher nor a vfork keeps waiting."""
+        """Returns the threads that neither a watcher nor a vfork keeps waiting."""
         return [tid for tid, thread in self._threads.items() if not thread.held and not thread.in_vfork]
 
     def unheld(self) -> set[Process]:
@@ -304,7 +306,7 @@ class Tracer(Supervisor):
         return True
 
     def freeze(self) -> None:
-        """The stops stay queued until the next `step`."""
+        """Stops every thread. The resulting events stay queued until the next `step`."""
         running = [tid for tid in self.free_threads() if procfs.state(tid) not in "tZX"]
         for tid in running:
             with suppress(ProcessLookupError):
@@ -323,13 +325,16 @@ class Tracer(Supervisor):
             self._ended(tid, status)
         else:
             thread = self._threads.get(tid) or self._announced(tid, None)
-            # If it was killed while stopped, its end is the next thing we hear of it.
+            # If it was killed while stopped, its exit is the next event that we will get for it.
             with suppress(ProcessLookupError):
                 self._stopped(tid, thread, status >> 16, os.WSTOPSIG(status))
         return bool(tid)
 
     def _next_event(self, block: bool) -> tuple[int, int]:
-        """The kernel reports threads in a fixed order, so busy ones would starve the rest. Take all that are ready."""
+        """Returns the next event.
+
+        All ready ones are queued at once, since the kernel's fixed order would starve some threads.
+        """
         event = kernel.wait(block=block)
         if not event[0] or len(self._threads) <= 2:
             return event
@@ -375,7 +380,7 @@ class Tracer(Supervisor):
             self._resume(tid, thread, number)
 
     def _announced(self, tid: int, creator: Process | None) -> _Thread:
-        """A new thread is announced by its creator and by its own first stop, in either order."""
+        """Registers a new thread, which is announced by its creator and by its own first stop, in either order."""
         if creator and tid in self._half_announced:
             self._half_announced.remove(tid)
             return _Thread(creator)
@@ -393,7 +398,7 @@ class Tracer(Supervisor):
         thread = self._threads.pop(tid, None)
         if thread is None:
             if tid not in self.processes:
-                self._half_announced.add(tid)  # Killed before its first stop.
+                self._half_announced.add(tid)  # It was killed before its first stop.
         elif tid == thread.process.pid:
             # A thread that was killed in the middle of an exec has lost its own id, and its end is never reported.
             for other in [other for other, each in self._threads.items() if each.process is thread.process]:
@@ -432,7 +437,7 @@ class Tracer(Supervisor):
         return self._decide(thread, call, watchers, None)
 
     def _refuse_32_bit_program(self, tid: int, process: Process) -> NoReturn:
-        """The others might go on without it and seem to do well, so the whole run is in doubt."""
+        """Ends the run as unjudged, since the other processes might go on without this one and seem to do well."""
         program = procfs.program(tid)
         self.signal(process, "kill")
         raise CannotJudge(f"{program} makes 32-bit system calls, which the tracer cannot follow")

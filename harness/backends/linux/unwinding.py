@@ -45,7 +45,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
 
 @cache
 def _libdw() -> ctypes.CDLL:
-    """PyStack is linked with it, so it is there on a machine that has no elfutils."""
+    """Loads libdw. PyStack is linked with it, so it is there even on a machine that has no elfutils."""
     from pystack import _pystack
 
     library = ctypes.CDLL(_pystack.__file__)
@@ -56,7 +56,7 @@ def _libdw() -> ctypes.CDLL:
 
 
 def native_frames(thread: int) -> list[StackFrame]:
-    """Of a thread that this process has stopped. The system's libraries, and code with no lines, are left out."""
+    """Returns the frames of a stopped thread, without the system's libraries and code that has no line information."""
     dw = _libdw()
     finders = (ctypes.cast(each, _P) for each in (dw.dwfl_linux_proc_find_elf, dw.dwfl_standard_find_debuginfo))
     session = dw.dwfl_begin(callbacks := _Entry(*finders))
@@ -67,7 +67,7 @@ def native_frames(thread: int) -> list[StackFrame]:
         return [frame for address in _addresses(session, thread) for frame in _frames_at(session, address)]
     finally:
         dw.dwfl_end(session)
-        del callbacks  # The session has pointed to them until now.
+        del callbacks  # They had to stay alive for as long as the session pointed to them.
 
 
 def _addresses(session: int, thread: int) -> list[int]:
@@ -86,7 +86,7 @@ def _addresses(session: int, thread: int) -> list[int]:
 
 
 def _frames_at(session: int, address: int) -> Iterator[StackFrame]:
-    """Several, where functions were inlined."""
+    """Yields the frames at an address. There are several if functions were inlined."""
     dw, bias, number = _libdw(), c_uint64(), c_int()
     module = dw.dwfl_addrmodule(session, address)
     if not module or dw.dwfl_module_info(module, *[None] * 7).startswith(_SYSTEM_LIBRARIES):
@@ -109,7 +109,7 @@ def _frames_at(session: int, address: int) -> Iterator[StackFrame]:
 
 
 def _scopes(parent: Any, address: int) -> list[Any]:
-    """Those that hold the address, the innermost first. libdw's own search does not look into namespaces."""
+    """Returns the scopes that hold the address, innermost first. libdw's own search does not look into namespaces."""
     dw, entry = _libdw(), _Entry()
     has_ended = dw.dwarf_child(parent, entry)
     while not has_ended:

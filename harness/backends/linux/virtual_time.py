@@ -39,7 +39,9 @@ class VirtualTime(Timekeeper):
         return time.monotonic_ns() - self.elapsed if self.dates_only else _UPTIME
 
     def launching(self) -> None:
-        """Programs put their id in lines and names. In our own namespace, it need not depend on earlier threads."""
+        """Fixes the next process's id, since programs put it in lines and names and it must not depend on earlier
+        threads.
+        """
         self._launches += 1
         if namespaces()[0]:
             with suppress(OSError):
@@ -89,7 +91,7 @@ class VirtualTime(Timekeeper):
             return Answer(clocks.tell_time(call, origin + self.elapsed))
         if call.op == "random":
             length = min(call.length, _RANDOM_BYTES_MAX)
-            # With a stream for each length, an id stays the same though a library has drawn a seed before it.
+            # Each length has its own stream, so that an id stays the same even if a library has drawn a seed before it.
             key = call.process, f" {length}" if self.dates_only else ""
             if key not in self._generators:
                 self._generators[key] = Random(f"{self._seed} {call.process.owner} {call.process.pid}{key[1]}")
@@ -105,7 +107,7 @@ class VirtualTime(Timekeeper):
         return Hold()
 
     def _make_deadline_real(self, call: Call, origin: int) -> None:
-        """The kernel ends a thread's timed wait by the real clock, and the thread worked its deadline out from ours."""
+        """Converts a timed wait's deadline from our clock to the real one, by which the kernel will end the wait."""
         if (deadline := clocks.deadline_of(call)) is not None:
             now = time.time_ns() if clocks.asks_time_of_day(call) else time.monotonic_ns()
             self._deadlines[call.thread] = deadline

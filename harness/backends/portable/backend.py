@@ -48,7 +48,10 @@ class Portable(Backend):
             return child.status
 
     def isolated(self, function: Callable[[], T]) -> T:
-        """A supervisor here takes no other's children and ends its own, so it needs no process to itself."""
+        """Calls the function in this process.
+
+        This supervisor reaps only its own children, so it needs no process to itself.
+        """
         try:
             return function()
         except (CannotJudge, UsageError) as error:
@@ -95,6 +98,8 @@ class _RefuseOpens(Watcher):
 
 @cache
 def _compile_agent() -> None:
-    """A case may not write compiled code here, and each of its processes would compile the agent anew."""
+    """Compiles the agent ahead of time, since a case may not write bytecode here and each process would compile it
+    again.
+    """
     for folder in ("agent", "site"):
         compileall.compile_dir(Path(__file__).with_name(folder), quiet=2)

@@ -24,7 +24,7 @@ class Opened:
     flags: int
     identity: int | None = None
     locks: dict[str, list[range]] = field(default_factory=dict)
-    """By the call that took them."""
+    """The locked ranges, by the name of the call that took them."""
 
     def note_lock(self, name: str, lock: Lock) -> None:
         new = range(lock.start, lock.start + lock.length if lock.length else _TO_THE_END)
@@ -37,7 +37,7 @@ class Opened:
 
 
 def identity(path: str) -> int | None:
-    """None if nothing is there, and 0 if Windows keeps us from learning what is."""
+    """Returns the file's id, or None if nothing is there, or 0 if Windows will not say."""
     try:
         return os.stat(path).st_ino
     except PermissionError:
@@ -57,7 +57,7 @@ class ReportedFile(OpenFile):
         return any(self.opened.locks.values())
 
     def source(self) -> str:
-        """A file that has lost its name is out of reach, and counts as empty."""
+        """Returns the file's path. A deleted file is out of reach here, and counts as empty."""
         return os.devnull if self.path.endswith(DELETED) else self.path
 
 
@@ -69,7 +69,7 @@ class Member(Process):
     """Whether it has an agent."""
     was_killed: bool = False
     files: dict[int, Opened] = field(default_factory=dict)
-    """Inside the case, by descriptor or, on Windows, by handle."""
+    """Its open files inside the case, by descriptor or, on Windows, by handle."""
 
     def open_files(self) -> Iterator[OpenFile]:
         if self.status is not None:
@@ -82,7 +82,7 @@ class Member(Process):
             yield ReportedFile(self.pid, descriptor, opened.path + ("" if has_its_name else DELETED), opened)
 
     def mapped_files(self) -> set[str]:
-        """SQLite maps its index for as long as it has it open. Other mappings are not seen."""
+        """Returns its open `-shm` files, which SQLite always maps. Other mappings are not seen."""
         return {file.path for file in self.open_files() if file.path.endswith("-shm")}
 
     def peak_memory(self) -> int:

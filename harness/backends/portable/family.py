@@ -24,7 +24,9 @@ class Family(ABC):
 
     @abstractmethod
     def newcomers(self, known: Mapping[int, Member]) -> dict[int, str]:
-        """The owner of each living descendant that is not among the living `known`, even if its parent has gone."""
+        """Returns the owner of each living descendant that is not among the living `known`, even if its parent has
+        gone.
+        """
 
     @abstractmethod
     def has_ended(self, process: psutil.Process) -> bool: ...
@@ -51,7 +53,7 @@ class Family(ABC):
         """Returns once all its processes have ended. They end too if the harness is killed."""
 
     def files_of(self, process: psutil.Process) -> dict[int, Opened]:
-        """By descriptor, for a process that has no agent to tell."""
+        """Returns the open files, by descriptor, of a process that has no agent to report them."""
         with suppress(psutil.Error):
             return {file.fd: Opened(file.path, getattr(file, "flags", os.O_RDWR)) for file in process.open_files()}
         return {}

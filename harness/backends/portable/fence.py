@@ -21,7 +21,9 @@ _REFUSALS_KEPT = 20
 
 
 class AgentFence(Fence):
-    """No change outside `folder`, no signal to another process, no connection to another's socket, no stray program."""
+    """
+    Refuses changes outside `folder`, signals to other processes, connections to their sockets, and stray programs.
+    """
 
     order = 0
     ops = ops("open", "truncate", "rename", "link", "symlink", "unlink", "mkdir", "rmdir", "attributes") | ops(
@@ -64,7 +66,7 @@ class AgentFence(Fence):
     def _signal(self, pid: int, number: int) -> Decision:
         # Every launch starts a group, so a group is ours if its leader was, and group 0 always is.
         process = self._supervisor.process_of(abs(pid)) if pid != -1 else None
-        # With no private process table, the number of one that has ended may be a stranger's by now.
+        # With no private process table, the id of a process that has ended may be a stranger's by now.
         if pid == 0 or (process and (process.status is None or pid < 0)):
             return None
         return self._refuse(errno.ESRCH, f"signal to process {pid}") if number and not process else Answer(-errno.ESRCH)
@@ -81,7 +83,7 @@ class AgentFence(Fence):
         return None
 
     def _place_outside(self, folder: str, words: list[str]) -> str | None:
-        """A word that is no path resolves to a name in the working folder, and so passes."""
+        """Returns an argument that names a place outside. A word that is no path resolves inside, and so is allowed."""
         for before, word in zip(words, [*words[1:], "."], strict=True):
             place = os.path.join(folder, word.partition("=")[2] if word.startswith("--") else word)
             if before == "--python":

@@ -45,7 +45,7 @@ def _handles_of(pid: int) -> list[int]:
 
 
 def _path_of(handle: int) -> str:
-    """A pipe is never asked for its name, which would wait for its reader."""
+    """Returns a handle's path. A pipe is never asked, since that would block while someone is reading it."""
     name = ctypes.create_unicode_buffer(_PATH_MAX)
     if _winapi.GetFileType(handle) == _ON_DISK:
         _kernel.GetFinalPathNameByHandleW(c_void_p(handle), name, _PATH_MAX, 0)

@@ -39,7 +39,7 @@ class Members:
     def __init__(self, family: Family) -> None:
         self.family = family
         self.by_pid: dict[int, Member] = {}
-        """Ended ones too."""
+        """This has the processes that have ended too."""
         self._launched: dict[Member, subprocess.Popen[bytes]] = {}
         self._awaiting_agent: set[Member] = set()
         self._frozen: list[Member] | None = None
@@ -65,7 +65,7 @@ class Members:
         return member
 
     def adopt(self, pid: int, owner: str) -> Member | None:
-        """None if it has gone already."""
+        """Starts tracking a process, and returns None if it has gone already."""
         known = self.by_pid.get(pid)
         if known and known.status is None:
             return known
@@ -142,7 +142,7 @@ class Members:
         self._work.pop(member, None)
 
     def rests(self, member: Member) -> bool:
-        """No system says for certain that a process is waiting. This one has made no call, and no progress, of late."""
+        """Guesses whether the process is waiting, from its having made no call and no progress lately."""
         try:
             work = member.system.cpu_times()[:2]
             if self._work.get(member, [None])[0] != work or self.family.is_running(member.system):

@@ -26,7 +26,10 @@ _SUSPEND_SECONDS = 5
 
 @cache
 def _reaper(harness: int) -> "subprocess.Popen[bytes]":
-    """One for each process of the harness. In its own session, it outlives whatever kills that process's group."""
+    """Starts one reaper for each harness process.
+
+    It has its own session, so it outlives a kill of that process's group.
+    """
     command = [sys.executable, "-P", reaper.__file__]
     streams = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     return subprocess.Popen(command, stdin=subprocess.PIPE, bufsize=0, cwd="/", start_new_session=True, **streams)  # type: ignore[call-overload, no-any-return]
@@ -87,7 +90,7 @@ class PosixFamily(Family):
             time.sleep(0.0002)
 
     def _waits_for_child(self, process: psutil.Process) -> bool:
-        """After a vfork it cannot stop, or run, until its child has loaded a program; and we may have stopped that."""
+        """Whether it is the parent of a vfork, which can neither stop nor run until its child has loaded a program."""
         return process.status() == psutil.STATUS_DISK_SLEEP and any(
             child.status() in _STILL for child in process.children()
         )

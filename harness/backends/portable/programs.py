@@ -10,11 +10,11 @@ Kind = Literal["python", "tool", "harmless", "manager", "other"]
 UNFENCED = "HERMES_HARNESS_UNFENCED"
 
 _TOOLS = {"git", "uv"}
-"""They change only the folders that they are given, and signal nobody."""
+"""These are allowed, since they change only the folders that they are given, and signal nobody."""
 _HARMLESS = {"uname", "ver", "true", "false", "sleep", "echo"}
 _MANAGERS = {"ps", "pgrep", "pkill", "kill", "killall", "lsof", "fuser", "tasklist", "taskkill", "wmic"}
 _MANAGERS |= {"systemctl", "loginctl", "service", "launchctl", "schtasks", "sc"}
-"""They find or stop the machine's processes and services, the user's gateway among them."""
+"""These find or stop the machine's processes and services, the user's gateway among them."""
 
 _INTERPRETER = re.compile(r"python[\d.]*[wtd]?")
 _IGNORES_AGENT = re.compile(r"-[bBdiOPqRsuvx]*[IES]")

@@ -17,7 +17,7 @@ def setting(process: psutil.Process, mark: str) -> str | None:
 
 
 def kill_marked(mark: str, strangers: Collection[int] = ()) -> None:
-    """Until a whole round finds none, since one may start another."""
+    """Kills the marked processes until a whole round finds none, since one may start another."""
     found = True
     while found:
         found = False

@@ -28,9 +28,9 @@ SEEN = ops("open", "close", "read", "write", "copy", "truncate", "allocate", "lo
     "rename", "link", "unlink", "mkdir", "rmdir"
 )
 _PARTLY_SEEN = ops("sync", "symlink", "attributes", "signal", "connect", "bind")
-"""Well enough for a fence or a shortcut, and not for a fault."""
+"""These calls are seen well enough for a fence or a shortcut, but not for a fault."""
 _TRACKED = ops("open", "close", "lock", "rename", "exec")
-"""The supervisor needs their results itself, to know who has which file."""
+"""The supervisor itself needs these calls' results, to know who has which file open."""
 _FIELDS = ("path", "other", "descriptor", "flags", "offset", "length")
 _RECEIVE_BYTES = 2**14  # A larger buffer costs more to make than a call does.
 _RESULT_SECONDS = 1
@@ -210,7 +210,9 @@ class AgentSupervisor(Supervisor):
         return False
 
     def _await_result(self) -> bool:
-        """Nothing else is heard until a call that changes who holds a file is over, so that its order is known."""
+        """Waits for a call that changes who holds a file, and handles nothing else meanwhile, so that its order is
+        known.
+        """
         while self._in_a_call:
             link = self._in_a_call.popleft()
             is_live = link.socket.fileno() >= 0 and not link.process.stopped
@@ -241,7 +243,7 @@ class AgentSupervisor(Supervisor):
             self._expect_an_end_until = time.monotonic() + self._tick
 
     def _send(self, link: _Link, message: dict[str, Any]) -> None:
-        with suppress(OSError):  # It was killed, and that is the next thing we hear of it.
+        with suppress(OSError):  # It was killed, and its exit is the next event that we will get for it.
             link.socket.sendall(wire.pack(self._secret, message))
 
     def _hear(self, link: _Link) -> None:

@@ -132,7 +132,7 @@ class WindowsFamily(Family):
             _winapi.CloseHandle(handle)
 
     def _is_ours(self, pid: int) -> bool:
-        """Windows soon gives the id of a process that has ended to another."""
+        """Whether the process is still the case's, since Windows soon reuses the id of one that has ended."""
         return any(pid in _in(job) for job in self._jobs)
 
     def is_running(self, process: psutil.Process) -> bool:
@@ -184,7 +184,8 @@ class WindowsFamily(Family):
 
     def lift_handles(self) -> None:
         for given in self._given:
-            # One that lets its file be read and moved is not in the way, and might not find its file again.
+            # A handle that shares reading and deleting is not in the way, and its file might have moved before it is
+            # reopened.
             if given.handle and given.share & _SHARE_READ_AND_DELETE != _SHARE_READ_AND_DELETE:
                 with suppress(OSError), _for_handles(given.process) as process:
                     own = _winapi.GetCurrentProcess()
@@ -201,7 +202,7 @@ class WindowsFamily(Family):
                 raise CannotJudge(
                     f"{given.process.owner} could not open {given.path.name}: {error.strerror}"
                 ) from error
-            # It must be in that process, which is where a target will look for it.
+            # The handle must be in that process, since that is where a target will look for it.
             with suppress(OSError), _for_handles(given.process) as process:
                 own = _winapi.GetCurrentProcess()
                 given.handle = _winapi.DuplicateHandle(own, handle, process, 0, False, _MOVE_HANDLE)
@@ -214,7 +215,7 @@ def _for_handles(process: Member) -> AbstractContextManager[int]:
 
 
 def _in_the_terms_of_windows(environment: Mapping[str, str]) -> dict[str, str]:
-    """Its programs look elsewhere for the user's folders, and encode for a pipe by the code page."""
+    """Adds the variables in which Windows programs look for the user's folders, and for the encoding of a pipe."""
     variables = {name: os.environ[name] for name in _SYSTEM_VARIABLES if name in os.environ}
     if home := environment.get("HOME"):
         variables |= {"USERPROFILE": home, "HOMEDRIVE": Path(home).drive, "HOMEPATH": home[len(Path(home).drive) :]}
@@ -246,12 +247,14 @@ class Windows(Portable):
         reader.join(seconds)
 
     def lock(self, descriptor: int, *, shared: bool = False, wait: bool = True, offset: int = 2**62) -> None:
-        """A lock keeps others from reading, so it lies far past any content."""
+        """Locks one byte far past any content, since on Windows a lock keeps others from reading."""
         _lock(descriptor, offset, (0 if shared else _EXCLUSIVE) | (0 if wait else _FAIL_IMMEDIATELY))
 
     @contextmanager
     def locked(self, path: Path, *, shared: bool = False, wait: bool = True) -> Iterator[None]:
-        """A folder cannot be locked, nor removed with an open file in it. So each path has a byte of one file."""
+        """Locks one byte of a shared file for each path, since Windows can neither lock a folder nor remove an open
+        file.
+        """
         folder = user_cache_path("hermes-harness", ensure_exists=True)
         digest = hashlib.sha256(os.fsencode(os.path.normcase(path.resolve()))).digest()
         with (folder / "locks").open("ab") as file:

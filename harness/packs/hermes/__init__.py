@@ -30,7 +30,7 @@ PACK = Pack(
     backups={"snapshot": snapshots.Snapshots(), "archive": snapshots.Archives()},
     happenings=happenings.HAPPENINGS,
     targets={name: _HERE / f"targets/{name}.target.yaml" for name in ("hermes", "reference")},
-    # By path, since a user's own package of that name would win an import.
+    # It is found by path, since a user's own package of that name would win an import.
     scenarios={"reference": _HERE.parents[2] / "scenarios"},
     baselines={path.stem: path for path in (_HERE / "baselines").glob("*.yaml")},
     commands={name: f"{__name__}.commands.{name}:{name}" for name in ("containers", "new", "stress", "synth")},

@@ -26,7 +26,9 @@ class AgentGateway(Agent):
 
 
 def allow_side_effects(agent: Agent, stage: Stage) -> None:
-    """The whole agent makes its stores as it starts, and keeps records of its own about each turn."""
+    """Allows what a real agent does besides: it creates its stores as it starts, and keeps its own records of each
+    turn.
+    """
     if stage.setting.target.writer(stage.setting.world, agent.profile, agent.start):
         allowed = stage.inventory.allowed
         allowed.additions.add(["*", "*:*"])

@@ -27,7 +27,7 @@ class _Hermes(Drawing):
     has_writers = True
 
     def values_for(self, verb: str) -> dict[str, str]:
-        """The key's spelling decides whether `config` takes it for a variable. Every home has this one."""
+        """Supplies a key that every home has, since its spelling decides whether `config` takes it for a variable."""
         return self.values | ({"key": "NOTES_SYNC_TOKEN"} if verb.endswith(" VARIABLE") else {})
 
     def opening(self, draw: st.DrawFn, target: Target, verbs: list[str]) -> tuple[Data, list[Data]]:

@@ -39,7 +39,7 @@ class DeadProvider(Happening):
         return [name] if name and install.why_provider_is_dead(scene.world, scene.home, name) else []
 
     def find(self, scene: Scene, memo: list[str], *, failed: bool, acted_on: bool) -> list[str]:
-        """A command that failed owes no word about a provider which was dead before it started."""
+        """Finds the dead providers. A command that failed need not mention one that was dead before it started."""
         return self.begin(scene) if acted_on and not (failed and memo) else []
 
 

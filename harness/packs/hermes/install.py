@@ -21,7 +21,7 @@ from harness.state.documents import setting
 from harness.world.model import World
 
 _BUILT_IN_STORE = ("", "default", "builtin", "built-in", "none")
-# Three quarters of a source tree's files, and no release has them. Without its Node.js side, an update runs no npm.
+# These are three quarters of a source tree's files, and no release has them. Without them, an update runs no npm.
 _UNUSED = (
     "tests tests-js evals docs website contributors mcp-research-data apps web ui-tui package.json package-lock.json"
 )
@@ -35,7 +35,7 @@ def checkout_of(world: World) -> Path:
 
 
 def project(checkout: Path) -> dict[str, object]:
-    """A pull that was cut short can leave the file missing or half written. The commit still has it then."""
+    """Reads the checkout's project file, from the commit if an interrupted pull has left it missing or half written."""
     with suppress(OSError, ValueError, KeyError):
         return dict(tomllib.loads((checkout / "pyproject.toml").read_text())["project"])
     with suppress(ValueError, KeyError):
@@ -44,7 +44,10 @@ def project(checkout: Path) -> dict[str, object]:
 
 
 def _environment(checkout: Path) -> Path:
-    """Hermes's package manager builds a new one for each sync, and leaves the checkout's own as it was."""
+    """Returns the environment in use.
+
+    Hermes's package manager builds a new one for each sync, beside the checkout's.
+    """
     records = checkout.parent.glob("installs/*/facts.json")
     chosen = (setting(record, "packages.venv.environment") for record in records)
     return next((Path(each) for each in chosen if isinstance(each, str)), checkout / "venv")
@@ -81,7 +84,7 @@ def _is_damaged(file: PackagePath) -> bool:
 
 
 def dependencies_of(plugin: Path) -> list[str]:
-    """Hermes itself is not one, since the checkout stands for it."""
+    """Returns a plugin's dependencies, without Hermes itself, which the checkout provides."""
     lists = [setting(plugin / "plugin.yaml", "pip_dependencies")]
     with suppress(OSError, ValueError, KeyError):
         lists.append(tomllib.loads((plugin / "pyproject.toml").read_text("utf-8-sig"))["project"]["dependencies"])
@@ -103,7 +106,7 @@ def configured_provider(home: Path) -> str:
 
 
 def find_provider(world: World, home: Path, name: str) -> Path | None:
-    """Where the provider's code is: bundled, in the home's plugins, or behind an entry point."""
+    """Returns where the provider's code is: bundled, in the home's plugins, or behind an entry point."""
     bundled = [world.checkout / "plugins/memory" / name] if world.checkout else []
     for folder in [*bundled, home / "plugins" / name]:
         with suppress(OSError):
@@ -117,7 +120,10 @@ def find_provider(world: World, home: Path, name: str) -> Path | None:
 
 
 def why_provider_is_dead(world: World, home: Path, name: str) -> str:
-    """Empty if it would load. With no checkout the bundled ones cannot be seen, so none is called dead."""
+    """Returns an empty string if it would load.
+
+    With no checkout, the bundled ones cannot be seen, so none is called dead.
+    """
     folder = find_provider(world, home, name)
     if world.checkout is None:
         return ""
@@ -138,7 +144,10 @@ def catalog_status(checkout: Path, name: str) -> str:
 
 
 def describe_tree(tree: Path) -> dict[str, object]:
-    """If it has no metadata at all, the release of the same version brings its dependencies."""
+    """Describes a source tree.
+
+    If it has no metadata at all, its dependencies are those of the same version's release.
+    """
     module = tree / "hermes_cli/__init__.py"
     if not module.exists():
         return {}

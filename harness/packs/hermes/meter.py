@@ -124,7 +124,7 @@ class Meter:
         self._point_began, self._recent_commits, self._recent, self._recent_peaks = now, 0, Latencies(), Counter()
 
     def _blame(self) -> str:
-        """The command that overlaps the longest write most, if it covers at least half of it."""
+        """Returns the command that overlaps the longest write most, if it covers at least half of it."""
         length, end = self._stall
         overlaps = [(min(end, stop) - max(end - length, start), name) for name, start, stop in self._commands]
         overlap, name = max(overlaps, default=(0, ""))

@@ -42,7 +42,7 @@ ID = re.compile(r"(?P<taken>\d{8}-\d{6})(?:-(?P<label>.*?))??(?:-\d+)?", re.ASCI
 
 
 def list_snapshots(home: Path) -> list[str]:
-    """The ids of the finished ones, oldest first."""
+    """Returns the ids of the finished snapshots, oldest first."""
     manifests = (home / FOLDER).glob("*/manifest.json")
     return sorted(path.parent.name for path in manifests if not path.parent.name.startswith("."))
 
@@ -60,7 +60,7 @@ def read_snapshot(folder: Path, survey: Survey) -> Backup:
 
 
 def what_manifest_has_wrong(folder: Path, backup: Backup) -> str:
-    """A restore goes by the manifest, so a file that it leaves out is as good as lost."""
+    """Checks a snapshot's manifest. A restore goes by the manifest, so a file that it leaves out is as good as lost."""
     try:
         manifest = json.loads((folder / "manifest.json").read_bytes())
         listed = dict(manifest["files"])
@@ -80,7 +80,10 @@ def what_manifest_has_wrong(folder: Path, backup: Backup) -> str:
 
 
 def read_archive(path: Path, world: World, home: Path, survey: Survey) -> Backup | None:
-    """None if it is no readable ZIP file. One made from a profile may hold that profile alone, or the whole root."""
+    """Reads a ZIP file, or returns None if it cannot.
+
+    One made from a profile may hold that profile, or the whole root.
+    """
     items = {}
     try:
         with zipfile.ZipFile(path) as archive:
@@ -102,7 +105,7 @@ def read_archive(path: Path, world: World, home: Path, survey: Survey) -> Backup
 
 
 def _name_of(entry: zipfile.ZipInfo) -> str:
-    """As `unzip` reads it: from Unix, a name that is not flagged as UTF-8 is the file's own bytes."""
+    """Returns the name as `unzip` reads it: from Unix, a name that is not flagged as UTF-8 is the file's own bytes."""
     is_raw = entry.create_system == 3 and not entry.flag_bits & 0x800
     return os.fsdecode(entry.filename.encode("cp437")) if is_raw else entry.filename
 
@@ -114,7 +117,10 @@ def is_in_a_snapshot(name: str, release: str | None) -> bool:
 
 
 def is_in_an_archive(name: str, root: Path) -> bool:
-    """A folder is excused by its place in a home, or by a sign that a tool made it. Its name is no excuse."""
+    """Whether an archive must hold this path.
+
+    A folder is excused by its place or by a tool's mark, never by its name.
+    """
     if _NOT_ARCHIVED.match(_in_its_profile(name)) or _in_its_profile(name) in (*_OF_PROCESSES, _UPDATE_MARKER):
         return False
     return not any(_can_be_rebuilt(root / folder) for folder in Path(name).parents[:-1])
@@ -127,7 +133,7 @@ def _can_be_rebuilt(folder: Path) -> bool:
 
 
 def why_database_is_missed(home: Path) -> str:
-    """How one can tell that an absent `state.db` is a loss, and not the sign of a new home."""
+    """Returns the evidence that an absent `state.db` is a loss, and not the sign of a new home."""
     if (home / "state.db").exists():
         return ""
     if (home / "state.db").is_symlink():
@@ -141,7 +147,7 @@ def _in_its_profile(name: str) -> str:
 
 
 def _restorable(backup: Backup) -> Backup:
-    """Files about the processes of that time are never put back, nor is one whose name leaves the home."""
+    """Drops what is never restored: files about the processes of that time, and any whose name leaves the home."""
     items = {name: item for name, item in backup.items.items() if _in_its_profile(name) not in _OF_PROCESSES}
     items = {name: item for name, item in items.items() if _stays_inside(name)}
     return replace(backup, items=items, folders=frozenset(filter(_stays_inside, backup.folders)))

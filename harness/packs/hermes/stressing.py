@@ -23,7 +23,7 @@ from harness.world.model import DEFAULT_PROFILE
 _KINDS: list[tuple[str, type[Writer]]] = [("gateway", Gateway), ("desktop", Desktop), ("cron", Cron)]
 _PATIENCE_SECONDS = 60
 _COMMAND_SECONDS = 3600
-_WRITES_BETWEEN = 100  # After each event, so that there is a normal rate to compare with.
+_WRITES_BETWEEN = 100  # This many follow each event, so that there is a normal rate to compare with.
 
 
 class Stress(Campaign):
@@ -144,7 +144,7 @@ class _Stress:
             self._start(writer)
 
     def _scan(self) -> None:
-        """A scanner that denies reading holds the config, and Windows's rules apply to every open file."""
+        """Starts a scanner that holds the config and denies reading, and applies Windows's rules to every open file."""
         stage = self._stage
         if stage.setting.target.lacks("backup --quick"):
             return

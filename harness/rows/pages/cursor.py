@@ -1,4 +1,4 @@
-"""Stands on a sound database, and moves to a neighbour if that can be proved sound too."""
+"""Holds a sound database, and moves to a neighbouring state if that can be proved sound too."""
 
 import struct
 from array import array
@@ -16,10 +16,10 @@ from harness.rows.pages.trees import TreeChange
 from harness.rows.records import RowChange
 from harness.rows.sql import fold
 
-_LOCK_BYTE = 1 << 30  # The page that holds it is never used.
-# All but the journal mode, the counters of changes, of pages and of free pages, and the last writer's version.
+_LOCK_BYTE = 1 << 30  # SQLite never uses the page that holds this byte.
+# This is the header without the journal mode, the counters of changes, pages and free pages, and SQLite's version.
 _STEADY_HEADER = struct.Struct("18s2x4s16x52s8x")
-_READING_HEADER = struct.Struct("18s2x4s20x48s8x")  # Nor the counter of schemas.
+_READING_HEADER = struct.Struct("18s2x4s20x48s8x")  # This also leaves out the schema's counter.
 _FORMAT = struct.Struct(">44xI4xII")
 _LATEST_FORMAT_WITHOUT_AUTO_VACUUM_IN_UTF8 = (4, 0, 1)
 _JOURNAL_MODES = (b"\1\1", b"\2\2")
@@ -52,7 +52,7 @@ class Cursor:
         )
         self._replicas: dict[str, Replica] = {}
         self._parents = array("I", [0]) * (pages.count + 1)
-        """For each page of a tree but the schema's. A root is its own parent."""
+        """The parent of each page in any tree but the schema's. A root is its own parent."""
         for root in self._trees:
             level = array("I", [root])  # A list would take ten times the memory.
             for _ in range(pages.height(root)):
@@ -71,7 +71,7 @@ class Cursor:
         return children
 
     def move_to(self, source: PageSource, suspects: Iterable[int], *, trusts_searches: bool) -> list[RowChange]:
-        """`suspects` has every page that differs."""
+        """Moves to another state, and returns the changed rows. `suspects` must have every page that differs."""
         old, new = self._pages, Pages(source)
         require(_STEADY_HEADER.unpack(old.header) == _STEADY_HEADER.unpack(new.header))
         require(new.header[18:20] in _JOURNAL_MODES)
@@ -105,7 +105,7 @@ class Cursor:
         return rows
 
     def lossless_tables(self, source: PageSource, suspects: Iterable[int]) -> set[str]:
-        """Those whose every row is in `source` too, byte for byte. It says nothing of that one's soundness."""
+        """Returns the tables whose every row is in `source` too, byte for byte. That does not prove `source` sound."""
         old, new = self._pages, Pages(source)
         require(_READING_HEADER.unpack(old.header) == _READING_HEADER.unpack(new.header) and new.count >= old.count)
         require(old.raw(1)[HEADER_SIZE:] == new.raw(1)[HEADER_SIZE:])
@@ -183,7 +183,7 @@ def _require_its_size(pages: Pages) -> None:
 
 
 def _trunks(pages: Pages) -> dict[int, bytes]:
-    """The pages that list the free ones, each with its list."""
+    """Returns the freelist's trunk pages, each with its list of free pages."""
     number, total = struct.unpack_from(">II", pages.header, 32)
     trunks: dict[int, bytes] = {}
     while number:

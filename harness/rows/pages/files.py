@@ -1,4 +1,4 @@
-"""Which tables of a sound database file plainly keep all of their rows in a later one."""
+"""Finds the tables of a sound database file that provably keep all of their rows in a later one."""
 
 import os
 from collections.abc import Iterator
@@ -9,8 +9,8 @@ from pathlib import Path
 from harness.rows.pages.cursor import Cursor
 from harness.rows.pages.format import FileSource, Unproven, require
 
-_CHUNK = 1 << 18  # Two of these stay in the processor's cache.
-_SHARE_MAX = 1 / 32  # Where more of the pages differ, SQLite compares the rows sooner.
+_CHUNK = 1 << 18  # Two chunks of this size stay in the processor's cache.
+_SHARE_MAX = 1 / 32  # If more of the pages differ, it is quicker to have SQLite compare the rows.
 
 
 def lossless_tables(before: Path, after: Path) -> set[str]:

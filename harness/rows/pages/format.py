@@ -80,7 +80,7 @@ class Pages:
         return self._parsed[number]
 
     def children(self, number: int) -> list[int]:
-        """Of an inner page that is known to be sound. It spares reading the cells."""
+        """Returns the children of an inner page that is known to be sound, without reading its cells."""
         data = self.raw(number)
         count, _, _, last = struct.unpack_from(">HHBI", data, 3)
         return [*(int.from_bytes(data[at : at + 4]) for at in struct.unpack_from(f">{count}H", data, 12)), last]
@@ -93,21 +93,21 @@ class Pages:
         raise Unproven
 
     def edge(self, number: int, side: int) -> Cell:
-        """The first cell below a page for side 0, and the last for -1."""
+        """Returns the first cell below a page for side 0, and the last for side -1."""
         while (page := self.page(number)).children:
             number = page.children[side]
         require(page.cells)
         return page.cells[side]
 
     def entries(self, root: int) -> Iterator[tuple[int, bytes]]:
-        """The rowid and the record of all in a tree that is known to be sound, in no order."""
+        """Yields the rowid and the record of each entry in a tree that is known to be sound, in no order."""
         page = self.page(root)
         yield from (self.entry(cell, page.has_rowids)[:2] for cell in page.cells if isinstance(cell, bytes))
         for child in page.children:
             yield from self.entries(child)
 
     def entry(self, cell: bytes, has_rowid: bool) -> tuple[int, bytes, list[int]]:
-        """Its rowid or 0, its record, and the pages into which that overflows."""
+        """Returns a cell's rowid or 0, its record, and the pages into which the record overflows."""
         length, rowid, start, local = _measure(cell, has_rowid, self.usable)
         parts, chain = [cell[start : start + local]], []
         following = int.from_bytes(cell[start + local :])
@@ -126,13 +126,14 @@ def _varint(data: bytes, at: int) -> tuple[int, int]:
     for count, byte in enumerate(data[at : at + 9], 1):
         value = value << 8 | byte if count == 9 else value << 7 | byte & 0x7F
         if byte < 0x80 or count == 9:
-            require(count in (1, 9) or data[at] != 0x80)  # SQLite never pads one, and reads some of those otherwise.
+            # SQLite never pads a varint, and reads some padded ones differently.
+            require(count in (1, 9) or data[at] != 0x80)
             return value - (value >> 63 << 64), at + count
     raise Unproven
 
 
 def _measure(cell: bytes, has_rowid: bool, usable: int) -> tuple[int, int, int, int]:
-    """The record's length, the rowid, where the record starts, and how much of it is in the cell."""
+    """Returns the record's length, the rowid, where the record starts, and how much of it is in the cell."""
     length, start = _varint(cell, 0)
     require(0 < length < 1 << 31 and start <= 5)
     rowid, start = _varint(cell, start) if has_rowid else (0, start)
@@ -166,7 +167,7 @@ def _read_cell(room: bytes, kind: int, usable: int) -> tuple[Cell, int, int]:
 
 @lru_cache(_PAGES_KEPT)
 def _parse(data: bytes, start: int) -> Page:
-    """Cells, free blocks and the counted fragments must fill the page's content exactly."""
+    """Parses a page, whose cells, free blocks and counted fragments must fill its content area exactly."""
     kind, free, count, top, fragments, last_child = struct.unpack_from(">BHHHBI", data, start)
     require(kind in (_INDEX_INTERIOR, _TABLE_INTERIOR, _INDEX_LEAF, _TABLE_LEAF))
     is_leaf, top, usable = kind in (_INDEX_LEAF, _TABLE_LEAF), top or 65536, len(data)

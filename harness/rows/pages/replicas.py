@@ -39,7 +39,7 @@ class Replica:
         self._select = f"SELECT {', '.join(map(quote, table.columns))} FROM {table.source} NOT INDEXED"
         self._roots = dict(run("SELECT name, rootpage FROM sqlite_master WHERE tbl_name = ? AND rootpage", [name]))
         self.orders: dict[str, InOrder | None] = {name: None}
-        """For the table and each index."""
+        """For the table and each index, the test of whether two records are in order."""
         kinds = dict(run("SELECT name, hidden FROM pragma_table_xinfo(?)", [name]))
         self._fields = [column for column, kind in kinds.items() if kind != _VIRTUAL]
         self._generated = {column for column, kind in kinds.items() if kind == _STORED}
@@ -48,14 +48,14 @@ class Replica:
             parts = run('SELECT name, "desc", lower(coll), key FROM pragma_index_xinfo(?)', [index])
             if origin == "pk":
                 self._rowid = table.rowid
-            if index not in self._roots:  # The table itself, which has no rowids.
+            if index not in self._roots:  # This is the table itself, which is WITHOUT ROWID.
                 index, self._fields, parts = name, [part[0] for part in parts], [part for part in parts if part[3]]
             require(all(part[2] in _COLLATIONS for part in parts))
             self.orders[index] = partial(_in_order, parts, unique)
         require(self._rowid or self.orders[name])
 
     def store(self, entries: Sequence[tuple[int, bytes]]) -> tuple[list[Row], dict[str, list[bytes]]]:
-        """For these rowids and records, the rows and the records of each index."""
+        """Stores these rowids and records, and returns the resulting rows and the records of each index."""
         if not entries:
             return [], {}
         self._connection.run("BEGIN")
@@ -83,7 +83,7 @@ class Replica:
 
     @staticmethod
     def _require_same(given: Sequence[tuple[int, bytes]], stored: list[tuple[int, bytes]]) -> None:
-        """SQLite would have stored just these values. A row from before a column was added lacks the last ones."""
+        """Requires that SQLite stored just these values. A row from before a column was added lacks the last ones."""
         if set(given) != set(stored):
             records = dict(stored)
             require(len(records) == len(given))

@@ -1,4 +1,4 @@
-"""Which changes to a database concern its virtual tables, and what those to an FTS5 index amount to."""
+"""Works out which changes to a database concern its virtual tables, and what they mean for an FTS5 index."""
 
 import re
 from collections import Counter
@@ -14,7 +14,10 @@ _UNUSUAL = re.compile(r"\b(columnsize|contentless_\w+|locale)\s*=", re.IGNORECAS
 
 
 class VirtualTables:
-    """Only its module can tell whether one is sound, and agrees with the table that it indexes."""
+    """A database's virtual tables.
+
+    Only a table's own module can tell whether it is sound and agrees with its content.
+    """
 
     def __init__(self, definitions: Mapping[str, str], views: Sequence[str]) -> None:
         self._definitions, self._views = definitions, views
@@ -32,7 +35,9 @@ class VirtualTables:
         return any(fold(table) in fold(text) or re.search(r"\W", table) for text in texts)
 
     def as_rows(self, changes: Sequence[RowChange]) -> list[RowChange]:
-        """Takes FTS5's word for its index, where that has changed by just the rows that have come and gone."""
+        """Turns changes to FTS5's shadow tables into rows, trusting an index that changed by just the rows added and
+        removed.
+        """
         served = {table: self.served_by(table) for table, _, _ in changes}
         rows = [each for each in changes if not any(self._part(name, each[0]) for name in served[each[0]])]
         for name in sorted({name for names in served.values() for name in names}):

@@ -1,4 +1,4 @@
-"""How one b-tree differs between a sound database and its neighbour, and that the neighbour's is in order."""
+"""Finds how one b-tree differs between a sound database and its neighbour, and checks that the new one is in order."""
 
 from collections import defaultdict
 from collections.abc import Callable, Set
@@ -14,12 +14,12 @@ InOrder = Callable[[bytes, bytes], bool]
 
 
 class _Walk:
-    """A tree's parts in their order. `closed` picks, of the pages at one height, those that are not to be entered."""
+    """Lists a tree's parts in order. Of the pages at one height, `closed` picks those that are not to be entered."""
 
     def __init__(self, pages: Pages, root: int, has_rowids: bool, closed: Callable[[Set[int], int], Set[int]]) -> None:
         self._pages, self._root, self._has_rowids, self._closed = pages, root, has_rowids, closed
         self.entered: dict[int, list[int]] = {}
-        """With their children."""
+        """The pages that were entered, with their children."""
         self.left: dict[int, set[int]] = defaultdict(set)
         """The pages that were not entered, by height."""
         self.parts = self.enter(root, pages.height(root))
@@ -57,7 +57,7 @@ class TreeChange:
                 old_parts.update(before.enter(number, height, wholly=True))
         self.children = after.entered
         self.old_pages, self.new_pages = list(before.entered), list(after.entered)
-        """Those that were looked at. The rest are the same pages in both."""
+        """The pages that were looked at. The rest are the same in both trees."""
         self.removed = _entries(old, old_parts - new_parts, has_rowids, self.old_pages)
         self.added = _entries(new, new_parts - old_parts, has_rowids, self.new_pages)
 

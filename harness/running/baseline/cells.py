@@ -21,7 +21,7 @@ def expand(line: str) -> list[str]:
 
 
 def contract(ids: Iterable[str]) -> list[str]:
-    """Joins lines that differ on one axis, so it never adds a case."""
+    """Merges the case ids that differ on one axis into one line. It never adds a case."""
     lines = sorted(each.replace("|", "||") for each in set(ids))
     for place in reversed(range(max((line.count(",") + 1 for line in lines), default=0))):
         alike: dict[tuple[str, ...], list[str]] = {}

@@ -31,9 +31,9 @@ class KnownHarms(Model):
     """Cases in which a cause does the same harm."""
 
     harms: dict[str, NonNegativeInt | Literal["some", "all"]] = Field(min_length=1)
-    """The most of each: rows, writes or times. In a harm's words, `*` stands for any text."""
+    """The most that is allowed of each harm, in rows, writes or times. In a harm's words, `*` stands for any text."""
     seeds: OneOrMore[int] = ()
-    """From format 2: those that the rows were counted with."""
+    """In format 2, the seeds with which the rows were counted."""
     cases: OneOrMore[Annotated[Text, AfterValidator(_expands)]] = Field(min_length=1)
 
     @property
@@ -45,7 +45,7 @@ class Entry(Model):
     kind: Kind
     cause: Text
     where: Text = ""
-    """The command or the scenario. It says which entry a new case joins, and is not compared with a violation."""
+    """The command or the scenario. It decides which entry a new case joins, and is not compared with a violation."""
     reason: _Words
     seen: tuple[KnownHarms, ...] = ()
     cases: OneOrMore[Text] = ()
@@ -93,7 +93,7 @@ class Baseline:
 
 
 def _listed(entry: Entry) -> Iterator[tuple[str, KnownHarms | None, tuple[object, ...]]]:
-    """Each case, with its place in the entry."""
+    """Yields each case of the entry, with its place in the file."""
     yield from ((case_id, None, ("cases", place)) for place, case_id in enumerate(entry.cases))
     for number, sighting in enumerate(entry.seen):
         for place, line in enumerate(sighting.cases):
@@ -101,7 +101,7 @@ def _listed(entry: Entry) -> Iterator[tuple[str, KnownHarms | None, tuple[object
 
 
 def _from_format_2(entry: Entry) -> Entry:
-    """There, rows were counted with seed 0 unless it says otherwise."""
+    """Converts an entry of format 2, in which rows were counted with seed 0 unless it says otherwise."""
 
     def with_seeds(sighting: KnownHarms) -> KnownHarms:
         counted = (words for words, limit in sighting.harms.items() if isinstance(limit, int))
@@ -114,7 +114,7 @@ def _from_format_2(entry: Entry) -> Entry:
 
 
 def find_baseline(name: str) -> Path:
-    """A file, or the name of one that ships with a pack."""
+    """Returns the path for a file name, or for the name of a baseline that ships with a pack."""
     if os.path.exists(name) or "/" in name or name.lower().endswith((".yaml", ".yml", ".json")):
         return Path(name)
     if name.lower() not in SHIPPED:

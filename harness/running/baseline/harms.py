@@ -1,4 +1,4 @@
-"""How wide a violation is, in terms that are the same in every run."""
+"""Describes the extent of a violation, in terms that are the same in every run."""
 
 import re
 import stat
@@ -30,7 +30,7 @@ class Extent:
     is_steady: bool = True
     """False for an amount that may differ between two runs with one seed."""
     occasion: tuple[str, ...] = ()
-    """Amounts add up only over different occasions."""
+    """Where the harm was seen. Amounts are added up only across different occasions."""
 
     @property
     def is_all(self) -> bool:
@@ -42,7 +42,7 @@ class Extent:
 
 
 def cause_name(violation: Violation) -> str:
-    """A sweep adds the file to a cause's name only if it saw the cause in few files. Its harms name them all."""
+    """Returns the cause without a file's name, which a sweep adds only if few files show the cause."""
     return violation.cause.partition(":")[0] if violation.harms else violation.cause
 
 
@@ -59,10 +59,10 @@ def extent_of(harm: FoundHarm) -> Extent:
 
 
 def _harms_in_message(violation: Violation) -> list[Extent]:
-    """Each file, table, key and untruth that it names."""
+    """Returns a harm for each file, table, key and false statement that the message names."""
     message = violation.message.removeprefix(f"{violation.path}: ") if violation.path else violation.message
     message = message.removesuffix(", and the terminal does not say so")
-    # Who is to blame for a loss is a guess, so only the file counts there.
+    # Which command caused a loss is only a guess, so a loss is identified by its file alone.
     subject = folded(violation.path) or ("" if message.startswith("`") else violation.command)
     if opening := _OPENING.match(message):
         subject, message = ", ".join(filter(None, (subject, opening[1]))), message[opening.end() :]
@@ -83,14 +83,14 @@ def _joined(subject: str, words: str) -> str:
 
 
 def _letters(mode: str) -> str:
-    """A mode is no passing figure."""
+    """Spells a mode in letters, since digits would be folded away as a figure that varies."""
     return stat.filemode(int(mode, 8) & 0o7777)[1:]
 
 
 def _harms(parts: list[Clause], violation: Violation) -> Iterator[Extent]:
     within = ""
     if violation.path and parts and parts[0].count and "table-damaged" in parts[0].text:
-        yield Extent("rows are lost to the damage")  # Which ones is chance.
+        yield Extent("rows are lost to the damage")  # Which rows are lost is a matter of chance.
         return
     for part in parts:
         text, count = part.text, part.count

@@ -37,7 +37,7 @@ def _names(case: CaseResult) -> Iterable[str]:
 
 
 def apply_baseline(baseline: Baseline, results: Results, is_retired: IsRetired = lambda _: False) -> None:
-    """Replaces the marks of any earlier baseline."""
+    """Marks each known violation in the results, replacing the marks of any earlier baseline."""
     found = defaultdict[str, list[Violation]](list)
     for case in results.cases:
         if case.violations:
@@ -68,12 +68,12 @@ def _mark(case: CaseResult, baseline: Baseline, seed: int) -> None:
     case.violations, are_known = marked, all(each.known for each in marked)
     if are_known and has_stopped(case) and _NOT_SEARCHED not in case.reasons:
         case.reasons = [*case.reasons, _NOT_SEARCHED]
-    # The doubts that a failure outranked count again once the failure is excused.
+    # Once the failure is excused, the case's doubts decide its verdict.
     case.verdict = "fail" if not are_known else "unknown" if case.reasons else "pass"
 
 
 class _Allowance:
-    """What one case's violations have used of its listings."""
+    """Tracks how much of its listed limits one case's violations have used."""
 
     def __init__(self, seed: int) -> None:
         self._seed = seed
@@ -83,7 +83,7 @@ class _Allowance:
     def take(
         self, violation: Violation, harms: list[Extent], listings: Sequence[Mention]
     ) -> tuple[Entry | None, list[str]]:
-        """The entry that covers it, or else the ways in which it is worse than those that might have."""
+        """Returns the entry that covers the violation, or else the ways in which it exceeds the nearest entries."""
         excesses: list[str] = []
         if seen := {each: each.sighting for each in listings if each.sighting}:
             entry, excesses = self._take_harms(harms, seen)

@@ -1,4 +1,4 @@
-"""What a baseline calls a case. Every sweep's cases have the same ids, so a baseline goes by the sweep's name."""
+"""Names a case for a baseline. Every sweep's cases have the same ids, so a baseline uses the sweep's name."""
 
 import re
 import shlex
@@ -34,7 +34,7 @@ def sweep_name(case: CaseResult) -> str:
 
 
 def _portable(command: str) -> str:
-    """Without what depends on the machine: the folders of absolute paths, and the version of the interpreter."""
+    """Removes what depends on the machine: the folders of absolute paths, and the version of the interpreter."""
     try:
         words = shlex.split(command)
     except ValueError:
@@ -51,7 +51,10 @@ def is_conclusive(case: CaseResult) -> bool:
 
 
 def judged_in_full(cases: Iterable[CaseResult]) -> set[str]:
-    """The names under which a violation that was not seen has gone. A sweep in shards needs them all for that."""
+    """Returns the names that were judged completely, so that an unseen violation is fixed.
+
+    A sweep needs all its shards.
+    """
     found, shards = set[str](), defaultdict[str, set[str]](set)
     for case in filter(is_conclusive, cases):
         name, shard = listed_as(case), case.cell.get("shard", "1/1") if is_a_sweep(case) else "1/1"

@@ -1,4 +1,4 @@
-"""What the listings of formats 1 and 2 mean. A rewrite replaces them, case by case, with those of today's format."""
+"""Reads the entries of baseline formats 1 and 2. Rewriting a baseline replaces them, case by case, with today's."""
 
 import re
 from collections.abc import Iterable
@@ -12,7 +12,10 @@ from harness.verdicts import FoundHarm, Violation
 
 
 def past_format_1(entry: Entry, violation: Violation, taken: set[Violation]) -> str | None:
-    """Adds it to `taken` if it is within the limits. That format counts a line once, whichever commands print it."""
+    """Says how the violation exceeds a format 1 entry, or adds it to `taken` and returns None.
+
+    That format counts a line once, whichever commands print it.
+    """
     if entry.copy_survives and not violation.copy_survives:
         return "it lists this loss with a copy that survives"
     if entry.amount and violation.amount > entry.amount:
@@ -26,7 +29,7 @@ def past_format_1(entry: Entry, violation: Violation, taken: set[Violation]) -> 
 
 
 def limit_in_format_2(sighting: KnownHarms, limit: Limit, harm: Extent, seed: int) -> Limit:
-    """That format has no `some`, and gives room to a number of rows that may vary."""
+    """Returns the limit as format 2 meant it. That format has no `some`, so it allows slack where a count may vary."""
     may_vary = not harm.is_steady or (harm.total and seed not in sighting.seeds)
     if sighting.seeds and isinstance(limit, int) and may_vary and not harm.is_all:
         return 2 * limit + harm.total // 4
@@ -34,7 +37,10 @@ def limit_in_format_2(sighting: KnownHarms, limit: Limit, harm: Extent, seed: in
 
 
 def sweep_harms_in_format_2(violation: Violation, listings: Iterable[Mention]) -> list[Extent]:
-    """That format lists a sweep's sentence, as it was then worded. It stands for the file and table that it names."""
+    """Maps a sweep's harms to the sentences that format 2 listed.
+
+    A sentence stands for the file and table that it names.
+    """
     listed = [(each.entry.cause, words) for each in listings if each.sighting for words in each.sighting.harms]
     found = []
     for harm in violation.harms:

@@ -14,7 +14,7 @@ _Path = str | os.PathLike[str]
 
 
 def name_sweep(results: Results, name: str) -> None:
-    """Says what a baseline calls this sweep. With no name, it goes by its command."""
+    """Sets the name by which a baseline knows this sweep. Without one, its command is the name."""
     for case in results.cases:
         case.data["name"] = name
 
@@ -26,7 +26,7 @@ class SweepBaseline:
 
     @classmethod
     def open(cls, baseline: _Path | None, write_baseline: _Path | None) -> Self:
-        """Call it before the sweep, so that a bad file costs no time. Raises UsageError for one."""
+        """Reads the files, or raises UsageError. Call it before the sweep, so that a bad file costs no time."""
         to_write = None if write_baseline is None else Path(write_baseline)
         if to_write:
             read_for_update(to_write)
@@ -35,7 +35,7 @@ class SweepBaseline:
         return cls(load_baseline(path) if path and not is_the_same else None, to_write)
 
     def settle(self, results: Results) -> list[str]:
-        """Writes the file if that was asked for, and marks what is known. Returns the lines that tell of both."""
+        """Writes the baseline if that was asked for, and marks what is known. Returns lines that report both."""
         known, lines = self.known, []
         if self.to_write and not results.is_interrupted:
             known = write_baseline(self.to_write, [results], reasons_from=known or Baseline())

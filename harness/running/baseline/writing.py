@@ -29,7 +29,7 @@ _OLD_KEYS = ("cases", "times", "path", "amount", "copy_survives")
 
 @dataclass
 class _Seen:
-    """What one cause did in one case, at worst."""
+    """The worst harms that one cause did in one case."""
 
     harms: dict[str, Limit] = field(default_factory=dict)
     seeds: set[int] = field(default_factory=set)
@@ -51,7 +51,10 @@ class _Draft:
 
 
 def read_for_update(path: Path) -> Baseline:
-    """Call it before a run too, so that a bad path costs no time and another kind of file is never replaced."""
+    """Reads a baseline that is to be rewritten.
+
+    Call it before a run too, so that a bad path or file is refused early.
+    """
     if not os.access(path.resolve().parent, os.W_OK):
         raise UsageError(f"{path}: the baseline's folder is missing, or cannot be written to")
     return load_baseline(path) if path.exists() else Baseline()
@@ -66,7 +69,7 @@ def outcome_in_words(path: Path, written: Baseline) -> str:
 def write_baseline(
     path: Path, runs: Sequence[Results], *, reasons_from: Baseline, is_retired: IsRetired = lambda _: False
 ) -> Baseline:
-    """A case that is in several runs is listed with the worst of each harm. Processes that write at once take turns."""
+    """Updates the file under a lock. A case that is in several runs is listed with the worst of each harm."""
     try:
         with backend().locked(path.resolve().parent):
             old, cases = read_for_update(path), [case for run in runs for case in run.cases]
@@ -134,7 +137,7 @@ def _add(drafts: list[_Draft], case: CaseResult, reviewed: Sequence[Baseline]) -
 
 
 def _limits(violations: list[Violation], listed: dict[str, Limit]) -> dict[str, Limit]:
-    """A `*` or a `some` that is listed stays for as long as it fits a harm."""
+    """Returns the limit of each harm. A `*` or a `some` that is already listed is kept for as long as it fits."""
     found: dict[str, dict[tuple[str, ...], Limit]] = {}
     for harm in (harm for violation in violations for harm in harms_of(violation)):
         words = next((each for each in listed if "*" in each and fits(each, harm.text)), harm.text)
@@ -148,7 +151,7 @@ def _combined(limits: Collection[Limit], of_numbers: Callable[[list[int]], int])
 
 
 def _reason(reviewed: Baseline, case: CaseResult, violation: Violation) -> str | None:
-    """The case's own, or else that of another cell of its scenario. A reason is not stretched to another scenario."""
+    """Returns the reviewed reason for this case, or else for another cell of the same scenario, but never another's."""
     harm, scenario = harms_of(violation)[0].text, listed_as(case).partition("[")[0]
     nearby = (each for name, own in reviewed.by_case.items() if name.partition("[")[0] == scenario for each in own)
     for candidates in (listings_of(reviewed, case), nearby):
@@ -169,7 +172,7 @@ def _sightings(draft: _Draft) -> list[KnownHarms]:
 
 
 def _edit(document: Any, old: Baseline, drafts: list[_Draft]) -> None:
-    """In place, since the parsed file carries the comments."""
+    """Edits the parsed document in place, so that its comments are kept."""
     was_older = int(document.get(key := _key(document, "format"), 1)) < FORMAT
     if key in document:
         document[key] = FORMAT
@@ -187,7 +190,8 @@ def _edit(document: Any, old: Baseline, drafts: list[_Draft]) -> None:
             continue
         if not before or list(before.seen) != seen:
             _put(node, "seen", [each.model_dump(mode="json", exclude_defaults=True) for each in seen])
-        elif was_older:  # Its `seeds` keep a listing's meaning, and format 2 leaves out the usual one.
+        # The seeds are written out, since format 2 left out the default and they decide what a count means.
+        elif was_older:
             for part, sighting in zip(node.get(_key(node, "seen"), ()), seen, strict=True):
                 _put(part, "seeds", list(sighting.seeds))
         if before and list(before.cases) != draft.cases:
@@ -198,7 +202,7 @@ def _edit(document: Any, old: Baseline, drafts: list[_Draft]) -> None:
 
 
 def _sort_the_newest(nodes: Any) -> None:
-    """Those at the end that nobody has reviewed, so that the file does not depend on which test wrote first."""
+    """Sorts the unreviewed entries at the end, so that the file does not depend on which test wrote first."""
     start = len(nodes)
     while start and str(nodes[start - 1].get("reason")).startswith(UNREVIEWED):
         start -= 1

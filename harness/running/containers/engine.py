@@ -40,7 +40,7 @@ class Engine:
     def container(
         self, *arguments: str, mounts: Sequence[Mount] = (), files: dict[str, bytes] | None = None, online: bool = False
     ) -> Iterator[Container]:
-        """A Python process that is yet to be started. It is gone after the block."""
+        """Creates a container that runs Python, without starting it. It is removed after the block."""
         container = self.client.containers.create(
             self.image,
             entrypoint=[PYTHON],
@@ -86,7 +86,7 @@ class Engine:
     def ask(
         self, request: object, *, files: dict[str, bytes] | None = None, **options: Any
     ) -> Iterator[dict[str, Any]]:
-        """Gives each answer of `harness.running.containers.inside` as it comes."""
+        """Sends a request to `harness.running.containers.inside`, and yields each answer as it comes."""
         files = {**(files or {}), _REQUEST: json.dumps(request).encode()}
         with self.container("-m", "harness.running.containers.inside", _REQUEST, files=files, **options) as container:
             output: Any = container.attach(stream=True, demux=True)
@@ -106,10 +106,10 @@ class Engine:
 
 @contextmanager
 def engine_for(choice: Choice) -> Iterator[Engine]:
-    """With the image built and the target installed."""
+    """Gives an engine whose image is built, and in which the target is installed."""
     if choice.python:
         raise UsageError("--python names an interpreter of this machine, so it cannot go with --docker")
-    # The user's own id can read the user's files. Root's would not be an ordinary user.
+    # The user's own id can read the user's files. Root gets the image's user, since cases need an ordinary one.
     user, group = (os.getuid(), os.getgid()) if os.getuid() else (_IMAGE_USER, _IMAGE_USER)
     mounts = [Mount("/harness/cache", f"hermes-harness-cache-{user}"), *_shared_with(choice)]
     try:
@@ -128,7 +128,7 @@ def engine_for(choice: Choice) -> Iterator[Engine]:
 
 
 def _shared_with(choice: Choice) -> list[Mount]:
-    """Read-only and at their own paths, so that plans and commands mean the same on both sides."""
+    """Returns read-only mounts at the same paths, so that plans and commands mean the same on both sides."""
     name = choice.target.partition("==")[0]
     for option, path in (("--checkout", choice.checkout), ("--exe", choice.exe)):
         if path and not os.path.exists(path):

@@ -41,7 +41,7 @@ def image_for(client: DockerClient) -> str:
 
 
 def archive(members: dict[str, bytes]) -> bytes:
-    """With no times or owners, so that the same files give the same bytes."""
+    """Returns a tar archive with no times or owners, so that the same files give the same bytes."""
     buffer = io.BytesIO()
     with tarfile.open(fileobj=buffer, mode="w") as tar:
         for name, content in sorted(members.items()):

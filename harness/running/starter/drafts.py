@@ -76,14 +76,14 @@ def _from_project(path: Path, project: Path) -> str:
 
 
 def _is_installed(package: str, folder: Path) -> bool:
-    """Whether a test can import it from there with no help. Finding a top-level module runs none of its code."""
+    """Whether a test can import the package from that folder as it is. The search runs none of the package's code."""
     code = "import importlib.util, sys; print(importlib.util.find_spec(sys.argv[1]).origin)"
     found = subprocess.run([sys.executable, "-I", "-c", code, package], capture_output=True).stdout
     return bool(found) and Path(os.fsdecode(found.strip())).resolve().is_relative_to(folder / package)
 
 
 def harness_source() -> str:
-    """Where CI can install it from. It is in no package index, so a bare name could fetch a stranger's package."""
+    """Returns the source from which CI can install the harness. A bare name could fetch a stranger's package."""
     origin = json.loads(distribution("hermes-harness").read_text("direct_url.json") or "{}")
     address, commit = urlsplit(origin.get("url", "")), origin.get("vcs_info", {}).get("commit_id")
     if address.scheme == "file":
@@ -99,7 +99,7 @@ def harness_source() -> str:
 
 
 def ci_commands(project: Path, test: Path, source: str) -> list[str]:
-    """They run in the project's folder."""
+    """Returns the CI job's commands, which run in the project's folder."""
     wanted = [source]
     if (project / "requirements.txt").is_file():
         wanted += ["-r", "requirements.txt"]

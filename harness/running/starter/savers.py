@@ -42,10 +42,10 @@ class Guess(NamedTuple):
 
 class Saver(NamedTuple):
     folder: Path
-    """The one from which its module is imported."""
+    """The folder from which its module is imported."""
     module: str
     imported: str
-    """The function, or its class."""
+    """The name to import: the function, or its class."""
     name: str
     place: str
     guesses: list[Guess]
@@ -63,7 +63,7 @@ class _Definition(NamedTuple):
 
 
 def find_savers(project: Path, files: Sequence[str] = ()) -> list[Saver]:
-    """The likeliest first. `files` are those of the user's own sample, any of which a function may take."""
+    """Returns the candidates, likeliest first. `files` are those of the user's sample, which a function may take."""
     definitions = [each for path in _sources(project) for each in _definitions(path)]
     writers = {each for each in definitions if any(map(_writes, ast.walk(each.node)))}
     calls = {each: _called_names(each.node) for each in definitions}
@@ -84,7 +84,7 @@ def find_savers(project: Path, files: Sequence[str] = ()) -> list[Saver]:
 
 
 def quoted(text: str) -> str:
-    """As a literal in Python source."""
+    """Returns the text as a literal in Python source."""
     return json.dumps(text, ensure_ascii=False) if text.isprintable() else ascii(text)
 
 
@@ -184,7 +184,7 @@ def _parameters(node: ast.FunctionDef, is_bound: bool) -> list[_Parameter]:
 
 
 def _fields(owner: ast.ClassDef) -> list[_Parameter]:
-    """What its constructor takes. A class with no `__init__` may be a dataclass."""
+    """Returns the parameters of the class's constructor. A class with no `__init__` may be a dataclass."""
     for each in owner.body:
         if isinstance(each, ast.FunctionDef) and each.name == "__init__":
             return _parameters(each, True)
@@ -193,7 +193,7 @@ def _fields(owner: ast.ClassDef) -> list[_Parameter]:
 
 
 def _arguments(parameters: Sequence[_Parameter], step: int, path: _PathGuess, value: str) -> str:
-    """Each that is required, and the first that is a path."""
+    """Returns source for each required argument, and for the first that is a path."""
     arguments, has_path = [], False
     for each in parameters:
         types = re.findall(r"\w+", ast.unparse(each.annotation).lower()) if each.annotation else []

@@ -33,7 +33,7 @@ class WorkingCall(NamedTuple):
     saver: Saver
     call: str
     uses_tilde: bool
-    """It may then work out paths as it is imported, so it needs a new interpreter."""
+    """Whether it uses `~`. It may then work out paths as it is imported, and so needs a new interpreter."""
     keeps_data: bool
 
 
@@ -42,7 +42,7 @@ def script(saver: Saver, call: str) -> str:
 
 
 def working_call(savers: Sequence[Saver], sample: Path, *, makes_sample: bool) -> WorkingCall:
-    """A call that changes the data in the folder `sample`. Raises CannotJudge if no guess works."""
+    """Returns a call that changes the data in the folder `sample`. Raises CannotJudge if no guess works."""
     deadline, failures = time.monotonic() + _SECONDS, dict[str, str]()
     for saver in savers:
         for guess in saver.guesses:
@@ -60,7 +60,7 @@ def working_call(savers: Sequence[Saver], sample: Path, *, makes_sample: bool) -
 
 
 def working_command(options: Options) -> Options:
-    """Raises CannotJudge, with the reason, unless it can be swept."""
+    """Returns options with which the command can be swept, or raises CannotJudge with the reason."""
     return _strictest(_where_it_saves(options.checked(), keeps=False))
 
 
@@ -70,7 +70,7 @@ def _python(saver: Saver, call: str, home: Path) -> Options:
 
 
 def _make_sample(options: Options) -> Options:
-    """The call runs in an empty folder. One that reads its file before it saves is given a small one."""
+    """Runs the call in an empty folder to make sample data. A call that reads its file first is given a small one."""
     sample = Path(options.home)
     remove_tree(sample)
     sample.mkdir()
@@ -88,7 +88,7 @@ def _make_sample(options: Options) -> Options:
 
 
 def _where_it_saves(options: Options, *, keeps: bool) -> Options:
-    """If it writes under `~`, or works only with the sample there, the home becomes its HOME, so that is judged too."""
+    """Makes the home the command's HOME too, if it writes under `~` or works only with the sample there."""
     as_its_home = options._replace(env=(*options.env, IN_THE_HOME))
     with suppress(CannotJudge):
         _try(options, keeps)
@@ -103,7 +103,7 @@ def _try(options: Options, keeps: bool) -> None:
 
 
 def _run_once(options: Options, scratch: Path, keeps: bool) -> None:
-    """With `keeps`, what it leaves is copied to the home that the options name."""
+    """Runs the command once. With `keeps`, what it leaves is copied to the home that the options name."""
     workspace = CopiedHome(options, scratch)
     workspace.materialize(workspace.before)
     workspace.require_program(options.command[0])
@@ -120,7 +120,7 @@ def _run_once(options: Options, scratch: Path, keeps: bool) -> None:
 
 
 def _strictest(options: Options) -> Options:
-    """A run that removes nothing today is held to that. Otherwise a later one that drops all would pass."""
+    """Adds `--keeps-data` if that finds nothing new today, since otherwise a later run that drops all would pass."""
     brief = options._replace(faults=("kill",), limit=_STATES)
     (case,) = run(brief, ONE_WORKER).cases
     if case.verdict == "unknown":

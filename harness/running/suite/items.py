@@ -19,7 +19,7 @@ RESULT = "hermes_harness_result"
 
 @dataclass(frozen=True)
 class Task:
-    """Jobs to run in turn, until one fails with all of these kinds of violation. A plain case is one job."""
+    """Jobs to run in turn, until one fails with all of the wanted kinds of violation. A plain case is one job."""
 
     name: str
     jobs: Sequence[Job]

@@ -30,7 +30,7 @@ def run_tasks(
     machines: Sequence[str] = (),
     on_result: Callable[[Task, CaseResult], None],
 ) -> list[CaseResult]:
-    """One result for each task, in order. A task that never reported back is `unknown`.
+    """Returns one result for each task, in order. A task that never reported back is `unknown`.
 
     `machines` are pytest-xdist's `--tx` specifications, which take the place of `workers`.
     """
@@ -104,7 +104,7 @@ def _last_line(error: object) -> str:
 
 def pytest_configure(config: pytest.Config) -> None:
     if hasattr(config, "workerinput"):
-        # So that a worker tidies up. execnet stops it with SIGINT, which it ignores if the run is a background job.
+        # A worker must clean up when execnet stops it with SIGINT, which it would ignore in a background job.
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, signal.default_int_handler)
 

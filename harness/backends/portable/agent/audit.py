@@ -1,4 +1,4 @@
-"""Asks about what Python announces to audit hooks, and no wrapper has reported. It cannot see their results."""
+"""Reports the calls that Python announces to audit hooks and that no wrapper has reported. Their results are unseen."""
 
 from __future__ import annotations
 
@@ -80,6 +80,6 @@ _EVENTS: dict[str, Callable[..., Call]] = {
 
 
 def hook(event: str, arguments: tuple[Any, ...], events: Any = _EVENTS, wanted: Any = link.wanted) -> None:
-    """Its defaults outlast the module's globals, as the hook does."""
+    """The audit hook. It keeps what it needs in default arguments, since it outlasts the module's globals."""
     if wanted and event in events and get_ident() not in link.reporting and (call := events[event](*arguments)):
         link.perform_or_raise(call, None, None, *filter(None, [call.get("path")]))

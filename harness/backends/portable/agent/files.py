@@ -21,7 +21,7 @@ _BUFFER_BYTES = io.DEFAULT_BUFFER_SIZE
 
 
 def on_handle(op: str, name: str, handle: int, **fields: Any) -> dict[str, Any] | None:
-    """None if the call is of no interest."""
+    """Describes a call on an open file, or returns None if the call is of no interest."""
     if op in link.wanted and link.is_inside(path := paths.of_handle(handle)):
         return {"op": op, "name": name, "path": path, "descriptor": handle, **fields}
     return None
@@ -101,7 +101,7 @@ def _open(
     closefd: bool = True,
     opener: Any = None,
 ) -> Any:
-    """Builds the layers that `open` does, on a File."""
+    """Builds the same layers as the built-in `open`, on top of a `File`."""
     binary, changing = "b" in mode, bool(set(mode) & set("wax+"))
     is_misuse = (encoding or errors or newline is not None or "t" in mode) if binary else buffering == 0
     is_misuse = is_misuse or sum(map(mode.count, "rwax")) != 1

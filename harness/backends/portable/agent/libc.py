@@ -55,7 +55,7 @@ class LibcConvention:
         "kill": (c_int, (c_int, c_int), lambda pid, number: {"op": "signal", "pid": pid, "flags": number}),
         **{f"p{op}{width}": _transfer(op) for op in ("read", "write") for width in ("", "64")},
     }
-    """By name: the result's type, the arguments' types, and what describes a call."""
+    """Maps each function's name to its result type, its argument types, and a function that describes a call."""
     THROUGH_CTYPES = ("kill",)
 
     last_error = staticmethod(ctypes.get_errno)

@@ -1,4 +1,4 @@
-"""The agent's end of the conversation."""
+"""The agent's connection to the supervisor."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ wanted = set(_ops.split(","))
 reporting: set[int] = set()
 """The threads that are in a call which has been reported, so that the audit hook need not."""
 
-# One for each call under way, since threads, signal handlers and finalisers all overlap.
+# Each call under way needs its own connection, since threads, signal handlers and finalisers all overlap.
 _idle: list[_socket.socket] = []
 _undo: list[Callable[[], object]] = []
 
@@ -47,7 +47,7 @@ def connect(beginning: str = "") -> _socket.socket:
 
 
 def begin(how: str) -> None:
-    """`how` is `exec` or `fork`."""
+    """Announces this process to the supervisor. `how` is `exec` or `fork`."""
     _idle[:] = [connect(how)]
 
 
@@ -89,7 +89,7 @@ def perform(
 def perform_or_raise(
     call: dict[str, Any], action: Callable[[], Any] | None, result_of: Callable[[Any], int] | None = None, *names: Any
 ) -> Any:
-    """Fails as a function of `os` would. `names` are the files that its error mentions."""
+    """Works like `perform`, but fails as a function of `os` would. `names` are the files that its error mentions."""
     try:
         return perform(call, action, result_of)
     except Answered as answered:
@@ -103,7 +103,10 @@ def perform_or_raise(
 
 
 def give_up(reason: str) -> None:
-    """The program is about to do what the agent cannot see. The supervisor ends the case, and never answers."""
+    """Reports that the program is about to do what the agent cannot see.
+
+    The supervisor ends the case, and never answers.
+    """
     _exchange(_take(), {"trouble": reason})
 
 
@@ -159,7 +162,7 @@ class Replacement:
 
 
 def replace(owner: Any, name: str, wrapper: Callable[..., Any]) -> None:
-    """`wrapper` gets the real function first. A name that this system lacks is skipped."""
+    """Wraps a function. `wrapper` gets the real one as its first argument. A name that this system lacks is skipped."""
     if real := getattr(owner, name, None):
         replacement = Replacement(real, wrapper)
         setattr(owner, name, replacement)
@@ -174,7 +177,7 @@ def at_end(undo: Callable[[], object]) -> None:
 
 
 def end() -> None:
-    """The interpreter is about to take modules apart, the agent's among them."""
+    """Stops reporting, since the interpreter is about to take modules apart, the agent's among them."""
     wanted.clear()
     for undo in _undo:
         undo()

@@ -33,7 +33,7 @@ class _Vfs(ctypes.Structure):
 
 
 def _intercept(name: str, address: int) -> int:
-    """The address of a function that reports the call, then makes it."""
+    """Returns the address of a function that reports the call and then makes it."""
     result_type, argument_types, describe = Convention.CALLS[name]
     prototype = Convention.prototype(result_type, *argument_types)
     real = prototype(address)
@@ -75,7 +75,9 @@ def _perform(name: str, call: dict[str, Any], real: Any) -> Any:
 
 
 def _give_up_on_use(module: Any) -> None:
-    """Every actor imports apsw along with the harness, and opens nothing with it. Its one way in is its class."""
+    """
+    Gives up only if apsw opens a connection, since every actor imports it along with the harness and never uses it.
+    """
     reason = f"the SQLite in its module {module.__name__} hides its functions, so its calls are unseen"
     if hasattr(module, "connect"):
         link.give_up(reason)
@@ -113,7 +115,10 @@ def _look_up(real: Any, library: Any, name: Any) -> Any:
 
 
 class _Handler:
-    """`ctypes` drops an exception that is raised in a hook, and C gets garbage. So the signal is sent again, later."""
+    """Wraps a signal handler.
+
+    `ctypes` drops an exception that is raised in a hook, so there the signal is sent again later.
+    """
 
     def __init__(self, handler: Any) -> None:
         self.handler = handler

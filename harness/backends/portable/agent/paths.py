@@ -19,7 +19,7 @@ if sys.platform == "win32":
     SHELL = os.path.join(os.environ.get("SYSTEMROOT", ""), "System32", "cmd.exe")
 
     def handle_of(descriptor: int) -> int:
-        """What the system knows an open file by."""
+        """Returns the handle by which the system knows an open file."""
         try:
             return msvcrt.get_osfhandle(descriptor)
         except OSError:
@@ -27,7 +27,7 @@ if sys.platform == "win32":
 
     def of_handle(handle: int) -> str:
         name = ctypes.create_unicode_buffer(4096)
-        # Asking a pipe for its name waits for whoever is reading it.
+        # Only a file is asked for its name, since asking a pipe blocks while someone is reading it.
         if _file_type(ctypes.c_void_p(handle)) == _DISK:
             _final_path(ctypes.c_void_p(handle), name, len(name), 0)
         return _spelt(name.value)

@@ -68,7 +68,7 @@ def _signal(action: Callable[[], Any], pid: int, number: int, what: str = "") ->
 
 
 def watch_psutil(module: Any) -> None:
-    """On Windows it signals from C."""
+    """Wraps psutil's functions, which on Windows send signals from C."""
 
     def suspend(real: Any, pid: int, pause: bool) -> Any:
         return _signal(lambda: real(pid, pause), pid, _SIGTERM, "pause" if pause else "resume")

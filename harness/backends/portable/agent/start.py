@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 class _AfterImport:
-    """A finder that leaves the finding to the others."""
+    """An import finder that only notes an import, and leaves the finding to the others."""
 
     def __init__(self, actions: dict[str, Callable[[Any], None]]) -> None:
         self._actions = actions

@@ -98,7 +98,7 @@ class Win32Convention:
         "CreateEventW": (c_ssize_t, (c_void_p, c_int, c_int, c_wchar_p), lambda *given: _event("bind", given[-1])),
         "OpenEventW": (c_ssize_t, (c_uint32, c_int, c_wchar_p), lambda *given: _event("connect", given[-1])),
     }
-    """By name: the result's type, the arguments' types, and what describes a call."""
+    """Maps each function's name to its result type, its argument types, and a function that describes a call."""
     THROUGH_CTYPES = tuple(CALLS)
 
     last_error = staticmethod(ctypes.get_last_error)

@@ -22,7 +22,7 @@ def pack(secret: str, message: dict[str, Any]) -> bytes:
 
 
 def _plain(value: Any) -> Any:
-    """marshal refuses subclasses, such as an enum of flags or `subprocess`'s handles."""
+    """Converts subclasses, such as an enum of flags or `subprocess`'s handles, to base types that marshal accepts."""
     if isinstance(value, dict):
         return {name: _plain(each) for name, each in value.items()}
     if isinstance(value, (list, tuple)):
@@ -33,7 +33,10 @@ def _plain(value: Any) -> Any:
 
 
 def unpack(secret: str, received: bytes) -> dict[str, Any] | None:
-    """None until it is whole. Each end waits for an answer before it sends again, so there is never a second."""
+    """Returns the message, or None until it is whole.
+
+    Each end waits for an answer, so there is never a second message.
+    """
     start = len(secret) + 4
     if len(received) < start:
         return None

@@ -81,7 +81,7 @@ def _refuse_to_overwrite(path: Path) -> None:
 
 @contextmanager
 def _appearing_whole(path: Path) -> Iterator[Path]:
-    """A hidden file that takes the name once it is complete. After a SIGKILL, the next run clears it."""
+    """Gives a hidden file that is linked into place once it is complete. After a SIGKILL, the next run removes it."""
     partial = path.with_name(f".{path.name}.synth-partial")
     try:
         with open(os.open(partial, os.O_RDWR | os.O_CREAT | getattr(os, "O_NOFOLLOW", 0), 0o644), "rb+") as file:
@@ -104,7 +104,7 @@ def _appearing_whole(path: Path) -> Iterator[Path]:
 
 @contextmanager
 def _exiting_on_termination() -> Iterator[None]:
-    """So that these signals clean up, as Ctrl-C does."""
+    """Makes the termination signals clean up, as Ctrl-C does."""
 
     def leave(number: int, frame: object) -> None:
         raise SystemExit(128 + number)

@@ -13,7 +13,7 @@ from harness.engine.actors.base import Place
 from harness.packs.hermes.writers import Gateway
 
 VOLUME = Path("/harness/tmp")
-# A FIFO. The stand-in may write nothing outside its case, but opening this to read wakes the writer.
+# This is a FIFO. The stand-in may write nothing outside its case, but opening this to read wakes the writer.
 _BELL = VOLUME / "bell"
 _SOCKET = "writer.socket"
 

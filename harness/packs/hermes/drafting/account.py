@@ -1,4 +1,4 @@
-"""Says how a draft stands to its report: in its comments, and in full to its author."""
+"""Explains how a draft relates to its report: briefly in its comments, and in full to its author."""
 
 from collections.abc import Iterator, Sequence
 
@@ -25,7 +25,7 @@ def conclusion(draft: Draft, attempts: Sequence[Attempt], choice: Choice) -> str
 
 
 def _name_of(choice: Choice) -> str:
-    """With no path, which may have the user's name in it."""
+    """Names the target without any path, which could have the user's name in it."""
     if choice.checkout or choice.exe or not choice.target.partition("==")[0].isalnum():
         return "the given target"
     return choice.target + (f" with {', '.join(choice.mutants)}" if choice.mutants else "")

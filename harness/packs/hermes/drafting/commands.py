@@ -20,7 +20,7 @@ _HOME = re.compile(r"(?i)(?:[a-z]:)?[\\/](?:home|users)[\\/][^\\/]+|/root\b|\$\{
 _ADDRESS = re.compile(r"\w+://\S+|[\w.+-]+@[\w-]+\.[\w.]+|\b\d+(?:\.\d+){3}\b")
 # Some commands pass an argument to a shell, and a report may come from anyone.
 _CODE = re.compile(r"[`$;|&<>()\\\x00-\x1f]")
-# Unlike a token, it is made of words.
+# This is as long as a token, but is made of words.
 _LONG_NAME = re.compile(r"(?<![\w+=-])(?:[A-Za-z]{1,15}[_/-])+[A-Za-z]{1,15}(?![\w+=-])")
 _NO_ACTION = {"dump", "version", "help", "logs", "debug", "status"}
 STAND_IN = "example"
@@ -75,7 +75,7 @@ def _command(text: str) -> ReportedCommand | None:
 
 
 def _shell_words(text: str) -> Iterator[str]:
-    """Up to a comment, a pipe or a redirection."""
+    """Yields the words up to a comment, a pipe or a redirection."""
     position = 0
     for found in _SHELL_WORD.finditer(text):
         is_a_descriptor = found[0].isdigit() and text[found.end() :].startswith(">")

@@ -81,7 +81,7 @@ def starter() -> str:
 
 
 def draft(reading: Reading, today: date, target: TargetFile) -> Draft | None:
-    """None if there is nothing to go by, or any scenario would be about other commands than the report's."""
+    """Returns a draft, or None if the report gives nothing to go by, or no template is about its commands."""
     telling, steps = reading.claims.keys() - EVERYDAY, _steps(reading, target)
     fitting = (name for among in (telling, reading.claims.keys()) for name in TEMPLATES if among & set(TEMPLATES[name]))
     if (name := next(fitting, None)) and not (reading.is_about_the_status and steps):
@@ -104,7 +104,7 @@ def _steps(reading: Reading, target: TargetFile) -> dict[ReportedCommand, Step]:
 
 
 def _written(step: Step, *, is_first: bool) -> str:
-    """JSON is YAML in which a report's text stays text, once `$` cannot name an axis."""
+    """Writes the step as JSON, which is YAML in which a report's text stays text. A `$` is escaped too."""
     quoted = {key: json.dumps(value, ensure_ascii=False).replace("$", "$$") for key, value in step.items()}
     if "expect" in quoted:  # It is the same for every step.
         quoted["expect"] = f"&failures {quoted['expect']}" if is_first else "*failures"
@@ -180,7 +180,7 @@ def _needs_the_profile(steps: dict[ReportedCommand, Step]) -> bool:
 
 
 def _scales(reading: Reading, comments: _Comments) -> tuple[dict[str, object], dict[str, object] | None]:
-    """The database for the gate and, if the report's is too large for that, the one for the nightly tier."""
+    """Returns the database for the gate and, if the report's is too large for that, the one for the nightly tier."""
     figures = {"sessions": reading.sessions, "messages": reading.messages, "size": reading.size}
     amounts = {key: value for key, value in figures.items() if value and value <= _REPORTED_MAX[key]}
     if not amounts:
@@ -215,7 +215,7 @@ def _size(size: int) -> str:
 
 
 def _wal_sizes(reading: Reading, comments: _Comments) -> list[int]:
-    """In MB: the largest reported, and the smallest that is large enough for a warning."""
+    """Returns two sizes in MB: the largest reported, and the smallest that is large enough for a warning."""
     sizes = sorted({size // _MB for size in reading.wal_sizes if _MB <= size <= _WAL_MAX * _MB})
     if sizes:
         comments.read.append(f"the WAL is {', '.join(map(str, sizes[-3:]))} MB")

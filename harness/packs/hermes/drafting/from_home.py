@@ -25,7 +25,7 @@ about: Everyday commands, in a home like mine.
 
 
 def feasible_size(size: int, sessions: int, messages: int) -> int | None:
-    """The nearest that made-up rows, with their search indexes, can be steered to."""
+    """Returns the nearest size that made-up rows, with their search indexes, can be made to have."""
     least, most = _EMPTY_BYTES + 2600 * sessions + 700 * messages, (messages + 2) * 2**21
     return min(max(size, least), most) if least <= most else None
 
@@ -115,7 +115,7 @@ class Resemblance:
 
 
 def scenario_like(homes: list[MeasuredHome], *, has_checkout: bool) -> tuple[str, list[str]]:
-    """With each way in which the real home is different."""
+    """Returns the scenario's text, and each way in which the real home is different."""
     likeness = Resemblance([f"it has {len(homes) - 1} profiles"] if len(homes) > _PROFILES_MAX + 1 else [])
     names = [DEFAULT_PROFILE, *(f"profile-{number}" for number in range(1, min(len(homes), _PROFILES_MAX + 1)))]
     for name, home in zip(names, homes, strict=False):
@@ -149,5 +149,5 @@ def _block(key: str, items: list[str]) -> list[str]:
 
 
 def _flow(value: object) -> str:
-    """Every text here is of our own making, and needs no quotes."""
+    """Formats a value in YAML's flow style. Every text here is our own, and so needs no quotes."""
     return json.dumps(value).replace('"', "")

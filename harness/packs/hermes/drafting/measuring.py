@@ -29,7 +29,7 @@ _TRIES = 3
 @dataclass(kw_only=True)
 class MeasuredDatabase:
     state: str
-    """As `examine` gives it, or `unreadable`."""
+    """Its health as `examine` gives it, or `unreadable`."""
     size: int = 0
     wal: int = 0
     journal: str = "wal"
@@ -72,7 +72,7 @@ class MeasuredHome:
 
 
 def measure_homes(root: Path, now: float) -> list[MeasuredHome]:
-    """The root home, then each profile's."""
+    """Measures the root home, then each profile's."""
     if not any(os.path.lexists(root / name) for name in ("state.db", "config.yaml", ".env")):
         raise UsageError(f"{root}: this is no Hermes home: no state.db, config.yaml or .env can be seen in it")
     if Path(os.path.realpath(tempfile.gettempdir())).is_relative_to(os.path.realpath(root)):
@@ -135,7 +135,7 @@ def _snapshots(home: Path, now: float, labels: dict[str, str]) -> Iterator[Measu
 
 
 def _database(path: Path) -> MeasuredDatabase:
-    """From a copy: even a read-only connection to the file itself would write to its -shm."""
+    """Measures a copy of the database, since even a read-only connection to the original would write to its -shm."""
     if not os.path.isfile(path):
         return MeasuredDatabase(state="unreadable" if os.path.exists(path) else "missing")
     try:
@@ -173,7 +173,7 @@ def _from_a_copy(path: Path) -> MeasuredDatabase:
 
 
 def _generation(path: Path) -> object:
-    """A copy is whole if this stays the same. Until a WAL is restarted, it has every page that a checkpoint moves."""
+    """Returns a value that stays the same while a copy would be whole, which is until the WAL is restarted."""
     return _start(sidecar(path, "-wal"), 32) or (path.stat().st_mtime_ns, _start(path, 100))
 
 

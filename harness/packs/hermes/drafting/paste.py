@@ -1,4 +1,4 @@
-"""Takes off what pasting puts on a log: quotes, fences, colours, escapes and substituted punctuation."""
+"""Removes what pasting adds to a log: quotes, fences, colours, escapes and substituted punctuation."""
 
 import html
 import json
@@ -18,7 +18,7 @@ _MARKDOWN = re.compile(r"^(?:\s*>)+|\*\*|\\(?=[^\w\s])|</?(?:code|pre|b|br|p|det
 # Marks, arrows and dashes rarely survive a terminal, an editor and a chat window as they were.
 _SYMBOL = re.compile(r"[^\w\s!-~]|-+>|=>|(?<!\S)(?:-+|\?+)(?!\S)")
 _FENCE = re.compile(r"\s*(?:```|~~~)[^`]*$")
-# After a line number, a timestamp or a logger's name, but not after prose.
+# A mark counts after a line number, a timestamp or a logger's name, but not after prose.
 _MARK = re.compile(
     r"[\s`*-]*(?:\S*[\d:]\S*\s+){0,6}(?:[✓✔✗✘⚠◆]|(?:[\w.]*(?:Error|Exception)|error|fatal):|(?:ERROR|WARNING|CRITICAL)\b)"
 )
@@ -27,10 +27,10 @@ _QUOTES = _CURLY_QUOTES | str.maketrans("`", "'")
 
 
 class PastedLine(str):
-    """As `plain` gives it."""
+    """A pasted line, normalised by `plain`."""
 
     source = ""
-    """With its punctuation, which a command needs."""
+    """The line with its punctuation, which a command needs."""
     is_code = False
     """Whether it stands between fences."""
     is_marked = False
@@ -63,5 +63,5 @@ def read_report(name: str) -> list[PastedLine]:
 
 
 def plain(text: str) -> str:
-    """A line and a claim's template both go through this, so that they differ only where the words do."""
+    """Normalises a pasted line or a claim's template, so that the two differ only where their words do."""
     return " ".join(_SYMBOL.sub(" ", unicodedata.normalize("NFKC", text).translate(_QUOTES)).split())

@@ -48,7 +48,7 @@ _PLATFORMS = {
     "macOS": r"mac ?os|darwin",
     "Linux": r"linux|ubuntu|debian|fedora|\bwsl",
 }
-# What reports often turn on, and no draft has.
+# These topics often matter in a report, and no draft covers them.
 _TOPICS = {
     "a symbolic link, which a `link` step makes": r"sym(?:bolic )?link|\bln -s",
     "local commits, which a `commit` step makes": r"local(?:-only)? commit|diverged",
@@ -71,7 +71,7 @@ _THREAD = re.compile(r"(?:#|hermes-agent/(?:issues|pull)/)(\d{3,7})\b")
 
 @dataclass(frozen=True)
 class ReportedLine:
-    """One that the program printed."""
+    """A line of the report that the program printed."""
 
     text: str = field(compare=False)
     wording: str
@@ -83,7 +83,10 @@ class ReportedLine:
 
     @property
     def regex(self) -> str:
-        """Its first plain words. What is quoted, or follows a colon, is a value and may be personal."""
+        """Returns a pattern of its first plain words.
+
+        What is quoted, or follows a colon, is a value and may be personal.
+        """
         text = self.wording if self.claim else _QUOTED.sub(" ", self.text)
         words = re.findall(r"(?<!\S)[A-Za-z]{2,15}(?::|(?=[.,!]?(?:\s|$|\(s\))))", text)
         end = next((index for index, word in enumerate(words) if index and word.endswith(":")), len(words))
@@ -115,7 +118,7 @@ class Reading:
     exits_0: bool = False
     """Whether it speaks of exit status 0."""
     is_about_the_status: bool = False
-    """Whether its title does."""
+    """Whether its title speaks of the exit status."""
     lines: list[ReportedLine] = field(default_factory=list)
     commands: list[ReportedCommand] = field(default_factory=list)
     mentioned: list[str] = field(default_factory=list)
@@ -125,7 +128,7 @@ class Reading:
 
 
 def read(lines: list[PastedLine], target: TargetFile, wanted: Collection[str]) -> Reading:
-    """`wanted` names the claims that there is a scenario for."""
+    """Reads a report. `wanted` names the claims for which there is a scenario."""
     reading, text = Reading(), "\n".join(lines)
     # Reports quote real Hermes, whose wording a target may have replaced.
     hermes, known = built_in_target("hermes"), set[str]()
@@ -159,7 +162,7 @@ def read(lines: list[PastedLine], target: TargetFile, wanted: Collection[str]) -
     reading.threads = set(_THREAD.findall(text))
     if "hermes dump" in text and re.search(r"\b(hermes_home|memory_provider):", text):
         reading.claims[DUMP] = {}
-    # A dump's own line is surer than a word in passing.
+    # A dump's own line is more reliable than a mention in prose.
     said = re.search(r"\bos: (.*)", text, re.IGNORECASE)
     places = [said[1], text] if said else [text]
     found = (name for place in places for name, words in _PLATFORMS.items() if re.search(words, place, re.IGNORECASE))
@@ -172,7 +175,7 @@ def read(lines: list[PastedLine], target: TargetFile, wanted: Collection[str]) -
 
 
 def _unknown_lines(lines: list[PastedLine], known: set[str], target: TargetFile) -> Iterator[ReportedLine]:
-    """Those with a mark, and those that tell of a failure below a command in a block of code."""
+    """Yields the lines that have a mark, and those that report a failure below a command in a block of code."""
     is_output = False
     for line in lines:
         is_a_command = not line.is_marked and any(find_commands([line], target.verbs))
@@ -184,7 +187,7 @@ def _unknown_lines(lines: list[PastedLine], known: set[str], target: TargetFile)
 
 
 def _claims(lines: list[PastedLine], target: TargetFile) -> Iterator[tuple[str, str, tuple[str, ...], dict[str, str]]]:
-    """Each claim that is made, with its template, the lines that make it, and its values."""
+    """Yields each claim that is made, with its template, the lines that make it, and its values."""
     text = " ".join(lines)
     for name, claim in target.claims.items():
         for says in claim.says:
@@ -206,7 +209,10 @@ def _largest(pattern: re.Pattern[str], text: str) -> int | None:
 
 
 def _database_sizes(line: str) -> Iterator[int]:
-    """A size is about whatever is named nearest to it, and a name before it counts as nearer than one after."""
+    """Yields the sizes whose nearest name is the database's.
+
+    A name before a size counts as nearer than one after it.
+    """
     names = list(_ABOUT.finditer(line))
     for size in itertools.islice(_SIZE.finditer(line), 20) if names else ():
         before = [(size.start() - name.end(), name.lastgroup) for name in names if name.start() < size.start()]

@@ -1,4 +1,4 @@
-"""Makes a scenario's steps of a report's commands."""
+"""Turns a report's commands into a scenario's steps."""
 
 import re
 import shlex
@@ -18,7 +18,7 @@ _NEVER_ENDS = re.compile(r"gateway|(dashboard|serve|desktop|gui|acp|proxy|mcp se
 
 
 def steps_for(commands: Iterable[ReportedCommand], target: TargetFile) -> dict[ReportedCommand, Step]:
-    """A profile that the commands do not create is the world's."""
+    """Returns a step for each command. A profile that the commands do not create is put in the world."""
     steps: dict[ReportedCommand, Step] = {}
     created: set[str] = set()
     for command in (each for each in commands if not _NEVER_ENDS.fullmatch(" ".join(each.words))):
@@ -43,7 +43,7 @@ def verb_of(command: ReportedCommand, target: TargetFile) -> str | None:
 
 
 def _as_a_verb(words: tuple[str, ...], target: TargetFile) -> Step | None:
-    """The target's file knows what a verb may change and what its lines claim, so the fullest that fits is taken."""
+    """Returns a step for the longest verb that fits, since the target's file knows what a verb may change and claim."""
     for verb in sorted(target.verbs, key=len, reverse=True):
         own, template = verb.removesuffix(" VARIABLE").split(), target.arguments_of(verb)
         names = tuple(takewhile(lambda word: not word.startswith("-"), own))

@@ -21,13 +21,13 @@ class Attempt:
     result: CaseResult
     appeared: list[ReportedLine] = field(default_factory=list)
     at_fault: list[ReportedLine] = field(default_factory=list)
-    """Those that a check found untrue."""
+    """The reported lines that a check found untrue."""
     endings: list[tuple[str, int | None, str]] = field(default_factory=list)
     """Each command, with its status and its first line."""
 
 
 def try_draft(draft: Draft, choice: Choice, on_attempt: Callable[[Attempt], None]) -> list[Attempt]:
-    """The gate's cases, until one matches the report."""
+    """Runs the draft's gate cases, until one matches the report."""
     with scratch_folder() as folder:
         (path := folder / "draft.yaml").write_text(draft.text, encoding="utf-8")
         cases = find_scenarios([str(path)], vocabulary(choice))[0].cases
@@ -69,7 +69,10 @@ def closest(attempts: Sequence[Attempt], draft: Draft) -> Attempt:
 
 
 def shortfalls(attempt: Attempt, draft: Draft) -> Iterator[str]:
-    """Why this case is not shown to be what the report describes. A red case alone shows nothing of the kind."""
+    """Yields reasons why this case may not be what the report describes.
+
+    A failing case alone does not show that it is.
+    """
     if attempt.result.verdict in ("unknown", "not-applicable"):
         yield f"the case is {attempt.result.verdict}"
     if not draft.lines:

@@ -27,7 +27,7 @@ class _AboutTheCheckout(Fact):
     lasting = True
 
     def begin(self, scene: Scene) -> tuple[dict[str, object], set[str]]:
-        """With the files that an update brings, but for those that the user has edited."""
+        """Notes the checkout's position, and the files that an update brings, except those that the user has edited."""
         incoming = scene.world.incoming_files()
         return _position(scene.world.checkout), incoming and incoming - repositories.edited(
             install.checkout_of(scene.world), incoming

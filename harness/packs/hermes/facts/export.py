@@ -60,7 +60,10 @@ def _sessions(lines: Iterator[bytes]) -> Iterator[object]:
 
 
 def _compare_session(moments: list[Connection], session: dict[str, Any], volatile: list[str]) -> str:
-    """What there was at the start must be there. Anything more must be in the database now."""
+    """Compares one exported session.
+
+    It must have what there was at the start, and nothing that the database lacks now.
+    """
 
     def find(query: str, *values: object) -> dict[str, Any] | None:
         return next(filter(None, (each.named_row(query, values) for each in moments)), None)
@@ -100,7 +103,7 @@ def _differing_column(table: str, row: dict[str, Any], exported: dict[str, Any],
 
 
 def _is_same_json(stored: object, exported: object) -> bool:
-    """Hermes exports a column of JSON text as the structure that it spells."""
+    """Whether the two are the same JSON, since Hermes exports a column of JSON text as a structure."""
     with suppress(ValueError):
         return isinstance(stored, str) and isinstance(exported, list | dict) and json.loads(stored) == exported
     return False

@@ -22,7 +22,7 @@ def _is_among(values: Values, pids: list[int], what: str) -> str | None:
 
 
 class Running(Fact):
-    """Seen running is an observation, true if it held at the start. Restarted is work, and must last."""
+    """A gateway is running. "Seen running" need only have been true at the start, but "restarted" must last."""
 
     takes = ("pid",)
 

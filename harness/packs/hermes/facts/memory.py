@@ -49,7 +49,7 @@ class StillMissing(Works):
 
 
 class Missing(StillMissing):
-    """That it was missing when the command began is enough."""
+    """The provider is missing, or was when the command began."""
 
     def begin(self, scene: Scene) -> Evidence:
         return super().observe(scene, {}, None)
@@ -108,7 +108,7 @@ class CatalogStatus(Fact):
 
 
 def _value_at(value: object, key: str) -> object:
-    """A name may have dots of its own."""
+    """Returns the value at a dotted key, in which a name may have dots of its own."""
     parts = value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
     for name, part in sorted(parts, key=lambda each: -len(str(each[0]))):
         if f"{key}.".startswith(f"{name}."):

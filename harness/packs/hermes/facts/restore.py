@@ -23,7 +23,7 @@ def _database_name(scene: Scene) -> str:
 
 
 def find_restore(scene: Scene) -> str:
-    """The id of the snapshot, of any profile, that has taken the live database's place since the start."""
+    """Returns the id of the snapshot, of any profile, that has replaced the live database since the start."""
     start, now = scene.window.image, scene.now()
     was_broken = not start.has_rows or any(state != "index-damaged" for state in scene.window.damage)
     lost = _rows(now.lacks(start, scene.volatile))
