@@ -165,6 +165,12 @@ def test_every_link_leads_somewhere(page):
         assert not anchor or anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
 
 
+def test_the_architecture_names_only_paths_that_exist():
+    paths = re.findall(r"`([\w/]+(?:\.py|/))`", (ROOT / "docs/architecture.md").read_text())
+    assert paths
+    assert [path for path in paths if not (ROOT / "harness" / path).exists() and not (ROOT / path).exists()] == []
+
+
 def test_every_command_has_help_with_an_example():
     context = click.Context(commands)
     for name in commands.list_commands(context):
