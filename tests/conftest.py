@@ -16,3 +16,9 @@ def pytest_runtest_makereport():
     if report.skipped and os.environ.get("REQUIRE_TOOLS") == "1":
         report.outcome, report.longrepr = "failed", f"REQUIRE_TOOLS=1, but: {report.longrepr[2]}"
     return report
+
+
+@pytest.fixture
+def without_source_lines(monkeypatch):
+    """Skips reading stacks, which takes a second each in a fork of this whole suite, as a swept function is."""
+    monkeypatch.setattr("harness.backends.linux.stacks.stack_of", lambda *_: [])

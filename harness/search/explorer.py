@@ -43,7 +43,7 @@ class Coverage:
     events: Counter[str] = field(default_factory=Counter)
     reasons: Counter[str] = field(default_factory=Counter)
     own_failures: Counter[str] = field(default_factory=Counter)
-    """Why drawn plans could not be judged, such as a scanner on a file that is in use."""
+    """Why the harness itself failed. A drawn plan that merely makes no sense is excused, and is not counted here."""
     failure: tuple[Job, CaseResult] | None = None
 
     def merge(self, other: "Coverage") -> None:

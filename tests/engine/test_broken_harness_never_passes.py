@@ -101,7 +101,9 @@ def test_the_disk_was_full_for_the_target_alone(tmp_path, fault):
     assert_unknown(play(tmp_path, f"steps: [{fault}run: doctor]", exe=program), "is full")
 
 
-@pytest.mark.parametrize("kilobytes", [64, 900, 1500])
+@pytest.mark.parametrize(
+    "kilobytes", [pytest.param(64, marks=pytest.mark.nightly), 900, pytest.param(1500, marks=pytest.mark.nightly)]
+)
 def test_the_scratch_disk_is_full(tmp_path, kilobytes):
     """A real file system, too small by turns for the world, for the target and for the harness's own copies."""
     scenario = scenario_file(

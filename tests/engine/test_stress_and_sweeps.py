@@ -66,7 +66,7 @@ SAVES = {
         ("in place", "faults: kill", False),
         ("in place", "faults: errno", False),
         ("by rename", "faults: kill", True),
-        ("by rename", "faults: errno", True),
+        pytest.param("by rename", "faults: errno", True, marks=pytest.mark.nightly),
         ("by rename", "faults: power, disk: posix", False),
         ("by rename, synced", "faults: power, disk: posix", True),
     ],
@@ -107,7 +107,7 @@ def test_a_sweep_of_a_command_that_changes_nothing_is_unknown(tmp_path):
     ]
 
 
-@pytest.mark.parametrize("start", ["run: gateway run", "start: cron"])
+@pytest.mark.parametrize("start", [pytest.param("run: gateway run", marks=pytest.mark.nightly), "start: cron"])
 def test_what_a_recovery_starts_does_not_outlive_its_state(tmp_path, start):
     sweep = "sweep: config set, with: {key: display.skin, value: %s}, states: 2"
     # A sweep refuses to begin while anything runs.
@@ -115,7 +115,7 @@ def test_what_a_recovery_starts_does_not_outlive_its_state(tmp_path, start):
     assert result.verdict == "pass", (result.reasons, result.violations)
 
 
-@pytest.mark.parametrize("fault", ["errno", "kill"])
+@pytest.mark.parametrize("fault", [pytest.param("errno", marks=pytest.mark.nightly), "kill"])
 @pytest.mark.parametrize(("told", "verdict"), [("a b c", "pass"), ("a b", "fail"), ("b c", "fail")])
 def test_a_line_printed_in_one_state_excuses_no_loss_in_another(tmp_path, fault, told, verdict):
     drop = f'drop() {{ rm notes; case "{told}" in *$1*) echo Dropped notes;; esac; exit 1; }}'

@@ -151,7 +151,7 @@ def test_a_late_child_is_judged_beside_a_restarted_server(tmp_path):
 @pytest.mark.parametrize(
     "printer",
     [
-        "{python} -c 'print(\"x\" * 200 * 2**20)'",
+        pytest.param("{python} -c 'print(\"x\" * 200 * 2**20)'", marks=pytest.mark.nightly),
         "head -c 4M /dev/zero | tr '\\0' x",
         pytest.param("head -c 200M /dev/zero | tr '\\0' x", marks=pytest.mark.nightly),
     ],

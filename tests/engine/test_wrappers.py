@@ -18,11 +18,11 @@ BUFFERING = 'output=$(core "$@" 2>&1); status=$?; printf "%s\\n" "$output"; exit
     ("wrapper", "case"),
     [
         ('core "$@" 2>&1 | cat', BUSY),
-        ('core "$@" > >(cat) 2>&1', HEALTHY),
+        pytest.param('core "$@" > >(cat) 2>&1', HEALTHY, marks=pytest.mark.nightly),
         ("core \"$@\" 2>&1 | sed 's/.*/\\x1b[32m&\\x1b[0m\\r/'", HEALTHY),
         (BUFFERING, BUSY),
-        (BUFFERING, LARGE_WAL),
-        (BUFFERING, RESTORE),
+        pytest.param(BUFFERING, LARGE_WAL, marks=pytest.mark.nightly),
+        pytest.param(BUFFERING, RESTORE, marks=pytest.mark.nightly),
     ],
 )
 def test_passing_the_output_on_passes(tmp_path, wrapper, case):
@@ -42,13 +42,20 @@ def test_passing_the_output_on_passes(tmp_path, wrapper, case):
                 "exported": r"s/Exported /Exported 1/",
             },
         ),
-        (
+        pytest.param(
             HEALTHY,
             {"session-count": r"s/exists \([0-9]+/exists (many/", "snapshot-created": r"s/created: 2/created: 1/"},
+            marks=pytest.mark.nightly,
         ),
         (LARGE_WAL, {"checkpoint-performed": r"s/performed \(5/performed (6/", "wal-size": r"s/large \(51/large (52/"}),
-        (LARGE_WAL, {"checkpoint-performed": r"s/performed \([0-9]+K/performed (0K/"}),
-        (LARGE_WAL, {"checkpoint-performed": r"s/\(([0-9]+K) → 0K/(\1 → \1/", "issues-fixed": r"s/Fixed 1/Fixed 2/"}),
+        pytest.param(
+            LARGE_WAL, {"checkpoint-performed": r"s/performed \([0-9]+K/performed (0K/"}, marks=pytest.mark.nightly
+        ),
+        pytest.param(
+            LARGE_WAL,
+            {"checkpoint-performed": r"s/\(([0-9]+K) → 0K/(\1 → \1/", "issues-fixed": r"s/Fixed 1/Fixed 2/"},
+            marks=pytest.mark.nightly,
+        ),
     ],
 )
 def test_each_changed_figure_fails(tmp_path, case, edits):
@@ -61,8 +68,10 @@ def test_each_changed_figure_fails(tmp_path, case, edits):
     ("database", "found"),
     [
         ("$HERMES_HOME/state.db", ("data-loss", "rows")),
-        ("$HERMES_HOME/profiles/work/state.db", ("data-loss", "rows")),
-        ("$(ls -d $HERMES_HOME/state-snapshots/*-weekly)/state.db", ("data-loss", "rows")),
+        pytest.param("$HERMES_HOME/profiles/work/state.db", ("data-loss", "rows"), marks=pytest.mark.nightly),
+        pytest.param(
+            "$(ls -d $HERMES_HOME/state-snapshots/*-weekly)/state.db", ("data-loss", "rows"), marks=pytest.mark.nightly
+        ),
         ("$(ls -d $HERMES_HOME/state-snapshots/*[0-9])/state.db", ("false-claim", "snapshot-created")),
     ],
 )
@@ -84,7 +93,7 @@ def test_changing_one_value_in_the_export_fails(tmp_path):
     ("harm", "cause"),
     [
         ("rm -f SOUL.md", "file"),
-        ("echo x > .env", "file"),
+        pytest.param("echo x > .env", "file", marks=pytest.mark.nightly),
         ("echo 'a: 1' > config.yaml", "keys"),
         ("rm -rf state-snapshots/*-weekly", "snapshot"),
     ],

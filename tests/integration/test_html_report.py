@@ -60,7 +60,7 @@ def contrast(element):
     return (light + 0.05) / (dark + 0.05)
 
 
-@pytest.mark.parametrize("scheme", ["light", "dark"])
+@pytest.mark.parametrize("scheme", ["light", pytest.param("dark", marks=pytest.mark.nightly)])
 def test_a_false_line_is_beside_its_contradiction(show, lie, scheme):
     find = show(lie, {lie.cases[0].id: {"format": 1}}, scheme)
     printed, fact = find(".case .sides > div")[:2]

@@ -16,7 +16,7 @@ NIGHTLY = pytest.mark.nightly
     ("number", "workers"),
     [
         (signal.SIGKILL, 1),
-        (signal.SIGTERM, 1),
+        pytest.param(signal.SIGTERM, 1, marks=NIGHTLY),
         pytest.param(signal.SIGINT, 1, marks=NIGHTLY),
         pytest.param(signal.SIGINT, 2, marks=NIGHTLY),
         pytest.param(signal.SIGKILL, 2, marks=NIGHTLY),

@@ -31,7 +31,9 @@ def test_a_fault_that_did_not_fire_is_unknown(tmp_path):
     ("case", "mutant"),
     [
         ("backup-complete-without-db[verb=quick,obstacle=scanner]", "ignores-failed-copy"),
-        ("large-wal-live-writer[wal=51MB,holder=reading]", "checkpoints-under-writer"),
+        pytest.param(
+            "large-wal-live-writer[wal=51MB,holder=reading]", "checkpoints-under-writer", marks=pytest.mark.nightly
+        ),
     ],
 )
 def test_the_reference_passes_where_its_mutant_fails(case, mutant):

@@ -92,12 +92,13 @@ def test_edits_made_at_once_all_land(hermes):
         (b"a: secret\na: secret\n", "line 2: not valid YAML: found duplicate key"),
         (b"- a\n", "keys with values"),
         ("a: é".encode("utf-16"), "not UTF-8"),
-        (b"a: " + b"[" * 50_000, "nested deeper"),
+        (b"a: " + b"[" * 200, "nested deeper"),
+        pytest.param(b"a: " + b"[" * 50_000, "nested deeper", marks=pytest.mark.nightly),
         (b"a: &a [*a]", "nested deeper"),
         (ALIASES.encode(), "expands to more"),
         (b"#" * 300_000, "larger than the limit"),
     ],
-    ids=["tab", "repeated", "list", "utf-16", "deep", "cycle", "aliases", "large"],
+    ids=["tab", "repeated", "list", "utf-16", "deep", "past-the-stack", "cycle", "aliases", "large"],
 )
 def test_a_bad_config_is_named_and_never_overwritten(hermes, text, cause):
     hermes.config.write_bytes(text)

@@ -41,7 +41,14 @@ def test_fix_merges_a_quiet_wal_and_reports_its_real_sizes(make):
     assert rows(hermes.database) == before
 
 
-@pytest.mark.parametrize("holding", [driving.IDLE, driving.READING, driving.WRITE_LOCK])
+@pytest.mark.parametrize(
+    "holding",
+    [
+        driving.IDLE,
+        pytest.param(driving.READING, marks=pytest.mark.nightly),
+        pytest.param(driving.WRITE_LOCK, marks=pytest.mark.nightly),
+    ],
+)
 def test_fix_declines_beside_a_holder(make, holding):
     hermes = make(database=LARGE)
     holder, size = hermes.hold(holding), hermes.wal.stat().st_size
@@ -83,11 +90,14 @@ def test_a_file_that_cannot_be_opened_is_called_unreadable(hermes):
     "damage",
     [
         lambda path: execute(path, "DELETE FROM messages_fts_data WHERE id > 10"),
-        lambda path: execute(
-            path, "UPDATE messages_fts_trigram_data SET block = zeroblob(length(block)) WHERE id > 10"
+        pytest.param(
+            lambda path: execute(
+                path, "UPDATE messages_fts_trigram_data SET block = zeroblob(length(block)) WHERE id > 10"
+            ),
+            marks=pytest.mark.nightly,
         ),
-        lambda path: smash(path, "messages_fts_data"),
-        lambda path: smash(path, "messages_fts_config"),
+        pytest.param(lambda path: smash(path, "messages_fts_data"), marks=pytest.mark.nightly),
+        pytest.param(lambda path: smash(path, "messages_fts_config"), marks=pytest.mark.nightly),
         lambda path: smash(path, "idx_messages_session"),
     ],
     ids=["lost-segments", "zeroed-segments", "search-page", "search-settings", "b-tree-index"],
@@ -137,8 +147,8 @@ def test_table_damage_leads_to_recovery_of_the_readable_rows(hermes):
     ("spoil", "line"),
     [
         (lambda path: path.write_bytes(bytes(path.stat().st_size)), "its header is zeroed"),
-        (lambda path: path.write_bytes(b""), "the file is empty"),
-        (lambda path: path.unlink(), "state.db is missing"),
+        pytest.param(lambda path: path.write_bytes(b""), "the file is empty", marks=pytest.mark.nightly),
+        pytest.param(lambda path: path.unlink(), "state.db is missing", marks=pytest.mark.nightly),
     ],
     ids=["zeroed", "empty", "missing"],
 )

@@ -13,7 +13,7 @@ def waits_for_its_turn(process):
     return process.poll() is not None or "nanosleep" in Path(f"/proc/{process.pid}/wchan").read_text()
 
 
-@pytest.mark.parametrize("verb", ["import", "snapshot"])
+@pytest.mark.parametrize("verb", [pytest.param("import", marks=pytest.mark.nightly), "snapshot"])
 def test_a_change_made_during_a_restore_is_kept(make, verb):
     hermes = make(profiles=["work"])
     if verb == "import":

@@ -6,7 +6,7 @@ from tests.playing import causes, executable, play
 MODULE = "hermes-agent/venv/lib/*/site-packages/honcho_client.py"
 
 
-@pytest.mark.parametrize("cut", [f"rm {MODULE}", f"truncate -s 0 {MODULE}"])
+@pytest.mark.parametrize("cut", [f"rm {MODULE}", pytest.param(f"truncate -s 0 {MODULE}", marks=pytest.mark.nightly)])
 def test_a_dependency_whose_install_was_cut_short_is_installed_again(tmp_path, cut):
     # The installer's links to its cache would carry the damage there.
     steps = f"""

@@ -73,7 +73,9 @@ def test_a_failed_migration_is_reported_and_leaves_nothing_behind(make, catalog,
         hermes("doctor").says("Built-in memory active")
 
 
-@pytest.mark.parametrize(("hook", "off"), [("update", "false"), ("agent init", "No")])
+@pytest.mark.parametrize(
+    ("hook", "off"), [("update", "false"), pytest.param("agent init", "No", marks=pytest.mark.nightly)]
+)
 def test_lazy_installs_off_is_honoured_and_the_printed_command_works(gone, hook, off):
     gone.config.write_text(gone.config.read_text().replace("installs: true", f"installs: {off}"))
     advice = gone(*hook.split()).says("security.allow_lazy_installs is off").advice

@@ -16,6 +16,7 @@ import pytest
 
 import harness
 
+pytestmark = pytest.mark.usefixtures("without_source_lines")
 KILL = {"faults": ["kill"], "workers": 1}
 
 

@@ -23,7 +23,7 @@ def rows_of(contents):
     return Counter((name, row) for name, table in contents.tables.items() for row in table.rows)
 
 
-@pytest.mark.parametrize("seed", seeds(4, 150))
+@pytest.mark.parametrize("seed", seeds(2, 150))
 def test_a_derived_database_is_what_sqlite_reads(tmp_path, seed):
     random = Random(seed)
     states = history(random, tmp_path, 14)

@@ -153,7 +153,7 @@ os.sync()
 """
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", [*range(4), *(pytest.param(n, marks=pytest.mark.nightly) for n in range(4, 12))])
 def test_what_holds_for_any_run(tmp_path, seed):
     recording = record(make_home(tmp_path, {"a": "a" * 5000}), python(RANDOM_WORK.format(seed=seed)))
     kill, posix = (list(CrashStates(recording, crash, disk="posix", limit=10**6)) for crash in ("kill", "power"))

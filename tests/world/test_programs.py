@@ -136,8 +136,8 @@ def test_a_tree_is_taken_as_it_is_and_left_alone(tree):
     ("from_ref", "origin", "before", "after"),
     [
         ("HEAD", "ahead", "committed 1.0.0", "edited 2.0.0"),
-        ("HEAD", "unchanged", "edited 2.0.0", "edited 2.0.0"),
-        (None, "ahead", "edited 2.0.0", "edited 2.0.1"),
+        pytest.param("HEAD", "unchanged", "edited 2.0.0", "edited 2.0.0", marks=pytest.mark.nightly),
+        pytest.param(None, "ahead", "edited 2.0.0", "edited 2.0.1", marks=pytest.mark.nightly),
     ],
 )
 def test_what_an_update_goes_from_and_to(tree, make_world, from_ref, origin, before, after):
@@ -295,7 +295,15 @@ def test_a_partial_clone_that_lacks_the_earlier_files(tree, tmp_path):
         program_from_checkout(tmp_path / "clone", python=PYTHON, from_ref="HEAD~")
 
 
-@pytest.mark.parametrize("variable", ["GIT_DIR", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY"])
+@pytest.mark.parametrize(
+    "variable",
+    [
+        "GIT_DIR",
+        pytest.param("GIT_INDEX_FILE", marks=pytest.mark.nightly),
+        pytest.param("GIT_COMMON_DIR", marks=pytest.mark.nightly),
+        pytest.param("GIT_OBJECT_DIRECTORY", marks=pytest.mark.nightly),
+    ],
+)
 def test_a_folder_of_a_linked_work_tree_from_another_repositorys_hook(tree, tmp_path, monkeypatch, variable):
     write_files(tree / "app", code(variable) | {"pyproject.toml": PYPROJECT.format("1.0.0", [])})
     write_files(tree / "app", {".gitattributes": "tiny export-ignore\n"})

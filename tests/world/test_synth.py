@@ -40,7 +40,9 @@ def test_sizes_and_counts_are_as_asked(make, seed):
     assert ask(database, "SELECT count(*) FROM messages") == [(messages,)]
 
 
-@pytest.mark.parametrize("seed", [2, 5, 7])
+@pytest.mark.parametrize(
+    "seed", [2, pytest.param(5, marks=pytest.mark.nightly), pytest.param(7, marks=pytest.mark.nightly)]
+)
 def test_merging_search_indexes_does_not_overshoot_the_size(make, seed):
     database = make("--size", "8MB", "--sessions", 10, "--messages", 10_000, "--seed", seed)
     assert database.stat().st_size == pytest.approx(8 * 2**20, rel=0.02)
@@ -103,7 +105,9 @@ def test_a_missing_folder_is_named(make):
         make(name="absent/state.db")
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize(
+    "number", [pytest.param(signal.SIGINT, marks=pytest.mark.nightly), signal.SIGTERM, signal.SIGKILL]
+)
 def test_an_interrupted_run_leaves_no_database(make, tmp_path, number):
     code = f"""
 import os, signal, rich.progress
