@@ -92,7 +92,7 @@ def test_edits_made_at_once_all_land(hermes):
         (b"a: secret\na: secret\n", "line 2: not valid YAML: found duplicate key"),
         (b"- a\n", "keys with values"),
         ("a: é".encode("utf-16"), "not UTF-8"),
-        (b"a: " + b"[" * 200, "nested deeper"),
+        (b"a: " + b"[" * 200 + b"]" * 200, "nested deeper"),
         pytest.param(b"a: " + b"[" * 50_000, "nested deeper", marks=pytest.mark.nightly),
         (b"a: &a [*a]", "nested deeper"),
         (ALIASES.encode(), "expands to more"),
