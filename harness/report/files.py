@@ -25,7 +25,10 @@ JOURNAL = "unfinished.jsonl"
 
 def prepare_folder(folder: Path) -> None:
     """Checks and clears the folder. Call it before a run, so that one which dies leaves no earlier run's verdict."""
+    is_new = not os.path.lexists(folder)
     with _writing(folder):
+        if is_new:  # Results are not source, and a kept state has the home's secrets. An existing folder is the user's.
+            (folder / ".gitignore").write_text("# Created by hermes-harness.\n*\n")
         for name in ("results.json", "junit.xml", "report.html", JOURNAL):
             (folder / name).unlink(missing_ok=True)
         for finding in list(folder.glob(f"{KEPT_STATES}/*-????????/{KEPT_FINDING}")):

@@ -7,6 +7,8 @@ from xml.etree import ElementTree
 import pytest
 from markdown_it import MarkdownIt
 
+from harness.programs.git import git
+from harness.report.files import prepare_folder, write_results
 from harness.report.github import annotations, job_summary
 from harness.report.html import html_report
 from harness.report.junit import junit_xml
@@ -126,3 +128,12 @@ def test_the_job_summary_stays_within_its_limit():
     summary = job_summary(many, None)
     assert len(summary.encode()) < 2**20
     assert summary.endswith("The rest is in `report.html`.\n")
+
+
+def test_git_ignores_a_results_folder_that_the_harness_made_and_no_other(tmp_path):
+    git(tmp_path, "init")
+    (tmp_path / "mine").mkdir()
+    for folder in (tmp_path / "hermes-results/a-test", tmp_path / "mine"):
+        prepare_folder(folder)
+        write_results(results(case()), folder, {})
+    assert git(tmp_path, "status", "--porcelain").split() == ["??", "mine/"]
