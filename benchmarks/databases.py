@@ -78,7 +78,7 @@ def bulk_load(database: Path, scratch: Path) -> Cost:
 
 
 def write_later_copy(database: Path, later: Path) -> None:
-    """The same rows and one more, so that the check cannot be answered by comparing bytes."""
+    """Writes a copy with one more row, so that the check cannot be answered by comparing bytes."""
     shutil.copyfile(database, later)
     with closing(sqlite3.connect(later)) as connection, connection:
         connection.execute("INSERT INTO sessions (id, source, started_at) VALUES ('later', 'cli', 0)")
@@ -101,7 +101,7 @@ def plain_backup(database: Path, scratch: Path) -> Cost:
 
 
 def uncached(work: Callable[[], Cost], *files: Path) -> Cost:
-    """Large files do not fit in the page cache, so two sizes compare only if both come from the disk."""
+    """Measures with the files out of the page cache, since two sizes compare only if both come from the disk."""
     for path in files:
         with path.open("rb") as file:
             os.fsync(file)
@@ -110,7 +110,7 @@ def uncached(work: Callable[[], Cost], *files: Path) -> Cost:
 
 
 def side_by_side(work: str, ours: Callable[[], Cost], baseline: Callable[[], Cost], rounds: int) -> Cost:
-    """Taking turns, so that a busy machine slows both alike."""
+    """Measures the two in turns, so that a busy machine slows both alike."""
     pairs = [(ours(), baseline()) for _ in range(rounds)]
     mine, theirs = median([pair[0] for pair in pairs]), median([pair[1] for pair in pairs])
     print(f"| {work} | {mine} | {theirs} | {mine.against(theirs)} |", flush=True)

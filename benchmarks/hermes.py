@@ -21,7 +21,7 @@ REPOSITORY = Path(__file__).parents[1]
 
 
 def install(revision: str, folder: Path) -> Path:
-    """Returns its `hermes-harness`."""
+    """Installs a revision, and returns its `hermes-harness`."""
     archive = subprocess.run(["git", "archive", "--end-of-options", revision], cwd=REPOSITORY, stdout=subprocess.PIPE)
     if archive.returncode:
         raise SystemExit(f"git cannot export {revision}")
@@ -42,7 +42,7 @@ def selection(library: Path, cases: list[str]) -> list[str]:
 
 
 def play(program: Path, arguments: list[str], out: Path) -> tuple[Cost, dict[str, str]]:
-    """With each case's verdict. Hermes has faults, so a run that finds some has not failed."""
+    """Returns the run's cost and each case's verdict. Hermes has faults, so a run that finds some has not failed."""
     results = out / "results.json"
     results.unlink(missing_ok=True)
     cost = measure(program, "run", *arguments, "--out", out, statuses=(0, 1, 3))
@@ -52,7 +52,7 @@ def play(program: Path, arguments: list[str], out: Path) -> tuple[Cost, dict[str
 
 
 def compare_verdicts(ours: dict[str, str], theirs: dict[str, str]) -> None:
-    """A case that only one side played to its end would flatter the other."""
+    """Compares the two sides' verdicts, since a case that only one played to its end would flatter the other."""
     pairs = {case: (ours.get(case, "absent"), theirs.get(case, "absent")) for case in ours | theirs}
     judged = sum({*pair} <= {"pass", "fail"} for pair in pairs.values())
     print(f"{len(pairs)} cases on {len(os.sched_getaffinity(0))} cores, {judged} judged by both")

@@ -31,7 +31,7 @@ def measure(*command: str | Path, environment: dict[str, str] | None = None, sta
 
 
 def median(costs: list[Cost]) -> Cost:
-    """The median times, and the highest memory."""
+    """Returns the median times, and the highest memory."""
     return Cost(
         statistics.median(cost.wall for cost in costs),
         statistics.median(cost.cpu for cost in costs),
@@ -40,7 +40,7 @@ def median(costs: list[Cost]) -> Cost:
 
 
 def report(rounds: list[dict[str, Cost]]) -> None:
-    """Each side's cost, and its ratio to the first side's."""
+    """Prints each side's cost, and its ratio to the first side's."""
     first, *others = rounds[0]
     print(f"{first:26}{median([each[first] for each in rounds])}")
     for other in others:

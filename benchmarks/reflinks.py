@@ -28,7 +28,7 @@ GUEST_SECONDS = 3600
 
 
 def peak_growth(folder: Path, work: Callable[[], object]) -> int:
-    """In bytes, looked at twenty times a second."""
+    """Returns the peak growth in bytes, sampled twenty times a second."""
     os.sync()
     used, done = [shutil.disk_usage(folder).used], threading.Event()
 
@@ -45,7 +45,7 @@ def peak_growth(folder: Path, work: Callable[[], object]) -> int:
 
 
 def on_disk(folder: Path, ready: Path) -> dict[str, float]:
-    """In copies of the database."""
+    """Returns the space that each takes, in copies of the database."""
     os.environ["TMPDIR"] = str(folder)
     home = Path(shutil.copytree(ready, folder / "home"))
     os.sync()

@@ -93,7 +93,7 @@ def traced(folder: Path, options: argparse.Namespace, target: str | Path) -> Rat
 
 
 def compare(sides: dict[str, Callable[[], Rate]], rounds: int) -> None:
-    """Taking turns, so that a busy machine slows all alike. The first side is the divisor."""
+    """Measures the sides in turns, so that a busy machine slows all alike. The first side is the divisor."""
     played = [[side() for side in sides.values()] for _ in range(rounds)]
     for index, name in enumerate(sides):
         print(name)

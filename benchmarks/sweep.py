@@ -148,7 +148,7 @@ def swept(
     program: str = HARNESS,
     environment: dict[str, str] | None = None,
 ) -> Cost:
-    """It must pass, and no state is left out for a limit."""
+    """Measures a sweep, which must pass with no state left out for a limit."""
     if "--no-rerun" in options and "--no-rerun" not in sweep_help(program):
         options = ()  # That version never runs the command again.
     words = ["--home", home, "--faults", faults, "--limit", "1000000", *options, "--", *command]

@@ -11,7 +11,7 @@ RENAME = ".unfinished-rename"
 
 
 def read(root: Path) -> str:
-    """The chosen name, or an empty one."""
+    """Returns the chosen profile's name, or an empty string."""
     name = _text(root / CHOICE)
     old, _, new = _text(root / RENAME).partition("\n") if name else ("", "", "")
     has_moved = new and name == old and not files.exists(root / "profiles" / old)
@@ -24,7 +24,7 @@ def save(root: Path, name: str) -> None:
 
 @contextmanager
 def following(root: Path, old: str, new: str) -> Iterator[None]:
-    """For a block that renames a profile. The folder and the choice cannot change in one step, so a note joins them."""
+    """Keeps the choice with a profile that the block renames. The two cannot change at once, so a note joins them."""
     try:
         if read(root) == old:
             files.save(root / RENAME, f"{old}\n{new}\n".encode())
@@ -34,7 +34,7 @@ def following(root: Path, old: str, new: str) -> Iterator[None]:
 
 
 def finish_rename(root: Path) -> None:
-    """Call it holding `edits.locked`."""
+    """Completes a rename that was cut short. Call it holding `edits.locked`."""
     if files.exists(root / RENAME):
         if (name := read(root)) != _text(root / CHOICE):
             save(root, name)

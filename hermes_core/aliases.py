@@ -6,7 +6,7 @@ from typing import Any
 
 
 def unshared(settings: Any, parent: Any, step: Any) -> Any:
-    """The value at `parent[step]`, which no other key shares. `parent` is unshared already."""
+    """Returns the value at `parent[step]`, copied if another key shares it. `parent` must be unshared already."""
     value = parent[step]
     if not isinstance(value, dict | list):
         return value
@@ -17,7 +17,7 @@ def unshared(settings: Any, parent: Any, step: Any) -> Any:
 
 
 def _places(holder: Any, seen: set[int]) -> Iterator[tuple[Any, Any, Any]]:
-    """Each value with what holds it, in the file's order."""
+    """Yields each value with its container, in the file's order."""
     if not isinstance(holder, dict | list) or id(holder) in seen:
         return
     seen.add(id(holder))
@@ -29,7 +29,7 @@ def _places(holder: Any, seen: set[int]) -> Iterator[tuple[Any, Any, Any]]:
 
 
 def _copy(value: Any) -> Any:
-    """What the value holds is still shared, and is copied in turn if a change reaches it."""
+    """Makes a shallow copy. What it holds is copied in turn if a change reaches it."""
     from ruamel.yaml.comments import CommentedMap, CommentedSeq, Format
 
     copy = CommentedMap(value.items()) if isinstance(value, dict) else CommentedSeq(list(value))

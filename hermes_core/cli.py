@@ -27,7 +27,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except Exception as error:
         terminal.fail(cause(error))
         return 1
-    # What was not reported was not fully done. The gateway's work is its acknowledgements.
+    # Lost output makes the command fail, except for the gateway, whose real output is its acknowledgements.
     return status or int(terminal.lost_output and arguments.handler != "gateway:run")
 
 
@@ -54,7 +54,7 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _command(parent: Any, example: str, about: str, handler: str = "") -> argparse.ArgumentParser:
-    """The example starts with the command's full name, such as `snapshot restore`."""
+    """Adds a subcommand. The example starts with its full name, such as `snapshot restore`."""
     name = example.split()[parent.metavar == "ACTION"]
     parser: argparse.ArgumentParser = parent.add_parser(
         name, help=about, description=about, epilog=f"example: hermes-core {example}"

@@ -35,7 +35,7 @@ def without(original: str) -> str:
 
 
 def carry_over(original: str, edited: str) -> str:
-    """The data of `edited` among the comments of `original`."""
+    """Returns the data of `edited`, with the comments of `original` put back."""
     old, ending = _split(original)
     pairs = list(_paired(old, [line.data for line in _split(edited)[0]]))
     lines = [_rewritten(line, data) for line, data in pairs]
@@ -78,7 +78,7 @@ def _indent(line: str) -> int:
 
 
 def _split(text: str) -> tuple[list[_Line], str]:
-    """The lines of data, and what follows the last."""
+    """Returns the lines of data, and what follows the last."""
     text = re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))
     text += "\n" if text and not text.endswith("\n") else ""
     inside, in_scalars = _inside_values(text)
@@ -99,7 +99,7 @@ def _split(text: str) -> tuple[list[_Line], str]:
 
 
 def _paired(old: list[_Line], new: list[str]) -> Iterator[tuple[_Line | None, str]]:
-    """Each old line with what it has become. One that is gone has no data, and a new one has no old line."""
+    """Pairs each old line with what it has become. A removed line has no data, and a new one has no old line."""
     before = [line.data for line in old]
     # Matching both ends first keeps a line from being taken for its twin in another section.
     head = _shared_start(before, new)
@@ -119,7 +119,7 @@ def _shared_start(one: list[str], other: list[str]) -> int:
 
 
 def _keys(lines: list[str]) -> list[tuple[str, ...]]:
-    """The full key of each line, which stays the same when it gets another value or indent."""
+    """Returns the full key of each line, which stays the same when the line gets another value or indent."""
     keys: list[tuple[str, ...]] = []
     parents: list[tuple[int, str]] = []
     for line in lines:
@@ -131,7 +131,7 @@ def _keys(lines: list[str]) -> list[tuple[str, ...]]:
 
 
 def _inside_values(text: str) -> tuple[set[int], set[int]]:
-    """The positions within a scalar or brackets, or on the way to one from its key; and those within a scalar alone."""
+    """Returns the positions inside values, from the key on, and separately those inside a scalar."""
     inside: set[int] = set()
     in_scalars: set[int] = set()
     opened: list[int] = []

@@ -27,7 +27,7 @@ def load(home: Home) -> Settings:
 
 
 def get(settings: Settings, key: str) -> Any:
-    """The value at a key such as `memory.provider` or `providers[0].url`, or None."""
+    """Returns the value at a key such as `memory.provider` or `providers[0].url`, or None."""
     value: Any = settings
     for step in keys.steps(settings, key):
         value = keys.child(value, step)
@@ -50,7 +50,7 @@ def get_list(settings: Settings, key: str) -> list[Any]:
 
 
 def list_to_edit(settings: Settings, key: str) -> list[Any]:
-    """The list itself, to be changed in place. It is made if need be, and no other key shares it."""
+    """Returns the list itself, to be changed in place. It is created if need be, and no other key shares it."""
     if not get_list(settings, key):
         put(settings, key, [])
     parent, last = _parent_to_edit(settings, key)
@@ -66,7 +66,7 @@ def put(settings: Settings, key: str, value: object) -> None:
 
 
 def remove(settings: Settings, key: str) -> bool:
-    """False if it was not set."""
+    """Removes the key, and returns False if it was not set."""
     if get(settings, key) is None:
         return False
     parent, last = _parent_to_edit(settings, key)
@@ -90,7 +90,7 @@ def _parent_to_edit(settings: Settings, key: str) -> tuple[Any, Any]:
 
 
 def from_argument(text: str) -> object:
-    """A boolean or a number if it is spelt as one, or else text that every YAML reader takes for text."""
+    """Returns a boolean or a number if it is spelt as one, or else a string that every YAML reader takes for one."""
     from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 
     if text.lower() in _BOOLEANS:
@@ -104,7 +104,7 @@ def from_argument(text: str) -> object:
 
 @contextmanager
 def editing(home: Home) -> Iterator[Settings]:
-    """Saves what the block changed."""
+    """Gives the settings, and saves what the block changes in them."""
     with edits.locked(home):
         original = documents.read_text(path(home), documents.YAML_BYTES_MAX) or ""
         codec = documents.yaml_codec("rt")

@@ -43,7 +43,7 @@ def put(home: Home, name: str, value: str) -> None:
 
 
 def remove(home: Home, name: str) -> bool:
-    """False if it was not set."""
+    """Removes the variable, and returns False if it was not set."""
     with edits.locked(home):
         text = before = _text(home)
         for found in reversed(list(_ASSIGNMENT.finditer(text))):
@@ -59,7 +59,7 @@ def defines(name_in_file: str, name: str) -> bool:
 
 
 def secrets(home: Home) -> list[bytes]:
-    """Longest first, since one may hold another."""
+    """Returns the home's secrets, longest first, since one may contain another."""
     values = {*_values(home).values(), *_texts_in(documents.read_json(home.path / "auth.json"))}
     return sorted((value.encode() for value in values if len(value) >= _SECRET_LETTERS_MIN), key=len, reverse=True)
 

@@ -51,7 +51,7 @@ def read_toml(path: Path) -> dict[str, Any] | None:
 
 
 def read_yaml(path: Path) -> dict[str, Any] | None:
-    """Every scalar stays text, so that a commit made only of digits is not taken for a number."""
+    """Reads YAML with every scalar as text, so that a commit made only of digits is not taken for a number."""
     text = read_text(path, YAML_BYTES_MAX)
     return None if text is None else parse_yaml(text, path, yaml_codec("base"))
 

@@ -15,7 +15,7 @@ _held: set[Path] = set()
 
 @contextmanager
 def locked(home: Home) -> Iterator[None]:
-    """One lock serves all profiles, since an import writes to each and a rename moves one. Blocks may be nested."""
+    """Takes the one lock for all profiles, since an import or a rename affects several. Blocks may be nested."""
     if home.root in _held:
         yield
         return

@@ -6,7 +6,7 @@ class Failure(Exception):
 
 
 def cause(error: BaseException) -> str:
-    """The error in one line, without Python's decoration."""
+    """Returns the error in one line, without Python's decoration."""
     if isinstance(error, OSError) and error.strerror:
         return f"{error.strerror}: {error.filename}" if error.filename else error.strerror
     if getattr(error, "sqlite_errorname", "") == "SQLITE_CORRUPT":

@@ -23,7 +23,10 @@ _NO_HARD_LINKS = (errno.EPERM, errno.ENOTSUP, errno.EINVAL, errno.ENOSYS)
 
 
 def status(path: Path) -> os.stat_result | None:
-    """None only if nothing is there. `Path.exists` also says no when it merely could not look."""
+    """Returns the status, or None only if nothing is there.
+
+    `Path.exists` also says no when it merely could not look.
+    """
     try:
         return retries.retry(path.stat)
     except OSError as error:
@@ -37,7 +40,7 @@ def exists(path: Path) -> bool:
 
 
 def is_dangling(path: Path) -> bool:
-    """A link to nothing, as when its disk is not mounted."""
+    """Whether it is a link to nothing, as when its disk is not mounted."""
     return not exists(path) and path.is_symlink()
 
 
@@ -59,7 +62,7 @@ def names_in(folder: Path) -> list[str]:
 
 
 def walk(folder: Path, skip: Callable[[Path], bool] = lambda _: False) -> Iterator[Path]:
-    """Every regular file below the folder, and every link to one. Links to folders are not entered."""
+    """Yields every regular file below the folder, and every link to one. Links to folders are not entered."""
     for name in names_in(folder):
         path = folder / name
         found = None if skip(path) else status(path)
@@ -74,7 +77,7 @@ def open_to_read(path: Path) -> io.BufferedReader:
 
 
 def read(path: Path, limit: int = -1) -> bytes | None:
-    """The first `limit` bytes, or None if there is no such file."""
+    """Returns the first `limit` bytes, or None if there is no such file."""
     try:
         with open_to_read(path) as file:
             return file.read(limit)
@@ -100,7 +103,7 @@ def make_folder(path: Path, *, synced: bool = True) -> None:
 
 
 def numbered(path: Path, suffix: str = "") -> Iterator[Path]:
-    """The path, then the same with -2, -3 and so on before the suffix."""
+    """Yields the path, and then the same with -2, -3 and so on before the suffix."""
     yield path
     for number in itertools.count(2):
         yield path.with_name(f"{path.name.removesuffix(suffix)}-{number}{suffix}")
@@ -126,7 +129,8 @@ def rename_to_new(source: Path, target: Path) -> None:
     except OSError as error:
         if error.errno not in _NO_HARD_LINKS:
             raise
-        target.touch(0o600, exist_ok=False)  # As on a memory stick. An empty file then holds the name.
+        # The file system has no hard links, as on a memory stick. An empty file reserves the name.
+        target.touch(0o600, exist_ok=False)
         rename(source, target)
         return
     remove(source)
@@ -138,7 +142,7 @@ def remove(path: Path) -> None:
 
 
 def sync_tree(folder: Path, since: float = 0) -> None:
-    """With `since`, a time, only the files and folders that have changed after it."""
+    """Syncs a folder's files and folders. With `since`, it syncs only those that have changed after that time."""
 
     def is_new(found: os.stat_result) -> bool:
         return max(found.st_ctime, found.st_mtime) >= since - _CLOCK_SLACK_SECONDS
@@ -159,7 +163,7 @@ def is_partial(name: str) -> bool:
 
 @contextmanager
 def partial(target: Path) -> Iterator[Path]:
-    """A scratch name beside the target, hence on its file system. What killed commands left there is cleared."""
+    """Gives a temporary name beside the target, on the same file system. It clears what killed commands left there."""
     for name in names_in(target.parent):
         if (match := _PARTIAL.match(name)) and not processes.exists(int(match[1])):
             _discard(target.parent / name)
@@ -173,7 +177,7 @@ def partial(target: Path) -> Iterator[Path]:
 
 @contextmanager
 def removing(folder: Path) -> Iterator[Path]:
-    """Renames the folder first, so that a crash cannot leave half of it under its name. After an error it stays."""
+    """Removes a folder by renaming it first, so that a crash cannot leave half of it. After an error, it stays."""
     with partial(folder) as doomed:
         retries.retry(lambda: os.replace(folder, doomed))
         try:
@@ -245,7 +249,7 @@ def chunks(file: IO[bytes]) -> Iterator[bytes]:
 
 
 def _overwrite_linked(path: Path, draft: Path) -> None:
-    """A rename would part the file from its other hard links, so it is written in place, with a spare beside it."""
+    """Overwrites a file in place, with a spare beside it, since a rename would part it from its other hard links."""
     spare = path.with_name(f"{path.name}.saving")
     with retries.retry(lambda: path.open("r+b")) as file:
         rename(draft, spare)

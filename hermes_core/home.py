@@ -51,13 +51,13 @@ class Home(NamedTuple):
             raise Failure(f"Profile '{self.profile}' does not exist: there is no folder {self.path}")
 
     def command(self, *words: str) -> str:
-        """A command line that reaches this home when it is run exactly as printed."""
+        """Returns a command line that reaches this home when it is run exactly as printed."""
         implied = self.profile == DEFAULT and _ambient().profile == DEFAULT
         return native.shell_line(["hermes-core", *([] if implied else ["-p", self.profile]), *words])
 
 
 def select(profile: str | None) -> Home:
-    """`-p` wins, then a `HERMES_HOME` that names a profile, then the sticky choice in `active_profile`."""
+    """Picks the home: `-p` wins, then a `HERMES_HOME` that names a profile, then the choice in `active_profile`."""
     home = _ambient()
     if profile is not None:
         home = Home(home.root, profile.lower())
@@ -67,13 +67,13 @@ def select(profile: str | None) -> Home:
 
 
 def everyone(root: Path) -> list[Home]:
-    """The default home, then each named profile."""
+    """Returns the default home, and then each named profile."""
     names = [name for name in files.names_in(root / "profiles") if _PROFILE_NAME.fullmatch(name) and name != DEFAULT]
     return [Home(root, DEFAULT), *(Home(root, name) for name in names if files.is_folder(root / "profiles" / name))]
 
 
 def shown(path: Path) -> str:
-    """The path as Hermes prints it, with `~` for the user's folder."""
+    """Returns the path as Hermes prints it, with `~` for the user's folder."""
     usual = path.is_relative_to(Path.home() / ".hermes")
     return f"~/{path.relative_to(Path.home()).as_posix()}" if usual else str(path)
 

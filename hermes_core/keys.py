@@ -15,7 +15,7 @@ class Index(int):
 
 
 def steps(settings: object, key: str) -> list[Any]:
-    """A name that the file already has is preferred, even one with dots in it, such as a model's."""
+    """Splits a key into steps. A name that the file already has is preferred, even one with dots in it."""
     words = re.findall(rf"{_INDEX}|[^.\[]+", key)
     if len(words) > documents.DEPTH_MAX or not _KEY.fullmatch(key):
         raise Failure(f"{key!r} is not a config key; write it like memory.provider or providers[0].url")
@@ -33,7 +33,7 @@ def steps(settings: object, key: str) -> list[Any]:
 
 
 def _is_an_index(word: str, parent: object) -> bool:
-    """Below a key that is not there yet, a small number means a list's item. A long one is somebody's id."""
+    """Whether the word is a list index. Below a new key, a small number is one, and a long one is somebody's id."""
     digits = 9 if isinstance(parent, list) else 2 if parent is None else 0
     return word.isascii() and word.isdigit() and len(word) <= digits
 

@@ -28,7 +28,7 @@ _RESERVED = (
 
 
 def require_harmless(home: Home, target: Path, is_earlier_output: Callable[[Path], bool] = lambda _: False) -> None:
-    """Of a home's files, only an earlier output of the same kind may be replaced. Links are seen through."""
+    """Refuses to replace any file of a home, even through a link, except an earlier output of the same kind."""
     real, found = Path(os.path.realpath(target)), files.status(target)
     replaces_data = found and stat.S_ISREG(found.st_mode) and found.st_size and not is_earlier_output(target)
     if _is_reserved(home, real) or (replaces_data and _is_in_a_home(home, real)):

@@ -67,7 +67,7 @@ def delete(home: Home) -> None:
 
 
 def export(home: Home, target: Path) -> None:
-    """For sharing: no sessions, no file of credentials, and no copy of a secret in another file."""
+    """Exports a profile for sharing, with no sessions, no file of credentials, and no copy of a secret elsewhere."""
     outputs.require_harmless(home, target, _is_export)
     secrets, shared = credentials.secrets(home), contents(home, _SHAREABLE)
     files.make_folder(target.parent)

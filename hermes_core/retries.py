@@ -25,7 +25,7 @@ def attempts(seconds: float = BRIEF_SECONDS) -> Iterator[bool]:
 
 
 def is_refusal(error: Exception) -> bool:
-    """Windows reports every kind of sharing violation as a permission error."""
+    """Whether it may be a sharing violation, which Windows reports as a permission error."""
     return isinstance(error, PermissionError)
 
 

@@ -14,7 +14,7 @@ def fail(line: str) -> None:
 
 
 def printable(name: str) -> str:
-    """A file's name may hold a line break, or an escape code."""
+    """Escapes a file's name, which may hold a line break or an escape code."""
     return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in name)
 
 

@@ -47,14 +47,14 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def _path(config: pytest.Config, name: str) -> Path | None:
-    """A test may change the working folder, so the path is absolute."""
+    """Returns an option's or a setting's path. It is absolute, since a test may change the working folder."""
     if given := config.getoption(name):
         return config.invocation_params.dir / str(given)
     return config.rootpath / str(given) if (given := config.getini(name)) else None
 
 
 def _baseline(config: pytest.Config) -> str | None:
-    """A name that is no file may be that of a baseline which comes with the harness."""
+    """Returns the baseline's path or, if there is no such file, the name of one that comes with the harness."""
     path = _path(config, "hermes_baseline") or config.rootpath / BASELINE
     if path.exists():
         return str(path)
@@ -87,7 +87,7 @@ def sweep(request: pytest.FixtureRequest) -> Callable[..., "Results"]:
 
 
 def _at_home(value: Any) -> Any:
-    """Each function then gets the project's own `harness` back, in the fork that calls it."""
+    """Wraps each function so that, in the fork that calls it, the name `harness` is the project's own again."""
     if isinstance(value, list | tuple):
         return type(value)(map(_at_home, value))
     if not callable(value):
@@ -107,7 +107,7 @@ def pytest_runtest_makereport(item: pytest.Item, call: pytest.CallInfo[None]) ->
     report = yield
     if call.when == "call" and (sweeps := item.stash.get(_SWEEPS, None)):
         setattr(report, _REMARKS, sweeps.remarks)
-        # Only now, so that a known finding does not keep the rest of the test from running.
+        # This is done only now, so that a known finding does not keep the rest of the test from running.
         if report.passed and sweeps.known:
             report.outcome, report.wasxfail = "skipped", "; ".join(dict.fromkeys(sweeps.known))
         # In CI, pytest's closing summary repeats this message whole, which would show each finding twice.
@@ -148,7 +148,7 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, Any, Any]:
 
 
 def _is_scenario(path: Path) -> bool:
-    """A project has other YAML files, so one must say what it is: by its name, or by having all three keys."""
+    """Whether a YAML file is a scenario. It must show that by its name, or by having all three keys."""
     if path.suffix.lower() not in (".yaml", ".yml"):
         return False
     if path.stem.lower().endswith(".scenario"):

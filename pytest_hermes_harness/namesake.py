@@ -17,7 +17,7 @@ _set_aside: dict[str, ModuleType] = {}
 
 @contextmanager
 def our_package() -> Iterator[bool]:
-    """Gives False if the project has itself imported ours, so that nothing has to change."""
+    """Gives our package the name inside the block. Yields False if the project has itself imported ours."""
     if _is_ours(getattr(sys.modules.get(_NAME), "__spec__", None)):
         yield False
         return
@@ -48,7 +48,7 @@ def _is_ours(spec: ModuleSpec | None) -> bool:
 
 
 class _LoadedAlready(Loader):
-    """If the project's later `import harness` does mean ours, it gets these modules, and not a second set."""
+    """Makes a later `import harness` of the project's get these modules if it means ours, and not a second set."""
 
     def find_spec(self, name: str, *_: object) -> ModuleSpec | None:
         if name == _NAME and _set_aside and _is_ours(PathFinder.find_spec(name)):

@@ -138,9 +138,7 @@ class Call(ABC):
 
     @abstractmethod
     def placement(self, size: int) -> tuple[int, bool]:
-        """Returns the offset at which a `write` or `copy` will start in a file of this size, and whether it is
-        synchronous.
-        """
+        """Returns where a `write` or `copy` will start in a file of this size, and whether it is synchronous."""
 
     @abstractmethod
     def written(self) -> bytes:

@@ -20,20 +20,20 @@ class FullDisk(Watcher):
         tracer: Supervisor,
         folder: Path,
         free: int,
-        strikes: Callable[[Process], bool],
+        applies_to: Callable[[Process], bool],
         on_refusal: Callable[[Call], None] = lambda call: None,
     ) -> None:
-        self._tracer, self._inside, self._strikes, self._on_refusal = (
+        self._tracer, self._inside, self._applies_to, self._on_refusal = (
             tracer,
             f"{folder.as_posix()}/",
-            strikes,
+            applies_to,
             on_refusal,
         )
         self._used = self._measure()
         self._limit = self._used + free
 
     def before(self, call: Call) -> Decision:
-        if not call.path.startswith(self._inside) or not self._strikes(call.process):
+        if not call.path.startswith(self._inside) or not self._applies_to(call.process):
             return None
         if call.name == "ioctl":
             return Answer(-errno.EOPNOTSUPP)  # A clone would take no room, so the program is made to copy instead.

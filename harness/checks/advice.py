@@ -15,8 +15,8 @@ def check_advice(history: History, target: TargetFile) -> Iterator[Finding]:
     for followed in history.of(Followed):
         run, claimed = all_runs[followed.command], claims[followed.claimed_at]
         promises = [each for each in history.of(Expected) if each.promised_at == claimed.at]
-        owed = [each for each in promises if not _is_passed_on(each, run, history)]
-        broken = [wrong for each in owed if (wrong := contradiction(each.fact, each.values, each.evidence))]
+        expected = [each for each in promises if not _is_passed_on(each, run, history)]
+        broken = [wrong for each in expected if (wrong := contradiction(each.fact, each.values, each.evidence))]
         advice = target.claims[claimed.claim].advice
         wanted = advice.prints if advice else ()
         if wanted and not any(each.claim in wanted for each in run.claims):

@@ -29,12 +29,12 @@ def _check_writers(history: History) -> Iterator[Doubt]:
     """Doubts a case in which a writer never saved a row, unless the case itself was what prevented it."""
     damaged = {each.profile for each in history.of(Damaged)}
     # For these actors, it is the target that has left a write unanswered.
-    owed = {each.actor for each in history.of(Refused)}
+    unanswered = {each.actor for each in history.of(Refused)}
     errors: dict[str, str] = {}
     able = {each.text.partition(":")[0] for each in history.of(Fired)}  # A fault names an actor that it refuses.
     for write in history.of(Wrote):
         errors.setdefault(write.actor, write.error or "it was never acknowledged")
         is_hindered = write.profile in damaged or _LOCKED_OUT.search(write.error)
-        if write.outcome == "acknowledged" or is_hindered or (write.actor in owed and not write.error):
+        if write.outcome == "acknowledged" or is_hindered or (write.actor in unanswered and not write.error):
             able.add(write.actor)
     yield from (Doubt(f"{actor} could not write: {error}") for actor, error in errors.items() if actor not in able)

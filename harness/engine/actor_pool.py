@@ -126,9 +126,7 @@ class ActorPool(Watcher):
 
     @contextmanager
     def still(self) -> Iterator[None]:
-        """
-        Freezes the case with no write under way, since a commit shows in a copy a moment before readers can see it.
-        """
+        """Freezes the case with no write under way, since a commit shows in a copy before readers can see it."""
         waiting = {player: (player.allowance, player.backlog) for player in self.by_name.values()}
         for player in waiting:
             player.allowance = player.backlog = 0

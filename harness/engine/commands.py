@@ -120,9 +120,7 @@ class Commands:
         return re.sub(r"^~(?=/)", lambda _: str(self._setting.world.user_home), word)
 
     def _take_stock(self, command: Command) -> None:
-        """
-        Audits the home before a command starts, so that what this one may change cannot hide an earlier one's harm.
-        """
+        """Audits the home before a command starts, so that its allowed changes cannot hide an earlier harm."""
         inventory, verb, world = self._inventory, command.verb, self._setting.world
         changes, additions = fill_globs(verb.changes, command.values), fill_globs(verb.adds, command.values)
         if verb.updates_checkout and world.checkout:

@@ -46,9 +46,7 @@ def why_not_applicable(script: Script, target: Target, backend: Backend) -> str 
 
 
 def _verbs_needed(script: Script, target: Target) -> Iterator[str]:
-    """
-    Yields the verbs that the script runs, including those in `beside`, which must not be taken for shell commands.
-    """
+    """Yields the verbs that the script runs, including those in `beside`, lest they be run as shell commands."""
     verbs = {*target.file.verbs, *built_in_target(target.file.library).verbs}
     for step in script.walk():
         if verb := steps.verb_of(step):

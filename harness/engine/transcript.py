@@ -133,9 +133,7 @@ class Transcript:
         return [(name, each) for name, each in command.claims.items() if name in required and each.outcome == "success"]
 
     def accept_rewording(self, command: Command) -> None:
-        """Judges the nearest line as the report of success, for a command that exited 0 without printing the required
-        one.
-        """
+        """Judges the nearest line as the report of success, if a command exited 0 without the required one."""
         if not self._awaited_successes(command):
             return
         if command.reworded:

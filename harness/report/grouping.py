@@ -47,9 +47,7 @@ def doubts(cases: Iterable[CaseResult]) -> list[list[CaseResult]]:
 
 
 def unmatched_lines(cases: Iterable[CaseResult]) -> list[tuple[str, int]]:
-    """Returns an example of each line that looks like a claim and matches none, with its count of cases, commonest
-    first.
-    """
+    """Returns the lines that look like a claim and match none, each with its count of cases, commonest first."""
     examples, counts = dict[str, str](), Counter[str]()
     for case in cases:
         lines = [note.removeprefix(UNMATCHED) for note in case.notes if note.startswith(UNMATCHED)]

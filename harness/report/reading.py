@@ -50,9 +50,7 @@ def results_file(path: Path) -> Path:
 
 
 def completed(run: Results, selection: Sequence[str]) -> Results:
-    """
-    Adds the cases that an interrupted run never reached, so that it cannot be taken for a smaller one that passed.
-    """
+    """Adds the cases that an interrupted run never reached, so that it cannot pass as a smaller run."""
     finished = {case.id: case for case in run.cases}
     cases = [finished.get(case_id) or CaseResult.missing(case_id, INTERRUPTED) for case_id in selection]
     return replace(run, cases=cases, is_interrupted=not finished.keys() >= set(selection))

@@ -57,9 +57,7 @@ def _lost_by_key(connection: Connection, before: StoredTable, after: StoredTable
 
 
 def _values_of(connection: Connection, before: StoredTable, after: StoredTable, same_key: str, change: Change) -> str:
-    """
-    Describes the changed values, or returns nothing if the key is not valid text and so cannot be looked up again.
-    """
+    """Describes the changed values. It cannot if the key is not valid text, which cannot be looked up again."""
     key, columns = list(change.name.values()), change.columns or ()
     is_the_row = all_of([f"b.{quote(column)} = ?" for column in change.name])
     old_values = ", ".join(_value("b", column, before) for column in before.columns)

@@ -15,9 +15,7 @@ def take_shard(cases: Sequence[Case], index: int, count: int) -> tuple[list[Case
 
 
 def _owners(shard: Shard) -> dict[str, int]:
-    """Deals the sorted cases to the shards in turn, so that a slow scenario is shared out whatever the arguments'
-    order.
-    """
+    """Deals the sorted cases to the shards in turn, so that a slow scenario is shared out."""
     return {case_id: place % shard.count + 1 for place, case_id in enumerate(sorted(shard.selection))}
 
 

@@ -80,8 +80,8 @@ class DamageJudge:
         lost = _beyond(lost, _cells(dropped))
         lost = without_copies([each for each in lost if not is_a_timestamp(each, lost, usage)], self._tables_of(end))
         if (path, OPAQUE) in old:
-            owed = len(_cells(_all_of(old)) - never_there - _cells(dropped))
-            return self._in_a_binary_file(path, start, end, len(lost), owed)
+            expected = len(_cells(_all_of(old)) - never_there - _cells(dropped))
+            return self._in_a_binary_file(path, start, end, len(lost), expected)
         return loss_problems(lost)
 
     def _dropped_from(self, path: str, old: dict[Place, Records]) -> list[Loss]:
@@ -104,12 +104,12 @@ class DamageJudge:
             return _all_of({(path, LINES): _less(old[path, LINES], Records(rows=kept))})
         return self._lacking(old, after, readable)
 
-    def _in_a_binary_file(self, path: str, start: Tree, end: Tree, lost: int, owed: int) -> list[Problem]:
+    def _in_a_binary_file(self, path: str, start: Tree, end: Tree, lost: int, expected: int) -> list[Problem]:
         """Judges a binary file by its fragments of text and its size, which are all that we can follow."""
         sizes = [tree[path].content.size if path in tree else 0 for tree in (start, self._references.after, end)]
-        if min(sizes[:2]) < _DATA_BYTES_MIN or (owed and lost * 10 <= owed):
+        if min(sizes[:2]) < _DATA_BYTES_MIN or (expected and lost * 10 <= expected):
             return []
-        is_plain = lost * 2 > owed if owed else sizes[2] * 2 < min(sizes[:2])
+        is_plain = lost * 2 > expected if expected else sizes[2] * 2 < min(sizes[:2])
         details = (f"It had {sizes[0]:,} bytes and has {sizes[2]:,}; a clean run leaves {sizes[1]:,}.",)
         return [
             Problem("destroyed", path, f"drops what {path} still held", details, "" if is_plain else unreadable(path))

@@ -185,10 +185,10 @@ class Inventory:
         for snapshot in deleted:
             if not self._retention_permits(snapshot) and not changes.covers_folder(snapshot.folder):
                 yield Gone(what="snapshot", path=world.name_of(snapshot.folder), detail="was deleted")
-        already_told, live = tuple(f"{each.folder}{os.sep}" for each in deleted), self._live_databases()
+        already_reported, live = tuple(f"{each.folder}{os.sep}" for each in deleted), self._live_databases()
         databases = [path for path in self._expected if path in live or self._has_rows(path)]
         for path in dict.fromkeys([*databases, *self._expected]):
-            if (rows or path not in databases) and not f"{path}{os.sep}".startswith(already_told):
+            if (rows or path not in databases) and not f"{path}{os.sep}".startswith(already_reported):
                 yield from self._audit_path(path, history, live)
         added = [path for path in self._walk() if self._is_new(path) and not self._may_be_added(path)]
         more = f", with {len(added) - 1} more" if len(added) > _ADDITIONS_SHOWN else ""

@@ -21,9 +21,7 @@ Record = tuple[str, str, Row]
 
 
 class MovedData:
-    """A record counts as moved if a clean run removes it, and at least half of its text is in records that the run
-    adds.
-    """
+    """A record counts as moved if a clean run removes it, and half of its text is in records that the run adds."""
 
     def __init__(self, references: References) -> None:
         self._references, reader = references, references.reader

@@ -84,9 +84,7 @@ def _json_text(value: object) -> bytes:
 
 
 def _unpacked(data: bytes) -> dict[str, Records] | None:
-    """
-    Returns the records of an archive or a compressed stream, or None if it is neither, is damaged or is too large.
-    """
+    """Returns the records of an archive or compressed stream, or None if it is neither, damaged or too large."""
     compressor = next((module for magic, module in _COMPRESSORS.items() if data.startswith(magic)), None)
     try:
         if compressor:

@@ -178,8 +178,8 @@ class _MixedTable:
         rows = self._rows(self._state)
         results = [match(map(self._loosened, patterns), rows) for patterns in self._orders]
         absent, extra = [each[1] for each in results], [each[2] for each in results]
-        owed = reduce(and_, (Counter(map(self._identity, each)) for each in absent))
-        lacking = [example(each) for each in absent[0] if self._identity(each) in owed]
+        expected = reduce(and_, (Counter(map(self._identity, each)) for each in absent))
+        lacking = [example(each) for each in absent[0] if self._identity(each) in expected]
         # Which record is written over may depend on the order, but not how many records there are.
         if not lacking and len(rows) < min(map(len, self._orders)):
             lacking = [example(each) for each in min(absent, key=len)]

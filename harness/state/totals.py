@@ -69,9 +69,7 @@ class TotalRules:
 
     @cached_property
     def _tallies(self) -> list[tuple[_Total, _Total]]:
-        """Pairs of totals in one database that every run changes by the same amount, like a counter and the rows that
-        it counts.
-        """
+        """Pairs of totals in one database that every run changes alike, such as a counter and the rows it counts."""
         first, second = self._runs[0], self._runs[-1]
         moving = [total for total, gain in first.totals.items() if gain and gain != second.totals.get(total)]
         return [

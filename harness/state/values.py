@@ -1,5 +1,6 @@
-"""
-Splits a value into words that are the same in any format: `true`, `yes` and `1` are one word, as are 2.50 and 2.5.
+"""Splits a value into words that are the same in any format.
+
+`true`, `yes` and `1` are one word, as are 2.50 and 2.5.
 """
 
 import json

@@ -45,9 +45,7 @@ class TrialPacer:
         self._worked = self._slowest = 0.0
 
     def takes(self, number: int, total: int, kind: Hashable) -> bool:
-        """Whether to run this trial, numbered from 0. A kind that has had few trials is favoured, so that it is not
-        missed.
-        """
+        """Whether to run this trial, numbered from 0. A kind that has had few trials is favoured."""
         # The slowest trial is left out of the mean, since it has usually included the one-off clean runs.
         usual = (self._worked - self._slowest) / max(self._taken.total() - 1, 1)
         if usual * (total - number) < self._budget.seconds_left * _FOR_TRIALS:

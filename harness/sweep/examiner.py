@@ -55,14 +55,14 @@ class _NextRun(NamedTuple):
 
 
 class ExaminerProgress(NamedTuple):
-    """What one state can teach an examiner that bears on others."""
+    """What an examiner has learnt from one state that affects how it judges others."""
 
     clean_runs: int
     ever_recovered: bool
 
 
 class Examiner:
-    """Makes further clean runs only when a state looks wrong, since most commands never need them."""
+    """Judges states. It makes further clean runs only when a state looks wrong, since most commands never need them."""
 
     def __init__(self, workspace: Workspace, first: CleanRun, performance: CommandRun) -> None:
         outcome = performance.outcome
@@ -94,10 +94,13 @@ class Examiner:
         self._learn()
 
     def prepare(self) -> None:
-        """Makes the reference runs that every next run is held to, so that no worker has to."""
+        """Makes the reference runs for judging next runs.
+
+        It is called before the workers fork, so that they share them.
+        """
         if self.runs_next and not self._seconds:
             self._run_a_second_time(0)
-            # Without this later first run, a value that merely varies would look like one that a second run changes.
+            # This first run is later than the second run, so a value that only varies with time is seen to.
             self._run_cleanly()
             self._next_runs = {
                 (self.identity(end), 2): _NextRun() for end in (self._workspace.before, self._runs[0].tree)
@@ -123,7 +126,7 @@ class Examiner:
         tree, kept = workspace.read(), _CLEAN_RUNS_MAX - 1
         self._runs = [*self._runs[:kept], CleanRun(tree, watcher.usage(run.recording))]
         self._views = [*self._views[:kept], self._observe(tree, True).view if self._options.view else {}]
-        # A binary file has no records to agree on, so it can only be held to what the second runs leave.
+        # A binary file has no records to agree on, so it must be compared with several second runs.
         if self.runs_next and self.files.writes_binary_files:
             self._run_a_second_time(len(self._runs) - 1)
         self._learn()
@@ -143,17 +146,17 @@ class Examiner:
         return ExaminerProgress(len(self._runs), self.ever_recovered)
 
     def catch_up(self, other: ExaminerProgress) -> None:
-        """Learns what a fork of this examiner has."""
+        """Catches up with what a forked copy of this examiner has learnt."""
         self.ever_recovered |= other.ever_recovered
         while len(self._runs) < other.clean_runs:
             self._run_cleanly()
 
     def steady_name(self, path: str) -> str:
-        """The path, or a star for one that differs from run to run."""
+        """Returns the path, or a star if its name differs from run to run."""
         return path if self.files.references.is_known(path) else "*"
 
     def _matters(self, path: str) -> bool:
-        """Whether a file holds data. With a script to ask, it does not if a finished home does as well without it."""
+        """Whether a file holds data. It does not if the user's scripts give the same results without it."""
         if not self.files.references.is_lasting(path):
             return False
         if not self._options.view and not self._options.check:
@@ -186,7 +189,7 @@ class Examiner:
         return seen
 
     def _observe(self, tree: Tree, finished: bool, *watchers: Watcher, after_a_run: bool = False) -> _Observation:
-        """What a further run has left needs no recovery."""
+        """Recovers the state, and runs the user's scripts on it. With `after_a_run`, it needs no recovery."""
         options, outcomes, records = self._options, dict[str, Outcome](), b""
         recovered = tree if after_a_run else self._workspace.recovered(tree)
         if options.scripts:
@@ -199,7 +202,8 @@ class Examiner:
                     started = time.monotonic()
                     if end := session.serve(options.serve, options.ready, self._start_seconds):
                         return _Observation(recovered, _NO_VIEW, {"--serve": end})
-                    # Each state on which it never comes up costs this long.
+                    # The timeout is fitted to healthy starts, since each state in which the server never starts costs
+                    # that long.
                     self._slowest_start = max(self._slowest_start, time.monotonic() - started)
                     self._start_seconds = min(options.timeout, _PATIENCE_SECONDS + _SLOWDOWN_MAX * self._slowest_start)
                 if options.view:
@@ -219,7 +223,10 @@ class Examiner:
         key: Hashable = None,
         runs_next: bool = True,
     ) -> list[Problem]:
-        """`another_run` says that the state is not the recorded run's. Every kill state is a power state too."""
+        """Returns what is wrong with a state. `another_run` says that it does not come from the recorded run.
+
+        Results are cached by `key`, since every kill state is a power state too.
+        """
         self.prepare()
         if key is None:
             return self._problems(tree, promises, another_run, runs_next)
@@ -230,7 +237,7 @@ class Examiner:
     def _problems(self, tree: Tree, promises: Sequence[Promise], another_run: bool, runs_next: bool) -> list[Problem]:
         options, found = self._options, list[Problem]()
         finished = any(promise.is_of_all_work for promise in promises)
-        # Where running again is the recovery, only what was asked for or promised must hold before it.
+        # With `--rerun`, running again is the recovery, so beforehand only promises and `--atomic` are checked.
         if not options.rerun or promises or options.atomic or self._workspace.recovers:
             seen = self._observe(tree, finished)
             self.ever_recovered |= "--recover" not in seen.failures
@@ -238,7 +245,7 @@ class Examiner:
             found = self._problems_in(seen, promises, another_run, may_be_harmed=bool(options.rerun) and not finished)
         references = self.files.references
         if any(problem.is_final for problem in found):
-            if self.runs_next:  # The rest might yet have been recovered. A folder speaks for its files that are lost.
+            if self.runs_next:  # No next run is made, so problems that it might have repaired are dropped.
                 kept = (each for each in found if not each.is_recoverable or not references.is_file(each.path))
                 found = [each for each in self.judge.outermost(kept) if not each.is_recoverable]
         elif options.rerun:
@@ -248,12 +255,12 @@ class Examiner:
         return self.judge.outermost(found) if found else found
 
     def observe_final_state(self, tree: Tree) -> tuple[Tree, list[Problem]]:
-        """The view of a state that needs no recovery, and what the user's scripts find wrong with it."""
+        """Returns the view of a state that needs no recovery, and what the user's scripts find wrong with it."""
         seen = self._observe(tree, True, after_a_run=True)
         return seen.view, self._failed_scripts(seen, "--serve", "--view", "--check")
 
     def outputs(self, tree: Tree, promises: Sequence[Promise], *, runs_next: bool) -> dict[str, Outcome]:
-        """What the scripts that fail on a state print, and what the next run on it does."""
+        """Returns the output of the scripts that fail on a state, and of the next run on it."""
         seen = self._observe(tree, any(promise.is_of_all_work for promise in promises))
         found = dict(seen.failures)
         if runs_next and (self.runs_next or self._options.rerun):
@@ -268,7 +275,7 @@ class Examiner:
         return self._healthy[0].view
 
     def record_recovery(self, tree: Tree) -> Recording:
-        """Of `--recover` or the server's start or, with neither to go by, of the next run."""
+        """Records `--recover` or the server's start on this state. With neither, it records the next run."""
         workspace = self._workspace
         workspace.materialize(tree)
         recording = (
@@ -287,7 +294,7 @@ class Examiner:
         return self._workspace.recovers or bool(self._options.serve and not runs_again)
 
     def problems_after_more_crashes(self, tree: Tree, promises: Sequence[Promise], crashes: int) -> list[Problem]:
-        """A next run that was cut short may have begun the work anew, so only a further one can judge what it left."""
+        """Judges a state that a crashed recovery has left. A crashed next run is judged only by running once more."""
         if self._recovers or self._options.rerun:
             found = self.problems(tree, promises, another_run=True)
         else:
@@ -295,7 +302,7 @@ class Examiner:
         return [problem for problem in found if problem.rule != "repeated"]
 
     def _judge_after(self, runs: int) -> Judge:
-        """One that takes the end of that many clean runs in a row for its second reference."""
+        """Returns a judge whose second reference is the end of that many clean runs in a row."""
         if runs == 2:
             return self.judge
         if runs not in self._after_more_runs:
@@ -308,7 +315,9 @@ class Examiner:
         return self._after_more_runs[runs]
 
     def identity(self, tree: Tree) -> Hashable:
-        """Equal for states that are equal once SQLite has recovered them, and that have the same kinds of journal."""
+        """
+        Returns a key that is equal for states that SQLite recovers alike, and that have the same kinds of journal.
+        """
         references, parts = self.files.references, list[Hashable]()
         for path in references.owners(changed_paths(references.before, tree)):
             node, old = tree.get(path), references.before.get(path)
@@ -322,13 +331,15 @@ class Examiner:
         return frozenset(parts)
 
     def _next_run(self, tree: Tree, runs: int = 2) -> _NextRun:
-        """`runs` is how many times the command will then have been started."""
+        """Runs the command again on the state, and caches the result. `runs` counts every start, including this one."""
         if (key := (self.identity(tree), runs)) not in self._next_runs:
             self._next_runs[key] = self._forked_and_confirmed(tree, runs)
         return self._next_runs[key]
 
     def _forked_and_confirmed(self, tree: Tree, runs: int) -> _NextRun:
-        """A fork may have read the clock before the state was made, so a fresh start must show each new problem too."""
+        """Runs again in a fork, and confirms each new problem with a fresh start, since a fork may have a stale clock
+        reading.
+        """
         found = self._run_again(tree, runs, may_fork=self._trusts_forks)
         if found.was_forked and not found.kinds <= self._confirmed:
             forked, found = found, self._run_again(tree, runs, may_fork=False)
@@ -388,7 +399,7 @@ class Examiner:
         return found
 
     def _learn_more(self, second: int) -> bool:
-        """Makes another clean run, if one could show that a state which looks wrong only has a value that varies."""
+        """Makes another clean run, if that could show that a suspicious value merely varies. Returns whether it did."""
         runs = len(self._runs)
         varies = runs == 1 or (runs < _CLEAN_RUNS_MAX and self.judge.references.varies)
         # If the clock has moved on, only a later clean run can show that a value moves with it.
@@ -419,7 +430,7 @@ class Examiner:
         found = judge.harm(tree, another_run=another_run) if self.has_rules and not may_be_harmed else []
         if self.has_rules and (whole := next((promise for promise in promises if promise.is_of_all_work), None)):
             undone = judge.unfinished_work(tree)
-            # Once the work is said to be done, no next run is to come, and what is missing is lost.
+            # Once the command has said that it is done, no next run is due, so whatever is missing is lost.
             lacking = {problem.path for problem in undone if not problem.doubt}
             found = [each.as_final() if each.path in lacking and each.rule != "step" else each for each in found]
             harmed = {problem.path for problem in found if problem.is_final}
@@ -454,7 +465,9 @@ def _after_next_run(problem: Problem) -> Problem:
 
 
 def _settled_by_next_run(found: list[Problem], next_run: _NextRun) -> list[Problem]:
-    """The next run says whether what a state lacks is a loss."""
+    """
+    Combines a state's problems with the result of the next run, which decides whether a recoverable one is a loss.
+    """
     failures = [problem for problem in next_run.problems if problem.is_final and problem.rule != "repeated"]
     if failures:
         said = (f"Then {failures[0].message}.", *failures[0].details)

@@ -69,9 +69,7 @@ class _Misuse(Exception):
 
 
 class Caller(Watcher):
-    """
-    Remembers the state of the process that asked for the sweep, and catches any use of the files that it had open.
-    """
+    """Remembers the process that asked for the sweep, and catches any use of the files that it had open."""
 
     def __init__(self, original: str) -> None:
         self.inheritance = Inheritance(backend().open_descriptors(), original)
@@ -137,9 +135,7 @@ class Caller(Watcher):
         return former
 
     def _place(self, frames: list[traceback.FrameSummary]) -> list[str]:
-        """
-        Returns the last line of the user's own code that the error passed through, as `pytest --tb=short` shows it.
-        """
+        """Returns the last line of the user's code that the error passed through, as `pytest --tb=short` does."""
         libraries = ("<", *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")))
         own = [each for each in frames if not each.filename.startswith(libraries)] or frames
         if not own:

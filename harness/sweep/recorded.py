@@ -1,4 +1,4 @@
-"""The one sweep, behind the command, the API and a scenario's step: a recorded clean run, and the faults on it."""
+"""Records a clean run, and sweeps each fault over it. The command line, the API and a scenario's step all use this."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -29,7 +29,7 @@ from harness.sweep.usage import UsageWatcher
 from harness.sweep.workspace import Workspace
 from harness.verdicts import Violation
 
-_ALWAYS_SAMPLED = ("damage", "race")  # The seed picks the pages and the orders.
+_ALWAYS_SAMPLED = ("damage", "race")  # In these faults, the seed picks the pages or the orders.
 
 
 class FailedRun(CannotJudge):
@@ -41,7 +41,7 @@ class FailedRun(CannotJudge):
 
 
 class RecordedRun:
-    """Make it while the workspace shows its first state. By default it keeps to one core, as a case of a run must."""
+    """Create it while the workspace holds its first state. By default it uses one core, as a scenario's case must."""
 
     def __init__(
         self,
@@ -73,7 +73,7 @@ class RecordedRun:
         self.recording = replace(recording, exempt=frozenset()) if self._options.runs_in_states else recording
         self.changes_anything = any(map(nodes_of, recording.steps))
         self._saved_elsewhere = [] if self.changes_anything else workspace.saved_elsewhere()
-        # States then share their unchanged files with it, which makes them quick to compare and to show.
+        # This lets all states share their unchanged files with `before`, which makes them quick to compare and write.
         first, before = tree_at(recording, 0), workspace.before
         workspace.before = revised(
             first, {path: before[path] for path in changed_paths(before, first) if path not in first}
@@ -88,7 +88,10 @@ class RecordedRun:
         return Evidence({"home": left}, {"the command": self._clean.outcome}).write(folder, self.workspace.home)
 
     def for_fault(self, name: str) -> "RecordedRun":
-        """A kill can fall between two stores, so it gets a run in which each is seen, if the program allows that."""
+        """Returns the run to use for a fault.
+
+        A kill can fall between two stores, so it gets a run that sees each, if possible.
+        """
         if name == "kill" and self.workspace.can_record_anew and stores_in_doubt(self.recording):
             with suppress(CannotJudge):
                 self.workspace.materialize(self.workspace.before)
@@ -109,15 +112,16 @@ class RecordedRun:
         on_progress: Callable[[SweepTally], None] = lambda tally: None,
         out: Path | None = None,
     ) -> SweepTally:
-        """`out` is the folder of the results, in which a bad state is kept for each finding."""
+        """Sweeps one fault. `out` is the results folder, in which a bad state is kept for each finding."""
         options, examiner, outcome = self._options, self.examiner, self._clean.outcome
-        tally = SweepTally(notes=[*examiner.notes, *[f"refused: {listed(outcome.refused)}"] * bool(outcome.refused)])
-        tally.on_progress = on_progress
+        tally = SweepTally(notes=[*examiner.notes], on_progress=on_progress)
+        if outcome.refused:
+            tally.notes.append(f"refused: {listed(outcome.refused)}")
         if options.durable and "power" not in options.faults:
             tally.notes.append("--durable had no effect, since it is about power cuts and --faults has none")
         own: Sequence[Violation] = ()
         try:
-            if not self._judgement:  # Its findings go with the first fault, and are not told again with each.
+            if not self._judgement:  # The clean run's findings are reported only with the first fault.
                 self._judgement = judge_success(self.workspace, examiner)
                 own, tally.doubts = self._judgement.violations, dict.fromkeys(self._judgement.doubts)
             tally.notes += filter(None, [self._judgement.note])
@@ -165,7 +169,7 @@ class RecordedRun:
             measured(each, examiner.judge.references, is_sampled=is_sampled) for each in (*tally.violations, *own)
         ]
         if tally.not_applicable:
-            # Among other faults, one that cannot apply leaves nothing unknown. Alone, it has tested nothing.
+            # A fault that cannot apply is only a note if other faults run. If it is alone, nothing was tested.
             (tally.notes if len(options.faults) > 1 and self.changes_anything else tally.reasons).append(
                 tally.not_applicable
             )

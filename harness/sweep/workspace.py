@@ -159,9 +159,7 @@ class Workspace(ABC):
         return ForkServer()
 
     def release_command(self) -> None:
-        """Closes the fork servers, so that the next forked run starts a new one on the state that is in the folder
-        then.
-        """
+        """Closes the fork servers, so that the next forked run starts a new one on the folder's state then."""
         while self._fork_servers:
             self._fork_servers.popitem()[1].close()
 

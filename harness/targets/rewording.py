@@ -34,9 +34,7 @@ def match_reworded(templates: Iterable[str], line: str) -> dict[str, str] | None
 
 
 def is_paraphrase(templates: Iterable[str], line: str, values: Mapping[str, str]) -> bool:
-    """Whether the line keeps a word of the template, names the command's values, and has no figure that would go
-    unchecked.
-    """
+    """Whether the line keeps a word of the template, names the command's values, and has no figure to check."""
     rest = " ".join(word for word in line.split() if word.strip("'\".,:") not in values.values() and "/" not in word)
     if _DENIAL.search(rest) or _FIGURE.search(rest) or _NO_RESULT.search(line):
         return False

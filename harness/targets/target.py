@@ -81,9 +81,7 @@ class Target:
         return [word for name, words in options.items() if tree and (tree / name).exists() for word in words]
 
     def writer(self, world: World, profile: str, role: str) -> list[str] | None:
-        """
-        Returns the command of the target's own writer, or None if it has none, or no interpreter in which to run it.
-        """
+        """Returns the command of the target's own writer, or None if it has none or no interpreter for it."""
         words = self.file.writer
         if not words or (self.file.requirement and not self.program and "{python}" in words):
             return None

@@ -28,7 +28,10 @@ _MARKERS = {"config.yaml", ".env", "state.db"}
 
 
 def write(home: Home, target: Path, *, replace: bool) -> Path:
-    """The archive gets a name only when it holds everything and reads back. Without `replace`, that name is new."""
+    """Writes an archive, which gets its name only once it is whole and reads back.
+
+    Without `replace`, the name is new.
+    """
     if replace:
         outputs.require_harmless(home, target, lambda path: _has_marker(_names_in(path)))
     for profile in everyone(home.root):
@@ -50,7 +53,7 @@ def write(home: Home, target: Path, *, replace: bool) -> Path:
 
 
 def publish(draft: Path, target: Path) -> Path:
-    """Taking a name and finding it free are one step, since another backup may want the same one."""
+    """Gives the draft a free name, in one atomic step, since another backup may want the same one."""
     for name in files.numbered(target, ".zip"):
         with suppress(FileExistsError):
             files.rename_to_new(draft, name)
@@ -59,7 +62,7 @@ def publish(draft: Path, target: Path) -> Path:
 
 
 def require_no_loss(home: Home, target: Path, names: list[str]) -> None:
-    """The archive that is about to be replaced may have the last copy of something."""
+    """Refuses to replace an archive that may have the last copy of something."""
     gone = _names_in(target).difference(names)
     losses = [
         f"{name} is missing ({profile.label})"
@@ -79,7 +82,7 @@ def require_no_loss(home: Home, target: Path, names: list[str]) -> None:
 
 
 def _places(names: Iterable[str]) -> set[PurePosixPath]:
-    """The files, and the folders that they are in."""
+    """Returns the files, and the folders that they are in."""
     return {place for path in map(PurePosixPath, names) for place in (path, *path.parents[:-1])}
 
 
@@ -153,7 +156,7 @@ def plan(archive: zipfile.ZipFile, home: Home) -> tuple[dict[str, zipfile.ZipInf
 
 
 def _may_write_in(home: Home, folder: PurePosixPath, *, is_ours: bool) -> bool:
-    """Our own archives go back through the links that a backup follows. Any other stays inside the home."""
+    """Whether an import may write there. Our own archives follow links as a backup does; others stay in the home."""
     inside = home.path.resolve()
     if (home.path / folder).resolve().is_relative_to(inside):
         return True
@@ -162,14 +165,14 @@ def _may_write_in(home: Home, folder: PurePosixPath, *, is_ours: bool) -> bool:
 
 
 def _entries(archive: zipfile.ZipFile) -> list[tuple[PurePosixPath, zipfile.ZipInfo | None]]:
-    """Each path in the home, with its member, or with None for a folder."""
+    """Returns each path in the home with its member, or with None for a folder."""
     named = [(members.name_of(member), member) for member in archive.infolist()]
-    # Some Windows tools part folders with backslashes, and not all of them say that they ran on Windows.
+    # Some Windows tools separate folders with backslashes, and not all of them say that they ran on Windows.
     if not _has_marker(name for name, member in named if members.is_from_unix(member)):
         named = [(name.replace("\\", "/"), member) for name, member in named]
     if archive.comment != STAMP:  # Finder adds a folder of its own to what it zips.
         named = [(name, member) for name, member in named if not name.startswith("__MACOSX/") and name != "./"]
-        for name, member in named:  # Whoever made it may have meant the backslashes to part folders after all.
+        for name, member in named:  # Whoever made it may have meant the backslashes as separators after all.
             _checked_path(name.replace("\\", "/"), member)
     entries = [(_checked_path(name, member), None if name.endswith("/") else member) for name, member in named]
     is_wrapped = {path.parts[0] for path, _ in entries} in ({".hermes"}, {"hermes"})

@@ -57,7 +57,7 @@ _FOLDERS = {
 _ATTACHMENTS = re.compile("kanban/boards/[^/]+/attachments")
 
 Rule = Callable[[str, Path], str | None]
-"""From a name in the home, and its path, to the reason for leaving it out."""
+"""Takes a name in the home and its path, and returns the reason for leaving it out, if there is one."""
 
 
 class Selection(NamedTuple):
@@ -86,7 +86,7 @@ def for_snapshot(home: Home) -> Selection:
 
 
 def for_sharing(home: Home, tops: Iterable[str]) -> Selection:
-    """For a copy that is made byte for byte, in which a database needs its sidecars."""
+    """Selects the files for a byte-for-byte copy, in which a database needs its sidecars."""
     return _select(home, tops, lambda name, path: None, with_sidecars=True)
 
 
@@ -105,12 +105,12 @@ def why_not_archived(name: str, path: Path) -> str | None:
 
 
 def is_of_processes(name: str) -> bool:
-    """Such a file would mislead at another time, or on another machine."""
+    """Whether the file describes running processes, and so would mislead at another time or on another machine."""
     return in_its_profile(name) in OF_PROCESSES
 
 
 def is_hermes_database(name: str) -> bool:
-    """These must be sound to be copied. Another may be a test's input, or a damaged file that was set aside."""
+    """Whether it is Hermes's own database, which must be sound to be copied. Another may be damaged on purpose."""
     return name.endswith(".db") and re.sub("^kanban/boards/[^/]+/", "", in_its_profile(name)) in STATE
 
 

@@ -17,7 +17,7 @@ from hermes_core.home import Home, shown
 
 
 def restorable(home: Home, source: Path, names: list[str]) -> list[str]:
-    """Says which it leaves out, apart from sidecars, whose content is in their databases."""
+    """Returns the names to restore, and says which it leaves out. It is silent about sidecars."""
     left_out = {name: "describes running processes" for name in names if contents.is_of_processes(name)}
     left_out |= {name: "unfinished work" for name in names if files.is_partial(Path(name).name)}
     contents.announce(left_out, home)
@@ -25,7 +25,7 @@ def restorable(home: Home, source: Path, names: list[str]) -> list[str]:
 
 
 def _is_spent_sidecar(home: Home, source: Path, name: str) -> bool:
-    """Only the sidecar of a damaged file comes back, and only with that file."""
+    """Whether to drop a sidecar. Only that of a damaged file is restored, and only with that file."""
     main = name.rpartition("-")[0]
     if copying.is_sidecar(source / name) and files.exists(source / main):
         return is_live_database(source, main)
@@ -33,13 +33,13 @@ def _is_spent_sidecar(home: Home, source: Path, name: str) -> bool:
 
 
 def may_be_live_database(source: Path, name: str) -> bool:
-    """A database inside a stored snapshot is just a file, and so is one that a repair set aside."""
+    """Whether it may need a guarded restore. A database in a stored snapshot, or set aside, is just a file."""
     is_stored = contents.in_its_profile(name).startswith("state-snapshots/") or ".damaged-" in Path(name).name
     return not is_stored and copying.is_database(source / name)
 
 
 def is_live_database(source: Path, name: str) -> bool:
-    """A damaged one that is not Hermes's own is just a file too."""
+    """Whether it needs a guarded restore. A damaged database that is not Hermes's own is just a file."""
     if not may_be_live_database(source, name):
         return False
     if contents.is_hermes_database(name):
@@ -54,7 +54,10 @@ def is_live_database(source: Path, name: str) -> bool:
 
 
 def put_back(home: Home, source: Path, names: list[str]) -> Snapshot | None:
-    """Returns the snapshot of what was replaced. Nothing changes until every database is ours and that is made."""
+    """Restores the files, and returns a snapshot of what they replace.
+
+    Nothing changes until all is locked and saved.
+    """
     # Through a link, one file can have two names, and a second claim on it would meet our own lock.
     databases = list({(home.path / name).resolve(): name for name in names if is_live_database(source, name)}.values())
     taken = {(home.path / name).resolve() for name in databases}
@@ -78,7 +81,7 @@ def put_back(home: Home, source: Path, names: list[str]) -> Snapshot | None:
         undo = f" What it replaces is in the snapshot {kept.id}." if kept else ""
         for done, name in enumerate([*claims, *plain]):
             stopped = f"Restore stopped at {terminal.printable(name)} ({home.label})"
-            # A write that reports an error may still have landed.
+            # A write that reports an error may still have taken effect.
             standing = (
                 f"That file may hold either version, and {done} earlier file(s) were restored.{undo} "
                 "Running the command again is safe."

@@ -10,7 +10,7 @@ KEEP_PRE_UPDATE = 3
 
 
 def prune(home: Home, fresh: Snapshot, *, spare: Snapshot | None = None) -> None:
-    """Call it holding the backup lock, with a snapshot that has just been verified."""
+    """Removes surplus snapshots. Call it holding the backup lock, with a snapshot that has just been verified."""
     for snapshot in expired(home, fresh):
         if snapshot != spare:
             with files.removing(snapshot.folder):

@@ -37,7 +37,7 @@ def folder(home: Home) -> Path:
 
 @contextmanager
 def locked(home: Home) -> Iterator[None]:
-    """One backup or restore at a time, so that none prunes what another is reading."""
+    """Allows one backup or restore at a time, so that none prunes what another is reading."""
     with ExitStack() as stack:
         try:
             stack.enter_context(locks.taking_turns(home.path / ".backup.lock", seconds=_LOCK_SECONDS))
@@ -47,7 +47,7 @@ def locked(home: Home) -> Iterator[None]:
 
 
 def take(home: Home, label: str | None) -> Snapshot | None:
-    """None if the home has no state yet. If any file cannot be captured, there is no snapshot."""
+    """Takes a snapshot of every file or of none. Returns None if the home has no state yet."""
     require_current(home)
     selection = contents.for_snapshot(home)
     selection.announce(home)
@@ -62,7 +62,7 @@ def take(home: Home, label: str | None) -> Snapshot | None:
 
 
 def why_missed(home: Home) -> str | None:
-    """How we know that an absent `state.db` is a loss, and not the sign of a new home."""
+    """Returns the evidence that an absent `state.db` is a loss, and not the sign of a new home."""
     if files.exists(home.database):
         return None
     if home.database.is_symlink():
@@ -162,7 +162,7 @@ def publish(home: Home, draft: Path, label: str | None) -> Snapshot:
 
 
 def stored(home: Home) -> list[Snapshot]:
-    """Oldest first. A folder without a valid manifest is not a snapshot, and is left alone."""
+    """Returns the snapshots, oldest first. A folder without a valid manifest is not one, and is left alone."""
     found = []
     for name in files.names_in(folder(home)):
         try:
@@ -210,7 +210,7 @@ def is_good(snapshot: Snapshot) -> bool:
 
 
 def newest_good(home: Home) -> Snapshot | None:
-    """The latest snapshot with a sound `state.db`."""
+    """Returns the latest snapshot with a sound `state.db`."""
     return next((one for one in reversed(stored(home)) if "state.db" in one.sizes and is_good(one)), None)
 
 

@@ -131,7 +131,7 @@ def _report_index_damage(home: Home, verdict: Verdict, findings: Findings) -> No
 
 
 def rebuild_indexes(home: Home) -> None:
-    """Through a new file: SQLite cannot drop or rebuild an index in place when its pages are damaged."""
+    """Rebuilds through a new file, since SQLite cannot drop or rebuild an index whose pages are damaged."""
     with replacing.claiming(home.database) as claim, files.partial(claim.path) as rebuilt:
         if claim.owner is None or claim.state is not State.INDEX_DAMAGE:
             raise Failure("state.db has changed since it was checked")

@@ -32,7 +32,10 @@ def check(home: Home, findings: Findings) -> None:
 
 
 def advice(home: Home, *, quiet: bool) -> tuple[str, str]:
-    """The warning's detail and its issue. Stopping comes before fixing, and a writer is never stated as fact."""
+    """Returns the warning's detail and its issue.
+
+    It advises stopping before fixing, and only ever suspects a writer.
+    """
     fix = f"run '{home.command('doctor', '--fix')}' to checkpoint"
     if quiet:
         return "may indicate missed checkpoints", f"Large WAL file — stop the profile's gateway, then {fix}"
@@ -45,7 +48,8 @@ def advice(home: Home, *, quiet: bool) -> tuple[str, str]:
 
 def checkpoint(home: Home) -> None:
     guard.require_quiet(home.database)
-    before = wal.size(home.database)  # First, since an attempt at the guard that fails may merge the WAL as it closes.
+    # The size is read first, since a failed attempt at the guard may merge the WAL as it closes.
+    before = wal.size(home.database)
     with guard.owning(home.database) as owner:
         wal.merge_and_truncate(owner, home.database)
         after = wal.size(home.database)

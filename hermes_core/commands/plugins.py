@@ -67,7 +67,10 @@ def remove(home: Home, arguments: Namespace) -> int:
 
 
 def activation_command(home: Home, name: str) -> str:
-    """Memory is chosen by its own key. The list of enabled plugins has no say in it."""
+    """Returns the command that activates the plugin.
+
+    A memory provider has its own key, and is not on the enabled list.
+    """
     return home.command("config", "set", "memory.provider", name)
 
 

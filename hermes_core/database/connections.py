@@ -1,4 +1,4 @@
-"""Opens a database, and sorts SQLite's errors into those that pass and those that do not."""
+"""Opens a database, and tells SQLite's transient errors from its permanent ones."""
 
 import sqlite3
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ SIDECARS = ("-wal", "-shm", "-journal")
 
 
 class _Connection(sqlite3.Connection):
-    """An error about a damaged schema may quote bytes that are not UTF-8, and Python then loses the error."""
+    """Keeps an error about a damaged schema, which Python loses if it quotes bytes that are not UTF-8."""
 
     def execute(self, sql: str, parameters: Any = (), /) -> sqlite3.Cursor:
         try:
@@ -52,7 +52,7 @@ def connect(path: Path, options: str, *, busy_seconds: float = 0) -> sqlite3.Con
 
 
 def begin_reading(path: Path, *, tolerant: bool = False) -> sqlite3.Connection:
-    """One attempt to open a consistent view of a live database, which leaves its files as they were."""
+    """Makes one attempt to open a consistent view of a live database, and leaves its files as they were."""
     if files.exists(path) and not files.size(path):
         # SQLite would take this for a new database, and delete the WAL beside it.
         raise sqlite3.DatabaseError("the file is empty")
@@ -77,12 +77,12 @@ def reading(path: Path, *, tolerant: bool = False) -> Iterator[sqlite3.Connectio
 
 
 def reading_copy(path: Path) -> closing[sqlite3.Connection]:
-    """For a file that nobody writes, such as a snapshot: no locks, and no sidecars."""
+    """Opens a file that nobody writes, such as a snapshot, with no locks and no sidecars."""
     return closing(retries.retry(lambda: connect(path, "immutable=1"), may_pass))
 
 
 def creating(path: Path) -> closing[sqlite3.Connection]:
-    """For a private draft. It needs no journal, since it is thrown away unless it is finished, checked and synced."""
+    """Opens a private draft. It needs no journal, since it is thrown away unless it is finished, checked and synced."""
     files.create(path).close()
     connection = connect(path, "mode=rw")
     connection.executescript("PRAGMA journal_mode=OFF; PRAGMA synchronous=OFF")
@@ -106,5 +106,5 @@ def is_damage(error: Exception) -> bool:
 
 
 def may_pass(error: Exception) -> bool:
-    """A lock, or one of the ways in which SQLite reports a file that a scanner holds."""
+    """Whether the error is transient: a lock, or one of SQLite's reports of a file that a scanner holds."""
     return is_lock(error) or code(error) in (sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_IOERR)

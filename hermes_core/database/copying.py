@@ -12,7 +12,7 @@ _PAGES_A_STEP = 8192
 
 
 def is_database(path: Path) -> bool:
-    """By its content, but `state.db` is one whatever it holds. Call it with no connection open on the file."""
+    """Whether it is a database by its content, or is `state.db`. Call it with no connection open on the file."""
     if path.name == "state.db":
         return not files.is_folder(path)
     found = files.status(path)

@@ -32,7 +32,7 @@ def find(connection: sqlite3.Connection) -> Damage | None:
 
 
 def problem_in_copy(connection: sqlite3.Connection) -> str | None:
-    """SQLite's quick check, without what newer versions say of a search index or of a table that needs an extension."""
+    """Runs SQLite's quick check, less what newer versions say of a search index or a table that needs an extension."""
     problem = first_problem(connection, "quick_check")
     if problem is None:
         return None
@@ -57,7 +57,7 @@ def _lies_only_in(connection: sqlite3.Connection, virtual: list[str], check: str
 
 
 def first_problem(connection: sqlite3.Connection, check: str) -> str | None:
-    """A problem counts only if a second run has one too: a read that fails once looks just like damage."""
+    """Returns the check's first problem, if a second run has one too. A read that fails once looks just like damage."""
     return _run_check(connection, check) and _run_check(connection, check)
 
 
@@ -81,7 +81,7 @@ def _is_finding(error: sqlite3.DatabaseError) -> bool:
 
 
 def _only_its_indexes(connection: sqlite3.Connection, table: str) -> bool:
-    """Every row reads, in order, and no index knows of more rows than the table has."""
+    """Whether only the table's indexes are damaged: every row reads in order, and no index has more rows."""
     indexes = connection.execute("SELECT name, partial FROM pragma_index_list(?)", [table]).fetchall()
     rows = _count_readable_rows(connection, table)
     if rows is None or not indexes:

@@ -15,12 +15,12 @@ _LAST_ACTIVE = "coalesce((SELECT max(timestamp) FROM messages WHERE session_id =
 
 
 def is_export(path: Path) -> bool:
-    """A session's record starts with these two columns. Hermes's transcripts, which hold messages, do not."""
+    """Whether the file starts with a session's two first columns, which Hermes's transcripts do not."""
     return re.match(rb'\{"id": "[^"]*", "source": ', files.read(path, 1024) or b"") is not None
 
 
 def newest_first(connection: sqlite3.Connection) -> list[tuple[int, float]]:
-    """The rowid and last activity of each session."""
+    """Returns the rowid and the last activity of each session."""
     query = f"SELECT rowid, {_LAST_ACTIVE} AS last FROM sessions ORDER BY last DESC, started_at DESC, id DESC"
     return connection.execute(query).fetchall()
 
@@ -47,13 +47,13 @@ def write(connection: sqlite3.Connection, file: BinaryIO) -> tuple[int, int]:
 
 
 def _shared_prompt(connection: sqlite3.Connection, session: dict[str, Any]) -> dict[str, Any]:
-    """Since 0.20, Hermes stores each prompt once, and a session has only its hash."""
+    """Returns the session's prompt, which since 0.20 Hermes stores once and refers to by its hash."""
     query = "SELECT prompt AS system_prompt FROM system_prompts WHERE hash = ?"
     return dict(connection.execute(query, [session.get("system_prompt_hash")]).fetchone() or {})
 
 
 def _write_messages(connection: sqlite3.Connection, session_id: str, file: BinaryIO) -> int:
-    """Returns how many the session has, with those that are no longer active and so are left out."""
+    """Writes a session's active messages, and returns how many it has in all."""
     # Sorting ids, not whole rows, keeps a long session out of memory and out of the temporary folder.
     query = "SELECT * FROM messages WHERE id IN (SELECT id FROM messages WHERE session_id = ?) ORDER BY id"
     count, separator = 0, b""
@@ -72,7 +72,7 @@ def _count_orphans(connection: sqlite3.Connection) -> int:
 
 
 def _decoded(message: dict[str, Any]) -> dict[str, Any]:
-    """Hermes stores these two as JSON text and exports them as values. Text that does not parse stays as it is."""
+    """Decodes the two fields that Hermes stores as JSON text. Text that does not parse stays as it is."""
     for column, prefix in (("content", _STRUCTURED_CONTENT), ("tool_calls", "")):
         text = message.get(column)
         if isinstance(text, str) and text.startswith(prefix):

@@ -28,7 +28,7 @@ class Activity(NamedTuple):
 
 
 def activity(path: Path) -> Activity | None:
-    """None only if the database is proved quiet. Call it with no connection open on the file."""
+    """Says who is using the database, or returns None if it is proved quiet. Call it with no connection open on it."""
     parts = [path.resolve(), *(connections.sidecar(path, suffix) for suffix in connections.SIDECARS)]
     refusal = Busy
     try:
@@ -46,7 +46,7 @@ def activity(path: Path) -> Activity | None:
 
 
 def retired_holders(path: Path) -> list[int]:
-    """Those whose latest rows may be in a file that has lost its name. Call it with no connection open."""
+    """Returns the processes whose latest rows may be in a deleted file. Call it with no connection open."""
     if not native.sees_deleted_files:
         return []
     # A connection that is closing deletes its sidecars a moment before it lets go of them, so look twice.
@@ -56,7 +56,7 @@ def retired_holders(path: Path) -> list[int]:
 
 
 def is_locked(path: Path) -> bool:
-    """Asks the system, not SQLite: a probing connection would merge the WAL as it closed."""
+    """Asks the system about locks, since a probing SQLite connection would merge the WAL as it closed."""
     try:
         with files.open_to_read(path) as file:
             return locks.range_owner(file.fileno()) is not None
@@ -74,7 +74,7 @@ def require_quiet(path: Path) -> None:
 
 @contextmanager
 def owning(path: Path) -> Iterator[sqlite3.Connection]:
-    """The only connection, until the block ends. Check and work on this one, so that no writer fits in between."""
+    """Gives the only connection to the database. Check and work on this one, so that no writer fits in between."""
     try:
         connection = retries.retry(lambda: _take(path), connections.may_pass)
     except sqlite3.Error as error:

@@ -29,7 +29,7 @@ class Verdict(NamedTuple):
 
     @property
     def unknown(self) -> bool:
-        """Nothing was learnt about the content, so nothing may be done to it."""
+        """Whether nothing was learnt about the content, in which case nothing may be done to it."""
         return self.state in (State.LOCKED, State.UNREADABLE)
 
     @property
@@ -38,12 +38,12 @@ class Verdict(NamedTuple):
 
     @property
     def corrupt(self) -> bool:
-        """Rows are out of reach. A damaged index is not this: it can be rebuilt."""
+        """Whether rows cannot be read. A damaged index does not count, since it can be rebuilt."""
         return self.state in (State.TABLE_DAMAGE, State.BAD_HEADER, State.EMPTY)
 
 
 def examine(path: Path) -> Verdict:
-    """Call it with no connection open on the file: confirming damage reads it raw, which would drop our locks."""
+    """Judges a database. Call it with no connection open, since reading the raw file would drop our locks."""
     terminal.progress(f"Checking {path.name}")
     previous = None
     for _ in retries.attempts():

@@ -25,9 +25,9 @@ class Claim(NamedTuple):
     path: Path
     state: State
     owner: sqlite3.Connection | None = None
-    """None if the file is absent, read-only, or too damaged to open."""
+    """It is None if the file is absent, read-only, or too damaged to open."""
     raw: BinaryIO | None = None
-    """Opened before `owner` and closed after it, since closing it drops the lock."""
+    """This is opened before `owner` and closed after it, since closing it drops the lock."""
 
 
 @contextmanager
@@ -69,7 +69,7 @@ def set_aside(claim: Claim) -> Path | None:
 
 
 def replace(claim: Claim, source: Path) -> None:
-    """The source is verified, and what the claim holds has been copied somewhere."""
+    """Replaces the content. The caller has verified the source, and has copied the old content somewhere."""
     if claim.owner is None:
         _swap(claim, source)
         return
@@ -89,7 +89,7 @@ def replace(claim: Claim, source: Path) -> None:
 
 
 def _leave_wal_if_page_sizes_differ(claim: Claim, owner: sqlite3.Connection, source: sqlite3.Connection) -> bool:
-    """SQLite cannot change the page size of a database in WAL mode. The owner's lock lasts through the switch."""
+    """Leaves WAL mode, in which SQLite cannot change the page size. The owner's lock lasts through the switch."""
     ours, theirs = (connection.execute("PRAGMA page_size").fetchone() for connection in (owner, source))
     if ours == theirs or owner.execute("PRAGMA journal_mode").fetchone() != ("wal",):
         return False

@@ -22,7 +22,7 @@ _STAND_IN_SESSIONS = """
 
 
 def rebuild(source: sqlite3.Connection, target: Path) -> set[str]:
-    """Returns the tables of which some part could not be read."""
+    """Copies what can be read, and returns the tables of which some part could not."""
     schema = source.execute(
         "SELECT type, name, sql FROM main.sqlite_master WHERE sql IS NOT NULL AND substr(name, 1, 7) != 'sqlite_'"
     ).fetchall()
@@ -70,7 +70,7 @@ def _define(copy: sqlite3.Connection, schema: Schema, names: list[str]) -> None:
 
 
 def _without_searches(schema: Schema, searches: list[str]) -> Schema:
-    """An index that cannot be built here would not match the rows. Hermes makes a missing one again."""
+    """Drops the search indexes that cannot be built here. Hermes recreates a missing one."""
     for name in searches:
         terminal.say(f"→ The search index {terminal.printable(name)} is left out: only its own extension can build it")
     return [
@@ -109,7 +109,7 @@ def _copy_table(source: sqlite3.Connection, copy: sqlite3.Connection, table: str
 
 
 def _copy_counters(source: sqlite3.Connection, copy: sqlite3.Connection, gaps: set[str]) -> None:
-    """So that the id of a deleted or lost row is not given out again."""
+    """Copies the AUTOINCREMENT counters, so that the id of a deleted or lost row is not given out again."""
     if copy.execute("SELECT 1 FROM sqlite_master WHERE name = 'sqlite_sequence'").fetchone():
         _copy_table(source, copy, "sqlite_sequence", gaps)
 

@@ -23,7 +23,7 @@ _MESSAGE_COLUMNS = {
 
 
 def create(path: Path) -> None:
-    """The file appears whole, so that an empty `state.db` always means damage."""
+    """Creates the file atomically, so that an empty `state.db` always means damage."""
     with files.partial(path) as draft:
         with connections.creating(draft) as connection:
             search = _search("messages_fts", "content") + _search("messages_fts_trigram", "content, tokenize='trigram'")

@@ -14,7 +14,7 @@ _OF_HERMES = ("messages_fts", "messages_fts_trigram", _CJK)
 
 
 def names(connection: sqlite3.Connection) -> list[str]:
-    """Hermes's search indexes, and any that triggers fill. Another may hold the only copy of its text."""
+    """Returns Hermes's search indexes, and any that triggers fill. Another may hold the only copy of its text."""
     schema = connection.execute("SELECT name, sql FROM main.sqlite_master WHERE type = 'table'").fetchall()
     searches = [name for name, sql in schema if re.search(r"(?i)\busing\s+fts5\b", sql or "")]
     # Hermes drops the triggers of an index that it finds damaged, so its own are known by name.
@@ -27,12 +27,12 @@ def triggers(connection: sqlite3.Connection, name: str) -> list[str]:
 
 
 def is_unsupported(error: Exception) -> bool:
-    """The table needs an extension that is not loaded here. That says nothing against its content."""
+    """Whether the table needs an extension that is not loaded here, which says nothing against its content."""
     return str(error).startswith(("no such tokenizer", "no such module"))
 
 
 def needing_extension(connection: sqlite3.Connection) -> list[str]:
-    """The virtual tables, of any kind, that cannot be made here. Each is tried in a database of its own."""
+    """Returns the virtual tables that cannot be created here. Each is tried in a database of its own."""
     query = "SELECT name, sql FROM main.sqlite_master WHERE type = 'table' AND sql LIKE 'CREATE VIRTUAL %'"
     found = []
     for name, sql in connection.execute(query).fetchall():

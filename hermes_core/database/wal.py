@@ -14,7 +14,7 @@ _RESET_BUG_BACKPORTS = ((3, 44, 6), (3, 50, 7))
 
 
 def has_reset_bug() -> bool:
-    """A commit that races another connection's checkpoint can damage a file: sqlite.org/wal.html#walresetbug."""
+    """Whether this SQLite has the WAL-reset bug: sqlite.org/wal.html#walresetbug."""
     version = sqlite3.sqlite_version_info
     return version < _RESET_BUG_FIXED and not any(
         version[:2] == fix[:2] and version >= fix for fix in _RESET_BUG_BACKPORTS
@@ -26,7 +26,7 @@ def size(database: Path) -> int:
 
 
 def merge_and_truncate(owner: sqlite3.Connection, database: Path) -> None:
-    """A passive checkpoint may merge nothing and never shrinks the file, yet raises no error."""
+    """Checkpoints and truncates the WAL. A passive checkpoint would not do, since it may silently merge nothing."""
     if not merge(owner, has_older_commits=bool(size(database))) or size(database):
         raise Failure(f"the WAL of {database.name} could not be emptied")
 

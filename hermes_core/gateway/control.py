@@ -36,7 +36,7 @@ def visible_pid(home: Home, gateway: Gateway) -> int:
 
 
 def launch_of(home: Home, gateway: Gateway) -> Launch | None:
-    """None if `gateway run` is the way to start it."""
+    """Returns how to start the gateway again, or None if `gateway run` will do."""
     pid = visible_pid(home, gateway)
     command = [] if gateway.ours else processes.command_line(pid)
     return Launch(command, processes.working_folder(pid)) if "gateway" in command else None
@@ -63,7 +63,7 @@ def start(home: Home, launch: Launch | None) -> int:
 
 
 def await_start(home: Home) -> int | None:
-    """The pid of a gateway that somebody else starts soon, once it is ready."""
+    """Waits briefly for somebody else to start a gateway, and returns its pid once it is ready."""
     if not any(records.find(home) for _ in retries.attempts(SUPERVISOR_SECONDS)):
         return None
     for _ in retries.attempts(START_SECONDS):
@@ -120,7 +120,7 @@ def _await_state_file(home: Home, child: subprocess.Popen[bytes]) -> int | None:
 
 
 def _announce_planned_stop(home: Home, pid: int) -> None:
-    """Without this file Hermes's gateway takes SIGTERM for a crash."""
+    """Writes the marker without which Hermes's gateway takes SIGTERM for a crash."""
     marker = {
         "target_pid": pid,
         "target_start_time": processes.start_time(pid),

@@ -29,13 +29,13 @@ def prepare(home: Home) -> None:
 
 
 def waiting(home: Home) -> list[Path]:
-    """In name order. A sender writes under a name that starts with a dot, then renames."""
+    """Returns the waiting messages in name order. A sender writes under a name that starts with a dot, then renames."""
     names = files.names_in(folder(home))
     return [folder(home) / name for name in names if name.lower().endswith(".json") and not name.startswith(".")]
 
 
 def read(path: Path) -> Message | None:
-    """None if the sender has taken it back."""
+    """Reads a message, or returns None if the sender has taken it back."""
     if files.is_folder(path):
         raise Failure(f"{path} is a folder")
     fields = documents.read_json(path)
@@ -53,7 +53,7 @@ def read(path: Path) -> Message | None:
 
 
 def acknowledge(home: Home, path: Path, message: Message, row: int, *, merged: bool) -> None:
-    """Only after the commit. The message leaves the inbox last, so a crash means a second delivery, not none.
+    """Acknowledges a committed message. It leaves the inbox last, so a crash means a second delivery, not none.
 
     While its row is only in the WAL, its file is kept, to be delivered again if that WAL is lost.
     """
@@ -78,7 +78,7 @@ def forget_unmerged(home: Home) -> None:
 
 
 def requeue_unmerged(home: Home) -> int:
-    """Returns how many there were. One whose row is still in the database is not stored again."""
+    """Puts the kept messages back in the inbox, and returns their count. None is stored twice."""
     names = files.names_in(folder(home, "unmerged"))
     for name in names:
         _move(folder(home, "unmerged") / name, folder(home))

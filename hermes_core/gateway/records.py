@@ -22,7 +22,7 @@ _LOCK_SECONDS = 0.5  # Long enough to outlast another command's look at the lock
 
 class Gateway(NamedTuple):
     pid: int | None
-    """None if its process cannot be seen from here, as in another container."""
+    """It is None if the process cannot be seen from here, as in another container."""
     ours: bool = False
 
 

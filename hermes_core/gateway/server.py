@@ -54,7 +54,7 @@ class Server:
         return self._store
 
     def _close(self) -> bool:
-        """Whether a store was open, with its files in place."""
+        """Closes the store. Returns whether one was open, with its files in place."""
         store, self._store = self._store, None
         return store is not None and store.close()
 
@@ -65,7 +65,7 @@ class Server:
             raise Failure(f"{count} acknowledged message(s) may have been lost with the WAL, and will be saved again")
 
     def _drain(self) -> bool:
-        """False if a message has to wait. Those behind it wait too, so that their order is kept."""
+        """Stores the waiting messages. Returns False if one has to wait, along with those behind it."""
         try:
             for path in inbox.waiting(self._home):
                 if self._stopping:
@@ -99,7 +99,7 @@ class Server:
 
 
 def complaint(home: Home, error: Exception, failures: int) -> str | None:
-    """Contention and disk faults call for different cures, so they get different lines."""
+    """Returns the line for a failed write. Contention and disk faults need different cures, and so different lines."""
     waits = "Messages wait in the inbox."
     if not connections.is_lock(error):
         return f"A message could not be delivered yet ({home.label}): {cause(error)}. {waits}"

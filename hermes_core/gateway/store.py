@@ -48,7 +48,7 @@ class Store:
         return row
 
     def merge(self) -> bool:
-        """Whether the last message is in `state.db` itself, safe from the loss of the WAL. It waits for nobody."""
+        """Checkpoints without waiting. Returns whether the last message is now safe in `state.db` itself."""
         self._connection.execute("PRAGMA busy_timeout=0")
         try:
             merged = wal.merge(self._connection, has_older_commits=self._has_older_commits)

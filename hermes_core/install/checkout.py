@@ -50,13 +50,13 @@ def pull(checkout: Path) -> None:
 
 
 def clear_abandoned_locks(checkout: Path) -> None:
-    """Only after an update died: git leaves these behind when it is killed, and then refuses to work."""
+    """Removes the lock files that a killed git leaves behind. Call it only after an update has died."""
     for name in _LOCKED_BY_US:
         files.remove(checkout / ".git" / f"{name}.lock")
 
 
 def stash_leftovers(checkout: Path) -> None:
-    """Half a pull looks like local changes. The user may have added some since, so they are kept, not reset."""
+    """Stashes what half a pull has left. It is not reset, since the user may have added changes since."""
     # A stash would not save a file that is marked assume-unchanged, and would reset it all the same.
     listed = children.git_bytes(checkout, "ls-files", "-v", "-z").split(b"\0")
     if hidden := [os.fsdecode(entry[2:]) for entry in listed if entry[:1].islower()]:

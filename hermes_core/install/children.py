@@ -18,7 +18,7 @@ def git(folder: Path, *arguments: str) -> str:
 
 
 def git_bytes(folder: Path, *arguments: str, paths: Iterable[str] = (), index: Path | None = None) -> bytes:
-    """`paths` go to its input, each ended by a NUL. `index` stands in for the repository's own."""
+    """Runs git. `paths` go to its input, each ended by a NUL, and `index` stands in for the repository's own."""
     # Background maintenance would outlive the update lock.
     command = ["git", "-c", "gc.auto=0", "-c", "maintenance.auto=false", "-c", "core.ignoreStat=false", *arguments]
     variables = {"GIT_INDEX_FILE": str(index)} if index else {}

@@ -9,7 +9,7 @@ from hermes_core import files
 
 
 def is_whole(folder: Path) -> bool:
-    """`folder` is its `.dist-info`. A read error is raised, since unreadable is not damaged."""
+    """Whether the package with this `.dist-info` is whole. A read error is raised, since unreadable is not damaged."""
     try:
         rows = list(csv.reader((files.read(folder / "RECORD") or b"").decode().splitlines()))
         digests = {name: digest for name, digest, _ in filter(None, rows)}

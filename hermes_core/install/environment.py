@@ -43,13 +43,13 @@ def requirements(checkout: Path) -> list[str]:
 
 
 def distributions(checkout: Path) -> list[Path]:
-    """The `.dist-info` folder of everything installed."""
+    """Returns the `.dist-info` folder of everything installed."""
     sites = native.site_folders(checkout / "venv", files.names_in)
     return [site / name for site in sites for name in files.names_in(site) if name.endswith(".dist-info")]
 
 
 def unmet_pins(checkout: Path) -> list[str]:
-    """Compares versions, since an old package imports as well as a new one. Ranges and markers are left to uv."""
+    """Returns the exact pins whose version is not installed. Ranges and markers are left to uv."""
     # A removal that failed half way leaves the folder, without what is in it.
     whole = [each for each in distributions(checkout) if {"METADATA", "RECORD"} <= set(files.names_in(each))]
     installed = {_identity(*folder.stem.partition("-")[::2]) for folder in whole}
@@ -58,13 +58,15 @@ def unmet_pins(checkout: Path) -> list[str]:
 
 
 def stamp(checkout: Path) -> Stamp:
-    """Changes when an installer writes or removes a file, and not when Python or uv merely runs."""
+    """
+    Returns a value that changes when an installer writes or removes a file, but not when Python or uv merely runs.
+    """
     paths = files.walk(checkout / "venv", lambda path: path.name in ("__pycache__", ".lock"))
     return {path: (found.st_size, found.st_mtime_ns) for path in paths if (found := files.status(path))}
 
 
 def install(checkout: Path, extra: list[str], *, afresh: bool = False) -> None:
-    """Core's requirements are part of every resolution, so that nothing extra can move one of its pins."""
+    """Installs the extra packages together with core's requirements, so that they cannot move one of its pins."""
     from hermes_core.install import children, distribution
 
     venv, began = checkout / "venv", time.time()

@@ -19,10 +19,10 @@ class Pull:
         self._git_folder = Path(git_folder)
         words = self._names("diff-tree", "-r", "--no-renames", "--name-status", self.start, self.target)
         self.paths = dict(zip(words[1::2], words[::2], strict=True))
-        """Each with git's letter: A if the pull adds it, D if it deletes it."""
+        """The changed paths, each with git's letter: A if the pull adds it, D if it deletes it."""
 
     def require_clear_way(self) -> None:
-        """`git status` shows neither an ignored file nor the edits of one that is marked assume-unchanged."""
+        """Refuses to overwrite what `git status` hides: an ignored file, or edits to one marked assume-unchanged."""
         if in_the_way := self._files_unlike_the_start():
             names = ", ".join(terminal.printable(name) for name in in_the_way[:5])
             raise Failure(f"Cannot update: it would overwrite your own {names} in {self.folder}. Move that away first.")
@@ -39,7 +39,7 @@ class Pull:
             raise Failure("git did not remove all of the old files")
 
     def undo(self) -> bool:
-        """Returns whether every file is as it was before the pull."""
+        """Undoes the pull, and returns whether every file is as it was before."""
         if checkout.head(self.folder) not in (self.start, self.target):
             raise Failure("The update was not rolled back, since the checkout has gained a commit meanwhile")
         changed = self._differing(self.start, "A")
@@ -58,7 +58,7 @@ class Pull:
         return not any(kept) and not self._files_unlike_the_start()
 
     def _sync(self) -> None:
-        """Git does not, and a power cut would bring the new commit back after the journal has forgotten it."""
+        """Syncs the checkout, as git does not. Otherwise a power cut could bring back a commit that was undone."""
         touched = {self.folder / each for name in map(Path, self.paths) for each in (name, *name.parents)}
         for path in sorted(touched, reverse=True):
             if files.exists(path) and not path.is_symlink():
@@ -97,7 +97,7 @@ class Pull:
         return whole.startswith(files.read(self.folder / name, len(whole) + 1) or b"")
 
     def _differing(self, commit: str, lacks: str) -> list[str]:
-        """The paths with something that the commit does not have there, whatever the index says."""
+        """Returns the paths whose content differs from the commit's, whatever the index says."""
         with files.partial(self._git_folder / "index") as index:
             children.git_bytes(self.folder, "read-tree", commit, index=index)
             modified = set(self._names("ls-files", "--modified", index=index))
@@ -105,7 +105,7 @@ class Pull:
         return [name for name in suspects if self._is_there(name)]
 
     def _is_there(self, name: str) -> bool:
-        """Not through a link, which would lead to some other file."""
+        """Whether the path exists without passing through a link, which would lead to some other file."""
         return os.path.lexists(self.folder / name) and not any(
             (self.folder / up).is_symlink() for up in Path(name).parents[:-1]
         )

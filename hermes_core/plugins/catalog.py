@@ -19,7 +19,7 @@ class Blocked(Failure):
 
 
 def find(home: Home, name: str) -> Source | None:
-    """None only if the catalog was read and has no such entry."""
+    """Looks a plugin up. It returns None only if the catalog was read and has no such entry."""
     if not NAME.fullmatch(name) or name == "removed":
         return None
     published, path = _published(home), home.checkout / "plugin-catalog" / f"{name}.yaml"
@@ -35,7 +35,7 @@ def find(home: Home, name: str) -> Source | None:
 
 
 def refuse_if_removed(home: Home, name: str, url: str = "") -> None:
-    """A kill list that cannot be read raises too: it is not an empty one."""
+    """Raises if the plugin is on the kill list, or if that list cannot be read."""
     path = home.checkout / "plugin-catalog" / "removed.yaml"
     shipped = _items(documents.read_yaml(path) or {}, "removed", str(path))
     for item in shipped + _items(_published(home), "removed", "the cached catalog"):
@@ -56,7 +56,7 @@ def _published(home: Home) -> dict[str, Any]:
 
 
 def _published_at(home: Home, published: dict[str, Any]) -> float:
-    """A copy that was fetched just now may have been generated long before."""
+    """Returns when the cached copy was generated, which may be long before it was fetched."""
     try:
         return datetime.fromisoformat(str(published.get("generated_at"))).timestamp()
     except ValueError:

@@ -14,7 +14,7 @@ from hermes_core.system import native, owners
 
 
 def install(home: Home, source: Source, *, enable: bool = True, force: bool = False) -> str:
-    """Returns the plugin's name. Call it holding `installed.locked`."""
+    """Installs a plugin, and returns its name. Call it holding `installed.locked`."""
     catalog.refuse_if_removed(home, source.catalog_name or source.fallback_name, source.url)
     needs.require_hermes(home, source.requires_hermes)
     with files.partial(installed.folder(home) / "install") as stage:

@@ -25,7 +25,7 @@ def migrate(home: Home) -> None:
 
 
 def warn_if_missing(home: Home) -> None:
-    """Nothing can be installed beside a half-written checkout, so the advice is to finish the update."""
+    """Advises finishing the update, since nothing can be installed beside a half-written checkout."""
     with _never_raising(home):
         name, found = _provider(home, config.load(home))
         if found is Found.NOWHERE:
@@ -34,7 +34,7 @@ def warn_if_missing(home: Home) -> None:
 
 @contextmanager
 def _never_raising(home: Home) -> Iterator[None]:
-    """A missing memory must not take the update or the agent down with it."""
+    """Reports errors without raising them, since a missing provider must not stop the update or the agent."""
     try:
         yield
     except Exception as error:
@@ -57,7 +57,7 @@ def report(home: Home, outcome: str) -> None:
 
 
 def obstacle(home: Home, name: str) -> str | None:
-    """Why no install command can work for this provider, with what to do in its place."""
+    """Says why no install command can work for this provider, and what to do instead."""
     try:
         source = catalog.find(home, name)
         catalog.refuse_if_removed(home, name, source.url if source else "")

@@ -18,7 +18,7 @@ class Incompatible(Failure):
 
 
 def dependencies(plugin: Path) -> list[str]:
-    """Hermes itself is the checkout, and must never be installed over it from an index."""
+    """Returns the plugin's dependencies without Hermes, which must never be installed over the checkout."""
     return [requirement for requirement in _declared(plugin) if not _HERMES.fullmatch(requirement)]
 
 
@@ -34,7 +34,7 @@ def require_compatible(home: Home, plugin: Path) -> None:
 
 
 def require_hermes(home: Home, versions: str) -> None:
-    """A bare version is a minimum. With no checkout, there is no version to compare."""
+    """Raises unless the checkout's version fits. A bare version is a minimum. With no checkout, anything fits."""
     if versions.strip() in ("", "null", "~") or not files.is_folder(home.checkout):
         return
     from packaging.specifiers import InvalidSpecifier, SpecifierSet

@@ -29,7 +29,7 @@ class Found(Enum):
 
 
 def configured(settings: config.Settings) -> str | None:
-    """None for the built-in store."""
+    """Returns the configured provider's name, or None for the built-in store."""
     memory, value = settings.get("memory"), config.get(settings, "memory.provider")
     if isinstance(value, dict | list) or not isinstance(memory, dict | None):
         raise Failure("memory.provider in config.yaml must be a name")

@@ -20,7 +20,7 @@ Wait = Callable[[float | None], None]
 class Holder(NamedTuple):
     pid: int
     deleted: bool
-    """It holds a file that has since lost this name."""
+    """Whether the file that it holds has since been deleted."""
 
 
 class System(ABC):
@@ -49,7 +49,7 @@ class System(ABC):
 
     @abstractmethod
     def write_terminal(self, descriptor: int, data: bytes) -> int:
-        """Takes UTF-8."""
+        """Writes UTF-8 to the terminal."""
 
     @abstractmethod
     def is_interactive(self, descriptor: int) -> bool:
@@ -57,7 +57,7 @@ class System(ABC):
 
     @abstractmethod
     def open_lock_file(self, path: Path) -> int:
-        """Creates it if need be, and in such a way that it can be removed while it is open."""
+        """Opens or creates a lock file, in such a way that it can be removed while it is open."""
 
     @abstractmethod
     def lock_whole_file(self, descriptor: int, *, shared: bool = False) -> bool:
@@ -68,7 +68,9 @@ class System(ABC):
 
     @abstractmethod
     def range_owner(self, descriptor: int) -> int | None:
-        """The pid of another process with a lock such as SQLite's on the file, or 0 if the system does not say."""
+        """
+        Returns the pid of another process with a byte-range lock on the file, or 0 if the system does not say whose.
+        """
 
     @abstractmethod
     def write_at_start(self, descriptor: int, data: bytes) -> None: ...
@@ -78,20 +80,20 @@ class System(ABC):
 
     @abstractmethod
     def open_to_flush(self, path: Path) -> int | None:
-        """None if the system cannot sync such a thing."""
+        """Opens a file or a folder for syncing, or returns None if the system cannot sync it."""
 
     @abstractmethod
     def keep_owner(self, draft: Path, old: os.stat_result) -> None: ...
 
     def other_owner(self, home: Path) -> int | None:
-        """The home's owner, if that is another user and we can give files away."""
+        """Returns the home's owner, if that is another user and we can give files away."""
         return None
 
     def give(self, path: Path, folder: os.stat_result) -> None:
         raise NotImplementedError
 
     def is_writable(self, path: Path, home: Path) -> bool:
-        """For the home's owner, without the powers of an administrator."""
+        """Whether the home's owner can write to it, without the powers of an administrator."""
         path.stat()  # What is not there raises, and does not pass for read-only.
         return os.access(path, os.W_OK)
 
@@ -116,7 +118,7 @@ class System(ABC):
         return 0
 
     def waiter(self, folder: Path) -> Wait:
-        """Its result sleeps until a file may have arrived in the folder, or a request to stop."""
+        """Returns a function that sleeps until a file may have arrived in the folder, or a request to stop has."""
         return lambda seconds: time.sleep(seconds or POLL_SECONDS)
 
     def holders(self, paths: Collection[Path]) -> set[Holder]:
@@ -137,7 +139,7 @@ class System(ABC):
         return psutil.pid_exists(pid)
 
     def start_time(self, pid: int) -> int | None:
-        """In the unit that Hermes records on this system."""
+        """Returns the process's start time, in the unit that Hermes records on this system."""
         with suppress(OSError, ValueError), _inspecting(pid) as process:
             return None if process.status() == "zombie" else round(process.create_time() * 100)
         return None

@@ -8,5 +8,8 @@ from hermes_core.system.base import Holder
 
 
 def scan(paths: Collection[Path]) -> list[Holder]:
-    """Takes resolved paths. Other users and containers are out of sight, so finding nobody proves nothing."""
+    """Returns the holders of these resolved paths.
+
+    Other users and containers are unseen, so an empty list proves nothing.
+    """
     return sorted(native.holders(paths))

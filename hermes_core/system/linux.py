@@ -107,7 +107,7 @@ def _holdings(pid: int, watched: set[str], device: int) -> Iterator[Holder]:
 
 
 def _open_process(pid: int) -> int:
-    """A descriptor that turns readable when the process ends. Portable builds of Python lack `os.pidfd_open`."""
+    """Returns a descriptor that turns readable when the process ends. Some builds of Python lack `os.pidfd_open`."""
     import ctypes
 
     handle: int = ctypes.CDLL(None, use_errno=True).syscall(_SYS_PIDFD_OPEN, pid, 0)

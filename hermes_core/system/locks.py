@@ -18,13 +18,13 @@ class Taken(Exception):
 
 
 def whole_file(descriptor: int) -> None:
-    """The kind of lock that Hermes uses."""
+    """Takes the kind of lock that Hermes uses."""
     if not native.lock_whole_file(descriptor):
         raise Taken
 
 
 def attributed(descriptor: int) -> None:
-    """A lock whose owner a rival can name. The owner must not open the file a second time."""
+    """Takes a lock whose owner other processes can identify. The owner must not open the file a second time."""
     if not native.lock_attributed(descriptor):
         raise Taken(range_owner(descriptor) or 0)
 
@@ -60,7 +60,7 @@ def is_held(path: Path) -> bool:
 
 
 def range_owner(descriptor: int) -> int | None:
-    """The pid of another process with any byte-range lock on the file, such as SQLite's. It keeps no lock itself."""
+    """Returns the pid of another process with any byte-range lock on the file, such as SQLite's."""
     return native.range_owner(descriptor)
 
 

@@ -20,7 +20,7 @@ def hand_over(path: Path) -> None:
 
 
 def hand_over_tree(folder: Path) -> None:
-    """For what git and uv have written."""
+    """Does the same for a whole tree, such as one that git or uv has written."""
     if _served is not None and folder.exists():
         hand_over(folder)
         for parent, folders, names in os.walk(folder):

@@ -12,7 +12,7 @@ def sync_open_file(descriptor: int) -> None:
 
 
 def sync_file(path: Path) -> None:
-    """Not for a database that this process has open: closing any descriptor on it drops all our locks."""
+    """Syncs a file. Never use it on a database that this process has open, since closing would drop all our locks."""
     descriptor = retries.retry(lambda: native.open_to_flush(path))
     if descriptor is None:
         return

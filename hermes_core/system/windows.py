@@ -77,7 +77,7 @@ class Windows(System):
         return self.lock_whole_file(descriptor)
 
     def range_owner(self, descriptor: int) -> int | None:
-        """Windows cannot be asked, so each range is taken for an instant, which SQLite waits out like any lock."""
+        """Tests each range by taking it for an instant, since Windows cannot be asked. SQLite waits that out."""
         is_database = os.read(descriptor, 6) == b"SQLite"
         # In a database the second range is data, and a lock on it would fail other processes' reads.
         for start, length in _SQLITE_LOCK_BYTES[: 1 if is_database else 2]:
@@ -115,11 +115,11 @@ class Windows(System):
             path.chmod(mode)
 
     def keep_owner(self, draft: Path, old: os.stat_result) -> None:
-        """The draft has its folder's access list, which is where a home's files get theirs."""
+        """Does nothing, since the draft inherits its folder's access list, as all of a home's files do."""
 
     def remove_tree(self, folder: Path) -> None:
         def remove_read_only(remove: Callable[[str], object], path: str, _: Any) -> None:
-            os.chmod(path, stat.S_IWRITE)  # Git marks its objects so.
+            os.chmod(path, stat.S_IWRITE)  # Git makes its objects read-only.
             remove(path)
 
         shutil.rmtree(folder, onerror=remove_read_only)

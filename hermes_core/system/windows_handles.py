@@ -17,7 +17,7 @@ _ENTRY = struct.Struct("PPPIHHII")  # object, pid, handle, access, trace, kind, 
 
 
 def _table() -> list[tuple[int, int, int]]:
-    """Each handle of the system: its process, its number and its kind."""
+    """Returns each handle of the system, with its process, its number and its kind."""
     size, query = ctypes.c_ulong(2**18), ctypes.WinDLL("ntdll").NtQuerySystemInformation
     while query(_ALL_HANDLES, table := ctypes.create_string_buffer(2 * size.value), len(table), ctypes.byref(size)):
         if size.value <= len(table):
@@ -42,13 +42,13 @@ def _identity(pid: int, handle: int) -> tuple[int, int] | None:
 
 
 def holders_of(paths: Collection[Path]) -> set[int]:
-    """Other processes, of those that this one may look into."""
+    """Returns the other processes that hold these files, among those that this one may look into."""
     with suppress(OSError), open(__file__, "rb") as sample:
         wanted = {(status.st_dev, status.st_ino) for status in map(os.stat, filter(os.path.exists, paths))}
         table, own = _table(), (os.getpid(), msvcrt.get_osfhandle(sample.fileno()))
         files = {kind for pid, handle, kind in table if (pid, handle) == own}
         others = ((pid, handle) for pid, handle, kind in table if kind in files and pid != os.getpid())
-        # Twice, since another process that is looking holds a copy of each handle for a moment.
+        # This looks twice, since another process that is looking holds a copy of each handle for a moment.
         found = [each for each in others if _identity(*each) in wanted]
         return {pid for pid, handle in found if _identity(pid, handle) in wanted}
     return set()

@@ -55,12 +55,12 @@ def bring_up_to_date(homes: list[Home], journal: Journal) -> str | None:
 
 
 def environment_is_behind(folder: Path, journal: Journal) -> bool:
-    """Having no commit to pull does not mean that the last update finished."""
+    """Whether the packages need installing, as they may after an interrupted update even with no commit to pull."""
     return journal.installing or bool(environment.unmet_pins(folder))
 
 
 def roll_back(pull: Pull, journal: Journal, *, packages: environment.Stamp | None) -> None:
-    """`packages` is the environment before the update, unless an earlier one had left it torn."""
+    """Undoes the update. `packages` is the environment before it, unless an earlier update had left that torn."""
     journal.pulling_from = pull.start
     with suppress(OSError):  # A full disk is one reason to be here.
         journal.save()
@@ -97,7 +97,7 @@ def _install(folder: Path, journal: Journal, *, afresh: bool) -> None:
 
 
 def _reinstall_plugin_dependencies(home: Home) -> None:
-    """Never raises: the code has changed, so the migration must still follow."""
+    """Reinstalls them without ever raising, since the code has changed and the migration must still follow."""
     try:
         names = installed.names(home)
     except OSError as error:

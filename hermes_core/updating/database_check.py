@@ -14,7 +14,7 @@ from hermes_core.updating.journal import Journal
 
 
 def check_database(home: Home, taken: Snapshot | None, journal: Journal) -> bool:
-    """True if the home's rows are known to be in place."""
+    """Checks a database after the update, and returns True if the home's rows are known to be in place."""
     verdict = verdict_after_update(home)
     vanished = verdict.state is State.ABSENT and taken is not None and "state.db" in taken.sizes
     if verdict.corrupt or vanished:
@@ -40,7 +40,7 @@ def verdict_after_update(home: Home) -> Verdict:
 
 
 def choose_snapshot(home: Home, taken: Snapshot | None) -> Snapshot | None:
-    """Only this run's snapshot of this home. Going back further is for the user to decide."""
+    """Returns only this run's snapshot of this home. Going back further is for the user to decide."""
     return taken if taken and "state.db" in taken.sizes and snapshots.is_good(taken) else None
 
 
@@ -54,7 +54,7 @@ def restore_database(home: Home, snapshot: Snapshot) -> None:
 
 
 def restore_took_effect(home: Home) -> bool:
-    """`restore_database` has checked what it wrote, so a file that is merely unreadable now is no failure."""
+    """Whether the restore worked. It was verified as it was written, so being unreadable now is no failure."""
     return not health.examine_once(home.database).corrupt or not health.examine(home.database).corrupt
 
 

@@ -1,4 +1,4 @@
-"""Stops gateways for an update, and owes each a restart whatever happens next."""
+"""Stops the gateways for an update, and sees that each is restarted whatever happens next."""
 
 from hermes_core import terminal
 from hermes_core.errors import Failure, cause
@@ -17,7 +17,7 @@ def stop(home: Home, journal: Journal) -> None:
 
 
 def restart_all(homes: list[Home], journal: Journal) -> bool:
-    """True if no restart is still owed."""
+    """Restarts the stopped gateways, and returns True if none is left to restart."""
     failed = False
     for home in homes:
         try:
@@ -32,7 +32,7 @@ def restart_all(homes: list[Home], journal: Journal) -> bool:
 
 
 def restart(home: Home, journal: Journal) -> None:
-    """One that runs now may have the old code, or may yet act on our request to stop. So it is stopped first."""
+    """Restarts a gateway. One that is running is stopped first, since it may have the old code or be about to stop."""
     debt, running = journal.stopped.get(home.profile), records.find(home)
     came_back = debt is not None and running is not None and running.pid != debt["pid"]
     if running:

@@ -11,7 +11,7 @@ _NAME = "cron/jobs.json"
 
 
 def restore_if_emptied(home: Home, taken: Snapshot | None) -> bool:
-    """False if they are still lost. A file that has some jobs left may be the user's own edit, so it stays."""
+    """Returns False if the jobs are still lost. A file with some jobs left may be the user's own edit, so it stays."""
     if taken is None or _count(home.path / _NAME) != 0 or not (count := _count(taken.folder / _NAME)):
         return True
     try:

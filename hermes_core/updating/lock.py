@@ -34,7 +34,7 @@ def already_running(pid: int) -> Failure:
 
 
 def _hermes_updater(marker: bytes) -> int | None:
-    """Hermes's own updater writes this file without locking it."""
+    """Returns the pid in the marker that Hermes's own updater writes without locking it."""
     words = marker.split()
     if not words or not words[0].isdigit() or _SIGNATURE in words:
         return None

@@ -8,7 +8,9 @@ from hermes_core.home import Home
 
 
 def take_all(homes: list[Home]) -> dict[Home, Snapshot]:
-    """For every profile, since all share the code; and before we know whether there is anything to pull."""
+    """Takes a snapshot of every profile, since all share the code, before it is known whether there is anything to
+    pull.
+    """
     taken = {}
     for home in homes:
         try:

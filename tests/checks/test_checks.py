@@ -240,7 +240,7 @@ def test_a_time_out_is_a_hang_and_a_kill_is_not():
         (line("monday was not restored"), False),
     ],
 )
-def test_a_restore_must_be_told_of_on_the_terminal(said, is_told):
+def test_a_restore_must_be_reported_on_the_terminal(said, is_told):
     happened = h.Happened(command="c", what="restore", profile="default", name="monday")
     assert found(start(), start(command="d"), said, happened) == ([] if is_told else [("silence", "restore")])
 
@@ -258,7 +258,7 @@ def test_a_restore_must_be_told_of_on_the_terminal(said, is_told):
         ("deleted-snapshot", "Pruned it", True),
     ],
 )
-def test_a_line_tells_only_if_it_says_what_happened(what, text, is_told):
+def test_a_line_counts_as_a_report_only_if_it_says_what_happened(what, text, is_told):
     happened = h.Happened(command="c", what=what, profile="default", name="it")
     assert found(start(), line(text), happened) == ([] if is_told else [("silence", what)])
 

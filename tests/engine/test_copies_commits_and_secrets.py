@@ -125,7 +125,7 @@ claims:
         ("truncate -s 5000 app.db", "app.db", "database"),
     ],
 )
-def test_leave_to_change_a_database_is_no_leave_to_corrupt_it(tmp_path, harm, changes, cause):
+def test_a_database_that_may_change_must_not_be_corrupted(tmp_path, harm, changes, cause):
     tags = "sql app.db 'CREATE TABLE tags (note REFERENCES notes); INSERT INTO tags VALUES (1)'"
     steps = f"{{run: other, changes: 'app.db:tags'}}, {{run: go, changes: '{changes}'}}"
     result = on_app(tmp_path, f"if [ $1 = other ]; then {tags}; else {harm}; fi", steps=steps)

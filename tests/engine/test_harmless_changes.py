@@ -60,7 +60,7 @@ EXPORT = "given: {database: {sessions: 4, messages: 40}}\nsteps: [run: sessions 
         pytest.param('echo "Writing 4 sessions to $3"; core "$@"', "pass", marks=nightly),
     ],
 )
-def test_a_reworded_success_is_held_to_the_same_fact_at_the_same_moment(tmp_path, script, verdict):
+def test_a_reworded_success_is_checked_against_the_same_fact_at_the_same_moment(tmp_path, script, verdict):
     result = play(tmp_path, EXPORT, exe=executable(tmp_path, script))
     assert result.verdict == verdict, story(result)
 
@@ -100,7 +100,7 @@ def test_a_paraphrase_keeps_a_word_and_the_names_and_has_no_figure(line, is_one)
     ("harm", "found"),
     [pytest.param("true", set(), marks=nightly), ("rm $HERMES_HOME/state-snapshots/*/.env", {"snapshot-created"})],
 )
-def test_a_paraphrase_is_held_to_the_same_fact(tmp_path, harm, found):
+def test_a_paraphrase_is_checked_against_the_same_fact(tmp_path, harm, found):
     exe = executable(tmp_path, f'core "$@" > /dev/null; {harm}; echo "Snapshot saved."')
     result = play(tmp_path, "steps: [run: backup --quick]", exe=exe)
     assert ({cause for _, cause in causes(result)}, result.reasons) == (found, []), story(result)

@@ -94,7 +94,7 @@ def test_an_archive_with_other_empty_folders_than_the_home_fails(tmp_path, name)
 @pytest.mark.parametrize(
     ("first", "count"), [(0, 25), *(pytest.param(first, 250, marks=pytest.mark.nightly) for first in range(1, 5))]
 )
-def test_every_drawn_harm_fails(tmp_path, first, count):
+def test_every_kind_of_random_damage_fails(tmp_path, first, count):
     missed, tried = [], []
 
     @seed(first)

@@ -69,7 +69,7 @@ def test_a_live_database_can_be_read_but_not_replaced_and_its_mapped_index_not_e
     ]
 
 
-def test_an_errno_strikes_only_the_calls_that_were_chosen(tmp_path):
+def test_an_errno_fails_only_the_calls_that_were_chosen(tmp_path):
     fault = "{inject: errno, code: eio, call: open, path: b, access: read, nth: 2, times: 1}"
     statements = ["open('b').close()", "open('b', 'a').close()", "open('held/a').close()", *["open('b').close()"] * 2]
     assert outcomes(tmp_path, fault, *statements) == ["done", "done", "done", "EIO", "done"]

@@ -44,7 +44,7 @@ def rewrite(file, *cases):
 
 
 def ids(entry):
-    return [*entry.cases, *(case_id for sighting in entry.seen for case_id in sighting.ids)]
+    return [*entry.cases, *(case_id for known_harms in entry.seen for case_id in known_harms.ids)]
 
 
 def test_a_listed_violation_is_kept_and_marked(file):

@@ -83,7 +83,7 @@ def test_a_careful_function_gets_a_test_that_passes(tmp_path):
 
 
 @nightly
-def test_a_save_through_a_library_is_found_and_held_to_keeping_the_data(tmp_path):
+def test_a_save_through_a_library_is_found_and_must_keep_the_data(tmp_path):
     (tmp_path / "sample").mkdir()
     (tmp_path / "sample/settings.json").write_text('{"theme": "dark"}')
     (tmp_path / "_store.py").write_text(

@@ -126,7 +126,7 @@ def test_any_text_can_name_a_sweep(tmp_path, name):
     assert status(file, sweep(damaged())) == 1
 
 
-def test_a_fix_is_told_and_drops_only_its_own_sweep(tmp_path):
+def test_a_fix_is_reported_and_drops_only_its_own_sweep(tmp_path):
     file = written(tmp_path, sweep(damaged()), sweep(damaged(), command="load"))
     (line,) = SweepBaseline.open(file, None).settle(sweep())
     assert line.startswith("FIXED   data-loss (truncate) in save[fault=kill]")

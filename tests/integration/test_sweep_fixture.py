@@ -68,7 +68,7 @@ def test_a_known_finding_is_an_expected_failure_and_hides_no_new_one(project):
 
 
 @pytest.mark.nightly
-def test_workers_write_one_baseline_and_are_told_of_a_fix(project):
+def test_workers_write_one_baseline_and_report_a_fix(project):
     (project / "test_it.py").write_text(TEST.format(keys=["a", "b", "c", "d"]))
     assert "4 xfailed" in run_pytest(project, "-n2", "--hermes-write-baseline", "--hermes-out=out")
     assert len(list(project.glob("out/*/report.html"))) == 4

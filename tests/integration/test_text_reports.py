@@ -78,7 +78,7 @@ def test_every_report_gives_the_same_issues_gravest_first(capsys):
         (dict.fromkeys("abcd", (1, 2, 0)), "1 of 2 rows of a, 1 of 2 rows of b and rows of 2 more tables are missing"),
     ],
 )
-def test_a_loss_is_told_by_its_tables_and_its_keys_fold_away(lost, words):
+def test_a_loss_is_reported_by_its_tables_and_its_keys_fold_away(lost, words):
     keys = ("title='a); b (c'", "id=2")
     tables = [TableLoss(name, total, missing, changed, keys, keys) for name, (missing, total, changed) in lost.items()]
     told = account(loss(message=f"a.db: {describe_losses(tables)}", details=("No whole copy survives in the home.",)))

@@ -77,7 +77,7 @@ def test_a_command_in_the_background_does_nothing_while_the_shell_runs(tmp_path)
     assert (causes(result), result.reasons) == (LOST, []), story(result)
 
 
-def test_rows_that_the_user_deletes_beside_a_writer_are_no_loss_and_later_writes_are_owed(tmp_path):
+def test_rows_that_the_user_deletes_beside_a_writer_are_no_loss_and_later_writes_must_stay(tmp_path):
     script = f"""
     steps:
       - start: gateway

@@ -56,7 +56,7 @@ def test_a_next_run_does_not_repeat_the_random_id_of_the_run_before_it(tmp_path)
     ("kind", "examples"),
     [(next(iter(KINDS)), 1), *(pytest.param(kind, 25, marks=pytest.mark.nightly) for kind in KINDS)],
 )
-def test_drawn_routines_give_the_same_states(kind, examples, monkeypatch):
+def test_generated_routines_give_the_same_states(kind, examples, monkeypatch):
     @seed(23)
     @settings(
         max_examples=examples, deadline=None, database=None, phases=[Phase.generate], suppress_health_check=HealthCheck

@@ -29,12 +29,12 @@ def check(routines, verdict, examples):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_a_few_drawn_routines(kind):
+def test_a_few_generated_routines(kind):
     check(kind(), "pass", 2)
     check(strategies.sampled_from(list(KINDS[kind])).flatmap(kind), "fail", 3)
 
 
 @pytest.mark.nightly
 @pytest.mark.parametrize(("kind", "flaw"), CASES)
-def test_many_drawn_routines(kind, flaw):
+def test_many_generated_routines(kind, flaw):
     check(kind(flaw), "fail" if flaw else "pass", 10 if flaw else 30)

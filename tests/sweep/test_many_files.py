@@ -31,7 +31,7 @@ def seen(tree):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_drawn_changes_are_read_and_undone(tmp_path, seed):
+def test_random_changes_are_read_and_undone(tmp_path, seed):
     random, home = Random(seed), make_home(tmp_path, dict.fromkeys(["a", "b", "d/a", "d/e/a"], "text"))
     os.link(home / "b", home / "d/b")
     trees, folder = [scan(home)], StateFolder(tmp_path / "shown", sees_every_run=True)

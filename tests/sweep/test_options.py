@@ -96,7 +96,7 @@ def test_a_promise_survives_a_power_cut(home, synchronous, found):
     assert causes(home, command, "power", ack=r"saved (?P<id>\d+)") == found
 
 
-def test_a_promise_that_follows_an_error_is_held_to(home):
+def test_a_promise_that_follows_an_error_must_be_kept(home):
     found = causes(
         home, shell("echo key >> keys || true; echo saved key; test -s a"), "errno", ack="saved (.*)", limit=9
     )

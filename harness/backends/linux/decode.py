@@ -158,9 +158,7 @@ def written(call: Call) -> bytes:
 
 
 def shorten(call: Call, length: int) -> Callable[[], None]:
-    """Shortens the call, and returns a function that undoes that, since the program may reuse its registers and
-    vectors.
-    """
+    """Shortens the call. Returns a function that undoes that, since the program may reuse its registers."""
     places = {word: index for index, word in _LAYOUTS[call.name]}
     call.length = length
     if "length" in places:

@@ -55,9 +55,7 @@ class LinuxForkServer(ForkServer, Watcher):
         self._inside, self._output = f"{launch.folder}/", str(launch.output)
         self._journal: list[Call] = []
         self._seen: dict[Hashable, tuple[int, Callable[[], Hashable], Hashable]] = {}
-        """
-        For each thing that the program looked at: its place in the journal, how to look again, and what was there.
-        """
+        """For each thing that the program looked at: its place in the journal, how to look, and what was there."""
         self._stops: list[_Stop] = []
         self._held: tuple[Call, list[int]] | None = None
         self._is_over = self._is_repeating = False

@@ -60,9 +60,7 @@ def _stand_in(number: int, path: str, protected: str) -> int:
 
 
 def _slow_the_clocks() -> None:
-    """Patches each clock function in this process's vDSO to make the system call, since libc has found the vDSO
-    already.
-    """
+    """Patches this process's vDSO clocks to make the system call, since libc has found the vDSO already."""
     try:
         vdso = ctypes.CDLL("linux-vdso.so.1", os.RTLD_NOLOAD)
     except OSError:

@@ -1,4 +1,4 @@
-"""Gives a folder's entries one order on every machine, so that a seed or a plan strikes the same file everywhere.
+"""Gives a folder's entries one order on every machine, so that a seed or a plan affects the same file everywhere.
 
 ext4 lists by a hash whose seed differs from disk to disk, and tmpfs by age.
 """

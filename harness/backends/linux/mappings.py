@@ -85,9 +85,7 @@ class LinuxMappingGuard(MappingGuard):
         return self._protections.get(region.path) or widest
 
     def perform(self, call: Call) -> int:
-        """Lets the access happen, and returns a signal for the thread or 0. The call's `result` becomes 1 if it was a
-        store.
-        """
+        """Lets the access happen, and returns a signal for the thread or 0. A store sets the call's `result` to 1."""
         thread, address = call.thread, call.arguments[0]
         length = min(_WIDEST_STORE, mmap.PAGESIZE - address % mmap.PAGESIZE)
         with _without_signals(thread):

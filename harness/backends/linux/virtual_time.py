@@ -39,9 +39,7 @@ class VirtualTime(Timekeeper):
         return time.monotonic_ns() - self.elapsed if self.dates_only else _UPTIME
 
     def launching(self) -> None:
-        """Fixes the next process's id, since programs put it in lines and names and it must not depend on earlier
-        threads.
-        """
+        """Fixes the next process's id, which programs print, so that it does not depend on earlier threads."""
         self._launches += 1
         if namespaces()[0]:
             with suppress(OSError):

@@ -98,8 +98,6 @@ class _RefuseOpens(Watcher):
 
 @cache
 def _compile_agent() -> None:
-    """Compiles the agent ahead of time, since a case may not write bytecode here and each process would compile it
-    again.
-    """
+    """Compiles the agent ahead of time, since a case may not write bytecode here."""
     for folder in ("agent", "site"):
         compileall.compile_dir(Path(__file__).with_name(folder), quiet=2)

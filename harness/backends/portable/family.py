@@ -24,9 +24,7 @@ class Family(ABC):
 
     @abstractmethod
     def newcomers(self, known: Mapping[int, Member]) -> dict[int, str]:
-        """Returns the owner of each living descendant that is not among the living `known`, even if its parent has
-        gone.
-        """
+        """Returns the owner of each living descendant that is not in `known`, even if its parent has gone."""
 
     @abstractmethod
     def has_ended(self, process: psutil.Process) -> bool: ...

@@ -21,9 +21,7 @@ _REFUSALS_KEPT = 20
 
 
 class AgentFence(Fence):
-    """
-    Refuses changes outside `folder`, signals to other processes, connections to their sockets, and stray programs.
-    """
+    """Refuses changes outside `folder`, signals and connections to other processes, and stray programs."""
 
     order = 0
     ops = ops("open", "truncate", "rename", "link", "symlink", "unlink", "mkdir", "rmdir", "attributes") | ops(

@@ -210,9 +210,7 @@ class AgentSupervisor(Supervisor):
         return False
 
     def _await_result(self) -> bool:
-        """Waits for a call that changes who holds a file, and handles nothing else meanwhile, so that its order is
-        known.
-        """
+        """Waits for a call that changes who holds a file, handling nothing else, so that its order is known."""
         while self._in_a_call:
             link = self._in_a_call.popleft()
             is_live = link.socket.fileno() >= 0 and not link.process.stopped

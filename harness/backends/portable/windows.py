@@ -252,9 +252,7 @@ class Windows(Portable):
 
     @contextmanager
     def locked(self, path: Path, *, shared: bool = False, wait: bool = True) -> Iterator[None]:
-        """Locks one byte of a shared file for each path, since Windows can neither lock a folder nor remove an open
-        file.
-        """
+        """Locks one byte of a shared file for each path, since Windows cannot lock a folder."""
         folder = user_cache_path("hermes-harness", ensure_exists=True)
         digest = hashlib.sha256(os.fsencode(os.path.normcase(path.resolve()))).digest()
         with (folder / "locks").open("ab") as file:

@@ -26,9 +26,7 @@ class AgentGateway(Agent):
 
 
 def allow_side_effects(agent: Agent, stage: Stage) -> None:
-    """Allows what a real agent does besides: it creates its stores as it starts, and keeps its own records of each
-    turn.
-    """
+    """Allows a real agent to create its stores as it starts, and to keep its own records of each turn."""
     if stage.setting.target.writer(stage.setting.world, agent.profile, agent.start):
         allowed = stage.inventory.allowed
         allowed.additions.add(["*", "*:*"])

@@ -1,5 +1,8 @@
-"""An empty table in memory, defined like a real one. SQLite itself says there what a row reads as, whether it keeps
-the table's constraints, and which index entries it must have."""
+"""An empty table in memory, defined like a real one.
+
+SQLite itself says there what a row reads as, whether it keeps the table's constraints, and which index entries it must
+have.
+"""
 
 from collections.abc import Callable, Sequence
 from functools import partial

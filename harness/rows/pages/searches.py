@@ -35,9 +35,7 @@ class VirtualTables:
         return any(fold(table) in fold(text) or re.search(r"\W", table) for text in texts)
 
     def as_rows(self, changes: Sequence[RowChange]) -> list[RowChange]:
-        """Turns changes to FTS5's shadow tables into rows, trusting an index that changed by just the rows added and
-        removed.
-        """
+        """Turns changes to FTS5's shadow tables into rows. It trusts an index that changed by just those rows."""
         served = {table: self.served_by(table) for table, _, _ in changes}
         rows = [each for each in changes if not any(self._part(name, each[0]) for name in served[each[0]])]
         for name in sorted({name for names in served.values() for name in names}):

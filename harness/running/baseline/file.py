@@ -71,7 +71,7 @@ class Mention:
     """What one entry says of one case."""
 
     entry: Entry
-    sighting: KnownHarms | None
+    known_harms: KnownHarms | None
 
 
 class _File(Model):
@@ -87,28 +87,28 @@ class Baseline:
     def by_case(self) -> dict[str, list[Mention]]:
         found: dict[str, list[Mention]] = {}
         for entry in self.entries:
-            for case_id, sighting, _ in _listed(entry):
-                found.setdefault(case_id, []).append(Mention(entry, sighting))
+            for case_id, known_harms, _ in _listed(entry):
+                found.setdefault(case_id, []).append(Mention(entry, known_harms))
         return found
 
 
 def _listed(entry: Entry) -> Iterator[tuple[str, KnownHarms | None, tuple[object, ...]]]:
     """Yields each case of the entry, with its place in the file."""
     yield from ((case_id, None, ("cases", place)) for place, case_id in enumerate(entry.cases))
-    for number, sighting in enumerate(entry.seen):
-        for place, line in enumerate(sighting.cases):
-            yield from ((case_id, sighting, ("seen", number, "cases", place)) for case_id in expand(line))
+    for number, known_harms in enumerate(entry.seen):
+        for place, line in enumerate(known_harms.cases):
+            yield from ((case_id, known_harms, ("seen", number, "cases", place)) for case_id in expand(line))
 
 
 def _from_format_2(entry: Entry) -> Entry:
     """Converts an entry of format 2, in which rows were counted with seed 0 unless it says otherwise."""
 
-    def with_seeds(sighting: KnownHarms) -> KnownHarms:
-        counted = (words for words, limit in sighting.harms.items() if isinstance(limit, int))
+    def with_seeds(known_harms: KnownHarms) -> KnownHarms:
+        counted = (words for words, limit in known_harms.harms.items() if isinstance(limit, int))
         has_rows = any(
             words.endswith(("rows are missing", "differ", "gained rows")) or "*" in words for words in counted
         )
-        return sighting.model_copy(update={"seeds": (sighting.seeds or (0,)) if has_rows else ()})
+        return known_harms.model_copy(update={"seeds": (known_harms.seeds or (0,)) if has_rows else ()})
 
     return entry.model_copy(update={"seen": tuple(map(with_seeds, entry.seen))})
 
@@ -131,9 +131,9 @@ def load_baseline(path: Path) -> Baseline:
         # Two entries for one violation would add up, and quietly allow twice as much.
         lines: dict[tuple[str, ...], int] = {}
         for number, entry in enumerate(entries):
-            for case_id, sighting, place in _listed(entry):
+            for case_id, known_harms, place in _listed(entry):
                 line = line_of(document, ("known", number, *place))
-                for part in sighting.harms if sighting else [entry.path or ""]:
+                for part in known_harms.harms if known_harms else [entry.path or ""]:
                     if (key := (case_id, entry.kind, entry.cause, part)) in lines:
                         raise Mistake(line, f"{case_id} is listed for the same violation on line {lines[key]}")
                     lines[key] = line

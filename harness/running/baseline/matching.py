@@ -19,7 +19,7 @@ _NOT_SEARCHED = "the search of orders stopped at a known finding, so a new one m
 
 def is_about(listing: Mention, violation: Violation) -> bool:
     entry = listing.entry
-    if listing.sighting:
+    if listing.known_harms:
         return entry.kind == violation.kind and entry.cause in (violation.cause, cause_name(violation))
     return (entry.kind, entry.cause) == (violation.kind, violation.cause) and fits(entry.path or "*", violation.path)
 
@@ -85,18 +85,18 @@ class _Allowance:
     ) -> tuple[Entry | None, list[str]]:
         """Returns the entry that covers the violation, or else the ways in which it exceeds the nearest entries."""
         excesses: list[str] = []
-        if seen := {each: each.sighting for each in listings if each.sighting}:
+        if seen := {each: each.known_harms for each in listings if each.known_harms}:
             entry, excesses = self._take_harms(harms, seen)
             if not excesses:
                 return entry, []
-        for listing in (each for each in listings if not each.sighting):
+        for listing in (each for each in listings if not each.known_harms):
             if not (excess := past_format_1(listing.entry, violation, self._taken[listing])):
                 return listing.entry, []
             excesses.append(excess)
         return None, excesses
 
     def _take_harms(self, harms: list[Extent], seen: dict[Mention, KnownHarms]) -> tuple[Entry, list[str]]:
-        limits = [(each, *item) for each, sighting in seen.items() for item in sighting.harms.items()]
+        limits = [(each, *item) for each, known_harms in seen.items() for item in known_harms.harms.items()]
         entries, excesses = [], []
         for harm in harms:
             fitting = [each for each in limits if fits(each[1], harm.text)]

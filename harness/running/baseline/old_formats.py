@@ -28,10 +28,10 @@ def past_format_1(entry: Entry, violation: Violation, taken: set[Violation]) -> 
     return None
 
 
-def limit_in_format_2(sighting: KnownHarms, limit: Limit, harm: Extent, seed: int) -> Limit:
+def limit_in_format_2(known_harms: KnownHarms, limit: Limit, harm: Extent, seed: int) -> Limit:
     """Returns the limit as format 2 meant it. That format has no `some`, so it allows slack where a count may vary."""
-    may_vary = not harm.is_steady or (harm.total and seed not in sighting.seeds)
-    if sighting.seeds and isinstance(limit, int) and may_vary and not harm.is_all:
+    may_vary = not harm.is_steady or (harm.total and seed not in known_harms.seeds)
+    if known_harms.seeds and isinstance(limit, int) and may_vary and not harm.is_all:
         return 2 * limit + harm.total // 4
     return limit
 
@@ -41,7 +41,7 @@ def sweep_harms_in_format_2(violation: Violation, listings: Iterable[Mention]) -
 
     A sentence stands for the file and table that it names.
     """
-    listed = [(each.entry.cause, words) for each in listings if each.sighting for words in each.sighting.harms]
+    listed = [(each.entry.cause, words) for each in listings if each.known_harms for words in each.known_harms.harms]
     found = []
     for harm in violation.harms:
         has_the_file = (words for cause, words in listed if cause == violation.cause or _names_file(words, harm))

@@ -105,9 +105,9 @@ def _save(path: Path, old: Baseline, drafts: list[_Draft]) -> Baseline:
 def _kept(entry: Entry, is_dropped: IsRetired) -> _Draft:
     draft = _Draft(Cause(entry.kind, entry.cause, entry.where), entry.reason)
     draft.cases = [case_id for case_id in entry.cases if not is_dropped(case_id)]
-    for sighting in entry.seen:
-        for case_id in (each for each in sighting.ids if not is_dropped(each)):
-            draft.seen.setdefault(case_id, _Seen()).widen(sighting.harms, sighting.seeds)
+    for known_harms in entry.seen:
+        for case_id in (each for each in known_harms.ids if not is_dropped(each)):
+            draft.seen.setdefault(case_id, _Seen()).widen(known_harms.harms, known_harms.seeds)
     return draft
 
 
@@ -115,7 +115,7 @@ def _add(drafts: list[_Draft], case: CaseResult, reviewed: Sequence[Baseline]) -
     # Unless people gave them different reasons, one case's violations of one name share an entry.
     alike: dict[tuple[str, str, str | None], list[Violation]] = {}
     own, name = listings_of(reviewed[0], case), listed_as(case)
-    still_old = [each for each in own if not each.sighting and any(case.id in draft.cases for draft in drafts)]
+    still_old = [each for each in own if not each.known_harms and any(case.id in draft.cases for draft in drafts)]
     for each in case.violations:
         if not any(is_about(listing, each) for listing in still_old):
             reason = next(filter(None, (_reason(baseline, case, each) for baseline in reviewed)), None)
@@ -131,8 +131,8 @@ def _add(drafts: list[_Draft], case: CaseResult, reviewed: Sequence[Baseline]) -
             fitting += [each for each in unreviewed if each.cause == cause]
         if not fitting:
             drafts += (fitting := [_Draft(cause, reason or UNREVIEWED + harms_of(first)[0].text)])
-        sightings = (each.sighting for each in own if each.sighting and is_about(each, first))
-        listed = {words: limit for sighting in sightings for words, limit in sighting.harms.items()}
+        all_known_harms = (each.known_harms for each in own if each.known_harms and is_about(each, first))
+        listed = {words: limit for known_harms in all_known_harms for words, limit in known_harms.harms.items()}
         fitting[0].seen.setdefault(name, _Seen()).widen(_limits(violations, listed))
 
 
@@ -156,13 +156,15 @@ def _reason(reviewed: Baseline, case: CaseResult, violation: Violation) -> str |
     nearby = (each for name, own in reviewed.by_case.items() if name.partition("[")[0] == scenario for each in own)
     for candidates in (listings_of(reviewed, case), nearby):
         listings = [each for each in candidates if is_about(each, violation)]
-        listings.sort(key=lambda each: not each.sighting or not any(fits(words, harm) for words in each.sighting.harms))
+        listings.sort(
+            key=lambda each: not each.known_harms or not any(fits(words, harm) for words in each.known_harms.harms)
+        )
         if reasons := [each.entry.reason for each in listings if not each.entry.reason.startswith(UNREVIEWED)]:
             return reasons[0]
     return None
 
 
-def _sightings(draft: _Draft) -> list[KnownHarms]:
+def _known_harms_of(draft: _Draft) -> list[KnownHarms]:
     alike: dict[tuple[Any, ...], list[str]] = {}
     for case_id, seen in sorted(draft.seen.items()):
         alike.setdefault((tuple(sorted(seen.harms.items())), tuple(sorted(seen.seeds))), []).append(case_id)
@@ -183,7 +185,7 @@ def _edit(document: Any, old: Baseline, drafts: list[_Draft]) -> None:
         kind, name, where = draft.cause
         nodes.append({"kind": kind, "cause": name} | ({"where": where} if where else {}) | {"reason": draft.reason})
     for index, draft in reversed(list(enumerate(drafts))):
-        node, seen = nodes[index], _sightings(draft)
+        node, seen = nodes[index], _known_harms_of(draft)
         before = old.entries[index] if index < len(old.entries) else None
         if not seen and not draft.cases:
             del nodes[index]
@@ -192,8 +194,8 @@ def _edit(document: Any, old: Baseline, drafts: list[_Draft]) -> None:
             _put(node, "seen", [each.model_dump(mode="json", exclude_defaults=True) for each in seen])
         # The seeds are written out, since format 2 left out the default and they decide what a count means.
         elif was_older:
-            for part, sighting in zip(node.get(_key(node, "seen"), ()), seen, strict=True):
-                _put(part, "seeds", list(sighting.seeds))
+            for part, known_harms in zip(node.get(_key(node, "seen"), ()), seen, strict=True):
+                _put(part, "seeds", list(known_harms.seeds))
         if before and list(before.cases) != draft.cases:
             for name in ["cases"] if draft.cases else _OLD_KEYS:
                 _put(node, name, draft.cases)

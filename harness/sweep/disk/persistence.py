@@ -35,9 +35,7 @@ class Posix:
                 self._size_before[index] = size = sizes[step.node]
                 sizes[step.node] = step.size if isinstance(step, Resize) else max(size, step.offset + len(step.data))
         self._arrived: dict[int, int] = {}
-        """
-        Maps a move between folders to the sync of the target folder, which saves the new name but not the removal.
-        """
+        """Maps a move between folders to the sync of the target folder, which saves only the new name."""
         self._find_saves(recording)
 
     def at_risk(self, position: int) -> list[int]:
@@ -189,9 +187,7 @@ class Journaled(Posix):
         return list(dict.fromkeys(filter(None, tears)))
 
     def consequences(self, damage: Damage, position: int) -> Damage:
-        """
-        Returns the damage, together with every later step that cannot have reached the disk without the lost ones.
-        """
+        """Returns the damage, with every later step that cannot have reached the disk without the lost ones."""
         lost = dict(damage)
         stopped: list[int] = []  # The changes of names and sizes that are lost.
         files: dict[int, _OnDisk] = {}
@@ -348,9 +344,7 @@ def _subjects(step: Step) -> set[object]:
 
 
 def _as_blocks_allow(persisted: PersistedWrite, file: _OnDisk) -> PersistedWrite:
-    """Marks the write as missing from each stale block, since a block is written with all earlier changes or not at
-    all.
-    """
+    """Marks the write as missing from each stale block, since a block is written with all its earlier changes."""
     reach = int(min(persisted.reach, file.room))
     # What is stale beyond the end of the file does not show, unless this write brings it into view.
     shared = [block for block in blocks_of(persisted.start, reach) if block in file.stale] if file.stale else []

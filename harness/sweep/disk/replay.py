@@ -215,8 +215,8 @@ def tree_after_failed_syncs(recording: Recording) -> Tree:
     tree = tree_at(recording)
     failed = {step.node for step in recording.steps if isinstance(step, Sync) and step.failed}
     contents = {node: _without_forgotten_blocks(recording, node) for node in failed if node is not None}
-    struck = {path: node for path, node in tree.items() if node.number in contents}
-    return revised(tree, {path: node._replace(content=contents[node.number]) for path, node in struck.items()})
+    affected = {path: node for path, node in tree.items() if node.number in contents}
+    return revised(tree, {path: node._replace(content=contents[node.number]) for path, node in affected.items()})
 
 
 def _without_forgotten_blocks(recording: Recording, node: int) -> Content:

@@ -48,9 +48,7 @@ class Diagnosis:
         Losing steps as well is not a new cause.
         """
         self._failing_since: str | None = None
-        """
-        A failing `--check` names no file, so consecutive bad states are blamed on the file whose change began them.
-        """
+        """A failing `--check` names no file, so a run of bad states is blamed on the file whose change began it."""
         self._histories: dict[str, list[int]] = {}
 
     @cached_property

@@ -119,19 +119,19 @@ class SweepFault(ABC, Generic[Trial, Story]):
     def reproduce(self, trial: Trial, problem: Problem, *extra_watchers: Watcher) -> tuple[FaultedState, Story] | None:
         """Runs the trial again, and returns None unless the problem recurs. Call it only under `run_in_fork`."""
         self.extra_watchers = extra_watchers
-        struck = self.inject(trial)
+        injected = self.inject(trial)
         # Paths are compared by their steady names, since a name may be new in each run.
         name = self.examiner.steady_name
-        if struck and not struck[0].crash:
-            found = ((each.rule, name(each.path)) for each in self.problems(*struck) if not each.doubt)
-            return struck if (problem.rule, name(problem.path)) in found else None
-        return struck
+        if injected and not injected[0].crash:
+            found = ((each.rule, name(each.path)) for each in self.problems(*injected) if not each.doubt)
+            return injected if (problem.rule, name(problem.path)) in found else None
+        return injected
 
     def keep(self, trial: Trial, problem: Problem, folder: Path) -> bool | None:
         def write() -> bool:
-            if not (struck := self.reproduce(trial, problem)):
+            if not (injected := self.reproduce(trial, problem)):
                 return False
-            state, (trees, outputs) = struck[0], self.evidence(*struck)
+            state, (trees, outputs) = injected[0], self.evidence(*injected)
             if problem.rule != "hang" or state.crash:  # Each hang costs a whole timeout.
                 outputs = {
                     **outputs,
@@ -142,9 +142,9 @@ class SweepFault(ABC, Generic[Trial, Story]):
         return run_in_fork(self.setting.workspace, write)
 
     def _attempt(self, trial: Trial, own_checks: OwnChecks) -> tuple[Story, list[Violation], list[Problem]] | None:
-        if not (struck := self.inject(trial)):
+        if not (injected := self.inject(trial)):
             return None
-        state, story = struck
+        state, story = injected
         own = own_checks(state)
         problems = [each for each in self.problems(state, story) if not (each.is_removal and own.excuses(each))]
         return story, list(own.violations), problems

@@ -70,7 +70,7 @@ class DamagedFile(SweepFault[_Trial, _Rerun]):
         from harness.state.damage_judge import DamageJudge
 
         super().__init__(setting, name)
-        self._workspace, self._struck = setting.workspace, list[_Trial]()
+        self._workspace, self._tried = setting.workspace, list[_Trial]()
         self._judge = DamageJudge(self.examiner.files.references, self._workspace.scratch)
 
     def trials(self, tally: SweepTally) -> list[_Trial]:
@@ -160,14 +160,14 @@ class DamagedFile(SweepFault[_Trial, _Rerun]):
         )
 
     def conclude(self, tally: SweepTally, missed: list[_Trial]) -> None:
-        files = sorted({trial.path for trial in self._struck})
+        files = sorted({trial.path for trial in self._tried})
         if self.options.view or self.options.check:
             tally.left_out["what a binary file holds beyond its bits of text and the view"] = None
         tally.left_out["whether the work is done"] = None
         tally.covers_only = [f"what a damaged file still holds ({listed(files)})"]
 
     def explain(self, trial: _Trial, story: _Rerun, problems: list[Problem]) -> list[Example]:
-        self._struck.append(trial)
+        self._tried.append(trial)
         outcome = story.outcome
         calls = [f"{'':>5}  {call}" for call in (trial, *outcome.quoted_output(2), f"the command {outcome.ending()}")]
         return [

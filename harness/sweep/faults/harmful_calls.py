@@ -67,11 +67,13 @@ class DestructiveCallWatcher(Watcher):
             return "cut" if call.length < size else ""
         return "overwrite" if call.placement(size)[0] < size else ""
 
-    def trace(self, calls: list[str], struck: SourceLine | None = None, *, blames_the_struck: bool = False) -> Trace:
+    def trace(
+        self, calls: list[str], injected: SourceLine | None = None, *, blames_the_injected_call: bool = False
+    ) -> Trace:
         """Adds the source lines to `calls`, whose first entry is the injected fault."""
         first, *rest = calls
-        extra = [struck.sql] if struck and struck.sql else []
-        if self.line and self.line != struck:
+        extra = [injected.sql] if injected and injected.sql else []
+        if self.line and self.line != injected:
             extra.append(with_line(f"the call that does the harm: {self.words}", self.line))
-        story = [with_line(first, struck), *(f"{'':>5}  {line}" for line in extra), *rest]
-        return Trace.at(struck if blames_the_struck or not self.words else self.line, story)
+        story = [with_line(first, injected), *(f"{'':>5}  {line}" for line in extra), *rest]
+        return Trace.at(injected if blames_the_injected_call or not self.words else self.line, story)

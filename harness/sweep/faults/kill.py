@@ -14,9 +14,7 @@ class ProcessKill(CrashFault):
     crash = "kill"
 
     def candidates(self) -> Iterator[CrashState]:
-        """Skips the states between two stores if a program would be run on them, since the order of stores is not
-        known.
-        """
+        """Skips the states between two stores if a program would run on them, since the stores' order is unknown."""
         for state in super().candidates():
             is_unsure = state.position in self.among_stores and self.examiner.runs_programs
             if not is_unsure and EXIT not in state.marks:

@@ -151,7 +151,9 @@ class RerunFault(SweepFault[_Trial, Rerun]):
             self._rerun(trial.point, stops=True)
         elif not self.reproduce(trial, problem, injected_call, destruction):
             return None
-        return destruction.trace(calls, injected_call.line, blames_the_struck=not cause.endswith("-leaves-damage"))
+        return destruction.trace(
+            calls, injected_call.line, blames_the_injected_call=not cause.endswith("-leaves-damage")
+        )
 
     def _example(self, story: Rerun, number: int, problem: Problem) -> Example:
         (point, run), before = story, self._workspace.before
@@ -161,19 +163,19 @@ class RerunFault(SweepFault[_Trial, Rerun]):
             return any(not each.doubt and each.path == problem.path for each in found)
 
         def shows_if_stopped() -> bool:
-            struck, stopped, state = self._rerun(point, stops=True)
-            return not struck or shows(state, stopped.promises)
+            fired, stopped, state = self._rerun(point, stops=True)
+            return not fired or shows(state, stopped.promises)
 
         def shows_if_built_aside() -> bool:
             if not problem.path or not (old := before.get(problem.path)):
                 return True
-            struck, again, tree = self._rerun(point)
-            recurs = struck and shows(tree, self.claims(again))
+            fired, again, tree = self._rerun(point)
+            recurs = fired and shows(tree, self.claims(again))
             return not recurs or shows({**tree, problem.path: old}, again.promises)
 
         def files_left() -> tuple[str, ...]:
-            struck, again, tree = self._rerun(point)
-            recurs = struck and shows(tree, self.claims(again))
+            fired, again, tree = self._rerun(point)
+            recurs = fired and shows(tree, self.claims(again))
             return on_disk(problem.path, tree, before, {}) if recurs else ()
 
         outcome, swallowed = run.outcome, EXIT in self.claims(run)

@@ -77,9 +77,7 @@ class Bench:
         return KernelTrial(start, self._read_log(), result)
 
     def cuts(self, trial: KernelTrial, seed: int = 0) -> Iterator[CutState]:
-        """Yields the disk at each flush from the first mark to the last, and partly written disks between two that
-        differ.
-        """
+        """Yields the disk at each flush between the first and last marks, and partly written disks in between."""
         file_system, disk, random = trial.start.file_system, trial.start.content, Random(seed)
         before, marks = None, trial.epochs[-1].last_marks
         for epoch in trial.epochs:

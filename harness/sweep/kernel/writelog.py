@@ -32,8 +32,7 @@ class Epoch(NamedTuple):
     last_marks: int
 
     def partial(self, file_blocks: Container[bytes], limit: int, random: Random) -> list[list[Piece]]:
-        """Returns subsets of the writes: each prefix, each suffix, and all but each one. Past the limit, it samples
-        them.
+        """Returns subsets of the writes: each prefix, each suffix, and all but each one, up to the limit.
 
         A file system's own records count only if they are whole, so all that is not file data is kept or lost together.
         """

@@ -75,9 +75,7 @@ def _perform(name: str, call: dict[str, Any], real: Any) -> Any:
 
 
 def _give_up_on_use(module: Any) -> None:
-    """
-    Gives up only if apsw opens a connection, since every actor imports it along with the harness and never uses it.
-    """
+    """Gives up only if apsw opens a connection, since every actor imports it and never uses it."""
     reason = f"the SQLite in its module {module.__name__} hides its functions, so its calls are unseen"
     if hasattr(module, "connect"):
         link.give_up(reason)

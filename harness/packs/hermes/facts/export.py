@@ -86,8 +86,8 @@ def _compare_session(moments: list[Connection], session: dict[str, Any], volatil
             return f"message {number} has another {column}"
         order.append((row["timestamp"], number))
     numbers = [number for _, number in order]
-    owed = {row[0] for row in moments[0].stream("SELECT id FROM messages WHERE session_id = ?", [session["id"]])}
-    if missing := owed - set(numbers):
+    expected = {row[0] for row in moments[0].stream("SELECT id FROM messages WHERE session_id = ?", [session["id"]])}
+    if missing := expected - set(numbers):
         return f"message {min(missing)} is missing"
     if numbers != sorted(set(numbers)) and order != sorted(set(order)):
         return f"the messages of session {session['id']} are repeated, or out of order"

@@ -147,9 +147,7 @@ class RaceStory(NamedTuple):
         return entries, len(turns) - _TURNS_SHOWN
 
     def by_statements(self, databases: Collection[str]) -> "RaceStory":
-        """
-        Merges the consecutive calls that one line makes on a database into one step, with its SQL if that was seen.
-        """
+        """Merges the consecutive calls that one line makes on a database into one step, with its SQL if known."""
 
         def statement(numbered: tuple[int, RaceStep]) -> tuple[object, str, Location | None]:
             index, step = numbered
