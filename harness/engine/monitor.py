@@ -10,8 +10,8 @@ from harness.facts.base import Window
 from harness.history import FileEvent, History, Holding, WalSize
 from harness.scenario.calls import describe_call
 from harness.state.allowed import Patterns
+from harness.state.checkpoints import wal_size
 from harness.state.sidecars import ALL_PARTS, sidecar
-from harness.state.wal import wal_size
 
 
 def _overwrites(call: Call, path: str) -> bool:

@@ -5,7 +5,7 @@ from typing import Any
 from harness.facts.base import Fact, Scene, Values
 from harness.facts.figures import Figure
 from harness.history import Evidence
-from harness.state.wal import Pages, count_unmerged, pages_to_merge
+from harness.state.checkpoints import Pages, count_unmerged, pages_to_merge
 
 
 class WalHadSize(Fact):

@@ -15,6 +15,7 @@ from harness.backends import backend
 from harness.errors import CannotJudge
 from harness.scratch import scratch_folder
 from harness.sweep.budget import Budget
+from harness.sweep.copied_home import CopiedHome
 from harness.sweep.disk.recording import Recording, describe
 from harness.sweep.explain.evidence import EvidenceWriter
 from harness.sweep.functions import HomeFunction
@@ -23,7 +24,6 @@ from harness.sweep.parallelism import ONE_WORKER, Parallelism
 from harness.sweep.progress import Report, Reports, showing
 from harness.sweep.recorded import FailedRun, RecordedRun, describe_error
 from harness.sweep.tally import SweepTally
-from harness.sweep.workspace import CopiedHome
 from harness.verdicts import CaseResult, Moment, Results, Shard
 
 _TIMELINE_MAX = 1_000

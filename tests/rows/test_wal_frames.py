@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from harness.state.checkpoints import count_unmerged, pages_to_merge, wal_size
 from harness.state.images import Images
-from harness.state.wal import count_unmerged, pages_to_merge, wal_size
 
 
 def left_by_a_killed_writer(folder, page_size=4096):

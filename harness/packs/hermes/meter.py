@@ -14,7 +14,7 @@ from harness.backends import backend
 from harness.engine.actor_pool import ActorPool
 from harness.engine.loop import Loop
 from harness.history import Measured, Wrote
-from harness.state.wal import wal_size
+from harness.state.checkpoints import wal_size
 
 _POINTS_MAX = 600
 _LOOK_SECONDS = 0.1

@@ -16,11 +16,11 @@ from harness.errors import CannotJudge
 from harness.running.starter.savers import Saver
 from harness.scratch import scratch_folder
 from harness.state.wording import listed
+from harness.sweep.copied_home import CopiedHome
 from harness.sweep.disk.recording import nodes_of
 from harness.sweep.options import Options
 from harness.sweep.parallelism import ONE_WORKER
 from harness.sweep.running import run
-from harness.sweep.workspace import CopiedHome
 
 IN_THE_HOME = "HOME=$HERMES_HOME"
 _SECONDS, _CALL_SECONDS, _STATES = 60.0, 20.0, 5
