@@ -66,6 +66,25 @@ def test_an_interrupted_sweep_tells_what_it_knows_and_does_not_pass(tmp_path, sa
     assert bool(results["cases"][0]["plan"]) == (verdict == "fail")
 
 
+def test_a_race_is_shown_when_it_is_found_and_outlasts_an_interruption(tmp_path):
+    home, add = make_home(tmp_path, {"list": "first\n"}), 'old=$(cat list); echo "$old" {0} > {0}; mv {0} list'
+    # The looks that follow give the search thousands of orders, so it is still going when the signal comes.
+    first, second = (add.format(name) + "; for n in $(seq 30); do : >> list; test -s list; done" for name in "ab")
+    words = ["--home", home, "--faults", "race", "--beside", second, "-n", "1", "--", *shell(first)]
+    with subprocess.Popen([*SWEEP, *words], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+        assert any(line.startswith("race: found data-loss") for line in process.stderr)
+        process.send_signal(signal.SIGINT)
+        printed = process.communicate()[0]
+    assert process.returncode == 130
+    assert printed.startswith("FAIL    race: ") and "with 1 switch" in printed
+
+
+def test_a_race_with_no_time_blames_the_budget_and_not_the_commands(tmp_path):
+    home = make_home(tmp_path, {"list": "first\n"})
+    (case,) = sweep(home, shell("echo more >> list"), faults=["race"], minutes=1e-6).cases
+    assert (case.verdict, case.reasons) == ("unknown", ["--minutes ran out before any switch, so no race was tested"])
+
+
 def test_a_reader_that_has_left_costs_neither_the_reports_nor_the_exit_status(tmp_path):
     home, (reader, writer) = make_home(tmp_path, {"f": "old\n"}), os.pipe()
     os.close(reader)

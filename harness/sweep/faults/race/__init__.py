@@ -16,11 +16,10 @@ from harness.sweep.explain.lines import LineReader, SourceLine
 from harness.sweep.faults.base import FaultedState, OwnChecks, OwnVerdict, SweepFault, SweepSetting
 from harness.sweep.faults.race.judging import SerialOrders
 from harness.sweep.faults.race.running import RaceRun, Runner
-from harness.sweep.faults.race.story import RaceStory, RaceWindow, places_to_read, window_of, words_of
-from harness.sweep.harms import harms_in
+from harness.sweep.faults.race.story import RaceStory, places_to_read, window_of, words_of
 from harness.sweep.side_runs import run_in_fork
 from harness.sweep.tally import SweepTally
-from harness.verdicts import STOPPED, FoundHarm
+from harness.verdicts import STOPPED
 
 _ACCESSES_ALWAYS_SEEN = 100
 _CAUSES = {"hang": "deadlock", "refused": "fails-beside-another", "overbooked": "both-succeed"}
@@ -41,9 +40,7 @@ class Race(SweepFault[Order, RaceRun]):
         self._unseen = ""
         self._switched = self._missed = 0
         self._refused: dict[int, int] = {}
-        self._found: list[tuple[Order, RaceRun, list[Problem]]] = []
-        """Each order that did a harm which none before it did."""
-        self._harms: set[FoundHarm] = set()
+        self._first_bad_order = ""
 
     def sweep(self, tally: SweepTally, takes: Callable[[int], bool], own_checks: OwnChecks) -> None:
         def run(orders: list[Order], takes: Callable[[int], bool] = lambda position: True) -> bool:
@@ -60,10 +57,7 @@ class Race(SweepFault[Order, RaceRun]):
                 # A shard goes on from its own orders, so only those with one switch are shared out.
                 if orders and run(orders, takes if len(orders[0].switches) == 1 else lambda position: True):
                     break
-        for order, story, problems in self._found:
-            tally.order = tally.order or str(order)
-            for example in self._examples(order, story, problems):
-                tally.findings.add(tally.states.index(self.place(order)), example)
+        tally.order = self._first_bad_order
         self._conclude(tally)
 
     def _try_memory(self, order: Order) -> None:
@@ -110,29 +104,21 @@ class Race(SweepFault[Order, RaceRun]):
         self._missed += not story.has_switched and str(trial) != self.options.order
         for number in () if story.hang else story.outcomes.keys() - story.succeeded:
             self._refused[number] = self._refused.get(number, 0) + 1
+        if not problems:
+            return []
+        self._first_bad_order = self._first_bad_order or str(trial)
         # The search goes on after a failure, or one that a baseline lists would hide all others.
-        if new := [each for each in problems if not self._harms.issuperset(harms_in(each))]:
-            self._found.append((trial, story, new))
-            self._harms.update(harm for each in new for harm in harms_in(each))
         # But each order that never ends would cost a whole timeout.
-        self.is_done = bool(problems) and (story.hang == "they do not end" or str(trial) == self.options.order)
-        return []
+        self.is_done = story.hang == "they do not end" or str(trial) == self.options.order
+        return self._examples(trial, story, problems)
 
     def _shows(self, order: Order) -> bool:
         return any(not each.doubt for each in self.problems(*self.inject(order)))
 
     def _examples(self, order: Order, run: RaceRun, problems: list[Problem]) -> list[Example]:
-        if self._shares_memory and not run.saw_memory and not run.hang:
-            seen = self._runner.together(order, sees_memory=True)[0]
-            run = seen if seen.has_switched and seen.succeeded == run.succeeded else run
-        options, window = self.options, window_of(run.steps)
-        command = shlex.join(options.command) if options.command[1:] else options.command[0]
-        titles = {str(n): text for n, text in enumerate([command, *(options.beside or [command])], 1)}
-        stale = window.stale if window and not run.hang else None
-        story = RaceStory(run.steps, titles | {"s": options.serve or ""}, stale)
-        ending = [", ".join(f"{number} {each.ending()}" for number, each in run.outcomes.items())]
-        ending += [f"Order: {order}, with {_switches(len(order.switches))}."]
-        trace = cache(partial(self._trace, order, run.saw_memory, story, ending))
+        """Nothing may run while the workers do, so what takes another run waits until the finding is shown."""
+        full_run = cache(partial(self._with_memory, order, run))
+        trace = cache(lambda: self._trace(order, full_run()))
         return [
             Example(
                 cause=_CAUSES.get(problem.rule, "race"),
@@ -142,22 +128,35 @@ class Race(SweepFault[Order, RaceRun]):
                 message=f"when the commands run at once, {problem.message}"
                 if problem.is_of_a_program
                 else problem.sentence("a race"),
-                calls=[*story.describe(), *ending],
+                calls=[*self._story(run).describe(), *_ending(order, run)],
                 trace=trace,
-                keep=partial(self.keep, order, problem),
                 position=self._numbers[order],
                 kind="data-loss" if problem.rule == "incomplete" else None,
-                cure=partial(self._cure, order, run.steps, window, problem) if window else str,
+                cure=partial(self._cure, order, full_run, problem),
             )
             for problem in problems
         ]
 
+    def _with_memory(self, order: Order, run: RaceRun) -> RaceRun:
+        """The same run with its accesses to shared memory, if they can be seen."""
+        if not self._shares_memory or run.saw_memory or run.hang:
+            return run
+        seen = self._runner.together(order, sees_memory=True)[0]
+        return seen if seen.has_switched and seen.succeeded == run.succeeded else run
+
+    def _story(self, run: RaceRun) -> RaceStory:
+        options, window = self.options, window_of(run.steps)
+        command = shlex.join(options.command) if options.command[1:] else options.command[0]
+        titles = {str(n): text for n, text in enumerate([command, *(options.beside or [command])], 1)}
+        stale = window.stale if window and not run.hang else None
+        return RaceStory(run.steps, titles | {"s": options.serve or ""}, stale)
+
     def evidence(self, state: FaultedState, story: RaceRun) -> Evidence:
         return Evidence({"home": state.tree}, {f"command {number}": each for number, each in story.outcomes.items()})
 
-    def _trace(self, order: Order, sees_memory: bool, story: RaceStory, ending: list[str]) -> Trace:
-        lines = run_in_fork(self.setting.workspace, partial(self._lines, order, sees_memory, story.steps))
-        story = story._replace(lines=lines or {})
+    def _trace(self, order: Order, run: RaceRun) -> Trace:
+        lines = run_in_fork(self.setting.workspace, partial(self._lines, order, run.saw_memory, run.steps))
+        story, ending = self._story(run)._replace(lines=lines or {}), _ending(order, run)
         sides, told = story.sides(), list[str]()
         for name, line in sides:
             told += line.describe("The server at" if name == "s" else f"Command {name} at")
@@ -180,8 +179,11 @@ class Race(SweepFault[Order, RaceRun]):
         alike = takewhile(lambda pair: shape(pair[0]) == shape(pair[1]), pairs)
         return {step.place: lines[step.place] for step, _ in alike if step.place in lines}
 
-    def _cure(self, order: Order, steps: list[RaceStep], window: RaceWindow, problem: Problem) -> str:
+    def _cure(self, order: Order, full_run: Callable[[], RaceRun], problem: Problem) -> str:
         """It is tried by moving the first switch to either end of the window, as a lock around that would."""
+        steps = full_run().steps
+        if not (window := window_of(steps)):
+            return ""
         first, last, switch = steps[window.first], steps[window.last], order.switches[0]
         thread = command_of(last.place.thread)
         later = [step for step in steps[window.last + 1 :] if command_of(step.place.thread) == thread]
@@ -218,7 +220,9 @@ class Race(SweepFault[Order, RaceRun]):
             tally.notes.append(STOPPED)
             return
         tally.reasons += filter(None, [self._unseen])
-        if not self._switched and not tally.elsewhere:
+        if not self._switched and not self.setting.budget.seconds_left:
+            tally.reasons.append("--minutes ran out before any switch, so no race was tested")
+        elif not self._switched and not tally.elsewhere:
             tally.reasons.append("no switch happened, so no race was tested: each command must make a call on the home")
         elif self._missed > self._switched:
             tally.reasons.append(
@@ -235,6 +239,11 @@ class Race(SweepFault[Order, RaceRun]):
         tally.notes += ["the commands use no file in a way that clashes"] * (
             not search.has_conflicts and bool(self._switched)
         )
+
+
+def _ending(order: Order, run: RaceRun) -> list[str]:
+    outcomes = ", ".join(f"{number} {each.ending()}" for number, each in run.outcomes.items())
+    return [outcomes, f"Order: {order}, with {_switches(len(order.switches))}."]
 
 
 def _switches(count: int) -> str:
