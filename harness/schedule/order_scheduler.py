@@ -10,7 +10,7 @@ from harness.schedule.conflicts import uses_of
 from harness.schedule.orders import Order, Position, RaceStep, command_of
 from harness.schedule.scheduler import Scheduler
 
-_LOOKS_IN_A_SPIN = 40
+_LOOKS_IN_A_SPIN = 40  # Beyond those that the command makes when it has nobody to wait for.
 _PASSIVE = ("open", "close", "read", "stat", "list", "lock", "access", "mkdir", "link", "symlink")
 """The calls with which a thread can wait for something, by trying again and again."""
 # A longer sleep may be a timeout, and waking it early would make a held thread seem to have run out of time.
@@ -34,6 +34,10 @@ class OrderScheduler(Scheduler):
         self.switches_to_come = list(order.switches)
         self.on_step: Callable[[Position, Call], None] | None = None
         """Sees each step just before it is made, while its thread is still stopped."""
+        self.most_looks = Counter[str]()
+        """For each command, the most times that it has repeated one passive call with no change in between."""
+        self.looks_alone = Counter[str]()
+        """`most_looks` of the serial runs. Many queries in a row are no spin if a command makes them alone too."""
         self._home, self._owners, self._rank = home, names, [*map(str, order.commands), "s"]
         self._threads: dict[int, str] = {}
         self._calls, self._accesses, self._looks = Counter[str](), Counter[str](), Counter[object]()
@@ -128,11 +132,11 @@ class OrderScheduler(Scheduler):
         Picks the thread that ran last, or else another of the same command, or else the thread that it interrupted.
         """
         turns = self._turns
-        if self._looks and max(self._looks.values()) > _LOOKS_IN_A_SPIN:
+        others = [name for name in ready if name != turns[-1]] if self._looks else []
+        if others and max(self._looks.values()) > self.looks_alone[command_of(turns[-1])] + _LOOKS_IN_A_SPIN:
+            # The thread is spinning. The others take turns, so that two spinners cannot keep a third thread out.
             self._looks.clear()
-            if others := [name for name in ready if name != turns[-1]]:
-                # The thread is spinning. The others take turns, so that two spinners cannot keep a third thread out.
-                turns[:] = [next((name for name in others if name > turns[-1]), others[0])]
+            turns[:] = [next((name for name in others if name > turns[-1]), others[0])]
         while turns and turns[-1] not in ready:
             command = command_of(turns.pop())
             turns += [name for name in ready if command_of(name) == command and name not in turns][:1]
@@ -153,6 +157,7 @@ class OrderScheduler(Scheduler):
             self._calls[name], self._accesses[name], site = self._calls[name] + 1, 0, (call.op, *paths)
             self.time.pass_real_wait(self.nanoseconds_per_call)
             self._looks[site, call.offset] += 1
+            self.most_looks |= Counter({command_of(name): self._looks[site, call.offset]})
             if call.op not in _PASSIVE:
                 self._looks.clear()
         if call.op == "lock":

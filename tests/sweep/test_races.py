@@ -45,6 +45,8 @@ def test_a_lost_update_is_told_as_a_story_and_its_plan_starts_from_its_order(hom
     story = "\n".join(found.details)
     assert (found.kind, found.cause) == ("data-loss", "race:list")
     assert "list   <- goes stale" in story and "with 1 switch" in story and "Likely cure: have command 1" in story
+    bad = [state for state in case.data["states"] if state[2] == 0]
+    assert len(bad) > 2 and f"Same cause in {len(bad)} of {case.states} states." in found.details
     options = from_keywords(str(home), shell(ADD.format("a")), {"beside": [ADD.format("b")]})
     (again,) = replay(options.checked().for_case("race", case.data["order"]).plan()).cases
     assert (again.verdict, again.states, again.data["order"]) == ("fail", 1, case.data["order"])
@@ -77,6 +79,11 @@ def test_a_command_that_waits_gives_up_its_turn_and_never_times_out(home, wait):
     lock = f"n=0; until set -C && true 2> /dev/null > lock; do n=$((n + 1)); test $n -lt 99; {wait}; done; "
     first, second = (f"set -e; {lock}{ADD.format(name)}; rm lock" for name in "ab")
     assert raced(home, first, second, must_succeed=True, limit=6).verdict == "pass"
+
+
+def test_a_command_that_only_reads_for_long_is_not_taken_to_be_waiting(home):
+    reads = "for n in $(seq 130); do test -e other || :; done; "
+    assert causes_of(raced(home, reads + ADD.format("a"), "echo b >> list")) == {"race:list"}
 
 
 def test_a_deadlock(home):

@@ -40,6 +40,8 @@ class SerialOrders:
                 raise CannotJudge(
                     "\n".join([f"with no race at all, command {number} {outcome.ending()}", *outcome.quoted_output()])
                 )
+        for run, _ in firsts:
+            runner.looks_alone |= run.most_looks
         self._copies = self._copies_in([end.tree for _, end in firsts])
         runner.records = bool(self._copies)
 

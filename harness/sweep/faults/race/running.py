@@ -1,6 +1,7 @@
 """Runs the commands of a race once: at the same time in a given order, or one after another."""
 
 import time
+from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -32,6 +33,7 @@ class RaceRun(NamedTuple):
     hang: str
     """If the commands did not end, this says how they hung."""
     saw_memory: bool
+    most_looks: Counter[str]
 
     @property
     def succeeded(self) -> frozenset[int]:
@@ -47,6 +49,7 @@ class Runner:
         self.recording: Recording | None = None
         """The recording of the latest run, if `records` is set."""
         self.on_step: Callable[[Position, Call], None] | None = None
+        self.looks_alone = Counter[str]()
 
     def together(self, order: Order, *, sees_memory: bool = False) -> tuple[RaceRun, CleanRun]:
         return self._run(order, [order.commands], self._options.seed, 0, sees_memory)
@@ -75,7 +78,7 @@ class Runner:
             # A clock that ran ahead of the files' times would make a fresh lock file look stale.
             scheduler = OrderScheduler(tracer, seed, time.time() - variant, str(workspace.home), names, order)
             scheduler.sees_all_memory, scheduler.nanoseconds_per_call = sees_memory, _SLOW_CALL_NANOSECONDS * variant
-            scheduler.on_step = self.on_step
+            scheduler.on_step, scheduler.looks_alone = self.on_step, self.looks_alone
             listener = Listener(
                 session.is_output, lambda line: promises.extend(filter(None, [promise_in(line, options.ack)]))
             )
@@ -111,7 +114,8 @@ class Runner:
             session.stop_server(options.timeout)
             listener.flush()
             self.recording = recorder.finish() if recorder else None
-        run = RaceRun(outcomes, promises, steps, not scheduler.switches_to_come, hang, sees_memory and bool(guard))
+        has_switched, saw_memory = not scheduler.switches_to_come, sees_memory and bool(guard)
+        run = RaceRun(outcomes, promises, steps, has_switched, hang, saw_memory, scheduler.most_looks)
         return run, CleanRun(workspace.read(), usage.usage(self.recording))
 
     def _fork_server(self, number: int) -> ForkServer:
