@@ -87,3 +87,11 @@ def test_a_command_that_does_other_work_in_the_guest_confirms_nothing(home, gues
     ran = confirm(home, "uname -r | tr 0-9 a-j > t; nproc --all >> t; sync t; mv t f")
     assert ran.returncode == 3
     assert "other work in the virtual machine" in ran.stderr
+
+
+@pytest.mark.nightly
+def test_a_large_file_is_lost_although_an_earlier_cut_leaves_only_a_lock(home, guest_kernel):
+    (home / "large").write_text("a line\n" * 10_000)
+    ran = confirm(home, "mkdir lock; sed -i s/a/one/ large; rmdir lock")
+    assert ran.returncode == 1
+    assert "data-loss: a power cut leaves large" in ran.stdout

@@ -53,7 +53,13 @@ class _CutStateJudge:
         if unharmed := self._examine(cut_states[-1], marks):
             message = unharmed.problems[0].sentence("a run with no power cut")
             raise CannotJudge(f"the command does other work in the virtual machine: {message}")
-        return next(filter(None, (self._examine(each, marks) for each in cut_states)), None)
+        # A lock file that stops the next run must not hide a loss of data that a later cut shows.
+        stuck = None
+        for damaged in filter(None, (self._examine(each, marks) for each in cut_states)):
+            if any(problem.kind != "stuck" for problem in damaged.problems):
+                return damaged
+            stuck = stuck or damaged
+        return stuck
 
     def _examine(self, cut_state: CutState, marks: list[tuple[str, str]]) -> DamagedState | None:
         """At the last moment at which a cut leaves it, when the most has been promised."""

@@ -6,6 +6,7 @@ import mmap
 import os
 import signal
 import sys
+import tempfile
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -23,6 +24,7 @@ from harness.sweep.kernel.messages import TreeCodec
 from harness.sweep.kernel.writelog import MARK_OFFSET, SECTOR
 
 _LOGGED_DISK, _CUT_DISK = "/dev/vda", "/dev/vdb"
+_TEMPORARY = "/dev/temporary"
 _READ_ONLY = 1  # The journal is replayed all the same.
 _START_WRITING, _WAIT_FOR_WRITING = 2, 4
 _BTRFS_START_SYNC, _BTRFS_WAIT_SYNC = 0x80089418, 0x40089416
@@ -168,6 +170,10 @@ def _end_all_others() -> None:
 def serve(top: str, preload: str) -> None:
     if os.getpid() != 1 or not (ports := list(Path("/dev").glob("vport*"))):
         sys.exit("this mounts disks and ends processes, so it runs only as a virtual machine's first process")
+    # The content of a large file is kept in a temporary file, and the root folder is read-only.
+    os.mkdir(_TEMPORARY)
+    _call("mount", b"none", _TEMPORARY.encode(), b"tmpfs", 0, None)
+    tempfile.tempdir = _TEMPORARY
     agent, port = _Agent(top, import_module(preload)), os.open(ports[0], os.O_RDWR)
     with open(port, "rb", closefd=False) as requests, open(port, "w") as answers:
         print(json.dumps({"result": os.uname().release}), file=answers, flush=True)
