@@ -18,6 +18,7 @@ from harness.state.patterns import AnyNumber, Pattern, Varying, example, match, 
 from harness.state.problems import Problem, TableHarm
 from harness.state.records import ITEMS, KEYS, LINES, OPAQUE, WHOLE, read_records, words_in
 from harness.state.references import CleanRun, References
+from harness.state.rows import RowRules
 from harness.state.tree import Tree
 from harness.state.wording import describe_record, describe_rows, describe_versions, listed
 
@@ -80,6 +81,8 @@ class SerialJudge:
 
     def _mixed(self, tree: Tree, path: str, allows_more: bool) -> list[Problem]:
         reader, is_store = self._reader, self._reader.has_tables(tree, path)
+        if is_store and (broken := self._broken_invariant(tree, path)):
+            return [broken]
         state = reader.differences(tree, path)
         orders = [[reader.differences(end, path) for end in judge.references.afters] for judge in self.judges]
         ids = {number for runs in orders for change in runs[0].values() for number in _numbered(change)}
@@ -94,6 +97,14 @@ class SerialJudge:
                 is_a_table = is_store or name not in (KEYS, ITEMS, LINES)
                 problems.append(table.as_problem(path, name, lacking, extra, is_a_table))
         return [first._replace(tables=sum((each.tables for each in problems), ())) for first in problems[:1]]
+
+    def _broken_invariant(self, tree: Tree, path: str) -> Problem | None:
+        """Checks a database that the commands create. Each row may be some order's, and yet lack its parent."""
+        makers = [judge for judge in self.judges if all(path in end for end in judge.references.afters)]
+        if any(judge.has_rows(path) for judge in makers):
+            return None  # That judge has checked it.
+        found = [RowRules(judge.references, path).broken_invariant(tree) for judge in makers]
+        return found[0] if found and all(found) else None
 
     @cached_property
     def _common_words(self) -> set[bytes]:

@@ -27,14 +27,14 @@ def setting(key, value):
     return f"replace into setting values ('{key}', {value!r});"
 
 
-def verdict(tmp_path, *scripts):
+def verdict(tmp_path, *scripts, is_new=False):
     trees = []
     for number, script in enumerate(["", *scripts]):
         (home := tmp_path / str(number)).mkdir()
         if isinstance(scripts[0], dict):
             for name, text in (script or {"log": "old\n"}).items():
                 (home / name).write_text(text)
-        else:
+        elif number or not is_new:
             make_database(home, TABLES + script)
         trees.append(scan(home))
     before, *orders, state = trees
@@ -70,3 +70,11 @@ CASES = {
 @pytest.mark.parametrize(("orders", "state", "right"), CASES.values(), ids=CASES)
 def test_a_state_that_is_no_serial_orders(tmp_path, orders, state, right):
     assert verdict(tmp_path, *orders, state) == right
+
+
+@pytest.mark.parametrize("is_new", [False, True])
+@pytest.mark.parametrize(("state", "right"), [(parents("a"), "pass"), ("insert into item values (1, 1);", "fail")])
+def test_a_mix_of_orders_keeps_its_foreign_keys_in_a_new_database_too(tmp_path, is_new, state, right):
+    items = "create table item(id integer primary key, parent references parent);"
+    both = items + parents("a") + "insert into item values (1, 1);"
+    assert verdict(tmp_path, items, both, items + state, is_new=is_new) == right
