@@ -1,11 +1,13 @@
 """The tables of docs/findings.md, made from the recipes so that the two cannot disagree."""
 
 import re
-from collections import Counter
+import shlex
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
-from findings.recipe import Alarm, load, names
+from findings.recipe import Alarm, Recipe, load, names
 
 PAGE = Path(__file__).parents[1] / "docs/findings.md"
 _BLOCK = re.compile(r"(<!-- (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
@@ -16,42 +18,72 @@ def renewed() -> str:
     return _BLOCK.sub(lambda found: f"{found[1]}\n{blocks[found[2]]}\n\n{found[3]}", PAGE.read_text())
 
 
+class _Entry(NamedTuple):
+    recipe: Recipe
+    alarm: Alarm
+    replay: str
+
+    @property
+    def cause(self) -> str:
+        return self.alarm.causes[0].partition(":")[0].rstrip("*")
+
+    @property
+    def row(self) -> Sequence[str]:
+        alarm = self.alarm
+        race = "**Race.** " if "race" in alarm.involves else ""
+        promise = f' **Broken promise:** "{alarm.promise.quote}" ({alarm.promise.source}).' if alarm.promise else ""
+        why = alarm.excuse or alarm.dropped or f"{alarm.where} {alarm.confirmed}".strip()
+        return self.recipe.program, self.recipe.version, race + alarm.what + promise, why, self.replay
+
+
 def _blocks() -> dict[str, str]:
     recipes = {name: load(name) for name in names()}
-    rows: dict[str, list[Sequence[str]]] = {"leading": [], "counted": [], "unconfirmed": [], "excused": [], "false": []}
-    held, mistaken, causes = [], [], Counter[str]()
+    entries, held, fixed = defaultdict[str, list[_Entry]](list), [], 0
     for name, each in recipes.items():
-        silenced = [words for work in each.work for words in work.silenced]
-        still = [alarm.what for work in each.work for alarm in work.alarms if alarm.false_alarm]
-        if silenced or still:
-            mistaken.append((each.program, str(len(silenced + still)), str(len(still)), " ".join(silenced + still)))
         for work in each.work:
-            replay = f"`python -m findings {name}{f':{work.name}' * (len(each.work) > 1)}`"
-            held += [(each.program, each.version, work.name, replay)] * (not work.alarms and not work.unknown)
+            replay = f"`python -m findings {shlex.quote(f'{name}:{work.name}' if len(each.work) > 1 else name)}`"
+            fixed += len(work.silenced)
+            if not work.alarms and not work.unknown:
+                held.append((each.program, each.version, work.name, replay))
             for alarm in work.alarms:
-                where = " ".join(filter(None, [alarm.excuse or alarm.where, alarm.confirmed]))
-                table = "leading" if alarm.standing == "counted" and alarm.involves else alarm.standing
-                rows[table].append((each.program, each.version, _described(alarm), where, replay))
-                causes[alarm.causes[0].partition(":")[0].rstrip("*")] += alarm.standing == "counted"
-    findings = rows["leading"] + rows["counted"]
-    programs = len({row[0] for row in findings})
-    start = ("Program", "Version", "What happens")
+                entries[alarm.standing].append(_Entry(each, alarm, replay))
+    counted, still = entries["counted"], entries["false"]
+    leading = [each for each in counted if each.alarm.involves]
+    races = sum("race" in each.alarm.involves for each in leading)
+    promises = sum(bool(each.alarm.promise) for each in leading)
+    tried = len({each.program for each in recipes.values()})
+    false_alarms = f"The sweep raised {fixed + len(still)} false alarms on these programs, and {fixed} are fixed."
     return {
-        "count": f"**{len(findings)} findings in {programs} programs**, of {len(recipes)} programs tried.",
-        "leading": _table((*start, "Where it can happen", "Replay"), rows["leading"]),
-        "counted": _table((*start, "Where it can happen", "Replay"), rows["counted"]),
-        "unconfirmed": _table((*start, "Where it can happen", "Replay"), rows["unconfirmed"]),
-        "excused": _table((*start, "Why it does not count", "Replay"), rows["excused"]),
-        "causes": _table(("Cause", "Findings"), [(f"`{cause}`", str(n)) for cause, n in (+causes).most_common()]),
-        "false": _table(("Program", "Before", "After", "What the sweep got wrong"), mistaken),
+        "count": (
+            f"**{len(counted)} findings in {len(_programs(counted))} programs**, of {tried} programs tried. "
+            f"{len(leading)} findings in {len(_programs(leading))} programs involve a database or two processes. "
+            f"Of those, {races} are races, and {promises} break a promise in the program's own docs."
+        ),
+        "leading": _listed(leading, "Where it can happen"),
+        "counted": _listed([each for each in counted if not each.alarm.involves], "Where it can happen"),
+        "unconfirmed": _shared_causes(entries["unconfirmed"], [each for each in counted if each.alarm.confirmed]),
+        "dropped": _listed(entries["dropped"], "Why it was dropped"),
+        "excused": _listed(entries["excused"], "Why it does not count"),
+        "false": "\n\n".join([false_alarms, _listed(still, "Where")]) if still else false_alarms,
         "held": _table(("Program", "Version", "Work", "Replay"), held),
     }
 
 
-def _described(alarm: Alarm) -> str:
-    race = "**Race.** " if "race" in alarm.involves else ""
-    promise = f' **Broken promise:** "{alarm.promise.quote}" ({alarm.promise.source}).' if alarm.promise else ""
-    return race + alarm.what + promise
+def _programs(entries: Iterable[_Entry]) -> list[str]:
+    return list(dict.fromkeys(each.recipe.program for each in entries))
+
+
+def _listed(entries: Iterable[_Entry], why: str) -> str:
+    return _table(("Program", "Version", "What happens", why, "Replay"), (each.row for each in entries))
+
+
+def _shared_causes(unconfirmed: list[_Entry], confirmed: list[_Entry]) -> str:
+    def programs(entries: list[_Entry], cause: str) -> str:
+        return ", ".join(_programs(each for each in entries if each.cause == cause)) or "None"
+
+    causes = Counter(each.cause for each in unconfirmed).most_common()
+    rows = [(f"`{cause}`", programs(confirmed, cause), f"{n}: {programs(unconfirmed, cause)}") for cause, n in causes]
+    return _table(("Cause", "Cut for real, and counted", "Not cut, and not counted"), rows)
 
 
 def _table(heads: Sequence[str], rows: Iterable[Sequence[str]]) -> str:

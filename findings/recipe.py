@@ -61,6 +61,8 @@ class Alarm(_Strict):
     """Where a disclaimer was looked for."""
     excuse: str = ""
     """Why it does not count, though the sweep is right about the files."""
+    dropped: str = ""
+    """Why it does not count, if nothing but the sweep has shown it."""
     false_alarm: bool = False
     sometimes: bool = False
     """It hangs on the timing of the program's own threads, so a sweep may miss it."""
@@ -76,10 +78,16 @@ class Alarm(_Strict):
         return self
 
     @property
-    def standing(self) -> Literal["counted", "unconfirmed", "excused", "false"]:
-        if self.false_alarm or self.excuse:
-            return "false" if self.false_alarm else "excused"
+    def standing(self) -> Literal["counted", "unconfirmed", "excused", "dropped", "false"]:
+        if self.false_alarm:
+            return "false"
+        if self.excuse or self.dropped:
+            return "excused" if self.excuse else "dropped"
         return "counted" if self.harm or self.confirmed else "unconfirmed"
+
+    @property
+    def needs_a_power_cut(self) -> bool:
+        return self.standing in ("counted", "unconfirmed") and not self.harm
 
     def explains(self, cause: str) -> bool:
         return any(fnmatchcase(cause, glob) for glob in self.causes)

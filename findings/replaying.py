@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Callable, Iterator
 from itertools import permutations
 from pathlib import Path
+from typing import Any
 
 from findings.recipe import FREE_BYTES, Alarm, Work
 from findings.sandbox import Sandbox
@@ -16,9 +17,9 @@ Say = Callable[[str], None]
 def swept(sandbox: Sandbox, work: Work, out: Path, say: Say) -> Iterator[str]:
     ran = sandbox.sweep(work, out)
     say(ran.stdout)
-    if not (results := out / "results.json").exists():
+    if not (out / "results.json").exists():
         raise CannotJudge(f"the sweep exited {ran.returncode}: {ran.stdout.strip()}")
-    cases = json.loads(results.read_text())["cases"]
+    cases = _cases(out)
     causes = {violation["cause"] for case in cases for violation in case["violations"]}
     for alarm in work.alarms:
         if not alarm.sometimes and not any(map(alarm.explains, causes)):
@@ -73,13 +74,21 @@ def _controls(alarm: Alarm, command: str, beside: list[str]) -> Iterator[tuple[s
 
 def confirmed(sandbox: Sandbox, work: Work, out: Path, say: Say) -> Iterator[str]:
     """For the alarms that only a power cut explains."""
-    if not any(alarm.standing in ("counted", "unconfirmed") and not alarm.harm for alarm in work.alarms):
+    if not (alarms := [each for each in work.alarms if each.needs_a_power_cut]):
         return
     sandbox.sweep(work, out, "--faults", "power")
-    if not (plans := sorted(out.glob("plans/*.json"))):
+    if not (plans := sorted(out.glob("plans/*power*.json"))):
         yield "the power sweep finds nothing to confirm"
         return
     ran = sandbox.harness("confirm", str(plans[0]))
     say(ran.stdout)
-    if ran.returncode != 1:
-        yield f"not confirmed: {ran.stdout.strip()}"
+    violations = [each for case in _cases(out) for each in case["violations"]]
+    for alarm in alarms:
+        # `confirm` stops at any damaged state, which may be another alarm's.
+        kinds = {each["kind"] for each in violations if alarm.explains(each["cause"])}
+        if ran.returncode != 1 or not any(f"  {kind}: " in ran.stdout for kind in kinds):
+            yield f"not confirmed: {alarm.what}\n{ran.stdout.strip()}"
+
+
+def _cases(out: Path) -> list[dict[str, Any]]:
+    return list(json.loads((out / "results.json").read_text())["cases"])

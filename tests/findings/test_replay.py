@@ -67,7 +67,8 @@ def replay(tmp_path, monkeypatch):
 
 
 def test_every_recipe_loads_and_the_page_is_what_they_give():
-    assert len({recipe.load(name).program for name in recipe.names()}) == len(recipe.names()) > 0
+    programs = {recipe.load(name).program for name in recipe.names()}
+    assert len({each.casefold() for each in programs}) == len(programs) > 0, "one program would be counted twice"
     assert page.PAGE.read_text() == page.renewed(), "run python -m findings --write-page"
 
 
