@@ -231,8 +231,7 @@ class Supervisor(AbstractContextManager["Supervisor"]):
     def signal(
         self, process: Process, what: Literal["kill", "stop", "interrupt", "pause", "resume"], at: Call | None = None
     ) -> None:
-        """Sends a signal. `stop` asks the process to end. `interrupt` is Ctrl-C, and so reaches its whole process
-        group.
+        """Sends a signal. `stop` asks the process to end, and `interrupt` is Ctrl-C to its whole process group.
 
         `at` is a call that is about to be made, and whose process is to get the signal as that call returns.
         """
@@ -311,9 +310,7 @@ class Backend(ABC):
 
     @abstractmethod
     def offline_prefix(self) -> list[str]:
-        """Returns words to put before a command so that it has no network and sees no other process, where that is
-        possible.
-        """
+        """Returns a command prefix that hides the network and other processes, where that is possible."""
 
     @abstractmethod
     def end_with_parent(self) -> None: ...

@@ -128,9 +128,7 @@ class OrderScheduler(Scheduler):
         return found
 
     def _by_default(self, ready: Mapping[str, Call]) -> str:
-        """
-        Picks the thread that ran last, or else another of the same command, or else the thread that it interrupted.
-        """
+        """Picks the thread that ran last, or else another of its command, or else the one that it interrupted."""
         turns = self._turns
         others = [name for name in ready if name != turns[-1]] if self._looks else []
         if others and max(self._looks.values()) > self.looks_alone[command_of(turns[-1])] + _LOOKS_IN_A_SPIN:

@@ -177,9 +177,7 @@ class Tracer(Supervisor):
         return self.processes[chain[0].pid]
 
     def _wake_launcher(self, child: Process, status: int) -> None:
-        """
-        Tells a launcher's copy that its child has ended, through a real child with the same id and the same status.
-        """
+        """Tells a launcher's copy that its child has ended, through a real child with the same id and status."""
         launcher = self._launchers.pop(child)
         if not (thread := self._threads.get(launcher.pid)):
             return
