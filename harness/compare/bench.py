@@ -49,18 +49,19 @@ class TrialBench:
         return self._with_effect(_report(trial, run), before, run, moment)
 
     def compare(self, trial: Trial, is_forced: bool, is_new: bool) -> TrialResult:
-        """The base is run only if the new version reaches a change. `is_new` says that it lacks this command line."""
+        """The base is run only if a change may matter to the new one. `is_new` says that it lacks this command line."""
         before, moment = self._start_of(trial)
         new = self._runner.run(self._versions.new, trial, before, moment)
         reached = frozenset(at for at, change in enumerate(self._diff.changes) if change.is_reached(new.coverage))
         report = _report(trial, new)._replace(reached=reached)
-        if (not reached and not is_forced) or (trial.failed_call and not new.log.has_failed):
+        may_differ = any(change.may_matter(new.coverage) for change in self._diff.changes)
+        if not (may_differ or is_forced) or (trial.failed_call and not new.log.has_failed):
             return report
         base = self._runner.run(self._versions.base, report.trial, before, moment)
         found = self._confirmer.regressions(report.trial, before, moment, base, new, is_new=is_new)
         finding = self._described(report.trial, found, before, moment, base, new) if found else None
         is_sweepable = (
-            reached
+            may_differ
             and new.status == 0
             and not (finding or is_new or trial.failed_call or trial.meanwhile or new.answers)
         )

@@ -39,6 +39,11 @@ class CodeChange(NamedTuple):
     """Those that only one version has here. Mostly, the versions differ only on data that bears on them."""
     surroundings: CodeSummary | None = None
     """Of the statements that lead up to it. In a long function, the rest say little about how to reach it."""
+    is_rerouted: bool = False
+    """Statements were removed here, or moved to another block. A run may then differ because it does not reach it."""
+
+    def may_matter(self, coverage: LineCoverage) -> bool:
+        return self.is_reached(coverage) or (self.is_rerouted and self.users[0] in coverage.functions)
 
     def is_reached(self, coverage: LineCoverage) -> bool:
         if self.lines:
@@ -158,12 +163,15 @@ def _in_python(
         return
     olds, statements = _statements(old) if old else [], _statements(new)
     changed = defaultdict[_Statement, list[_Statement]](list)  # Each with those that stood in its place.
+    rerouted = set[_Statement]()
     for old_first, old_end, first, end in edits:
         before = [each for each in olds if each.first <= old_end and each.last > old_first]
         after = [each for each in statements if each.first <= end and each.last > first]
         if list(map(_form, before)) != list(map(_form, after)):
             for statement in after:
                 changed[statement] += before
+            if before and [each.blocks for each in before] != [each.blocks for each in after]:
+                rerouted.update(after)
             # What is removed is missed at the statement before its place, or else at the one after.
             for removed in before[:1] if not after else ():
                 own = [each for each in statements if each.function == removed.function != MODULE]
@@ -171,13 +179,17 @@ def _in_python(
                 nearest = sorted(level, key=lambda each: min(abs(each.last - first), abs(each.first - first - 1) + 0.5))
                 for statement in nearest[:1]:
                     changed[statement] += [statement, *before]
+                    rerouted.add(statement)
     for statement, replaced in changed.items():
         own = [each for each in statements if each.function == statement.function != MODULE]
         close = [each.node for each in own if -_LINES_AFTER <= statement.first - each.first <= _LINES_BEFORE]
         surroundings = outline(part for node in close for part in _own_parts(node))
         change = _change(path, statement, text[statement.first - 1].strip(), source, new)
         was, now = _names_in(replaced), _names_in([statement])
-        yield change._replace(mentions=was | now, differing=was ^ now, surroundings=surroundings)
+        is_rerouted = statement in rerouted and statement.function != MODULE
+        yield change._replace(
+            mentions=was | now, differing=was ^ now, surroundings=surroundings, is_rerouted=is_rerouted
+        )
 
 
 def _names_in(statements: list[_Statement]) -> frozenset[str]:

@@ -158,8 +158,11 @@ class DirectedSearch:
 
     def _worth(self, goal: _Goal, entry: CorpusEntry) -> float:
         named = 1 + 2 * self._likeness(goal, entry.trial.command)
+        # After an edit, a command may write only to set a damaged file aside.
+        usual = [each.places for each in self._corpus.of_command(entry.trial.command) if not each.trial.edits]
+        has_worked = entry.places and (not entry.trial.edits or any(entry.places & each for each in usual))
         is_fullest = entry.trial.home == self._corpus.milestones[-1]
-        return (3 if entry.places else 1) * named * (1.5 if is_fullest else 1) / max(entry.seconds, 0.5)
+        return (3 if has_worked else 1) * named * (1.5 if is_fullest else 1) / max(entry.seconds, 0.5)
 
     def _likeness(self, goal: _Goal, command: str) -> float:
         """How much of the command's name is in the names of the changed function and of its file."""
@@ -187,7 +190,7 @@ class DirectedSearch:
 
         def weight(seed: _Seed) -> float:
             name = seed.trial.command
-            wear = (1 + seed.uses) ** 0.5 * (1 + self._command_uses[goal, name]) ** 0.3
+            wear = (1 + seed.uses) ** (0.25 if seed.nearness > 1 else 0.5) * (1 + self._command_uses[goal, name]) ** 0.3
             return float((seed.score / wear) ** 2 / counts[seed.nearness, name] ** 0.7 / equals[seed.nearness] ** 0.8)
 
         weights = list(map(weight, goal.seeds))
@@ -212,7 +215,7 @@ class DirectedSearch:
         elif seed.last and random.random() < 0.25:
             trial = yield from self._after_another(seed, goal)
         elif seed.last:
-            for _ in range(random.choice([1, 1, 2, 3])):
+            for _ in range(random.choice([1, 1, 1, 1, 2, 2])):
                 trial = self._mutator.mutated(command, trial, seed.last, goal.focus)
         report = yield from self._compare(
             trial, is_forced=not seed.last and any(each[1] == FILE for each in goal.nearness)
@@ -259,7 +262,15 @@ class DirectedSearch:
 
     def _nearness(self, goal: _Goal, report: TrialResult) -> float:
         ran = (near for function, near in goal.nearness.items() if function in report.functions)
-        return 4 if report.reached & goal.changes.keys() else max(ran, default=0)
+        return 4 if self._matters(goal, report) else max(ran, default=0)
+
+    def _matters(self, goal: _Goal, report: TrialResult) -> bool:
+        rerouted = (change.users[0] for change in goal.changes.values() if change.is_rerouted)
+        is_reached = bool(report.reached & goal.changes.keys())
+        # Until something has reached the change itself, that is what is sought.
+        return is_reached or (
+            goal.changes.keys() <= self.reached and any(each in report.functions for each in rerouted)
+        )
 
     def _score(self, goal: _Goal, report: TrialResult) -> float:
         nearness = self._nearness(goal, report)
@@ -276,7 +287,7 @@ class DirectedSearch:
         # A plain command line that changes much has the most to show.
         effect, trial = report.effect, report.trial
         score *= 1 + min(log2(1 + effect.added + effect.altered + effect.removed), 8) / 6
-        score /= 1 + 0.5 * len(trial.edits) + 0.1 * len(trial.arguments)
+        score /= 1 + len(trial.edits) + 0.1 * len(trial.arguments)
         return score / (2 if report.trial.failed_call and not goal.focus.wants_errors else 1)
 
     def _gap(self, change: CodeChange, report: TrialResult) -> float:
@@ -296,7 +307,7 @@ class DirectedSearch:
                 if n >= 0.3 and each in report.functions
             ]
             news: set[object] = {(function, at) for function, lines in near for at in _bits(lines)}
-            if report.reached & goal.changes.keys():
+            if self._matters(goal, report):
                 news |= {
                     (report.trial.family, report.effect.places),
                     (report.trial.command, report.has_diverged, report.status),

@@ -91,12 +91,15 @@ class Drawer:
     ) -> Trial:
         """Draws it, in place of any value that it had."""
         arguments = {each.parameter: each for each in trial.arguments}
+        given = list(arguments)
         arguments[parameter.name] = self._argument(trial, command, parameter, hints, is_fresh)
         positionals = [each for each in command.parameters if not each.is_option]
         for earlier in positionals[: positionals.index(parameter)] if parameter in positionals else ():
             if earlier.name not in arguments:
                 arguments[earlier.name] = self._argument(trial, command, earlier, hints, is_fresh)
-        return trial._replace(arguments=tuple(arguments[p.name] for p in command.parameters if p.name in arguments))
+        # Options keep an order that has worked, and a new one comes first, since the last may take all that follows.
+        order = [*(each.name for each in positionals), *arguments.keys() - given, *given]
+        return trial._replace(arguments=tuple(arguments[name] for name in dict.fromkeys(order) if name in arguments))
 
     def completed(self, example: Trial, command: Subcommand) -> Trial:
         """Draws the values that it leaves open, from what the home holds."""

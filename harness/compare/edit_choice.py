@@ -188,11 +188,12 @@ class EditChooser:
 
     def _other_setting(self) -> Trial:
         """One that the code has a default for, and that the home may lack."""
-        files = {path: weight for path, weight in self._documents.items() if not path.endswith(".json")}
+        columns = {path: self._vocabulary.columns(self._trial.home, path) for path in self._documents}
+        path = max(columns, key=lambda each: (len(columns[each].keys() & self._settings.keys()), self._documents[each]))
         key = self._one_of(self._mentioned_settings)
         default = self._settings[key]
         value = self._other_value(key, [NULL if default is None else str(default)])
-        return self._with(Edit("set-key", self._one_of(files or self._documents), key, json.dumps(value)))
+        return self._with(Edit("set-key", path, key, json.dumps(value)))
 
     def _further_key(self) -> Trial:
         """One that the code knows, or one that only another version does."""

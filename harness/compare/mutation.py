@@ -172,7 +172,7 @@ class Mutator:
         if not (free := [each for each in trial.arguments if each.values and each.source != "choices"]):
             return trial
         random = self._random
-        (old,) = random.choices(free, [focus.weight(each.parameter) for each in free])
+        (old,) = random.choices(free, [focus.weight(each.parameter) ** 2 for each in free])
         value, known = old.values[0], stems(" ".join((*focus.near, *focus.literals)))
         pools = [each for each in self._vocabulary.pools(trial.home, trial.profile).values() if "name" in each.kind]
         if pools and random.random() < 0.3:  # A thing of a kind that the code mentions, whatever the help says.

@@ -111,6 +111,14 @@ def test_a_dropped_condition_shows_on_rows_that_no_command_has_made(notes):
 
 
 @nightly
+def test_a_statement_that_is_moved_shows_in_a_run_that_skips_it(notes):
+    notes.change("    os.replace(draft", "    if not settings:\n        print('A first one.')\n    os.replace(draft")
+    notes.commit()
+    notes.change("    os.replace(draft", "        os.replace(draft")
+    assert notes.causes()
+
+
+@nightly
 def test_a_value_that_is_cut_at_a_mark(notes):
     notes.change("options.key: options.value", 'options.key: options.value.split("|")[0]')
     assert notes.causes() and "|kite" in notes.printed
