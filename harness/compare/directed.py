@@ -23,6 +23,7 @@ from harness.compare.vocabulary import stems
 _CALLERS_DEPTH, _CALLERS_MAX = 3, 60
 _PATIENCE, _PATIENCE_WITH_NO_WRITE = 150, 25
 """How many runs in a row may show nothing new about a function before it is left."""
+_COST_OF_A_HANG = 5
 _SAMPLE, _SAMPLE_OF_EVERY_COMMAND = 8, 1_000
 
 
@@ -70,7 +71,8 @@ class DirectedSearch:
         self._old_commands, self._commands = commands
         self._drawer, self._mutator, self._random = drawer, mutator, drawer.random
         self.reached, self._new_names = set[int](), diff.new_names
-        self._command_uses = Counter[tuple[_Goal, str]]()
+        self._seconds_spent = defaultdict[tuple[_Goal, str], float](float)
+        """On each command."""
         grouped = defaultdict[tuple[Function, ...], dict[int, CodeChange]](dict)
         for number, change in enumerate(diff.changes):
             grouped[change.users][number] = change
@@ -185,15 +187,21 @@ class DirectedSearch:
 
     def _pick(self, goal: _Goal) -> _Seed:
         """The seeds of a command share its turns, as do equally near commands, or many would crowd out few."""
-        counts = Counter((seed.nearness, seed.trial.command) for seed in goal.seeds)
+        # The far seeds are many and cheap, so they are left out of most draws.
+        nearest = max(seed.nearness for seed in goal.seeds)
+        least = 0 if self._random.random() < (0.1 if nearest >= 1 else 0.4) else min(nearest, 1)
+        seeds = [seed for seed in goal.seeds if seed.nearness >= least]
+        counts = Counter((seed.nearness, seed.trial.command) for seed in seeds)
         equals = Counter(nearness for nearness, _ in counts)
 
         def weight(seed: _Seed) -> float:
             name = seed.trial.command
-            wear = (1 + seed.uses) ** (0.25 if seed.nearness > 1 else 0.5) * (1 + self._command_uses[goal, name]) ** 0.3
+            wear = (1 + seed.uses) ** (0.25 if seed.nearness > 1 else 0.5) * (
+                1 + self._seconds_spent[goal, name]
+            ) ** 0.3
             return float((seed.score / wear) ** 2 / counts[seed.nearness, name] ** 0.7 / equals[seed.nearness] ** 0.8)
 
-        weights = list(map(weight, goal.seeds))
+        weights = list(map(weight, seeds))
         # The best come first, and each that is known to reach the change is run as it is before it is varied.
         near = [each for each in goal.seeds if each.nearness >= 1]
         affordable = min((each.seconds for each in near), default=0) * (3 + goal.runs / 10)
@@ -201,9 +209,8 @@ class DirectedSearch:
         if fresh and (goal.runs < 4 or self._random.random() < 0.3):
             seed = max(fresh, key=weight)
         else:
-            (seed,) = self._random.choices(goal.seeds, weights)
+            (seed,) = self._random.choices(seeds, weights)
         seed.uses += 1
-        self._command_uses[goal, seed.trial.command] += 1
         return seed
 
     def _step(self, goal: _Goal) -> Search[None]:
@@ -220,6 +227,7 @@ class DirectedSearch:
         report = yield from self._compare(
             trial, is_forced=not seed.last and any(each[1] == FILE for each in goal.nearness)
         )
+        self._seconds_spent[goal, trial.command] += report.seconds * (_COST_OF_A_HANG if report.status is None else 1)
         if not seed.last:
             seed.last, seed.score = report, self._score(goal, report) or seed.score / 3
             seed.nearness = self._nearness(goal, report)
