@@ -129,9 +129,6 @@ class Corpus:
         bits = f"{entry.paths:b}"[::-1]
         return [function for (function, _), bit in zip(self._paths, bits, strict=False) if bit == "1"]
 
-    def __contains__(self, function: Function) -> bool:
-        return function in self._by_function
-
     def files_run(self) -> set[str]:
         return {path for path, _ in self._by_function}
 

@@ -84,7 +84,7 @@ def diff_of(base: Path, new: Path, source: SourceIndex) -> Diff:
     new_names = (
         name
         for name in {name for change in changes for name in change.differing if any(map(str.isalpha, name))}
-        if source.is_only_in(name, old_texts) and not any(name in text for text in old_texts.values())
+        if source.files_mentioning(name) <= old_texts.keys() and not any(name in text for text in old_texts.values())
     )
     return Diff(changes, frozenset(words | {""} if changes else ()), frozenset(contents), frozenset(new_names))
 

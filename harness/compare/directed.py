@@ -14,6 +14,7 @@ from harness.compare.diff import CodeChange, Diff
 from harness.compare.discovery import Commands, leaves
 from harness.compare.drawing import Drawer
 from harness.compare.focus import Focus
+from harness.compare.imports import loadable
 from harness.compare.mutation import Mutator
 from harness.compare.pool import Search
 from harness.compare.source import SourceIndex, short_name
@@ -76,7 +77,9 @@ class DirectedSearch:
         grouped = defaultdict[tuple[Function, ...], dict[int, CodeChange]](dict)
         for number, change in enumerate(diff.changes):
             grouped[change.users][number] = change
-        self._goals = [self._goal(users, own) for users, own in grouped.items()]
+        # No command leads to a test, however alike their names are.
+        foreign = source.imports.keys() - loadable(source.imports, corpus.files_run())
+        self._goals = [self._goal(users, own) for users, own in grouped.items() if not _all_in(own, foreign)]
 
     def searches(self, *, every_command: bool) -> Iterator[Search[object]]:
         """`every_command` is for a change that no line shows, such as a new version of a dependency."""
@@ -370,6 +373,10 @@ class DirectedSearch:
         texts = [*trial.words(), *earlier, *(f"{each.key} {each.value}" for each in trial.edits)]
         words = {word for text in texts for word in (text, *re.findall(r"[\w-]+", text))}
         return any(each.parameter not in known for each in trial.arguments) or not words.isdisjoint(self._new_names)
+
+
+def _all_in(changes: dict[int, CodeChange], files: set[str]) -> bool:
+    return all(change.path in files for change in changes.values())
 
 
 def _bits(number: int) -> Iterator[int]:

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from harness.compare.corpus import Corpus
-from harness.compare.coverage import MODULE, Function
+from harness.compare.coverage import Function
 from harness.compare.diff import CodeChange
 from harness.compare.discovery import Commands
 from harness.compare.exploring import CorpusBuilder
+from harness.compare.imports import loadable
 from harness.compare.source import SourceIndex
 
 _LINES_NAMED = 8
@@ -24,25 +25,13 @@ class Gap(NamedTuple):
 
 
 def gaps(unreached: list[CodeChange], corpus: Corpus, source: SourceIndex) -> Iterator[Gap]:
-    by_function, files = defaultdict[Function, list[CodeChange]](list), corpus.files_run()
+    by_function, files = defaultdict[Function, list[CodeChange]](list), loadable(source.imports, corpus.files_run())
     for change in unreached:
         by_function[change.path, change.function].append(change)
     for (path, name), own in by_function.items():
         lines = ", ".join(str(change.line) for change in own[:_LINES_NAMED])
-        may_write = any(change.may_write and _is_used(change, files, corpus, source) for change in own)
+        may_write = path in files and any(change.may_write for change in own)
         yield Gap(f"unreached {path}:{name}", f"{path}:{lines} in {name}", may_write)
-
-
-def _is_used(change: CodeChange, files: set[str], corpus: Corpus, source: SourceIndex) -> bool:
-    """Whether the code of a file that a command has run may lead to it. A test, or a script for CI, is no such code."""
-    seen, waiting = set(change.users), list(change.users)
-    while waiting:
-        if (function := waiting.pop())[0] in files and (function in corpus or source.callers(function)):
-            return True
-        callers = set(source.callers(function) if function[1] != MODULE else ()) - seen
-        seen |= callers
-        waiting += callers
-    return False
 
 
 def listing(commands: Commands, corpus: Corpus, explorer: CorpusBuilder, program: str) -> str:

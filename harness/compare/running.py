@@ -192,7 +192,7 @@ class _Comparison:
             *(f"accepted: {line}" for line in self._accepted.used),
         ]
         if not self._violations:
-            notes += self._unreached(reached)
+            notes += self._unreached(reached, is_final=explorer.has_met_every_command)
         if not compared:
             self._reasons.append("no command that writes to the home could be compared")
         if out := self._settings.out:
@@ -208,13 +208,13 @@ class _Comparison:
             setup=[f"Ran the tree and the commit {self._versions.base_commit[:10]} on the same homes."],
         )
 
-    def _unreached(self, reached: set[int]) -> list[str]:
-        """Gives the notes. What may write is a reason for doubt."""
+    def _unreached(self, reached: set[int], *, is_final: bool) -> list[str]:
+        """Gives the notes. What may write is a reason for doubt, to be accepted only once all commands are tried."""
         statements = {number: change for number, change in enumerate(self._diff.changes) if change.line}
         unreached = [change for number, change in statements.items() if number not in reached]
         notes = [f"{len(statements) - len(unreached):,} of {counted(len(statements), 'changed statement')} reached"]
         for gap in reach.gaps(unreached, self.corpus, self._source):
-            if gap.may_write and not self._accepted.covers(gap.line):
+            if gap.may_write and is_final and not self._accepted.covers(gap.line):
                 self._reasons.append(f"nothing reached {gap.place}, which can write. {wording.accepting(gap.line)}")
             else:
                 notes.append(f"not reached: {gap.place}")

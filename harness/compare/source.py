@@ -9,13 +9,15 @@ import json
 import re
 import warnings
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from harness.cache import recipe_digest
 from harness.compare.coverage import MODULE, Function
+from harness.compare.imports import imports_in
 
 Definition = ast.FunctionDef | ast.AsyncFunctionDef
 _WRITING_CALLS = re.compile(
@@ -29,7 +31,8 @@ _WRITING_MODE = re.compile(r"[rbt]*[wax+][\w:+]*")
 _LITERAL = re.compile(r"[\w./:@-]{1,48}|[^\w\0]{1,3}")
 _BUILT_IN_METHODS = {name for kind in (dict, list, set, str, Path) for name in dir(kind)} | {"run", "main", "close"}
 _NAMESAKES_MAX = 3
-_FORMAT = Path(__file__).read_bytes()  # A summary is kept only while the code that made it is the same.
+# A summary is kept only while the code that made it is the same.
+_FORMAT = recipe_digest(Path(__file__), Path(__file__).with_name("imports.py")).encode()
 _SETTINGS_MIN = 50
 
 
@@ -106,7 +109,7 @@ def _settings(table: ast.Dict, prefix: str = "") -> Iterator[tuple[str, object]]
 
 def _summary(path: Path) -> dict[str, Any]:
     if not (module := parse(path)):
-        return {"functions": {}, "settings": {}}
+        return {"functions": {}, "settings": {}, "imports": []}
     functions = {name: outline([each.args, *each.body], first_line(each)) for name, each in definitions(module)}
     settings = dict[str, object]()
     for statement in module.body:
@@ -114,7 +117,8 @@ def _summary(path: Path) -> dict[str, Any]:
         if is_defaults and "default" in ast.unparse(getattr(statement, "target", None) or statement.targets[0]).lower():  # type: ignore[attr-defined]
             found = dict(_settings(statement.value))  # type: ignore[attr-defined]
             settings |= found if len(found) >= _SETTINGS_MIN else {}
-    return {"functions": functions | {MODULE: outline(module.body)}, "settings": settings}
+    functions[MODULE] = outline(module.body)
+    return {"functions": functions, "settings": settings, "imports": sorted(set(imports_in(module)))}
 
 
 class SourceIndex:
@@ -124,6 +128,7 @@ class SourceIndex:
         summaries, self.outlines = {}, dict[Function, CodeSummary]()
         self.settings: dict[str, object] = {}
         """The dotted keys of large tables of defaults, with their values."""
+        self.imports: dict[str, list[str]] = {}
         for path in sorted(path for path in tree.rglob("*.py") if path.is_file()):
             digest, name = (
                 hashlib.sha256(_FORMAT + path.read_bytes()).hexdigest()[:24],
@@ -132,6 +137,7 @@ class SourceIndex:
             summary = summaries[digest] = known.get(digest) or _summary(path)
             self.outlines |= {(name, function): CodeSummary(*each) for function, each in summary["functions"].items()}
             self.settings |= summary["settings"]
+            self.imports[name] = summary["imports"]
         if len(summaries.keys() - known.keys()) > len(summaries) // 50:
             (draft := cache.with_suffix(".new")).write_text(json.dumps(summaries))
             draft.replace(cache)
@@ -164,8 +170,8 @@ class SourceIndex:
         is_distinct = len(self._named.get(name, ())) <= _NAMESAKES_MAX and name not in _BUILT_IN_METHODS
         return found if is_distinct and len(found) < 200 else [each for each in found if each[0] == path]
 
-    def is_only_in(self, name: str, paths: Collection[str]) -> bool:
-        return all(path in paths for path, _ in self._mentioning.get(name, ()))
+    def files_mentioning(self, name: str) -> set[str]:
+        return {path for path, _ in self._mentioning.get(name, ())}
 
     def callers(self, function: Function) -> list[Function]:
         path, name = function

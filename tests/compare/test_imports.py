@@ -1,0 +1,25 @@
+"""Which files a program can load."""
+
+from harness.compare.imports import loadable
+from harness.compare.source import SourceIndex
+from harness.programs.files import write_files
+
+LOADED = {
+    "src/app/__init__.py": "",
+    "src/app/main.py": "def run():\n    from . import lazy\n    import app.store.files\n    load('app.named:start')",
+    "src/app/lazy.py": "import helpers",
+    "src/app/named.py": "",
+    "src/app/store/__init__.py": "",
+    "src/app/store/files.py": "from ..near import save",
+    "src/app/near.py": "",
+    "helpers.py": "",
+    "plugins/cloud/__init__.py": "from .client.sync import push",
+    "plugins/cloud/client/sync.py": "",
+}
+OTHERS = {"tests/helpers.py": "", "tests/test_main.py": "import app.main", "src/app/unused.py": "", "release.py": ""}
+
+
+def test_imports_and_manifests_lead_to_a_file_and_tests_do_not(tmp_path):
+    write_files(tmp_path / "tree", LOADED | OTHERS)
+    imports = SourceIndex(tmp_path / "tree", tmp_path / "cache.json").imports
+    assert loadable(imports, {"src/app/main.py", "plugins/cloud/plugin.yaml", "README.md"}) == LOADED.keys()
