@@ -230,3 +230,16 @@ def test_a_plan_gives_the_same_verdict_every_time(home):
     order = raced(home, ADD.format("a"), ADD.format("b")).data["order"]
     cases = (raced(home, ADD.format("a"), ADD.format("b"), order=order) for _ in range(100))
     assert {(case.verdict, case.states) for case in cases} == {("fail", 1)}
+
+
+def test_the_line_to_blame_changes_the_harmed_file_and_not_another_that_is_shared(home, tmp_path):
+    code = ["import os, sys", "old = open('list').read()", "open('other', 'w').close()"]
+    code += [
+        "with open(sys.argv[1], 'w') as new: new.write(f'{old}{sys.argv[1]}\\n')",
+        "os.rename(sys.argv[1], 'list')",
+    ]
+    (app := tmp_path / "app.py").write_text("\n".join(code))
+    (found,) = raced(
+        home, *([sys.executable, "-I", "-S", str(app), word] for word in ("tea", "jam")), limit=8
+    ).violations
+    assert found.location.line == 5

@@ -118,7 +118,7 @@ class Race(SweepFault[Order, RaceRun]):
     def _examples(self, order: Order, run: RaceRun, problems: list[Problem]) -> list[Example]:
         """Nothing may run while the workers do, so what takes another run waits until the finding is shown."""
         full_run = cache(partial(self._with_memory, order, run))
-        trace = cache(lambda: self._trace(order, full_run()))
+        trace = cache(lambda path: self._trace(order, full_run(), path))
         return [
             Example(
                 cause=_CAUSES.get(problem.rule, "race"),
@@ -129,7 +129,7 @@ class Race(SweepFault[Order, RaceRun]):
                 if problem.is_of_a_program
                 else problem.sentence("a race"),
                 calls=[*self._story(run).describe(), *_ending(order, run)],
-                trace=trace,
+                trace=partial(trace, problem.path),
                 position=self._numbers[order],
                 kind="data-loss" if problem.rule == "incomplete" else None,
                 cure=partial(self._cure, order, full_run, problem),
@@ -154,10 +154,10 @@ class Race(SweepFault[Order, RaceRun]):
     def evidence(self, state: FaultedState, story: RaceRun) -> Evidence:
         return Evidence({"home": state.tree}, {f"command {number}": each for number, each in story.outcomes.items()})
 
-    def _trace(self, order: Order, run: RaceRun) -> Trace:
+    def _trace(self, order: Order, run: RaceRun, harmed: str) -> Trace:
         lines = run_in_fork(self.setting.workspace, partial(self._lines, order, run.saw_memory, run.steps))
         story, ending = self._story(run)._replace(lines=lines or {}), _ending(order, run)
-        sides, told = story.sides(), list[str]()
+        sides, told = story.sides(harmed), list[str]()
         for name, line in sides:
             told += line.describe("The server at" if name == "s" else f"Command {name} at")
         story = story.by_statements(self.examiner.files.references.databases)

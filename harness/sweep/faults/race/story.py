@@ -170,7 +170,7 @@ class RaceStory(NamedTuple):
             steps.append(step)
         return self._replace(steps=steps, stale=stale)
 
-    def sides(self) -> list[tuple[str, SourceLine]]:
+    def sides(self, harmed: str) -> list[tuple[str, SourceLine]]:
         """Returns the command and the source line of each side of the race. The interrupted side comes first."""
         steps = self.steps
         switch = next((index for index, step in enumerate(steps) if step.is_after_a_switch), 0)
@@ -189,7 +189,11 @@ class RaceStory(NamedTuple):
             [step for step in meanwhile if _changes_data(step) and conflicts_with(step.uses, ours)]
             or [step for step in meanwhile[::-1] if step.op not in _UNSHOWN_OPS and conflicts_with(step.uses, ours)],
         )
-        picked = [step for side in candidates for step in side[:1]]
+
+        def is_on_the_harmed_file(step: RaceStep) -> bool:
+            return any(use.what.removesuffix("-wal") == harmed for use in step.uses)
+
+        picked = [next(filter(is_on_the_harmed_file, side), side[0]) for side in candidates if side]
         return [(command_of(step.place.thread), line) for step in picked if (line := self._line_behind(step))]
 
     def _line_behind(self, step: RaceStep) -> SourceLine | None:
