@@ -14,7 +14,7 @@ import click
 from harness.errors import CannotJudge, UsageError
 from harness.running.starter import drafts
 from harness.running.starter.savers import find_savers
-from harness.running.starter.trials import working_call, working_command
+from harness.running.starter.trials import IN_THE_HOME, working_call, working_command
 from harness.scratch import scratch_folder
 from harness.sweep.options import Options
 from harness.sweep.printing import printable
@@ -106,6 +106,8 @@ def _test_a_command(project: Path, test: Path, home: Path, command: tuple[str, .
     except CannotJudge as error:
         raise CannotJudge(f"the command cannot be swept, so nothing was written: {_lines(str(error))}") from None
     _write(test, drafts.draft_for_command(options, project, test), f"sweeps {shlex.join(command)}")
+    if IN_THE_HOME in options.env:
+        _say("  The command saves under ~, so the test makes the sample's copy its HOME.")
     _warn_if_ignored(home)
 
 

@@ -17,6 +17,8 @@ def _case_lines(case: CaseResult, said: set[str]) -> Iterator[str]:
     name = " ".join(case.cell.values())
     found = f", {counted(len(case.violations), 'cause')}" if case.violations else ""
     yield f"{case.standing.upper():8}{name}: {counted(case.states or 0, 'state')}{found}"
+    if case.reasons and said.issuperset(case.reasons):
+        yield "        for the same reason as above"
     for remark in (*case.reasons, *case.notes):
         if remark not in said or remark.startswith(COVERED):
             said.add(remark)

@@ -116,7 +116,7 @@ class RecordedRun:
         options, examiner, outcome = self._options, self.examiner, self._clean.outcome
         tally = SweepTally(notes=[*examiner.notes], on_progress=on_progress)
         if outcome.refused:
-            tally.notes.append(f"refused: {listed(outcome.refused)}")
+            tally.notes.append(f"the command ran confined, and did without: {listed(outcome.refused)}")
         if options.durable and "power" not in options.faults:
             tally.notes.append("--durable had no effect, since it is about power cuts and --faults has none")
         own: Sequence[Violation] = ()

@@ -192,3 +192,8 @@ def test_a_file_may_be_away_while_it_is_rotated(home, script, found):
     (home / "f.1").write_text("older\n")
     (home / "f.2").write_text("oldest\n")
     assert causes(home, shell(script), "kill") == found
+
+
+def test_a_reason_that_two_faults_share_is_referred_to_the_second_time(home):
+    lines = list(lines_of(sweep(home, shell("false"), faults=["kill", "power"])))
+    assert lines[-2].startswith("UNKNOWN power") and lines[-1].strip() == "for the same reason as above"

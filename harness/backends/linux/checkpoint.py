@@ -96,7 +96,7 @@ def _require_reopenable(pid: int, descriptor: _Descriptor, others: list[str]) ->
     is_plain = stat.S_ISREG(mode) or (stat.S_ISDIR(mode) and not descriptor.position)
     is_only_read = not descriptor.flags & os.O_ACCMODE and not procfs.locks(pid, descriptor.number)
     if not (is_named and is_plain and is_only_read) or path in others:
-        raise Unforkable(f"has {os.path.basename(path).partition(':[')[0]} open")
+        raise Unforkable(f"has an open file that cannot be shared ({os.path.basename(path).partition(':[')[0]})")
 
 
 def _descriptors(pid: int) -> list[_Descriptor]:

@@ -34,7 +34,7 @@ def coverage(options: Options, examiner: Examiner, promises: Sequence[Promise], 
         f"the search indexes' own check in unfinished states ({listed(trusted)})": trusted,
         "the states outside the sample": tally.sample,
         f"the other shards' {counted(tally.elsewhere, 'state')}": tally.elsewhere,
-        "the next run, and so new files while unfinished": options.rerun is False and not options.check,
+        "the next run and unfinished new files (--no-rerun)": options.rerun is False and not options.check,
         f"work done twice in {listed(sorted(tally.repeated))} (--rerun)": tally.repeated,
         "half-done work (--atomic)": not (options.atomic or options.rerun),
     }

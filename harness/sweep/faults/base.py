@@ -209,7 +209,8 @@ class SweepFault(ABC, Generic[Trial, Story]):
         judged = len(tally.states)
         words = f"--minutes {self.setting.budget.minutes:g} left time for {judged:,} of {judged + passed_over:,} states"
         if judged < _SAMPLE_MIN or tally.reached < tally.planned / 2:
-            tally.reasons.append(f"{words}, which is no fair sample")
+            why = "they are too few" if judged < _SAMPLE_MIN else "they all come from the first half"
+            tally.reasons.append(f"{words}, which is no fair sample, since {why}; give it more time")
         else:
             tally.sample = f"{tally.sample}; {words}" if tally.sample else f"sampled: {words}"
 

@@ -149,7 +149,7 @@ class CrashFault(SweepFault[CrashTrial, None]):
         distinct, with_journals, alike = (sum(map(len, tier.values())) for tier in tiers)
         chosen = self._sample(tiers[: 2 if options.rerun else 3], ends, self._limit)
         if len(chosen) < (total := distinct + with_journals + alike):
-            words = f"chose {len(chosen):,} of {total:,} states, of which {distinct:,} differ after recovery"
+            words = f"chose {len(chosen):,} of {total:,} states (SQLite's recovery leaves {distinct:,} distinct ones)"
             tally.sample = f"{tally.sample}; {words}" if tally.sample else f"{words}, by seed {options.seed}"
         run_again = chosen
         if self.examiner.runs_next and len(chosen) > budget:
