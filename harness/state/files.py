@@ -38,6 +38,19 @@ def is_like(content: Content, samples: Sequence[Content]) -> bool:
     )
 
 
+def _stops_early(content: Content, samples: Sequence[Content]) -> bool:
+    """Whether it is the start of the samples' text. Where they vary, it must end with a whole line."""
+    if is_binary(content):
+        return False
+    if samples[0].starts_with(content):
+        return True
+    if len(samples) < 2 or max(each.size for each in (content, *samples)) > BYTES_MAX:
+        return False
+    lines = bytes(content).splitlines(keepends=True)
+    starts = [b"".join(bytes(each).splitlines(keepends=True)[: len(lines)]) for each in samples]
+    return Variants(starts).matches(bytes(content))
+
+
 class FileRules:
     def __init__(self, references: References, moves: MovedData) -> None:
         self._references, self._moves = references, moves
@@ -62,7 +75,7 @@ class FileRules:
             return None if is_plain else problem._replace(rule="step", doubt=undecided(path), is_recoverable=True)
         wholes = (old.content, *(samples[0] for samples in steps)) if node.kind == "file" else ()
         if any(map(node.content.starts_with, wholes)):
-            if path in references.logs or (news[0].content.starts_with(node.content) and not is_binary(node.content)):
+            if path in references.logs or _stops_early(node.content, [run.tree[path].content for run in runs]):
                 return None
             problem = problem._replace(message=f"{path} with a torn end", is_recoverable=True)
             return problem._replace(doubt=unreadable(path) if self._is_binary(path) else "")

@@ -126,7 +126,7 @@ class Judge:
     def _broken_invariants(self, tree: Tree) -> Iterator[Problem]:
         for path in self.references.changed(tree):
             if path in tree and (rows := self._rows(path)):
-                yield from filter(None, [rows.broken_invariant(tree)])
+                yield from filter(None, [rows.broken_invariant(tree, is_finished=True)])
 
     def after_next_run(self, tree: Tree) -> tuple[list[Problem], set[str]]:
         """Judges what the next run has left, against what one clean run and two agree on.

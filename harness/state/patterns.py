@@ -11,6 +11,7 @@ from harness.rows.records import Row
 from harness.state.variants import Variants
 
 _DIGITS = re.compile(rb"\d+")
+_INTEGER = re.compile(rb"(?<![\w+/.-])\d+(?![\w+/.:-])")
 _LARGE = 1 << 20  # If every sample is this large, as times and random ids are, then 0 or 1 is a placeholder.
 
 
@@ -115,4 +116,13 @@ def match(patterns: Iterable[Pattern], rows: Iterable[Row]) -> tuple[list[Patter
 
 
 def renumbered(pattern: Pattern, is_a_number: Callable[[object], bool]) -> Pattern:
-    return tuple(AnyNumber([cell]) if not isinstance(cell, Varying) and is_a_number(cell) else cell for cell in pattern)
+    def loosened(cell: object) -> object:
+        if not isinstance(cell, Varying):
+            return AnyNumber([cell]) if is_a_number(cell) else cell
+        first = cell.samples[0]
+        if type(cell) is Varying and isinstance(first, bytes) and is_a_number(first):
+            # A line may have an id beside its time. One more sample, with other integers, lets both vary.
+            return Varying([*cell.samples, _INTEGER.sub(rb"\g<0>0", first)])
+        return cell
+
+    return tuple(map(loosened, pattern))

@@ -91,9 +91,10 @@ class RowRules:
                 pairs = [pair for pair in ((shared, shared), keys) if all(pair)]
                 yield from (_MirroredIndex(index, ours, name, theirs) for ours, theirs in pairs)
 
-    def broken_invariant(self, tree: Tree) -> Problem | None:
-        """Returns a problem if integrity, a search index or a foreign key holds before and after, but not in this
-        state.
+    def broken_invariant(self, tree: Tree, *, is_finished: bool = False) -> Problem | None:
+        """Returns a problem if integrity, a search index or a foreign key holds before and after, but not here.
+
+        An index that the command creates may be filled in a later step, so it counts only once the work `is_finished`.
         """
         path, first, last = self._path, self._first, self._last
         shape = self._references.reader.stores.version(tree, path).shape
@@ -101,7 +102,7 @@ class RowRules:
             return Problem("damaged", path, f"{path} unreadable", doubt=unreadable(path))  # It may be encrypted.
         if not shape.sound and (first.sound or not shape.readable):
             return Problem("unsound", path, f"{path} corrupt ({shape.health.detail})") if first.readable else None
-        healthy = (first.searches - first.stale) & (last.searches - last.stale)
+        healthy = (last.searches if is_finished else first.searches & last.searches) - first.stale - last.stale
         stale = sorted(shape.stale & healthy)
         if self._mirrors and self._references.reader.has_tables(tree, path):
             self._move_to(tree)

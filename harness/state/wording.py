@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from itertools import takewhile
 from typing import TypeGuard
 
 from harness.rows.contents import SCHEMA
@@ -11,6 +12,7 @@ from harness.state.tree import Node
 
 _SHOWN, _COLUMNS_SHOWN = 40, 6
 _READ = 200  # Secrets are masked before the text is cut, since a part of one would not be recognised.
+_COMPARED = 10_000
 _NAME = re.compile(rb"[\w.-]{1,64}")
 _NOUNS = {SCHEMA: "definition", "the view": "record"}
 
@@ -66,10 +68,28 @@ def describe_versions(key: Columns, *versions: Mapping[str, object] | None) -> t
     differing = [column for column in columns if len({version.get(column, ()) for version in present}) > 1]
     label = _fields({column: present[0][column] for column in key if column in present[0]})
     lines, is_secret = [f"{label}:"], any(map(_is_secret_row, present))
+    starts = {column: _shared_start([version.get(column) for version in present]) for column in differing}
     for side, version in zip(("before", "after", "found"), versions, strict=True):
-        fields = {column: version[column] for column in differing or columns if column in version} if version else None
+        shown = (column for column in differing or columns if version and column in version)
+        fields = {column: _from(starts.get(column, 0), version[column]) for column in shown} if version else None
         lines.append(f"  {side + ':':8}{'no such row' if fields is None else _fields(fields, is_secret) or 'there'}")
     return tuple(lines)
+
+
+def _masked_text(value: bytes) -> str:
+    return str(masked(value[:_COMPARED].decode(errors="replace")))
+
+
+def _shared_start(values: Sequence[object]) -> int:
+    """Returns how much to skip of texts that would otherwise look the same, since only their start is shown."""
+    texts = {_masked_text(value) for value in values if isinstance(value, bytes)}
+    columns = zip(*texts, strict=False) if len(texts) > 1 else ()
+    shared = len(list(takewhile(lambda letters: len(set(letters)) == 1, columns)))
+    return shared - _SHOWN // 4 if shared >= _SHOWN * 3 // 4 else 0
+
+
+def _from(start: int, value: object) -> object:
+    return f"...{_masked_text(value)[start:]}".encode() if start and isinstance(value, bytes) else value
 
 
 def _fields(row: Mapping[str, object], is_secret_row: bool = False) -> str:

@@ -5,6 +5,7 @@ from contextlib import closing
 
 import pytest
 
+from harness.state.wording import describe_versions
 from harness.sweep import sweep
 from tests.sweep.recordings import causes, make_database, make_home, python, shell
 
@@ -163,6 +164,38 @@ def test_a_script_in_the_home_is_not_blamed_for_its_interpreter(home):
 def test_databases_under_crashes(database, script, found):
     command = python(f"{CONNECT}run({script!r}); db.close()")
     assert causes(database, command, "kill,power", disk="posix", limit=250) == set(found.split())
+
+
+@pytest.mark.parametrize(("guard", "found"), [("if is_new", {"cannot-run-again:db"}), ("if True", set())])
+def test_a_new_search_index_must_be_filled_by_the_end_of_the_next_run(database, guard, found):
+    code = f"""{CONNECT}
+is_new = not db.execute("pragma table_info(s)").fetchall()
+run("create virtual table if not exists s using fts5(body, content=t)")
+{guard}: run("insert into s(s) values ('rebuild')")
+"""
+    assert causes(database, python(code), "kill") == found
+
+
+NUMBERED_EVENTS = """
+import time
+number, worker = open("log").read().count("begin"), os.urandom(8).hex()
+for event in "begin", "end":
+    with open("log", "a") as log: log.write(f'{{"event":"{event}","by":"{worker}","at":{time.time()},"n":{number}}}\\n')
+"""
+
+
+def test_lines_with_a_time_may_stop_early_and_be_numbered_anew(home):
+    assert causes(home, python(NUMBERED_EVENTS), "kill") == set()
+    assert causes(home, python(NUMBERED_EVENTS), "errno:EACCES", rerun=False) == set()
+
+
+def test_long_values_are_shown_from_where_they_differ():
+    start = "create table notes (id integer primary key, title text"
+    old, new = ({"id": 1, "sql": f"{start}{end})".encode()} for end in ("", ", author text"))
+    assert describe_versions(("id",), old, new, old)[1:3] == (
+        "  before: sql='...title text)'",
+        "  after:  sql='...title text, author text)'",
+    )
 
 
 def test_a_database_that_is_copied_over_is_caught_and_a_partial_new_copy_is_not(database):
