@@ -68,7 +68,8 @@ class Search:
         for parent, steps in self._tails.items():
             for step in steps if len(parent.switches) == level - 1 else ():
                 if not self._is_reduced or conflicts_with(step.uses, others[step.place.thread]):
-                    seen[site := (parent, step.place.thread, step.site)] += 1
+                    # Each kind of lock is a site, or the lock that ends a long run of queries would be tried last.
+                    seen[site := (parent, step.place.thread, step.words if step.op == "lock" else step.site)] += 1
                     orders = (parent.then(Preemption(step.place, other)) for other in step.others)
                     found += [
                         (seen[site], bool(step.place.access), order) for order in orders if order not in self._given

@@ -1,5 +1,6 @@
 """Reads the stack of a stopped thread from outside: with PyStack for Python, and with libdw for native code."""
 
+import logging
 import os
 import re
 from contextlib import suppress
@@ -10,6 +11,9 @@ from harness.backends.linux.unwinding import native_frames
 
 _ATTEMPTS = 5
 _PYTHON = re.compile(r"(lib)?python[\d.]*\w?(\.so[\d.]*)?")
+
+# PyStack logs each variable that it cannot read. With no handler, Python would print that amid the sweep's report.
+logging.getLogger("pystack").addHandler(logging.NullHandler())
 
 
 def stack_of(pid: int, thread: int) -> list[StackFrame]:
