@@ -40,7 +40,7 @@ class _ExpectedTable:
     """What one table must hold at the end. It keeps only the rows that some reference run changes."""
 
     def __init__(self, firsts: Sequence[TableChange], second: TableChange | None) -> None:
-        self._first, self._second = firsts[0], second
+        self._first, self._second, self.removed = firsts[0], second, firsts[0].removed
         removed = [Counter(run.removed.rows) for run in (*firsts, *filter(None, [second]))]
         self._touched, self._gone = reduce(or_, removed), reduce(and_, removed)
         self.columns, self.key = self._first.added.columns, self._first.added.key
@@ -278,6 +278,8 @@ def _shortfall_problem(
 
     key = rules.key or state.removed.key
     olds, now = by_key(state.removed, key), by_key(state.added, key)
+    untouched = {label: row for label, row in by_key(rules.removed, key).items() if label not in olds}
+    olds, now = olds | untouched, untouched | now
     lost = Records(state.removed.columns, (), found.lost)
     if gone := [row for row, label in zip(lost.rows, lost.only(key) or lost.rows, strict=True) if label not in now]:
         message, tables = f"{path} without {count(gone)}", (TableHarm(table, lost=len(gone)),)

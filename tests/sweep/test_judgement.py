@@ -1,5 +1,6 @@
 """The default judgement on whole programs: each careless one is caught for the right cause, and no careful one is."""
 
+import re
 import sqlite3
 from contextlib import closing
 
@@ -187,6 +188,12 @@ for event in "begin", "end":
 def test_lines_with_a_time_may_stop_early_and_be_numbered_anew(home):
     assert causes(home, python(NUMBERED_EVENTS), "kill") == set()
     assert causes(home, python(NUMBERED_EVENTS), "errno:EACCES", rerun=False) == set()
+
+
+def test_a_row_that_was_never_updated_is_shown_as_it_was(database):
+    code = f"{CONNECT}if db.execute('update t set at = 1 where id = 1 and at = 0').rowcount:"
+    (case,) = sweep(database, python(f"{code} run('update t set at = 2 where id = 2')"), faults=["kill"]).cases
+    assert re.search(r"before: +at=0\s+after: +at=2\s+found: +at=0", "\n".join(case.violations[0].details))
 
 
 def test_long_values_are_shown_from_where_they_differ():
