@@ -178,9 +178,7 @@ class Judge:
         return [Problem("promise", "", message, details, unreadable(binaries[0]) if binaries else "")]
 
     def outermost(self, problems: Iterable[Problem]) -> list[Problem]:
-        """
-        Drops the problems of files inside a folder that has a problem itself, so that the folder is reported once.
-        """
+        """Drops the problems of files in a folder that has a problem itself, so that it is reported once."""
         found = list(dict.fromkeys(problems))
         folders = tuple(f"{each.path}/" for each in found if each.path and not self.references.is_file(each.path))
         harmed = [each.path for each in found if each.is_final]

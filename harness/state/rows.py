@@ -47,9 +47,7 @@ class _ChangedRows:
         return touched
 
     def key_of(self, name: str, table: Records) -> Columns:
-        """Returns the columns that identify a row: the old key if it still exists, or else the new key or the first
-        column.
-        """
+        """Returns the columns that identify a row: the old key if possible, else the new key or the first column."""
         old = self.tracker.old.get(name, table)
         key = old.key or old.columns[:1]
         return key if set(key) <= set(table.columns) else table.key or table.columns[:1]
@@ -80,9 +78,7 @@ class RowRules:
         self._mirrors = [each for each in self._possible_mirrors() if all(map(each.holds, self._afters))]
 
     def _possible_mirrors(self) -> Iterator["_MirroredIndex"]:
-        """Yields each way in which a search index might mirror a table: by the columns that they share, or by their
-        keys.
-        """
+        """Yields each way in which a search index might mirror a table: by shared columns, or by their keys."""
         tables, searches = self._last.tables, self._last.searches
         changed = {name for name, _ in self._afters[0].by_identity} & tables.keys() & self._first.tables.keys()
         for index in sorted(changed & searches):

@@ -17,7 +17,7 @@ from harness.sweep.options import Options
 from harness.sweep.promises import EXIT, Promise, promise_in
 from harness.sweep.running import record_a_copy
 
-_SLOWDOWN = 20  # What emulation may cost, for the time limit.
+_SLOWDOWN = 20  # The time limit is multiplied by this, since emulation is slow.
 _HOME_MAX = DISK_BYTES // 4
 _MOMENTS = {
     "start": "while the command ran",
@@ -62,12 +62,13 @@ class _CutStateJudge:
         return stuck
 
     def _examine(self, cut_state: CutState, marks: list[tuple[str, str]]) -> DamagedState | None:
-        """At the last moment at which a cut leaves it, when the most has been promised."""
+        """Judges the state at the last moment at which a cut can leave it, since by then the most has been promised."""
         passed, promises = marks[: cut_state.last_marks], list[Promise]()
         for kind, text in passed:
             if kind == "line":
                 promises += filter(None, [promise_in(text, self._options.ack)])
-            promises += [EXIT] * (kind == "exit" and self._options.durable)
+            if kind == "exit" and self._options.durable:
+                promises.append(EXIT)
         key = frozenset((path, node.kind, node.content) for path, node in cut_state.tree.items()), *promises
         if key not in self.judged:
             self.judged[key] = self._examiner.problems(cut_state.tree, promises, another_run=True)

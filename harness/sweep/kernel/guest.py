@@ -31,10 +31,10 @@ _BTRFS_START_SYNC, _BTRFS_WAIT_SYNC = 0x80089418, 0x40089416
 
 
 class KernelWork(NamedTuple):
-    """Work that a kernel may do unasked, at any time."""
+    """Background work that a kernel may do at any time: writing back cached data, or committing the journal."""
 
     write: tuple[int, int] | None = None
-    """The start and length of the cached data to write out in each file. No length means all the rest."""
+    """The start and length of the cached data to write out in each file. A length of 0 means all the rest."""
     wait: bool = True
     commit: bool = False
 
@@ -60,19 +60,19 @@ def _call(name: str, *arguments: object) -> None:
 
 
 class KernelControl:
-    """What happens around a program on a busy machine."""
+    """Makes the guest's kernel do on demand what it would do at random moments on a busy machine."""
 
     def __init__(self, top: str, file_system: str) -> None:
         self._top, self._file_system = top, file_system
         self._disk = os.open(_LOGGED_DISK, os.O_WRONLY | os.O_DIRECT)
-        self._sector = mmap.mmap(-1, SECTOR)  # Aligned, as O_DIRECT needs.
+        self._sector = mmap.mmap(-1, SECTOR)  # O_DIRECT needs an aligned buffer.
         self._neighbour = os.open(f"{top}/neighbour", os.O_WRONLY)
 
     def mark(self) -> None:
         os.pwrite(self._disk, self._sector, MARK_OFFSET)
 
     def starve_workers(self) -> None:
-        """The program and ext4's journal now run ahead of the kernel's workers, as they do when a disk is slow."""
+        """Lets the program and ext4's journal run ahead of the kernel's workers, as they do when a disk is slow."""
         journals = [int(name.parent.name) for name in Path("/proc").glob("[0-9]*/comm") if _is_journal(name)]
         for process in (0, *journals):
             os.sched_setscheduler(process, os.SCHED_RR, os.sched_param(1))
@@ -97,7 +97,7 @@ class KernelControl:
         for path in (Path(folder, name) for folder, _, names in os.walk(self._top) for name in names):
             if path.is_file() and not path.is_symlink():
                 with suppress(FileNotFoundError), open(path, "rb") as file:
-                    flags = _START_WRITING | _WAIT_FOR_WRITING * wait
+                    flags = _START_WRITING | _WAIT_FOR_WRITING if wait else _START_WRITING
                     _call("sync_file_range", file.fileno(), ctypes.c_int64(start), ctypes.c_int64(length), flags)
 
 

@@ -54,14 +54,17 @@ class Race(SweepFault[Order, RaceRun]):
         given = [read_order(self.options.order)] if self.options.order else []
         if not run([order for order in given if len(order.commands) == len(roots[0].commands)]) and not run(roots):
             for orders in self._search.rounds():
-                # A shard goes on from its own orders, so only those with one switch are shared out.
+                # Only orders with one switch are split among shards, since each shard extends its own.
                 if orders and run(orders, takes if len(orders[0].switches) == 1 else lambda position: True):
                     break
         tally.order = self._first_bad_order
         self._conclude(tally)
 
     def _try_memory(self, order: Order) -> None:
-        """The kernel cannot use memory that is guarded, so a program that hands it some must be left alone."""
+        """Tests whether accesses to shared memory can be watched.
+
+        They cannot if the program passes that memory to the kernel.
+        """
         plain = self._runner.together(order)[0]
         if not any(step.op == "map" for step in plain.steps):
             return
@@ -164,7 +167,7 @@ class Race(SweepFault[Order, RaceRun]):
         return Trace([*told, *story.describe(), *ending], sides[0][1].location if sides else None, (story.table(),))
 
     def _lines(self, order: Order, sees_memory: bool, steps: Sequence[RaceStep]) -> dict[Position, SourceLine]:
-        """From one more run in that order, as far as it takes the same steps."""
+        """Reads the source lines from one more run in that order, until its steps diverge from these."""
         reader, wanted, lines = LineReader(self.setting.workspace), places_to_read(steps), dict[Position, SourceLine]()
 
         def read(place: Position, call: Call) -> None:
@@ -180,7 +183,7 @@ class Race(SweepFault[Order, RaceRun]):
         return {step.place: lines[step.place] for step, _ in alike if step.place in lines}
 
     def _cure(self, order: Order, full_run: Callable[[], RaceRun], problem: Problem) -> str:
-        """It is tried by moving the first switch to either end of the window, as a lock around that would."""
+        """Suggests a lock if the race passes with its first switch moved to either end of the window."""
         steps = full_run().steps
         if not (window := window_of(steps)):
             return ""
@@ -235,10 +238,9 @@ class Race(SweepFault[Order, RaceRun]):
             covered = f"{tried}, with all of up to {_switches(whole)}" if whole else tried
             tally.left_out[f"other orders with up to {_switches(bound)} (--limit)"] = None
         tally.left_out["more switches (--switches)"] = None
-        tally.covers_only = [covered, *["switches inside shared memory"] * self._shares_memory]
-        tally.notes += ["the commands use no file in a way that clashes"] * (
-            not search.has_conflicts and bool(self._switched)
-        )
+        tally.covers_only = [covered, "switches inside shared memory"] if self._shares_memory else [covered]
+        if self._switched and not search.has_conflicts:
+            tally.notes.append("the commands use no file in a way that clashes")
 
 
 def _ending(order: Order, run: RaceRun) -> list[str]:
@@ -247,7 +249,7 @@ def _ending(order: Order, run: RaceRun) -> list[str]:
 
 
 def _switches(count: int) -> str:
-    return f"{count} switch{'es' * (count != 1)}"
+    return "1 switch" if count == 1 else f"{count} switches"
 
 
 FAULT = Race
