@@ -170,8 +170,11 @@ class Call(ABC):
     def exit_instead(self, status: int) -> None:
         """Ends the process in place of the call."""
 
-    def stack(self) -> list[StackFrame]:
-        """Returns the stack, innermost frame first, or nothing if it cannot be read. This takes milliseconds."""
+    def stack(self, *, with_variables: bool = False) -> list[StackFrame]:
+        """Returns the stack, innermost frame first, or nothing if it cannot be read.
+
+        This takes milliseconds. In a large process, reading the variables too can take seconds.
+        """
         return []
 
     def covers_shared_file(self) -> bool:

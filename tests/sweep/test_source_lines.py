@@ -131,6 +131,12 @@ def test_a_databases_steps_are_transactions_with_their_sql_and_a_row_has_its_thr
     assert "id=1:\nbefore: v='old'\nafter: v='new'\nfound: no such row" in story(found)
 
 
+def test_sql_that_is_held_in_a_variable_is_shown(home):
+    make_database(home, TABLE)
+    code = "def run(sql):\n    db.execute(sql)\nrun('DELETE FROM t')"
+    assert "DELETE FROM t (app.py:4)" in story(finding(home, script(CONNECT + code), keeps_data=True, rerun=False))
+
+
 def test_both_sides_of_a_race_are_named(home):
     code = "import os\nold = open('f').read()\nwith open('{0}', 'w') as f: f.write(old + '{0}\\n')\n"
     code += "os.rename('{0}', 'f')"

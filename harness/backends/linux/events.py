@@ -93,10 +93,10 @@ class StoppedCall(Call):
     def exit_instead(self, status: int) -> None:
         kernel.exit_instead(self.thread, status)
 
-    def stack(self) -> list[StackFrame]:
+    def stack(self, *, with_variables: bool = False) -> list[StackFrame]:
         from harness.backends.linux.stacks import stack_of  # Only here, so that a sweep which passes loads none of it.
 
-        return stack_of(self.process.pid, self.thread)
+        return stack_of(self.process.pid, self.thread, with_variables)
 
     def covers_shared_file(self) -> bool:
         return procfs.maps_shared_file(self.thread, self.arguments[0], self.length)

@@ -16,11 +16,11 @@ _PYTHON = re.compile(r"(lib)?python[\d.]*\w?(\.so[\d.]*)?")
 logging.getLogger("pystack").addHandler(logging.NullHandler())
 
 
-def stack_of(pid: int, thread: int) -> list[StackFrame]:
+def stack_of(pid: int, thread: int, with_variables: bool) -> list[StackFrame]:
     """Returns the thread's stack, without an interpreter's own C code, which its user did not write."""
     program = os.path.basename(os.readlink(f"/proc/{thread}/exe"))
     if any(_PYTHON.fullmatch(os.path.basename(path)) for path in (program, *_libraries(thread))):
-        return _python_frames(pid, thread)
+        return _python_frames(pid, thread, with_variables)
     return [] if INTERPRETER.fullmatch(program) else native_frames(thread)
 
 
@@ -28,7 +28,7 @@ def _libraries(thread: int) -> list[str]:
     return re.findall(r"/.*\.so\b.*", Path(f"/proc/{thread}/maps").read_text(errors="replace"))
 
 
-def _python_frames(pid: int, thread: int) -> list[StackFrame]:
+def _python_frames(pid: int, thread: int, with_variables: bool) -> list[StackFrame]:
     from pystack.engine import get_process_threads
     from pystack.errors import PystackError
 
@@ -36,7 +36,7 @@ def _python_frames(pid: int, thread: int) -> list[StackFrame]:
     # PyStack reads the other threads too, and can fail if one of them leaves a frame just then.
     for _ in range(_ATTEMPTS):
         with suppress(PystackError, RuntimeError, ValueError):
-            threads = get_process_threads(pid, stop_process=False, locals=True)
+            threads = get_process_threads(pid, stop_process=False, locals=with_variables)
             break
     frames = [frame for each in threads if each.tid == thread for frame in each.frames]
     return [

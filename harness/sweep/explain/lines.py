@@ -63,12 +63,13 @@ class LineReader:
         self._copy, self._original = f"{workspace.home}/", f"{workspace.options.home}/"
         self._scratch = f"{workspace.scratch}/"
         self._seconds_left = _SECONDS_MAX
+        self._reads_variables = False
 
     def line_of(self, call: Call) -> SourceLine | None:
         if self._seconds_left < 0:
             return None
         started = time.process_time()
-        stack = call.stack()
+        stack = self._stack_of(call)
         self._seconds_left -= time.process_time() - started
         # A swept function runs in a fork of the test, so frames outside the harness's own are the test's.
         end = next((index for index, frame in enumerate(stack) if frame.file.startswith(_HARNESS)), len(stack))
@@ -82,6 +83,14 @@ class LineReader:
         own = packages.index(next(each for each in ("", launched, packages[-1]) if each in packages))
         libraries = [_in_a_library(frames[packages.index(name)]) for name in dict.fromkeys(packages[:own])]
         return SourceLine(_location(frames[own]), tuple(reversed(libraries))[:_LIBRARIES_SHOWN], _sql_at(stack[0]))
+
+    def _stack_of(self, call: Call) -> list[StackFrame]:
+        """Reads the stack. Variables are slow to read, so it leaves them out until it meets SQL that is held in one."""
+        stack = call.stack(with_variables=self._reads_variables)
+        if stack and not self._reads_variables and isinstance(_sql_argument(stack[0]), ast.Name):
+            self._reads_variables = True
+            return call.stack(with_variables=True)
+        return stack
 
     def _in_its_source(self, frame: StackFrame, call: Call) -> StackFrame | None:
         """Returns the frame with the file name that the user knows, or None if its code was generated at run time."""
@@ -152,8 +161,7 @@ def _cut(text: str) -> str:
 
 def _sql_at(frame: StackFrame) -> str:
     """Returns the SQL that a Python frame is running, if it is a literal in the call or a local variable."""
-    call = _sql_calls(frame.file).get(frame.end) if frame.is_python else None
-    match call:
+    match call := _sql_argument(frame):
         case ast.Constant(value=str(text)):
             pass
         case ast.JoinedStr():
@@ -166,6 +174,10 @@ def _sql_at(frame: StackFrame) -> str:
             return ""
     text = " ".join(text.split())
     return _cut(_SQL_TEXT.sub(lambda each: f"'{HIDDEN}'" if names_a_secret(text) else str(masked(each[0])), text))
+
+
+def _sql_argument(frame: StackFrame) -> ast.expr | None:
+    return _sql_calls(frame.file).get(frame.end) if frame.is_python else None
 
 
 @cache
