@@ -41,17 +41,31 @@ def database(home):
     [
         ("echo new > f", "rewritten-in-place:f", "rewritten-in-place:f", "rewritten-in-place:f"),
         ("cp log f", "rewritten-in-place:f", "rewritten-in-place:f", "rewritten-in-place:f"),
-        ("echo new | tee f", "rewritten-in-place:f", "rewritten-in-place:f", "rewritten-in-place:f"),
+        pytest.param(
+            "echo new | tee f",
+            "rewritten-in-place:f",
+            "rewritten-in-place:f",
+            "rewritten-in-place:f",
+            marks=pytest.mark.nightly,
+        ),
         ("sed -i s/old/new/ f", "", "renamed-before-sync:f", "renamed-before-sync:f"),
-        ("t=$(mktemp); echo new > $t; mv $t f", "", "renamed-before-sync:f", "renamed-before-sync:f"),
-        ("t=$(mktemp); echo new > $t; sync $t; mv $t f", "", "", ""),
+        pytest.param(
+            "t=$(mktemp); echo new > $t; mv $t f",
+            "",
+            "renamed-before-sync:f",
+            "renamed-before-sync:f",
+            marks=pytest.mark.nightly,
+        ),
+        pytest.param("t=$(mktemp); echo new > $t; sync $t; mv $t f", "", "", "", marks=pytest.mark.nightly),
         (
             "echo new > t; sync t; mv f f.bak; mv t f",
             *["name-removed:f"] * 2,
             "name-removed:f removed-before-copied:f",
         ),
         ("echo new > t; sync t; ln -f f f.bak; mv t f", "", "", "removed-before-copied:f"),
-        ("echo new > t; sync t; ln f f.bak; sync .; mv t f", *["cannot-run-again:f"] * 3),
+        pytest.param(
+            "echo new > t; sync t; ln f f.bak; sync .; mv t f", *["cannot-run-again:f"] * 3, marks=pytest.mark.nightly
+        ),
         ("echo a >> log; echo b | tee -a log", "", "torn-append:log", "torn-append:log cannot-run-again:log"),
         ("rm -rf e; cp -r d e; sync e/inner e; mv d old; mv e d", *["name-removed:d"] * 3),
         ("test ! -d d || mv d e; cp f g; rm -f log; ln -sf f link", "", "", ""),
