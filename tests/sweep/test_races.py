@@ -243,3 +243,28 @@ def test_the_line_to_blame_changes_the_harmed_file_and_not_another_that_is_share
         home, *([sys.executable, "-I", "-S", str(app), word] for word in ("tea", "jam")), limit=8
     ).violations
     assert found.location.line == 5
+
+
+MOVE = "begin immediate; update a set n = n - 1; update b set n = n + 1; commit;"
+DUMP = """
+lines = [f'{table} {n}' for table in 'ab' for n, in db.execute(f'select n from {table}')]
+import time; open(NAME, 'w').write('\\n'.join([f'made at {time.time()}', *lines]))
+"""
+
+
+@pytest.mark.parametrize(
+    ("first", "moves", "mode", "name", "is_torn"),
+    [
+        ("", 1, "delete", "'dump'", True),
+        pytest.param("", 1, "wal", "'dump'", True, marks=pytest.mark.nightly),
+        pytest.param("begin", 2, "wal", "'dump'", False, marks=pytest.mark.nightly),
+        pytest.param("begin", 2, "delete", "f'dump-{time.time()}'", False, marks=pytest.mark.nightly),
+        pytest.param("", 2, "delete", "f'dump-{time.time()}'", True, marks=pytest.mark.nightly),
+    ],
+)
+def test_a_dump_may_show_any_commit_but_may_not_mix_two(tmp_path, first, moves, mode, name, is_torn):
+    home = make_home(tmp_path, {})
+    make_database(home, f"pragma journal_mode={mode}; create table a as select 10 n; create table b as select 20 n")
+    case = raced(home, sql(first, then=DUMP.replace("NAME", name)), sql(MOVE * moves))
+    assert case.verdict == ("fail" if is_torn else "pass"), (case.violations, case.reasons)
+    assert all("as no single commit of db gives it" in each.message for each in case.violations), case.violations

@@ -1,20 +1,20 @@
 """Judges the end of a race against the serial orders of its commands, and runs those orders as they are needed."""
 
 import time
-from collections import Counter
 from collections.abc import Sequence
 from itertools import permutations
 
 from harness.errors import CannotJudge
 from harness.state.changes import RecordReader
+from harness.state.judge import Judge
 from harness.state.problems import Problem
-from harness.state.references import CleanRun, FileUsage
+from harness.state.references import CleanRun, FileUsage, References
 from harness.state.serial import SerialJudge
 from harness.state.tree import Tree
 from harness.state.view import ViewReader
 from harness.state.wording import listed
-from harness.sweep.disk.replay import Replay
 from harness.sweep.faults.base import SweepSetting
+from harness.sweep.faults.race.copies import Commits, DatabaseCopies, Export, Verdict, exporter_among
 from harness.sweep.faults.race.running import RaceRun, Runner
 
 _RUNS_OF_EACH = 3
@@ -42,8 +42,12 @@ class SerialOrders:
                 )
         for run, _ in firsts:
             runner.looks_alone |= run.most_looks
-        self._copies = self._copies_in([end.tree for _, end in firsts])
-        runner.records = bool(self._copies)
+        self._commits, self._exporter = Commits(self._files, self._examiner.databases), 0
+        self._export: Export | None = None
+        if not self._options.view:
+            self._copies = DatabaseCopies(self._commits, [each.references for each in self._judge(self.full).judges])
+            self._export = self._find_export()
+            runner.records = bool(self._copies.sources or self._export)
 
     def _runs_of(self, commands: Commands) -> list[tuple[RaceRun, CleanRun]]:
         if commands not in self._runs:
@@ -71,6 +75,8 @@ class SerialOrders:
         for commands, runs in self._runs.items():
             runs[_RUNS_OF_EACH:] = [self._run(commands, self._variants - 1 if needs_another else 0)]
         self._judges.clear()
+        if self._export:
+            self._export.judges.clear()
         return True
 
     def _judge(self, orders: Sequence[Commands]) -> SerialJudge:
@@ -86,7 +92,7 @@ class SerialOrders:
         """Judges the end of a race. Call it right after the run, while the runner still has its recording."""
         if run.hang:
             return [Problem("hang", "", run.hang)]
-        torn, whole = self._judge_copies(tree)
+        torn, whole = self._judge_copies(run, tree)
         view, found = self._examiner.observe_final_state(tree)
         while not found and self._examiner.has_rules:
             found = torn or [
@@ -142,50 +148,35 @@ class SerialOrders:
             return []
         return min((unsaved(index, run, tree) for index in range(len(orders))), key=len)
 
-    def _rows(self, tree: Tree, path: str) -> object:
-        tables = self._files.tables(tree, path)
-        return {name: Counter(map(hash, table.rows)) for name, table in tables.items()}
+    def _find_export(self) -> Export | None:
+        """A command is run alone only if the orders change a database and something else."""
+        first = self._judge(self.full).judges[0].references
+        if self._copies.sources or len(first.work) < 2 or first.databases.isdisjoint(first.work):
+            return None
+        alone = {number: self._judge([(number,)]).judges[0].references for number in self._runner.commands}
+        if not (found := exporter_among(alone, self._commits)):
+            return None
+        self._exporter, source = found
 
-    def _copies_in(self, ends: Sequence[Tree]) -> dict[str, str]:
-        """Maps each database that every order leaves as a copy of another to its source."""
-        if self._options.view:
-            return {}
-        before, every = self._workspace.before, self._judge(self.full).judges
-        sources = [path for path in every[0].references.databases if path in before]
-        return {
-            copy: source
-            for copy in every[0].references.databases
-            for source in sources
-            if copy != source and all(copy in judge.references.work for judge in every)
-            if all(
-                self._rows(end, copy) in [self._rows(each, source) for each in (before, end) if source in each]
-                for end in ends
-                if copy in end
-            )
-        }
+        def judge_after(start: Tree) -> Judge:
+            ends = [self._runner.in_turn([self._exporter], variant, start)[1] for variant in range(_RUNS_OF_EACH)]
+            return Judge(References(self._files, ends, self._workspace.is_unjudged))
 
-    def _judge_copies(self, tree: Tree) -> tuple[list[Problem], set[str]]:
-        """Returns the problems of torn copies, and the paths of whole ones.
+        return Export(self._commits, source, self._workspace.before, judge_after)
 
-        A copy must equal its source after some commit.
-        """
-        recording, torn, whole = self._runner.recording, [], set()
-        for copy, source in self._copies.items():
-            if recording and not recording.unaccounted and self._files.has_tables(tree, copy):
-                rows, replay, seen = self._rows(tree, copy), Replay(recording), set()
-                for position in range(len(recording.steps) + 1):
-                    replay.advance(position)
-                    if (
-                        source in (state := replay.tree())
-                        and (digest := self._examiner.databases.digest(state, source)) not in seen
-                    ):
-                        seen.add(digest)
-                        if self._rows(state, source) == rows:
-                            whole.add(copy)
-                            break
-                else:
-                    torn.append(Problem("torn", copy, f"{copy} with rows that {source} never held together"))
-        return torn, whole
+    def _judge_copies(self, run: RaceRun, tree: Tree) -> Verdict:
+        recording, export = self._runner.recording, self._export
+        if not recording or recording.unaccounted:
+            return [], set()
+        if not export or self._exporter not in run.succeeded:
+            return self._copies.judge(tree, recording)
+        while all(found := [export.problems(judge, tree) for judge in self._judge(self.full).judges]):
+            if self._learn_more():
+                continue
+            torn, whole = export.judge(tree, recording, {each.path for own in found for each in own})
+            if not torn or self._latest_minute == _minute():
+                return torn, whole
+        return [], set()
 
 
 def _minute() -> int:

@@ -12,6 +12,7 @@ from harness.schedule.order_scheduler import OrderScheduler
 from harness.schedule.orders import Order, Position, RaceStep
 from harness.schedule.scheduler import TICK_SECONDS
 from harness.state.references import CleanRun
+from harness.state.tree import Tree
 from harness.sweep.disk.recording import Recording
 from harness.sweep.promises import Listener, Promise, promise_in
 from harness.sweep.session import SERVER, Outcome, Session
@@ -54,19 +55,25 @@ class Runner:
     def together(self, order: Order, *, sees_memory: bool = False) -> tuple[RaceRun, CleanRun]:
         return self._run(order, [order.commands], self._options.seed, 0, sees_memory)
 
-    def in_turn(self, commands: Sequence[int], variant: int) -> tuple[RaceRun, CleanRun]:
-        """Runs the commands one after another.
+    def in_turn(self, commands: Sequence[int], variant: int, start: Tree | None = None) -> tuple[RaceRun, CleanRun]:
+        """Runs the commands one after another, on the home as it was given or on `start`.
 
         Each variant has other times, durations, process ids and random bytes.
         """
         groups = [(number,) for number in commands]
-        return self._run(Order(tuple(self.commands)), groups, self._options.seed + 1 + variant, variant, False)
+        return self._run(Order(tuple(self.commands)), groups, self._options.seed + 1 + variant, variant, False, start)
 
     def _run(
-        self, order: Order, groups: Sequence[Sequence[int]], seed: int, variant: int, sees_memory: bool
+        self,
+        order: Order,
+        groups: Sequence[Sequence[int]],
+        seed: int,
+        variant: int,
+        sees_memory: bool,
+        start: Tree | None = None,
     ) -> tuple[RaceRun, CleanRun]:
         workspace, options, promises = self._workspace, self._options, list[Promise]()
-        workspace.materialize(workspace.before)
+        workspace.materialize(workspace.before if start is None else start)
         usage, outcomes, hang = UsageWatcher(workspace.home, with_locks=True), dict[int, Outcome](), ""
         # A serial run is a reference, and must show what varies, so it does not use fork servers.
         servers = (
