@@ -39,8 +39,8 @@ def causes_of(case):
     return {violation.cause for violation in case.violations} | set(case.reasons)
 
 
-def test_a_lost_update_is_told_as_a_story_and_its_plan_starts_from_its_order(home):
-    case = raced(home, ADD.format("a"), ADD.format("b"), switches=2)
+def test_a_lost_update_is_shown_step_by_step_and_its_plan_starts_from_its_order(home):
+    case = raced(home, ADD.format("a"), ADD.format("b"), switches=2, limit=40)
     (found,) = case.violations
     story = "\n".join(found.details)
     assert (found.kind, found.cause) == ("data-loss", "race:list")
@@ -67,7 +67,7 @@ def test_a_command_races_itself(tmp_path):
     assert causes_of(raced(home, "echo $(($(cat count) + 1)) > $$; mv $$ count")) == {"race:count"}
 
 
-def test_a_refusal_owes_no_work_unless_it_must_succeed(home):
+def test_a_command_that_is_refused_passes_unless_it_must_succeed(home):
     first, second = (f"exec 9> lock; flock -n 9 || exit 1; {ADD.format(name)}" for name in "ab")
     case = raced(home, first, second)
     assert case.verdict == "pass" and any("command 2 failed in" in note for note in case.notes)
