@@ -15,8 +15,9 @@ from harness.compare.place import Scope
 from harness.compare.trials import DAY, Edit, EditKind, Trial, TrialResult
 from harness.compare.vocabulary import HomeVocabulary, stems
 from harness.rows.sql import quote
-from harness.state.databases import SIDECARS, is_database
+from harness.state.databases import is_database
 from harness.state.fields import NULL
+from harness.state.sidecars import SIDECARS
 
 Mutation = tuple[float, Callable[[], Trial]]
 """With its weight."""

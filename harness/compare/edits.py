@@ -13,7 +13,8 @@ from ruamel.yaml.error import YAMLError
 
 from harness.compare.trials import Edit
 from harness.state.content import content_of
-from harness.state.databases import SIDECARS, files_of
+from harness.state.databases import files_of
+from harness.state.sidecars import SIDECARS
 from harness.state.tree import Node, Tree, revised
 
 LINKED = ".linked"

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from harness.compare.homes import HomeStore
 from harness.compare.place import Scope
-from harness.state.databases import SIDECARS
 from harness.state.fields import COMMENT, HEALTH, ITSELF, LINE, NULL, Field, FieldReader
 from harness.state.regression import without_numbers
+from harness.state.sidecars import SIDECARS
 from harness.state.tree import Tree
 
 _DEPTH_MAX, _VALUES_MAX, _VALUE_LENGTH_MAX, _FILE_BYTES_MAX = 4, 40, 70, 4 << 20

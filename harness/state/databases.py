@@ -11,13 +11,11 @@ from harness.rows.contents import ContentsReader, RecordStore
 from harness.rows.sql import MAGIC
 from harness.state.content import EMPTY, Content, load
 from harness.state.recovery import Files
-from harness.state.sidecars import DATA_PARTS, SIDECARS, all_parts
+from harness.state.sidecars import DATA_PARTS, all_parts
 from harness.state.streaming import with_rows
 from harness.state.tree import Node, Tree
 from harness.state.versions import LARGE_BYTES, DatabaseVersion, Versions
 from harness.state.wal import Wal
-
-__all__ = ["SIDECARS", "Databases", "files_of", "is_database", "temporary_copy"]
 
 _SUPER_JOURNAL = re.compile(r"-mj[0-9A-F]{9}$")
 _KEPT = 8  # Neighbouring states often share a database.

@@ -7,10 +7,11 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 
 from harness.state.changes import RecordReader
-from harness.state.databases import SIDECARS, Databases
+from harness.state.databases import Databases
 from harness.state.judge import Judge
 from harness.state.problems import Problem
 from harness.state.references import References
+from harness.state.sidecars import SIDECARS
 from harness.state.tree import Tree, revised
 from harness.sweep.disk.recording import Recording
 from harness.sweep.disk.replay import Replay
