@@ -268,3 +268,16 @@ def test_a_dump_may_show_any_commit_but_may_not_mix_two(tmp_path, first, moves, 
     case = raced(home, sql(first, then=DUMP.replace("NAME", name)), sql(MOVE * moves))
     assert case.verdict == ("fail" if is_torn else "pass"), (case.violations, case.reasons)
     assert all("as no single commit of db gives it" in each.message for each in case.violations), case.violations
+
+
+@pytest.mark.nightly
+def test_a_thread_that_watches_the_clock_until_a_sleeper_wakes_is_no_hang(home):
+    """Go's runtime waits for its own threads in this way."""
+    waits = python(
+        "import threading, time\n"
+        "(sleeper := threading.Thread(target=time.sleep, args=[0.01])).start()\n"
+        "while sleeper.is_alive(): time.monotonic()\n"
+        "with open('list', 'a') as file: file.write('a\\n')"
+    )
+    case = raced(home, waits, "echo b >> list", limit=2, timeout=10)
+    assert case.verdict == "pass", causes_of(case)

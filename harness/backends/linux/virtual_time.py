@@ -86,6 +86,9 @@ class VirtualTime(Timekeeper):
             self._reads[call.thread] += 1
             if self._reads[call.thread] % _READS_IN_A_SPIN == 0:
                 self.elapsed += _SPIN_NANOSECONDS
+                # The loop may be waiting for a sleeper, and no schedule moves on while it runs.
+                while self.wake_the_due():
+                    pass
             return Answer(clocks.tell_time(call, origin + self.elapsed))
         if call.op == "random":
             length = min(call.length, _RANDOM_BYTES_MAX)
