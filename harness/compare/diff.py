@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from harness.compare.coverage import FILE, MODULE, Function, LineCoverage
-from harness.compare.source import CodeSummary, Definition, SourceIndex, definitions, first_line, outline, parse
+from harness.compare.source import CodeSummary, Definition, SourceIndex, definitions, first_line, is_sql, outline, parse
 from harness.state.content import content_of
 
 _WORD = re.compile(r"[^\W_]+")
@@ -19,6 +19,10 @@ _BODIES = ("body", "orelse", "finalbody", "handlers", "cases")
 _USERS_MAX = 40
 _LINES_BEFORE, _LINES_AFTER = 25, 5
 _ALIGNED_MAX = 4_000
+_SENTENCE_WORDS = 4
+
+_Modules = tuple[ast.Module | None, ast.Module | None]
+"""A file in the base and in the new tree."""
 
 
 class CodeChange(NamedTuple):
@@ -54,7 +58,7 @@ class CodeChange(NamedTuple):
 class Diff(NamedTuple):
     changes: list[CodeChange]
     reworded: frozenset[str]
-    """The words of the texts that the new tree has changed or dropped."""
+    """The words of the texts that the new tree has changed, dropped or given an alternative."""
     own_files: frozenset[int]
     """The hashes of both contents of each changed file that is not Python."""
     new_names: frozenset[str]
@@ -75,8 +79,10 @@ def diff_of(base: Path, new: Path, source: SourceIndex) -> Diff:
         dropped = {number for first, end, _, _ in edits for number in range(first + 1, end + 1)}
         contents.update(hash(content_of(each)) for each in data if each)
         if path.endswith(".py"):
-            words.update(_words_of_texts(parse(sides[0]), dropped, old))
-            changes += _in_python(path, sides, now, edits, source) if sides[1].is_file() else []
+            modules = parse(sides[0]), parse(sides[1])
+            added = {number for _, _, first, end in edits for number in range(first + 1, end + 1)}
+            words.update(_words_of_texts(modules[0], dropped, old), _words_beside_new_texts(modules, added))
+            changes += _in_python(path, modules, now, edits, source) if sides[1].is_file() else []
         else:
             words.update(word for number in dropped for word in _WORD.findall(old[number - 1]))
         if not path.endswith(".py") or not sides[1].is_file():
@@ -110,6 +116,23 @@ def _words_of_texts(module: ast.Module | None, dropped: set[int], lines: list[st
         if isinstance(node, ast.Constant) and isinstance(node.value, str) and " " in node.value:
             for number in dropped.intersection(range(node.lineno, (node.end_lineno or 0) + 1)):
                 yield from set(_WORD.findall(lines[number - 1].replace("\\n", " "))) & set(_WORD.findall(node.value))
+
+
+def _words_beside_new_texts(modules: _Modules, added: set[int]) -> Iterator[str]:
+    """A function that gets a new sentence may say it in place of any text that it had, though that text stays."""
+    old, new = (dict(definitions(module)) if module else {} for module in modules)
+    for name in old.keys() & new.keys():
+        if added.isdisjoint(range(new[name].lineno, (new[name].end_lineno or 0) + 1)):
+            continue
+        before, after = _texts_in(old[name]), _texts_in(new[name])
+        if any(len(text.split()) >= _SENTENCE_WORDS for text in after - before):
+            yield from (word for text in before for word in _WORD.findall(text))
+
+
+def _texts_in(function: Definition) -> set[str]:
+    texts = (each.value for each in ast.walk(function) if isinstance(each, ast.Constant))
+    own = {text for text in texts if isinstance(text, str) and not is_sql(text)}
+    return own - {ast.get_docstring(function, clean=False)}
 
 
 class _Statement(NamedTuple):
@@ -154,9 +177,9 @@ def _statements(module: ast.Module) -> list[_Statement]:
 
 
 def _in_python(
-    path: str, sides: list[Path], text: list[str], edits: list[tuple[int, int, int, int]], source: SourceIndex
+    path: str, modules: _Modules, text: list[str], edits: list[tuple[int, int, int, int]], source: SourceIndex
 ) -> Iterator[CodeChange]:
-    old, new = map(parse, sides)
+    old, new = modules
     if not new:  # It may be written for a later Python than ours.
         for number in (at + 1 for _, _, first, end in edits for at in range(first, max(end, first + 1))):
             yield CodeChange(path, number, text[number - 1].strip(), MODULE, 1 << number, ((path, MODULE),), True)

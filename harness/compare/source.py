@@ -66,6 +66,10 @@ def definitions(node: ast.AST, prefix: str = "") -> Iterator[tuple[str, Definiti
             yield from definitions(child, f"{prefix}{child.name}." if isinstance(child, ast.ClassDef) else prefix)
 
 
+def is_sql(text: str) -> bool:
+    return bool(_SQL.search(text))
+
+
 def first_line(node: ast.stmt) -> int:
     return min(each.lineno for each in (node, *getattr(node, "decorator_list", ())))
 
@@ -81,7 +85,7 @@ def outline(nodes: Iterable[ast.AST], start: int = 0) -> CodeSummary:
         elif isinstance(node, ast.Constant) and isinstance(node.value, str | int) and not isinstance(node.value, bool):
             writes |= bool(_WRITING_SQL.match(str(node.value)))
             literals.update(filter(_LITERAL.fullmatch, [str(node.value)]))
-            if _SQL.search(str(node.value)):
+            if is_sql(str(node.value)):
                 sql_names.update(_LOWER_CASE_WORD.findall(str(node.value)))
         elif isinstance(node, ast.Call):
             owner = getattr(getattr(node.func, "value", None), "id", "")

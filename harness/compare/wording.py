@@ -143,8 +143,18 @@ def where(change: CodeChange) -> str:
 def _row(regression: Regression) -> tuple[str, str, str, str]:
     """Nothing is masked, since every secret in these homes is made up."""
 
+    # Of two long values, the part that differs is shown.
+    base, new = regression.base or "", regression.new or ""
+    alike = next(
+        (at for at, pair in enumerate(zip(base, new, strict=False)) if pair[0] != pair[1]), min(len(base), len(new))
+    )
+    start = alike - _VALUE_SHOWN // 4 if alike > _VALUE_SHOWN * 3 // 4 else 0
+
     def shown(value: str | None) -> str:
-        return "(none)" if value is None else repr(value[:_VALUE_SHOWN]) + "..." * (len(value) > _VALUE_SHOWN)
+        if value is None:
+            return "(none)"
+        head, tail = "..." if start else "", "..." if len(value) > start + _VALUE_SHOWN else ""
+        return f"{head}{value[start : start + _VALUE_SHOWN]!r}{tail}"
 
     name = f"{regression.path.rpartition('/')[2]} {regression.address}".strip()
     return name, shown(regression.before), shown(regression.base), shown(regression.new)

@@ -132,6 +132,18 @@ def test_a_new_setting_may_change_what_is_written(notes):
 
 
 @nightly
+def test_another_stored_sentence_passes_but_not_with_less_of_the_users_text(notes):
+    notes.change("        row = uuid", '        remark = " This one was noted without hurry."\n        row = uuid')
+    notes.change("options.text, time", "options.text + remark, time")
+    notes.commit()
+    choice = '        if options.name:\n            remark = " A note with a name of its own."\n'
+    notes.change("        row = uuid", f"{choice}        row = uuid")
+    notes.compare(status=0, minutes=0.3)
+    notes.change("options.text + remark", "options.text[:200] + remark")
+    assert notes.causes() and "...'" in notes.printed
+
+
+@nightly
 def test_a_prompt_is_answered_while_another_thread_keeps_waking(notes):
     poll = "threading.Thread(target=lambda: [time.sleep(0.05) for _ in range(10**6)], daemon=True).start()"
     notes.change("import time\n", "import threading\nimport time\n")
