@@ -4,7 +4,7 @@ A switch before a step that conflicts with no other thread has the same result a
 is tried. What each thread does is learnt from every run, and a new conflict brings back the orders left out.
 """
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from random import Random
 
@@ -61,19 +61,22 @@ class Search:
 
     def _untried(self, level: int, *, is_a_sample: bool = False) -> list[Order]:
         """Returns the untried orders with this many switches. Each call site gets one before any gets a second."""
-        seen, found = Counter[object](), []
         others = {
             name: set[Use]().union(*(uses for each, uses in self._uses.items() if each != name)) for name in self._uses
         }
+        sites: dict[tuple[Order, str, object], list[RaceStep]] = defaultdict(list)
         for parent, steps in self._tails.items():
             for step in steps if len(parent.switches) == level - 1 else ():
                 if not self._is_reduced or conflicts_with(step.uses, others[step.place.thread]):
                     # Each kind of lock is a site, or the lock that ends a long run of queries would be tried last.
-                    seen[site := (parent, step.place.thread, step.words if step.op == "lock" else step.site)] += 1
-                    orders = (parent.then(Preemption(step.place, other)) for other in step.others)
-                    found += [
-                        (seen[site], bool(step.place.access), order) for order in orders if order not in self._given
-                    ]
+                    sites[parent, step.place.thread, step.words if step.op == "lock" else step.site].append(step)
+        found = []
+        for (parent, _, _), (first, *later) in sites.items():
+            if is_a_sample:
+                self._random.shuffle(later)
+            for rank, step in enumerate([first, *later]):
+                orders = (parent.then(Preemption(step.place, other)) for other in step.others)
+                found += [(rank, bool(step.place.access), order) for order in orders if order not in self._given]
         if is_a_sample:
             self._random.shuffle(found)
         return [order for *_, order in sorted(found, key=lambda each: each[:2])]
