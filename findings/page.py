@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from findings.recipe import Alarm, Recipe, load, names
+from harness.errors import UsageError
 
 PAGE = Path(__file__).parents[1] / "docs/findings.md"
 _BLOCK = re.compile(r"(<!-- (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
@@ -79,8 +80,10 @@ def _listed(entries: Iterable[_Entry], why: str) -> str:
 
 def _shared_causes(unconfirmed: list[_Entry], confirmed: list[_Entry]) -> str:
     def programs(entries: list[_Entry], cause: str) -> str:
-        return ", ".join(_programs(each for each in entries if each.cause == cause)) or "None"
+        return ", ".join(_programs(each for each in entries if each.cause == cause))
 
+    if alone := _programs(each for each in unconfirmed if not programs(confirmed, each.cause)):
+        raise UsageError(f"confirm or drop the alarms of {', '.join(alone)}: no power cut has shown their cause")
     causes = Counter(each.cause for each in unconfirmed).most_common()
     rows = [(f"`{cause}`", programs(confirmed, cause), f"{n}: {programs(unconfirmed, cause)}") for cause, n in causes]
     return _table(("Cause", "Cut for real, and counted", "Not cut, and not counted"), rows)
