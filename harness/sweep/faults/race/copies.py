@@ -20,7 +20,7 @@ Verdict = tuple[list[Problem], set[str]]
 """The problems of what is torn, and the paths of what is whole."""
 
 
-class Commits:
+class CommittedRows:
     def __init__(self, files: RecordReader, databases: Databases) -> None:
         self._files, self._databases = files, databases
 
@@ -46,7 +46,7 @@ class Commits:
 class DatabaseCopies:
     """The databases that every serial order leaves as a copy of another."""
 
-    def __init__(self, commits: Commits, orders: Sequence[References]) -> None:
+    def __init__(self, commits: CommittedRows, orders: Sequence[References]) -> None:
         self._commits, before, databases = commits, orders[0].before, orders[0].databases
         self.sources = {
             copy: source
@@ -77,7 +77,7 @@ class Export:
     Their format is unknown, so the command is run alone on each commit, to see what it makes of it.
     """
 
-    def __init__(self, commits: Commits, source: str, before: Tree, judge_after: Callable[[Tree], Judge]) -> None:
+    def __init__(self, commits: CommittedRows, source: str, before: Tree, judge_after: Callable[[Tree], Judge]) -> None:
         self._commits, self._source, self._before, self._judge_after = commits, source, before, judge_after
         self.judges: dict[Hashable, Judge] = {}
 
@@ -102,7 +102,7 @@ class Export:
         ], set()
 
 
-def exporter_among(alone: Mapping[int, References], commits: Commits) -> tuple[int, str] | None:
+def exporter_among(alone: Mapping[int, References], commits: CommittedRows) -> tuple[int, str] | None:
     """Returns the command and the database of an export. `alone` has what each command does by itself."""
 
     def work(run: References) -> set[str]:

@@ -14,7 +14,7 @@ from harness.state.tree import Tree
 from harness.state.view import ViewReader
 from harness.state.wording import listed
 from harness.sweep.faults.base import SweepSetting
-from harness.sweep.faults.race.copies import Commits, DatabaseCopies, Export, Verdict, exporter_among
+from harness.sweep.faults.race.copies import CommittedRows, DatabaseCopies, Export, Verdict, exporter_among
 from harness.sweep.faults.race.running import RaceRun, Runner
 
 _RUNS_OF_EACH = 3
@@ -42,7 +42,7 @@ class SerialOrders:
                 )
         for run, _ in firsts:
             runner.looks_alone |= run.most_looks
-        self._commits, self._exporter = Commits(self._files, self._examiner.databases), 0
+        self._commits, self._exporter = CommittedRows(self._files, self._examiner.databases), 0
         self._export: Export | None = None
         if not self._options.view:
             self._copies = DatabaseCopies(self._commits, [each.references for each in self._judge(self.full).judges])
