@@ -281,3 +281,11 @@ def test_a_thread_that_watches_the_clock_until_a_sleeper_wakes_is_no_hang(home):
     )
     case = raced(home, waits, "echo b >> list", limit=2, timeout=10)
     assert case.verdict == "pass", causes_of(case)
+
+
+@pytest.mark.nightly
+def test_a_copy_with_another_schema_may_not_mix_two_commits(tmp_path):
+    home = make_home(tmp_path, {})
+    make_database(home, "create table a as select 10 n; create table b as select 20 n")
+    copy = "attach 'copy' as copy; create table copy.x as select * from a; create table copy.y as select * from b"
+    assert causes_of(raced(home, sql(copy), sql(MOVE))) == {"race:copy"}
