@@ -157,7 +157,8 @@ class DirectedSearch:
         seeds = []
         for entry in corpus.entries:
             nearness = max((near for near, paths in levels.items() if entry.paths & paths), default=0)
-            if nearness and entry.trial.command in self._commands:
+            # A command that never ends takes a whole timeout, which only one that runs the function is worth.
+            if nearness and entry.trial.command in self._commands and (entry.status is not None or nearness >= 1):
                 seeds.append(_Seed(entry.trial, nearness * self._worth(goal, entry), nearness, entry.seconds))
         return seeds
 
@@ -179,7 +180,7 @@ class DirectedSearch:
         """Commands that have not reached it, or have never been run, though their names say that they might."""
         callers = stems(" ".join(" ".join(each) for each, nearness in goal.nearness.items() if nearness >= 0.09))
         scores = {}
-        for name in leaves(self._commands):
+        for name in (each for each in leaves(self._commands) if not self._corpus.records[each].is_hopeless):
             last = stems(name.rpartition(" ")[2])
             is_untried = not self._corpus.of_command(name)
             hinted = bool(last) and last <= callers and is_untried

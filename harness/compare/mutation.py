@@ -168,7 +168,7 @@ class Mutator:
         return self.moved(command, trial._replace(profile=self._random.choice(self._profiles(trial))))
 
     def _respelt(self, trial: Trial, focus: Focus) -> Trial:
-        """One value gets a part that a careless parser would cut, or becomes another that is written like it."""
+        """One value gets a part that a careless parser would cut, is cut short, or becomes one written like it."""
         if not (free := [each for each in trial.arguments if each.values and each.source != "choices"]):
             return trial
         random = self._random
@@ -188,6 +188,7 @@ class Mutator:
             f"{mark}{value}{mark}": 1,
             f" {value} ": 0.5,
             value.swapcase(): 0.5,
+            value[: random.choice([1, 2, len(value) // 4, len(value) // 2, -1]) or 1]: 4,
             value * (2000 // max(len(value), 1)): 1,
             "".join(parts): 3 if len(parts) > 1 else 0,
             **{each: 6 / len(alike) for each in alike},

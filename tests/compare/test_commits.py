@@ -119,6 +119,12 @@ def test_a_statement_that_is_moved_shows_in_a_run_that_skips_it(notes):
 
 
 @nightly
+def test_a_name_that_is_only_begun(notes):
+    notes.change("WHERE name = ?", "WHERE name = ?1 OR (length(?1) < 3 AND name LIKE ?1 || '%')")
+    assert notes.causes() == ["loses .notes/notes.db:notes"]
+
+
+@nightly
 def test_a_value_that_is_cut_at_a_mark(notes):
     notes.change("options.key: options.value", 'options.key: options.value.split("|")[0]')
     assert notes.causes() and "|kite" in notes.printed
