@@ -43,6 +43,8 @@ class CodeChange(NamedTuple):
     """Those that only one version has here. Mostly, the versions differ only on data that bears on them."""
     surroundings: CodeSummary | None = None
     """Of the statements that lead up to it. In a long function, the rest say little about how to reach it."""
+    branches: tuple[int, ...] = ()
+    """The bits of each block of its function that it lies in. A run that enters more of them has come nearer."""
     is_rerouted: bool = False
     """Statements were removed here, or moved to another block. A run may then differ because it does not reach it."""
 
@@ -144,6 +146,7 @@ class _Statement(NamedTuple):
     handles_an_error: bool
     blocks: tuple[str, ...]
     """The kind of each block that it lies in, which is all that tells `elif` from `if`."""
+    branches: tuple[int, ...]
 
 
 def _own_parts(node: ast.AST) -> list[ast.AST]:
@@ -159,8 +162,11 @@ def _own_parts(node: ast.AST) -> list[ast.AST]:
 def _statements(module: ast.Module) -> list[_Statement]:
     names, found = {node: name for name, node in definitions(module)}, []
 
-    def visit(parent: ast.AST, function: str, in_handler: bool, blocks: tuple[str, ...]) -> None:
+    def visit(
+        parent: ast.AST, function: str, in_handler: bool, blocks: tuple[str, ...], outer: tuple[int, ...]
+    ) -> None:
         for block, node in ((name, each) for name in _BODIES for each in getattr(parent, name, ())):
+            branches = () if parent in names else (*outer, *_branch(parent, block))
             is_handler = in_handler or isinstance(node, ast.ExceptHandler)
             is_a_docstring = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
             is_idle = isinstance(node, ast.Global | ast.Nonlocal) or (
@@ -169,11 +175,19 @@ def _statements(module: ast.Module) -> list[_Statement]:
             if not is_a_docstring and not is_idle and not isinstance(node, ast.match_case):
                 body = getattr(node, "body", None)
                 last = max(first_line(body[0]) - 1, node.lineno) if body else node.end_lineno or 0
-                found.append(_Statement(node, function, first_line(node), last, is_handler, (*blocks, block)))
-            visit(node, names.get(node, function), is_handler and node not in names, (*blocks, block))
+                found.append(_Statement(node, function, first_line(node), last, is_handler, (*blocks, block), branches))
+            visit(node, names.get(node, function), is_handler and node not in names, (*blocks, block), branches)
 
-    visit(module, MODULE, False, ())
+    visit(module, MODULE, False, (), ())
     return found
+
+
+def _branch(parent: ast.AST, block: str) -> list[int]:
+    """The lines of the block, unless it is only an `elif`, which a run enters on its way to any later branch."""
+    nodes = getattr(parent, block)
+    if block == "cases" or (block == "orelse" and len(nodes) == 1 and isinstance(nodes[0], ast.If)):
+        return []
+    return [(2 << nodes[-1].end_lineno) - (1 << nodes[0].lineno)]
 
 
 def _in_python(
@@ -239,4 +253,6 @@ def _change(path: str, statement: _Statement, text: str, source: SourceIndex, mo
     only_tells = _ONLY_TELLS.fullmatch(getattr(called, "attr", None) or getattr(called, "id", ""))
     may_write = source.may_write(own, path) if only_tells else source.bears_on_writes(function)
     lines = (2 << statement.last) - (1 << statement.first)
-    return change._replace(lines=lines, may_write=may_write, handles_an_error=statement.handles_an_error)
+    return change._replace(
+        lines=lines, branches=statement.branches, may_write=may_write, handles_an_error=statement.handles_an_error
+    )

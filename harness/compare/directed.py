@@ -154,13 +154,21 @@ class DirectedSearch:
         for change in goal.changes.values():
             if (outline := self._source.outlines.get(change.users[0])) and change.lines and change.function != MODULE:
                 levels[4] |= corpus.paths_through(change.users[0], change.lines >> outline.start)
-        seeds = []
+        seeds, branches = [], [corpus.paths_through(*each) for each in self._branches(goal)]
         for entry in corpus.entries:
             nearness = max((near for near, paths in levels.items() if entry.paths & paths), default=0)
             # A command that never ends takes a whole timeout, which only one that runs the function is worth.
             if nearness and entry.trial.command in self._commands and (entry.status is not None or nearness >= 1):
-                seeds.append(_Seed(entry.trial, nearness * self._worth(goal, entry), nearness, entry.seconds))
+                depth = _depth([bool(entry.paths & paths) for paths in branches]) if nearness == 1 else 1
+                seeds.append(_Seed(entry.trial, nearness * depth * self._worth(goal, entry), nearness, entry.seconds))
         return seeds
+
+    def _branches(self, goal: _Goal) -> list[tuple[Function, int]]:
+        """The blocks around the goal's first change that nothing has reached, as lines of its function."""
+        change = next((each for number, each in goal.changes.items() if number not in self.reached), None)
+        if not change or change.function == MODULE or not (outline := self._source.outlines.get(change.users[0])):
+            return []
+        return [(change.users[0], lines >> outline.start) for lines in change.branches]
 
     def _worth(self, goal: _Goal, entry: CorpusEntry) -> float:
         named = 1 + 2 * self._likeness(goal, entry.trial.command)
@@ -295,6 +303,8 @@ class DirectedSearch:
         score = (4 if reached else nearness * (0.6 + lines / (lines + 20) + 2 / (1 + min(gaps) / 5))) * self._worth(
             goal, entry
         )
+        if nearness == 1:
+            score *= _depth([bool(report.functions.get(each, 0) & own) for each, own in self._branches(goal)])
         score *= 3 if reached and report.has_diverged else 1
         # A plain command line that changes much has the most to show.
         effect, trial = report.effect, report.trial
@@ -374,6 +384,11 @@ class DirectedSearch:
         texts = [*trial.words(), *earlier, *(f"{each.key} {each.value}" for each in trial.edits)]
         words = {word for text in texts for word in (text, *re.findall(r"[\w-]+", text))}
         return any(each.parameter not in known for each in trial.arguments) or not words.isdisjoint(self._new_names)
+
+
+def _depth(entered: list[bool]) -> float:
+    """From 0.3 to 2.3, by the share of the blocks around a change that a run has entered."""
+    return 0.3 + 2 * sum(entered) / len(entered) if entered else 1
 
 
 def _all_in(changes: dict[int, CodeChange], files: set[str]) -> bool:

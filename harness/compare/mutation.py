@@ -64,7 +64,7 @@ class Mutator:
             ((10 if focus.is_about_text else 3) * bool(trial.arguments), lambda: self._respelt(trial, focus)),
             (0.7 * (len(trial.arguments) > 1), lambda: self._drawer.of_one_row(trial)),
             (2 if any(each.parameter in CONFIRMS for each in trial.arguments) else 0, lambda: self._unconfirmed(trial)),
-            (0.5 * bool(trial.arguments), lambda: self._without_an_option(command, trial)),
+            (1.5 * bool(trial.arguments), lambda: self._without_an_option(command, trial)),
             (2, lambda: self._elsewhere(command, trial)),
             (
                 5 if focus.is_about_time else 0.7,

@@ -54,6 +54,12 @@ def test_a_change_names_what_it_has_dropped_and_what_the_base_never_knew(tmp_pat
     assert diff.new_names == {"notes", "pinned"}
 
 
+def test_a_change_knows_the_branches_that_lead_to_it(tmp_path):
+    branch = "    if path == 1:\n        pass\n    elif path:\n        for _ in items:\n            print()\n"
+    printing = diff_after(tmp_path, "    if path:\n", branch).changes[-1]
+    assert [[line for line in range(30) if lines >> line & 1] for lines in printing.branches] == [[19, 20, 21], [20]]
+
+
 def diff_after(tmp_path, old, new):
     write_files(tmp_path, {"base/app.py": OLD, "new/app.py": OLD.replace(old, new)})
     return diff_of(tmp_path / "base", tmp_path / "new", SourceIndex(tmp_path / "new", tmp_path / "cache.json"))
