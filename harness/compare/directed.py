@@ -285,7 +285,8 @@ class DirectedSearch:
         return 4 if self._matters(goal, report) else max(ran, default=0)
 
     def _matters(self, goal: _Goal, report: TrialResult) -> bool:
-        rerouted = (change.users[0] for change in goal.changes.values() if change.is_rerouted)
+        # A run that meets no error is the best to start from, since a mutation then brings another error than before.
+        rerouted = (each.users[0] for each in goal.changes.values() if each.is_rerouted or each.handles_an_error)
         is_reached = bool(report.reached & goal.changes.keys())
         # Until something has reached the change itself, that is what is sought.
         return is_reached or (
