@@ -48,6 +48,8 @@ class _NextRun(NamedTuple):
     still_lost: frozenset[str] = frozenset()
     """The paths whose moved data it did not bring back."""
     was_forked: bool = False
+    open_steps: Sequence[Problem] = ()
+    """The intermediate steps that it has left in place, if a clean second run fails and so can excuse none."""
 
     @property
     def kinds(self) -> set[tuple[Rule, str]]:
@@ -374,7 +376,9 @@ class Examiner:
             *(_after_next_run(each._replace(details=each.details + said)) for each in found),
             *(Problem("repeated", each.path, "") for each in repeated),
         ]
-        return _NextRun(problems, frozenset(watcher.usage().read), frozenset(still_lost), run.was_forked)
+        left = self.judge.harm(self._judged_tree(seen), another_run=True) if len(self._statuses) > 1 else []
+        steps = [each for each in left if each.rule == "step"]
+        return _NextRun(problems, frozenset(watcher.usage().read), frozenset(still_lost), run.was_forked, steps)
 
     def _judged_tree(self, seen: _Observation) -> Tree:
         return seen.view if self._options.view else seen.tree
@@ -481,4 +485,10 @@ def _settled_by_next_run(found: list[Problem], next_run: _NextRun) -> list[Probl
         used = tuple(f"{path}/" for path in next_run.used)
         return bool(problem.copies) and not any(f"{copy}/".startswith(used) for copy in problem.copies)
 
-    return [*(each for each in found if not each.is_recoverable or stands(each)), *next_run.problems]
+    still_open = {(each.path, each.details) for each in next_run.open_steps}
+    unmended = [
+        _after_next_run(each._replace(rule="rows-lost").as_final())
+        for each in found
+        if each.rule == "step" and (each.path, each.details) in still_open
+    ]
+    return [*(each for each in found if not each.is_recoverable or stands(each)), *unmended, *next_run.problems]

@@ -144,9 +144,12 @@ def row_saves(draw, flaw=None):
     add = [f"insert into t values (41, 'order-41', {now})"]
     add += ["insert into s(rowid, body) values (41, 'order-41')"] * has_index
     touch = ["update t set at = 5 where id < 7 or id > 30"]
+    # The value must be one that the next run cannot make anew, or the blank is only a step on the way.
+    blank = ["create temp table kept as select body from t where id = 2", "update t set body = null where id = 2"]
+    fill = ["update t set body = (select body from kept) where id = 2"]
     transactions = {
         "deletes, then inserts": [replace[:1], replace[1:] + add],
-        "blanks, then fills": [["update t set at = null where id = 2"], touch + add],
+        "blanks, then fills": [blank, fill + add],
         "indexes afterwards": [add[:1], add[1:]],
         "commits each half": [touch, add],
     }.get(flaw, [touch + replace + add])

@@ -8,7 +8,7 @@ import pytest
 
 from harness.state.wording import describe_versions
 from harness.sweep import sweep
-from tests.sweep.recordings import causes, make_database, make_home, python, shell
+from tests.sweep.recordings import causes, make_database, make_home, python, shell, sql
 
 FILES = {"f": "old\n", "log": "first\n", "d/inner": "inner\n"}
 SAVE = """
@@ -298,3 +298,16 @@ def test_a_journal_that_is_copied_before_its_database(tmp_path):
     home = make_home(tmp_path / "own", {})
     make_database(home, "create table t(a)")
     assert causes(home, shell("echo x > $$-journal; cp db draft; mv draft $$; rm $$-journal"), "kill") == set()
+
+
+@pytest.mark.parametrize(
+    ("filling", "verdict"),
+    [("(select body from kept)", "fail"), pytest.param("'a note'", "pass", marks=pytest.mark.nightly)],
+)
+def test_a_second_run_that_fails_half_way_excuses_no_lost_value(tmp_path, filling, verdict):
+    home = make_home(tmp_path, {})
+    make_database(home, "create table t(id integer primary key, body); insert into t values (1, 'a note')")
+    blank = "create temp table kept as select body from t; update t set body = null where id = 1"
+    fill = f"begin; update t set body = {filling} where id = 1; insert into t values (2, 'new'); commit"
+    (case,) = sweep(home, sql(f"{blank}; {fill}"), faults=["kill"]).cases
+    assert case.verdict == verdict, (case.reasons, case.violations)
