@@ -16,6 +16,7 @@ from tests.sweep.recordings import causes, make_database, make_home, python, she
 SERVER = """
 import socket
 log = os.open("keys", os.O_WRONLY | os.O_APPEND)
+if open("keys", "rb").read()[-1] != 10: os.write(log, bytes([10]))  # Or the next key would join a torn line.
 listener = socket.socket(socket.AF_UNIX); os.path.exists("s") and os.unlink("s"); listener.bind("s"); listener.listen()
 while True:
     client = listener.accept()[0]
@@ -180,7 +181,7 @@ def test_a_server_answers_only_for_what_it_has_saved(home, steps, fault, verdict
     client = python(CLIENT.format([b"one\n"]))
     view = "grep -ax '[a-z]*e' keys; echo end"
     (case,) = sweep(home, client, faults=[fault], serve=serve, ready=ready, view=view, ack="(.+)").cases
-    assert case.verdict == verdict, case.reasons
+    assert case.verdict == verdict, (case.reasons, case.violations)
 
 
 def test_a_server_must_start_on_every_state(home):
