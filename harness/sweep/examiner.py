@@ -1,12 +1,11 @@
-"""Runs what the judge needs to see: the clean runs, the user's scripts on a state, and the next run on it."""
+"""Judges a state, and makes the clean runs and the next run that this takes."""
 
 import time
 from collections.abc import Hashable, Sequence
 from functools import cache
 from typing import NamedTuple
 
-from harness.backends.events import Watcher
-from harness.errors import CannotJudge, UsageError
+from harness.errors import CannotJudge
 from harness.state.changes import RecordReader
 from harness.state.counts import PromisedCounts
 from harness.state.databases import Databases, files_of
@@ -14,46 +13,16 @@ from harness.state.judge import Judge
 from harness.state.problems import Problem, Rule
 from harness.state.references import CleanRun, FileUsage, References
 from harness.state.tree import Tree, changed_paths
-from harness.state.view import VIEW, ViewReader, view_tree
-from harness.state.wording import listed
+from harness.state.view import VIEW, ViewReader
 from harness.sweep.disk.recording import Recording
+from harness.sweep.next_run import LOSSES, NextRun, left_by_next_run, settled_by_next_run
 from harness.sweep.promises import EXIT, Promise
+from harness.sweep.scripts import Observation, ScriptRunner
 from harness.sweep.session import Outcome
-from harness.sweep.usage import FoldersLookedIn, UsageWatcher
+from harness.sweep.usage import UsageWatcher
 from harness.sweep.workspace import CommandRun, Workspace
 
 _CLEAN_RUNS_MAX = 5
-_LAST_WORDS_MAX = 2_000
-_PATIENCE_SECONDS, _SLOWDOWN_MAX = 15, 10
-_CANNOT_RUN = (126, 127)
-_RULES: dict[str, Rule] = {"--recover": "recover", "--serve": "server", "--check": "check", "--view": "view"}
-_LOSSES: tuple[Rule, ...] = ("missing", "rows-lost", "not-copied", "damaged")
-_NO_VIEW = view_tree(b"")
-
-
-class _Observation(NamedTuple):
-    """A state, once it has been recovered and viewed."""
-
-    tree: Tree
-    view: Tree
-    failures: dict[str, Outcome]
-    """The user's scripts that did not succeed, by option."""
-    is_recovered: bool = False
-
-
-class _NextRun(NamedTuple):
-    problems: Sequence[Problem] = ()
-    used: frozenset[str] = frozenset()
-    """The paths that it read or moved."""
-    still_lost: frozenset[str] = frozenset()
-    """The paths whose moved data it did not bring back."""
-    was_forked: bool = False
-    open_steps: Sequence[Problem] = ()
-    """The intermediate steps that it has left in place, if a clean second run fails and so can excuse none."""
-
-    @property
-    def kinds(self) -> set[tuple[Rule, str]]:
-        return {(problem.rule, problem.path) for problem in self.problems if problem.rule != "repeated"}
 
 
 class ExaminerProgress(NamedTuple):
@@ -77,22 +46,14 @@ class Examiner:
         self.second_run_hangs = False
         self.runs_programs = options.runs_in_states or self.runs_next
         self.databases = Databases(workspace.scratch, workspace.materialize, workspace.before)
-        self.notes: list[str] = []
         self.matters = cache(self._matters)
         self._latest_second = int(time.time())
-        self._start_seconds, self._slowest_start = options.timeout, 0.0
         self._judged: dict[Hashable, list[Problem]] = {}
-        self._next_runs: dict[Hashable, _NextRun] = {}
+        self._next_runs: dict[Hashable, NextRun] = {}
         self._trusts_forks, self._confirmed = True, set[tuple[Rule, str]]()
-        self._healthy = [
-            self._observe_healthy(workspace.before, finished=False),
-            self._observe_healthy(first.tree, finished=True),
-        ]
-        self.ever_recovered = not all("--recover" in each.failures for each in self._healthy)
-        self.check_rejects_clean_run = "--check" in self._healthy[1].failures
-        self.views_nothing = not any(each.view[VIEW].content.size for each in self._healthy)
-        self._runs, self._views = [first], [self._healthy[1].view]
-        self._seconds: list[_Observation] = []
+        self.scripts = ScriptRunner(workspace, first.tree)
+        self._runs, self._views = [first], [self.scripts.healthy[1].view]
+        self._seconds: list[Observation] = []
         self._learn()
 
     def prepare(self) -> None:
@@ -105,7 +66,7 @@ class Examiner:
             # This first run is later than the second run, so a value that only varies with time is seen to.
             self._run_cleanly()
             self._next_runs = {
-                (self.identity(end), 2): _NextRun() for end in (self._workspace.before, self._runs[0].tree)
+                (self.identity(end), 2): NextRun() for end in (self._workspace.before, self._runs[0].tree)
             }
 
     def _learn(self) -> None:
@@ -114,7 +75,7 @@ class Examiner:
         self.files = self.judge = Judge(references, [second.tree for second in seconds])
         if self._options.view:
             runs = [CleanRun(view, FileUsage()) for view in self._views]
-            references = References(ViewReader(self._healthy[0].view), runs, lambda path: False)
+            references = References(ViewReader(self.scripts.healthy[0].view), runs, lambda path: False)
             self.judge = Judge(references, [second.view for second in seconds])
         self._counts = PromisedCounts(references, self._printed_counts)
         self._after_more_runs: dict[int, Judge] = {}
@@ -127,7 +88,7 @@ class Examiner:
         self._statuses.add(run.outcome.status)
         tree, kept = workspace.read(), _CLEAN_RUNS_MAX - 1
         self._runs = [*self._runs[:kept], CleanRun(tree, watcher.usage(run.recording))]
-        self._views = [*self._views[:kept], self._observe(tree, True).view if self._options.view else {}]
+        self._views = [*self._views[:kept], self.scripts.observe(tree, True).view if self._options.view else {}]
         # A binary file has no records to agree on, so it must be compared with several second runs.
         if self.runs_next and self.files.writes_binary_files:
             self._run_a_second_time(len(self._runs) - 1)
@@ -135,21 +96,21 @@ class Examiner:
 
     def _run_a_second_time(self, index: int) -> None:
         end = self._runs[index].tree
-        self._workspace.materialize(self._observe(end, True).tree if self._workspace.recovers else end)
+        self._workspace.materialize(self.scripts.observe(end, True).tree if self._workspace.recovers else end)
         outcome = self._workspace.run_once().outcome
         if outcome.status is None:
             self.runs_next, self.second_run_hangs = False, True
             return
         self._statuses.add(outcome.status)
-        self._seconds[index : index + 1] = [self._observe(self._workspace.read(), True, after_a_run=True)]
+        self._seconds[index : index + 1] = [self.scripts.observe(self._workspace.read(), True, after_a_run=True)]
 
     @property
     def knowledge(self) -> ExaminerProgress:
-        return ExaminerProgress(len(self._runs), self.ever_recovered)
+        return ExaminerProgress(len(self._runs), self.scripts.ever_recovered)
 
     def catch_up(self, other: ExaminerProgress) -> None:
         """Catches up with what a forked copy of this examiner has learnt."""
-        self.ever_recovered |= other.ever_recovered
+        self.scripts.ever_recovered |= other.ever_recovered
         while len(self._runs) < other.clean_runs:
             self._run_cleanly()
 
@@ -163,58 +124,9 @@ class Examiner:
             return False
         if not self._options.view and not self._options.check:
             return True
-        whole, after = self._healthy[1], self._runs[0].tree
-        without = self._observe({name: node for name, node in after.items() if name != path}, True)
+        whole, after = self.scripts.healthy[1], self._runs[0].tree
+        without = self.scripts.observe({name: node for name, node in after.items() if name != path}, True)
         return without.failures.keys() != whole.failures.keys() or not without.view[VIEW].same(whole.view[VIEW])
-
-    def _observe_healthy(self, tree: Tree, *, finished: bool) -> _Observation:
-        original, name = self._options.home, "after a clean run" if finished else "before the command"
-        seen = self._observe(tree, finished, folders := FoldersLookedIn(original, str(self._workspace.home)))
-        if finished and folders.seen == {original} != {str(self._workspace.home)}:
-            raise CannotJudge(
-                f"{listed(list(self._options.scripts))} looked only in {original}, which a sweep never changes;"
-                " reach the state through the working directory or $HERMES_HOME"
-            )
-        for option, outcome in seen.failures.items():
-            said = " ".join(outcome.last_lines())
-            if outcome.status in _CANNOT_RUN and finished:
-                raise UsageError(f"{option} cannot be run: {said}")
-            if outcome.status is None:
-                raise CannotJudge(f"{option} did not end within {self._options.timeout:g} s on a healthy home")
-            if outcome.refused:
-                raise CannotJudge(
-                    f"{option} {outcome.ending()}; it runs confined, and was refused: {outcome.refused[0]}"
-                )
-            if finished and option in ("--view", "--serve"):
-                raise CannotJudge(f"{option} {outcome.ending()} even on the home {name}: {said}")
-            self.notes.append(f"{option} {outcome.ending()} even on the home {name}")
-        return seen
-
-    def _observe(self, tree: Tree, finished: bool, *watchers: Watcher, after_a_run: bool = False) -> _Observation:
-        """Recovers the state, and runs the user's scripts on it. With `after_a_run`, it needs no recovery."""
-        options, outcomes, records = self._options, dict[str, Outcome](), b""
-        recovered = tree if after_a_run else self._workspace.recovered(tree)
-        if options.scripts:
-            self._workspace.materialize(recovered)
-            with self._workspace.in_use(*watchers) as session:
-                if options.recover and not after_a_run:
-                    outcomes["--recover"] = session.script(options.recover, options.timeout, finished=finished)
-                    recovered = self._workspace.read()
-                if options.serve and options.ready:
-                    started = time.monotonic()
-                    if end := session.serve(options.serve, options.ready, self._start_seconds):
-                        return _Observation(recovered, _NO_VIEW, {"--serve": end})
-                    # The timeout is fitted to healthy starts, since each state in which the server never starts costs
-                    # that long.
-                    self._slowest_start = max(self._slowest_start, time.monotonic() - started)
-                    self._start_seconds = min(options.timeout, _PATIENCE_SECONDS + _SLOWDOWN_MAX * self._slowest_start)
-                if options.view:
-                    view = session.script(options.view, options.timeout, finished=finished, keep_records=True)
-                    outcomes["--view"], records = view, view.records if view.status == 0 else b""
-                if options.check:
-                    outcomes["--check"] = session.script(options.check, options.timeout, finished=finished)
-        failures = {option: outcome for option, outcome in outcomes.items() if outcome.status != 0}
-        return _Observation(recovered, view_tree(records) if records else _NO_VIEW, failures, recovered is not tree)
 
     def problems(
         self,
@@ -241,8 +153,8 @@ class Examiner:
         finished = any(promise.is_of_all_work for promise in promises)
         # With `--rerun`, running again is the recovery, so beforehand only promises and `--atomic` are checked.
         if not options.rerun or promises or options.atomic or self._workspace.recovers:
-            seen = self._observe(tree, finished)
-            self.ever_recovered |= "--recover" not in seen.failures
+            seen = self.scripts.observe(tree, finished)
+            self.scripts.ever_recovered |= "--recover" not in seen.failures
             tree = seen.tree
             found = self._problems_in(seen, promises, another_run, may_be_harmed=bool(options.rerun) and not finished)
         references = self.files.references
@@ -253,35 +165,26 @@ class Examiner:
         elif options.rerun:
             found = [*found, *self._next_run(tree).problems]
         elif self.runs_next and (found or (runs_next and not (finished and len(tree) == len(references.after)))):
-            found = _settled_by_next_run(found, self._next_run(tree))
+            found = settled_by_next_run(found, self._next_run(tree))
         return self.judge.outermost(found) if found else found
-
-    def observe_final_state(self, tree: Tree) -> tuple[Tree, list[Problem]]:
-        """Returns the view of a state that needs no recovery, and what the user's scripts find wrong with it."""
-        seen = self._observe(tree, True, after_a_run=True)
-        return seen.view, self._failed_scripts(seen, "--serve", "--view", "--check")
 
     def outputs(self, tree: Tree, promises: Sequence[Promise], *, runs_next: bool) -> dict[str, Outcome]:
         """Returns the output of the scripts that fail on a state, and of the next run on it."""
-        seen = self._observe(tree, any(promise.is_of_all_work for promise in promises))
+        seen = self.scripts.observe(tree, any(promise.is_of_all_work for promise in promises))
         found = dict(seen.failures)
         if runs_next and (self.runs_next or self._options.rerun):
             self._workspace.materialize(seen.tree)
             found["the next run"] = self._workspace.run_once().outcome
-            later = self._observe(self._workspace.read(), True, after_a_run=True).failures
+            later = self.scripts.observe(self._workspace.read(), True, after_a_run=True).failures
             found |= {f"after that, {option}": outcome for option, outcome in later.items()}
         return found
-
-    @property
-    def first_view(self) -> Tree:
-        return self._healthy[0].view
 
     def record_recovery(self, tree: Tree) -> Recording:
         """Records `--recover` or the server's start on this state. With neither, it records the next run."""
         workspace = self._workspace
         workspace.materialize(tree)
         recording = (
-            workspace.record_recovery(self._start_seconds)
+            workspace.record_recovery(self.scripts.start_seconds)
             if self._recovers
             else workspace.run_once(record=True).recording
         )
@@ -312,14 +215,12 @@ class Examiner:
             for second in self._seconds:
                 workspace.materialize(second.tree)
                 self._statuses.update(workspace.run_once().outcome.status or 0 for _ in range(runs - 2))
-                ends.append(self._judged_tree(self._observe(workspace.read(), True, after_a_run=True)))
+                ends.append(self._judged_tree(self.scripts.observe(workspace.read(), True, after_a_run=True)))
             self._after_more_runs[runs] = Judge(self.judge.references, ends)
         return self._after_more_runs[runs]
 
     def identity(self, tree: Tree) -> Hashable:
-        """
-        Returns a key that is equal for states that SQLite recovers alike, and that have the same kinds of journal.
-        """
+        """Returns a key that is equal for states that SQLite recovers alike, with the same kinds of journal."""
         references, parts = self.files.references, list[Hashable]()
         for path in references.owners(changed_paths(references.before, tree)):
             node, old = tree.get(path), references.before.get(path)
@@ -332,16 +233,14 @@ class Examiner:
                 parts.append((path, node and node.digest))
         return frozenset(parts)
 
-    def _next_run(self, tree: Tree, runs: int = 2) -> _NextRun:
+    def _next_run(self, tree: Tree, runs: int = 2) -> NextRun:
         """Runs the command again on the state, and caches the result. `runs` counts every start, including this one."""
         if (key := (self.identity(tree), runs)) not in self._next_runs:
             self._next_runs[key] = self._forked_and_confirmed(tree, runs)
         return self._next_runs[key]
 
-    def _forked_and_confirmed(self, tree: Tree, runs: int) -> _NextRun:
-        """Runs again in a fork, and confirms each new problem with a fresh start, since a fork may have a stale clock
-        reading.
-        """
+    def _forked_and_confirmed(self, tree: Tree, runs: int) -> NextRun:
+        """A fork may have a stale clock reading, so a fresh start must confirm each new problem."""
         found = self._run_again(tree, runs, may_fork=self._trusts_forks)
         if found.was_forked and not found.kinds <= self._confirmed:
             forked, found = found, self._run_again(tree, runs, may_fork=False)
@@ -349,22 +248,22 @@ class Examiner:
             self._confirmed |= found.kinds
         return found
 
-    def _run_again(self, tree: Tree, runs: int, *, may_fork: bool) -> _NextRun:
+    def _run_again(self, tree: Tree, runs: int, *, may_fork: bool) -> NextRun:
         workspace = self._workspace
         self._judge_after(runs)
         workspace.materialize(tree)
         run = workspace.run_once(watcher := UsageWatcher(workspace.home), fork="next run" if may_fork else None)
         if (outcome := run.outcome).status not in ({0} if self._options.rerun else self._statuses):
             rule: Rule = "hang" if outcome.status is None else "stuck"
-            return _NextRun(
+            return NextRun(
                 [Problem(rule, "", f"the next run {outcome.ending()}", outcome.quoted_output())],
                 was_forked=run.was_forked,
             )
-        seen, second = self._observe(workspace.read(), True, after_a_run=True), int(time.time())
+        seen, second = self.scripts.observe(workspace.read(), True, after_a_run=True), int(time.time())
         still_lost, repeated = set[str](), list[Problem]()
         if self._options.rerun:
             found = self._problems_in(seen, [EXIT], True)
-        elif not (found := self._failed_scripts(seen)):
+        elif not (found := self.scripts.failures(seen)):
             while True:
                 ends = (self._judge_after(n).after_next_run(self._judged_tree(seen)) for n in range(2, runs + 1))
                 found, still_lost = min(ends, key=lambda end: len(end[0]))
@@ -373,24 +272,20 @@ class Examiner:
             repeated = [] if found else self.judge.unfinished_work(self._judged_tree(seen))
         said = outcome.quoted_output(2) if outcome.status else ()
         problems = [
-            *(_after_next_run(each._replace(details=each.details + said)) for each in found),
+            *(left_by_next_run(each._replace(details=each.details + said)) for each in found),
             *(Problem("repeated", each.path, "") for each in repeated),
         ]
         left = self.judge.harm(self._judged_tree(seen), another_run=True) if len(self._statuses) > 1 else []
         steps = [each for each in left if each.rule == "step"]
-        return _NextRun(problems, frozenset(watcher.usage().read), frozenset(still_lost), run.was_forked, steps)
+        return NextRun(problems, frozenset(watcher.usage().read), frozenset(still_lost), run.was_forked, steps)
 
-    def _judged_tree(self, seen: _Observation) -> Tree:
+    def _judged_tree(self, seen: Observation) -> Tree:
         return seen.view if self._options.view else seen.tree
 
-    def _failed_scripts(self, seen: _Observation, *options: str) -> list[Problem]:
-        failed = (option for option in options or ("--serve", "--view") if option in seen.failures)
-        return list(filter(None, (self._failure(option, seen.failures[option]) for option in failed)))
-
     def _problems_in(
-        self, seen: _Observation, promises: Sequence[Promise], another_run: bool, may_be_harmed: bool = False
+        self, seen: Observation, promises: Sequence[Promise], another_run: bool, may_be_harmed: bool = False
     ) -> list[Problem]:
-        if seen.failures and (failed := self._failed_scripts(seen)):
+        if seen.failures and (failed := self.scripts.failures(seen)):
             return failed
         another_run = another_run or seen.is_recovered or bool(self._options.view)
         second = int(time.time()) if another_run else 0
@@ -398,8 +293,8 @@ class Examiner:
             if not self._learn_more(second):
                 break
         if seen.failures:
-            found += [] if may_be_harmed else self._failed_scripts(seen, "--check")
-            found += [] if any(each.is_final for each in found) else self._failed_scripts(seen, "--recover")
+            found += [] if may_be_harmed else self.scripts.failures(seen, "--check")
+            found += [] if any(each.is_final for each in found) else self.scripts.failures(seen, "--recover")
         return found
 
     def _learn_more(self, second: int) -> bool:
@@ -414,21 +309,8 @@ class Examiner:
             self._run_cleanly()
         return needs_one
 
-    def _failure(self, option: str, outcome: Outcome) -> Problem | None:
-        first, last = (seen.failures.get(option) for seen in self._healthy)
-        if option == "--check" and (outcome.status is None or outcome.status < 0):
-            raise CannotJudge(f"--check {outcome.ending()}")
-        if outcome.status is None and option != "--serve":
-            return Problem("hang", "", f"{option} did not end", outcome.quoted_output())
-        if option == "--recover" and (first or last):
-            return None
-        if option == "--view" and first and _last_words(first) == _last_words(outcome):
-            return None  # There was nothing to view before the command either.
-        words = "did not become ready" if outcome.status is None else outcome.ending()
-        return Problem(_RULES[option], "", f"{option} {words}", outcome.quoted_output())
-
     def _by_rules(
-        self, seen: _Observation, promises: Sequence[Promise], another_run: bool, may_be_harmed: bool
+        self, seen: Observation, promises: Sequence[Promise], another_run: bool, may_be_harmed: bool
     ) -> list[Problem]:
         judge, tree = self.judge, self._judged_tree(seen)
         found = judge.harm(tree, another_run=another_run) if self.has_rules and not may_be_harmed else []
@@ -451,44 +333,7 @@ class Examiner:
         return found
 
 
-def _last_words(outcome: Outcome) -> tuple[int | None, str]:
-    return outcome.status, outcome.output[-_LAST_WORDS_MAX:]
-
-
 def _promised(problem: Problem, promise: Promise) -> Problem:
     if promise == EXIT:
-        return problem._replace(rule="incomplete") if problem.rule in _LOSSES else problem
+        return problem._replace(rule="incomplete") if problem.rule in LOSSES else problem
     return problem._replace(rule="promise", message=f"{problem.message}, though the command printed “{promise.line}”")
-
-
-def _after_next_run(problem: Problem) -> Problem:
-    rule: Rule = "lost-by-next-run" if problem.rule in _LOSSES else "stuck"
-    rule = "corrupted-by-next-run" if problem.kind == "corruption" else rule
-    path = "" if problem.path == VIEW else problem.path
-    return problem._replace(rule=rule, path=path, message=f"the next run leaves {problem.message}")
-
-
-def _settled_by_next_run(found: list[Problem], next_run: _NextRun) -> list[Problem]:
-    """
-    Combines a state's problems with the result of the next run, which decides whether a recoverable one is a loss.
-    """
-    failures = [problem for problem in next_run.problems if problem.is_final and problem.rule != "repeated"]
-    if failures:
-        said = (f"Then {failures[0].message}.", *failures[0].details)
-        harms = [each.as_final() for each in found if each.rule != "step"]
-        harms = [each._replace(details=tuple(dict.fromkeys(each.details + said))) for each in harms]
-        return harms or [each for each in failures if each.kind != "stuck"] or failures
-
-    def stands(problem: Problem) -> bool:
-        if problem.rule == "not-copied":
-            return (problem.path or VIEW) in next_run.still_lost
-        used = tuple(f"{path}/" for path in next_run.used)
-        return bool(problem.copies) and not any(f"{copy}/".startswith(used) for copy in problem.copies)
-
-    still_open = {(each.path, each.details) for each in next_run.open_steps}
-    unmended = [
-        _after_next_run(each._replace(rule="rows-lost").as_final())
-        for each in found
-        if each.rule == "step" and (each.path, each.details) in still_open
-    ]
-    return [*(each for each in found if not each.is_recoverable or stands(each)), *unmended, *next_run.problems]

@@ -114,7 +114,7 @@ class RecordedRun:
     ) -> SweepTally:
         """Sweeps one fault. `out` is the results folder, in which a bad state is kept for each finding."""
         options, examiner, outcome = self._options, self.examiner, self._clean.outcome
-        tally = SweepTally(notes=[*examiner.notes], on_progress=on_progress)
+        tally = SweepTally(notes=[*examiner.scripts.notes], on_progress=on_progress)
         if outcome.refused:
             tally.notes.append(f"the command ran confined, and did without: {listed(outcome.refused)}")
         if options.durable and "power" not in options.faults:
@@ -146,13 +146,13 @@ class RecordedRun:
         gaps = {
             "a background process was still running, and was killed; its later work is unknown": outcome.left_running,
             "run a second time with no fault, the command did not end; add --no-rerun": examiner.second_run_hangs,
-            "--recover failed on every state, the healthy ones too": not examiner.ever_recovered,
+            "--recover failed on every state, the healthy ones too": not examiner.scripts.ever_recovered,
             f"no printed line matches --ack {options.ack}, so nothing was promised": options.ack
             and not self._clean.promises,
-            "--view prints nothing, before the command or after it": options.view and examiner.views_nothing,
+            "--view prints nothing, before the command or after it": options.view and examiner.scripts.views_nothing,
             # No crash state need be finished, so none may show it. In a race, the check may want every command's work.
             "--check fails after a run with no fault, so either that run's result or the check is wrong": (
-                examiner.check_rejects_clean_run and "race" not in options.faults and not tally.reasons
+                examiner.scripts.check_rejects_clean_run and "race" not in options.faults and not tally.reasons
             ),
         }
         tally.reasons += [reason for reason, applies in gaps.items() if applies]

@@ -149,7 +149,7 @@ class DamagedFile(SweepFault[_Trial, _Rerun]):
         views = (
             references.before,
             references.after,
-            *(self.examiner.observe_final_state(tree)[0] for tree in (start, end)),
+            *(self.examiner.scripts.observe_final_state(tree)[0] for tree in (start, end)),
         )
         before, after, damaged, left = (set(references.reader.tables(view, VIEW)[VIEW].rows) for view in views)
         lost = before & after & damaged - left

@@ -77,8 +77,11 @@ class Export:
     Their format is unknown, so the command is run alone on each commit, to see what it makes of it.
     """
 
-    def __init__(self, commits: CommittedRows, source: str, before: Tree, judge_after: Callable[[Tree], Judge]) -> None:
-        self._commits, self._source, self._before, self._judge_after = commits, source, before, judge_after
+    def __init__(
+        self, command: int, source: str, commits: CommittedRows, before: Tree, judge_after: Callable[[Tree], Judge]
+    ) -> None:
+        self.command, self._source = command, source
+        self._commits, self._before, self._judge_after = commits, before, judge_after
         self.judges: dict[Hashable, Judge] = {}
 
     def problems(self, judge: Judge, tree: Tree) -> list[Problem]:

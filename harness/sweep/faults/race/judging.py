@@ -42,11 +42,12 @@ class SerialOrders:
                 )
         for run, _ in firsts:
             runner.looks_alone |= run.most_looks
-        self._commits, self._exporter = CommittedRows(self._files, self._examiner.databases), 0
+        self._copies: DatabaseCopies | None = None
         self._export: Export | None = None
         if not self._options.view:
-            self._copies = DatabaseCopies(self._commits, [each.references for each in self._judge(self.full).judges])
-            self._export = self._find_export()
+            commits = CommittedRows(self._files, self._examiner.databases)
+            self._copies = DatabaseCopies(commits, [each.references for each in self._judge(self.full).judges])
+            self._export = None if self._copies.sources else self._find_export(commits)
             runner.records = bool(self._copies.sources or self._export)
 
     def _runs_of(self, commands: Commands) -> list[tuple[RaceRun, CleanRun]]:
@@ -59,7 +60,7 @@ class SerialOrders:
         if run.hang:
             raise CannotJudge("even one after another, the commands do not end")
         if self._options.view:
-            end = CleanRun(self._examiner.observe_final_state(end.tree)[0], FileUsage())
+            end = CleanRun(self._examiner.scripts.observe_final_state(end.tree)[0], FileUsage())
         return run._replace(steps=[]), end
 
     def _learn_more(self) -> bool:
@@ -83,7 +84,8 @@ class SerialOrders:
         if (key := tuple(orders)) not in self._judges:
             ends = [[end for _, end in self._runs_of(commands)] for commands in orders]
             if self._options.view:
-                self._judges[key] = SerialJudge(ViewReader(self._examiner.first_view), ends, lambda path: False)
+                first_view = self._examiner.scripts.healthy[0].view
+                self._judges[key] = SerialJudge(ViewReader(first_view), ends, lambda path: False)
             else:
                 self._judges[key] = SerialJudge(self._files, ends, self._workspace.is_unjudged)
         return self._judges[key]
@@ -93,7 +95,7 @@ class SerialOrders:
         if run.hang:
             return [Problem("hang", "", run.hang)]
         torn, whole = self._judge_copies(run, tree)
-        view, found = self._examiner.observe_final_state(tree)
+        view, found = self._examiner.scripts.observe_final_state(tree)
         while not found and self._examiner.has_rules:
             found = torn or [
                 each
@@ -148,27 +150,27 @@ class SerialOrders:
             return []
         return min((unsaved(index, run, tree) for index in range(len(orders))), key=len)
 
-    def _find_export(self) -> Export | None:
+    def _find_export(self, commits: CommittedRows) -> Export | None:
         """A command is run alone only if the orders change a database and something else."""
         first = self._judge(self.full).judges[0].references
-        if self._copies.sources or len(first.work) < 2 or first.databases.isdisjoint(first.work):
+        if len(first.work) < 2 or first.databases.isdisjoint(first.work):
             return None
         alone = {number: self._judge([(number,)]).judges[0].references for number in self._runner.commands}
-        if not (found := exporter_among(alone, self._commits)):
+        if not (found := exporter_among(alone, commits)):
             return None
-        self._exporter, source = found
+        exporter, source = found
 
         def judge_after(start: Tree) -> Judge:
-            ends = [self._runner.in_turn([self._exporter], variant, start)[1] for variant in range(_RUNS_OF_EACH)]
+            ends = [self._runner.in_turn([exporter], variant, start)[1] for variant in range(_RUNS_OF_EACH)]
             return Judge(References(self._files, ends, self._workspace.is_unjudged))
 
-        return Export(self._commits, source, self._workspace.before, judge_after)
+        return Export(exporter, source, commits, self._workspace.before, judge_after)
 
     def _judge_copies(self, run: RaceRun, tree: Tree) -> Verdict:
         recording, export = self._runner.recording, self._export
-        if not recording or recording.unaccounted:
+        if not self._copies or not recording or recording.unaccounted:
             return [], set()
-        if not export or self._exporter not in run.succeeded:
+        if not export or export.command not in run.succeeded:
             return self._copies.judge(tree, recording)
         while all(found := [export.problems(judge, tree) for judge in self._judge(self.full).judges]):
             if self._learn_more():
