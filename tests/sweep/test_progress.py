@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -83,6 +84,13 @@ def test_a_race_with_no_time_blames_the_budget_and_not_the_commands(tmp_path):
     home = make_home(tmp_path, {"list": "first\n"})
     (case,) = sweep(home, shell("echo more >> list"), faults=["race"], minutes=1e-6).cases
     assert (case.verdict, case.reasons) == ("unknown", ["--minutes ran out before any switch, so no race was tested"])
+
+
+def test_a_race_that_is_cut_short_in_several_rounds_gives_one_count(tmp_path, monkeypatch):
+    monkeypatch.setattr("harness.sweep.budget.TrialPacer.takes", lambda self, number, total, kind: number % 2 == 0)
+    home, command = make_home(tmp_path, {"list": "first\n"}), shell("for n in 1 2 3 4; do echo more >> list; done")
+    (case,) = sweep(home, command, faults=["race"], minutes=10, limit=60).cases
+    assert re.findall(r"left time for (\d+) of", " ".join([*case.notes, *case.reasons])) == [str(case.states)]
 
 
 def test_a_reader_that_has_left_costs_neither_the_reports_nor_the_exit_status(tmp_path):

@@ -80,6 +80,7 @@ class SweepFault(ABC, Generic[Trial, Story]):
     def __init__(self, setting: SweepSetting, name: str) -> None:
         self.name = name
         self.setting, self.options, self.examiner = setting, setting.workspace.options, setting.examiner
+        self._passed_over, self._is_lopsided = 0, False
 
     @abstractmethod
     def trials(self, tally: SweepTally) -> Iterable[Trial]:
@@ -161,6 +162,7 @@ class SweepFault(ABC, Generic[Trial, Story]):
     def sweep(self, tally: SweepTally, takes: Callable[[int], bool], own_checks: OwnChecks) -> None:
         """Runs and judges all trials. `takes` picks the positions that belong to this shard."""
         self.sweep_some(tally, takes, own_checks)
+        self.note_the_budget(tally)
 
     def sweep_some(self, tally: SweepTally, takes: Callable[[int], bool], own_checks: OwnChecks) -> None:
         """Runs and judges the trials that `trials` returns now. A race calls this once for each round."""
@@ -201,14 +203,18 @@ class SweepFault(ABC, Generic[Trial, Story]):
                 tally.reach(number + 1)
                 if self.is_done:
                     break
-        if passed_over:
-            self._note_the_budget(tally, passed_over)
+        # A race's later rounds only add to the sample, so the first one that is cut decides whether it is fair.
+        if passed_over and not self._passed_over:
+            self._is_lopsided = tally.reached < tally.planned / 2
+        self._passed_over += passed_over
         self.conclude(tally, missed)
 
-    def _note_the_budget(self, tally: SweepTally, passed_over: int) -> None:
-        judged = len(tally.states)
-        words = f"--minutes {self.setting.budget.minutes:g} left time for {judged:,} of {judged + passed_over:,} states"
-        if judged < _SAMPLE_MIN or tally.reached < tally.planned / 2:
+    def note_the_budget(self, tally: SweepTally) -> None:
+        if not self._passed_over:
+            return
+        judged, minutes = len(tally.states), self.setting.budget.minutes
+        words = f"--minutes {minutes:g} left time for {judged:,} of {judged + self._passed_over:,} states"
+        if judged < _SAMPLE_MIN or self._is_lopsided:
             why = "they are too few" if judged < _SAMPLE_MIN else "they all come from the first half"
             tally.reasons.append(f"{words}, which is no fair sample, since {why}; give it more time")
         else:

@@ -58,6 +58,7 @@ class Race(SweepFault[Order, RaceRun]):
                 if orders and run(orders, takes if len(orders[0].switches) == 1 else lambda position: True):
                     break
         tally.order = self._first_bad_order
+        self.note_the_budget(tally)
         self._conclude(tally)
 
     def _try_memory(self, order: Order) -> None:
