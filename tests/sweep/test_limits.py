@@ -141,6 +141,19 @@ def test_a_cure_is_printed_if_it_removes_the_finding(home, script, fault, cure):
     assert cure in case.violations[0].details[-1]
 
 
+@pytest.mark.parametrize(
+    ("code", "cure"),
+    [
+        ("with open('log.jsonl', 'a') as log: log.write('{\"n\": 22222222}\\n')", "cut the file back"),
+        ("os.write(os.open('t', os.O_WRONLY | os.O_CREAT), b'{\"n\": 2}'); os.rename('t', 'log.jsonl')", "how many"),
+    ],
+)
+def test_stopping_is_no_cure_for_the_part_of_a_write_that_has_landed(tmp_path, code, cure):
+    home = make_home(tmp_path, {"log.jsonl": '{"n": 1}\n'})
+    (case,) = sweep(home, python(code), faults=["errno:ENOSPC"]).cases
+    assert cure in case.violations[0].details[-1]
+
+
 def test_no_cure_is_printed_where_none_that_we_know_would_work(home):
     (case,) = sweep(home, shell("echo new > t; mv t f; echo new > t; mv t MSG"), faults=["kill"], atomic=True).cases
     assert case.verdict == "fail"

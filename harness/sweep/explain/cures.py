@@ -218,9 +218,10 @@ def cure_for_crash(cause: str, path: str, recording: Recording, shows_in: Callab
 def cure_for_error(
     cause: str,
     path: str,
+    recording: Recording,
     is_a_database: bool,
     shows_if_stopped: Callable[[], bool],
-    shows_if_built_aside: Callable[[], bool],
+    shows_if_undone: Callable[[], bool],
 ) -> str:
     if not shows_if_stopped():
         if is_a_database and cause == "sync-error-ignored":
@@ -228,8 +229,17 @@ def cure_for_error(
                 "SQLite hides a failed fsync of its own checkpoint: use synchronous=FULL, or checkpoint and check that"
             )
         return _IF_STOPPED.get(cause, "when this call fails, stop, and change nothing more")
-    if not shows_if_built_aside():
+    if not shows_if_undone():
         if is_a_database:
             return _TRANSACTION[0].format(path=path)
+        if _is_only_appended_to(recording, path):
+            return f"when an append to {path} fails, cut the file back to its old length"
         return f"build the new {path} aside, and put it in place only if every call has succeeded in full"
     return ""
+
+
+def _is_only_appended_to(recording: Recording, path: str) -> bool:
+    if not (old := tree_at(recording, 0).get(path)):
+        return False
+    own = [step for step in recording.steps if old.number in nodes_of(step)]
+    return bool(own) and all(isinstance(step, Write) and step.offset >= old.content.size for step in own)

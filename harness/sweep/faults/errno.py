@@ -7,7 +7,7 @@ from typing import Any
 from harness.backends.events import Answer, Call, Decision, Op, Shorten
 from harness.backends.full_disk import FullDisk, growth
 from harness.state.problems import Problem
-from harness.sweep.faults.points import SHORT, SHORT_THEN_FULL, STAYS_FULL, Point, PointInjector
+from harness.sweep.faults.points import ON_FILES, SHORT, SHORT_THEN_FULL, STAYS_FULL, Point, PointInjector
 from harness.sweep.faults.reruns import Rerun, RerunFault
 from harness.sweep.promises import EXIT, Promise
 from harness.sweep.tally import SweepTally
@@ -45,6 +45,8 @@ class CallFailer(PointInjector):
         self._disk: FullDisk | None = None
         if point.fault == STAYS_FULL:
             self.ops |= FullDisk.ops
+        if stops:
+            self.ops |= ON_FILES
 
     @staticmethod
     def ways(call: Call, path: str) -> tuple[str, ...]:
@@ -54,7 +56,8 @@ class CallFailer(PointInjector):
 
     def inject(self, call: Call) -> Decision:
         fault, workspace = self.point.fault, self.workspace
-        if self.stops:
+        # A write that fills the disk lands in part. The call that fails, and that the program can stop at, is the next.
+        if self.stops and fault != SHORT_THEN_FULL:
             workspace.kill_all()
         if fault == STAYS_FULL:
             self._disk = FullDisk(workspace.tracer, workspace.home, 0, workspace.is_under_test)
@@ -64,10 +67,12 @@ class CallFailer(PointInjector):
             rest = call.path, None if call.offset is None else call.offset + taken, call.length - taken
             self._retries = [rest] * (_RETRIES_REFUSED + bool(taken))
         if taken:
-            return None if self.stops else Shorten(taken)
+            return None if self.stops and fault == SHORT else Shorten(taken)
         return Answer(-getattr(errno, fault))
 
     def afterwards(self, call: Call) -> Decision:
+        if self.stops:
+            self.workspace.kill_all()
         if self._disk and call.op in FullDisk.ops:
             return self._disk.before(call)
         if self._retries and self._retries[0][0] == call.path:

@@ -166,7 +166,7 @@ class RerunFault(SweepFault[_Trial, Rerun]):
             fired, stopped, state = self._rerun(point, stops=True)
             return not fired or shows(state, stopped.promises)
 
-        def shows_if_built_aside() -> bool:
+        def shows_if_undone() -> bool:
             if not problem.path or not (old := before.get(problem.path)):
                 return True
             fired, again, tree = self._rerun(point)
@@ -197,5 +197,13 @@ class RerunFault(SweepFault[_Trial, Rerun]):
             on_disk=files,
             complexity=problem.rule == "incomplete",
             kind="exit-status" if problem.rule == "incomplete" else None,
-            cure=partial(cure_for_error, cause, problem.path, is_a_database, shows_if_stopped, shows_if_built_aside),
+            cure=partial(
+                cure_for_error,
+                cause,
+                problem.path,
+                self.setting.recording,
+                is_a_database,
+                shows_if_stopped,
+                shows_if_undone,
+            ),
         )
