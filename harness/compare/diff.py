@@ -4,18 +4,18 @@ import ast
 import filecmp
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from difflib import SequenceMatcher
 from pathlib import Path
 from typing import NamedTuple
 
 from harness.compare.coverage import FILE, MODULE, Function, LineCoverage
-from harness.compare.source import CodeSummary, Definition, SourceIndex, definitions, first_line, is_sql, outline, parse
+from harness.compare.source import CodeSummary, Definition, SourceIndex, definitions, is_sql, outline, parse
+from harness.compare.statements import Statement, bindings, form_of, names_in, own_parts, statements_of
 from harness.state.content import content_of
 
 _WORD = re.compile(r"[^\W_]+")
 _ONLY_TELLS = re.compile(r"(?i).*(print\w*|echo|debug|info|warn(ing)?|error|exception|log)")
-_BODIES = ("body", "orelse", "finalbody", "handlers", "cases")
 _USERS_MAX = 40
 _LINES_BEFORE, _LINES_AFTER = 25, 5
 _ALIGNED_MAX = 4_000
@@ -137,59 +137,6 @@ def _texts_in(function: Definition) -> set[str]:
     return own - {ast.get_docstring(function, clean=False)}
 
 
-class _Statement(NamedTuple):
-    node: ast.AST
-    function: str
-    first: int
-    last: int
-    """Of its own part, which for a compound statement ends before its body."""
-    handles_an_error: bool
-    blocks: tuple[str, ...]
-    """The kind of each block that it lies in, which is all that tells `elif` from `if`."""
-    branches: tuple[int, ...]
-
-
-def _own_parts(node: ast.AST) -> list[ast.AST]:
-    values = (value for name, value in ast.iter_fields(node) if name not in _BODIES)
-    return [
-        each
-        for value in values
-        for each in (value if isinstance(value, list) else [value])
-        if isinstance(each, ast.AST)
-    ]
-
-
-def _statements(module: ast.Module) -> list[_Statement]:
-    names, found = {node: name for name, node in definitions(module)}, []
-
-    def visit(
-        parent: ast.AST, function: str, in_handler: bool, blocks: tuple[str, ...], outer: tuple[int, ...]
-    ) -> None:
-        for block, node in ((name, each) for name in _BODIES for each in getattr(parent, name, ())):
-            branches = () if parent in names else (*outer, *_branch(parent, block))
-            is_handler = in_handler or isinstance(node, ast.ExceptHandler)
-            is_a_docstring = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
-            is_idle = isinstance(node, ast.Global | ast.Nonlocal) or (
-                isinstance(node, ast.AnnAssign) and not node.value
-            )
-            if not is_a_docstring and not is_idle and not isinstance(node, ast.match_case):
-                body = getattr(node, "body", None)
-                last = max(first_line(body[0]) - 1, node.lineno) if body else node.end_lineno or 0
-                found.append(_Statement(node, function, first_line(node), last, is_handler, (*blocks, block), branches))
-            visit(node, names.get(node, function), is_handler and node not in names, (*blocks, block), branches)
-
-    visit(module, MODULE, False, (), ())
-    return found
-
-
-def _branch(parent: ast.AST, block: str) -> list[int]:
-    """The lines of the block, unless it is only an `elif`, which a run enters on its way to any later branch."""
-    nodes = getattr(parent, block)
-    if block == "cases" or (block == "orelse" and len(nodes) == 1 and isinstance(nodes[0], ast.If)):
-        return []
-    return [(2 << nodes[-1].end_lineno) - (1 << nodes[0].lineno)]
-
-
 def _in_python(
     path: str, modules: _Modules, text: list[str], edits: list[tuple[int, int, int, int]], source: SourceIndex
 ) -> Iterator[CodeChange]:
@@ -198,57 +145,87 @@ def _in_python(
         for number in (at + 1 for _, _, first, end in edits for at in range(first, max(end, first + 1))):
             yield CodeChange(path, number, text[number - 1].strip(), MODULE, 1 << number, ((path, MODULE),), True)
         return
-    olds, statements = _statements(old) if old else [], _statements(new)
-    changed = defaultdict[_Statement, list[_Statement]](list)  # Each with those that stood in its place.
-    rerouted = set[_Statement]()
+    olds, statements = statements_of(old) if old else [], statements_of(new)
+    changed = defaultdict[Statement, list[Statement]](list)  # Each with those that stood in its place.
+    rerouted, was_bound, is_bound = set[Statement](), _globals(olds), _globals(statements)
     for old_first, old_end, first, end in edits:
         before = [each for each in olds if each.first <= old_end and each.last > old_first]
         after = [each for each in statements if each.first <= end and each.last > first]
-        if list(map(_form, before)) != list(map(_form, after)):
-            for statement in after:
-                changed[statement] += before
-            if before and [each.blocks for each in before] != [each.blocks for each in after]:
-                rerouted.update(after)
-            # What is removed is missed at the statement before its place, or else at the one after.
-            for removed in before[:1] if not after else ():
-                own = [each for each in statements if each.function == removed.function != MODULE]
-                level = [each for each in own if each.blocks == removed.blocks] or own
-                nearest = sorted(level, key=lambda each: min(abs(each.last - first), abs(each.first - first - 1) + 0.5))
-                for statement in nearest[:1]:
-                    changed[statement] += [statement, *before]
-                    rerouted.add(statement)
+        if list(map(form_of, before)) == list(map(form_of, after)):
+            continue
+        for statement in after:
+            changed[statement] += before
+        if before and [each.blocks for each in before] != [each.blocks for each in after]:
+            rerouted.update(after)
+        if before and not after and (neighbour := _neighbour(before[0], first, statements)):
+            changed[neighbour] += [neighbour, *before]
+            rerouted.add(neighbour)
+        for removed in (each for each in before if each.function == MODULE):
+            lost = [name for name in bindings(removed.node) if (removed.class_name, name) not in is_bound]
+            if (lost or not after) and (users := _users(path, removed, lost, source, is_removed=True)):
+                gap = CodeChange(path, first + 1, "", MODULE, 0, users, mentions=names_in([removed]))
+                yield _through_users(gap, users, source)
     for statement, replaced in changed.items():
         own = [each for each in statements if each.function == statement.function != MODULE]
         close = [each.node for each in own if -_LINES_AFTER <= statement.first - each.first <= _LINES_BEFORE]
-        surroundings = outline(part for node in close for part in _own_parts(node))
+        surroundings = outline(part for node in close for part in own_parts(node))
         change = _change(path, statement, text[statement.first - 1].strip(), source, new)
-        was, now = _names_in(replaced), _names_in([statement])
+        if change.function == MODULE:
+            # An import matters only to the names that it takes from a new place.
+            own_names = bindings(statement.node).items()
+            names = [k for k, v in own_names if not v or was_bound.get((statement.class_name, k), v) != v]
+            if users := _users(path, statement, names, source):
+                change = _through_users(change, users, source)
+        was, now = names_in(replaced), names_in([statement])
         is_rerouted = statement in rerouted and statement.function != MODULE
         yield change._replace(
             mentions=was | now, differing=was ^ now, surroundings=surroundings, is_rerouted=is_rerouted
         )
 
 
-def _names_in(statements: list[_Statement]) -> frozenset[str]:
-    summary = outline(part for each in statements for part in _own_parts(each.node))
-    return frozenset([*summary.mentions, *summary.sql_names])
+def _neighbour(removed: Statement, line: int, statements: list[Statement]) -> Statement | None:
+    """What is removed from a function is missed at the statement before its place, or else at the one after."""
+    own = [each for each in statements if each.function == removed.function != MODULE]
+    level = [each for each in own if each.blocks == removed.blocks] or own
+    return min(level, key=lambda each: min(abs(each.last - line), abs(each.first - line - 1) + 0.5), default=None)
 
 
-def _form(statement: _Statement) -> object:
-    fields = ((name, value) for name, value in ast.iter_fields(statement.node) if name not in _BODIES)
-    return statement.blocks, ast.dump(type(statement.node)(**dict(fields)))
+def _globals(statements: list[Statement]) -> dict[tuple[str, str], str]:
+    """What is bound outside any function, by class and name. An import's value is where it comes from."""
+    outside = (each for each in statements if each.function == MODULE)
+    return {(each.class_name, name): origin for each in outside for name, origin in bindings(each.node).items()}
 
 
-def _change(path: str, statement: _Statement, text: str, source: SourceIndex, module: ast.Module) -> CodeChange:
-    node, function, own = statement.node, (path, statement.function), outline(_own_parts(statement.node))
+def _users(
+    path: str, statement: Statement, names: Collection[str], source: SourceIndex, *, is_removed: bool = False
+) -> tuple[Function, ...]:
+    """The functions in which a statement outside any can show, given the names whose values it changes."""
+    node, parent = statement.node, statement.parent
+    may_override = isinstance(parent, ast.ClassDef) and bool(parent.bases)
+    users = [each for name in names for each in source.mentioning(name, path)]
+    if isinstance(node, ast.Expr):  # Mostly, it registers a function.
+        users += [each for name in outline([node]).mentions for each in source.meant_by(name, path)]
+    if isinstance(node, ast.Import | ast.ImportFrom | ast.Expr) or (is_removed and not may_override):
+        users = [each for each in users if each[0] == path]  # In another file, the name means something else.
+    # A class's base, or Python itself, may use a member that nothing mentions.
+    is_a_hook = not users and (may_override or any(name.startswith("__") for name in names))
+    owner = node.name if isinstance(node, ast.ClassDef) and not is_removed else is_a_hook and statement.class_name
+    if owner:
+        users += [each for each in source.outlines if each[0] == path and f".{owner}." in f".{each[1]}"]
+        users += source.mentioning(owner, path)
+    return tuple(dict.fromkeys(each for each in users if each[1] != MODULE))[:_USERS_MAX]
+
+
+def _through_users(change: CodeChange, users: tuple[Function, ...], source: SourceIndex) -> CodeChange:
+    return change._replace(lines=0, users=users, may_write=any(map(source.bears_on_writes, users)))
+
+
+def _change(path: str, statement: Statement, text: str, source: SourceIndex, module: ast.Module) -> CodeChange:
+    node, function, own = statement.node, (path, statement.function), outline(own_parts(statement.node))
     change = CodeChange(path, statement.first, text, statement.function, 0, (function,))
     if isinstance(node, Definition):
         name = next(name for name, each in definitions(module) if each is node)
-        return change._replace(function=name, users=((path, name),), may_write=source.bears_on_writes((path, name)))
-    if statement.function == MODULE and isinstance(node, ast.Assign | ast.AnnAssign | ast.AugAssign):
-        names = outline(getattr(node, "targets", None) or [node.target]).mentions  # type: ignore[union-attr]
-        users = [each for name in names for each in source.mentioning(name, path) if each[1] != MODULE][:_USERS_MAX]
-        return change._replace(users=tuple(users) or (function,), may_write=any(map(source.bears_on_writes, users)))
+        return _through_users(change._replace(function=name), ((path, name),), source)
     called = node.value.func if isinstance(node, ast.Expr) and isinstance(node.value, ast.Call) else None
     only_tells = _ONLY_TELLS.fullmatch(getattr(called, "attr", None) or getattr(called, "id", ""))
     may_write = source.may_write(own, path) if only_tells else source.bears_on_writes(function)

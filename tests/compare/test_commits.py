@@ -119,6 +119,17 @@ def test_a_statement_that_is_moved_shows_in_a_run_that_skips_it(notes):
 
 
 @nightly
+def test_a_method_that_is_removed_leaves_its_work_to_the_base_class(notes):
+    override = "    def __or__(self, other):\n        return {**self, **other}\n"
+    careless = "class Careless(dict):\n    def __or__(self, other):\n        return other\n"
+    notes.change("def connect", f"{careless}\n\nclass Settings(Careless):\n    kind = 1\n\n{override}\n\ndef connect")
+    notes.change("dumps(settings |", "dumps(Settings(settings) |")
+    notes.commit()
+    notes.change(f"\n{override}", "")
+    assert notes.causes()[0].startswith("loses .notes/settings.json")
+
+
+@nightly
 def test_a_name_that_is_only_begun(notes):
     notes.change("WHERE name = ?", "WHERE name = ?1 OR (length(?1) < 3 AND name LIKE ?1 || '%')")
     assert notes.causes() == ["loses .notes/notes.db:notes"]

@@ -29,6 +29,35 @@ def save(path, items):
 def position():
     return 0
 """
+STORE = """\
+import atexit
+import shutil
+from files import write
+
+
+class Store(Careful):
+    keeps = True
+
+    def flush(self):
+        return 1
+
+    def __exit__(self):
+        return 2
+
+    def put(self):
+        write(self.keeps, self.flush())
+
+
+def close():
+    Store().put().commit()
+
+
+atexit.register(close)
+
+
+def unused():
+    return 3
+"""
 
 
 @pytest.mark.parametrize(
@@ -38,7 +67,8 @@ def position():
         ("Saves one.", "Saves the first.", []),
         ("[1]\n    if", "[ 1 ]\n\n    if", []),
         ("    if path", "    elif path", [(16, True)]),
-        ("from json", "from yaml", [(1, False)]),
+        ("from json", "from yaml", [(1, True)]),
+        ("import dumps", "import dumps, loads", [(1, False)]),
         ("items[position()]", "items[-1]", [(5, True)]),
         ("return 0", "return -1", [(21, True)]),
         ("items[1]", "items[-1]", [(9, False)]),
@@ -60,6 +90,27 @@ def test_a_change_knows_the_branches_that_lead_to_it(tmp_path):
     assert [[line for line in range(30) if lines >> line & 1] for lines in printing.branches] == [[19, 20, 21], [20]]
 
 
-def diff_after(tmp_path, old, new):
-    write_files(tmp_path, {"base/app.py": OLD, "new/app.py": OLD.replace(old, new)})
+@pytest.mark.parametrize(
+    ("old", "new", "users"),
+    [
+        ("    def flush(self):\n        return 1\n\n", "", {"Store.put"}),
+        ("    def __exit__(self):\n        return 2\n\n", "", {"Store.put", "Store.flush", "close"}),
+        ("    keeps = True\n\n", "", {"Store.put"}),
+        ("Store(Careful)", "Store(Careless)", {"Store.put", "Store.flush", "Store.__exit__", "close"}),
+        ("atexit.register(close)\n", "", {"close"}),
+        ("register(close)", "register(lambda: close(0))", {"close"}),
+        ("from files import write", "from files import overwrite as write", {"Store.put"}),
+        ("import shutil\n", "", set()),
+        ("def unused():\n    return 3\n", "", set()),
+    ],
+)
+def test_a_change_outside_any_function_is_sought_in_those_that_use_it(tmp_path, old, new, users):
+    changes = diff_after(tmp_path, old, new, STORE).changes
+    assert {name for each in changes for _, name in each.users} == users
+    assert all(each.may_write and not each.lines for each in changes)
+
+
+def diff_after(tmp_path, old, new, text=OLD):
+    write_files(tmp_path, {"base/app.py": text, "new/app.py": text.replace(old, new)})
+    write_files(tmp_path, dict.fromkeys(["base/other.py", "new/other.py"], "def f():\n    shutil.rmtree(unused)\n"))
     return diff_of(tmp_path / "base", tmp_path / "new", SourceIndex(tmp_path / "new", tmp_path / "cache.json"))
