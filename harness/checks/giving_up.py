@@ -12,7 +12,7 @@ from harness.checks.base import Execution, runs
 from harness.checks.judge import Judgement
 from harness.history import Demanded, Expected, Followed, History
 from harness.scenario.model import Script
-from harness.scenario.steps import Run, Sweep, verb_of
+from harness.scenario.steps import Harm, Link, Run, Sweep, verb_of
 from harness.targets.model import TargetFile
 
 _ARGUMENTS = ("values", "options", "input", "environment")
@@ -63,7 +63,7 @@ def _reasons(history: History, target: TargetFile, document: dict[str, Any], con
                 continue
             if _refuses_a_value(_complaint(run, target), step):
                 continue
-            if control(_control_script(document, {"run": run.started.verb, **arguments})) == failure:
+            if control(_control_script(document, script, {"run": run.started.verb, **arguments})) == failure:
                 said = f"said “{line}”" if (line := _complaint(run, target)) else "said nothing"
                 yield (
                     f"`{run.started.line}` gave up before the work under test: it {said} and exited {run.status}, "
@@ -104,9 +104,14 @@ def _is_foreseen(run: Execution, failure: Failure, history: History) -> bool:
     )
 
 
-def _control_script(document: dict[str, Any], step: dict[str, Any]) -> dict[str, Any]:
+def _control_script(document: dict[str, Any], script: Script, step: dict[str, Any]) -> dict[str, Any]:
     """Of the world, it keeps only the checkout, from which the program runs. Steps that prepare may need all of it."""
     given = document.get("given", {})
-    if document.get("prepare"):
-        return {"given": given, "prepare": document["prepare"], "steps": [step]}
+    prepare = zip(document.get("prepare", ()), script.prepare, strict=False)
+    if healthy := [written for written, each in prepare if not _harms_the_home(each)]:
+        return {"given": given, "prepare": healthy, "steps": [step]}
     return {"given": {key: value for key, value in given.items() if key.lower() == "origin"}, "steps": [step]}
+
+
+def _harms_the_home(step: object) -> bool:
+    return isinstance(step, Harm) or (isinstance(step, Link) and step.dangling)

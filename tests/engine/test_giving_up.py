@@ -35,6 +35,12 @@ def test_a_refusal_that_the_fault_causes_is_judged(tmp_path):
     assert result.verdict == "pass", story(result)
 
 
+def test_a_refusal_that_a_prepared_harm_causes_is_judged(tmp_path):
+    steps = "prepare: [put: a, {link: SOUL.md, to: ~/gone, dangling: true}]\nsteps: [run: go]"
+    result = play(tmp_path, steps, **any_program(tmp_path, REFUSES_A_FAULT))
+    assert result.verdict == "pass", story(result)
+
+
 @nightly
 def test_a_command_that_had_to_succeed_still_fails_its_case(tmp_path):
     result = play(tmp_path, "steps: [{run: go, expect: {exits: 0}}]", **any_program(tmp_path, "exit 1"))
