@@ -10,7 +10,12 @@ from harness.checks.judge import judge
 from harness.history import History, Printed
 from harness.targets.load import built_in_target
 from harness.verdicts import Violation
+from tests.integration.support import ROOT
 from tests.playing import cli, executable, scenario_file
+
+# `ci/nightly mutants` runs those, for minutes each. One short sweep shows how their histories are judged.
+LONG_SWEEPS = {"every-crash-point", "wal-reset-under-checkpoint"}
+ALL_BUT_THE_LONG_SWEEPS = sorted({path.stem for path in ROOT.glob("scenarios/*/*.yaml")} - LONG_SWEEPS)
 
 
 def assert_judged_alike(folder):
@@ -29,7 +34,9 @@ def test_over_the_quick_tier(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "scenarios", [["memory-provider-moved"], pytest.param([], marks=pytest.mark.nightly)], ids=["one", "all"]
+    "scenarios",
+    [["memory-provider-moved"], pytest.param(ALL_BUT_THE_LONG_SWEEPS, marks=pytest.mark.nightly)],
+    ids=["one", "all"],
 )
 def test_over_the_mutants(tmp_path, scenarios):
     done = cli("mutants", *scenarios, "--out", tmp_path)
