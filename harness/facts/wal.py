@@ -5,7 +5,7 @@ from typing import Any
 from harness.facts.base import Fact, Scene, Values
 from harness.facts.figures import Figure
 from harness.history import Evidence
-from harness.state.checkpoints import Pages, count_unmerged, pages_to_merge
+from harness.state.checkpoints import WalBacklog, backlog_of, count_unmerged
 
 
 class WalHadSize(Fact):
@@ -30,15 +30,15 @@ class Merged(Fact):
 
     takes = ("before", "after", "unit")
 
-    def begin(self, scene: Scene) -> Pages:
-        return pages_to_merge(scene.database)
+    def begin(self, scene: Scene) -> WalBacklog:
+        return backlog_of(scene.database)
 
-    def observe(self, scene: Scene, values: Values, memo: Pages) -> Evidence:
+    def observe(self, scene: Scene, values: Values, memo: WalBacklog) -> Evidence:
         sizes = scene.window.wal_sizes
         own = [index for index, each in enumerate(sizes) if each.owner == scene.window.owner]
         truncations = [index for index in own if sizes[index].cause == "truncate"]
         return {
-            "pages": len(memo),
+            "pages": len(memo.pages),
             "unmerged": count_unmerged(scene.database, memo),
             # Closing the last connection also removes the WAL, but that may come after the program has measured.
             "before": [each.size for each in sizes[: own[-1] if own else None]],

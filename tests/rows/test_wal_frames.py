@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.state.checkpoints import count_unmerged, pages_to_merge, wal_size
+from harness.state.checkpoints import backlog_of, count_unmerged, wal_size
 from harness.state.images import Images
 
 
@@ -33,10 +33,10 @@ def overwrite(path, offset, data):
 
 
 def waiting_and_left(database):
-    pages = pages_to_merge(database)
+    backlog = backlog_of(database)
     with closing(sqlite3.connect(database)) as connection:
         assert connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0] == 0
-    return len(pages), count_unmerged(database, pages)
+    return len(backlog.pages), count_unmerged(database, backlog)
 
 
 @pytest.mark.parametrize("page_size", [512, 4096, 65536])
@@ -48,6 +48,29 @@ def test_a_checkpoint_merges_every_page_that_is_said_to_wait(tmp_path, page_size
     database = left_by_a_killed_writer(tmp_path, page_size)
     overwrite(f"{database}-wal", offset, data)
     assert waiting_and_left(database) == (waiting, 0)
+
+
+@pytest.mark.parametrize(("reader_comes", "left"), [("before", 1), ("after", 0)])
+def test_a_later_commit_excuses_a_page_only_if_the_checkpoint_got_past_the_backlog(tmp_path, reader_comes, left):
+    database = left_by_a_killed_writer(tmp_path)
+    # The connections are another process's, or reading the files here would drop their locks.
+    serving = (
+        "import sqlite3, sys; own = [sqlite3.connect(sys.argv[1], isolation_level=None) for _ in 'wr']\n"
+        "for line in sys.stdin: print(own[line[0] == 'r'].execute(line[2:]).fetchall(), flush=True)"
+    )
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", serving, database], **pipes) as server:
+
+        def run(*lines):
+            for line in lines:
+                print(line, file=server.stdin, flush=True)
+                assert server.stdout.readline()
+
+        read, write = ("r BEGIN", "r SELECT * FROM a"), "w INSERT INTO a VALUES (3)"
+        run(*([*read, write] if reader_comes == "before" else [write, *read]))
+        backlog = backlog_of(database)
+        run(write, "w PRAGMA wal_checkpoint(PASSIVE)")
+        assert (len(backlog.pages), count_unmerged(database, backlog)) == (2, left)
 
 
 def test_a_wal_from_a_big_endian_machine_is_read(tmp_path):
