@@ -1,5 +1,5 @@
 # What Hermes 0.19.0 gets wrong in the whole gate, with seed 0. The reasons are model-written.
-format: 2
+format: 3
 known:
   - kind: expectation
     cause: exits
@@ -666,6 +666,8 @@ known:
           'import: state.db sessions rows are missing': all
         cases:
           - import-swaps-live-inode[verb=import,holder=arrives-mid-restore]
+        seeds:
+          - 0
       - harms:
           'import: state.db messages rows are missing': all
           'import: state.db session_model_usage rows are missing': all
@@ -694,6 +696,8 @@ known:
           'state.db: sessions rows are missing': all
         cases:
           - import-swaps-live-inode[verb=import,holder=arrives-mid-restore]
+        seeds:
+          - 0
       - harms:
           'state.db: messages rows are missing': all
           'state.db: no whole copy survives': 1
@@ -970,6 +974,8 @@ known:
           'skills/garden-notes/store.sqlite3: notes gained rows': 50
         cases:
           - archive-is-not-the-home[home=other-database]
+        seeds:
+          - 0
   - kind: unexplained-change
     cause: added-file
     where: doctor
@@ -1277,13 +1283,20 @@ known:
     reason: import empties each file, and then writes it in place.
     seen:
       - harms:
-          a kill leaves .hermes/state.db empty: 1
+          '.hermes/.env: is damaged': 1
+          '.hermes/SOUL.md: is damaged': 1
+          '.hermes/auth.json: is damaged': 1
+          '.hermes/config.yaml: is damaged': 1
+          '.hermes/cron/jobs.json: is damaged': 1
+          '.hermes/memories/MEMORY.md: is damaged': 1
+          '.hermes/memories/USER.md: is damaged': 1
+          '.hermes/pairing/telegram-approved.json: is damaged': 1
+          '.hermes/response_store.db: is damaged': 1
+          '.hermes/skills/garden-notes/SKILL.md: is damaged': 1
+          '.hermes/skills/garden-notes/scripts/tidy.sh: is damaged': 1
+          '.hermes/state.db: is damaged': 1
         cases:
-          - every-crash-point[command=import,fault=kill,states=20]
-      - harms:
-          a power cut leaves .hermes/response_store.db empty: 1
-        cases:
-          - every-crash-point[command=import,fault=power-posix,states=20]
+          - every-crash-point[command=import,fault=kill|power-posix,states=20]
   - kind: data-loss
     cause: file
     where: half-update-says-current
@@ -1298,7 +1311,8 @@ known:
           - half-update-says-current[cut=killed-at-fetch,then=update]
   - kind: hang
     cause: update
-    reason: Two updates in one second give their snapshots one name, and the second waits for the first without limit.
+    reason: Two updates in one second give their snapshots one name, and the second waits for the first without
+      limit.
     seen:
       - harms:
           '`hermes update --yes` had not ended when its time ran out': 1

@@ -1,5 +1,5 @@
 # What the source of Hermes 0.20.3 gets wrong in the whole gate, with seed 0. The reasons are model-written.
-format: 2
+format: 3
 known:
   - kind: data-loss
     cause: file
@@ -95,6 +95,8 @@ known:
           'skills/garden-notes/store.sqlite3: notes gained rows': 50
         cases:
           - archive-is-not-the-home[home=other-database]
+        seeds:
+          - 0
   - kind: exit-status
     cause: backup
     reason: backup exits 0 after printing "Backup incomplete".
@@ -743,6 +745,8 @@ known:
           'state.db: messages gained rows': 31
         cases:
           - restore-replays-stale-wal[verb=import,main-file=moved-on,in-the-wal=1]
+        seeds:
+          - 0
   - kind: expectation
     cause: restored
     where: import
