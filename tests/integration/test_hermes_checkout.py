@@ -21,6 +21,7 @@ def tree(tmp_path):
         if file.parts[0] != ".." and "__pycache__" not in file.parts:
             (tree / file).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(file.locate(), tree / file)
+    (tree / "README.md").write_text("Hermes has one in its repository, and `rollback-loses-edits` edits it.\n")
     git(tree, "init")
     git(tree, "add", ".")
     git(tree, "commit", "-m", "The wheel")
