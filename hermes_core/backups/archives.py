@@ -25,6 +25,11 @@ DEPTH_MAX = 64
 ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, UnicodeDecodeError)
 
 _MARKERS = {"config.yaml", ".env", "state.db"}
+_ATTEMPTS = 3
+
+
+class _Moved(Failure):
+    """A file has moved between being listed and being copied, so the archive would have it in neither place."""
 
 
 def write(home: Home, target: Path, *, replace: bool) -> Path:
@@ -36,7 +41,16 @@ def write(home: Home, target: Path, *, replace: bool) -> Path:
         outputs.require_harmless(home, target, lambda path: _has_marker(_names_in(path)))
     for profile in everyone(home.root):
         snapshots.require_current(profile)
-    selection = contents.for_archive(home)
+    for _ in range(_ATTEMPTS - 1):
+        try:
+            return _write_once(home, target, replace=replace)
+        except _Moved as error:
+            terminal.say(f"→ Starting again, since {error}")
+    return _write_once(home, target, replace=replace)
+
+
+def _write_once(home: Home, target: Path, *, replace: bool) -> Path:
+    began, selection = time.time(), contents.for_archive(home)
     names = [name for name in selection.names if (home.path / name).resolve() != target.resolve()]
     if not _has_marker(names):
         raise Failure(f"there is no config.yaml, .env or state.db in {home.path}")
@@ -44,12 +58,21 @@ def write(home: Home, target: Path, *, replace: bool) -> Path:
     if replace:
         with files.saving(target) as file:
             require_no_loss(home, target, _fill(file, home, names, selection.empty_folders, target))
+            _require_no_move(home, selection.names, began)
         return target
     with files.partial(target) as draft:
         with files.create(draft) as file:
             _fill(file, home, names, selection.empty_folders, target)
+        _require_no_move(home, selection.names, began)
         syncing.sync_file(draft)
         return publish(draft, target)
+
+
+def _require_no_move(home: Home, listed: list[str], began: float) -> None:
+    """A file that has a new name, and is older than the archive, has come from somewhere else."""
+    for name in sorted(set(contents.for_archive(home).names).difference(listed)):
+        if (found := files.status(home.path / name)) and found.st_mtime < began:
+            raise _Moved(f"{terminal.printable(name)} was moved there while the archive was being written")
 
 
 def publish(draft: Path, target: Path) -> Path:

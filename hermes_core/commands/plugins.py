@@ -38,10 +38,11 @@ def list_all(home: Home, arguments: Namespace) -> int:
 
 def enable(home: Home, arguments: Namespace) -> int:
     name = arguments.name
-    # A bundled provider has no folder in the home, but can be on the disabled list.
-    if name not in config.get_list(config.load(home), "plugins.disabled"):
-        installed.require(home, name)
-    installed.enable(home, name)
+    with edits.locked(home):
+        # A bundled provider has no folder in the home, but can be on the disabled list.
+        if name not in config.get_list(config.load(home), "plugins.disabled"):
+            installed.require(home, name)
+        installed.enable(home, name)
     terminal.say(f"✓ Enabled plugin '{name}' ({home.label})")
     _say_next_step(home, name)
     return 0
@@ -52,6 +53,7 @@ def remove(home: Home, arguments: Namespace) -> int:
     installed.require(home, name)
     interruptions.note("The plugin may be out of the config, and its folder still in place.")
     with installed.locked(home), edits.locked(home):
+        installed.require(home, name)  # Another command may have removed it while we waited.
         # The config goes first. Were it left naming this provider, the next start would install it again.
         with config.editing(home) as settings:
             installed.unlist(settings, "plugins.enabled", name)

@@ -126,6 +126,23 @@ def test_backups_in_one_second_each_get_a_name(hermes):
     assert named == set(map(str, hermes.world.user_home.glob("hermes-backup-now*.zip"))) and len(named) == 4
 
 
+@pytest.mark.parametrize("options", [[], ["-o", "home.zip"]])
+def test_a_folder_that_moves_during_a_backup_is_archived_whole(make, options):
+    hermes = make(files={"skills/old/a.md": "A", "skills/old/b.md": "B"})
+    old, new = (str(hermes.root / "skills" / name) for name in ("old", "new"))
+    (hermes.scratch / "sitecustomize.py").write_text(
+        "import os, sys\n"
+        f"is_due = lambda event, words: event == 'open' and str(words[0]) == {old!r} + '/b.md'\n"
+        f"sys.addaudithook(lambda *call: is_due(*call) and os.path.exists({old!r}) and os.rename({old!r}, {new!r}))"
+    )
+    hermes.environment["PYTHONPATH"] += f":{hermes.scratch}"
+    with zipfile.ZipFile(hermes("backup", *options).says("Starting again").find(r"complete: (.*)")) as archive:
+        assert [name for name in archive.namelist() if name.endswith(("/a.md", "/b.md"))] == [
+            "skills/new/a.md",
+            "skills/new/b.md",
+        ]
+
+
 def test_a_new_name_is_taken_without_hard_links_too(tmp_path, monkeypatch):
     def refuse(*_):
         raise OSError(errno.EPERM, "no links here")
