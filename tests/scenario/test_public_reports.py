@@ -61,7 +61,4 @@ def test_an_import_that_is_skipped_whenever_the_database_exists(tmp_path):
     home = recordings.make_home(tmp_path, {})
     work = "create table t(x); insert into t values (1); insert into t values (2)"
     command = recordings.sql(work, first="os.path.exists('db') and os._exit(0)\n")
-    assert recordings.causes(home, command, "kill") == set()
-    assert {cause.partition(":")[0] for cause in recordings.causes(home, command, "kill", rerun=True)} == {
-        "cannot-run-again"
-    }
+    assert recordings.causes(home, command, "kill") == {"cannot-run-again:db"}

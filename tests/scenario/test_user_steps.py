@@ -119,7 +119,7 @@ def test_a_commit_in_the_checkout_is_the_users_data(tmp_path):
     """
     passes(play(tmp_path, script))
     result = play(tmp_path, script, target="hermes==0.19.0")
-    assert [each.path for each in result.violations] == ["hermes-agent/mine.txt"], story(result)
+    assert [each.path for each in result.violations] == ["hermes-agent/mine.txt", "hermes-agent/.git"], story(result)
 
 
 @nightly
