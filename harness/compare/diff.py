@@ -4,19 +4,19 @@ import ast
 import filecmp
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from difflib import SequenceMatcher
 from pathlib import Path
 from typing import NamedTuple
 
 from harness.compare.coverage import FILE, MODULE, Function, LineCoverage
 from harness.compare.source import CodeSummary, Definition, SourceIndex, definitions, is_sql, outline, parse
-from harness.compare.statements import Statement, bindings, form_of, names_in, own_parts, statements_of
+from harness.compare.statements import Statement, form_of, names_in, own_parts, statements_of
+from harness.compare.users import ModuleUsers
 from harness.state.content import content_of
 
 _WORD = re.compile(r"[^\W_]+")
 _ONLY_TELLS = re.compile(r"(?i).*(print\w*|echo|debug|info|warn(ing)?|error|exception|log)")
-_USERS_MAX = 40
 _LINES_BEFORE, _LINES_AFTER = 25, 5
 _ALIGNED_MAX = 4_000
 _SENTENCE_WORDS = 4
@@ -147,7 +147,7 @@ def _in_python(
         return
     olds, statements = statements_of(old) if old else [], statements_of(new)
     changed = defaultdict[Statement, list[Statement]](list)  # Each with those that stood in its place.
-    rerouted, was_bound, is_bound = set[Statement](), _globals(olds), _globals(statements)
+    rerouted, module_users = set[Statement](), ModuleUsers(path, olds, statements, source)
     for old_first, old_end, first, end in edits:
         before = [each for each in olds if each.first <= old_end and each.last > old_first]
         after = [each for each in statements if each.first <= end and each.last > first]
@@ -161,8 +161,7 @@ def _in_python(
             changed[neighbour] += [neighbour, *before]
             rerouted.add(neighbour)
         for removed in (each for each in before if each.function == MODULE):
-            lost = [name for name in bindings(removed.node) if (removed.class_name, name) not in is_bound]
-            if (lost or not after) and (users := _users(path, removed, lost, source, is_removed=True)):
+            if users := module_users.of_removed(removed, is_replaced=bool(after)):
                 gap = CodeChange(path, first + 1, "", MODULE, 0, users, mentions=names_in([removed]))
                 yield _through_users(gap, users, source)
     for statement, replaced in changed.items():
@@ -170,12 +169,8 @@ def _in_python(
         close = [each.node for each in own if -_LINES_AFTER <= statement.first - each.first <= _LINES_BEFORE]
         surroundings = outline(part for node in close for part in own_parts(node))
         change = _change(path, statement, text[statement.first - 1].strip(), source, new)
-        if change.function == MODULE:
-            # An import matters only to the names that it takes from a new place.
-            own_names = bindings(statement.node).items()
-            names = [k for k, v in own_names if not v or was_bound.get((statement.class_name, k), v) != v]
-            if users := _users(path, statement, names, source):
-                change = _through_users(change, users, source)
+        if change.function == MODULE and (users := module_users.of_changed(statement)):
+            change = _through_users(change, users, source)
         was, now = names_in(replaced), names_in([statement])
         is_rerouted = statement in rerouted and statement.function != MODULE
         yield change._replace(
@@ -188,32 +183,6 @@ def _neighbour(removed: Statement, line: int, statements: list[Statement]) -> St
     own = [each for each in statements if each.function == removed.function != MODULE]
     level = [each for each in own if each.blocks == removed.blocks] or own
     return min(level, key=lambda each: min(abs(each.last - line), abs(each.first - line - 1) + 0.5), default=None)
-
-
-def _globals(statements: list[Statement]) -> dict[tuple[str, str], str]:
-    """What is bound outside any function, by class and name. An import's value is where it comes from."""
-    outside = (each for each in statements if each.function == MODULE)
-    return {(each.class_name, name): origin for each in outside for name, origin in bindings(each.node).items()}
-
-
-def _users(
-    path: str, statement: Statement, names: Collection[str], source: SourceIndex, *, is_removed: bool = False
-) -> tuple[Function, ...]:
-    """The functions in which a statement outside any can show, given the names whose values it changes."""
-    node, parent = statement.node, statement.parent
-    may_override = isinstance(parent, ast.ClassDef) and bool(parent.bases)
-    users = [each for name in names for each in source.mentioning(name, path)]
-    if isinstance(node, ast.Expr):  # Mostly, it registers a function.
-        users += [each for name in outline([node]).mentions for each in source.meant_by(name, path)]
-    if isinstance(node, ast.Import | ast.ImportFrom | ast.Expr) or (is_removed and not may_override):
-        users = [each for each in users if each[0] == path]  # In another file, the name means something else.
-    # A class's base, or Python itself, may use a member that nothing mentions.
-    is_a_hook = not users and (may_override or any(name.startswith("__") for name in names))
-    owner = node.name if isinstance(node, ast.ClassDef) and not is_removed else is_a_hook and statement.class_name
-    if owner:
-        users += [each for each in source.outlines if each[0] == path and f".{owner}." in f".{each[1]}"]
-        users += source.mentioning(owner, path)
-    return tuple(dict.fromkeys(each for each in users if each[1] != MODULE))[:_USERS_MAX]
 
 
 def _through_users(change: CodeChange, users: tuple[Function, ...], source: SourceIndex) -> CodeChange:
