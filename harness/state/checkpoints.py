@@ -47,7 +47,7 @@ def backlog_of(database: Path) -> WalBacklog:
         return WalBacklog({})
     with open(sidecar(database, "-wal"), "rb", buffering=0) as wal_file, database.open("rb", buffering=0) as main_file:
         wal, main, pages = Wal(FileSource(wal_file)), FileSource(main_file), {}
-        frames = _committed_frames(database, wal)
+        frames = _committed_frames(wal, _index(database, wal.salt))
         for page, number in {frame.page: number for number, frame in enumerate(frames)}.items():
             offset = (page - 1) * wal.page_size
             old = main.read(offset, wal.page_size)
@@ -56,8 +56,7 @@ def backlog_of(database: Path) -> WalBacklog:
         return WalBacklog(pages, wal.salt, len(frames))
 
 
-def _committed_frames(database: Path, wal: Wal) -> list[Frame]:
-    index = _index(database, wal.salt)
+def _committed_frames(wal: Wal, index: _Index | None) -> list[Frame]:
     numbers = range(wal.frame_count)[: index.committed if index else None]
     frames = list(takewhile(wal.is_current, map(wal.frame, numbers)))
     # A killed or failed writer spoils only the end, and summing every page would take seconds.
@@ -103,7 +102,7 @@ def _superseded(database: Path, backlog: WalBacklog) -> set[int]:
         return set()
     with open(sidecar(database, "-wal"), "rb", buffering=0) as file:
         wal = Wal(FileSource(file))
-        return {(frame.page - 1) * wal.page_size for frame in _committed_frames(database, wal)[backlog.frames :]}
+        return {(frame.page - 1) * wal.page_size for frame in _committed_frames(wal, index)[backlog.frames :]}
 
 
 def _digest(page: bytes) -> bytes:

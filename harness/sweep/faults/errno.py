@@ -57,7 +57,8 @@ class CallFailer(PointInjector):
     def inject(self, call: Call) -> Decision:
         fault, workspace = self.point.fault, self.workspace
         # A write that fills the disk lands in part. The call that fails, and that the program can stop at, is the next.
-        if self.stops and fault != SHORT_THEN_FULL:
+        stops_here = self.stops and fault != SHORT_THEN_FULL
+        if stops_here:
             workspace.kill_all()
         if fault == STAYS_FULL:
             self._disk = FullDisk(workspace.tracer, workspace.home, 0, workspace.is_under_test)
@@ -67,7 +68,7 @@ class CallFailer(PointInjector):
             rest = call.path, None if call.offset is None else call.offset + taken, call.length - taken
             self._retries = [rest] * (_RETRIES_REFUSED + bool(taken))
         if taken:
-            return None if self.stops and fault == SHORT else Shorten(taken)
+            return None if stops_here else Shorten(taken)
         return Answer(-getattr(errno, fault))
 
     def afterwards(self, call: Call) -> Decision:
