@@ -101,16 +101,23 @@ def opened(tree: Tree, paths: Iterable[str]) -> tuple[Tree, set[str]]:
     return whole, wanted | {path for path in members if not path.endswith(SIDECARS)}
 
 
-@lru_cache(maxsize=16)
 def _members(content: Content) -> dict[str, Node] | None:
+    """Other files stay out of the cache, from which they would push the archives."""
     head = content.read(0, 512)
+    is_a_zip = head.startswith(b"PK\3\4")
+    is_a_tar = head.startswith((b"\x1f\x8b", b"BZh", b"\xfd7zXZ")) or head.startswith(b"ustar", 257)
+    return _unpacked(content, is_a_zip) if is_a_zip or is_a_tar else None
+
+
+@lru_cache(maxsize=16)
+def _unpacked(content: Content, is_a_zip: bool) -> dict[str, Node] | None:
     with suppress(Exception):  # Each library has its own errors for a damaged file, which is then read as bytes.
-        if head.startswith(b"PK\3\4"):
+        if is_a_zip:
             with zipfile.ZipFile(io.BytesIO(bytes(content))) as archive:
                 files = [each for each in archive.infolist() if not each.is_dir()]
                 if sum(each.file_size for each in files) <= _ARCHIVE_BYTES_MAX:
                     return {each.filename: _member(archive.read(each), each.external_attr >> 16) for each in files}
-        elif head.startswith((b"\x1f\x8b", b"BZh", b"\xfd7zXZ")) or head.startswith(b"ustar", 257):
+        else:
             with tarfile.open(fileobj=io.BytesIO(bytes(content))) as tar:
                 if sum(each.size for each in tar) <= _ARCHIVE_BYTES_MAX:
                     found = ((each, tar.extractfile(each)) for each in tar if each.isfile())
