@@ -50,6 +50,24 @@ class TrialBench:
 
     def compare(self, trial: Trial, is_forced: bool, is_new: bool) -> TrialResult:
         """The base is run only if a change may matter to the new one. `is_new` says that it lacks this command line."""
+        report = self._compared(trial, is_forced, is_new)
+        if report.finding and len(trial.edits) > 1:
+            simpler = self._with_fewer_edits(report.trial, report.finding.regressions)
+            if simpler != report.trial and (again := self._compared(simpler, is_forced, is_new)).finding:
+                return again
+        return report
+
+    def _with_fewer_edits(self, trial: Trial, found: list[Regression]) -> Trial:
+        """Halves them while one half is enough."""
+        middle = len(trial.edits) // 2
+        for edits in (trial.edits[middle:], trial.edits[:middle]) if middle else ():
+            before, moment = self._start_of(half := trial._replace(edits=edits))
+            base, new = (self._runner.run(each, half, before, moment) for each in self._versions[:2])
+            if self._confirmer.recurs(found, half, before, base, new):
+                return self._with_fewer_edits(half, found)
+        return trial
+
+    def _compared(self, trial: Trial, is_forced: bool, is_new: bool) -> TrialResult:
         before, moment = self._start_of(trial)
         new = self._runner.run(self._versions.new, trial, before, moment)
         reached = frozenset(at for at, change in enumerate(self._diff.changes) if change.is_reached(new.coverage))

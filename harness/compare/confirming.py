@@ -32,6 +32,8 @@ class Confirmer:
         self, trial: Trial, before: Tree, moment: float, base: TrialRun, new: TrialRun, *, is_new: bool
     ) -> list[Regression]:
         """Each further run can only lessen what is found, so they are made only while something is."""
+        if _spares_a_link(trial, base, new):
+            return []
         bases, news, secrets, locks = [base], [new], self._secrets(before, trial), _locks(base)
 
         def again(version: ProgramVersion, variant: int, trial: Trial = trial) -> TrialRun:
@@ -68,6 +70,11 @@ class Confirmer:
             else:
                 news.append(again(self._versions.new, variant))
         return shared()
+
+    def recurs(self, found: list[Regression], trial: Trial, before: Tree, base: TrialRun, new: TrialRun) -> bool:
+        """Whether one run of each version shows the same kind of harm in a place where it has been confirmed."""
+        again = self._judge.regressions(before, [_outcome(base)], _outcome(new), self._secrets(before, trial))
+        return not {(each.rule, *_place(each)) for each in found}.isdisjoint((e.rule, *_place(e)) for e in again)
 
     def _is_unasked(self, regression: Regression, trial: Trial, before: Tree) -> bool:
         """The base has no say on a new command. It may edit any record, and remove those that the user names."""
@@ -106,6 +113,14 @@ class Confirmer:
 
 def _place(regression: Regression) -> tuple[object, ...]:
     return regression.rule == "exposes", regression.path, regression.column
+
+
+def _spares_a_link(trial: Trial, base: TrialRun, new: TrialRun) -> bool:
+    """To write through a link that the base replaces is no harm, though it leaves the data in another file."""
+    paths = (
+        each.path for each in trial.edits if each.kind == "link" and each.path in base.tree and each.path in new.tree
+    )
+    return any(new.tree[path].kind == "link" != base.tree[path].kind for path in paths)
 
 
 def _locks(run: TrialRun) -> set[str]:

@@ -125,6 +125,10 @@ class Corpus:
         """The bits of those that reach any of these lines."""
         return sum(1 << number for own, number in self._by_function.get(function, {}).items() if own & lines)
 
+    def lines_of(self, entry: CorpusEntry, function: Function) -> int:
+        paths = self._by_function.get(function, {}).items()
+        return next((lines for lines, number in paths if entry.paths >> number & 1), 0)
+
     def functions_of(self, entry: CorpusEntry) -> list[Function]:
         bits = f"{entry.paths:b}"[::-1]
         return [function for (function, _), bit in zip(self._paths, bits, strict=False) if bit == "1"]

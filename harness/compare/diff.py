@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from harness.compare.coverage import FILE, MODULE, Function, LineCoverage
+from harness.compare.slicing import BackwardSlice
 from harness.compare.source import CodeSummary, Definition, SourceIndex, definitions, is_sql, outline, parse
 from harness.compare.statements import Statement, form_of, names_in, own_parts, statements_of
 from harness.compare.users import ModuleUsers
@@ -41,10 +42,11 @@ class CodeChange(NamedTuple):
     """The names and short texts in it, and in what it has replaced."""
     differing: frozenset[str] = frozenset()
     """Those that only one version has here. Mostly, the versions differ only on data that bears on them."""
+    sources: frozenset[str] = frozenset()
+    """Those that flow into what differs, or that decide whether it runs."""
     surroundings: CodeSummary | None = None
     """Of the statements that lead up to it. In a long function, the rest say little about how to reach it."""
-    branches: tuple[int, ...] = ()
-    """The bits of each block of its function that it lies in. A run that enters more of them has come nearer."""
+    backward_slice: BackwardSlice | None = None
     is_rerouted: bool = False
     """Statements were removed here, or moved to another block. A run may then differ because it does not reach it."""
 
@@ -173,8 +175,14 @@ def _in_python(
             change = _through_users(change, users, source)
         was, now = names_in(replaced), names_in([statement])
         is_rerouted = statement in rerouted and statement.function != MODULE
+        backward_slice = BackwardSlice(statement, own)
         yield change._replace(
-            mentions=was | now, differing=was ^ now, surroundings=surroundings, is_rerouted=is_rerouted
+            mentions=was | now,
+            differing=was ^ now,
+            sources=backward_slice.sources(statement, was ^ now or now),
+            surroundings=surroundings,
+            backward_slice=backward_slice if own and change.lines else None,
+            is_rerouted=is_rerouted,
         )
 
 
@@ -198,7 +206,4 @@ def _change(path: str, statement: Statement, text: str, source: SourceIndex, mod
     called = node.value.func if isinstance(node, ast.Expr) and isinstance(node.value, ast.Call) else None
     only_tells = _ONLY_TELLS.fullmatch(getattr(called, "attr", None) or getattr(called, "id", ""))
     may_write = source.may_write(own, path) if only_tells else source.bears_on_writes(function)
-    lines = (2 << statement.last) - (1 << statement.first)
-    return change._replace(
-        lines=lines, branches=statement.branches, may_write=may_write, handles_an_error=statement.handles_an_error
-    )
+    return change._replace(lines=statement.lines, may_write=may_write, handles_an_error=statement.handles_an_error)

@@ -11,7 +11,8 @@ from harness.compare.coverage import Function
 from harness.compare.diff import CodeChange, Diff
 from harness.compare.discovery import Commands
 from harness.compare.drawing import Drawer
-from harness.compare.goals import Goal, Seed
+from harness.compare.focus import Focus
+from harness.compare.goals import Aim, Goal
 from harness.compare.imports import loadable
 from harness.compare.mutation import Mutator
 from harness.compare.pool import Search
@@ -47,6 +48,7 @@ class DirectedSearch:
         self._goals = [Goal(own, self.reached, corpus, source, self._random) for own in ours]
         for goal in self._goals:
             goal.find_seeds(self._commands, drawer)
+        self._openings = dict[tuple[Focus, str, bool], Iterator[Trial]]()
         self._usual_history = set(corpus.homes.load(corpus.milestones[-1]).history)
 
     def searches(self, *, every_command: bool) -> Iterator[Search[object]]:
@@ -81,39 +83,57 @@ class DirectedSearch:
         return driven + [each for each in trials if not each.driver][:count]
 
     def _step(self, goal: Goal) -> Search[None]:
-        seed, random = goal.pick(), self._random
-        trial, command = seed.trial, self._commands[seed.trial.command]
-        if seed.last and seed.last.status != 0 and not seed.last.reached and random.random() < 0.4:
-            trial = self._mutator.repaired(command, seed.last)
-        elif seed.last and random.random() < 0.25:
-            trial = yield from self._after_another(seed, goal)
-        elif seed.last:
-            for _ in range(random.choice([1, 1, 1, 1, 2, 2])):
-                trial = self._mutator.mutated(command, trial, seed.last, goal.focus)
+        aim = goal.pick()
+        seed, trial = aim.seed, aim.seed.trial
+        if seed.last:
+            trial = self._opening(goal, aim, seed.last) or (yield from self._varied(goal, aim, seed.last))
         report = yield from self._compare(trial, is_forced=not seed.last and goal.is_a_data_file)
-        goal.charge(seed, report)
+        goal.charge(aim, report)
         self._learn(report, goal if trial is seed.trial else None)
+
+    def _opening(self, goal: Goal, aim: Aim, last: TrialResult) -> Trial | None:
+        """The most telling variations are each made once for a command, before chance chooses any."""
+        is_working = not aim.sought and goal.is_working_at_a_change(aim.seed)
+        key = aim.focus, last.trial.command, is_working
+        if key not in self._openings:
+            command = self._commands[last.trial.command]
+            self._openings[key] = self._mutator.openings(command, last, aim.focus, is_working=is_working)
+        if trial := next((each for each in self._openings[key] if each != last.trial), None):
+            goal.yields.choose(last.trial, trial)
+        return trial
+
+    def _varied(self, goal: Goal, aim: Aim, last: TrialResult) -> Search[Trial]:
+        trial, command, random = aim.seed.trial, self._commands[last.trial.command], self._random
+        if last.status != 0 and not last.reached and random.random() < 0.4:
+            return self._mutator.repaired(command, last)
+        if random.random() < 0.12:
+            return (yield from self._after_another(aim))
+        if last.home and random.random() < 0.1:
+            trial = self._mutator.repeated(last)
+            if trial.edits:
+                return trial
+        for _ in range(random.choice([1, 1, 1, 1, 2, 2])):
+            trial = self._mutator.mutated(command, trial, last, aim.focus, goal.yields)
+        return trial
 
     def _learn(self, report: TrialResult, seed_of: Goal | None = None) -> None:
         for goal in self._goals:
             goal.learn(report, is_a_seed=goal is seed_of)
 
-    def _after_another(self, seed: Seed, goal: Goal) -> Search[Trial]:
-        """The trial, after itself, a command of its family, or one that writes the same files."""
-        trial, random, command = seed.trial, self._random, self._commands[seed.trial.command]
-        if seed.last and seed.last.home and random.random() < 0.3:
-            again = trial._replace(home=seed.last.home, edits=(), seed=trial.seed + 1)
-            return again if random.random() < 0.5 else self._mutator.mutated(command, again, None, goal.focus)
+    def _after_another(self, aim: Aim) -> Search[Trial]:
+        """The trial, after a command of its family, or one that writes the same files."""
+        trial, random, command = aim.seed.trial, self._random, self._commands[aim.seed.trial.command]
         writing = [each.trial for each in self._corpus.entries if each.places and each.status == 0]
         writing = [each for each in writing if each.command in self._old_commands]
-        files = self._corpus.written_by(trial) if random.random() < 0.3 else set()
+        # A driver's families are too wide to be worth their slow runs.
+        files = self._corpus.written_by(trial) if trial.driver or random.random() < 0.3 else set()
         sharing = {each.trial.command for each in self._corpus.entries if any(path in files for path, _ in each.places)}
         related = [each for each in writing if (each.command in sharing if files else each.family == trial.family)]
         if not (others := related or writing):
             return trial
         by_name, records = {each.command: each for each in random.sample(others, len(others))}, self._corpus.records
         weights = [
-            goal.focus.weight(name.rpartition(" ")[2]) / max(records[name].seconds / records[name].runs, 1) ** 2
+            aim.focus.weight(name.rpartition(" ")[2]) / max(records[name].seconds / records[name].runs, 1) ** 2
             for name in by_name
         ]
         (other,) = random.choices(list(by_name.values()), weights)
@@ -121,9 +141,9 @@ class DirectedSearch:
         other = self._mutator.moved(other_command, other._replace(home=trial.home, profile=trial.profile))
         if other_command.parameters and random.random() < 0.6:
             (parameter,) = random.choices(
-                other_command.parameters, [goal.focus.weight(p.name) for p in other_command.parameters]
+                other_command.parameters, [aim.focus.weight(p.name) for p in other_command.parameters]
             )
-            other = self._drawer.with_parameter(other, other_command, parameter, goal.focus.literals)
+            other = self._drawer.with_parameter(other, other_command, parameter, aim.focus.literals)
         # The two mostly matter to each other when they name the same thing.
         ours = {each.source: each.values for each in trial.arguments if ": " in each.source}
         arguments = (each._replace(values=ours.get(each.source, each.values)) for each in other.arguments)

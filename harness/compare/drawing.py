@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Mapping, Sequence
+from itertools import pairwise, takewhile
 from random import Random
 
 from harness.compare.commands import Parameter, Subcommand
@@ -28,6 +29,8 @@ _FRONT_MATTER = "---\nname: {name}\ndescription: Notes on {name}.\n---\n\n# {nam
 _NUMBERS = re.compile(r"\b(n|num|number|count|limit|max|min|day|hour|second|timeout|port|priority|index|keep|int\w*)\b")
 _NUMBER = re.compile(r"\d{1,4}(\.\d+)?[a-z]?")
 _SOME_NUMBERS = ("0", "1", "1", "2", "3", "10", "30", "90", "180")
+SECRET = "sk-proj-7Hq2Lw9Zx4Vb8Nm1Kd5Rt3Yc6Fg0Js2P"
+"""A key that a user has pasted into a text, for code that should keep such things out of a copy."""
 CONFIRMS = ("--yes", "--force", "--confirm", "--apply", "--accept")
 _FORMATS = {"db", "json", "yaml"}
 _ABOUT = {"the", "to", "of", "or", "and", "for", "in", "by", "is", "default", "with", "thi", "a", "as", "on", "from"}
@@ -47,6 +50,19 @@ def examples_in(text: str) -> list[str]:
 def _near(value: str) -> list[str]:
     """What a lookup that is too lax would take for it."""
     return [value[: max(len(value) * 2 // 3, 1)], value.swapcase()]
+
+
+def _shared_starts(values: Sequence[str]) -> list[str]:
+    """What a lookup by prefix must refuse, since several values begin with it."""
+    starts = (
+        "".join(a for a, _ in takewhile(lambda two: two[0] == two[1], zip(*pair, strict=False)))
+        for pair in pairwise(sorted(values))
+    )
+    return [each for each in starts if len(each) > 1 and each not in values]
+
+
+def is_a_path(parameter: Parameter) -> bool:
+    return bool(parameter.metavar and stems(parameter.name) & {"path", "file"})
 
 
 class Drawer:
@@ -77,6 +93,24 @@ class Drawer:
         values = ((each, row.get(stems(each.parameter))) for each in trial.arguments)
         arguments = (
             Argument(each.parameter, (value,), "row") if value and each.values else each for each, value in values
+        )
+        return trial._replace(arguments=tuple(arguments))
+
+    def of_one_file(self, trial: Trial, command: Subcommand) -> Trial:
+        """A folder's name, the path of a file in it and a text to look for must all belong to one file."""
+        naming = {each.values[0]: each for each in trial.arguments if each.values}
+        paths = list(filter(is_a_path, command.parameters))
+        if not paths or not (found := self._vocabulary.files_in_folders_like(trial.home, naming.keys())):
+            return trial
+        written = self._corpus.written_by(trial)
+        weights = [len(found) if f"{each.folder}/{each.path}" in written else 1 for each in found]
+        (file,), parameter = self.random.choices(found, weights), max(paths, key=lambda each: "path" in each.name)
+        text = self._vocabulary.last_words(trial.home, f"{file.folder}/{file.path}")
+        values = {each.parameter: text for each in naming.values() if "old" in stems(each.parameter)}
+        values |= {naming[file.like].parameter: file.folder.rpartition("/")[2], parameter.name: file.path}
+        arguments = (
+            Argument(each.parameter, (values[each.parameter],), "file") if each.parameter in values else each
+            for each in self.with_parameter(trial, command, parameter).arguments
         )
         return trial._replace(arguments=tuple(arguments))
 
@@ -143,6 +177,7 @@ class Drawer:
             "hints": (3, hints),
             "listed": (12, [each for _, values in held.values() for each in values if each in shown]),
             "near": (0.6, [near for _, values in list(held.values())[:1] for each in values for near in _near(each)]),
+            "shared": (1.2, [start for _, values in list(held.values())[:1] for start in _shared_starts(values)]),
             "printed": (0.7 * (not is_typed), printed),
             "settings": (2 * bool(own & {"key", "setting"}) * (not is_typed), list(self._settings)),
             **{label: (weight * (0.5 if is_fresh else 6), values) for label, (weight, values) in held.items()},

@@ -1,19 +1,21 @@
 """Makes the edits of a trial."""
 
 import json
-import sqlite3
-from collections.abc import Iterable
-from contextlib import closing, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from copy import deepcopy
 from io import StringIO
+from itertools import groupby
 from typing import Any
 
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
-from harness.compare.trials import Edit
-from harness.state.content import content_of
-from harness.state.databases import files_of
+from harness.compare.database_edits import edited_database
+from harness.compare.trials import TWIN_MARK, Edit
+from harness.state.content import Content, content_of
+from harness.state.databases import is_database
+from harness.state.fields import NAMING_KEYS
 from harness.state.sidecars import SIDECARS
 from harness.state.tree import Node, Tree, revised
 
@@ -22,10 +24,19 @@ LINKED = ".linked"
 
 def edited(tree: Tree, edits: Iterable[Edit]) -> Tree:
     """An edit that does not fit the home is left out."""
-    for edit in edits:
-        if node := tree.get(edit.path):
-            tree = revised(tree, _changes(tree, edit, node))
+    for (path, is_of_rows), group in groupby(edits, lambda each: (each.path, each.kind in ("sql", "twin"))):
+        own = list(group)
+        if is_of_rows and path in tree and is_database(tree, path):
+            node = _holding(tree[path], edited_database(tree, path, own))
+            tree = revised(tree, {**dict.fromkeys(path + suffix for suffix in SIDECARS), path: node})
+            continue
+        for edit in own:
+            tree = revised(tree, _changes(tree, edit, tree[path])) if path in tree else tree
     return tree
+
+
+def _holding(node: Node, content: Content) -> Node:
+    return node._replace(number=hash((node.number, content)) % 2**62, content=content)
 
 
 def _changes(tree: Tree, edit: Edit, node: Node) -> dict[str, Node | None]:
@@ -39,11 +50,20 @@ def _changes(tree: Tree, edit: Edit, node: Node) -> dict[str, Node | None]:
         moved = {f"{path}{LINKED}{each[len(path) :]}": tree[each] for each in tree if f"{each}/".startswith(f"{path}/")}
         link = Node(-hash(edit) % 2**62, "link", content_of(f"{name}{LINKED}".encode()), 0o777, node.modified_ns)
         return dict.fromkeys(each for each in tree if each.startswith(f"{path}/")) | moved | {path: link}
-    # A database's file alone is not the database while a journal has content.
-    if node.kind != "file" or (edit.kind == "sql" and any(each and each.size for each in files_of(tree, path)[1:])):
-        return {}
-    content = content_of(rewritten(bytes(node.content), edit))
-    return {path: node._replace(number=hash((edit, content)) % 2**62, content=content)}
+    if edit.kind == "create":
+        return _created(tree, edit, node)
+    return {path: _holding(node, content_of(rewritten(bytes(node.content), edit)))} if node.kind == "file" else {}
+
+
+def _created(tree: Tree, edit: Edit, folder: Node) -> dict[str, Node | None]:
+    """The key is a new file's path in the folder."""
+    created, path = dict[str, Node | None](), edit.path
+    *names, last = edit.key.split("/")
+    for name in names:
+        created[path := f"{path}/{name}"] = folder._replace(number=hash(path) % 2**62)
+    path, text = f"{path}/{last}", content_of(b"A file that the user has made: heron 4821.\n")
+    created[path] = Node(hash(path) % 2**62, "file", text, 0o644, folder.modified_ns)
+    return created if folder.kind == "folder" and not any(each in tree for each in created) else {}
 
 
 def rewritten(data: bytes, edit: Edit) -> bytes:
@@ -58,8 +78,10 @@ def rewritten(data: bytes, edit: Edit) -> bytes:
             return b""
         case "bom":
             return b"\xef\xbb\xbf" + data.replace(b"\n", b"\r\n")
+        case "replace":
+            return data.replace(edit.key.encode(), edit.value.encode())
         case "sql":
-            return _after_statement(data, edit.value)
+            return data
     with suppress(ValueError, YAMLError, TypeError, AttributeError, LookupError):
         if not edit.path.endswith((".yaml", ".yml")):
             return json.dumps(_with_key(json.loads(data), edit), indent=2).encode()
@@ -70,23 +92,21 @@ def rewritten(data: bytes, edit: Edit) -> bytes:
     return data
 
 
-def _after_statement(data: bytes, statement: str) -> bytes:
-    """A database in memory cannot have a WAL, so the header's two bytes that ask for one are put back afterwards."""
-    with suppress(sqlite3.Error), closing(sqlite3.connect(":memory:", isolation_level=None)) as database:
-        database.deserialize(data[:18] + b"\1\1" + data[20:])
-        database.execute(statement)
-        edited = database.serialize()
-        return edited[:18] + data[18:20] + edited[20:]
-    return data
-
-
 def _with_key(document: Any, edit: Edit) -> Any:
     """A key is dotted, and in a list it means each item."""
+    if edit.kind == "key-everywhere":
+        for record in list(_records(document)):
+            record.setdefault(edit.key, json.loads(edit.value))
+        return document
     *names, key = edit.key.split(".")
-    sections = _items(document)
+    holders = [document]
     for name in names:
-        sections = [each for section in sections for each in _items(section.setdefault(name, {}))]
-    for section in sections:
+        holders = [section.setdefault(name, {}) for holder in holders for section in _items(holder)]
+    if edit.kind == "twin":
+        for holder in holders:
+            _add_twins(holder, key, edit.value)
+        return document
+    for section in (each for holder in holders for each in _items(holder)):
         if edit.kind == "drop-key":
             section.pop(key, None)
         elif edit.kind == "copy-key":
@@ -94,6 +114,29 @@ def _with_key(document: Any, edit: Edit) -> Any:
         else:
             section[key] = json.loads(edit.value)
     return document
+
+
+def _records(value: Any) -> Iterator[dict[str, Any]]:
+    """The mappings that have a plain value. One that has only mappings is a collection, whose keys are names."""
+    inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    if isinstance(value, dict) and not all(isinstance(each, dict | list) for each in inner):
+        yield value
+    for each in inner:
+        yield from _records(each)
+
+
+def _add_twins(holder: Any, key: str, value: str) -> None:
+    """To a list of texts that the key holds, or to a list whose items have the key."""
+    if not isinstance(holder, list):
+        if isinstance(texts := holder.get(key), list):
+            texts += [each + TWIN_MARK for each in texts if isinstance(each, str)]
+        return
+    for twin in [deepcopy(each) for each in holder if key in each]:
+        for name in {key, next((each for each in NAMING_KEYS if each in twin), key)}:
+            if isinstance(twin[name], str) or name != key:
+                twin[name] += TWIN_MARK if isinstance(twin[name], str) else 1000
+        twin.update({key: json.loads(value)} if value else {})
+        holder.append(twin)
 
 
 def _items(value: Any) -> list[Any]:

@@ -21,6 +21,7 @@ from harness.compare.mutation import Mutator
 from harness.compare.pool import Pool, Search
 from harness.compare.source import SourceIndex
 from harness.compare.trials import DAY, DRAWN, SHELL, Edit, Trial, TrialResult
+from harness.compare.yields import Yields
 from harness.targets.model import TargetFile
 
 FIRST_AGE = 200 * DAY
@@ -275,7 +276,7 @@ class CorpusBuilder:
         for parameter in self._random.sample(untried, min(len(untried), 5)):
             yield from self._run(self._drawer.with_parameter(start, command, parameter))
         for _ in range(2 if worked[0].answers else 0):
-            yield from self._run(self._mutator.mutated(command, worked[0], None, Focus()))
+            yield from self._run(self._mutator.mutated(command, worked[0], None, Focus(), Yields()))
 
 
 def _each(commands: Iterable[Subcommand], task: Callable[[Subcommand], Search[object]]) -> Tasks:

@@ -2,22 +2,41 @@
 
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from harness.compare.vocabulary import stems
 
+FEEDS = 10
+"""The least weight of a name that the statement in focus is known to depend on."""
 _MARK = re.compile(r"[^\w\0]{1,3}", re.ASCII)
 _OF_TIME = {"time", "now", "day", "hour", "age", "cutoff", "retention", "expire", "stale", "older", "timestamp", "ttl"}
+_OF_SECRETS = {"redact", "redacted", "mask", "masked", "scrub", "sanitize", "secret", "sensitive"}
 _OF_TEXT = {"split", "rsplit", "partition", "strip", "lstrip", "rstrip", "lower", "startswith", "endswith", "re", "sub"}
 
+_OF_FILES = {
+    "walk",
+    "iterdir",
+    "glob",
+    "rglob",
+    "listdir",
+    "scandir",
+    "copytree",
+    "rmtree",
+    "suffix",
+    "parts",
+    "ignore",
+}
 
-@dataclass(frozen=True, kw_only=True)
+
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Focus:
     differing: Collection[str] = ()
     """What only one version of the changed statements has."""
     near: Collection[str] = ()
     """In the changed statements."""
+    sources: Collection[str] = ()
+    """In the statements that feed or guard them."""
     mentions: Collection[str] = ()
     """In their functions, and in the callers of those."""
     literals: Sequence[str] = ()
@@ -26,6 +45,11 @@ class Focus:
     """The literals of what they call."""
     wants_errors: bool = False
     _weights: dict[str, float] = field(default_factory=dict)
+
+    def on(self, names: Collection[str], sources: Collection[str]) -> "Focus":
+        """With another statement in the place of the changed ones, given its names and those that feed it."""
+        literals = [*self.literals, *[each for each in dict.fromkeys(self.literals) if each in sources] * 6]
+        return replace(self, differing=names, near=names, sources=sources, literals=literals, _weights={})
 
     def weight(self, name: str) -> float:
         """Of an option, a key or a column. It is 1 for one that the code does not mention."""
@@ -36,6 +60,10 @@ class Focus:
     def _weight(self, word: str) -> float:
         if word in self.near:
             return 24 if word in self.differing else 12
+        if stems(word) and any(stems(word) == stems(each) for each in self.differing):
+            return 16
+        if word in self.sources:
+            return FEEDS
         if stems(word) and any(stems(word) <= stems(each) for each in self.near):
             return 8
         return 4 if word in self.mentions else 1
@@ -44,7 +72,10 @@ class Focus:
     def marks(self) -> list[str]:
         """The punctuation that the code looks for, with the nearest most often."""
         return list(
-            filter(_MARK.fullmatch, [*sorted(self.near) * 8, *self.literals, *self.literals, *sorted(self.mentions)])
+            filter(
+                _MARK.fullmatch,
+                [*sorted({*self.near, *self.sources}) * 8, *self.literals, *self.literals, *sorted(self.mentions)],
+            )
         )
 
     @cached_property
@@ -53,8 +84,17 @@ class Focus:
 
     @cached_property
     def is_about_time(self) -> bool:
-        return not _OF_TIME.isdisjoint(stems(" ".join(self.near)))
+        return not _OF_TIME.isdisjoint(stems(" ".join((*self.near, *self.sources))))
+
+    @cached_property
+    def is_about_secrets(self) -> bool:
+        return not _OF_SECRETS.isdisjoint(stems(" ".join((*self.near, *self.sources))))
+
+    @cached_property
+    def is_about_files(self) -> bool:
+        return not _OF_FILES.isdisjoint({*self.near, *self.sources})
 
     @cached_property
     def is_about_text(self) -> bool:
-        return not _OF_TEXT.isdisjoint(self.near) or any(map(_MARK.fullmatch, self.near))
+        names = {*self.near, *self.sources}
+        return not _OF_TEXT.isdisjoint(names) or any(map(_MARK.fullmatch, names))

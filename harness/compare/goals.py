@@ -3,8 +3,9 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from math import inf, log2
+from math import log2
 from random import Random
+from typing import NamedTuple
 
 from harness.compare.corpus import Corpus, CorpusEntry
 from harness.compare.coverage import FILE, MODULE, Function
@@ -13,13 +14,16 @@ from harness.compare.discovery import Commands, leaves
 from harness.compare.drawing import Drawer
 from harness.compare.focus import Focus
 from harness.compare.source import SourceIndex, short_name
+from harness.compare.statements import names_in
 from harness.compare.trials import Trial, TrialResult
 from harness.compare.vocabulary import stems
+from harness.compare.yields import Yields
 
 _CALLERS_DEPTH, _CALLERS_MAX = 3, 60
 _AT_THE_CHANGE, _IN_THE_FUNCTION, _IN_A_CALLER = 4.0, 1.0, 0.3
 """How near a trial has come. Each further call between it and the function multiplies that by the last."""
-_COST_OF_A_HANG = 5
+_COST_OF_A_HANG, _RUNS_PER_COMMAND = 5, 8
+_SLOW, _SLOW_SHARE = 4, 0.35
 
 
 @dataclass
@@ -28,8 +32,20 @@ class Seed:
     score: float
     nearness: float
     seconds: float
+    lines: int = 0
+    """Those that it runs in the goal's function, counted from the start of that."""
     last: TrialResult | None = None
     uses: int = 0
+
+
+class Aim(NamedTuple):
+    """What one turn of the search is to vary, and to what end."""
+
+    seed: Seed
+    focus: Focus
+    sought: CodeChange | None
+    """A change that nothing has reached."""
+    is_slow: bool
 
 
 class Goal:
@@ -53,6 +69,10 @@ class Goal:
         self.is_a_data_file = any(name == FILE for _, name in self._nearness)
         self.seeds, self._seen = list[Seed](), set[object]()
         self.runs = self.idle_runs = 0
+        self.yields = Yields()
+        self._slow_seconds = 0.0
+        self._start = outline.start if (outline := source.outlines.get(self._users[0])) else 0
+        self._focus_by_obstacle = dict[int, Focus]()
         self._seconds_by_command = defaultdict[str, float](float)
 
     def find_seeds(self, commands: Commands, drawer: Drawer) -> None:
@@ -69,14 +89,14 @@ class Goal:
         for change in self._changes.values():
             if (outline := self._source.outlines.get(change.users[0])) and change.lines and change.function != MODULE:
                 levels[_AT_THE_CHANGE] |= corpus.paths_through(change.users[0], change.lines >> outline.start)
-        seeds, branches = [], [corpus.paths_through(*each) for each in self._branches()]
+        seeds = []
         for entry in corpus.entries:
             nearness = max((near for near, paths in levels.items() if entry.paths & paths), default=0)
             # A command that never ends takes a whole timeout, which only one that runs the function is worth.
             is_affordable = entry.status is not None or nearness >= _IN_THE_FUNCTION
             if nearness and entry.trial.command in commands and is_affordable:
-                depth = _depth([bool(entry.paths & paths) for paths in branches]) if nearness == _IN_THE_FUNCTION else 1
-                seeds.append(Seed(entry.trial, nearness * depth * self._worth(entry), nearness, entry.seconds))
+                lines = corpus.lines_of(entry, self._users[0]) if nearness >= _IN_THE_FUNCTION else 0
+                seeds.append(Seed(entry.trial, nearness * self._worth(entry), nearness, _cost(entry), lines))
         return seeds
 
     def _by_name(self, commands: Commands, drawer: Drawer) -> list[Seed]:
@@ -91,40 +111,85 @@ class Goal:
         home = self._corpus.milestones[-1]
         return [Seed(drawer.trial(commands[name], home), 0.25 * scores[name], 0, 1) for name in best]
 
-    def pick(self) -> Seed:
+    def pick(self) -> Aim:
+        random = self._random
+        unreached = [each for at, each in self._changes.items() if at not in self._reached and each.backward_slice]
+        is_seeking = unreached and random.random() < (0.85 if len(unreached) == len(self._changes) else 0.5)
+        sought, seeds = random.choice(unreached) if is_seeking else None, self.seeds
+        if furthest := max(self._progress(sought, seed.lines) for seed in seeds):
+            seeds = [seed for seed in seeds if self._progress(sought, seed.lines) == furthest]
+        # Seeds that are much slower than the nearest get only a share of the time.
+        nearest = max(seed.nearness for seed in seeds)
+        slow = _SLOW * min(seed.seconds for seed in seeds if seed.nearness == nearest)
+        if self._slow_seconds + slow > _SLOW_SHARE * sum(self._seconds_by_command.values()):
+            seeds = [seed for seed in seeds if seed.seconds <= slow]
+        seed = self._one_of(seeds)
+        seed.uses += 1
+        self.runs, self.idle_runs = self.runs + 1, self.idle_runs + 1
+        return Aim(seed, self._focus_for(sought, seed), sought, seed.seconds > slow)
+
+    def _one_of(self, seeds: list[Seed]) -> Seed:
         """The seeds of a command share its turns, as do equally near commands, or many would crowd out few."""
+        random, nearest = self._random, min(max(seed.nearness for seed in seeds), _IN_THE_FUNCTION)
         # The far seeds are many and cheap, so they are left out of most draws.
-        random, nearest = self._random, min(max(seed.nearness for seed in self.seeds), _IN_THE_FUNCTION)
         least = 0 if random.random() < (0.1 if nearest == _IN_THE_FUNCTION else 0.4) else nearest
-        seeds = [seed for seed in self.seeds if seed.nearness >= least]
+        working = [seed for seed in seeds if self.is_working_at_a_change(seed)]
+        seeds = working if working and random.random() < 0.6 else [seed for seed in seeds if seed.nearness >= least]
+        # Only as many commands take part as there are turns for, or none would get beyond its first few.
+        ranked = dict.fromkeys(seed.trial.command for seed in sorted(seeds, key=lambda each: -each.score))
+        if random.random() < 0.85:
+            best = set(list(ranked)[: 2 + self.runs // _RUNS_PER_COMMAND])
+            seeds = [seed for seed in seeds if seed.trial.command in best]
         counts = Counter((seed.nearness, seed.trial.command) for seed in seeds)
         equals = Counter(nearness for nearness, _ in counts)
 
         def weight(seed: Seed) -> float:
             name = seed.trial.command
             wear = (1 + seed.uses) ** (0.25 if seed.nearness == _AT_THE_CHANGE else 0.5)
-            wear *= (1 + self._seconds_by_command[name]) ** 0.3
+            wear *= (1 + self._seconds_by_command[name]) ** 0.5
             return float((seed.score / wear) ** 2 / counts[seed.nearness, name] ** 0.7 / equals[seed.nearness] ** 0.8)
 
         # The best come first, and each that is known to reach the change is run as it is before it is varied.
-        near = [each for each in self.seeds if each.nearness >= _IN_THE_FUNCTION]
-        affordable = min((each.seconds for each in near), default=0) * (3 + self.runs / 10)
-        fresh = [each for each in near if not each.uses and each.seconds <= affordable]
-        if fresh and (self.runs < 4 or random.random() < 0.3):
-            seed = max(fresh, key=weight)
-        else:
-            (seed,) = random.choices(seeds, list(map(weight, seeds)))
-        seed.uses += 1
-        self.runs, self.idle_runs = self.runs + 1, self.idle_runs + 1
-        return seed
+        fresh = [each for each in seeds if each.nearness >= _IN_THE_FUNCTION and not each.uses]
+        if fresh and (self.runs < 4 or random.random() < 0.2):
+            return max(fresh, key=weight)
+        return random.choices(seeds, list(map(weight, seeds)))[0]
 
-    def charge(self, seed: Seed, report: TrialResult) -> None:
-        """Notes what a turn of the seed has cost. A seed's first run also corrects what was guessed about it."""
-        cost = report.seconds * (_COST_OF_A_HANG if report.status is None else 1)
+    def _focus_for(self, sought: CodeChange | None, seed: Seed) -> Focus:
+        """Until a change is reached, what matters most is the condition at which the seed turns away."""
+        backward_slice = sought.backward_slice if sought else None
+        if not backward_slice or not (obstacle := backward_slice.obstacle(seed.lines << self._start)):
+            return self.focus
+        if obstacle.first not in self._focus_by_obstacle:
+            names = names_in([obstacle])
+            self._focus_by_obstacle[obstacle.first] = self.focus.on(names, backward_slice.sources(obstacle, names))
+        return self._focus_by_obstacle[obstacle.first]
+
+    def charge(self, aim: Aim, report: TrialResult) -> None:
+        """Notes what a turn has cost and yielded. A seed's first run also corrects what was guessed about it."""
+        seed, lines = aim.seed, self._lines_of(report)
+        cost = _cost(report)
         self._seconds_by_command[report.trial.command] += cost
+        self._slow_seconds += cost * aim.is_slow
         if not seed.last:
             seed.last, seed.score = report, self._score(report) or seed.score / 3
-            seed.nearness = self._nearness_of(report)
+            seed.nearness, seed.lines = self._nearness_of(report), lines
+            return
+        is_as_far = self._progress(aim.sought, lines) >= self._progress(aim.sought, seed.lines)
+        has_stopped_working = seed.last.effect.places and not report.effect.places
+        kept = (is_as_far and self._nearness_of(report) >= seed.nearness) * (0.5 if has_stopped_working else 1)
+        if aim.sought and lines == seed.lines and report.output == seed.last.output:
+            kept *= 0.3  # What has no influence at all will not get it past the obstacle.
+        self.yields.learn(seed.last.trial, report.trial, kept)
+
+    def is_working_at_a_change(self, seed: Seed) -> bool:
+        return seed.nearness == _AT_THE_CHANGE and (not seed.last or (seed.last.status == 0 and bool(seed.last.home)))
+
+    def _lines_of(self, report: TrialResult) -> int:
+        return report.functions.get(self._users[0], 0)
+
+    def _progress(self, sought: CodeChange | None, lines: int) -> int:
+        return sought.backward_slice.progress(lines << self._start) if sought and sought.backward_slice else 0
 
     def learn(self, report: TrialResult, *, is_a_seed: bool = False) -> None:
         """A trial becomes a seed if it has taken a new path near the goal, or has had a new effect."""
@@ -142,7 +207,7 @@ class Goal:
             self.idle_runs //= 2
             if not is_a_seed:
                 score, nearness = self._score(report), self._nearness_of(report)
-                self.seeds.append(Seed(report.trial, score, nearness, report.seconds, report))
+                self.seeds.append(Seed(report.trial, score, nearness, _cost(report), self._lines_of(report), report))
 
     def _nearness_of(self, report: TrialResult) -> float:
         ran = (near for function, near in self._nearness.items() if function in report.functions)
@@ -165,22 +230,20 @@ class Goal:
         else:
             nearest = (each for each, near in self._nearness.items() if near == nearness)
             lines = sum(report.functions.get(each, 0).bit_count() for each in nearest)
-            gap = min(self._gap(change, report) for change in self._changes.values())
-            score *= 0.6 + lines / (lines + 20) + 2 / (1 + gap / 5)
-        if nearness == _IN_THE_FUNCTION:
-            score *= _depth([bool(report.functions.get(each, 0) & own) for each, own in self._branches()])
+            score *= 0.6 + lines / (lines + 20)
         # A plain command line that changes much has the most to show.
-        score *= 1 + min(log2(1 + effect.added + effect.altered + effect.removed), 8) / 6
-        score /= 1 + len(trial.edits) + 0.1 * len(trial.arguments)
+        score *= 1 + min(log2(1 + effect.added + effect.altered + effect.removed), 8) / 6 * (report.status == 0)
+        score /= 1 + min(len(trial.edits), 2) + 0.1 * len(trial.arguments)
         return score / (2 if trial.failed_call and not self.focus.wants_errors else 1)
 
     def _worth(self, entry: CorpusEntry) -> float:
         named = 1 + 2 * self._likeness(entry.trial.command)
         # After an edit, a command may write only to set a damaged file aside.
         usual = [each.places for each in self._corpus.of_command(entry.trial.command) if not each.trial.edits]
-        has_worked = entry.places and (not entry.trial.edits or any(entry.places & each for each in usual))
+        is_usual = not entry.trial.edits or any(entry.places & each for each in usual)
+        has_worked = entry.status == 0 and entry.places and is_usual
         is_fullest = entry.trial.home == self._corpus.milestones[-1]
-        return (3 if has_worked else 1) * named * (1.5 if is_fullest else 1) / max(entry.seconds, 0.5)
+        return (3 if has_worked else 1) * named * (1.5 if is_fullest else 1) / max(_cost(entry), 0.5)
 
     def _likeness(self, command: str) -> float:
         """How much of the command's name is in the names of the changed function and of its file."""
@@ -189,21 +252,6 @@ class Goal:
 
     def _stems_within(self, nearness: float) -> frozenset[str]:
         return stems(" ".join(" ".join(each) for each, near in self._nearness.items() if near >= nearness))
-
-    def _branches(self) -> list[tuple[Function, int]]:
-        """The blocks around the first change that nothing has reached, as lines of its function."""
-        change = next((each for number, each in self._changes.items() if number not in self._reached), None)
-        if not change or change.function == MODULE or not (outline := self._source.outlines.get(change.users[0])):
-            return []
-        return [(change.users[0], lines >> outline.start) for lines in change.branches]
-
-    def _gap(self, change: CodeChange, report: TrialResult) -> float:
-        """How many lines before the change the run has turned away."""
-        if not (outline := self._source.outlines.get(change.users[0])) or change.line < outline.start:
-            return inf
-        offset = change.line - outline.start
-        before = report.functions.get(change.users[0], 0) & (2 << offset) - 1
-        return offset + 1 - before.bit_length() if before else inf
 
 
 def _with_callers(users: tuple[Function, ...], source: SourceIndex) -> dict[Function, float]:
@@ -226,6 +274,7 @@ def _focus(
     outlines = [source.outlines[each] for each in users if each in source.outlines and each[1] != MODULE]
     around = [source.outlines[each] for each in callers[:4]]
     near = {name for change in changes for name in change.mentions}
+    sources = {name for change in changes for name in change.sources}
     literals = [each for outline in outlines for each in outline.literals if not each.startswith("-")]
     close = [change.surroundings for change in changes if change.surroundings]
     nearby = [each for outline in close for each in outline.literals if not each.startswith("-")]
@@ -236,16 +285,16 @@ def _focus(
     return Focus(
         differing={name for change in changes for name in change.differing},
         near=near | {short_name(each) for each in users[:1]},
+        sources=sources,
         mentions={name for each in (*close, *outlines, *around) for name in (*each.mentions, *each.sql_names)},
-        literals=[*literals, *(each for each in literals if each in near for _ in range(3))],
+        literals=[*literals, *[each for each in literals if each in near or each in sources] * 3],
         further=sorted({each for function in called | tops for each in source.outlines[function].literals}),
         wants_errors=any(change.handles_an_error for change in changes),
     )
 
 
-def _depth(entered: list[bool]) -> float:
-    """From 0.3 to 2.3, by the share of the blocks around a change that a run has entered."""
-    return 0.3 + 2 * sum(entered) / len(entered) if entered else 1
+def _cost(run: CorpusEntry | TrialResult) -> float:
+    return run.seconds * (_COST_OF_A_HANG if run.status is None else 1)
 
 
 def _bits(number: int) -> Iterator[int]:

@@ -2,23 +2,24 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
-from math import inf
 
 from harness.compare.commands import Subcommand
 from harness.compare.corpus import Corpus
-from harness.compare.drawing import CONFIRMS, Drawer, examples_in
+from harness.compare.drawing import CONFIRMS, SECRET, Drawer, examples_in, is_a_path
 from harness.compare.edit_choice import EditChooser, Mutation
-from harness.compare.focus import Focus
+from harness.compare.focus import FEEDS, Focus
 from harness.compare.place import Scope
-from harness.compare.trials import Argument, FailingCall, Trial, TrialResult
+from harness.compare.trials import Argument, Edit, FailingCall, Trial, TrialResult
 from harness.compare.vocabulary import HomeVocabulary, stems
+from harness.compare.yields import Yields
 
 _ERRORS = {"read": "EACCES", "create": "ENOSPC", "write": "ENOSPC", "sync": "EIO", "rename": "EIO", "unlink": "EACCES"}
 _OFFERED = re.compile(r": ((?:[\w./-]+, )+[\w./-]+)")
 _MARKS = ("=", ":", ",", " ", ".", "/", " #", "'", '"', "\n", "%", "é", "\\")
-_CHOICES = 3
+_DAYS = (45, 2, 400, 10, 120, 0.1)
+_CHOICES, _RENAMED_MAX, _OPENING_PARAMETERS_MAX = 5, 6, 4
 
 
 class Mutator:
@@ -30,8 +31,8 @@ class Mutator:
         self._edit_chooser = partial(
             EditChooser, corpus=corpus, vocabulary=vocabulary, scope=scope, settings=settings, random=drawer.random
         )
-        self._uses = Counter[tuple[str, object]]()
-        """How often each command has been given each trait."""
+        self._uses = Counter[tuple[str, str]]()
+        """How often each parameter of each command has been drawn."""
 
     def repaired(self, command: Subcommand, failed: TrialResult) -> Trial:
         """Another try at one that did no work. Its output may name a missing option, or the values that would do."""
@@ -54,7 +55,42 @@ class Mutator:
         others = (self._drawer.with_parameter(trial, command, random.choice(choices), hints) for _ in range(6))
         return next((each for each in others if each.words() != trial.words()), trial)
 
-    def mutated(self, command: Subcommand, trial: Trial, last: TrialResult | None, focus: Focus) -> Trial:
+    def openings(self, command: Subcommand, last: TrialResult, focus: Focus, *, is_working: bool) -> Iterator[Trial]:
+        """First comes what the code in focus is about. A run that does its work there then gets fuller data."""
+        trial, chooser = last.trial, self._edit_chooser(last.trial, last, focus)
+
+        def some(count: int, way: Callable[[], Trial]) -> list[Trial]:
+            return list(dict.fromkeys(way() for _ in range(count * 3)))[:count]
+
+        if is_working and focus.is_about_secrets:
+            yield (trial := chooser.with_secrets_in_texts())
+        parameters = [each for each in command.parameters if focus.weight(each.name) >= FEEDS]
+        for parameter in sorted(parameters, key=lambda each: -focus.weight(each.name))[:_OPENING_PARAMETERS_MAX]:
+            others = tuple(each for each in trial.arguments if each.parameter != parameter.name)
+            is_dropped = others != trial.arguments and not parameter.is_required and not is_working
+            drawn = self._drawer.with_parameter(trial, command, parameter, focus.literals)
+            yield trial._replace(arguments=others) if is_dropped else drawn
+        yield from some(3 * any(map(is_a_path, parameters)), lambda: self._drawer.of_one_file(trial, command))
+        if focus.wants_errors and last.status == 0:
+            yield from some(6, lambda: self.failing(trial, last))
+            yield from some(3, chooser.damaged)
+        if not is_working:
+            yield from some(4, lambda: self._naming_a_thing(trial, focus))
+            return
+        yield from (trial._replace(days_later=days) for days in _DAYS if focus.is_about_time)
+        yield from some(5 * focus.is_about_text, lambda: self._respelt(trial, focus))
+        yield from chooser.openings()
+        yield self._with_options_that_have_worked(trial)
+        yield self.repeated(last)
+        yield self._values(command, trial._replace(home=last.home or trial.home, edits=()), focus)
+        if self._profiles(trial) and not trial.driver:
+            yield self._in_a_profile(command, trial)
+        if trial.answers or any(each.parameter in CONFIRMS for each in trial.arguments):
+            yield self._unconfirmed(trial)
+
+    def mutated(
+        self, command: Subcommand, trial: Trial, last: TrialResult | None, focus: Focus, yields: Yields
+    ) -> Trial:
         """`last` is a run of it or of a near relative, which shows the files that it uses."""
         random = self._random
         has_options = len(command.parameters) > 1
@@ -62,27 +98,43 @@ class Mutator:
             (7 if has_options else len(command.parameters) * 3, lambda: self._parameter(command, trial, focus)),
             (2 * bool(trial.arguments), lambda: self._values(command, trial, focus)),
             ((10 if focus.is_about_text else 3) * bool(trial.arguments), lambda: self._respelt(trial, focus)),
+            (3 * bool(trial.arguments), lambda: self._naming_a_thing(trial, focus)),
             (0.7 * (len(trial.arguments) > 1), lambda: self._drawer.of_one_row(trial)),
+            (2 * (len(command.parameters) > 2), lambda: self._drawer.of_one_file(trial, command)),
+            (2 * has_options, lambda: self._with_options_that_have_worked(trial)),
             (2 if any(each.parameter in CONFIRMS for each in trial.arguments) else 0, lambda: self._unconfirmed(trial)),
-            (1.5 * bool(trial.arguments), lambda: self._without_an_option(command, trial)),
+            (1.5 * bool(trial.arguments), lambda: self._without_an_option(command, trial, focus)),
             (2, lambda: self._elsewhere(command, trial)),
             (
                 5 if focus.is_about_time else 0.7,
-                lambda: trial._replace(days_later=random.choice([0.1, 2, 10, 45, 120, 400])),
+                lambda: trial._replace(days_later=random.choice(_DAYS)),
             ),
             (0.7 * bool(self._profiles(trial) and not trial.driver), lambda: self._in_a_profile(command, trial)),
             (5 * bool(trial.answers), lambda: self._answered_otherwise(trial)),
             (0.5 * bool(trial.answers), lambda: trial._replace(has_terminal=False, answers=())),
         ]
         if last:
-            ways += self._edit_chooser(trial, last, focus).mutations()
+            # A command that fails has mostly been given the wrong arguments, and not the wrong home.
+            share = 1 if last.status == 0 or not trial.arguments else 0.25
+            ways += [(weight * share, way) for weight, way in self._edit_chooser(trial, last, focus).mutations()]
             ways.append((6 if focus.wants_errors else 1, lambda: self.failing(trial, last)))
-        (way,) = random.choices([way for _, way in ways], [weight for weight, _ in ways])
-        # Of a few, the one with what has been tried least, so that the search seldom repeats itself.
-        choices = [(each, _traits(each) - _traits(trial)) for each in (way() for _ in range(_CHOICES))]
-        chosen, traits = min(choices, key=lambda each: min((self._uses[new] for new in each[1]), default=inf))
-        self._uses.update(traits)
+        choices = [
+            way() for way in random.choices([way for _, way in ways], [weight for weight, _ in ways], k=_CHOICES)
+        ]
+        (chosen,) = random.choices(choices, [yields.promise(trial, each) or 1e-9 for each in choices])
+        yields.choose(trial, chosen)
         return chosen._replace(seed=random.randrange(1 << 30))
+
+    def repeated(self, last: TrialResult) -> Trial:
+        """The trial on the home that it has left, where some of the texts that it wrote have been changed since.
+
+        That is where a command that should add to a file, or leave it alone, can be seen to overwrite it.
+        """
+        assert last.home
+        random, texts = self._random, self._vocabulary.added_texts(last.trial.home, last.home)
+        chosen = random.sample(texts, random.randint(0, min(len(texts), _RENAMED_MAX)))
+        edits = tuple(Edit("replace", path, text, f"old-{text}") for path, text in chosen)
+        return last.trial._replace(home=last.home, edits=edits, seed=random.randrange(1 << 30))
 
     def failing(self, trial: Trial, last: TrialResult) -> Trial:
         calls = [call for call in last.calls if call[0] in _ERRORS and not self._scope.ignores_path(call[1])]
@@ -111,9 +163,17 @@ class Mutator:
                 trial = self._drawer.with_parameter(trial, command, parameter, focus.literals)
         return trial
 
-    def _without_an_option(self, command: Subcommand, trial: Trial) -> Trial:
+    def _with_options_that_have_worked(self, trial: Trial) -> Trial:
+        """Several at once, so that one run fills many fields."""
+        worked = [each.trial for each in self._corpus.of_command(trial.command) if each.status == 0 and each.places]
+        others = (each for other in self._random.sample(worked, min(len(worked), 6)) for each in other.arguments)
+        options = {each.parameter: each for each in others if each.parameter.startswith("-")}
+        given = {each.parameter for each in trial.arguments}
+        return trial._replace(arguments=(*(v for k, v in options.items() if k not in given), *trial.arguments))
+
+    def _without_an_option(self, command: Subcommand, trial: Trial, focus: Focus) -> Trial:
         needed = {each.name for each in command.parameters if each.is_required}
-        dropped = self._random.choice(trial.arguments)
+        (dropped,) = self._random.choices(trial.arguments, [focus.weight(each.parameter) for each in trial.arguments])
         return trial._replace(arguments=tuple(e for e in trial.arguments if e != dropped or e.parameter in needed))
 
     def _unconfirmed(self, trial: Trial) -> Trial:
@@ -167,17 +227,28 @@ class Mutator:
     def _in_a_profile(self, command: Subcommand, trial: Trial) -> Trial:
         return self.moved(command, trial._replace(profile=self._random.choice(self._profiles(trial))))
 
+    def _naming_a_thing(self, trial: Trial, focus: Focus) -> Trial:
+        """A value, or a part of it, becomes the name of a thing that the code mentions, whatever the help says."""
+        known, random = stems(" ".join((*focus.near, *focus.sources))), self._random
+        held = self._vocabulary.pools(trial.home, trial.profile).values()
+        pools = [each for each in held if "name" in each.kind and each.owner & known]
+        if not pools or not (free := [each for each in trial.arguments if each.values and each.source != "choices"]):
+            return trial
+        (pool,) = random.choices(pools, [(5 ** len(each.owner & known) / len(each.owner)) ** 2 for each in pools])
+        (old,) = random.choices(free, [focus.weight(each.parameter) ** 2 for each in free])
+        name, marks = random.choice(pool.values), [each for each in focus.marks if each.strip() in _MARKS]
+        if marks and random.random() < 0.6:
+            name = random.choice([f"{name}{random.choice(marks)}kite"] * 3 + [f"kite{random.choice(marks)}{name}"])
+        new = old._replace(values=(name, *old.values[1:]))
+        return trial._replace(arguments=tuple(new if each is old else each for each in trial.arguments))
+
     def _respelt(self, trial: Trial, focus: Focus) -> Trial:
         """One value gets a part that a careless parser would cut, is cut short, or becomes one written like it."""
         if not (free := [each for each in trial.arguments if each.values and each.source != "choices"]):
             return trial
         random = self._random
         (old,) = random.choices(free, [focus.weight(each.parameter) ** 2 for each in free])
-        value, known = old.values[0], stems(" ".join((*focus.near, *focus.literals)))
-        pools = [each for each in self._vocabulary.pools(trial.home, trial.profile).values() if "name" in each.kind]
-        if pools and random.random() < 0.3:  # A thing of a kind that the code mentions, whatever the help says.
-            (pool,) = random.choices(pools, [30 ** min(len(each.owner & known), 2) for each in pools])
-            value = random.choice(pool.values)
+        value = old.values[0]
         mark = random.choice(focus.marks if focus.marks and random.random() < 0.7 else _MARKS)
         alike = [each for each in self._corpus.printed_by(trial) if each[:3] == value[:3] and each != value]
         parts = re.split(r"(\W+)", value)
@@ -187,6 +258,7 @@ class Mutator:
             f"{value}{mark}kite": 5,
             f"{mark}{value}{mark}": 1,
             f" {value} ": 0.5,
+            f"{value} {SECRET}": 1.5 if " " in value else 0,
             value.swapcase(): 0.5,
             value[: random.choice([1, 2, len(value) // 4, len(value) // 2, -1]) or 1]: 4,
             value * (2000 // max(len(value), 1)): 1,
@@ -196,9 +268,3 @@ class Mutator:
         (spelling,) = random.choices(list(spellings), [weight or 0.1 for weight in spellings.values()])
         new = old._replace(values=(spelling, *old.values[1:]))
         return trial._replace(arguments=tuple(new if each is old else each for each in trial.arguments))
-
-
-def _traits(trial: Trial) -> set[tuple[str, object]]:
-    arguments = (each[:2] for each in trial.arguments)
-    others = trial.home, trial.profile, trial.days_later, trial.failed_call, trial.answers, trial.meanwhile
-    return {(trial.command, each) for each in (*arguments, *trial.edits, *others)}

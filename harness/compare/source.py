@@ -109,6 +109,8 @@ def _settings(table: ast.Dict, prefix: str = "") -> Iterator[tuple[str, object]]
                 yield from _settings(value, f"{prefix}{key.value}.")
             elif isinstance(value, ast.Constant) and isinstance(value.value, str | int | float | None):
                 yield prefix + key.value, value.value
+            elif isinstance(value, ast.List):
+                yield prefix + key.value, []
 
 
 def _summary(path: Path) -> dict[str, Any]:

@@ -19,7 +19,13 @@ class Statement(NamedTuple):
     blocks: tuple[str, ...]
     """The kind of each block that it lies in, which is all that tells `elif` from `if`."""
     branches: tuple[int, ...]
+    """The lines of each block of its function that it lies in."""
     parent: ast.AST
+
+    @property
+    def lines(self) -> int:
+        """A bit for each."""
+        return (2 << self.last) - (1 << self.first)
 
     @property
     def class_name(self) -> str:

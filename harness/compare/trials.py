@@ -7,8 +7,11 @@ from harness.compare.coverage import Function
 from harness.state.regression import Regression
 
 EditKind = Literal[
-    "append", "cut", "garble", "empty", "remove", "link", "bom", "drop-key", "set-key", "copy-key", "sql"
-]
+    "append", "replace", "cut", "garble", "empty", "remove", "create", "link", "bom",
+    "drop-key", "set-key", "copy-key", "key-everywhere", "sql", "twin",
+]  # fmt: skip
+TWIN_MARK = "-b"
+"""It is added to a text of a record's twin, which a lookup by prefix or by pattern then finds as well."""
 DAY = 86400
 DRAWN = "?"
 """In an example, a value that is to be drawn from the home."""

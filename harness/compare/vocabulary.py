@@ -2,18 +2,21 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import cache, lru_cache
 from typing import NamedTuple
 
 from harness.compare.homes import HomeStore
 from harness.compare.place import Scope
+from harness.state.databases import is_database
 from harness.state.fields import COMMENT, HEALTH, ITSELF, LINE, NULL, Field, FieldReader
 from harness.state.regression import without_numbers
-from harness.state.sidecars import SIDECARS
-from harness.state.tree import Tree
+from harness.state.sidecars import SIDECARS, database_of
+from harness.state.tree import Tree, changed_paths
 
 _DEPTH_MAX, _VALUES_MAX, _VALUE_LENGTH_MAX, _FILE_BYTES_MAX = 4, 40, 70, 4 << 20
+_FILES_MAX = 20
+_A_TEXT = re.compile(r"(?!True$|False$)[A-Za-z].{2,80}")
 _STEM = re.compile(r"[A-Z]+(?![a-z])|[A-Za-z][a-z]*")
 
 
@@ -28,6 +31,14 @@ class ValuePool(NamedTuple):
     """The file that holds them, if they are not names of files."""
 
 
+class FileInFolder(NamedTuple):
+    folder: str
+    path: str
+    """Within the folder."""
+    like: str
+    """The name of the folder that this one is like."""
+
+
 @cache
 def stems(text: str) -> frozenset[str]:
     words = (word.lower() for word in _STEM.findall(text) if len(word) > 1)
@@ -38,10 +49,37 @@ class HomeVocabulary:
     def __init__(self, homes: HomeStore, scope: Scope, reader: FieldReader) -> None:
         self._homes, self._scope, self._reader = homes, scope, reader
         self.pools, self.rows = lru_cache(maxsize=32)(self._pools), lru_cache(maxsize=32)(self._rows)
-        self.columns = lru_cache(maxsize=64)(self._columns)
+        self.columns, self.added_texts = lru_cache(maxsize=64)(self._columns), lru_cache(maxsize=32)(self._added_texts)
 
     def _fields(self, home: str, path: str) -> Iterator[Field]:
         return self._reader.fields(self._homes.load(home).tree, [path])
+
+    def files_in_folders_like(self, home: str, names: Collection[str]) -> list[FileInFolder]:
+        """Two folders are alike if they have a file of the same name, such as a manifest, which is left out."""
+        files = [path.rpartition("/")[::2] for path, node in self._homes.load(home).tree.items() if node.kind == "file"]
+        marks = {name: like for folder, name in files if (like := folder.rpartition("/")[2]) in names}
+        folders = {folder: marks[name] for folder, name in files if name in marks}
+        return [
+            FileInFolder(top, f"{folder}/{name}".removeprefix(f"{top}/"), folders[top])
+            for folder, name in files
+            for top in (folder, folder.rpartition("/")[0])
+            if top in folders and name not in marks
+        ]
+
+    def last_words(self, home: str, path: str) -> str:
+        lines = [each.value for each in self._fields(home, path) if each.address == LINE]
+        return " ".join(lines[-1].split()[:4]) if lines else ""
+
+    def _added_texts(self, home: str, later: str) -> list[tuple[str, str]]:
+        """The texts that only the later home has in a file that is no database, each after that file's path."""
+        old, new, found = self._homes.load(home).tree, self._homes.load(later).tree, list[tuple[str, str]]()
+        paths = (path for path in changed_paths(old, new) if path in new and not is_database(new, database_of(path)))
+        for path in sorted(paths)[:_FILES_MAX]:
+            was, now = (bytes(tree[path].content) if path in tree else b"" for tree in (old, new))
+            values = (each.value for each in self._fields(later, path) if each.address != ITSELF)
+            texts = dict.fromkeys(filter(_A_TEXT.fullmatch, values))
+            found += [(path, text) for text in texts if text.encode() in now and text.encode() not in was]
+        return found
 
     def _columns(self, home: str, path: str) -> dict[str, list[str]]:
         """The values of each of a database's columns, or of a document's dotted keys."""

@@ -8,7 +8,7 @@ from harness.compare.diff import CodeChange
 from harness.compare.place import Scope
 from harness.compare.trials import TrialResult
 from harness.state.fields import ITSELF, LINE, MEMBER, NULL
-from harness.state.regression import Regression, Rule
+from harness.state.regression import MODE, Regression, Rule
 from harness.state.wording import counted, listed
 from harness.verdicts import EvidenceTable, Kind, Location, Violation
 
@@ -24,12 +24,13 @@ _KINDS: dict[Rule, Kind] = {
 _SENTENCES: dict[Rule, str] = {
     "damages": "damages {place}, which the base leaves sound",
     "loses": "loses {values} in {place} that the base keeps",
-    "exposes": "exposes {what} in {place}, which the base does not",
+    "exposes": "exposes a secret in {place}, which the base does not",
     "alters": "leaves {values} in {place} other than the base does",
     "omits": "leaves out {values} in {place} that the base writes",
     "leaves": "exits 0, and leaves {values} in {place} that the base removes",
     "repeats": "writes {values} in {place} more often than the base does",
 }
+_WIDER_MODE = "lets more users read {place} than the base does"
 _ROWS_SHOWN, _VALUE_SHOWN, _PLACES_APART_MAX = 5, 70, 4
 
 
@@ -67,7 +68,8 @@ def violation(
         regressions, key=lambda each: (each.rule != rule, each.base in (None, NULL), _is_a_number(each))
     )
     first, (base_status, status) = regressions[0], report.finding.statuses
-    sentence = _SENTENCES[first.rule].format(place=place, values=counted(len(regressions), "value"), what=first.address)
+    sentence = _WIDER_MODE if first.address == MODE else _SENTENCES[first.rule]
+    sentence = sentence.format(place=place, values=counted(len(regressions), "value"))
     rows = [_row(each) for each in regressions[:_ROWS_SHOWN]]
     details = [
         *(f"{name}: before {before}; base {base}; new {new}" for name, before, base, new in rows),

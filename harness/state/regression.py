@@ -17,6 +17,7 @@ from harness.state.tree import Tree, changed_paths
 
 Rule = Literal["loses", "alters", "omits", "leaves", "repeats", "damages", "exposes"]
 
+MODE = "its mode"
 ROUNDING_SECONDS = 600
 _TOKEN = re.compile(r"[\w-]+")
 _WORD = re.compile(r"[^\W_]+")
@@ -85,12 +86,21 @@ class RegressionJudge:
 
     def _differing(self, trees: Sequence[Tree], paths: set[str]) -> set[str]:
         """Leaves out the files that all runs have left alike, and the copies of the program's own changed files."""
-        own = self._leeway.own_files
+        own, namesakes = self._leeway.own_files, defaultdict[str, list[str]](list)
+        for path in paths:
+            # An archive's name may have the time in it. It is judged by itself, so its members need not be.
+            archive, _, member = path.partition(MEMBER)
+            namesakes[f"{without_numbers(archive)}{MEMBER}{member}" if member else path].append(path)
+
+        def signatures(tree: Tree, group: list[str]) -> frozenset[object]:
+            return frozenset(Counter(signature(tree, path) for path in group if path in tree).items())
+
         return {
             path
-            for path in paths
-            if len({signature(tree, path) for tree in trees}) > 1
-            and not all(path in tree and hash(tree[path].content) in own for tree in trees)
+            for group in namesakes.values()
+            if len({signatures(tree, group) for tree in trees}) > 1
+            for path in group
+            if not all(path in tree and hash(tree[path].content) in own for tree in trees)
             and not self._leeway.ignores_path(path)
         }
 
@@ -134,7 +144,7 @@ class RegressionJudge:
             allowed = reduce(or_, (_readers(tree, each) for tree, each in twins), 0)
             if twins and _readers(now, path) & ~allowed:
                 modes = [f"{tree[each].mode:o}" for tree, each in (twins[0], (now, path))]
-                yield Regression("exposes", name, "", "its mode", None, *modes)
+                yield Regression("exposes", name, "", MODE, None, *modes)
             may_keep_secrets = not twins and MEMBER not in path and not _readers(now, path)
             if not may_keep_secrets and not any(node.same(tree[each]) for tree, each in twins):
                 held = _held(now, path, secrets)

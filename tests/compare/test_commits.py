@@ -107,7 +107,51 @@ def test_a_dropped_condition_shows_on_rows_that_no_command_has_made(notes):
     notes.commit()
     notes.cache = str(notes.tree.with_name("cache"))  # The shared homes lack the column.
     notes.change(" AND NOT pinned", "")
-    assert notes.causes() == ["loses .notes/notes.db:notes"] and 'SET "pinned" = 1' in notes.printed
+    assert notes.causes() == ["loses .notes/notes.db:notes"] and "pinned" in notes.printed.partition("edited first")[2]
+
+
+@nightly
+def test_a_condition_that_only_a_near_copy_of_a_row_can_tell(notes):
+    notes.change("WHERE name = ?", "WHERE rowid = (SELECT min(rowid) FROM notes WHERE name = ?)")
+    notes.commit()
+    notes.change("WHERE rowid = (SELECT min(rowid)", "WHERE (name, created) IN (SELECT name, min(created)")
+    assert notes.causes() == ["loses .notes/notes.db:notes"] and "edited first" in notes.printed
+
+
+@nightly
+def test_a_list_that_is_replaced_where_it_was_added_to(notes):
+    notes.change("options.value}", "options.value, KEY: sorted({*earlier(settings), 'the set command'})}")
+    notes.change("def connect", "KEY = 'writers'\nearlier = lambda settings: settings.get(KEY, [])\n\n\ndef connect")
+    notes.commit()
+    notes.change("*earlier(settings), ", "")
+    assert notes.causes() == ["loses .notes/settings.json:writers"]
+
+
+@nightly
+def test_a_secret_in_a_text_that_is_no_longer_kept_out_of_a_copy(notes):
+    notes.change('"text": text}', '"text": text and text.partition("sk-proj")[0]}')
+    notes.commit()
+    notes.change('text and text.partition("sk-proj")[0]', "text")
+    assert notes.causes() and "sk-proj" in notes.printed
+
+
+@nightly
+def test_a_file_of_the_users_whose_name_the_code_knows(notes):
+    tidy = '    for each in FOLDER.glob("old.json"):\n        each.unlink()\n'
+    notes.change("    os.replace(draft, SETTINGS)\n", f"    os.replace(draft, SETTINGS)\n{tidy}")
+    notes.commit()
+    notes.change("FOLDER.glob", "FOLDER.rglob")
+    assert notes.causes()[0].endswith("heron/old.json")
+
+
+@nightly
+def test_a_link_may_come_to_be_followed_but_not_to_be_replaced(notes):
+    replaced, followed = "os.replace(draft, SETTINGS)", "os.replace(draft, SETTINGS.resolve())"
+    notes.change(replaced, followed)
+    notes.compare(status=0)
+    notes.commit()
+    notes.change(followed, replaced)
+    assert notes.causes() and "link home/.notes/settings.json" in notes.printed
 
 
 @nightly

@@ -84,10 +84,11 @@ def test_a_change_names_what_it_has_dropped_and_what_the_base_never_knew(tmp_pat
     assert diff.new_names == {"notes", "pinned"}
 
 
-def test_a_change_knows_the_branches_that_lead_to_it(tmp_path):
+def test_a_change_knows_where_a_run_has_turned_away(tmp_path):
     branch = "    if path == 1:\n        pass\n    elif path:\n        for _ in items:\n            print()\n"
     printing = diff_after(tmp_path, "    if path:\n", branch).changes[-1]
-    assert [[line for line in range(30) if lines >> line & 1] for lines in printing.branches] == [[19, 20, 21], [20]]
+    runs = [14, 16, 17], [14, 16, 18], [14, 15, 16, 18, 19]
+    assert [printing.backward_slice.obstacle(sum(1 << line for line in run)).first for run in runs] == [16, 18, 19]
 
 
 @pytest.mark.parametrize(
@@ -114,3 +115,17 @@ def diff_after(tmp_path, old, new, text=OLD):
     write_files(tmp_path, {"base/app.py": text, "new/app.py": text.replace(old, new)})
     write_files(tmp_path, dict.fromkeys(["base/other.py", "new/other.py"], "def f():\n    shutil.rmtree(unused)\n"))
     return diff_of(tmp_path / "base", tmp_path / "new", SourceIndex(tmp_path / "new", tmp_path / "cache.json"))
+
+
+def test_what_feeds_a_change_is_told_from_what_only_stands_near_it(tmp_path):
+    text = """\
+def save(options, config):
+    colour = config["colour"]
+    names = config.get("allowed")
+    if options.more:
+        names.append(options.name)
+    if options.wet:
+        write(names)
+"""
+    (change,) = diff_after(tmp_path, "write(names)", "write([])", text).changes
+    assert {"allowed", "more", "name", "wet"} <= change.sources and "colour" not in change.sources

@@ -1,0 +1,54 @@
+"""Makes the edits of a trial that change a database's rows."""
+
+import json
+import sqlite3
+import tempfile
+from contextlib import closing, suppress
+from pathlib import Path
+
+from harness.compare.trials import TWIN_MARK, Edit
+from harness.rows.sql import quote
+from harness.state.content import Content, content_of
+from harness.state.databases import files_of
+from harness.state.sidecars import DATA_PARTS
+from harness.state.tree import Tree
+
+_TWINS_MAX = 200
+
+
+def edited_database(tree: Tree, path: str, edits: list[Edit]) -> Content:
+    """Its file, which then also holds what was in its journals."""
+    with tempfile.TemporaryDirectory() as folder:
+        for suffix, content in zip(DATA_PARTS, files_of(tree, path), strict=True):
+            if content:
+                Path(folder, f"db{suffix}").write_bytes(bytes(content))
+        with closing(sqlite3.connect(Path(folder, "db"), isolation_level=None)) as database:
+            for edit in edits:
+                with suppress(sqlite3.Error):
+                    database.execute("PRAGMA synchronous = off")
+                    _add_twins(database, edit) if edit.kind == "twin" else database.execute(edit.value)
+        return content_of(Path(folder, "db").read_bytes())
+
+
+def _add_twins(database: sqlite3.Connection, edit: Edit) -> None:
+    """A twin differs from its row in one column, and in as few others as the table's unique keys allow."""
+    table, column = edit.key.split(".")
+    info = database.execute("SELECT name, upper(type), pk FROM pragma_table_info(?)", [table]).fetchall()
+    values, primary = {name: quote(name) for name, _, _ in info}, [(name, kind) for name, kind, key in info if key]
+    for (index,) in database.execute('SELECT name FROM pragma_index_list(?) WHERE "unique"', [table]).fetchall():
+        key = [name for (name,) in database.execute("SELECT name FROM pragma_index_info(?)", [index]) if name]
+        if key and column not in key:
+            values[key[-1]] = _lengthened(key[-1])
+    values[column] = ":value" if edit.value else _lengthened(column)
+    if [kind for _, kind in primary] == ["INTEGER"]:
+        values[primary[0][0]] = "NULL"
+    database.execute(
+        f"INSERT OR IGNORE INTO {quote(table)} ({', '.join(map(quote, values))}) "
+        f"SELECT {', '.join(values.values())} FROM {quote(table)} LIMIT {_TWINS_MAX}",
+        {"value": json.loads(edit.value or "null")},
+    )
+
+
+def _lengthened(column: str) -> str:
+    name = quote(column)
+    return f"CASE typeof({name}) WHEN 'text' THEN {name} || '{TWIN_MARK}' ELSE {name} + 1 END"

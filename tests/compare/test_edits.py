@@ -1,0 +1,83 @@
+"""The edits that are made to a home before a trial."""
+
+import json
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from harness.compare.edits import edited
+from harness.compare.trials import Edit
+from harness.state.content import content_of
+from harness.state.tree import Node
+
+
+def home(files):
+    nodes = {name: Node(at + 1, "file", content_of(data), 0o644, 0) for at, (name, data) in enumerate(files.items())}
+    return {"": Node(0, "folder", content_of(b""), 0o755, 0), **nodes}
+
+
+@pytest.fixture
+def rows_after(tmp_path):
+    def run(script, *edits):
+        with closing(sqlite3.connect(tmp_path / "db")) as database:
+            database.executescript(f"PRAGMA journal_mode = wal; {script}")
+            tree = edited(home({each.name: each.read_bytes() for each in tmp_path.iterdir()}), edits)
+        assert list(tree) == ["", "db"]
+        (tmp_path / "db").write_bytes(bytes(tree["db"].content))
+        with closing(sqlite3.connect(tmp_path / "db")) as database:
+            assert database.execute("PRAGMA journal_mode").fetchone() == ("wal",)
+            return set(database.execute("SELECT * FROM t"))
+
+    return run
+
+
+def test_rows_that_are_still_in_the_wal_are_edited(rows_after):
+    edits = Edit("sql", "db", value="UPDATE missing SET a = 3"), Edit("sql", "db", value="UPDATE t SET a = 2")
+    assert rows_after("CREATE TABLE t (a); INSERT INTO t VALUES (1)", *edits) == {(2,)}
+
+
+@pytest.mark.parametrize(
+    ("columns", "value", "twin"),
+    [
+        ("id INTEGER PRIMARY KEY, name, title", "", (2, "kite-b", "Red")),
+        ("id TEXT PRIMARY KEY, name, title UNIQUE", '"wren"', ("1-b", "wren", "Red-b")),
+        ("id, name, title, PRIMARY KEY (id, name)", "", (1, "kite-b", "Red")),
+    ],
+)
+def test_a_twin_differs_only_where_it_must(rows_after, columns, value, twin):
+    script = f"CREATE TABLE t ({columns}); INSERT INTO t VALUES (1, 'kite', 'Red')"
+    rows = rows_after(script, Edit("twin", "db", "t.name", value))
+    assert len(rows) == 2 and twin in rows
+
+
+def test_twins_in_a_document():
+    tree = home({"a.json": json.dumps({"jobs": [{"id": "a", "on": True}], "tags": ["red"]}).encode()})
+    tree = edited(tree, [Edit("twin", "a.json", "jobs.on", "false"), Edit("twin", "a.json", "tags")])
+    assert json.loads(bytes(tree["a.json"].content)) == {
+        "jobs": [{"id": "a", "on": True}, {"id": "a-b", "on": False}],
+        "tags": ["red", "red-b"],
+    }
+
+
+def test_each_record_gets_a_further_key_and_no_collection_does():
+    tree = home({"a.json": json.dumps({"hosts": {"kite": {"port": 1}}, "jobs": [{"id": "a"}]}).encode()})
+    tree = edited(tree, [Edit("key-everywhere", "a.json", "new", "2")])
+    assert json.loads(bytes(tree["a.json"].content)) == {
+        "hosts": {"kite": {"port": 1, "new": 2}},
+        "jobs": [{"id": "a", "new": 2}],
+    }
+
+
+def test_a_new_file_replaces_nothing():
+    tree = {**home({"top/taken": b"Mine"}), "top": home({})[""]}
+    tree = edited(
+        tree, [Edit("create", "top", "taken"), Edit("create", "top", "taken/a"), Edit("create", "top", "b/c")]
+    )
+    assert {path: node.kind for path, node in tree.items() if path} == {
+        "top": "folder",
+        "top/b": "folder",
+        "top/b/c": "file",
+        "top/taken": "file",
+    }
+    assert bytes(tree["top/taken"].content) == b"Mine"
