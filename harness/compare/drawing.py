@@ -29,8 +29,6 @@ _FRONT_MATTER = "---\nname: {name}\ndescription: Notes on {name}.\n---\n\n# {nam
 _NUMBERS = re.compile(r"\b(n|num|number|count|limit|max|min|day|hour|second|timeout|port|priority|index|keep|int\w*)\b")
 _NUMBER = re.compile(r"\d{1,4}(\.\d+)?[a-z]?")
 _SOME_NUMBERS = ("0", "1", "1", "2", "3", "10", "30", "90", "180")
-SECRET = "sk-proj-7Hq2Lw9Zx4Vb8Nm1Kd5Rt3Yc6Fg0Js2P"
-"""A key that a user has pasted into a text, for code that should keep such things out of a copy."""
 CONFIRMS = ("--yes", "--force", "--confirm", "--apply", "--accept")
 _FORMATS = {"db", "json", "yaml"}
 _ABOUT = {"the", "to", "of", "or", "and", "for", "in", "by", "is", "default", "with", "thi", "a", "as", "on", "from"}

@@ -7,17 +7,17 @@ from functools import partial
 
 from harness.compare.commands import Subcommand
 from harness.compare.corpus import Corpus
-from harness.compare.drawing import CONFIRMS, SECRET, Drawer, examples_in, is_a_path
+from harness.compare.drawing import CONFIRMS, Drawer, examples_in, is_a_path
 from harness.compare.edit_choice import EditChooser, Mutation
 from harness.compare.focus import FEEDS, Focus
 from harness.compare.place import Scope
+from harness.compare.spelling import Speller
 from harness.compare.trials import Argument, Edit, FailingCall, Trial, TrialResult
-from harness.compare.vocabulary import HomeVocabulary, stems
+from harness.compare.vocabulary import HomeVocabulary
 from harness.compare.yields import Yields
 
 _ERRORS = {"read": "EACCES", "create": "ENOSPC", "write": "ENOSPC", "sync": "EIO", "rename": "EIO", "unlink": "EACCES"}
 _OFFERED = re.compile(r": ((?:[\w./-]+, )+[\w./-]+)")
-_MARKS = ("=", ":", ",", " ", ".", "/", " #", "'", '"', "\n", "%", "é", "\\")
 _DAYS = (45, 2, 400, 10, 120, 0.1)
 _CHOICES, _RENAMED_MAX, _OPENING_PARAMETERS_MAX = 5, 6, 4
 
@@ -27,7 +27,7 @@ class Mutator:
         self, corpus: Corpus, drawer: Drawer, vocabulary: HomeVocabulary, scope: Scope, settings: Mapping[str, object]
     ) -> None:
         self._corpus, self._drawer, self._vocabulary, self._scope = corpus, drawer, vocabulary, scope
-        self._random = drawer.random
+        self._random, self._speller = drawer.random, Speller(corpus, vocabulary, drawer.random)
         self._edit_chooser = partial(
             EditChooser, corpus=corpus, vocabulary=vocabulary, scope=scope, settings=settings, random=drawer.random
         )
@@ -75,10 +75,10 @@ class Mutator:
             yield from some(6, lambda: self.failing(trial, last))
             yield from some(3, chooser.damaged)
         if not is_working:
-            yield from some(4, lambda: self._naming_a_thing(trial, focus))
+            yield from some(4, lambda: self._speller.naming_a_thing(trial, focus))
             return
         yield from (trial._replace(days_later=days) for days in _DAYS if focus.is_about_time)
-        yield from some(5 * focus.is_about_text, lambda: self._respelt(trial, focus))
+        yield from some(5 * focus.is_about_text, lambda: self._speller.respelt(trial, focus))
         yield from chooser.openings()
         yield self._with_options_that_have_worked(trial)
         yield self.repeated(last)
@@ -97,8 +97,8 @@ class Mutator:
         ways: list[Mutation] = [
             (7 if has_options else len(command.parameters) * 3, lambda: self._parameter(command, trial, focus)),
             (2 * bool(trial.arguments), lambda: self._values(command, trial, focus)),
-            ((10 if focus.is_about_text else 3) * bool(trial.arguments), lambda: self._respelt(trial, focus)),
-            (3 * bool(trial.arguments), lambda: self._naming_a_thing(trial, focus)),
+            ((10 if focus.is_about_text else 3) * bool(trial.arguments), lambda: self._speller.respelt(trial, focus)),
+            (3 * bool(trial.arguments), lambda: self._speller.naming_a_thing(trial, focus)),
             (0.7 * (len(trial.arguments) > 1), lambda: self._drawer.of_one_row(trial)),
             (2 * (len(command.parameters) > 2), lambda: self._drawer.of_one_file(trial, command)),
             (2 * has_options, lambda: self._with_options_that_have_worked(trial)),
@@ -226,45 +226,3 @@ class Mutator:
 
     def _in_a_profile(self, command: Subcommand, trial: Trial) -> Trial:
         return self.moved(command, trial._replace(profile=self._random.choice(self._profiles(trial))))
-
-    def _naming_a_thing(self, trial: Trial, focus: Focus) -> Trial:
-        """A value, or a part of it, becomes the name of a thing that the code mentions, whatever the help says."""
-        known, random = stems(" ".join((*focus.near, *focus.sources))), self._random
-        held = self._vocabulary.pools(trial.home, trial.profile).values()
-        pools = [each for each in held if "name" in each.kind and each.owner & known]
-        if not pools or not (free := [each for each in trial.arguments if each.values and each.source != "choices"]):
-            return trial
-        (pool,) = random.choices(pools, [(5 ** len(each.owner & known) / len(each.owner)) ** 2 for each in pools])
-        (old,) = random.choices(free, [focus.weight(each.parameter) ** 2 for each in free])
-        name, marks = random.choice(pool.values), [each for each in focus.marks if each.strip() in _MARKS]
-        if marks and random.random() < 0.6:
-            name = random.choice([f"{name}{random.choice(marks)}kite"] * 3 + [f"kite{random.choice(marks)}{name}"])
-        new = old._replace(values=(name, *old.values[1:]))
-        return trial._replace(arguments=tuple(new if each is old else each for each in trial.arguments))
-
-    def _respelt(self, trial: Trial, focus: Focus) -> Trial:
-        """One value gets a part that a careless parser would cut, is cut short, or becomes one written like it."""
-        if not (free := [each for each in trial.arguments if each.values and each.source != "choices"]):
-            return trial
-        random = self._random
-        (old,) = random.choices(free, [focus.weight(each.parameter) ** 2 for each in free])
-        value = old.values[0]
-        mark = random.choice(focus.marks if focus.marks and random.random() < 0.7 else _MARKS)
-        alike = [each for each in self._corpus.printed_by(trial) if each[:3] == value[:3] and each != value]
-        parts = re.split(r"(\W+)", value)
-        at = random.randrange(0, len(parts), 2)
-        parts[at] = str(random.randrange(8)) if parts[at].isdigit() else random.choice(focus.words or ["kite"])
-        spellings = {
-            f"{value}{mark}kite": 5,
-            f"{mark}{value}{mark}": 1,
-            f" {value} ": 0.5,
-            f"{value} {SECRET}": 1.5 if " " in value else 0,
-            value.swapcase(): 0.5,
-            value[: random.choice([1, 2, len(value) // 4, len(value) // 2, -1]) or 1]: 4,
-            value * (2000 // max(len(value), 1)): 1,
-            "".join(parts): 3 if len(parts) > 1 else 0,
-            **{each: 6 / len(alike) for each in alike},
-        }
-        (spelling,) = random.choices(list(spellings), [weight or 0.1 for weight in spellings.values()])
-        new = old._replace(values=(spelling, *old.values[1:]))
-        return trial._replace(arguments=tuple(new if each is old else each for each in trial.arguments))

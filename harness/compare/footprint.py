@@ -1,0 +1,118 @@
+"""The files, columns and keys that a run has used, each weighted by how much it may bear on the code in focus."""
+
+from collections.abc import Mapping
+from functools import cached_property, partial
+
+from harness.compare.focus import Focus
+from harness.compare.homes import Home
+from harness.compare.place import Scope
+from harness.compare.trials import Trial, TrialResult
+from harness.compare.vocabulary import HomeVocabulary, stems
+from harness.state.databases import is_database
+from harness.state.fields import NULL
+from harness.state.sidecars import SIDECARS
+
+_DOCUMENTS = (".json", ".yaml", ".yml")
+
+
+class Footprint:
+    """For one trial. `last` is a run of it or of a near relative, which shows the files that it uses."""
+
+    def __init__(
+        self,
+        trial: Trial,
+        last: TrialResult,
+        focus: Focus,
+        home: Home,
+        vocabulary: HomeVocabulary,
+        scope: Scope,
+        settings: Mapping[str, object],
+    ) -> None:
+        self._trial, self._last, self._focus, self._home = trial, last, focus, home
+        self._vocabulary, self._scope, self._settings = vocabulary, scope, settings
+
+    @cached_property
+    def files(self) -> dict[str, float]:
+        tree, subject = self._home.tree, stems(f"{self._trial.command} {' '.join(self._focus.literals)}")
+        written = {path for op, path in self._last.calls if op not in ("read", "lock")}
+        return {
+            path: (4 if path in written else 1)
+            * (3 if stems(path.split("/", 2)[-1]) & subject else 1)
+            / (path.count("/") + 1) ** 2
+            for path in sorted(self._last.read | written)
+            if path in tree
+            and tree[path].kind == "file"
+            and not path.endswith(SIDECARS)
+            and tree[path].content.size
+            and not self._scope.ignores_path(path)
+        }
+
+    @cached_property
+    def folders(self) -> list[str]:
+        folders = {path.rpartition("/")[0] for _, path in self._last.calls if not self._scope.ignores_path(path)}
+        return sorted(each for each in folders if each and each in self._home.tree)
+
+    @cached_property
+    def documents(self) -> dict[str, float]:
+        return {path: weight for path, weight in self.files.items() if path.endswith(_DOCUMENTS)}
+
+    @cached_property
+    def rewritten(self) -> dict[str, float]:
+        replaced = {path for op, path in self._last.calls if op in ("rename", "truncate")} & self._last.read
+        return {path: weight for path, weight in self.files.items() if path in replaced}
+
+    @cached_property
+    def rewritten_documents(self) -> dict[str, float]:
+        return {path: weight for path, weight in self.rewritten.items() if path in self.documents}
+
+    @cached_property
+    def empty_columns(self) -> dict[tuple[str, str], float]:
+        """Those with no value, in the tables and sections that it writes. A loss of one would not show."""
+        columns, places = partial(self._vocabulary.columns, self._trial.home), self._last.effect.places
+        return {
+            (path, column): weight**0.5
+            for (path, column), weight in self.columns.items()
+            if (path, column.partition(".")[0]) in places and set(columns(path)[column]) <= {NULL, ""}
+        }
+
+    @cached_property
+    def columns(self) -> dict[tuple[str, str], float]:
+        """By file. The weight is squared, or the many that the code does not mention would crowd out the few."""
+        columns, heaviest = dict[tuple[str, str], float](), max(self.files.values(), default=1)
+        for path, weight in self.files.items():
+            is_a_document = path in self.documents
+            if is_a_document or is_database(self._home.tree, path):
+                for column in self._vocabulary.columns(self._trial.home, path):
+                    section, _, key = column.rpartition(".")
+                    if is_a_document or "." not in section:
+                        is_written = (path, column.partition(".")[0]) in self._last.effect.places
+                        own = self._focus.weight(key) ** 2 * (4 if is_written else 1) * weight / heaviest
+                        columns[path, column] = own if is_written or self._is_mentioned(section) else own / 30
+        return columns
+
+    @cached_property
+    def mappings(self) -> dict[tuple[str, str], float]:
+        """An entry of each mapping that the code mentions, such as the accounts by their names."""
+        entries = dict[tuple[str, str], float]()
+        for path, weight in self.documents.items():
+            for column in self._vocabulary.columns(self._trial.home, path):
+                section, *keys = column.split(".")
+                if len(keys) > 1 and self._focus.weight(section) > 1:
+                    entries[path, f"{section}.{keys[0]}"] = weight * self._focus.weight(section)
+        return entries
+
+    @cached_property
+    def mentioned_settings(self) -> dict[str, float]:
+        weight = self._focus.weight
+        keys = (key for key in self._settings if weight(key.rpartition(".")[2]) > 1)
+        keys = (key for key in keys if self._is_mentioned(key.rpartition(".")[0]))
+        return {key: weight(key.rpartition(".")[2]) * weight(key.partition(".")[0]) for key in keys}
+
+    @property
+    def variables_file(self) -> str:
+        files = sorted((each for each in self._last.read if each.endswith(".env")), key=len) or [""]
+        return files[-1 if self._trial.profile else 0]
+
+    def _is_mentioned(self, section: str) -> bool:
+        """A key such as `id` or `name` stands in many tables and sections that the code has nothing to do with."""
+        return not section or any(self._focus.weight(name) > 1 for name in section.split("."))

@@ -1,0 +1,63 @@
+"""Changes the spelling of one of a trial's arguments."""
+
+import re
+from random import Random
+
+from harness.compare.corpus import Corpus
+from harness.compare.focus import Focus
+from harness.compare.trials import Argument, Trial
+from harness.compare.values import SECRET
+from harness.compare.vocabulary import HomeVocabulary, stems
+
+_MARKS = ("=", ":", ",", " ", ".", "/", " #", "'", '"', "\n", "%", "é", "\\")
+
+
+class Speller:
+    def __init__(self, corpus: Corpus, vocabulary: HomeVocabulary, random: Random) -> None:
+        self._corpus, self._vocabulary, self._random = corpus, vocabulary, random
+
+    def naming_a_thing(self, trial: Trial, focus: Focus) -> Trial:
+        """A value, or a part of it, becomes the name of a thing that the code mentions, whatever the help says."""
+        known, random = stems(" ".join((*focus.near, *focus.sources))), self._random
+        held = self._vocabulary.pools(trial.home, trial.profile).values()
+        pools = [each for each in held if "name" in each.kind and each.owner & known]
+        if not pools or not (old := self._free_argument(trial, focus)):
+            return trial
+        (pool,) = random.choices(pools, [(5 ** len(each.owner & known) / len(each.owner)) ** 2 for each in pools])
+        name, marks = random.choice(pool.values), [each for each in focus.marks if each.strip() in _MARKS]
+        if marks and random.random() < 0.6:
+            name = random.choice([f"{name}{random.choice(marks)}kite"] * 3 + [f"kite{random.choice(marks)}{name}"])
+        return _with_value(trial, old, name)
+
+    def respelt(self, trial: Trial, focus: Focus) -> Trial:
+        """One value gets a part that a careless parser would cut, is cut short, or becomes one written like it."""
+        if not (old := self._free_argument(trial, focus)):
+            return trial
+        random, value = self._random, old.values[0]
+        mark = random.choice(focus.marks if focus.marks and random.random() < 0.7 else _MARKS)
+        alike = [each for each in self._corpus.printed_by(trial) if each[:3] == value[:3] and each != value]
+        parts = re.split(r"(\W+)", value)
+        at = random.randrange(0, len(parts), 2)
+        parts[at] = str(random.randrange(8)) if parts[at].isdigit() else random.choice(focus.words or ["kite"])
+        spellings = {
+            f"{value}{mark}kite": 5,
+            f"{mark}{value}{mark}": 1,
+            f" {value} ": 0.5,
+            f"{value} {SECRET}": 1.5 if " " in value else 0,
+            value.swapcase(): 0.5,
+            value[: random.choice([1, 2, len(value) // 4, len(value) // 2, -1]) or 1]: 4,
+            value * (2000 // max(len(value), 1)): 1,
+            "".join(parts): 3 if len(parts) > 1 else 0,
+            **{each: 6 / len(alike) for each in alike},
+        }
+        (spelling,) = random.choices(list(spellings), [weight or 0.1 for weight in spellings.values()])
+        return _with_value(trial, old, spelling)
+
+    def _free_argument(self, trial: Trial, focus: Focus) -> Argument | None:
+        free = [each for each in trial.arguments if each.values and each.source != "choices"]
+        return self._random.choices(free, [focus.weight(each.parameter) ** 2 for each in free])[0] if free else None
+
+
+def _with_value(trial: Trial, old: Argument, value: str) -> Trial:
+    new = old._replace(values=(value, *old.values[1:]))
+    return trial._replace(arguments=tuple(new if each is old else each for each in trial.arguments))
