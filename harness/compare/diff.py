@@ -170,7 +170,7 @@ def _in_python(
         own = [each for each in statements if each.function == statement.function != MODULE]
         close = [each.node for each in own if -_LINES_AFTER <= statement.first - each.first <= _LINES_BEFORE]
         surroundings = outline(part for node in close for part in own_parts(node))
-        change = _change(path, statement, text[statement.first - 1].strip(), source, new)
+        change = _change(path, statement, replaced, text[statement.first - 1].strip(), source, new)
         if change.function == MODULE and (users := module_users.of_changed(statement)):
             change = _through_users(change, users, source)
         was, now = names_in(replaced), names_in([statement])
@@ -197,13 +197,20 @@ def _through_users(change: CodeChange, users: tuple[Function, ...], source: Sour
     return change._replace(lines=0, users=users, may_write=any(map(source.bears_on_writes, users)))
 
 
-def _change(path: str, statement: Statement, text: str, source: SourceIndex, module: ast.Module) -> CodeChange:
+def _change(
+    path: str, statement: Statement, replaced: list[Statement], text: str, source: SourceIndex, module: ast.Module
+) -> CodeChange:
     node, function, own = statement.node, (path, statement.function), outline(own_parts(statement.node))
     change = CodeChange(path, statement.first, text, statement.function, 0, (function,))
     if isinstance(node, Definition):
         name = next(name for name, each in definitions(module) if each is node)
         return _through_users(change._replace(function=name), ((path, name),), source)
-    called = node.value.func if isinstance(node, ast.Expr) and isinstance(node.value, ast.Call) else None
-    only_tells = _ONLY_TELLS.fullmatch(getattr(called, "attr", None) or getattr(called, "id", ""))
+    only_tells = all(map(_only_tells, (statement, *replaced)))
     may_write = source.may_write(own, path) if only_tells else source.bears_on_writes(function)
     return change._replace(lines=statement.lines, may_write=may_write, handles_an_error=statement.handles_an_error)
+
+
+def _only_tells(statement: Statement) -> bool:
+    node = statement.node
+    called = node.value.func if isinstance(node, ast.Expr) and isinstance(node.value, ast.Call) else None
+    return bool(_ONLY_TELLS.fullmatch(getattr(called, "attr", None) or getattr(called, "id", "")))

@@ -129,3 +129,10 @@ def save(options, config):
 """
     (change,) = diff_after(tmp_path, "write(names)", "write([])", text).changes
     assert {"allowed", "more", "name", "wet"} <= change.sources and "colour" not in change.sources
+
+
+@pytest.mark.parametrize(("old", "may_write"), [("print(1)", False), ("return", True), ("print(2); return", True)])
+def test_a_message_can_bear_on_a_write_by_what_it_replaces(tmp_path, old, may_write):
+    text = f"def save(path):\n    if not path:\n        {old}\n    path.unlink()\n".replace("; ", "\n        ")
+    (change,) = diff_after(tmp_path, old.replace("; ", "\n        "), "print(2)", text).changes
+    assert change.may_write == may_write
