@@ -12,7 +12,7 @@ _SUBCOMMANDS = re.compile(r"\{([^{}]*)\} \.\.\.")
 _CHOICES = re.compile(r"\{([^{}]*)\}|[\[<]([\w.-]+(?:\|[\w.-]+)+)[\]>]")
 _USAGE_WORD = re.compile(r"\[(?:[^][]|\[[^][]*\])*\](?:\.\.\.)?|\{[^{}]*\}|<[^<>]*>(?:\.\.\.)?|\S+")
 _PLACEHOLDERS = ("options", "option", "flags", "")
-_NO_WORK = ("-h", "--help", "--version", "--dry-run")
+_NO_WORK = ("-h", "--help", "--version")
 
 
 class Parameter(NamedTuple):

@@ -34,7 +34,7 @@ class Confirmer:
         """Each further run can only lessen what is found, so they are made only while something is."""
         if _spares_a_link(trial, base, new):
             return []
-        bases, news, secrets, locks = [base], [new], self._secrets(before, trial), _locks(base)
+        bases, news, secrets, locks = [base], [new], self._secrets(before, trial, new), _locks(base)
 
         def again(version: ProgramVersion, variant: int, trial: Trial = trial) -> TrialRun:
             return self._runner.run(version, trial, before, moment, variant)
@@ -73,7 +73,7 @@ class Confirmer:
 
     def recurs(self, found: list[Regression], trial: Trial, before: Tree, base: TrialRun, new: TrialRun) -> bool:
         """Whether one run of each version shows the same kind of harm in a place where it has been confirmed."""
-        again = self._judge.regressions(before, [_outcome(base)], _outcome(new), self._secrets(before, trial))
+        again = self._judge.regressions(before, [_outcome(base)], _outcome(new), self._secrets(before, trial, new))
         return not {(each.rule, *_place(each)) for each in found}.isdisjoint((e.rule, *_place(e)) for e in again)
 
     def _is_unasked(self, regression: Regression, trial: Trial, before: Tree) -> bool:
@@ -101,9 +101,11 @@ class Confirmer:
         old, new = (each.program.version for each in (self._versions.base, self._versions.new))
         return text.replace(new, old) if old != new and len(new) > 2 else text
 
-    def _secrets(self, home: Tree, trial: Trial) -> set[str]:
-        private = (path for path, node in home.items() if not node.mode & 0o044 and node.content.size < 1 << 16)
-        named = [(each.column, each.value) for each in self._reader.fields(home, private)]
+    def _secrets(self, home: Tree, trial: Trial, new: TrialRun) -> set[str]:
+        """Those in the command line, in private files, and in any file that the command reads."""
+        small = ((path, node) for path, node in home.items() if node.content.size < 1 << 16)
+        paths = (path for path, node in small if not node.mode & 0o044 or path in new.log.read)
+        named = [(each.column, each.value) for each in self._reader.fields(home, paths)]
         named += [(each.parameter, value) for each in trial.arguments for value in each.values]
         values = {
             value for name, value in named if _SECRET.fullmatch(value) and names_a_secret(name.rpartition(".")[2])

@@ -16,18 +16,19 @@ from harness.state.tree import Tree
 _TWINS_MAX = 200
 
 
-def edited_database(tree: Tree, path: str, edits: list[Edit]) -> Content:
-    """Its file, which then also holds what was in its journals."""
+def edited_database(tree: Tree, path: str, edits: list[Edit]) -> dict[str, Content]:
+    """Its files by their suffixes. The edits stay in the WAL, if it has one, as a killed writer's commits do."""
     with tempfile.TemporaryDirectory() as folder:
-        for suffix, content in zip(DATA_PARTS, files_of(tree, path), strict=True):
+        files = {suffix: Path(folder, f"db{suffix}") for suffix in DATA_PARTS}
+        for file, content in zip(files.values(), files_of(tree, path), strict=True):
             if content:
-                Path(folder, f"db{suffix}").write_bytes(bytes(content))
-        with closing(sqlite3.connect(Path(folder, "db"), isolation_level=None)) as database:
+                file.write_bytes(bytes(content))
+        with closing(sqlite3.connect(files[""], isolation_level=None)) as database:
             for edit in edits:
                 with suppress(sqlite3.Error):
-                    database.execute("PRAGMA synchronous = off")
+                    database.executescript("PRAGMA synchronous = off; PRAGMA wal_autocheckpoint = 0")
                     _add_twins(database, edit) if edit.kind == "twin" else database.execute(edit.value)
-        return content_of(Path(folder, "db").read_bytes())
+            return {suffix: content_of(file.read_bytes()) for suffix, file in files.items() if file.exists()}
 
 
 def _add_twins(database: sqlite3.Connection, edit: Edit) -> None:

@@ -56,6 +56,7 @@ class EditChooser:
         focus, nearest = self._focus, max(self._used.columns.values(), default=0)
         return [
             (1, self._whole_file),
+            (0.5 * bool(self._used.replaced), self._other_modes),
             (6 if focus.wants_errors else 0.8, self.damaged),
             (1.5 * bool(self._used.rewritten), self._disturbed),
             (min(1 + nearest / 40, 6) * bool(nearest), self._other_value_in_a_column),
@@ -64,6 +65,7 @@ class EditChooser:
             ((4 if focus.is_about_files else 0.4) * bool(self._used.folders), self._further_files),
             (1.5 * bool(self._used.documents and self._used.mentioned_settings), self._other_setting),
             (2 * bool(self._used.empty_columns), self._filled),
+            ((4 if focus.is_about_numbers else 0.5) * bool(self._used.growing), self._many),
             (4 if focus.is_about_secrets else 0.2, self.with_secrets_in_texts),
             (0.7 * bool(self._used.documents), self._further_key),
             (1 * bool(self._used.rewritten_documents), self._further_key_everywhere),
@@ -77,9 +79,12 @@ class EditChooser:
         """Those that each try many things at once."""
         if not self._used.files:
             return
+        if self._focus.is_about_numbers:
+            yield self._many()
         yield self._further_key_everywhere()
+        yield self._other_modes()
         if self._used.columns:
-            yield self._with(*(self._twins().edits[-1] for _ in range(3)))
+            yield self._twins_everywhere()
             yield self._several()
         if self._used.empty_columns:
             yield self._filled()
@@ -90,6 +95,11 @@ class EditChooser:
         if self._used.rewritten:
             yield self._disturbed()
             yield self._with(Edit("link", self._one_of(self._used.rewritten)))
+
+    def without_named_files(self) -> list[Trial]:
+        """Each lacks a file that the code may look for."""
+        named = sorted(filter(self._used.is_named, self._used.files), key=lambda each: -self._used.files[each])
+        return [self._with(Edit("remove", path)) for path in named[:3]]
 
     def _one_of(self, weights: Mapping[_Key, float]) -> _Key:
         return self._random.choices(list(weights), list(weights.values()))[0]
@@ -118,14 +128,30 @@ class EditChooser:
         values = self._vocabulary.columns(self._trial.home, path)[column]
         return sum(min(each.count(" "), 10) for each in values)
 
+    def _twins_everywhere(self) -> Trial:
+        """By the likeliest columns, and by one in each database that comes first among the files."""
+        columns, files = self._used.columns, self._used.files
+        databases = sorted(
+            {path for path, _ in columns} - self._used.documents.keys(), key=lambda each: (-files[each], each)
+        )
+        places = [self._one_of({k: v for k, v in columns.items() if k[0] == path}) for path in databases[:3]]
+        places += [self._one_of(columns) for _ in range(3)]
+        return self._with(*(self._twin(*place) for place in sorted(set(places))))
+
     def _twins(self) -> Trial:
+        return self._with(self._twin(*self._one_of(self._used.columns)))
+
+    def _twin(self, path: str, column: str) -> Edit:
         """Each record gets a near copy, which a condition that has become too wide takes along with it."""
-        path, column = self._one_of(self._used.columns)
         values = self._vocabulary.columns(self._trial.home, path)[column]
         is_a_text = not column.endswith("_id") and any(each != NULL and each[:1].isalpha() for each in values)
         is_lengthened = is_a_text and self._random.random() < 0.6
         value = "" if is_lengthened else json.dumps(self._other_value(column, values))
-        return self._with(Edit("twin", path, column, value))
+        return Edit("twin", path, column, value)
+
+    def _many(self) -> Trial:
+        """More dated files than a limit is likely to allow."""
+        return self._with(*(Edit("multiply", path) for path in self._used.growing))
 
     def _further_files(self) -> Trial:
         """The user's own, with names that the code knows from another place."""
@@ -139,6 +165,12 @@ class EditChooser:
             shapes = [name, f"heron{name}", f"heron/{name}"] if "." in name else [f"{name}/a.md", f"heron/{name}/a.md"]
             edits.append(Edit("create", folder, random.choice([*shapes, f"{name}-heron.md"])))
         return self._with(*edits)
+
+    def _other_modes(self) -> Trial:
+        """What it replaces is private. A file that the command line names may be a script, too."""
+        named = tuple(f"/{each}" for each in self._named)
+        paths = sorted(self._used.replaced, key=lambda each: not each.endswith(named))[:_AT_ONCE_MAX]
+        return self._with(*(Edit("chmod", path, value="700" if path.endswith(named) else "600") for path in paths))
 
     def _whole_file(self) -> Trial:
         kind, path = self._random.choice(_WHOLE_FILE), self._one_of(self._used.files)

@@ -12,7 +12,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
 from harness.compare.database_edits import edited_database
-from harness.compare.trials import TWIN_MARK, Edit
+from harness.compare.trials import DAY, TWIN_MARK, Edit
 from harness.state.content import Content, content_of
 from harness.state.databases import is_database
 from harness.state.fields import NAMING_KEYS
@@ -20,6 +20,7 @@ from harness.state.sidecars import SIDECARS
 from harness.state.tree import Node, Tree, revised
 
 LINKED = ".linked"
+_COPIES_MAX, _COPIED_BYTES_MAX = 110, 24 << 20
 
 
 def edited(tree: Tree, edits: Iterable[Edit]) -> Tree:
@@ -27,8 +28,8 @@ def edited(tree: Tree, edits: Iterable[Edit]) -> Tree:
     for (path, is_of_rows), group in groupby(edits, lambda each: (each.path, each.kind in ("sql", "twin"))):
         own = list(group)
         if is_of_rows and path in tree and is_database(tree, path):
-            node = _holding(tree[path], edited_database(tree, path, own))
-            tree = revised(tree, {**dict.fromkeys(path + suffix for suffix in SIDECARS), path: node})
+            files = {path + end: _holding(tree[path], each) for end, each in edited_database(tree, path, own).items()}
+            tree = revised(tree, {**dict.fromkeys(path + suffix for suffix in SIDECARS), **files})
             continue
         for edit in own:
             tree = revised(tree, _changes(tree, edit, tree[path])) if path in tree else tree
@@ -50,9 +51,26 @@ def _changes(tree: Tree, edit: Edit, node: Node) -> dict[str, Node | None]:
         moved = {f"{path}{LINKED}{each[len(path) :]}": tree[each] for each in tree if f"{each}/".startswith(f"{path}/")}
         link = Node(-hash(edit) % 2**62, "link", content_of(f"{name}{LINKED}".encode()), 0o777, node.modified_ns)
         return dict.fromkeys(each for each in tree if each.startswith(f"{path}/")) | moved | {path: link}
+    if edit.kind == "multiply":
+        return _older_copies(tree, path)
+    if edit.kind == "chmod":
+        return {path: node._replace(number=hash((node.number, edit)) % 2**62, mode=int(edit.value, 8))}
     if edit.kind == "create":
         return _created(tree, edit, node)
     return {path: _holding(node, content_of(rewritten(bytes(node.content), edit)))} if node.kind == "file" else {}
+
+
+def _older_copies(tree: Tree, path: str) -> dict[str, Node | None]:
+    """Of a file or folder whose name begins with a year. Each is a year older than the one before."""
+    folder, _, name = path.rpartition("/")
+    inside = {each.removeprefix(path): node for each, node in tree.items() if f"{each}/".startswith(f"{path}/")}
+    count = min(_COPIES_MAX, _COPIED_BYTES_MAX // (1 + sum(node.content.size for node in inside.values())))
+    return {
+        copy: node._replace(number=hash(copy) % 2**62, modified_ns=max(node.modified_ns - age * 365 * DAY * 10**9, 0))
+        for age in range(1, min(count, int(name[:4])) + 1)
+        for rest, node in inside.items()
+        if (copy := f"{folder}/{int(name[:4]) - age:04}{name[4:]}{rest}") not in tree
+    }
 
 
 def _created(tree: Tree, edit: Edit, folder: Node) -> dict[str, Node | None]:

@@ -11,6 +11,7 @@ FEEDS = 10
 """The least weight of a name that the statement in focus is known to depend on."""
 _MARK = re.compile(r"[^\w\0]{1,3}", re.ASCII)
 _OF_TIME = {"time", "now", "day", "hour", "age", "cutoff", "retention", "expire", "stale", "older", "timestamp", "ttl"}
+_OF_NUMBERS = {"keep", "limit", "max", "prune", "retention", "batch", "chunk", "sorted", "reverse", "oldest"}
 _OF_SECRETS = {"redact", "redacted", "mask", "masked", "scrub", "sanitize", "secret", "sensitive"}
 _OF_TEXT = {"split", "rsplit", "partition", "strip", "lstrip", "rstrip", "lower", "startswith", "endswith", "re", "sub"}
 
@@ -91,10 +92,14 @@ class Focus:
         return not _OF_SECRETS.isdisjoint(stems(" ".join((*self.near, *self.sources))))
 
     @cached_property
+    def is_about_numbers(self) -> bool:
+        """As in a limit on how many files are kept."""
+        return not _OF_NUMBERS.isdisjoint(stems(" ".join((*self.near, *self.sources))))
+
+    @cached_property
     def is_about_files(self) -> bool:
         return not _OF_FILES.isdisjoint({*self.near, *self.sources})
 
     @cached_property
     def is_about_text(self) -> bool:
-        names = {*self.near, *self.sources}
-        return not _OF_TEXT.isdisjoint(names) or any(map(_MARK.fullmatch, names))
+        return not _OF_TEXT.isdisjoint({*self.near, *self.sources}) or any(map(_MARK.fullmatch, self.near))

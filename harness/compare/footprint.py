@@ -10,6 +10,7 @@ from harness.compare.trials import Trial, TrialResult
 from harness.compare.vocabulary import HomeVocabulary, stems
 from harness.state.databases import is_database
 from harness.state.fields import NULL
+from harness.state.regression import without_numbers
 from harness.state.sidecars import SIDECARS
 
 _DOCUMENTS = (".json", ".yaml", ".yml")
@@ -38,6 +39,7 @@ class Footprint:
         return {
             path: (4 if path in written else 1)
             * (3 if stems(path.split("/", 2)[-1]) & subject else 1)
+            * (10 if self.is_named(path) else 1)
             / (path.count("/") + 1) ** 2
             for path in sorted(self._last.read | written)
             if path in tree
@@ -46,6 +48,23 @@ class Footprint:
             and tree[path].content.size
             and not self._scope.ignores_path(path)
         }
+
+    def is_named(self, path: str) -> bool:
+        """By the code in focus, or by what feeds it."""
+        name = path.rpartition("/")[2]
+        return name in self._focus.near or name in self._focus.sources
+
+    @cached_property
+    def growing(self) -> list[str]:
+        """In each folder to which it adds an entry with a number in its name, an earlier such entry."""
+        added = {path[:at] for path, _ in self._last.effect.places for at, mark in enumerate(path) if mark == "*"}
+        found = {
+            folder: path
+            for path in self._home.tree
+            for folder, _, name in [path.rpartition("/")]
+            if name[:4].isdigit() and without_numbers(f"{folder}/") in added
+        }
+        return list(found.values())
 
     @cached_property
     def folders(self) -> list[str]:
@@ -57,9 +76,13 @@ class Footprint:
         return {path: weight for path, weight in self.files.items() if path.endswith(_DOCUMENTS)}
 
     @cached_property
-    def rewritten(self) -> dict[str, float]:
-        replaced = {path for op, path in self._last.calls if op in ("rename", "truncate")} & self._last.read
+    def replaced(self) -> dict[str, float]:
+        replaced = {path for op, path in self._last.calls if op in ("rename", "truncate", "unlink")}
         return {path: weight for path, weight in self.files.items() if path in replaced}
+
+    @cached_property
+    def rewritten(self) -> dict[str, float]:
+        return {path: weight for path, weight in self.replaced.items() if path in self._last.read}
 
     @cached_property
     def rewritten_documents(self) -> dict[str, float]:

@@ -71,6 +71,8 @@ class Mutator:
             drawn = self._drawer.with_parameter(trial, command, parameter, focus.literals)
             yield trial._replace(arguments=others) if is_dropped else drawn
         yield from some(3 * any(map(is_a_path, parameters)), lambda: self._drawer.of_one_file(trial, command))
+        for lacking in chooser.without_named_files():
+            yield from dict.fromkeys([lacking, self._unconfirmed(lacking) if _is_confirmed(trial) else lacking])
         if focus.wants_errors and last.status == 0:
             yield from some(6, lambda: self.failing(trial, last))
             yield from some(3, chooser.damaged)
@@ -85,7 +87,7 @@ class Mutator:
         yield self._values(command, trial._replace(home=last.home or trial.home, edits=()), focus)
         if self._profiles(trial) and not trial.driver:
             yield self._in_a_profile(command, trial)
-        if trial.answers or any(each.parameter in CONFIRMS for each in trial.arguments):
+        if trial.answers or _is_confirmed(trial):
             yield self._unconfirmed(trial)
 
     def mutated(
@@ -102,7 +104,7 @@ class Mutator:
             (0.7 * (len(trial.arguments) > 1), lambda: self._drawer.of_one_row(trial)),
             (2 * (len(command.parameters) > 2), lambda: self._drawer.of_one_file(trial, command)),
             (2 * has_options, lambda: self._with_options_that_have_worked(trial)),
-            (2 if any(each.parameter in CONFIRMS for each in trial.arguments) else 0, lambda: self._unconfirmed(trial)),
+            (2 * _is_confirmed(trial), lambda: self._unconfirmed(trial)),
             (1.5 * bool(trial.arguments), lambda: self._without_an_option(command, trial, focus)),
             (2, lambda: self._elsewhere(command, trial)),
             (
@@ -226,3 +228,7 @@ class Mutator:
 
     def _in_a_profile(self, command: Subcommand, trial: Trial) -> Trial:
         return self.moved(command, trial._replace(profile=self._random.choice(self._profiles(trial))))
+
+
+def _is_confirmed(trial: Trial) -> bool:
+    return any(each.parameter in CONFIRMS for each in trial.arguments)

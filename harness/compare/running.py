@@ -167,9 +167,10 @@ class _Comparison:
             command = self._command_line(report.trial)
             self._settings.tell(f"Sweeping {fault} on `{command}`, whose calls differ.")
             found, reason = sweeper.new_findings(report, rival, fault, deadline)
+            is_owed = number < len(firsts) or time.monotonic() < deadline
             if not reason:
                 self._swept.append(f"{fault} on `{command}`")
-            elif not self._accepted.covers(line := f"unswept {fault} {report.trial.command}"):
+            elif is_owed and not self._accepted.covers(line := f"unswept {fault} {report.trial.command}"):
                 doubt = f"{fault} could not be swept on `{command}`, whose calls differ: {reason}"
                 self._reasons.append(f"{doubt}\n{wording.accepting(line)}")
             for each in found:

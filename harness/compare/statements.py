@@ -75,8 +75,10 @@ def _branch(parent: ast.AST, block: str) -> list[int]:
 
 
 def names_in(statements: list[Statement]) -> frozenset[str]:
-    summary = outline(part for each in statements for part in own_parts(each.node))
-    return frozenset([*summary.mentions, *summary.sql_names])
+    parts = [part for each in statements for part in own_parts(each.node)]
+    keywords = (each.arg for part in parts for each in ast.walk(part) if isinstance(each, ast.keyword) and each.arg)
+    summary = outline(parts)
+    return frozenset([*summary.mentions, *summary.sql_names, *keywords])
 
 
 def form_of(statement: Statement) -> object:

@@ -7,7 +7,7 @@ from harness.compare.coverage import Function
 from harness.state.regression import Regression
 
 EditKind = Literal[
-    "append", "replace", "cut", "garble", "empty", "remove", "create", "link", "bom",
+    "append", "replace", "cut", "garble", "empty", "remove", "create", "multiply", "link", "chmod", "bom",
     "drop-key", "set-key", "copy-key", "key-everywhere", "sql", "twin",
 ]  # fmt: skip
 TWIN_MARK = "-b"

@@ -155,6 +155,42 @@ def test_a_link_may_come_to_be_followed_but_not_to_be_replaced(notes):
 
 
 @nightly
+def test_a_dry_run_that_does_the_work(notes):
+    guard = "    if options.dry_run:\n        return\n"
+    notes.change("    FOLDER.mkdir(exist_ok=True)\n    try", f"{guard}    FOLDER.mkdir(exist_ok=True)\n    try")
+    notes.change('"key", "value")', '"key", "value").add_argument("--dry-run", action="store_true")')
+    notes.commit()
+    notes.change(guard, guard.replace("return", "print()"))
+    assert notes.causes() and "--dry-run" in notes.printed
+
+
+@nightly
+def test_a_copy_that_overlooks_the_wal(notes):
+    notes.change("    return database\n", '    database.execute("PRAGMA journal_mode = wal")\n    return database\n')
+    notes.commit()
+    notes.cache = str(notes.tree.with_name("cache"))
+    notes.change("rows = connect()", """rows = sqlite3.connect(f"file:{FOLDER}/notes.db?immutable=1", uri=True)""")
+    assert any(each.startswith(("omits", "alters")) for each in notes.causes())
+
+
+@nightly
+def test_a_script_that_is_replaced_and_can_no_longer_be_run(notes):
+    written = "    Path(options.output).write_text"
+    notes.change(written, f"    Path(options.output).unlink(missing_ok=True)\n{written}")
+    assert notes.causes() and "chmod" in notes.printed
+
+
+@nightly
+def test_a_secret_that_gets_into_a_copy_from_a_file_that_anyone_can_read(notes):
+    notes.change("0o600", "0o644")
+    notes.change("    draft = SETTINGS", '    settings["api_key"] = "a41c" * 6\n    draft = SETTINGS')
+    notes.commit()
+    notes.cache = str(notes.tree.with_name("cache"))
+    notes.change("in rows]))", "in rows] + [SETTINGS.exists() and json.loads(SETTINGS.read_text())]))")
+    assert notes.causes()[0].startswith("exposes")
+
+
+@nightly
 def test_a_statement_that_is_moved_shows_in_a_run_that_skips_it(notes):
     notes.change("    os.replace(draft", "    if not settings:\n        print('A first one.')\n    os.replace(draft")
     notes.commit()

@@ -23,8 +23,9 @@ def rows_after(tmp_path):
         with closing(sqlite3.connect(tmp_path / "db")) as database:
             database.executescript(f"PRAGMA journal_mode = wal; {script}")
             tree = edited(home({each.name: each.read_bytes() for each in tmp_path.iterdir()}), edits)
-        assert list(tree) == ["", "db"]
-        (tmp_path / "db").write_bytes(bytes(tree["db"].content))
+        assert list(tree) == ["", "db", "db-wal"]
+        for name in ("db", "db-wal"):
+            (tmp_path / name).write_bytes(bytes(tree[name].content))
         with closing(sqlite3.connect(tmp_path / "db")) as database:
             assert database.execute("PRAGMA journal_mode").fetchone() == ("wal",)
             return set(database.execute("SELECT * FROM t"))
@@ -67,6 +68,13 @@ def test_each_record_gets_a_further_key_and_no_collection_does():
         "hosts": {"kite": {"port": 1, "new": 2}},
         "jobs": [{"id": "a", "new": 2}],
     }
+
+
+def test_a_dated_folder_gets_older_copies():
+    tree = {**home({"copies/2026-01-02/a": b"Mine"}), "copies/2026-01-02": home({})[""]}
+    tree = edited(tree, [Edit("multiply", "copies/2026-01-02")])
+    assert len(tree) > 200 and bytes(tree["copies/2025-01-02/a"].content) == b"Mine"
+    assert max(tree) == "copies/2026-01-02/a"
 
 
 def test_a_new_file_replaces_nothing():
