@@ -70,12 +70,21 @@ class Focus:
         return 4 if word in self.mentions else 1
 
     @cached_property
+    def dependencies(self) -> frozenset[str]:
+        """The names in the changed statements, and in those that feed or guard them."""
+        return frozenset([*self.near, *self.sources])
+
+    @cached_property
+    def dependency_stems(self) -> frozenset[str]:
+        return stems(" ".join(self.dependencies))
+
+    @cached_property
     def marks(self) -> list[str]:
         """The punctuation that the code looks for, with the nearest most often."""
         return list(
             filter(
                 _MARK.fullmatch,
-                [*sorted({*self.near, *self.sources}) * 8, *self.literals, *self.literals, *sorted(self.mentions)],
+                [*sorted(self.dependencies) * 8, *self.literals, *self.literals, *sorted(self.mentions)],
             )
         )
 
@@ -85,21 +94,21 @@ class Focus:
 
     @cached_property
     def is_about_time(self) -> bool:
-        return not _OF_TIME.isdisjoint(stems(" ".join((*self.near, *self.sources))))
+        return not _OF_TIME.isdisjoint(self.dependency_stems)
 
     @cached_property
     def is_about_secrets(self) -> bool:
-        return not _OF_SECRETS.isdisjoint(stems(" ".join((*self.near, *self.sources))))
+        return not _OF_SECRETS.isdisjoint(self.dependency_stems)
 
     @cached_property
     def is_about_numbers(self) -> bool:
         """As in a limit on how many files are kept."""
-        return not _OF_NUMBERS.isdisjoint(stems(" ".join((*self.near, *self.sources))))
+        return not _OF_NUMBERS.isdisjoint(self.dependency_stems)
 
     @cached_property
     def is_about_files(self) -> bool:
-        return not _OF_FILES.isdisjoint({*self.near, *self.sources})
+        return not _OF_FILES.isdisjoint(self.dependencies)
 
     @cached_property
     def is_about_text(self) -> bool:
-        return not _OF_TEXT.isdisjoint({*self.near, *self.sources}) or any(map(_MARK.fullmatch, self.near))
+        return not _OF_TEXT.isdisjoint(self.dependencies) or any(map(_MARK.fullmatch, self.near))

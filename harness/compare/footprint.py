@@ -51,8 +51,7 @@ class Footprint:
 
     def is_named(self, path: str) -> bool:
         """By the code in focus, or by what feeds it."""
-        name = path.rpartition("/")[2]
-        return name in self._focus.near or name in self._focus.sources
+        return path.rpartition("/")[2] in self._focus.dependencies
 
     @cached_property
     def growing(self) -> list[str]:

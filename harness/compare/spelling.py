@@ -7,7 +7,7 @@ from harness.compare.corpus import Corpus
 from harness.compare.focus import Focus
 from harness.compare.trials import Argument, Trial
 from harness.compare.values import SECRET
-from harness.compare.vocabulary import HomeVocabulary, stems
+from harness.compare.vocabulary import HomeVocabulary
 
 _MARKS = ("=", ":", ",", " ", ".", "/", " #", "'", '"', "\n", "%", "é", "\\")
 
@@ -18,7 +18,7 @@ class Speller:
 
     def naming_a_thing(self, trial: Trial, focus: Focus) -> Trial:
         """A value, or a part of it, becomes the name of a thing that the code mentions, whatever the help says."""
-        known, random = stems(" ".join((*focus.near, *focus.sources))), self._random
+        known, random = focus.dependency_stems, self._random
         held = self._vocabulary.pools(trial.home, trial.profile).values()
         pools = [each for each in held if "name" in each.kind and each.owner & known]
         if not pools or not (old := self._free_argument(trial, focus)):
