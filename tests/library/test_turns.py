@@ -139,12 +139,23 @@ def test_agents_take_turns_in_a_stress_run_and_a_killed_gateway_goes_on(tmp_path
         ("chat --variant compress", "The conversation so far had"),
         ("gateway chat --variant restart", "Answer to anna-last"),
         ("tool memory --action add --target user --content Tea", "Answer to tool"),
+        ("desktop session-title --title Herons", "Answer to user-last"),
     ],
 )
 def test_the_driver_takes_its_turns(tmp_path, arguments, stored):
-    verb = {"command": ["{python}", str(SCRIPTS / "hermes_turns.py")], "arguments": arguments, "adds": ["*", "*:*"]}
     query = f"SELECT count(*) > 0 FROM messages WHERE content LIKE '%{stored}%'"
-    step = {"run": "turns", "expect": {"exits": 0, "holds": {"fact": "count", "query": query, "count": 1}}}
+    assert_the_driver_makes_true(tmp_path, arguments, {"fact": "count", "query": query, "count": 1})
+
+
+@nightly
+def test_the_driver_sends_a_request_to_the_dashboard(tmp_path):
+    arguments = "web set-dashboard-theme --name heron"
+    assert_the_driver_makes_true(tmp_path, arguments, {"fact": "setting", "key": "dashboard.theme", "value": "heron"})
+
+
+def assert_the_driver_makes_true(tmp_path, arguments, fact):
+    verb = {"command": ["{python}", str(SCRIPTS / "hermes_turns.py")], "arguments": arguments, "adds": ["*", "*:*"]}
+    step = {"run": "turns", "expect": {"exits": 0, "holds": fact}}
     target = release_with(tmp_path, f"verbs: {json.dumps({'turns': verb})}")
     result = play(tmp_path, f"steps: [{json.dumps(step)}]", target=target)
     assert not [cause for kind, cause in causes(result) if kind == "expectation"], story(result)

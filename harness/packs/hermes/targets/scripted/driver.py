@@ -11,11 +11,12 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NoReturn
 
-from . import hermes, irc, surroundings
+from . import dashboard, desktop, hermes, irc, surroundings
 from .hermes import TOOLSETS
 from .irc import CHANNEL, NICK
 from .model import CONTEXT_TOKENS, UNSCRIPTED, Call, Json, ScriptedModel, Turn
-from .parser import build_parser, tool_arguments
+from .parser import build_parser
+from .schemas import given_values
 
 # Hermes stores the model's address with each session, so the port is fixed. The rest are for runs side by side.
 PORTS = range(18080, 18100)
@@ -114,7 +115,7 @@ class Driver:
         return hermes.run("chat", *words, *(["--quiet"] if options.mode == "quiet" else []), "--query", turn.text)
 
     def tool(self, options: Namespace) -> int:
-        turn = Turn("tool", f"Please use {options.tool}.", steps=[[(options.tool, tool_arguments(options))]])
+        turn = Turn("tool", f"Please use {options.tool}.", steps=[[(options.tool, given_values(options))]])
         # Some tools, such as the board's, are offered only to a profile whose settings name them.
         self.prepare([turn], toolsets=[options.toolset])
         status = hermes.converse(self.model, lambda _: iter([turn.text]), "--toolsets", options.toolset)
@@ -131,7 +132,8 @@ class Driver:
             self.owed.append(last.name)  # Only now, since the command may end the session.
             yield last.text
 
-        resume = ["--resume", options.resume] if options.resume else []
+        # What an earlier slash command has set up, such as a goal, mostly belongs to its session.
+        resume = ["--resume", options.resume] if options.resume else [] if options.new else ["--continue"]
         return hermes.converse(self.model, lines, "--toolsets", ",".join(TOOLSETS), *resume)
 
     def gateway(self, options: Namespace) -> int:
@@ -166,6 +168,24 @@ class Driver:
 
         self.owed += [said.name for _, _, said in script[:1] if isinstance(said, Turn)]
         return irc.serve(network, messages)
+
+    def web(self, options: Namespace) -> int:
+        self.prepare([])
+        return dashboard.request(options.route, given_values(options))
+
+    def desktop(self, options: Namespace) -> int:
+        turns = opening("the garden", "user") if options.is_in_a_session else []
+        self.prepare(turns, platform_toolsets={"cli": TOOLSETS})
+        client = desktop.Client()
+        if not turns:
+            return int(client.call(options.method, given_values(options)) is None)
+        session = client.open(options.resume)
+        for turn in turns:
+            client.call("prompt.submit", session | {"text": turn.text})
+        result = client.call(options.method, given_values(options) | session)
+        client.call("prompt.submit", session | {"text": Turn("user-last").text})  # The call may have ended the session.
+        client.call("session.close", session)
+        return int(result is None)
 
     def cron(self, options: Namespace) -> int:
         self.prepare([], platform_toolsets={"cron": TOOLSETS})

@@ -1,13 +1,14 @@
-"""The command line of `hermes_turns.py`, built from the tools and slash commands that Hermes declares."""
+"""The command line of `hermes_turns.py`, built from the tools, slash commands and APIs that Hermes declares."""
 
-import json
 import re
 from argparse import ArgumentParser
 from collections.abc import Sequence
+from importlib.util import find_spec
 from typing import Any
 
+from . import dashboard, desktop
 from .hermes import load
-from .model import Json
+from .schemas import add_command, as_help
 
 # These need a network, a browser or a desktop. A toolset that is new is tried, unless it asks for a key.
 ONLINE_TOOLSETS = re.compile(
@@ -15,64 +16,7 @@ ONLINE_TOOLSETS = re.compile(
 )
 # It replaces the process with `hermes update`, which is a command of its own.
 SKIPPED_SLASH_COMMANDS = {"update"}
-PARAMETER = "parameter:"  # Keeps a tool's parameters apart from the driver's own options.
 VARIANTS = ["plain", "compress", "error", "interrupt"]
-
-
-def boolean(text: str) -> bool:
-    return bool(["false", "true"].index(text))
-
-
-def json_or_text(text: str) -> Any:
-    try:
-        return json.loads(text) if text.startswith(("{", "[")) else text
-    except ValueError:
-        return text
-
-
-def as_help(text: object) -> str:
-    return " ".join(str(text or "").split()).replace("%", "%%")
-
-
-def example(schema: Json) -> Any:
-    """A value that fits a JSON schema."""
-    if schema.get("enum"):
-        return schema["enum"][0]
-    if schema.get("type") == "object":
-        return {name: example(inner) for name, inner in schema.get("properties", {}).items()}
-    return {"integer": 1, "number": 1, "boolean": True, "array": []}.get(str(schema.get("type")), "text")
-
-
-def add_parameter(parser: ArgumentParser, name: str, schema: Json, required: bool) -> None:
-    is_list = schema.get("type") == "array"
-    item = schema.get("items", {}) if is_list else schema
-    kinds: dict[str, Any] = {"integer": int, "number": float, "boolean": boolean, "string": str}
-    kind = str(item.get("type"))
-    described = as_help(schema.get("description"))
-    if kind == "object":
-        described += as_help(f" For example: {json.dumps(example(item))}")
-    choices = ["true", "false"] if kind == "boolean" else [str(choice) for choice in item.get("enum", ())]
-    parser.add_argument(
-        f"--{name.replace('_', '-')}",
-        dest=PARAMETER + name,
-        metavar=None if choices else "JSON" if kind == "object" else name.upper(),
-        type=str if choices else kinds.get(kind, json_or_text),
-        choices=choices or None,
-        nargs="+" if is_list else None,
-        required=required,
-        help=described,
-    )
-    parser.get_default("converters")[name] = kinds.get(kind, str) if choices else lambda value: value
-
-
-def tool_arguments(options: Any) -> Json:
-    """The values of a tool's options, with the types that its schema gives them."""
-    given = {name: getattr(options, PARAMETER + name) for name in options.converters}
-    return {
-        name: list(map(options.converters[name], value)) if isinstance(value, list) else options.converters[name](value)
-        for name, value in given.items()
-        if value is not None
-    }
 
 
 def add_tools(parent: ArgumentParser) -> None:
@@ -83,14 +27,7 @@ def add_tools(parent: ArgumentParser) -> None:
         if entry.requires_env or ONLINE_TOOLSETS.fullmatch(entry.toolset):
             continue
         schema = entry.schema.get("function", entry.schema)
-        described = as_help(schema.get("description"))
-        parser = tools.add_parser(
-            entry.name, help=described[:100].rstrip("%"), conflict_handler="resolve", allow_abbrev=False
-        )
-        parser.set_defaults(toolset=entry.toolset, converters={})
-        parameters = schema.get("parameters", {})
-        for name, inner in parameters.get("properties", {}).items():
-            add_parameter(parser, name, inner, name in parameters.get("required", ()))
+        add_command(tools, entry.name, schema.get("description"), schema.get("parameters", {}), toolset=entry.toolset)
 
 
 def first_words(command: Any) -> list[str]:
@@ -108,6 +45,7 @@ def add_slash_commands(parent: ArgumentParser, *, in_gateway: bool) -> None:
         parser.set_defaults(first=None, words=[])
         if not in_gateway:
             add_resume(parser)
+            parser.add_argument("--new", action="store_true", help="begin a session, in place of the latest")
         if choices := first_words(command):
             parser.add_argument("--do", dest="first", choices=choices, help="the first word after the command")
         names = [name for name in re.findall(r"(?<![\w-])[A-Za-z]\w*", command.args_hint) if name not in choices]
@@ -116,7 +54,7 @@ def add_slash_commands(parent: ArgumentParser, *, in_gateway: bool) -> None:
         for flag in dict.fromkeys(
             re.findall(r"(?<![\w-])--[a-z][\w-]*", " ".join([command.args_hint, *command.subcommands]))
         ):
-            if flag not in ("--do", "--resume", "--help"):
+            if flag not in ("--do", "--resume", "--new", "--help"):
                 parser.add_argument(
                     flag, dest="flags", action="append_const", const=flag, help="passed on, before the last word"
                 )
@@ -128,7 +66,8 @@ def add_resume(parser: ArgumentParser) -> None:
 
 def build_parser(words: Sequence[str] = ()) -> ArgumentParser:
     """The whole tree, or with `words`, only as much as they need: the registries are slow to import."""
-    everything = not {"chat", "tool", "slash", "gateway", "cron"} & set(words)
+    command, subcommand = [*(words[2:] if "-p" in words[:1] else words), "", ""][:2]
+    everything, wanted = command in ("", "-h", "--help"), "" if subcommand.startswith("-") else subcommand
     parser = ArgumentParser(prog="hermes_turns.py", description="Real turns of Hermes's agent, with a scripted model.")
     parser.add_argument("-p", dest="profile", metavar="PROFILE", help="the profile to run in")
     commands = parser.add_subparsers(dest="command", required=True)
@@ -143,7 +82,7 @@ def build_parser(words: Sequence[str] = ()) -> ArgumentParser:
     chat.add_argument("--topic", metavar="TEXT", default="the garden", help="what the user talks about")
 
     tool = commands.add_parser("tool", help="one turn, in which the model calls a tool")
-    if everything or "tool" in words:
+    if everything or command == "tool":
         add_tools(tool)
 
     slash = commands.add_parser("slash", help="a slash command, in the middle of a conversation at the prompt")
@@ -154,10 +93,17 @@ def build_parser(words: Sequence[str] = ()) -> ArgumentParser:
     talk.add_argument("--variant", choices=[*VARIANTS, "restart"], default="plain", help="what happens in the middle")
     talk.add_argument("--topic", metavar="TEXT", default="the garden", help="what the users talk about")
     gateway_slash = gateway.add_parser("slash", help="a slash command, in the middle of one user's conversation")
-    if everything or "slash" in words:
+    if everything or "slash" in (command, subcommand) or (command, wanted) == ("gateway", ""):
         add_slash_commands(slash, in_gateway=False)
         add_slash_commands(gateway_slash, in_gateway=True)
 
     cron = commands.add_parser("cron", help="run scheduled jobs")
     cron.add_argument("--all", action="store_true", help="make every enabled job due first")
+
+    web = commands.add_parser("web", help="one request to the dashboard's HTTP API")
+    if (everything or command == "web") and find_spec("fastapi"):  # Some releases have it only as an extra.
+        dashboard.add_routes(web, wanted)
+    app = commands.add_parser("desktop", help="one call to the back end of the desktop app and the TUI")
+    if everything or command == "desktop":
+        desktop.add_methods(app, wanted)
     return parser
