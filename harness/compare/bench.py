@@ -14,8 +14,10 @@ from harness.compare.place import Scope
 from harness.compare.runner import TrialRun, TrialRunner
 from harness.compare.trials import DAY, SHELL, Effect, Finding, Trial, TrialResult
 from harness.compare.versions import VersionPair
+from harness.compare.watching import AbsenceLog
 from harness.state.fields import ITSELF, NULL, Field, FieldReader, opened, signature
 from harness.state.regression import ROUNDING_SECONDS, Regression, without_numbers
+from harness.state.sidecars import SIDECARS
 from harness.state.tree import Tree, changed_paths, revised
 
 _OUTPUT_KEPT = 4000
@@ -48,6 +50,15 @@ class TrialBench:
         run = self._runner.run(self._versions.base, trial, before, moment)
         return self._with_effect(_report(trial, run), before, run, moment)
 
+    def sought(self, trial: Trial) -> dict[str, bool]:
+        """The paths that it looks for in vain, each with whether only one version does."""
+        before, moment = self._start_of(trial)
+        base, new = logs = [AbsenceLog(str(self._scope.world.folder)) for _ in range(2)]
+        for version, log in zip(self._versions[:2], logs, strict=True):
+            self._runner.run(version, trial, before, moment, 1, watchers=[log])
+        paths = (path for path in base.paths | new.paths if not path.endswith(SIDECARS) and path not in before)
+        return {path: path in base.paths ^ new.paths for path in sorted(paths) if not self._scope.ignores_path(path)}
+
     def compare(self, trial: Trial, is_forced: bool, is_new: bool) -> TrialResult:
         """The base is run only if a change may matter to the new one. `is_new` says that it lacks this command line."""
         report = self._compared(trial, is_forced, is_new)
@@ -58,9 +69,10 @@ class TrialBench:
         return report
 
     def _with_fewer_edits(self, trial: Trial, found: list[Regression]) -> Trial:
-        """Halves them while one half is enough."""
-        middle = len(trial.edits) // 2
-        for edits in (trial.edits[middle:], trial.edits[:middle]) if middle else ():
+        """Halves them while one half is enough, and then leaves out each that is not needed."""
+        middle, own = len(trial.edits) // 2, trial.edits
+        fewer = [own[middle:], own[:middle], *(own[:at] + own[at + 1 :] for at in range(len(own)))]
+        for edits in dict.fromkeys(fewer) if middle else ():
             before, moment = self._start_of(half := trial._replace(edits=edits))
             base, new = (self._runner.run(each, half, before, moment) for each in self._versions[:2])
             if self._confirmer.recurs(found, half, before, base, new):

@@ -10,7 +10,7 @@ from harness.compare.trials import Trial
 from harness.compare.versions import ProgramVersion, VersionPair
 from harness.rows.wording import names_a_secret
 from harness.state.fields import NAMING_KEYS, FieldReader
-from harness.state.regression import Aftermath, Leeway, Regression, RegressionJudge
+from harness.state.regression import Aftermath, Leeway, Regression, RegressionJudge, without_numbers
 from harness.state.tree import Tree
 
 _FURTHER_RUNS = (("base", 4), ("base", 1), ("new", 3), ("base", 2), ("new", 5), ("base", 6), ("new", 7))
@@ -32,8 +32,7 @@ class Confirmer:
         self, trial: Trial, before: Tree, moment: float, base: TrialRun, new: TrialRun, *, is_new: bool
     ) -> list[Regression]:
         """Each further run can only lessen what is found, so they are made only while something is."""
-        if _spares_a_link(trial, base, new):
-            return []
+        spared = _spared_links(trial, base, new)
         bases, news, secrets, locks = [base], [new], self._secrets(before, trial, new), _locks(base)
 
         def again(version: ProgramVersion, variant: int, trial: Trial = trial) -> TrialRun:
@@ -43,6 +42,7 @@ class Confirmer:
             if trial.failed_call and not all(each.log.has_failed for each in (*bases, run)):
                 return []
             found = self._judge.regressions(before, list(map(_outcome, bases)), _outcome(run), secrets)
+            found = [each for each in found if not each.path.startswith(spared)]
             if is_new:
                 return [each for each in found if self._is_unasked(each, trial, before)]
             return [each for each in found if each.path not in locks and _counts(each, trial, bases, run)]
@@ -117,12 +117,12 @@ def _place(regression: Regression) -> tuple[object, ...]:
     return regression.rule == "exposes", regression.path, regression.column
 
 
-def _spares_a_link(trial: Trial, base: TrialRun, new: TrialRun) -> bool:
+def _spared_links(trial: Trial, base: TrialRun, new: TrialRun) -> tuple[str, ...]:
     """To write through a link that the base replaces is no harm, though it leaves the data in another file."""
     paths = (
         each.path for each in trial.edits if each.kind == "link" and each.path in base.tree and each.path in new.tree
     )
-    return any(new.tree[path].kind == "link" != base.tree[path].kind for path in paths)
+    return tuple(without_numbers(path) for path in paths if new.tree[path].kind == "link" != base.tree[path].kind)
 
 
 def _locks(run: TrialRun) -> set[str]:

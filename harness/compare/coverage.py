@@ -1,12 +1,13 @@
 """Which lines a run has reached, as the probe noted them."""
 
 from collections import defaultdict
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 Function = tuple[str, str]
 """A file of the tree, and a qualified name in it. A file that is only read has the name `FILE`."""
-FILE, MODULE = "<file>", "<module>"
+FILE, MODULE, LAMBDA, NAMELESS = "<file>", "<module>", "<lambda>", "_"
 _BLOCK = 1 << 18
 
 
@@ -18,8 +19,11 @@ class LineCoverage(NamedTuple):
     files: dict[str, int]
 
 
-def take_coverage(folder: Path, read: set[str]) -> LineCoverage:
-    """Removes the notes. `read` has the files of the tree that the run opened."""
+def take_coverage(folder: Path, read: set[str], names_in: Callable[[str], Mapping[int, str]]) -> LineCoverage:
+    """Removes the notes. `read` has the files of the tree that the run opened.
+
+    `names_in` gives the names of a file's functions by their first lines.
+    """
     functions = defaultdict[Function, int](int, {(path, FILE): 1 for path in read})
     files = defaultdict[str, int](int)
     for notes in folder.iterdir():
@@ -29,6 +33,8 @@ def take_coverage(folder: Path, read: set[str]) -> LineCoverage:
             number, _, rest = line.partition(" ")
             if number.startswith("@"):
                 first, name, path = rest.split(" ", 2)
+                if name.rpartition(".")[2] == NAMELESS:
+                    name = names_in(path).get(int(first), name)
                 pieces[number[1:]] = (path, name), int(first)
             elif rest.isdigit():
                 lines[number].append(int(rest))

@@ -4,15 +4,25 @@ import ast
 import filecmp
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from harness.compare.coverage import FILE, MODULE, Function, LineCoverage
+from harness.compare.coverage import FILE, LAMBDA, MODULE, Function, LineCoverage
+from harness.compare.keys import Keys, keys_read_in
 from harness.compare.slicing import BackwardSlice
 from harness.compare.source import CodeSummary, Definition, SourceIndex, definitions, is_sql, outline, parse
-from harness.compare.statements import Statement, form_of, names_in, own_parts, statements_of
+from harness.compare.statements import (
+    Statement,
+    form_of,
+    names_around,
+    names_in,
+    own_parts,
+    statements_of,
+    way_to_the_difference,
+)
 from harness.compare.users import ModuleUsers
 from harness.state.content import content_of
 
@@ -33,7 +43,7 @@ class CodeChange(NamedTuple):
     text: str
     function: str
     lines: int
-    """The bits of which a run must reach one. With none, it must reach one of `users`."""
+    """A run must reach one of these bits, if there are any, and one of `users`."""
     users: tuple[Function, ...]
     """Its own function or, for a value outside any, those that mention its name."""
     may_write: bool = False
@@ -47,6 +57,8 @@ class CodeChange(NamedTuple):
     surroundings: CodeSummary | None = None
     """Of the statements that lead up to it. In a long function, the rest say little about how to reach it."""
     backward_slice: BackwardSlice | None = None
+    old_keys: Sequence[Keys] = ()
+    """What its function reads in the base."""
     is_rerouted: bool = False
     """Statements were removed here, or moved to another block. A run may then differ because it does not reach it."""
 
@@ -54,9 +66,8 @@ class CodeChange(NamedTuple):
         return self.is_reached(coverage) or (self.is_rerouted and self.users[0] in coverage.functions)
 
     def is_reached(self, coverage: LineCoverage) -> bool:
-        if self.lines:
-            return bool(coverage.files.get(self.path, 0) & self.lines)
-        return any(function in coverage.functions for function in self.users)
+        has_run_a_line = not self.lines or bool(coverage.files.get(self.path, 0) & self.lines)
+        return has_run_a_line and any(function in coverage.functions for function in self.users)
 
 
 class Diff(NamedTuple):
@@ -166,22 +177,31 @@ def _in_python(
             if users := module_users.of_removed(removed, is_replaced=bool(after)):
                 gap = CodeChange(path, first + 1, "", MODULE, 0, users, mentions=names_in([removed]))
                 yield _through_users(gap, users, source)
+    old_functions = dict(definitions(old)) if old else {}
+    old_keys = cache(lambda name: keys_read_in(old_functions[name]) if name in old_functions else [])
     for statement, replaced in changed.items():
         own = [each for each in statements if each.function == statement.function != MODULE]
         close = [each.node for each in own if -_LINES_AFTER <= statement.first - each.first <= _LINES_BEFORE]
         surroundings = outline(part for node in close for part in own_parts(node))
         change = _change(path, statement, replaced, text[statement.first - 1].strip(), source, new)
-        if change.function == MODULE and (users := module_users.of_changed(statement)):
+        way = way_to_the_difference(replaced[0].node, statement.node) if len(replaced) == 1 else []
+        if change.function == MODULE and isinstance(statement.node, ast.Expr) and ast.Lambda in map(type, way):
+            # It is a handler that is being registered, and whose callers cannot be told.
+            change = change._replace(users=((path, f"{statement.class_name}.{LAMBDA}".lstrip(".")),), may_write=True)
+        elif change.function == MODULE and (users := module_users.of_changed(statement)):
             change = _through_users(change, users, source)
         was, now = names_in(replaced), names_in([statement])
+        # Another operator, number or order shows in no name.
+        differing = was ^ now if any(map(str.isidentifier, was ^ now)) else was ^ now | names_around(way)
         is_rerouted = statement in rerouted and statement.function != MODULE
         backward_slice = BackwardSlice(statement, own)
         yield change._replace(
             mentions=was | now,
-            differing=was ^ now,
-            sources=backward_slice.sources(statement, was ^ now or now),
+            differing=differing,
+            sources=backward_slice.sources(statement, differing or now),
             surroundings=surroundings,
             backward_slice=backward_slice if own and change.lines else None,
+            old_keys=old_keys(statement.function),
             is_rerouted=is_rerouted,
         )
 

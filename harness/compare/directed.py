@@ -86,18 +86,21 @@ class DirectedSearch:
         aim = goal.pick()
         seed, trial = aim.seed, aim.seed.trial
         if seed.last:
-            trial = self._opening(goal, aim, seed.last) or (yield from self._varied(goal, aim, seed.last))
+            opening = yield from self._opening(goal, aim, seed.last)
+            trial = opening or (yield from self._varied(goal, aim, seed.last))
         report = yield from self._compare(trial, is_forced=not seed.last and goal.is_a_data_file)
         goal.charge(aim, report)
         self._learn(report, goal if trial is seed.trial else None)
 
-    def _opening(self, goal: Goal, aim: Aim, last: TrialResult) -> Trial | None:
+    def _opening(self, goal: Goal, aim: Aim, last: TrialResult) -> Search[Trial | None]:
         """The most telling variations are each made once for a command, before chance chooses any."""
         is_working = not aim.sought and goal.is_working_at_a_change(aim.seed)
         key = aim.focus, last.trial.command, is_working
         if key not in self._openings:
-            command = self._commands[last.trial.command]
-            self._openings[key] = self._mutator.openings(command, last, aim.focus, is_working=is_working)
+            command, self._openings[key] = self._commands[last.trial.command], iter(())
+            is_surveyed = aim.focus.looks_for_a_file and aim.seed.is_in_the_function
+            sought = (yield methodcaller("sought", last.trial)) if is_surveyed else {}
+            self._openings[key] = self._mutator.openings(command, last, aim.focus, sought, is_working=is_working)
         if trial := next((each for each in self._openings[key] if each != last.trial), None):
             goal.yields.choose(last.trial, trial)
         return trial
@@ -186,4 +189,7 @@ class DirectedSearch:
         earlier = set(self._corpus.homes.load(trial.home).history) - self._usual_history
         texts = [*trial.words(), *earlier, *(f"{each.key} {each.value}" for each in trial.edits)]
         words = {word for text in texts for word in (text, *re.findall(r"[\w-]+", text))}
-        return any(each.parameter not in known for each in trial.arguments) or not words.isdisjoint(self._new_names)
+        created = tuple(each.key for each in trial.edits if each.kind == "create")
+        return any(each.parameter not in known for each in trial.arguments) or any(
+            name in words or any(path.endswith(name) for path in created) for name in self._new_names
+        )

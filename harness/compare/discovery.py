@@ -20,9 +20,9 @@ def discover(pool: Pool, versions: VersionPair, home: str, cache: Path) -> tuple
     known: dict[str, dict[str, str]] = json.loads(cache.read_bytes()) if cache.exists() else {}
     keys = [str(version.program.bin) + str(version.tree) for version in (versions.base, versions.new)]
     drivers = ["", *(f"{name}: " for name in versions.new.target.file.compare.drivers)]
-    waiting = [(key, name) for key in dict.fromkeys(keys) if key not in known for name in drivers]
-    for key in keys:
-        known[key] = known.pop(key, {})
+    for key in keys:  # A driver is no part of the version, and may have changed since.
+        known[key] = {name: text for name, text in known.pop(key, {}).items() if not Trial(name, "").driver}
+    waiting = [(key, name) for name in reversed(drivers) for key in dict.fromkeys(keys) if name not in known[key]]
 
     def ask(key: str, name: str) -> Search[None]:
         trial = Trial(name, home, (Argument("--help"),), has_terminal=False)

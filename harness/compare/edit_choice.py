@@ -3,12 +3,13 @@
 import json
 import re
 from collections.abc import Callable, Iterator, Mapping
+from pathlib import PurePosixPath
 from random import Random
 from typing import TypeVar
 
 from harness.compare.corpus import Corpus
-from harness.compare.focus import Focus
-from harness.compare.footprint import Footprint
+from harness.compare.focus import FEEDS, Focus
+from harness.compare.footprint import DOCUMENTS, Footprint, KnownKey
 from harness.compare.place import Scope
 from harness.compare.trials import Edit, EditKind, Trial, TrialResult
 from harness.compare.values import SECRET, Value, other_value, sql_literal
@@ -27,7 +28,7 @@ _DAMAGES: tuple[EditKind, ...] = ("cut", "cut", "garble", "garble", "empty", "re
 _VARIABLE = re.compile(r"[A-Z]+(_[A-Z]+)+")
 _UNKNOWN_VALUES = ("heron", "heron", True, 3, ["heron", "kite"], {"heron": {"size": 3}})
 _FILE_NAME = re.compile(r"\.?\w[\w.-]*")
-_AT_ONCE_MAX, _EDITS_MAX = 7, 10
+_AT_ONCE_MAX, _EDITS_MAX, _SOUGHT_MAX = 7, 10, 4
 _ROWS = ("", " WHERE rowid % 2 = 0", " WHERE rowid % 2 = 1", " WHERE rowid % 5 = 0")
 
 
@@ -47,7 +48,7 @@ class EditChooser:
         random: Random,
     ) -> None:
         self._trial, self._focus, self._home = trial, focus, corpus.homes.load(trial.home)
-        self._vocabulary, self._settings, self._random = vocabulary, settings, random
+        self._vocabulary, self._random = vocabulary, random
         self._used = Footprint(trial, last, focus, self._home, vocabulary, scope, settings)
 
     def mutations(self) -> list[Mutation]:
@@ -59,15 +60,15 @@ class EditChooser:
             (0.5 * bool(self._used.replaced), self._other_modes),
             (6 if focus.wants_errors else 0.8, self.damaged),
             (1.5 * bool(self._used.rewritten), self._disturbed),
-            (min(1 + nearest / 40, 6) * bool(nearest), self._other_value_in_a_column),
-            (min(1 + nearest / 40, 3) * bool(nearest), self._twins),
+            (min(1 + nearest / 40, 6) * bool(nearest), lambda: self._with(self._other_value_in_a_column())),
+            (min(1 + nearest / 40, 3) * bool(nearest), lambda: self._with(self._twin())),
             (4 * bool(nearest), self._several),
             ((4 if focus.is_about_files else 0.4) * bool(self._used.folders), self._further_files),
-            (1.5 * bool(self._used.documents and self._used.mentioned_settings), self._other_setting),
+            (2 * bool(self._used.known_keys), lambda: self._with(self._other_setting())),
             (2 * bool(self._used.empty_columns), self._filled),
             ((4 if focus.is_about_numbers else 0.5) * bool(self._used.growing), self._many),
             (4 if focus.is_about_secrets else 0.2, self.with_secrets_in_texts),
-            (0.7 * bool(self._used.documents), self._further_key),
+            (0.7 * bool(self._used.documents), lambda: self._with(self._further_key())),
             (1 * bool(self._used.rewritten_documents), self._further_key_everywhere),
             (0.5 * bool(self._used.rewritten_documents), self._secrets_in_variables),
             (1 * bool(self._used.documents and focus.words), self._conflicting_keys),
@@ -101,6 +102,27 @@ class EditChooser:
         named = sorted(filter(self._used.is_named, self._used.files), key=lambda each: -self._used.files[each])
         return [self._with(Edit("remove", path)) for path in named[:3]]
 
+    def with_keys_that_the_code_reads(self) -> Iterator[Trial]:
+        """All at once, since a switch may be of no use without another key, and then the likeliest alone."""
+        weights = self._used.known_keys
+        keys = sorted((each for each in weights if weights[each] >= FEEDS**2), key=lambda each: -weights[each])
+        edits = list(map(self._other_setting, keys[:_AT_ONCE_MAX]))
+        yield from dict.fromkeys(self._with(*own) for own in (edits, edits[:1], edits[1:2]) if own)
+        if any(map(_VARIABLE.fullmatch, self._focus.dependencies & {*self._focus.further})):
+            yield self._variable()
+
+    def with_sought_files(self, sought: Mapping[str, bool]) -> Iterator[Trial]:
+        """`sought` has the paths that a run has looked for in vain, and says of each whether only one version has."""
+        names = {*self._focus.dependencies, *self._focus.further}
+        paths = [path for path, differs in sought.items() if differs or path.rpartition("/")[2] in names]
+        paths.sort(key=lambda each: (not sought[each], -self._focus.weight(each.rpartition("/")[2])))
+        for path in map(PurePosixPath, paths[:_SOUGHT_MAX]):
+            folder = next(each for each in path.parents if str(each) in self._home.tree or not each.name)
+            name, text = str(path.relative_to(folder)), '{"heron": "kite"}' if path.suffix in DOCUMENTS else ""
+            yield self._with(Edit("create", str(folder), name, text))
+            if "." not in path.name:
+                yield self._with(Edit("create", str(folder), f"{name}/a.md"))
+
     def _one_of(self, weights: Mapping[_Key, float]) -> _Key:
         return self._random.choices(list(weights), list(weights.values()))[0]
 
@@ -109,10 +131,9 @@ class EditChooser:
 
     def _several(self) -> Trial:
         """Most edits make no difference, so one run can rule out several. A finding keeps only those that it needs."""
-        ways = [*[self._other_value_in_a_column] * 4, *[self._twins] * 2]
-        ways += [self._other_setting] * bool(self._used.documents and self._used.mentioned_settings)
-        ways += [self._further_key] * bool(self._used.documents)
-        edits = [way().edits[-1] for way in self._random.choices(ways, k=self._random.randint(3, _AT_ONCE_MAX))]
+        ways = [*[self._other_value_in_a_column] * 4, *[self._twin] * 2]
+        ways += [self._other_setting] * bool(self._used.known_keys) + [self._further_key] * bool(self._used.documents)
+        edits = [way() for way in self._random.choices(ways, k=self._random.randint(3, _AT_ONCE_MAX))]
         return self._with(*sorted(edits, key=lambda each: each.path))
 
     def with_secrets_in_texts(self) -> Trial:
@@ -136,13 +157,11 @@ class EditChooser:
         )
         places = [self._one_of({k: v for k, v in columns.items() if k[0] == path}) for path in databases[:3]]
         places += [self._one_of(columns) for _ in range(3)]
-        return self._with(*(self._twin(*place) for place in sorted(set(places))))
+        return self._with(*map(self._twin, sorted(set(places))))
 
-    def _twins(self) -> Trial:
-        return self._with(self._twin(*self._one_of(self._used.columns)))
-
-    def _twin(self, path: str, column: str) -> Edit:
+    def _twin(self, place: tuple[str, str] | None = None) -> Edit:
         """Each record gets a near copy, which a condition that has become too wide takes along with it."""
+        path, column = place or self._one_of(self._used.columns)
         values = self._vocabulary.columns(self._trial.home, path)[column]
         is_a_text = not column.endswith("_id") and any(each != NULL and each[:1].isalpha() for each in values)
         is_lengthened = is_a_text and self._random.random() < 0.6
@@ -187,11 +206,11 @@ class EditChooser:
         edit = Edit("set-key", path, "heron", '"kite"') if path in self._used.documents else Edit("append", path)
         return self._trial._replace(meanwhile=edit)
 
-    def _other_value_in_a_column(self) -> Trial:
+    def _other_value_in_a_column(self) -> Edit:
         path, column = self._one_of(self._used.columns)
         if path in self._used.documents and self._random.random() < 0.25:
-            return self._with(Edit("drop-key", path, column))
-        return self._with(self._setting(path, column, self._random.choice(_ROWS)))
+            return Edit("drop-key", path, column)
+        return self._setting(path, column, self._random.choice(_ROWS))
 
     def _filled(self) -> Trial:
         places = {self._one_of(self._used.empty_columns) for _ in range(_AT_ONCE_MAX)}
@@ -207,23 +226,18 @@ class EditChooser:
     def _other_value(self, column: str, values: list[str]) -> Value:
         return other_value(column, values, self._home.time, self._focus.words, self._random)
 
-    def _other_setting(self) -> Trial:
-        """One that the code has a default for, and that the home may lack."""
-        columns = {path: self._vocabulary.columns(self._trial.home, path) for path in self._used.documents}
-        path = max(
-            columns, key=lambda each: (len(columns[each].keys() & self._settings.keys()), self._used.documents[each])
-        )
-        key = self._one_of(self._used.mentioned_settings)
-        default = self._settings[key]
+    def _other_setting(self, known: KnownKey | None = None) -> Edit:
+        path, key, as_json = known or self._one_of(self._used.known_keys)
+        default = json.loads(as_json)
         value = ["heron"] if default == [] else self._other_value(key, [NULL if default is None else str(default)])
-        return self._with(Edit("set-key", path, key, json.dumps(value)))
+        return Edit("set-key", path, key, json.dumps(value))
 
-    def _further_key(self) -> Trial:
+    def _further_key(self) -> Edit:
         """One that the code knows, or one that only another version does."""
         random, path = self._random, self._one_of(self._used.documents)
         section = random.choice(["", *self._vocabulary.columns(self._trial.home, path)]).rpartition(".")[0]
         key = f"{random.choice([section, ''])}.{random.choice([*self._focus.words, 'heron'])}".lstrip(".")
-        return self._with(Edit("set-key", path, key, json.dumps(random.choice(_UNKNOWN_VALUES))))
+        return Edit("set-key", path, key, json.dumps(random.choice(_UNKNOWN_VALUES)))
 
     def _further_key_everywhere(self) -> Trial:
         """A command that builds a record anew drops the keys that it does not know."""
@@ -262,7 +276,7 @@ class EditChooser:
             return self._trial
         words = stems(" ".join(self._trial.words()))
         names = filter(_VARIABLE.fullmatch, self._focus.further)
-        name = self._one_of({each: 8 ** len(words & stems(each)) for each in names})
+        name = self._one_of({each: 8 ** len(words & stems(each)) * self._focus.weight(each) ** 2 for each in names})
         value = self._random.choice(["true", "heron", *[",".join(["heron", *self._named, "kite"])] * 3])
         return self._with(Edit("append", self._used.variables_file, value=f"{name}={value}"))
 

@@ -79,7 +79,10 @@ def _created(tree: Tree, edit: Edit, folder: Node) -> dict[str, Node | None]:
     *names, last = edit.key.split("/")
     for name in names:
         created[path := f"{path}/{name}"] = folder._replace(number=hash(path) % 2**62)
-    path, text = f"{path}/{last}", content_of(b"A file that the user has made: heron 4821.\n")
+    path, text = (
+        f"{path}/{last}",
+        content_of(f"{edit.value or 'A file that the user has made: heron 4821.'}\n".encode()),
+    )
     created[path] = Node(hash(path) % 2**62, "file", text, 0o644, folder.modified_ns)
     return created if folder.kind == "folder" and not any(each in tree for each in created) else {}
 

@@ -61,7 +61,6 @@ class CorpusBuilder:
             lambda: _each(self._writers(), self._vary_a_record),
             lambda: _each(self._not_yet_working(), partial(self._make_work, tries=5)),
             lambda: _each(self._writers(), self._try_options),
-            lambda: _each(filter(self._is_untried, self._of_the_drivers()), partial(self._make_work, tries=1)),
             lambda: _each(self._not_yet_working(), partial(self._make_work, tries=5)),
         ]
 
@@ -78,9 +77,18 @@ class CorpusBuilder:
 
         for stage in self._stages[corpus.stage :]:
             if not pool.run((search(name, task) for name, task in stage() if name not in corpus.done), deadline):
-                break
+                return
             corpus.stage, corpus.done = corpus.stage + 1, set()
             corpus.save()
+        self._meet(self._of_the_drivers(), pool, deadline, tries=1)
+
+    def catch_up(self, pool: Pool, deadline: float) -> None:
+        """Tries the program's commands that have come since the corpus was made."""
+        self._meet(self._of_the_program(), pool, deadline, tries=5)
+
+    def _meet(self, commands: list[Subcommand], pool: Pool, deadline: float, tries: int) -> None:
+        tasks = _each(filter(self._is_untried, commands), partial(self._make_work, tries=tries))
+        pool.run((search for _, search in tasks), deadline)
 
     def is_work(self, report: TrialResult) -> bool:
         return report.status == 0 and bool(report.effect.places - self._corpus.routine_places(report.trial.driver))

@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from harness.compare.keys import Keys
 from harness.compare.vocabulary import stems
 
 FEEDS = 10
@@ -14,7 +15,6 @@ _OF_TIME = {"time", "now", "day", "hour", "age", "cutoff", "retention", "expire"
 _OF_NUMBERS = {"keep", "limit", "max", "prune", "retention", "batch", "chunk", "sorted", "reverse", "oldest"}
 _OF_SECRETS = {"redact", "redacted", "mask", "masked", "scrub", "sanitize", "secret", "sensitive"}
 _OF_TEXT = {"split", "rsplit", "partition", "strip", "lstrip", "rstrip", "lower", "startswith", "endswith", "re", "sub"}
-
 _OF_FILES = {
     "walk",
     "iterdir",
@@ -28,6 +28,8 @@ _OF_FILES = {
     "parts",
     "ignore",
 }
+_OF_PRESENCE = {"exists", "lexists", "is_file", "is_dir", "isfile", "isdir", "FileNotFoundError", "exist_ok"}
+_FILE_NAME = re.compile(r"[\w/-]*\.[A-Za-z][\w.-]*")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -44,6 +46,8 @@ class Focus:
     """The nearer one is, the more often it stands here."""
     further: Sequence[str] = ()
     """The literals of what they call."""
+    keys: Sequence[tuple[str, Keys]] = ()
+    """What they and their neighbours read from mappings, each after the name of the call through which, if any."""
     wants_errors: bool = False
     _weights: dict[str, float] = field(default_factory=dict)
 
@@ -108,6 +112,10 @@ class Focus:
     @cached_property
     def is_about_files(self) -> bool:
         return not _OF_FILES.isdisjoint(self.dependencies)
+
+    @cached_property
+    def looks_for_a_file(self) -> bool:
+        return not _OF_PRESENCE.isdisjoint(self.near) or any(map(_FILE_NAME.fullmatch, self.differing))
 
     @cached_property
     def is_about_text(self) -> bool:

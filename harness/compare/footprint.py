@@ -1,10 +1,14 @@
 """The files, columns and keys that a run has used, each weighted by how much it may bear on the code in focus."""
 
+import json
+from collections import defaultdict
 from collections.abc import Mapping
 from functools import cached_property, partial
+from typing import NamedTuple
 
 from harness.compare.focus import Focus
 from harness.compare.homes import Home
+from harness.compare.keys import Keys
 from harness.compare.place import Scope
 from harness.compare.trials import Trial, TrialResult
 from harness.compare.vocabulary import HomeVocabulary, stems
@@ -13,7 +17,14 @@ from harness.state.fields import NULL
 from harness.state.regression import without_numbers
 from harness.state.sidecars import SIDECARS
 
-_DOCUMENTS = (".json", ".yaml", ".yml")
+DOCUMENTS = (".json", ".yaml", ".yml")
+
+
+class KnownKey(NamedTuple):
+    path: str
+    key: str
+    default: str
+    """As JSON."""
 
 
 class Footprint:
@@ -72,7 +83,7 @@ class Footprint:
 
     @cached_property
     def documents(self) -> dict[str, float]:
-        return {path: weight for path, weight in self.files.items() if path.endswith(_DOCUMENTS)}
+        return {path: weight for path, weight in self.files.items() if path.endswith(DOCUMENTS)}
 
     @cached_property
     def replaced(self) -> dict[str, float]:
@@ -124,11 +135,52 @@ class Footprint:
         return entries
 
     @cached_property
-    def mentioned_settings(self) -> dict[str, float]:
-        weight = self._focus.weight
-        keys = (key for key in self._settings if weight(key.rpartition(".")[2]) > 1)
-        keys = (key for key in keys if self._is_mentioned(key.rpartition(".")[0]))
-        return {key: weight(key.rpartition(".")[2]) * weight(key.partition(".")[0]) for key in keys}
+    def known_keys(self) -> dict[KnownKey, float]:
+        """Those that the code has a default for, or reads, and that the home may lack."""
+        if not self.documents:
+            return {}
+        weight, found = self._focus.weight, dict[KnownKey, float]()
+        for key, default in self._settings.items():
+            section, _, last = key.rpartition(".")
+            if weight(last) > 1 and self._is_mentioned(section):
+                found[KnownKey(self._settings_file, key, json.dumps(default))] = weight(last) * weight(section or last)
+        for call, keys in self._focus.keys:
+            path, section = self._holder_of(keys) if not call or weight(call) > 1 else ("", "")
+            for key, default in keys.items() if path else ():
+                own = max(weight(key.rpartition(".")[2]), weight(call) if call else 1)
+                if section + key not in self._vocabulary.columns(self._trial.home, path):
+                    found[KnownKey(path, section + key, json.dumps(self._settings.get(section + key, default)))] = (
+                        own**2
+                    )
+        return found
+
+    def _holder_of(self, keys: Keys) -> tuple[str, str]:
+        """The file and the section that have most of these keys. Nested ones that none has may be new settings."""
+        firsts = {key.partition(".")[0] for key in keys}
+        shared, _, path, section = max(
+            (
+                (len(firsts & own), -section.count("."), path, section)
+                for (path, section), own in self._sections.items()
+            ),
+            default=(0, 0, "", ""),
+        )
+        return (path, section) if shared else (self._settings_file if any("." in key for key in keys) else "", "")
+
+    @cached_property
+    def _sections(self) -> dict[tuple[str, str], set[str]]:
+        """By file and by the start of a dotted key, the keys in each."""
+        sections = defaultdict[tuple[str, str], set[str]](set)
+        for path in self.documents:
+            known = self._settings if path == self._settings_file else ()
+            for keys in (each.split(".") for each in (*self._vocabulary.columns(self._trial.home, path), *known)):
+                for at, key in enumerate(keys):
+                    sections[path, "".join(f"{each}." for each in keys[:at])].add(key)
+        return sections
+
+    @cached_property
+    def _settings_file(self) -> str:
+        columns = partial(self._vocabulary.columns, self._trial.home)
+        return max(self.documents, key=lambda each: (len(columns(each).keys() & self._settings), self.documents[each]))
 
     @property
     def variables_file(self) -> str:

@@ -7,6 +7,7 @@ from math import log2
 from random import Random
 from typing import NamedTuple
 
+from harness.compare.commands import Subcommand
 from harness.compare.corpus import Corpus, CorpusEntry
 from harness.compare.coverage import FILE, MODULE, Function
 from harness.compare.diff import CodeChange
@@ -36,6 +37,10 @@ class Seed:
     """Those that it runs in the goal's function, counted from the start of that."""
     last: TrialResult | None = None
     uses: int = 0
+
+    @property
+    def is_in_the_function(self) -> bool:
+        return self.nearness >= _IN_THE_FUNCTION
 
 
 class Aim(NamedTuple):
@@ -77,18 +82,21 @@ class Goal:
 
     def find_seeds(self, commands: Commands, drawer: Drawer) -> None:
         self.seeds = self._from_the_corpus(commands)
-        # New code that nothing mentions is no part of any command.
-        is_used = self.seeds or len(self._nearness) > len(self._users)
-        if is_used and any(name not in (MODULE, FILE) for _, name in self._users):
-            self.seeds += self._by_name(commands, drawer)
+        names = leaves(commands)
+        if not self.seeds and len(self._nearness) == len(self._users):
+            # Code that nothing mentions is no part of any command, unless it is registered under that command's name.
+            own = stems(" ".join(map(short_name, self._users)))
+            names = [name for name in names if own >= stems(name.rpartition(" ")[2]) > frozenset()]
+        if any(name not in (MODULE, FILE) for _, name in self._users):
+            self.seeds += self._by_name([commands[name] for name in names], drawer)
 
     def _from_the_corpus(self, commands: Commands) -> list[Seed]:
         corpus, levels = self._corpus, defaultdict[float, int](int)
         for function, nearness in self._nearness.items():
             levels[nearness] |= corpus.paths_through(function)
         for change in self._changes.values():
-            if (outline := self._source.outlines.get(change.users[0])) and change.lines and change.function != MODULE:
-                levels[_AT_THE_CHANGE] |= corpus.paths_through(change.users[0], change.lines >> outline.start)
+            if change.lines and change.function != MODULE:
+                levels[_AT_THE_CHANGE] |= corpus.paths_through(change.users[0], change.lines >> self._start)
         seeds = []
         for entry in corpus.entries:
             nearness = max((near for near, paths in levels.items() if entry.paths & paths), default=0)
@@ -99,17 +107,18 @@ class Goal:
                 seeds.append(Seed(entry.trial, nearness * self._worth(entry), nearness, _cost(entry), lines))
         return seeds
 
-    def _by_name(self, commands: Commands, drawer: Drawer) -> list[Seed]:
+    def _by_name(self, commands: list[Subcommand], drawer: Drawer) -> list[Seed]:
         """Commands that have not reached it, or have never been run, though their names say that they might."""
         callers, scores = self._stems_within(_IN_A_CALLER**2), {}
-        for name in (each for each in leaves(commands) if not self._corpus.records[each].is_hopeless):
+        for command in (each for each in commands if not self._corpus.records[each.name].is_hopeless):
+            name = command.name
             last = stems(name.rpartition(" ")[2])
             is_untried = not self._corpus.of_command(name)
             hinted = bool(last) and last <= callers and is_untried
-            scores[name] = (self._likeness(name) + 0.5 * hinted) * (2 if is_untried else 1)
-        best = [name for name in sorted(scores, key=scores.__getitem__, reverse=True)[:8] if scores[name]]
+            scores[command] = (self._likeness(name) + 0.5 * hinted) * (2 if is_untried else 1)
+        best = [each for each in sorted(scores, key=scores.__getitem__, reverse=True)[:8] if scores[each]]
         home = self._corpus.milestones[-1]
-        return [Seed(drawer.trial(commands[name], home), 0.25 * scores[name], 0, 1) for name in best]
+        return [Seed(drawer.trial(each, home), 0.25 * scores[each], 0, 1) for each in best]
 
     def pick(self) -> Aim:
         random = self._random
@@ -150,7 +159,7 @@ class Goal:
             return float((seed.score / wear) ** 2 / counts[seed.nearness, name] ** 0.7 / equals[seed.nearness] ** 0.8)
 
         # The best come first, and each that is known to reach the change is run as it is before it is varied.
-        fresh = [each for each in seeds if each.nearness >= _IN_THE_FUNCTION and not each.uses]
+        fresh = [each for each in seeds if each.is_in_the_function and not each.uses]
         if fresh and (self.runs < 4 or random.random() < 0.2):
             return max(fresh, key=weight)
         return random.choices(seeds, list(map(weight, seeds)))[0]
@@ -282,7 +291,18 @@ def _focus(
     # What it calls may wait for a variable, whose name may be in a table at the top of its file.
     called = {each for function in users for each in source.with_callees(function, 2) if function[1] != MODULE}
     tops = {(path, MODULE) for path, _ in users} & source.outlines.keys()
+    own = [*(keys for each in (*outlines, *around) for keys in each.keys), *next(iter(changes)).old_keys]
+    helpers = {
+        (short_name(callee), each)
+        for function in users[:1]
+        for callee in source.with_callees(function, 1) - {function}
+        for each in source.with_callees(callee, 1)
+    }
     return Focus(
+        keys=[
+            *(("", keys) for keys in own),
+            *((name, keys) for name, each in sorted(helpers) for keys in source.outlines[each].keys),
+        ],
         differing={name for change in changes for name in change.differing},
         near=near | {short_name(each) for each in users[:1]},
         sources=sources,

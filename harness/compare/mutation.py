@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 
-from harness.compare.commands import Subcommand
+from harness.compare.commands import Parameter, Subcommand
 from harness.compare.corpus import Corpus
 from harness.compare.drawing import CONFIRMS, Drawer, examples_in, is_a_path
 from harness.compare.edit_choice import EditChooser, Mutation
@@ -55,7 +55,9 @@ class Mutator:
         others = (self._drawer.with_parameter(trial, command, random.choice(choices), hints) for _ in range(6))
         return next((each for each in others if each.words() != trial.words()), trial)
 
-    def openings(self, command: Subcommand, last: TrialResult, focus: Focus, *, is_working: bool) -> Iterator[Trial]:
+    def openings(
+        self, command: Subcommand, last: TrialResult, focus: Focus, sought: Mapping[str, bool], *, is_working: bool
+    ) -> Iterator[Trial]:
         """First comes what the code in focus is about. A run that does its work there then gets fuller data."""
         trial, chooser = last.trial, self._edit_chooser(last.trial, last, focus)
 
@@ -66,16 +68,20 @@ class Mutator:
             yield (trial := chooser.with_secrets_in_texts())
         parameters = [each for each in command.parameters if focus.weight(each.name) >= FEEDS]
         for parameter in sorted(parameters, key=lambda each: -focus.weight(each.name))[:_OPENING_PARAMETERS_MAX]:
-            others = tuple(each for each in trial.arguments if each.parameter != parameter.name)
-            is_dropped = others != trial.arguments and not parameter.is_required and not is_working
-            drawn = self._drawer.with_parameter(trial, command, parameter, focus.literals)
-            yield trial._replace(arguments=others) if is_dropped else drawn
+            if _without(trial, parameter) != trial and not parameter.is_required:
+                # With nothing in its place, a command that edits a record may have no work left.
+                yield _without(self._with_options_that_have_worked(trial) if is_working else trial, parameter)
+                if not is_working:
+                    continue
+            yield self._drawer.with_parameter(trial, command, parameter, focus.literals)
         yield from some(3 * any(map(is_a_path, parameters)), lambda: self._drawer.of_one_file(trial, command))
+        yield from chooser.with_sought_files(sought)
         for lacking in chooser.without_named_files():
             yield from dict.fromkeys([lacking, self._unconfirmed(lacking) if _is_confirmed(trial) else lacking])
         if focus.wants_errors and last.status == 0:
             yield from some(6, lambda: self.failing(trial, last))
             yield from some(3, chooser.damaged)
+        yield from chooser.with_keys_that_the_code_reads()
         if not is_working:
             yield from some(4, lambda: self._speller.naming_a_thing(trial, focus))
             return
@@ -228,6 +234,10 @@ class Mutator:
 
     def _in_a_profile(self, command: Subcommand, trial: Trial) -> Trial:
         return self.moved(command, trial._replace(profile=self._random.choice(self._profiles(trial))))
+
+
+def _without(trial: Trial, parameter: Parameter) -> Trial:
+    return trial._replace(arguments=tuple(each for each in trial.arguments if each.parameter != parameter.name))
 
 
 def _is_confirmed(trial: Trial) -> bool:

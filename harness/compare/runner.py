@@ -7,7 +7,7 @@ bytes, and a cached home is as old each time as when it was made.
 import json
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,10 +16,11 @@ from typing import NamedTuple
 
 from harness.backends import FORKS
 from harness.backends.base import Supervisor, Timekeeper
-from harness.backends.events import Process
+from harness.backends.events import Process, Watcher
 from harness.backends.terminal import Terminal
 from harness.compare.coverage import LineCoverage, take_coverage
 from harness.compare.prompts import answer_to
+from harness.compare.source import names_by_first_line
 from harness.compare.trials import Trial
 from harness.compare.versions import PROBE, ProgramVersion
 from harness.compare.watching import CallLog, Ticker
@@ -86,6 +87,7 @@ class TrialRunner:
         moment: float,
         variant: int = 0,
         variables: Mapping[str, str] | None = None,
+        watchers: Sequence[Watcher] = (),
     ) -> TrialRun:
         """Variants differ in all that a program should not depend on. The first few, which confirm, start anew."""
         tracer, (later, pace) = self._tracer, _VARIANTS[variant]
@@ -100,7 +102,7 @@ class TrialRunner:
         words = trial.words(version.target.file.profile_arguments)
         with ExitStack() as stack:
             (terminal := self._terminal).reset()
-            for watcher in (clock, Ticker(clock, pace), log):
+            for watcher in (clock, Ticker(clock, pace), log, *watchers):
                 tracer.watch(watcher)
                 stack.callback(tracer.unwatch, watcher)
             stack.callback(self._kill_the_run)
@@ -125,7 +127,7 @@ class TrialRunner:
         if preloader and (modules := self._case / "modules").exists():
             self._libraries |= dict.fromkeys(modules.read_text("utf-8").split())
             modules.unlink()
-        coverage = take_coverage(self._notes, log.read_in_tree)
+        coverage = take_coverage(self._notes, log.read_in_tree, lambda path: names_by_first_line(version.tree / path))
         refused, seconds = tuple(self._fence.refused), time.monotonic() - started
         return TrialRun(
             self._folder.read(), status, terminal.text, tuple(user.answers), coverage, log, refused, seconds

@@ -37,7 +37,7 @@ from harness.verdicts import CaseResult, Violation
 
 WARM_MINUTES, COLD_MINUTES = 4, 25
 _CORPUS_FORMAT = 1
-_EXPLORING_SHARE, _SWEEPING_SHARE = 0.84, 0.4
+_EXPLORING_SHARE, _CATCHING_UP_SHARE, _SWEEPING_SHARE = 0.84, 0.3, 0.4
 _SWEEPS_MAX = 4
 _HOMES = "homes"
 _DEPENDENCIES = ("pyproject.toml", "uv.lock", "requirements.txt", "poetry.lock")
@@ -94,7 +94,9 @@ class _Comparison:
             is_warm = explorer.has_met_every_command
             seconds = 60 * (settings.minutes or (WARM_MINUTES if is_warm else COLD_MINUTES))
             deadline = started + seconds
-            if not is_warm:
+            if is_warm:
+                explorer.catch_up(pool, started + seconds * _CATCHING_UP_SHARE)
+            else:
                 settings.tell(
                     f"Making homes, and trying {counted(len(commands[0]), 'command')} on them. This is cached."
                 )

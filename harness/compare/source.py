@@ -9,15 +9,16 @@ import json
 import re
 import warnings
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from harness.cache import recipe_digest
-from harness.compare.coverage import MODULE, Function
+from harness.compare.coverage import MODULE, NAMELESS, Function
 from harness.compare.imports import imports_in
+from harness.compare.keys import Keys, keys_read_in
 
 Definition = ast.FunctionDef | ast.AsyncFunctionDef
 _WRITING_CALLS = re.compile(
@@ -32,7 +33,7 @@ _LITERAL = re.compile(r"[\w./:@-]{1,48}|[^\w\0]{1,3}")
 _BUILT_IN_METHODS = {name for kind in (dict, list, set, str, Path) for name in dir(kind)} | {"run", "main", "close"}
 _NAMESAKES_MAX = 3
 # A summary is kept only while the code that made it is the same.
-_FORMAT = recipe_digest(Path(__file__), Path(__file__).with_name("imports.py")).encode()
+_FORMAT = recipe_digest(*map(Path(__file__).with_name, ("source.py", "imports.py", "keys.py"))).encode()
 _SETTINGS_MIN = 50
 
 
@@ -48,6 +49,8 @@ class CodeSummary(NamedTuple):
     """Itself, and not through another."""
     sql_names: list[str]
     """The tables and columns in its SQL."""
+    keys: Sequence[Keys] = ()
+    """Only a whole function has them."""
 
 
 def parse(path: Path) -> ast.Module | None:
@@ -57,13 +60,24 @@ def parse(path: Path) -> ast.Module | None:
 
 
 def definitions(node: ast.AST, prefix: str = "") -> Iterator[tuple[str, Definition]]:
-    """Each with the name that its code has."""
+    """Each with the name that its code has, unless that is `NAMELESS`."""
     for child in ast.iter_child_nodes(node):
         if isinstance(child, Definition):
-            yield prefix + child.name, child
+            yield prefix + (_after_its_decorator(child) if child.name == NAMELESS else child.name), child
             yield from definitions(child, f"{prefix}{child.name}.<locals>.")
         elif not isinstance(child, ast.expr):
             yield from definitions(child, f"{prefix}{child.name}." if isinstance(child, ast.ClassDef) else prefix)
+
+
+def _after_its_decorator(node: Definition) -> str:
+    """A file may have many handlers that only the decorator which registers each tells apart."""
+    return "_".join(["", *re.findall(r"\w+", " ".join(map(ast.unparse, node.decorator_list[:1])))]) or NAMELESS
+
+
+@cache
+def names_by_first_line(path: Path) -> dict[int, str]:
+    module = parse(path)
+    return {first_line(each): name for name, each in definitions(module)} if module else {}
 
 
 def is_sql(text: str) -> bool:
@@ -113,10 +127,19 @@ def _settings(table: ast.Dict, prefix: str = "") -> Iterator[tuple[str, object]]
                 yield prefix + key.value, []
 
 
+def _of_functions(namesakes: list[Definition]) -> CodeSummary:
+    summary = outline([part for each in namesakes for part in (each.args, *each.body)], first_line(namesakes[-1]))
+    return summary._replace(keys=[keys for each in namesakes for keys in keys_read_in(each)])
+
+
 def _summary(path: Path) -> dict[str, Any]:
     if not (module := parse(path)):
         return {"functions": {}, "settings": {}, "imports": []}
-    functions = {name: outline([each.args, *each.body], first_line(each)) for name, each in definitions(module)}
+    namesakes = defaultdict[str, list[Definition]](list)  # Such as a property and its setter.
+    for name, each in definitions(module):
+        for key in {name, name.rpartition(".")[0] + "." * ("." in name) + each.name}:
+            namesakes[key].append(each)
+    functions = {name: _of_functions(own) for name, own in namesakes.items()}
     settings = dict[str, object]()
     for statement in module.body:
         is_defaults = isinstance(statement, ast.Assign | ast.AnnAssign) and isinstance(statement.value, ast.Dict)

@@ -1,6 +1,7 @@
 """A Python file as a flat list of statements, each with the function and the blocks that it lies in."""
 
 import ast
+from itertools import pairwise
 from typing import NamedTuple
 
 from harness.compare.coverage import MODULE
@@ -33,7 +34,8 @@ class Statement(NamedTuple):
 
 
 def own_parts(node: ast.AST) -> list[ast.AST]:
-    values = (value for name, value in ast.iter_fields(node) if name not in _BODIES)
+    """Of a statement, all but the statements inside it."""
+    values = (value for name, value in ast.iter_fields(node) if name not in _BODIES or isinstance(node, ast.expr))
     return [
         each
         for value in values
@@ -79,6 +81,26 @@ def names_in(statements: list[Statement]) -> frozenset[str]:
     keywords = (each.arg for part in parts for each in ast.walk(part) if isinstance(each, ast.keyword) and each.arg)
     summary = outline(parts)
     return frozenset([*summary.mentions, *summary.sql_names, *keywords])
+
+
+def way_to_the_difference(old: ast.AST, new: ast.AST) -> list[ast.AST]:
+    """The parts of the new statement that each hold all in which it differs, with the smallest last."""
+    olds, news = own_parts(old), own_parts(new)
+    if type(old) is not type(new) or len(olds) != len(news):
+        return [new]
+    unlike = [pair for pair in zip(olds, news, strict=True) if ast.dump(pair[0]) != ast.dump(pair[1])]
+    return [new, *way_to_the_difference(*unlike[0])] if len(unlike) == 1 else [new]
+
+
+def names_around(way: list[ast.AST]) -> frozenset[str]:
+    """Those of the smallest part that has any, and the keyword or key under which that stands."""
+    summaries = (outline(own_parts(each) or [each]) for each in reversed(way))
+    found = next((own for each in summaries if any(map(str.isidentifier, own := each.mentions + each.sql_names))), [])
+    keys = [each.arg for each in way if isinstance(each, ast.keyword) and each.arg]
+    for outer, inner in pairwise(way):
+        pairs = zip(outer.keys, outer.values, strict=True) if isinstance(outer, ast.Dict) else ()
+        keys += [str(key.value) for key, value in pairs if value is inner and isinstance(key, ast.Constant)]
+    return frozenset([*found, *keys[-1:]])
 
 
 def form_of(statement: Statement) -> object:

@@ -69,6 +69,20 @@ class CallLog(Watcher):
         return None
 
 
+class AbsenceLog(Watcher):
+    """The paths in a folder that a run looks for in vain. It stops too many calls to be used on every run."""
+
+    ops = ops("stat", "open", "list")
+
+    def __init__(self, folder: str) -> None:
+        self._inside, self.paths = f"{folder}/", set[str]()
+
+    def before(self, call: Call) -> None:
+        is_creating = call.op == "open" and call.flags & os.O_CREAT and not call.flags & os.O_EXCL
+        if call.path.startswith(self._inside) and not is_creating and not os.path.lexists(call.path):
+            self.paths.add(call.path.removeprefix(self._inside))
+
+
 class Ticker(Watcher):
     """Moves the clock on at each reading of the time of day, so that what comes later has a later time."""
 

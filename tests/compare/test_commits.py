@@ -145,6 +145,52 @@ def test_a_file_of_the_users_whose_name_the_code_knows(notes):
 
 
 @nightly
+def test_a_file_that_is_only_looked_for(notes):
+    guard = '    if SETTINGS.with_suffix(".frozen").exists():\n        sys.exit("They are frozen.")\n'
+    notes.change("    draft = SETTINGS", f"{guard}    draft = SETTINGS")
+    notes.compare(status=0, minutes=0.2)  # The base has no say on what a new marker means.
+    notes.commit()
+    notes.change('SETTINGS.with_suffix(".frozen")', 'FOLDER.with_suffix(".frozen")')
+    assert notes.causes() and "frozen" in notes.printed.partition("edited first: create")[2]
+
+
+@nightly
+def test_nested_keys_that_only_an_older_release_wrote(notes):
+    moved = """    old = settings.get("sync", {}).get("peer", {})
+    if old.get("enabled", False) and "address" in old:
+        settings["peer"] = old.pop("address")
+"""
+    notes.change("    draft = SETTINGS", f"{moved}    draft = SETTINGS")
+    notes.commit()
+    notes.change('settings["peer"] = old.pop', "old.pop")
+    assert notes.causes() == ["omits .notes/settings.json:peer"]
+
+
+@nightly
+def test_an_option_that_is_left_out_and_no_longer_leaves_its_field_alone(notes):
+    edit = """
+def edit(name, text, created):
+    with connect() as database:
+        query = "UPDATE notes SET text = coalesce(?, text), created = coalesce(?, created) WHERE name = ?"
+        database.execute(query, (text, created, name))
+
+
+HANDLERS = {}
+HANDLERS.update(edit=lambda options: edit(options.name, vars(options).get("text"), options.created))
+
+
+def main"""
+    declared = """    own = command("edit", HANDLERS["edit"], "name", "--created")
+    own.add_argument("--text", default=argparse.SUPPRESS)
+    options = parser"""
+    notes.change("\ndef main", edit)
+    notes.change("    options = parser", declared)
+    notes.commit()
+    notes.change('get("text")', 'get("text", "")')
+    assert notes.causes() == ["alters .notes/notes.db:notes.text"]
+
+
+@nightly
 def test_a_link_may_come_to_be_followed_but_not_to_be_replaced(notes):
     replaced, followed = "os.replace(draft, SETTINGS)", "os.replace(draft, SETTINGS.resolve())"
     notes.change(replaced, followed)

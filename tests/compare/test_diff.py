@@ -2,8 +2,9 @@
 
 import pytest
 
+from harness.compare.coverage import LineCoverage, take_coverage
 from harness.compare.diff import diff_of
-from harness.compare.source import SourceIndex
+from harness.compare.source import SourceIndex, names_by_first_line
 from harness.programs.files import write_files
 
 OLD = """\
@@ -99,7 +100,7 @@ def test_a_change_knows_where_a_run_has_turned_away(tmp_path):
         ("    keeps = True\n\n", "", {"Store.put"}),
         ("Store(Careful)", "Store(Careless)", {"Store.put", "Store.flush", "Store.__exit__", "close"}),
         ("atexit.register(close)\n", "", {"close"}),
-        ("register(close)", "register(lambda: close(0))", {"close"}),
+        ("register(close)", "register(close, 0)", {"close"}),
         ("from files import write", "from files import overwrite as write", {"Store.put"}),
         ("import shutil\n", "", set()),
         ("def unused():\n    return 3\n", "", set()),
@@ -136,3 +137,78 @@ def test_a_message_can_bear_on_a_write_by_what_it_replaces(tmp_path, old, may_wr
     text = f"def save(path):\n    if not path:\n        {old}\n    path.unlink()\n".replace("; ", "\n        ")
     (change,) = diff_after(tmp_path, old.replace("; ", "\n        "), "print(2)", text).changes
     assert change.may_write == may_write
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "differing"),
+    [
+        ("age > limit", "age >= limit", {"age", "limit"}),
+        ('get("prompt")', 'get("prompt", "")', {"args", "get", "prompt", "text"}),
+        ('"keep": [5, size]', '"keep": [1, size]', {"1", "5", "size", "keep"}),
+        ("pinned = 0", "pinned = 1", {"notes", "pinned"}),
+    ],
+)
+def test_a_change_that_shows_in_no_name_is_told_by_the_names_around_it(tmp_path, old, new, differing):
+    text = """\
+def save(args):
+    write(age > limit, "DELETE FROM notes WHERE pinned = 0", {"keep": [5, size], "a": b}, text=args.get("prompt"))
+"""
+    (change,) = diff_after(tmp_path, old, new, text).changes
+    assert change.differing == differing
+
+
+def test_a_handler_is_not_reached_by_registering_it(tmp_path):
+    text = 'def edit(text):\n    return text\n\n\nregister(edit, handler=lambda args: edit(args.get("text")))\n'
+    (change,) = diff_after(tmp_path, 'get("text")', 'get("text", "")', text).changes
+    loaded, lines = {("app.py", "<module>"): 1, ("app.py", "edit"): 2}, {"app.py": 0b100110}
+    assert change.may_write and not change.is_reached(LineCoverage(loaded, lines))
+    assert change.is_reached(LineCoverage(loaded | {("app.py", "<lambda>"): 1}, lines))
+
+
+HANDLERS = """\
+@method("notes.remove")
+def _(path):
+    def chosen():
+        return 1
+
+    path.unlink(chosen())
+
+
+@method("notes.show")
+def _(path):
+    return 2
+
+
+class Note:
+    @property
+    def text(self):
+        return 3
+
+    @text.setter
+    def text(self, value):
+        self.path.write_text(value + "4")
+
+    @text.deleter
+    def text(self):
+        return 5
+"""
+
+
+@pytest.mark.parametrize(
+    ("old", "function", "may_write"),
+    [
+        ("chosen())", "_method_notes_remove", True),
+        ("return 1", "_.<locals>.chosen", True),
+        ("return 2", "_method_notes_show", False),
+        ('"4")', "Note.text", True),
+    ],
+)
+def test_a_function_is_not_hidden_by_a_later_one_of_its_name(tmp_path, old, function, may_write):
+    (change,) = diff_after(tmp_path, old, f"{old} + 1", HANDLERS).changes
+    assert (change.function, change.may_write) == (function, may_write)
+
+
+def test_a_run_names_a_handler_as_the_diff_does(tmp_path):
+    write_files(tmp_path, {"app.py": HANDLERS, "lines/1": "@7 9 _ app.py\n7 11\n"})
+    coverage = take_coverage(tmp_path / "lines", set(), lambda path: names_by_first_line(tmp_path / path))
+    assert coverage.functions == {("app.py", "_method_notes_show"): 0b100}
