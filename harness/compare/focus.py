@@ -4,8 +4,12 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from random import Random
 
+from harness.compare.coverage import MODULE, Function
+from harness.compare.diff import CodeChange
 from harness.compare.keys import Keys
+from harness.compare.source import SourceIndex, short_name
 from harness.compare.vocabulary import stems
 
 FEEDS = 10
@@ -120,3 +124,43 @@ class Focus:
     @cached_property
     def is_about_text(self) -> bool:
         return not _OF_TEXT.isdisjoint(self.dependencies) or any(map(_MARK.fullmatch, self.near))
+
+
+def focus_on(
+    changes: Collection[CodeChange],
+    users: tuple[Function, ...],
+    callers: list[Function],
+    source: SourceIndex,
+    random: Random,
+) -> Focus:
+    outlines = [source.outlines[each] for each in users if each in source.outlines and each[1] != MODULE]
+    around = [source.outlines[each] for each in callers[:4]]
+    near = {name for change in changes for name in change.mentions}
+    sources = {name for change in changes for name in change.sources}
+    literals = [each for outline in outlines for each in outline.literals if not each.startswith("-")]
+    close = [change.surroundings for change in changes if change.surroundings]
+    nearby = [each for outline in close for each in outline.literals if not each.startswith("-")]
+    literals = [*random.sample(literals, min(len(literals), max(len(nearby), 8))), *nearby * 2]
+    # What it calls may wait for a variable, whose name may be in a table at the top of its file.
+    called = {each for function in users for each in source.with_callees(function, 2) if function[1] != MODULE}
+    tops = {(path, MODULE) for path, _ in users} & source.outlines.keys()
+    own = [*(keys for each in (*outlines, *around) for keys in each.keys), *next(iter(changes)).old_keys]
+    helpers = {
+        (short_name(callee), each)
+        for function in users[:1]
+        for callee in source.with_callees(function, 1) - {function}
+        for each in source.with_callees(callee, 1)
+    }
+    return Focus(
+        keys=[
+            *(("", keys) for keys in own),
+            *((name, keys) for name, each in sorted(helpers) for keys in source.outlines[each].keys),
+        ],
+        differing={name for change in changes for name in change.differing},
+        near=near | {short_name(each) for each in users[:1]},
+        sources=sources,
+        mentions={name for each in (*close, *outlines, *around) for name in (*each.mentions, *each.sql_names)},
+        literals=[*literals, *[each for each in literals if each in near or each in sources] * 3],
+        further=sorted({each for function in called | tops for each in source.outlines[function].literals}),
+        wants_errors=any(change.handles_an_error for change in changes),
+    )
