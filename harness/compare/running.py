@@ -80,7 +80,7 @@ class _Comparison:
         self._violations, self._reasons = list[Violation](), list[str]()
         self._compared = defaultdict[str, int](int)
         self._to_sweep = defaultdict[tuple[str, str], list[TrialResult]](list)
-        self._swept = list[str]()
+        self._swept, self._tried = list[str](), list[str]()
 
     def run(self, started: float) -> CaseResult:
         corpus, settings = self.corpus, self._settings
@@ -138,6 +138,7 @@ class _Comparison:
 
     def _take(self, report: TrialResult) -> None:
         self._compared[report.trial.command] += report.was_compared
+        self._tried.append(wording.tried(report, self._command_line(report.trial)))
         for fault in faults_for(report):
             self._to_sweep[fault, report.trial.command].append(report)
         if not report.finding or self._violations:
@@ -201,6 +202,7 @@ class _Comparison:
         if out := self._settings.out:
             listing = reach.listing(commands, self.corpus, explorer, self._file.program)
             (out / "commands.txt").write_text(listing, "utf-8")
+            (out / "trials.txt").write_text("".join(self._tried), "utf-8", "replace")
         return CaseResult(
             id="compare",
             scenario="compare",

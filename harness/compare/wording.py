@@ -160,3 +160,14 @@ def _row(regression: Regression) -> tuple[str, str, str, str]:
 
     name = f"{regression.path.rpartition('/')[2]} {regression.address}".strip()
     return name, shown(regression.before), shown(regression.base), shown(regression.new)
+
+
+def tried(report: TrialResult, command: str) -> str:
+    """A line for the list of all that a search has run."""
+    trial, ending = report.trial, "no end" if report.status is None else f"exit {report.status}"
+    changes = [
+        *trial.edits,
+        *filter(None, [trial.meanwhile, trial.failed_call and " ".join(map(str, trial.failed_call))]),
+    ]
+    said = "; ".join([command, *map(str, changes)]).replace("\n", " ")
+    return f"{report.seconds:5.1f} s  {ending:8} {len(report.reached):3} reached  {said}\n"
