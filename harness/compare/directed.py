@@ -10,7 +10,7 @@ from harness.compare.corpus import Corpus
 from harness.compare.coverage import Function
 from harness.compare.diff import CodeChange, Diff
 from harness.compare.discovery import Commands
-from harness.compare.drawing import Drawer
+from harness.compare.drawing import Drawer, actions_of
 from harness.compare.focus import Focus
 from harness.compare.goals import Aim, Goal
 from harness.compare.imports import loadable
@@ -43,11 +43,11 @@ class DirectedSearch:
         for number, change in enumerate(diff.changes):
             grouped[change.users][number] = change
         # No command leads to a test, however alike their names are.
-        foreign = source.imports.keys() - loadable(source.imports, corpus.files_run())
+        foreign = source.imported.keys() - loadable(source.imported, corpus.files_run())
         ours = (own for own in grouped.values() if any(change.path not in foreign for change in own.values()))
-        self._goals = [Goal(own, self.reached, corpus, source, self._random) for own in ours]
+        self._goals = [Goal(own, self.reached, corpus, source, self._commands, self._random) for own in ours]
         for goal in self._goals:
-            goal.find_seeds(self._commands, drawer)
+            goal.find_seeds(drawer)
         self._openings = dict[tuple[Focus, str, bool], Iterator[Trial]]()
         self._usual_history = set(corpus.homes.load(corpus.milestones[-1]).history)
 
@@ -93,9 +93,9 @@ class DirectedSearch:
         self._learn(report, goal if trial is seed.trial else None)
 
     def _opening(self, goal: Goal, aim: Aim, last: TrialResult) -> Search[Trial | None]:
-        """The most telling variations are each made once for a command, before chance chooses any."""
+        """The most telling variations are each made once for an action, before chance chooses any."""
         is_working = not aim.sought and goal.is_working_at_a_change(aim.seed)
-        key = aim.focus, last.trial.command, is_working
+        key = aim.focus, aim.seed.action, is_working
         if key not in self._openings:
             command, self._openings[key] = self._commands[last.trial.command], iter(())
             is_surveyed = aim.focus.looks_for_a_file and aim.seed.is_in_the_function
@@ -109,7 +109,9 @@ class DirectedSearch:
         trial, command, random = aim.seed.trial, self._commands[last.trial.command], self._random
         if last.status != 0 and not last.reached and random.random() < 0.4:
             return self._mutator.repaired(command, last)
-        if random.random() < 0.12:
+        # One that has found nothing to do may need another to go first.
+        is_idle = aim.sought and not last.effect.places - self._corpus.routine_places(trial.driver)
+        if random.random() < (0.3 if is_idle else 0.12):
             return (yield from self._after_another(aim))
         if last.home and random.random() < 0.1:
             trial = self._mutator.repeated(last)
@@ -124,8 +126,25 @@ class DirectedSearch:
             goal.learn(report, is_a_seed=goal is seed_of)
 
     def _after_another(self, aim: Aim) -> Search[Trial]:
-        """The trial, after a command of its family, or one that writes the same files."""
-        trial, random, command = aim.seed.trial, self._random, self._commands[aim.seed.trial.command]
+        """The trial, on the home that another has left."""
+        trial, command = aim.seed.trial, self._commands[aim.seed.trial.command]
+        if (
+            any(map(actions_of, command.parameters))
+            and trial.command in self._old_commands
+            and self._random.random() < 0.5
+        ):
+            other: Trial | None = self._drawer.trial(self._old_commands[trial.command], trial.home, is_fresh=True)
+        else:
+            other = self._related(trial, aim.focus)
+        if not other:
+            return trial
+        first: TrialResult = yield methodcaller("explore", other._replace(profile=trial.profile, seed=trial.seed + 2))
+        self._corpus.add(first)
+        return self._mutator.following(command, trial, first) if first.home else trial
+
+    def _related(self, trial: Trial, focus: Focus) -> Trial | None:
+        """A command of its family, or one that writes the same files."""
+        random = self._random
         writing = [each.trial for each in self._corpus.entries if each.places and each.status == 0]
         writing = [each for each in writing if each.command in self._old_commands]
         # A driver's families are too wide to be worth their slow runs.
@@ -133,10 +152,10 @@ class DirectedSearch:
         sharing = {each.trial.command for each in self._corpus.entries if any(path in files for path, _ in each.places)}
         related = [each for each in writing if (each.command in sharing if files else each.family == trial.family)]
         if not (others := related or writing):
-            return trial
+            return None
         by_name, records = {each.command: each for each in random.sample(others, len(others))}, self._corpus.records
         weights = [
-            aim.focus.weight(name.rpartition(" ")[2]) / max(records[name].seconds / records[name].runs, 1) ** 2
+            focus.weight(name.rpartition(" ")[2]) / max(records[name].seconds / records[name].runs, 1) ** 2
             for name in by_name
         ]
         (other,) = random.choices(list(by_name.values()), weights)
@@ -144,17 +163,13 @@ class DirectedSearch:
         other = self._mutator.moved(other_command, other._replace(home=trial.home, profile=trial.profile))
         if other_command.parameters and random.random() < 0.6:
             (parameter,) = random.choices(
-                other_command.parameters, [aim.focus.weight(p.name) for p in other_command.parameters]
+                other_command.parameters, [focus.weight(p.name) for p in other_command.parameters]
             )
-            other = self._drawer.with_parameter(other, other_command, parameter, aim.focus.literals)
+            other = self._drawer.with_parameter(other, other_command, parameter, focus.literals)
         # The two mostly matter to each other when they name the same thing.
         ours = {each.source: each.values for each in trial.arguments if ": " in each.source}
         arguments = (each._replace(values=ours.get(each.source, each.values)) for each in other.arguments)
-        first: TrialResult = yield methodcaller(
-            "explore", other._replace(arguments=tuple(arguments), seed=trial.seed + 2)
-        )
-        self._corpus.add(first)
-        return self._mutator.following(command, trial, first) if first.home else trial
+        return other._replace(arguments=tuple(arguments))
 
     def _changed_command(self, command: Subcommand) -> Search[None]:
         old = self._old_commands.get(command.name)

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Mapping, Sequence
+from functools import cache
 from itertools import pairwise, takewhile
 from random import Random
 
@@ -57,6 +58,19 @@ def _shared_starts(values: Sequence[str]) -> list[str]:
         for pair in pairwise(sorted(values))
     )
     return [each for each in starts if len(each) > 1 and each not in values]
+
+
+@cache
+def actions_of(parameter: Parameter) -> Sequence[str]:
+    """Its values, if they are few and each makes the command do another thing, as a subcommand would."""
+    listed = parameter.choices or (examples_in(parameter.help) if parameter.is_required else ())
+    return [each for each in listed if each.isalpha() and each not in ("true", "false")]
+
+
+def action_of(trial: Trial, command: Subcommand) -> str:
+    given = {each.parameter: each.values for each in trial.arguments}
+    values = (value for each in command.parameters for value in given.get(each.name, ()) if value in actions_of(each))
+    return f"{trial.command} {next(values, '')}".strip()
 
 
 def is_a_path(parameter: Parameter) -> bool:
@@ -132,6 +146,11 @@ class Drawer:
         # Options keep an order that has worked, and a new one comes first, since the last may take all that follows.
         order = [*(each.name for each in positionals), *arguments.keys() - given, *given]
         return trial._replace(arguments=tuple(arguments[name] for name in dict.fromkeys(order) if name in arguments))
+
+    def with_action(self, trial: Trial, command: Subcommand, parameter: Parameter, action: str) -> Trial:
+        arguments = self.with_parameter(trial, command, parameter).arguments
+        chosen = Argument(parameter.name, (action,), "choices")
+        return trial._replace(arguments=tuple(chosen if e.parameter == parameter.name else e for e in arguments))
 
     def completed(self, example: Trial, command: Subcommand) -> Trial:
         """Draws the values that it leaves open, from what the home holds."""

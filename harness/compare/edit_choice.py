@@ -16,6 +16,7 @@ from harness.compare.values import SECRET, Value, other_value, sql_literal
 from harness.compare.vocabulary import HomeVocabulary, stems
 from harness.rows.sql import quote
 from harness.rows.wording import names_a_secret
+from harness.state.databases import is_database
 from harness.state.fields import NULL
 
 Mutation = tuple[float, Callable[[], Trial]]
@@ -193,6 +194,7 @@ class EditChooser:
 
     def _whole_file(self) -> Trial:
         kind, path = self._random.choice(_WHOLE_FILE), self._one_of(self._used.files)
+        kind = "link" if kind in ("append", "bom") and is_database(self._home.tree, path) else kind
         takes_its_folder = kind in ("link", "remove") and path.count("/") > 2 and self._random.random() < 0.4
         return self._with(Edit(kind, path.rpartition("/")[0] if takes_its_folder else path))
 

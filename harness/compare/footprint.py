@@ -164,7 +164,9 @@ class Footprint:
             ),
             default=(0, 0, "", ""),
         )
-        return (path, section) if shared else (self._settings_file if any("." in key for key in keys) else "", "")
+        if shared > min(len(firsts) / 2, 2):  # A key such as `name` stands in many.
+            return path, section
+        return self._settings_file if any("." in key for key in keys) else "", ""
 
     @cached_property
     def _sections(self) -> dict[tuple[str, str], set[str]]:

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from random import Random
 from typing import NamedTuple
 
-from harness.compare.commands import Subcommand
+from harness.compare.commands import Parameter, Subcommand
 from harness.compare.corpus import Corpus
 from harness.compare.coverage import FILE, MODULE
 from harness.compare.diff import CodeChange
 from harness.compare.discovery import Commands, leaves
-from harness.compare.drawing import Drawer
+from harness.compare.drawing import Drawer, action_of, actions_of
 from harness.compare.focus import Focus, focus_on
 from harness.compare.nearness import AT_THE_CHANGE, IN_A_CALLER, IN_THE_FUNCTION, Nearness, cost_of
 from harness.compare.source import SourceIndex, short_name
@@ -20,12 +20,15 @@ from harness.compare.trials import Trial, TrialResult
 from harness.compare.vocabulary import stems
 from harness.compare.yields import Yields
 
-_SLOW, _SLOW_SHARE, _RUNS_PER_COMMAND = 4, 0.35, 8
+_SLOW, _SLOW_SHARE = 4, 0.35
+_RUNS_PER_ACTION, _GUESSES_MAX = 8, 12
 
 
 @dataclass
 class Seed:
     trial: Trial
+    action: str
+    """Its command, with any value that works as a subcommand."""
     score: float
     nearness: float
     seconds: float
@@ -56,11 +59,12 @@ class Goal:
         reached: Collection[int],
         corpus: Corpus,
         source: SourceIndex,
+        commands: Commands,
         random: Random,
     ) -> None:
         """`reached` has the numbers of the changes that any trial has reached, and grows as the search goes on."""
         self._changes, self._reached = changes, reached
-        self._corpus, self._source, self._random = corpus, source, random
+        self._corpus, self._commands, self._random = corpus, commands, random
         self._users = next(iter(changes.values())).users
         self._nearness = Nearness(changes, reached, corpus, source)
         self._functions = self._nearness.by_function
@@ -75,19 +79,19 @@ class Goal:
         self._slow_seconds = 0.0
         self._start = outline.start if (outline := source.outlines.get(self._users[0])) else 0
         self._focus_by_obstacle = dict[int, Focus]()
-        self._seconds_by_command = defaultdict[str, float](float)
+        self._seconds_by_action = defaultdict[str, float](float)
 
-    def find_seeds(self, commands: Commands, drawer: Drawer) -> None:
-        self.seeds = self._from_the_corpus(commands)
-        names = leaves(commands)
+    def find_seeds(self, drawer: Drawer) -> None:
+        self.seeds = self._from_the_corpus()
+        names = leaves(self._commands)
         if not self.seeds and len(self._functions) == len(self._users):
             # Code that nothing mentions is no part of any command, unless it is registered under that command's name.
             own = stems(" ".join(map(short_name, self._users)))
             names = [name for name in names if own >= stems(name.rpartition(" ")[2]) > frozenset()]
         if any(name not in (MODULE, FILE) for _, name in self._users):
-            self.seeds += self._by_name([commands[name] for name in names], drawer)
+            self.seeds += self._by_name([self._commands[name] for name in names], drawer)
 
-    def _from_the_corpus(self, commands: Commands) -> list[Seed]:
+    def _from_the_corpus(self) -> list[Seed]:
         corpus, levels = self._corpus, defaultdict[float, int](int)
         for function, nearness in self._functions.items():
             levels[nearness] |= corpus.paths_through(function)
@@ -99,23 +103,32 @@ class Goal:
             nearness = max((near for near, paths in levels.items() if entry.paths & paths), default=0)
             # A command that never ends takes a whole timeout, which only one that runs the function is worth.
             is_affordable = entry.status is not None or nearness >= IN_THE_FUNCTION
-            if nearness and entry.trial.command in commands and is_affordable:
+            if nearness and entry.trial.command in self._commands and is_affordable:
                 lines = corpus.lines_of(entry, self._users[0]) if nearness >= IN_THE_FUNCTION else 0
-                seeds.append(Seed(entry.trial, nearness * self._nearness.worth(entry), nearness, cost_of(entry), lines))
+                score = nearness * self._nearness.worth(entry) / (1 + min(len(entry.trial.edits), 2))
+                seeds.append(Seed(entry.trial, self._action(entry.trial), score, nearness, cost_of(entry), lines))
         return seeds
 
     def _by_name(self, commands: list[Subcommand], drawer: Drawer) -> list[Seed]:
         """Commands that have not reached it, or have never been run, though their names say that they might."""
-        callers, scores = self._nearness.stems_within(IN_A_CALLER**2), {}
+        callers, seeds, home = self._nearness.stems_within(IN_A_CALLER**2), [], self._corpus.milestones[-1]
+        guesses = list[tuple[float, Subcommand, tuple[Parameter, str] | None]]()
         for command in (each for each in commands if not self._corpus.records[each.name].is_hopeless):
-            name = command.name
-            last = stems(name.rpartition(" ")[2])
-            is_untried = not self._corpus.of_command(name)
+            actions = ((each, name) for each in command.parameters for name in actions_of(each))
+            action = next((each for each in actions if each[1] == short_name(self._users[0])), None)
+            last, is_untried = stems(command.name.rpartition(" ")[2]), not self._corpus.of_command(command.name)
             hinted = bool(last) and last <= callers and is_untried
-            scores[command] = (self._nearness.likeness(name) + 0.5 * hinted) * (2 if is_untried else 1)
-        best = [each for each in sorted(scores, key=scores.__getitem__, reverse=True)[:8] if scores[each]]
-        home = self._corpus.milestones[-1]
-        return [Seed(drawer.trial(each, home), 0.25 * scores[each], 0, 1) for each in best]
+            likeness = self._nearness.likeness(f"{command.name} {action[1] if action else ''}")
+            guesses.append(((likeness + 0.5 * hinted) * (2 if is_untried else 1), command, action))
+        for score, command, action in sorted(guesses, key=lambda each: -each[0])[:_GUESSES_MAX]:
+            if score:
+                trial = drawer.trial(command, home)
+                trial = drawer.with_action(trial, command, *action) if action else trial
+                seeds.append(Seed(trial, self._action(trial), 0.25 * score, 0, 1))
+        return seeds
+
+    def _action(self, trial: Trial) -> str:
+        return action_of(trial, self._commands[trial.command])
 
     def pick(self) -> Aim:
         random = self._random
@@ -127,7 +140,7 @@ class Goal:
         # Seeds that are much slower than the nearest get only a share of the time.
         nearest = max(seed.nearness for seed in seeds)
         slow = _SLOW * min(seed.seconds for seed in seeds if seed.nearness == nearest)
-        if self._slow_seconds + slow > _SLOW_SHARE * sum(self._seconds_by_command.values()):
+        if self._slow_seconds + slow > _SLOW_SHARE * sum(self._seconds_by_action.values()):
             seeds = [seed for seed in seeds if seed.seconds <= slow]
         seed = self._one_of(seeds)
         seed.uses += 1
@@ -135,24 +148,24 @@ class Goal:
         return Aim(seed, self._focus_for(sought, seed), sought, seed.seconds > slow)
 
     def _one_of(self, seeds: list[Seed]) -> Seed:
-        """The seeds of a command share its turns, as do equally near commands, or many would crowd out few."""
+        """The seeds of an action share its turns, as do equally near actions, or many would crowd out few."""
         random, nearest = self._random, min(max(seed.nearness for seed in seeds), IN_THE_FUNCTION)
         # The far seeds are many and cheap, so they are left out of most draws.
         least = 0 if random.random() < (0.1 if nearest == IN_THE_FUNCTION else 0.4) else nearest
         working = [seed for seed in seeds if self.is_working_at_a_change(seed)]
         seeds = working if working and random.random() < 0.6 else [seed for seed in seeds if seed.nearness >= least]
-        # Only as many commands take part as there are turns for, or none would get beyond its first few.
-        ranked = dict.fromkeys(seed.trial.command for seed in sorted(seeds, key=lambda each: -each.score))
+        # Only as many actions take part as there are turns for, or none would get beyond its first few.
+        ranked = dict.fromkeys(seed.action for seed in sorted(seeds, key=lambda each: -each.score))
         if random.random() < 0.85:
-            best = set(list(ranked)[: 2 + self.runs // _RUNS_PER_COMMAND])
-            seeds = [seed for seed in seeds if seed.trial.command in best]
-        counts = Counter((seed.nearness, seed.trial.command) for seed in seeds)
+            best = set(list(ranked)[: 2 + self.runs // _RUNS_PER_ACTION])
+            seeds = [seed for seed in seeds if seed.action in best]
+        counts = Counter((seed.nearness, seed.action) for seed in seeds)
         equals = Counter(nearness for nearness, _ in counts)
 
         def weight(seed: Seed) -> float:
-            name = seed.trial.command
+            name = seed.action
             wear = (1 + seed.uses) ** (0.25 if seed.nearness == AT_THE_CHANGE else 0.5)
-            wear *= (1 + self._seconds_by_command[name]) ** 0.5
+            wear *= (1 + self._seconds_by_action[name]) ** 0.5
             return float((seed.score / wear) ** 2 / counts[seed.nearness, name] ** 0.7 / equals[seed.nearness] ** 0.8)
 
         # The best come first, and each that is known to reach the change is run as it is before it is varied.
@@ -175,10 +188,10 @@ class Goal:
         """Notes what a turn has cost and yielded. A seed's first run also corrects what was guessed about it."""
         seed, lines = aim.seed, self._lines_of(report)
         cost = cost_of(report)
-        self._seconds_by_command[report.trial.command] += cost
+        self._seconds_by_action[seed.action] += cost
         self._slow_seconds += cost * aim.is_slow
         if not seed.last:
-            seed.last, seed.score = report, self._nearness.score(report) or seed.score / 3
+            seed.last, seed.score = report, self._nearness.score(report) or seed.score / (3 if report.status else 10)
             seed.nearness, seed.lines = self._nearness.of(report), lines
             return
         is_as_far = self._progress(aim.sought, lines) >= self._progress(aim.sought, seed.lines)
@@ -213,7 +226,17 @@ class Goal:
             self.idle_runs //= 2
             if not is_a_seed:
                 score, nearness = self._nearness.score(report), self._nearness.of(report)
-                self.seeds.append(Seed(report.trial, score, nearness, cost_of(report), self._lines_of(report), report))
+                self.seeds.append(
+                    Seed(
+                        report.trial,
+                        self._action(report.trial),
+                        score,
+                        nearness,
+                        cost_of(report),
+                        self._lines_of(report),
+                        report,
+                    )
+                )
 
 
 def _bits(number: int) -> Iterator[int]:

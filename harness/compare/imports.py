@@ -3,8 +3,9 @@
 import ast
 import posixpath
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence, Set
 
+_A_TEST = re.compile(r"(test_.*|.*_test|conftest)\.py")
 _NAMES_A_MODULE = re.compile(r"(\w+([./]\w+)+)(:\w+)?")
 
 
@@ -20,22 +21,34 @@ def imports_in(module: ast.Module) -> Iterator[str]:
             yield found[1].removesuffix(".py").replace("/", ".")
 
 
-def loadable(imports: Mapping[str, Sequence[str]], used: Collection[str]) -> set[str]:
-    """`imports` has each Python file's, and `used` the files of any kind that a command has run or read."""
-    by_module = dict[str, str]()
+def imported_files(imports: Mapping[str, Sequence[str]]) -> dict[str, set[str]]:
+    """Given what each Python file imports by name, the files that it thereby runs."""
+    by_module, found = dict[str, str](), {path: set[str]() for path in imports}
     for path in sorted(imports, key=len, reverse=True):  # Of two that end alike, the one nearer the top is meant.
         parts = path.removesuffix(".py").removesuffix("/__init__").split("/")
         by_module |= {"/".join(parts[at:]): path for at in range(len(parts))}
-    # A plugin is found by the manifest beside it, and nothing imports it by name.
-    plugins = {posixpath.dirname(path) for path in used if not path.endswith(".py")} - {""}
-    found = {path for path in imports if path in used or posixpath.dirname(path) in plugins}
-    waiting = list(found)
-    while waiting:
-        path = waiting.pop()
-        for name in imports[path]:
+    for path, names in imports.items():
+        for name in names:
             dots = len(name) - len(name.lstrip("."))
             parts = [*(path.split("/")[:-dots] if dots else ()), *name[dots:].split(".")]
-            files = {by_module.get("/".join(parts[:end]), path) for end in range(1, len(parts) + 1)}
-            waiting += files - found
-            found |= files
+            found[path] |= {by_module.get("/".join(parts[:end]), path) for end in range(1, len(parts) + 1)}
     return found
+
+
+def loadable(imported: Mapping[str, Set[str]], used: Collection[str]) -> set[str]:
+    """`used` has the files of any kind that a command has run or read."""
+    # A plugin is found by the manifest beside it, and nothing imports it by name.
+    plugins = {posixpath.dirname(path) for path in used if not path.endswith(".py")} - {""}
+    found = {path for path in imported if path in used or posixpath.dirname(path) in plugins}
+    waiting = list(found)
+    while waiting:
+        files = imported[waiting.pop()]
+        waiting += files - found
+        found |= files
+    return found
+
+
+def tests_among(imported: Mapping[str, Set[str]]) -> set[str]:
+    """Those that pytest would collect, unless another file imports them."""
+    named = {path for path in imported if _A_TEST.fullmatch(posixpath.basename(path))}
+    return named.difference(*(files for path, files in imported.items() if path not in named))

@@ -7,7 +7,7 @@ from functools import partial
 
 from harness.compare.commands import Parameter, Subcommand
 from harness.compare.corpus import Corpus
-from harness.compare.drawing import CONFIRMS, Drawer, examples_in, is_a_path
+from harness.compare.drawing import CONFIRMS, Drawer, actions_of, examples_in, is_a_path
 from harness.compare.edit_choice import EditChooser, Mutation
 from harness.compare.focus import FEEDS, Focus
 from harness.compare.place import Scope
@@ -66,6 +66,11 @@ class Mutator:
 
         if is_working and focus.is_about_secrets:
             yield (trial := chooser.with_secrets_in_texts())
+        actions = [
+            (each, name) for each in command.parameters for name in actions_of(each) if focus.weight(name) >= FEEDS
+        ]
+        for parameter, name in [] if is_working else sorted(actions, key=lambda each: -focus.weight(each[1]))[:3]:
+            yield self._drawer.with_action(trial, command, parameter, name)
         parameters = [each for each in command.parameters if focus.weight(each.name) >= FEEDS]
         for parameter in sorted(parameters, key=lambda each: -focus.weight(each.name))[:_OPENING_PARAMETERS_MAX]:
             if _without(trial, parameter) != trial and not parameter.is_required:

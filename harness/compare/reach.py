@@ -25,7 +25,7 @@ class Gap(NamedTuple):
 
 
 def gaps(unreached: list[CodeChange], corpus: Corpus, source: SourceIndex) -> Iterator[Gap]:
-    by_function, files = defaultdict[Function, list[CodeChange]](list), loadable(source.imports, corpus.files_run())
+    by_function, files = defaultdict[Function, list[CodeChange]](list), loadable(source.imported, corpus.files_run())
     for change in unreached:
         by_function[change.path, change.function].append(change)
     for (path, name), own in by_function.items():

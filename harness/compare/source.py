@@ -1,6 +1,7 @@
 """What can be told of a Python tree without running it: who mentions whom, and what may write.
 
-Calls are matched to functions by name alone. That is good enough to steer a search, and errs towards "may write".
+Calls are matched to functions by name and by what each file imports.
+That is good enough to steer a search, and errs towards "may write".
 """
 
 import ast
@@ -17,7 +18,7 @@ from typing import Any, NamedTuple
 
 from harness.cache import recipe_digest
 from harness.compare.coverage import MODULE, NAMELESS, Function
-from harness.compare.imports import imports_in
+from harness.compare.imports import imported_files, imports_in, tests_among
 from harness.compare.keys import Keys, keys_read_in
 
 Definition = ast.FunctionDef | ast.AsyncFunctionDef
@@ -157,7 +158,7 @@ class SourceIndex:
         summaries, self.outlines = {}, dict[Function, CodeSummary]()
         self.settings: dict[str, object] = {}
         """The dotted keys of large tables of defaults, with their values."""
-        self.imports: dict[str, list[str]] = {}
+        imports = dict[str, list[str]]()
         for path in sorted(path for path in tree.rglob("*.py") if path.is_file()):
             digest, name = (
                 hashlib.sha256(_FORMAT + path.read_bytes()).hexdigest()[:24],
@@ -166,7 +167,11 @@ class SourceIndex:
             summary = summaries[digest] = known.get(digest) or _summary(path)
             self.outlines |= {(name, function): CodeSummary(*each) for function, each in summary["functions"].items()}
             self.settings |= summary["settings"]
-            self.imports[name] = summary["imports"]
+            imports[name] = summary["imports"]
+        self.imported = imported_files(imports)
+        """By file, those that it imports."""
+        tests = tests_among(self.imported)
+        self._own = {function: each for function, each in self.outlines.items() if function[0] not in tests}
         if len(summaries.keys() - known.keys()) > len(summaries) // 50:
             (draft := cache.with_suffix(".new")).write_text(json.dumps(summaries))
             draft.replace(cache)
@@ -174,14 +179,14 @@ class SourceIndex:
     @cached_property
     def _named(self) -> dict[str, list[Function]]:
         named = defaultdict(list)
-        for function in self.outlines:
+        for function in self._own:
             named[short_name(function)].append(function)
         return named
 
     @cached_property
     def _mentioning(self) -> dict[str, list[Function]]:
         found = defaultdict(list)
-        for function, each in self.outlines.items():
+        for function, each in self._own.items():
             for name in each.mentions:
                 found[name].append(function)
         return found
@@ -191,13 +196,18 @@ class SourceIndex:
         namesakes = self._named.get(name, [])
         if own := [function for function in namesakes if function[0] == path]:
             return own
-        return namesakes if len(namesakes) <= _NAMESAKES_MAX and name not in _BUILT_IN_METHODS else []
+        if name in _BUILT_IN_METHODS:
+            return []
+        return [each for each in namesakes if len(namesakes) <= _NAMESAKES_MAX or each[0] in self.imported[path]]
 
     def mentioning(self, name: str, path: str) -> list[Function]:
-        """The functions that may mean what that file calls so."""
+        """The functions that may mean what that file calls so. A common name counts only where the file is imported."""
         found = self._mentioning.get(name, [])
         is_distinct = len(self._named.get(name, ())) <= _NAMESAKES_MAX and name not in _BUILT_IN_METHODS
-        return found if is_distinct and len(found) < 200 else [each for each in found if each[0] == path]
+        if is_distinct and len(found) < 200:
+            return found
+        importers = (each for each in found if name not in _BUILT_IN_METHODS and path in self.imported[each[0]])
+        return list(dict.fromkeys([*(each for each in found if each[0] == path), *importers]))
 
     def files_mentioning(self, name: str) -> set[str]:
         return {path for path, _ in self._mentioning.get(name, ())}
@@ -210,7 +220,7 @@ class SourceIndex:
     @cached_property
     def writers(self) -> set[Function]:
         """Those that write, or call one that does."""
-        found = {function for function, each in self.outlines.items() if each.writes and function[1] != MODULE}
+        found = {function for function, each in self._own.items() if each.writes and function[1] != MODULE}
         waiting = list(found)
         while waiting:
             function = waiting.pop()

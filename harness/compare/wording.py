@@ -169,5 +169,6 @@ def tried(report: TrialResult, command: str) -> str:
         *trial.edits,
         *filter(None, [trial.meanwhile, trial.failed_call and " ".join(map(str, trial.failed_call))]),
     ]
-    said = "; ".join([command, *map(str, changes)]).replace("\n", " ")
+    later = [f"{trial.days_later:g} days later"] if trial.days_later else []
+    said = "; ".join([command, *later, *map(str, changes)]).replace("\n", " ")
     return f"{report.seconds:5.1f} s  {ending:8} {len(report.reached):3} reached  {said}\n"

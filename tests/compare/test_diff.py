@@ -212,3 +212,15 @@ def test_a_run_names_a_handler_as_the_diff_does(tmp_path):
     write_files(tmp_path, {"app.py": HANDLERS, "lines/1": "@7 9 _ app.py\n7 11\n"})
     coverage = take_coverage(tmp_path / "lines", set(), lambda path: names_by_first_line(tmp_path / path))
     assert coverage.functions == {("app.py", "_method_notes_show"): 0b100}
+
+
+@pytest.mark.parametrize(
+    ("path", "imports", "may_write"),
+    [("commands.py", "import app", True), ("commands.py", "", False), ("test_app.py", "import app", False)],
+)
+def test_a_common_name_is_followed_into_the_files_that_import_it_but_not_into_tests(tmp_path, path, imports, may_write):
+    others = {f"store{number}.py": "def matches():\n    pass\n" for number in range(4)}
+    others[path] = f"{imports}\ndef tidy(store, path):\n    if store.matches(path):\n        path.unlink()\n"
+    write_files(tmp_path, {f"{side}/{name}": text for side in ("base", "new") for name, text in others.items()})
+    (change,) = diff_after(tmp_path, "False", "True", "def matches(path):\n    return False\n").changes
+    assert change.may_write == may_write

@@ -21,5 +21,5 @@ OTHERS = {"tests/helpers.py": "", "tests/test_main.py": "import app.main", "src/
 
 def test_imports_and_manifests_lead_to_a_file_and_tests_do_not(tmp_path):
     write_files(tmp_path / "tree", LOADED | OTHERS)
-    imports = SourceIndex(tmp_path / "tree", tmp_path / "cache.json").imports
-    assert loadable(imports, {"src/app/main.py", "plugins/cloud/plugin.yaml", "README.md"}) == LOADED.keys()
+    imported = SourceIndex(tmp_path / "tree", tmp_path / "cache.json").imported
+    assert loadable(imported, {"src/app/main.py", "plugins/cloud/plugin.yaml", "README.md"}) == LOADED.keys()

@@ -12,8 +12,9 @@ from . import hermes
 from .model import Json
 from .schemas import add_command
 
-# The methods have no schemas. What a handler wraps a parameter in tells its type.
+# The methods have no schemas. What a handler wraps a parameter in, or checks it for, tells its type.
 PARAMETER = re.compile(r"""(?:(\w+)\()?params(?:\.get\(|\[)["'](\w+)["']""")
+CHECKED = re.compile(r"isinstance\((\w+), (bool|int|float)\)")
 TYPES = {"bool": "boolean", "is_truthy_value": "boolean", "int": "integer", "float": "number", "str": "string"}
 IN_A_SESSION = re.compile(r"\b_sess\w*\(params|\b_sessions\.get\(")
 
@@ -41,6 +42,8 @@ def add_methods(parent: ArgumentParser, wanted: str) -> None:
         source = source_of(handler)
         is_in_a_session, found = bool(IN_A_SESSION.search(source)), PARAMETER.findall(source)
         properties: Json = {key: {} for _, key in found} | {k: {"type": TYPES[by]} for by, k in found if by in TYPES}
+        for key, kind in CHECKED.findall(source):
+            properties |= {key: {"type": TYPES[kind]}} if key in properties else {}
         if is_in_a_session:
             properties.pop("session_id", None)
         parser = add_command(
