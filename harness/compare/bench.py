@@ -85,8 +85,10 @@ class TrialBench:
         reached = frozenset(at for at, change in enumerate(self._diff.changes) if change.is_reached(new.coverage))
         report = _report(trial, new)._replace(reached=reached)
         may_differ = any(change.may_matter(new.coverage) for change in self._diff.changes)
-        if not (may_differ or is_forced) or (trial.failed_call and not new.log.has_failed):
+        if trial.failed_call and not new.log.has_failed:
             return report
+        if not (may_differ or is_forced):
+            return self._with_effect(report, before, new, moment)  # It has run only what the base has too.
         base = self._runner.run(self._versions.base, report.trial, before, moment)
         found = self._confirmer.regressions(report.trial, before, moment, base, new, is_new=is_new)
         finding = self._described(report.trial, found, before, moment, base, new) if found else None

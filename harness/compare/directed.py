@@ -111,7 +111,7 @@ class DirectedSearch:
             return self._mutator.repaired(command, last)
         # One that has found nothing to do may need another to go first.
         is_idle = aim.sought and not last.effect.places - self._corpus.routine_places(trial.driver)
-        if random.random() < (0.3 if is_idle else 0.12):
+        if random.random() < (0.4 if is_idle and aim.seed.is_in_the_function else 0.12):
             return (yield from self._after_another(aim))
         if last.home and random.random() < 0.1:
             trial = self._mutator.repeated(last)

@@ -152,6 +152,9 @@ class Goal:
         random, nearest = self._random, min(max(seed.nearness for seed in seeds), IN_THE_FUNCTION)
         # The far seeds are many and cheap, so they are left out of most draws.
         least = 0 if random.random() < (0.1 if nearest == IN_THE_FUNCTION else 0.4) else nearest
+        guesses = [seed for seed in seeds if not seed.nearness and not seed.uses]
+        if guesses and nearest < IN_THE_FUNCTION and self.runs % 2 == 0 and self.runs < _RUNS_PER_ACTION:
+            return max(guesses, key=lambda each: each.score)  # A caller that most commands run says less than a name.
         working = [seed for seed in seeds if self.is_working_at_a_change(seed)]
         seeds = working if working and random.random() < 0.6 else [seed for seed in seeds if seed.nearness >= least]
         # Only as many actions take part as there are turns for, or none would get beyond its first few.

@@ -37,7 +37,8 @@ class CallLog(Watcher):
             file, self._meanwhile = Path(self._inside + edit.path), None
             with suppress(OSError):
                 file.write_bytes(rewritten(file.read_bytes(), edit))
-        if call.op == "open" and call.path.startswith(self._tree) and not call.path.endswith((".py", ".pyc")):
+        opens_a_file = call.op == "open" and not call.flags & os.O_DIRECTORY
+        if opens_a_file and call.path.startswith(self._tree) and not call.path.endswith((".py", ".pyc")):
             self.read_in_tree.add(call.path.removeprefix(self._tree))
         if not call.path.startswith(self._inside):
             return None

@@ -5,6 +5,7 @@ from contextlib import closing
 
 import pytest
 
+from harness.programs.files import write_files
 from tests.compare.conftest import Project
 from tests.integration.support import harness, tool
 
@@ -342,6 +343,15 @@ def test_a_write_that_nothing_reaches_is_unknown(notes):
     )
     (reason,) = notes.compare(status=3, minutes=0.2)["reasons"]
     assert reason.startswith("nothing reached notes.py:28 in add")
+
+
+@nightly
+def test_a_script_beside_a_folder_that_the_program_lists_is_no_part_of_it(notes):
+    write_files(notes.tree, {"tools/skins/plain.css": "", "tools/release.py": "def go(path):\n    path.unlink()\n"})
+    notes.change("    options.work(", '    os.listdir(Path(__file__).with_name("tools") / "skins")\n    options.work(')
+    notes.commit()
+    notes.change("unlink()", "rmdir()", "tools/release.py")
+    assert "not reached: tools/release.py:2 in go" in notes.compare(status=0, minutes=0.2)["notes"]
 
 
 @nightly
