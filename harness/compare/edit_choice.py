@@ -11,7 +11,7 @@ from harness.compare.corpus import Corpus
 from harness.compare.focus import FEEDS, Focus
 from harness.compare.footprint import DOCUMENTS, Footprint, KnownKey
 from harness.compare.place import Scope
-from harness.compare.trials import Edit, EditKind, Trial, TrialResult
+from harness.compare.trials import Edit, EditKind, FailingCall, Trial, TrialResult
 from harness.compare.values import SECRET, Value, other_value, sql_literal
 from harness.compare.vocabulary import HomeVocabulary, stems
 from harness.rows.sql import quote
@@ -23,6 +23,7 @@ Mutation = tuple[float, Callable[[], Trial]]
 """With its weight."""
 _Key = TypeVar("_Key")
 
+_ERRORS = {"read": "EACCES", "create": "ENOSPC", "write": "ENOSPC", "sync": "EIO", "rename": "EIO", "unlink": "EACCES"}
 _TEXTS = (".md", ".txt")
 _WHOLE_FILE: tuple[EditKind, ...] = ("append", "append", "remove", "link", "bom")
 _DAMAGES: tuple[EditKind, ...] = ("cut", "cut", "garble", "garble", "empty", "remove")
@@ -49,7 +50,7 @@ class EditChooser:
         random: Random,
     ) -> None:
         self._trial, self._focus, self._home = trial, focus, corpus.homes.load(trial.home)
-        self._vocabulary, self._random = vocabulary, random
+        self._vocabulary, self._calls, self._random = vocabulary, last.calls, random
         self._used = Footprint(trial, last, focus, self._home, vocabulary, scope, settings)
 
     def mutations(self) -> list[Mutation]:
@@ -202,6 +203,15 @@ class EditChooser:
         if not self._used.files:
             return self._trial
         return self._with(Edit(self._random.choice(_DAMAGES), self._one_of(self._used.files)))
+
+    def failing(self) -> Trial:
+        paths = self._used.paths
+        calls = {(op, path): paths[path] for op, path in self._calls if op in _ERRORS and path in paths}
+        if not calls:
+            return self._trial
+        op, path = self._one_of(calls)
+        number = self._random.choice([1, self._calls[op, path], self._random.randint(1, self._calls[op, path])])
+        return self._trial._replace(failed_call=FailingCall(op, path, _ERRORS[op], number))
 
     def _disturbed(self) -> Trial:
         path = self._one_of(self._used.rewritten)

@@ -1,9 +1,10 @@
 """The files, columns and keys that a run has used, each weighted by how much it may bear on the code in focus."""
 
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from functools import cached_property, partial
+from posixpath import basename
 from typing import NamedTuple
 
 from harness.compare.focus import Focus
@@ -44,25 +45,36 @@ class Footprint:
         self._vocabulary, self._scope, self._settings = vocabulary, scope, settings
 
     @cached_property
-    def files(self) -> dict[str, float]:
-        tree, subject = self._home.tree, stems(f"{self._trial.command} {' '.join(self._focus.literals)}")
+    def paths(self) -> dict[str, float]:
+        """All that its calls name. Namesakes, such as the manifests of many plugins, share the weight of a few."""
+        subject = stems(f"{self._trial.command} {' '.join(self._focus.literals)}") | self._focus.dependency_stems
         written = {path for op, path in self._last.calls if op not in ("read", "lock")}
+        read = {path for op, path in self._last.calls if op == "read"}
+        paths = sorted(each for each in {*self._last.read, *written, *read} if not self._scope.ignores_path(each))
+        tree = self._home.tree
+        kinds = {path: "/" if path in tree and tree[path].kind == "folder" else basename(path) for path in paths}
+        namesakes = Counter(kind for path, kind in kinds.items() if path not in written)
         return {
-            path: (4 if path in written else 1)
+            path: (4 if path in written else namesakes[kinds[path]] ** -0.7)
             * (3 if stems(path.split("/", 2)[-1]) & subject else 1)
             * (10 if self.is_named(path) else 1)
             / (path.count("/") + 1) ** 2
-            for path in sorted(self._last.read | written)
-            if path in tree
-            and tree[path].kind == "file"
-            and not path.endswith(SIDECARS)
-            and tree[path].content.size
-            and not self._scope.ignores_path(path)
+            for path in paths
+        }
+
+    @cached_property
+    def files(self) -> dict[str, float]:
+        """Those that the home has, and that hold something."""
+        tree = self._home.tree
+        return {
+            path: weight
+            for path, weight in self.paths.items()
+            if path in tree and tree[path].kind == "file" and not path.endswith(SIDECARS) and tree[path].content.size
         }
 
     def is_named(self, path: str) -> bool:
         """By the code in focus, or by what feeds it."""
-        return path.rpartition("/")[2] in self._focus.dependencies
+        return basename(path) in self._focus.dependencies
 
     @cached_property
     def growing(self) -> list[str]:

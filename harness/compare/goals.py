@@ -38,6 +38,10 @@ class Seed:
     uses: int = 0
 
     @property
+    def path(self) -> tuple[float, int]:
+        return self.nearness, self.lines
+
+    @property
     def is_in_the_function(self) -> bool:
         return self.nearness >= IN_THE_FUNCTION
 
@@ -148,7 +152,7 @@ class Goal:
         return Aim(seed, self._focus_for(sought, seed), sought, seed.seconds > slow)
 
     def _one_of(self, seeds: list[Seed]) -> Seed:
-        """The seeds of an action share its turns, as do equally near actions, or many would crowd out few."""
+        """The seeds of an action share its turns, as do actions with one path, or many would crowd out few."""
         random, nearest = self._random, min(max(seed.nearness for seed in seeds), IN_THE_FUNCTION)
         # The far seeds are many and cheap, so they are left out of most draws.
         least = 0 if random.random() < (0.1 if nearest == IN_THE_FUNCTION else 0.4) else nearest
@@ -158,18 +162,18 @@ class Goal:
         working = [seed for seed in seeds if self.is_working_at_a_change(seed)]
         seeds = working if working and random.random() < 0.6 else [seed for seed in seeds if seed.nearness >= least]
         # Only as many actions take part as there are turns for, or none would get beyond its first few.
-        ranked = dict.fromkeys(seed.action for seed in sorted(seeds, key=lambda each: -each.score))
+        ranked = _ranked(seeds)
         if random.random() < 0.85:
-            best = set(list(ranked)[: 2 + self.runs // _RUNS_PER_ACTION])
+            best = set(ranked[: 2 + self.runs // _RUNS_PER_ACTION])
             seeds = [seed for seed in seeds if seed.action in best]
-        counts = Counter((seed.nearness, seed.action) for seed in seeds)
-        equals = Counter(nearness for nearness, _ in counts)
+        counts = Counter((seed.path, seed.action) for seed in seeds)
+        equals = Counter(path for path, _ in counts)
 
         def weight(seed: Seed) -> float:
             name = seed.action
             wear = (1 + seed.uses) ** (0.25 if seed.nearness == AT_THE_CHANGE else 0.5)
             wear *= (1 + self._seconds_by_action[name]) ** 0.5
-            return float((seed.score / wear) ** 2 / counts[seed.nearness, name] ** 0.7 / equals[seed.nearness] ** 0.8)
+            return float((seed.score / wear) ** 2 / counts[seed.path, name] ** 0.7 / equals[seed.path] ** 0.8)
 
         # The best come first, and each that is known to reach the change is run as it is before it is varied.
         fresh = [each for each in seeds if each.is_in_the_function and not each.uses]
@@ -240,6 +244,15 @@ class Goal:
                         report,
                     )
                 )
+
+
+def _ranked(seeds: list[Seed]) -> list[str]:
+    """Their actions, best first. One that takes a path of its own moves ahead of the many that share one."""
+    actions, scores = defaultdict[object, set[str]](set), dict[str, float]()
+    for seed in sorted(seeds, key=lambda each: -each.score):
+        actions[seed.path].add(seed.action)
+        scores[seed.action] = max(scores.get(seed.action, 0), seed.score / len(actions[seed.path]) ** 0.5)
+    return sorted(scores, key=lambda each: -scores[each])
 
 
 def _bits(number: int) -> Iterator[int]:

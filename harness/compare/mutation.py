@@ -12,11 +12,10 @@ from harness.compare.edit_choice import EditChooser, Mutation
 from harness.compare.focus import FEEDS, Focus
 from harness.compare.place import Scope
 from harness.compare.spelling import Speller
-from harness.compare.trials import Argument, Edit, FailingCall, Trial, TrialResult
+from harness.compare.trials import Argument, Edit, Trial, TrialResult
 from harness.compare.vocabulary import HomeVocabulary
 from harness.compare.yields import Yields
 
-_ERRORS = {"read": "EACCES", "create": "ENOSPC", "write": "ENOSPC", "sync": "EIO", "rename": "EIO", "unlink": "EACCES"}
 _OFFERED = re.compile(r": ((?:[\w./-]+, )+[\w./-]+)")
 _DAYS = (45, 2, 400, 10, 120, 0.1)
 _CHOICES, _RENAMED_MAX, _OPENING_PARAMETERS_MAX = 5, 6, 4
@@ -84,7 +83,7 @@ class Mutator:
         for lacking in chooser.without_named_files():
             yield from dict.fromkeys([lacking, self._unconfirmed(lacking) if _is_confirmed(trial) else lacking])
         if focus.wants_errors and last.status == 0:
-            yield from some(6, lambda: self.failing(trial, last))
+            yield from some(6, chooser.failing)
             yield from some(3, chooser.damaged)
         yield from chooser.with_keys_that_the_code_reads()
         if not is_working:
@@ -129,8 +128,9 @@ class Mutator:
         if last:
             # A command that fails has mostly been given the wrong arguments, and not the wrong home.
             share = 1 if last.status == 0 or not trial.arguments else 0.25
-            ways += [(weight * share, way) for weight, way in self._edit_chooser(trial, last, focus).mutations()]
-            ways.append((6 if focus.wants_errors else 1, lambda: self.failing(trial, last)))
+            chooser = self._edit_chooser(trial, last, focus)
+            ways += [(weight * share, way) for weight, way in chooser.mutations()]
+            ways.append((6 if focus.wants_errors else 1, chooser.failing))
         choices = [
             way() for way in random.choices([way for _, way in ways], [weight for weight, _ in ways], k=_CHOICES)
         ]
@@ -148,17 +148,6 @@ class Mutator:
         chosen = random.sample(texts, random.randint(0, min(len(texts), _RENAMED_MAX)))
         edits = tuple(Edit("replace", path, text, f"old-{text}") for path, text in chosen)
         return last.trial._replace(home=last.home, edits=edits, seed=random.randrange(1 << 30))
-
-    def failing(self, trial: Trial, last: TrialResult) -> Trial:
-        calls = [call for call in last.calls if call[0] in _ERRORS and not self._scope.ignores_path(call[1])]
-        if not calls:
-            return trial
-        written = {path for op, path in calls if op != "read"}
-        ((op, path),) = self._random.choices(
-            calls, [(4 if path in written else 1) / (path.count("/") + 1) ** 2 for _, path in calls]
-        )
-        number = self._random.choice([1, last.calls[op, path], self._random.randint(1, last.calls[op, path])])
-        return trial._replace(failed_call=FailingCall(op, path, _ERRORS[op], number))
 
     def _parameter(self, command: Subcommand, trial: Trial, focus: Focus) -> Trial:
         # A parameter that has been varied often gives way to the others.
