@@ -21,6 +21,7 @@ from harness.compare.trials import Trial, TrialResult
 
 _PATIENCE, _PATIENCE_WITH_NO_WRITE = 150, 25
 """How many runs in a row may show nothing new about a function before it is left."""
+_DRAWS_MAX = 3
 _SAMPLE, _SAMPLE_OF_EVERY_COMMAND = 8, 1_000
 
 
@@ -49,6 +50,8 @@ class DirectedSearch:
         for goal in self._goals:
             goal.find_seeds(drawer)
         self._openings = dict[tuple[Focus, str, bool], Iterator[Trial]]()
+        self._tried, self._first_runs = set[Trial](), dict[Trial, TrialResult]()
+        """Several goals may have one seed, which is run once for them all."""
         self._usual_history = set(corpus.homes.load(corpus.milestones[-1]).history)
 
     def searches(self, *, every_command: bool) -> Iterator[Search[object]]:
@@ -84,13 +87,20 @@ class DirectedSearch:
 
     def _step(self, goal: Goal) -> Search[None]:
         aim = goal.pick()
-        seed, trial = aim.seed, aim.seed.trial
-        if seed.last:
-            opening = yield from self._opening(goal, aim, seed.last)
-            trial = opening or (yield from self._varied(goal, aim, seed.last))
-        report = yield from self._compare(trial, is_forced=not seed.last and goal.is_a_data_file)
+        if last := aim.seed.last:
+            trial = yield from self._opening(goal, aim, last)
+            for _ in range(_DRAWS_MAX):
+                if not trial or _without_chance(trial) in self._tried:
+                    trial = yield from self._varied(goal, aim, last)
+            assert trial
+            report = yield from self._compare(trial)
+            self._learn(report)
+        elif not (known := self._first_runs.get(key := _without_chance(aim.seed.trial))) or goal.is_a_data_file:
+            report = self._first_runs[key] = yield from self._compare(aim.seed.trial, is_forced=goal.is_a_data_file)
+            self._learn(report, goal)
+        else:
+            report = known
         goal.charge(aim, report)
-        self._learn(report, goal if trial is seed.trial else None)
 
     def _opening(self, goal: Goal, aim: Aim, last: TrialResult) -> Search[Trial | None]:
         """The most telling variations are each made once for an action, before chance chooses any."""
@@ -101,7 +111,7 @@ class DirectedSearch:
             is_surveyed = aim.focus.looks_for_a_file and aim.seed.is_in_the_function
             sought = (yield methodcaller("sought", last.trial)) if is_surveyed else {}
             self._openings[key] = self._mutator.openings(command, last, aim.focus, sought, is_working=is_working)
-        if trial := next((each for each in self._openings[key] if each != last.trial), None):
+        if trial := next((each for each in self._openings[key] if _without_chance(each) not in self._tried), None):
             goal.yields.choose(last.trial, trial)
         return trial
 
@@ -189,8 +199,10 @@ class DirectedSearch:
 
     def _compare(self, trial: Trial, *, is_forced: bool = False) -> Search[TrialResult]:
         is_new = self._is_unknown_to_the_base(trial)
+        self._tried.add(_without_chance(trial))
         report: TrialResult = yield methodcaller("compare", trial, is_forced, is_new)
         self.reached |= report.reached
+        self._tried.add(_without_chance(report.trial))
         if not is_new and not report.finding and not trial.failed_call:
             self._corpus.add(report)
         self._on_report(report)
@@ -208,3 +220,7 @@ class DirectedSearch:
         return any(each.parameter not in known for each in trial.arguments) or any(
             name in words or any(path.endswith(name) for path in created) for name in self._new_names
         )
+
+
+def _without_chance(trial: Trial) -> Trial:
+    return trial._replace(seed=0)

@@ -51,7 +51,7 @@ def _near(value: str) -> list[str]:
     return [value[: max(len(value) * 2 // 3, 1)], value.swapcase()]
 
 
-def _shared_starts(values: Sequence[str]) -> list[str]:
+def shared_starts(values: Sequence[str]) -> list[str]:
     """What a lookup by prefix must refuse, since several values begin with it."""
     starts = (
         "".join(a for a, _ in takewhile(lambda two: two[0] == two[1], zip(*pair, strict=False)))
@@ -194,7 +194,7 @@ class Drawer:
             "hints": (3, hints),
             "listed": (12, [each for _, values in held.values() for each in values if each in shown]),
             "near": (0.6, [near for _, values in list(held.values())[:1] for each in values for near in _near(each)]),
-            "shared": (1.2, [start for _, values in list(held.values())[:1] for start in _shared_starts(values)]),
+            "shared": (1.2, [start for _, values in list(held.values())[:1] for start in shared_starts(values)]),
             "printed": (0.7 * (not is_typed), printed),
             "settings": (2 * bool(own & {"key", "setting"}) * (not is_typed), list(self._settings)),
             **{label: (weight * (0.5 if is_fresh else 6), values) for label, (weight, values) in held.items()},

@@ -2,14 +2,13 @@
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import cached_property, partial
 from posixpath import basename
 from typing import NamedTuple
 
 from harness.compare.focus import Focus
 from harness.compare.homes import Home
-from harness.compare.keys import Keys
 from harness.compare.place import Scope
 from harness.compare.trials import Trial, TrialResult
 from harness.compare.vocabulary import HomeVocabulary, stems
@@ -18,6 +17,7 @@ from harness.state.fields import NULL
 from harness.state.regression import without_numbers
 from harness.state.sidecars import SIDECARS
 
+_OF_SETTINGS = {"config", "configuration", "cfg", "conf", "setting", "preference", "pref"}
 DOCUMENTS = (".json", ".yaml", ".yml")
 
 
@@ -156,8 +156,8 @@ class Footprint:
             section, _, last = key.rpartition(".")
             if weight(last) > 1 and self._is_mentioned(section):
                 found[KnownKey(self._settings_file, key, json.dumps(default))] = weight(last) * weight(section or last)
-        for call, keys in self._focus.keys:
-            path, section = self._holder_of(keys) if not call or weight(call) > 1 else ("", "")
+        for call, (name, keys) in self._focus.keys:
+            path, section = self._holder_of(name, keys) if not call or weight(call) > 1 else ("", "")
             for key, default in keys.items() if path else ():
                 own = max(weight(key.rpartition(".")[2]), weight(call) if call else 1)
                 if section + key not in self._vocabulary.columns(self._trial.home, path):
@@ -166,8 +166,8 @@ class Footprint:
                     )
         return found
 
-    def _holder_of(self, keys: Keys) -> tuple[str, str]:
-        """The file and the section that have most of these keys. Nested ones that none has may be new settings."""
+    def _holder_of(self, name: str, keys: Collection[str]) -> tuple[str, str]:
+        """The file and the section that have most of these keys. Those that none has may be new settings."""
         firsts = {key.partition(".")[0] for key in keys}
         shared, _, path, section = max(
             (
@@ -178,7 +178,7 @@ class Footprint:
         )
         if shared > min(len(firsts) / 2, 2):  # A key such as `name` stands in many.
             return path, section
-        return self._settings_file if any("." in key for key in keys) else "", ""
+        return self._settings_file if stems(name) & _OF_SETTINGS else "", ""
 
     @cached_property
     def _sections(self) -> dict[tuple[str, str], set[str]]:

@@ -3,8 +3,8 @@
 import ast
 from collections import defaultdict
 
-Keys = dict[str, object]
-"""The dotted keys that are read from one mapping, each with the default that the code gives it."""
+Keys = tuple[str, dict[str, object]]
+"""What a mapping is called, and the dotted keys that are read from it, each with the default that the code gives it."""
 _Path = tuple[str, ...]
 """What the outermost mapping is called, and then the keys."""
 
@@ -18,15 +18,17 @@ def keys_read_in(function: ast.AST) -> list[Keys]:
                 # A later `section = {}` mostly stands in for one that is missing.
                 if len(path := _path_of(value, variables)) > 1:
                     variables[name] = path
+                elif isinstance(value, ast.Call):
+                    variables.setdefault(name, (f"{name} {path[0]}",))
             case ast.Subscript(ctx=ast.Store()):
                 pass
             case ast.expr() if len(path := _path_of(node, variables)) > 1 and defaults.get(path) is None:
                 defaults[path] = _default_in(node)
-    sections, found = {path[:-1] for path in defaults}, defaultdict[str, Keys](dict)
+    sections, found = {path[:-1] for path in defaults}, defaultdict[str, dict[str, object]](dict)
     for path, default in defaults.items():
         if path not in sections and all(key.isidentifier() and key.islower() for key in path[1:]):
             found[path[0]][".".join(path[1:])] = default
-    return list(found.values())
+    return list(found.items())
 
 
 def _path_of(node: ast.expr, variables: dict[str, _Path]) -> _Path:
@@ -44,7 +46,9 @@ def _path_of(node: ast.expr, variables: dict[str, _Path]) -> _Path:
         case ast.Call(ast.Name(name), [inner, *keys]) if "get" in name.split("_"):  # A helper that takes a whole path.
             texts = [each.value for each in keys if isinstance(each, ast.Constant) and isinstance(each.value, str)]
             return *_path_of(inner, variables), *(part for text in texts for part in text.split("."))
-    return (getattr(node, "attr", "") or str(node.lineno),)
+        case ast.Call(func=inner):
+            return _path_of(inner, {})[:1]
+    return (getattr(node, "attr", ""),)
 
 
 def _default_in(node: ast.expr) -> object:

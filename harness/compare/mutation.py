@@ -92,6 +92,7 @@ class Mutator:
         yield from (trial._replace(days_later=days) for days in _DAYS if focus.is_about_time)
         yield from some(5 * focus.is_about_text, lambda: self._speller.respelt(trial, focus))
         yield from chooser.openings()
+        yield from self._speller.begun(trial, focus)
         yield self._with_options_that_have_worked(trial)
         yield self.repeated(last)
         yield self._values(command, trial._replace(home=last.home or trial.home, edits=()), focus)
@@ -106,6 +107,8 @@ class Mutator:
         """`last` is a run of it or of a near relative, which shows the files that it uses."""
         random = self._random
         has_options = len(command.parameters) > 1
+        if last and last.status != 0 and trial.edits and random.random() < 0.5:
+            trial = trial._replace(edits=())  # It may be these that keep it from working, whatever its arguments.
         ways: list[Mutation] = [
             (7 if has_options else len(command.parameters) * 3, lambda: self._parameter(command, trial, focus)),
             (2 * bool(trial.arguments), lambda: self._values(command, trial, focus)),

@@ -4,6 +4,7 @@ import re
 from random import Random
 
 from harness.compare.corpus import Corpus
+from harness.compare.drawing import shared_starts
 from harness.compare.focus import Focus
 from harness.compare.trials import Argument, Trial
 from harness.compare.values import SECRET
@@ -28,6 +29,15 @@ class Speller:
         if marks and random.random() < 0.6:
             name = random.choice([f"{name}{random.choice(marks)}kite"] * 3 + [f"kite{random.choice(marks)}{name}"])
         return _with_value(trial, old, name)
+
+    def begun(self, trial: Trial, focus: Focus) -> list[Trial]:
+        """A value that names one of the home's things is cut down to a start that others may share."""
+        if not (old := self._free_argument(trial, focus)):
+            return []
+        held = self._vocabulary.pools(trial.home, trial.profile).values()
+        pools = [each.values for each in held if old.values[0] in each.values and each.kind & {"id", "name"}]
+        starts = [old.values[0][:2], *shared_starts(max(pools, key=len))[:1]] if pools else []
+        return [_with_value(trial, old, each) for each in starts if not each.startswith("-")]
 
     def respelt(self, trial: Trial, focus: Focus) -> Trial:
         """One value gets a part that a careless parser would cut, is cut short, or becomes one written like it."""
