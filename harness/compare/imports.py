@@ -5,6 +5,9 @@ import posixpath
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence, Set
 
+_LOADERS = ("import_module", "__import__", "spec_from_file_location", "iter_modules", "walk_packages")
+_ALL_BELOW = "*"
+"""A package that loads modules by computed names may load any of its own."""
 _A_TEST = re.compile(r"(test_.*|.*_test|conftest)\.py")
 _NAMES_A_MODULE = re.compile(r"(\w+([./]\w+)+)(:\w+)?")
 
@@ -19,6 +22,13 @@ def imports_in(module: ast.Module) -> Iterator[str]:
             yield from (package + each.name for each in node.names)
         elif isinstance(node, ast.Constant) and (found := _NAMES_A_MODULE.fullmatch(str(node.value))):
             yield found[1].removesuffix(".py").replace("/", ".")
+        elif isinstance(node, ast.Call) and _loads_by_a_computed_name(node):
+            yield _ALL_BELOW
+
+
+def _loads_by_a_computed_name(call: ast.Call) -> bool:
+    name = getattr(call.func, "attr", None) or getattr(call.func, "id", "")
+    return name in _LOADERS and not all(isinstance(each, ast.Constant) for each in call.args)
 
 
 def imported_files(imports: Mapping[str, Sequence[str]]) -> dict[str, set[str]]:
@@ -28,6 +38,9 @@ def imported_files(imports: Mapping[str, Sequence[str]]) -> dict[str, set[str]]:
         parts = path.removesuffix(".py").removesuffix("/__init__").split("/")
         by_module |= {"/".join(parts[at:]): path for at in range(len(parts))}
     for path, names in imports.items():
+        if _ALL_BELOW in names and path.endswith("/__init__.py"):
+            below = (each for each in imports if each.startswith(path.removesuffix("__init__.py")))
+            found[path] |= {each for each in below if not _A_TEST.fullmatch(posixpath.basename(each))}
         for name in names:
             dots = len(name) - len(name.lstrip("."))
             parts = [*(path.split("/")[:-dots] if dots else ()), *name[dots:].split(".")]

@@ -133,6 +133,7 @@ class RegressionJudge:
         for secret in secrets:
             if secret in new.output and not any(secret in run.output for run in bases):
                 yield Regression("exposes", "", "", "a secret", None, "not printed", "printed")
+        is_new_work = new.succeeded and not any(run.succeeded for run in bases)  # Such as a new way to log in.
         places = defaultdict[str, list[tuple[Tree, str]]](list)
         for tree, names in olds:
             for path in names & tree.keys():
@@ -145,7 +146,7 @@ class RegressionJudge:
             if twins and _readers(now, path) & ~allowed:
                 modes = [f"{tree[each].mode:o}" for tree, each in (twins[0], (now, path))]
                 yield Regression("exposes", name, "", MODE, None, *modes)
-            may_keep_secrets = not twins and MEMBER not in path and not _readers(now, path)
+            may_keep_secrets = (is_new_work or not twins) and MEMBER not in path and not _readers(now, path)
             if not may_keep_secrets and not any(node.same(tree[each]) for tree, each in twins):
                 held = _held(now, path, secrets)
                 for twin in twins:

@@ -12,11 +12,19 @@ LOADED = {
     "src/app/store/__init__.py": "",
     "src/app/store/files.py": "from ..near import save",
     "src/app/near.py": "",
-    "helpers.py": "",
+    "src/app/engines/__init__.py": "def load(name):\n    importlib.import_module(f'.{name}', __name__)",
+    "src/app/engines/other/__init__.py": "",
+    "helpers.py": "import app.engines",
     "plugins/cloud/__init__.py": "from .client.sync import push",
     "plugins/cloud/client/sync.py": "",
 }
-OTHERS = {"tests/helpers.py": "", "tests/test_main.py": "import app.main", "src/app/unused.py": "", "release.py": ""}
+OTHERS = {
+    "tests/helpers.py": "",
+    "tests/test_main.py": "import app.main",
+    "src/app/engines/other/test_other.py": "",
+    "src/app/unused.py": "",
+    "release.py": "",
+}
 
 
 def test_imports_and_manifests_lead_to_a_file_and_tests_do_not(tmp_path):

@@ -51,3 +51,13 @@ def test_what_is_owed(tmp_path, before, bases, new, rules):
     judge = RegressionJudge(FieldReader(tmp_path), Leeway(lambda path: False, lambda field: False, str, (), ()))
     *olds, now = (Aftermath(tree(each), "", True) for each in (*bases, new))
     assert sorted({each.rule for each in judge.regressions(tree(before), olds, now)}) == rules
+
+
+@pytest.mark.parametrize(
+    ("has_worked", "mode", "rules"), [(False, 0o600, []), (False, 0o644, ["exposes"]), (True, 0o600, ["exposes"])]
+)
+def test_work_that_the_base_refuses_may_store_a_secret_in_a_private_file(tmp_path, has_worked, mode, rules):
+    before, after = ({"file": tree(each)["file"]._replace(mode=mode)} for each in ({}, {"key": "sk-4821"}))
+    judge = RegressionJudge(FieldReader(tmp_path), Leeway(lambda _: False, lambda _: False, str, (), ()))
+    found = judge.regressions(before, [Aftermath(before, "", has_worked)], Aftermath(after, "", True), ["sk-4821"])
+    assert [each.rule for each in found] == rules
