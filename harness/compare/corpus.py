@@ -34,6 +34,7 @@ class CommandRecord:
     """Why it last wrote nothing."""
     is_hopeless: bool = False
     """It waits for ever, or needs the network."""
+    is_in_an_example: bool = False
     blamed: dict[str, int] = field(default_factory=dict)
     """How often it has turned down a value, by the parameter and the value's source."""
     printed: list[str] = field(default_factory=list)

@@ -200,6 +200,7 @@ class CorpusBuilder:
             return report
         self._corpus.add(report, is_wanted=is_an_example and report.status == 0)
         record = self._corpus.records[trial.command]
+        record.is_in_an_example |= is_an_example
         if not self.is_work(report):
             said = [line.strip() for line in report.output.splitlines() if line.strip() and line.isprintable()]
             ending = "it does not end" if report.status is None else f"it exits {report.status}"

@@ -53,7 +53,8 @@ class Nearness:
         )
 
     def worth(self, entry: CorpusEntry) -> float:
-        named = 1 + 2 * self.likeness(entry.trial.command)
+        is_typical = self._corpus.records[entry.trial.command].is_in_an_example
+        named = 1 + 2 * self.likeness(entry.trial.command) + 0.5 * is_typical
         # After an edit, a command may write only to set a damaged file aside.
         usual = [each.places for each in self._corpus.of_command(entry.trial.command) if not each.trial.edits]
         is_usual = not entry.trial.edits or any(entry.places & each for each in usual)

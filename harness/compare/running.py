@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -22,7 +22,7 @@ from harness.compare.drawing import Drawer
 from harness.compare.exploring import FIRST_AGE, CorpusBuilder
 from harness.compare.mutation import Mutator
 from harness.compare.place import Scope, case_folder, first_home, own_case_folder, world_as_json, world_from_json
-from harness.compare.pool import worker_pool
+from harness.compare.pool import Search, worker_pool
 from harness.compare.source import SourceIndex
 from harness.compare.sweeping import Sweeper, faults_for
 from harness.compare.trials import Trial, TrialResult
@@ -80,7 +80,7 @@ class _Comparison:
         self._violations, self._reasons = list[Violation](), list[str]()
         self._compared = defaultdict[str, int](int)
         self._to_sweep = defaultdict[tuple[str, str], list[TrialResult]](list)
-        self._swept, self._tried = list[str](), list[str]()
+        self._swept, self._faults_swept, self._tried = list[str](), set[str](), list[str]()
 
     def run(self, started: float) -> CaseResult:
         corpus, settings = self.corpus, self._settings
@@ -104,19 +104,24 @@ class _Comparison:
                 deadline = min(deadline, time.monotonic() + max(60 * WARM_MINUTES, seconds * (1 - _EXPLORING_SHARE)))
             settings.tell(f"Comparing the versions where {counted(len(self._diff.changes), 'change')} can be reached.")
             search = DirectedSearch(corpus, self._diff, commands, self._source, drawer, mutator, self._take)
+            searches = search.searches(every_command=self._needs_every_command())
             sweeping_begins = deadline - (deadline - time.monotonic()) * _SWEEPING_SHARE
-            pool.run(
-                search.searches(every_command=self._needs_every_command()),
-                deadline,
-                lambda: self._violations or (self._to_sweep and time.monotonic() > sweeping_begins),
-            )
+            pool.run(self._until_a_sweep(searches, sweeping_begins), deadline, lambda: self._violations)
             if not self._violations and not self._to_sweep:
                 explorer.explore(pool, deadline)  # What time is left goes to the stages that an earlier run has left.
-        with own_case_folder():
-            self._sweep(deadline)
+        while self._to_sweep and not self._violations:
+            with own_case_folder():
+                self._sweep(deadline)
+            if not self._violations and time.monotonic() < deadline:
+                with worker_pool(settings.workers, self._scratch, self._bench) as pool:
+                    pool.run(self._until_a_sweep(searches, 0), deadline, lambda: self._violations)
         if not explorer.has_met_every_command:
             self._reasons.append("the time ran out before each command had been tried; run it again, and it goes on")
         return self._result(search.reached, commands[1], explorer)
+
+    def _until_a_sweep(self, searches: Iterator[Search[object]], earliest: float) -> Iterator[Search[object]]:
+        while not (self._to_sweep and time.monotonic() > earliest) and (search := next(searches, None)):
+            yield search
 
     def _bench(self, tracer: Supervisor, private: Path) -> TrialBench:
         return TrialBench(tracer, self._versions, self._diff, self._scope, self.corpus.homes, private)
@@ -139,7 +144,7 @@ class _Comparison:
     def _take(self, report: TrialResult) -> None:
         self._compared[report.trial.command] += report.was_compared
         self._tried.append(wording.tried(report, self._command_line(report.trial)))
-        for fault in faults_for(report):
+        for fault in (each for each in faults_for(report) if each not in self._faults_swept):
             self._to_sweep[fault, report.trial.command].append(report)
         if not report.finding or self._violations:
             return
@@ -158,6 +163,8 @@ class _Comparison:
         cheapest = sorted(self._to_sweep.items(), key=lambda item: min(each.seconds for each in item[1]))
         firsts = {fault: reports for (fault, _), reports in reversed(cheapest)}
         waiting = [*firsts.items(), *((fault, own) for (fault, _), own in cheapest if own is not firsts[fault])]
+        self._faults_swept.update(firsts)
+        self._to_sweep.clear()
         for number, (fault, reports) in enumerate(waiting[:_SWEEPS_MAX]):
             # Each kind of fault is swept once, however late it is.
             if self._violations or (number >= len(firsts) and time.monotonic() > deadline):

@@ -16,6 +16,7 @@ volatile:
   - "*/__pycache__/*"
   - hermes-agent/.bytecode-fingerprint*
   - .update_check
+  - provider_models_cache.json
   - gateway.pid
   - gateway.lock
   - gateway_state.json
