@@ -2,13 +2,14 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from random import Random
 from typing import NamedTuple
 
+from harness.compare.call_sites import call_sites
 from harness.compare.commands import Parameter, Subcommand
 from harness.compare.corpus import Corpus
-from harness.compare.coverage import FILE, MODULE
+from harness.compare.coverage import FILE, MODULE, Function
 from harness.compare.diff import CodeChange
 from harness.compare.discovery import Commands, leaves
 from harness.compare.drawing import Drawer, action_of, actions_of
@@ -21,7 +22,7 @@ from harness.compare.vocabulary import stems
 from harness.compare.yields import Yields
 
 _SLOW, _SLOW_SHARE = 4, 0.35
-_RUNS_PER_ACTION, _GUESSES_MAX = 8, 12
+_RUNS_PER_ACTION, _GUESSES_MAX, _TRIES_OF_A_GUESS = 8, 12, 4
 
 
 @dataclass
@@ -36,6 +37,10 @@ class Seed:
     """Those that it runs in the goal's function, counted from the start of that."""
     last: TrialResult | None = None
     uses: int = 0
+
+    @property
+    def is_a_wrong_guess(self) -> bool:
+        return bool(self.last and not self.nearness and self.uses >= (_TRIES_OF_A_GUESS if self.last.status else 1))
 
     @property
     def path(self) -> tuple[float, int]:
@@ -68,7 +73,7 @@ class Goal:
     ) -> None:
         """`reached` has the numbers of the changes that any trial has reached, and grows as the search goes on."""
         self._changes, self._reached = changes, reached
-        self._corpus, self._commands, self._random = corpus, commands, random
+        self._corpus, self._source, self._commands, self._random = corpus, source, commands, random
         self._users = next(iter(changes.values())).users
         self._nearness = Nearness(changes, reached, corpus, source)
         self._functions = self._nearness.by_function
@@ -82,7 +87,7 @@ class Goal:
         self.yields = Yields()
         self._slow_seconds = 0.0
         self._start = outline.start if (outline := source.outlines.get(self._users[0])) else 0
-        self._focus_by_obstacle = dict[int, Focus]()
+        self._focus_by_obstacle = dict[tuple[Function, int], Focus]()
         self._seconds_by_action = defaultdict[str, float](float)
 
     def find_seeds(self, drawer: Drawer) -> None:
@@ -138,7 +143,8 @@ class Goal:
         random = self._random
         unreached = [each for at, each in self._changes.items() if at not in self._reached and each.backward_slice]
         is_seeking = unreached and random.random() < (0.85 if len(unreached) == len(self._changes) else 0.5)
-        sought, seeds = random.choice(unreached) if is_seeking else None, self.seeds
+        sought = random.choice(unreached) if is_seeking else None
+        seeds = [seed for seed in self.seeds if not seed.is_a_wrong_guess] or self.seeds
         if furthest := max(self._progress(sought, seed.lines) for seed in seeds):
             seeds = [seed for seed in seeds if self._progress(sought, seed.lines) == furthest]
         # Seeds that are much slower than the nearest get only a share of the time.
@@ -157,7 +163,7 @@ class Goal:
         # The far seeds are many and cheap, so they are left out of most draws.
         least = 0 if random.random() < (0.1 if nearest == IN_THE_FUNCTION else 0.4) else nearest
         guesses = [seed for seed in seeds if not seed.nearness and not seed.uses]
-        if guesses and nearest < IN_THE_FUNCTION and self.runs % 2 == 0 and self.runs < _RUNS_PER_ACTION:
+        if guesses and nearest < IN_THE_FUNCTION and self.runs in (0, 2):
             return max(guesses, key=lambda each: each.score)  # A caller that most commands run says less than a name.
         working = [seed for seed in seeds if self.is_working_at_a_change(seed)]
         seeds = working if working and random.random() < 0.6 else [seed for seed in seeds if seed.nearness >= least]
@@ -169,10 +175,13 @@ class Goal:
         counts = Counter((seed.path, seed.action) for seed in seeds)
         equals = Counter(path for path, _ in counts)
 
+        begun = {seed.action for seed in seeds if seed.last and not seed.is_in_the_function}
+
         def weight(seed: Seed) -> float:
             name = seed.action
             wear = (1 + seed.uses) ** (0.25 if seed.nearness == AT_THE_CHANGE else 0.5)
             wear *= (1 + self._seconds_by_action[name]) ** 0.5
+            wear *= 3 if name in begun and not seed.last else 1  # It would most likely turn away where the other has.
             return float((seed.score / wear) ** 2 / counts[seed.path, name] ** 0.7 / equals[seed.path] ** 0.8)
 
         # The best come first, and each that is known to reach the change is run as it is before it is varied.
@@ -183,13 +192,33 @@ class Goal:
 
     def _focus_for(self, sought: CodeChange | None, seed: Seed) -> Focus:
         """Until a change is reached, what matters most is the condition at which the seed turns away."""
+        if seed.last and 0 < seed.nearness < IN_THE_FUNCTION:
+            return self._focus_in_a_caller(seed.last)
         backward_slice = sought.backward_slice if sought else None
         if not backward_slice or not (obstacle := backward_slice.obstacle(seed.lines << self._start)):
             return self.focus
-        if obstacle.first not in self._focus_by_obstacle:
+        if (key := (self._users[0], obstacle.first)) not in self._focus_by_obstacle:
             names = names_in([obstacle])
-            self._focus_by_obstacle[obstacle.first] = self.focus.on(names, backward_slice.sources(obstacle, names))
-        return self._focus_by_obstacle[obstacle.first]
+            self._focus_by_obstacle[key] = self.focus.on(names, backward_slice.sources(obstacle, names))
+        return self._focus_by_obstacle[key]
+
+    def _focus_in_a_caller(self, last: TrialResult) -> Focus:
+        caller = max((each for each in self._functions if each in last.functions), key=self._functions.__getitem__)
+        name, summary = short_name(self._nearness.callees[caller]), self._source.outlines[caller]
+        lines, sites = last.functions[caller] << summary.start, call_sites(self._source.tree, caller, name)
+        site = min(sites, key=lambda each: each.statement.first - each.backward_slice.progress(lines), default=None)
+        if not site or not (obstacle := site.backward_slice.obstacle(lines)):
+            return self.focus
+        if (key := (caller, obstacle.first)) not in self._focus_by_obstacle:
+            names = names_in([obstacle]) | {name, short_name(self._users[0])}
+            focus = replace(
+                self.focus,
+                literals=[*self.focus.literals, *summary.literals],
+                keys=[*self.focus.keys, *(("", keys) for keys in summary.keys)],
+                wants_errors=site.statement.handles_an_error,
+            )
+            self._focus_by_obstacle[key] = focus.on(names, site.backward_slice.sources(obstacle, names))
+        return self._focus_by_obstacle[key]
 
     def charge(self, aim: Aim, report: TrialResult) -> None:
         """Notes what a turn has cost and yielded. A seed's first run also corrects what was guessed about it."""
@@ -198,7 +227,7 @@ class Goal:
         self._seconds_by_action[seed.action] += cost
         self._slow_seconds += cost * aim.is_slow
         if not seed.last:
-            seed.last, seed.score = report, self._nearness.score(report) or seed.score / (3 if report.status else 10)
+            seed.last, seed.score = report, self._nearness.score(report) or seed.score / 3
             seed.nearness, seed.lines = self._nearness.of(report), lines
             return
         is_as_far = self._progress(aim.sought, lines) >= self._progress(aim.sought, seed.lines)
@@ -220,7 +249,8 @@ class Goal:
     def learn(self, report: TrialResult, *, is_a_seed: bool = False) -> None:
         """A trial becomes a seed if it has taken a new path near the goal, or has had a new effect."""
         ran = [(each, report.functions[each]) for each in self._functions if each in report.functions]
-        near = [(function, lines) for function, lines in ran if self._functions[function] >= IN_A_CALLER]
+        least = min(max((seed.nearness for seed in self.seeds), default=0), IN_A_CALLER)
+        near = [(function, lines) for function, lines in ran if self._functions[function] >= least]
         news: set[object] = {(function, at) for function, lines in near for at in _bits(lines)}
         if self._nearness.matters(report):
             news |= {

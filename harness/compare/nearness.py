@@ -1,6 +1,7 @@
 """How near a trial has come to the changes of one function, and how much it is worth as one to start from."""
 
 from collections.abc import Collection
+from functools import cache
 from math import log2
 
 from harness.compare.corpus import Corpus, CorpusEntry
@@ -12,7 +13,7 @@ from harness.compare.vocabulary import stems
 
 AT_THE_CHANGE, IN_THE_FUNCTION, IN_A_CALLER = 4.0, 1.0, 0.3
 """Each further call between a trial and the function multiplies its nearness by the last."""
-_CALLERS_DEPTH, _CALLERS_MAX = 3, 60
+_CALLERS_DEPTH, _CALLERS_MAX = 4, 60
 _COST_OF_A_HANG = 5
 
 
@@ -21,7 +22,20 @@ class Nearness:
         self, changes: dict[int, CodeChange], reached: Collection[int], corpus: Corpus, source: SourceIndex
     ) -> None:
         self._changes, self._reached, self._corpus = changes, reached, corpus
-        self.by_function = _with_callers(next(iter(changes.values())).users, source)
+        self.by_function = dict.fromkeys(next(iter(changes.values())).users, IN_THE_FUNCTION)
+        self.callees = dict[Function, Function]()
+        """For each caller, the next function on the way to the changes."""
+        self._add_callers(source)
+        self._common_words = stems(" ".join(source.common_words))
+        self.stems_within = cache(self._stems_within)
+
+    def _add_callers(self, source: SourceIndex) -> None:
+        layer = list(self.by_function)
+        for depth in range(1, _CALLERS_DEPTH + 1):
+            callers = {each: own for own in layer if own[1] not in (MODULE, FILE) for each in source.callers(own)}
+            layer = [each for each in callers if each not in self.by_function and each[1] != MODULE][:_CALLERS_MAX]
+            self.by_function |= dict.fromkeys(layer, IN_A_CALLER**depth)
+            self.callees |= {each: callers[each] for each in layer}
 
     def of(self, report: TrialResult) -> float:
         ran = (near for function, near in self.by_function.items() if function in report.functions)
@@ -67,18 +81,9 @@ class Nearness:
         words = stems(command.rpartition(": ")[2])
         return len(words & self.stems_within(IN_THE_FUNCTION)) ** 2 / max(len(words), 1)
 
-    def stems_within(self, nearness: float) -> frozenset[str]:
-        return stems(" ".join(" ".join(each) for each, near in self.by_function.items() if near >= nearness))
-
-
-def _with_callers(users: tuple[Function, ...], source: SourceIndex) -> dict[Function, float]:
-    """Gives the nearness of these functions, and of those that call them."""
-    nearness, layer = dict.fromkeys(users, IN_THE_FUNCTION), list(users)
-    for depth in range(1, _CALLERS_DEPTH + 1):
-        callers = (each for function in layer if function[1] not in (MODULE, FILE) for each in source.callers(function))
-        layer = [each for each in dict.fromkeys(callers) if each not in nearness and each[1] != MODULE][:_CALLERS_MAX]
-        nearness |= dict.fromkeys(layer, IN_A_CALLER**depth)
-    return nearness
+    def _stems_within(self, nearness: float) -> frozenset[str]:
+        paths, names = zip(*(each for each, near in self.by_function.items() if near >= nearness), strict=True)
+        return stems(" ".join(paths)) - self._common_words | stems(" ".join(names))
 
 
 def cost_of(run: CorpusEntry | TrialResult) -> float:

@@ -9,7 +9,7 @@ import hashlib
 import json
 import re
 import warnings
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache, cached_property
@@ -155,6 +155,7 @@ class SourceIndex:
     def __init__(self, tree: Path, cache: Path) -> None:
         """`cache` is a file that spares the next commit from parsing the files that it has not changed."""
         known = json.loads(cache.read_bytes()) if cache.exists() else {}
+        self.tree = tree
         summaries, self.outlines = {}, dict[Function, CodeSummary]()
         self.settings: dict[str, object] = {}
         """The dotted keys of large tables of defaults, with their values."""
@@ -175,6 +176,13 @@ class SourceIndex:
         if len(summaries.keys() - known.keys()) > len(summaries) // 50:
             (draft := cache.with_suffix(".new")).write_text(json.dumps(summaries))
             draft.replace(cache)
+
+    @cached_property
+    def common_words(self) -> frozenset[str]:
+        """Those in the paths of many files, such as the program's name."""
+        paths = {path for path, _ in self._own}
+        counts = Counter(word for path in paths for word in set(re.findall(r"[a-z]+", path.lower())))
+        return frozenset(word for word, count in counts.items() if count > max(len(paths) / 8, 20))
 
     @cached_property
     def _named(self) -> dict[str, list[Function]]:

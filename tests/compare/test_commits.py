@@ -168,6 +168,16 @@ def test_nested_keys_that_only_an_older_release_wrote(notes):
 
 
 @nightly
+def test_a_function_that_only_a_condition_in_its_caller_leads_to(notes):
+    moved = '    if settings.get("sync", {}).get("peer", {}).get("is_old"):\n        upgrade(settings)\n'
+    notes.change("    draft = SETTINGS", f"{moved}    draft = SETTINGS")
+    notes.change("def main", "def upgrade(old):\n    old.update(format=2)\n\n\ndef main")
+    notes.commit()
+    notes.change("old.update(format=2)", "old.clear()")
+    assert notes.causes() and "sync.peer.is_old" in notes.printed
+
+
+@nightly
 def test_an_option_that_is_left_out_and_no_longer_leaves_its_field_alone(notes):
     edit = """
 def edit(name, text, created):
