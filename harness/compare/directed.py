@@ -21,7 +21,7 @@ from harness.compare.trials import Trial, TrialResult
 
 _PATIENCE, _PATIENCE_WITH_NO_WRITE = 150, 25
 """How many runs in a row may show nothing new about a function before it is left."""
-_DRAWS_MAX = 3
+_REDRAWS_MAX = 2
 _SAMPLE, _SAMPLE_OF_EVERY_COMMAND = 8, 1_000
 
 
@@ -51,7 +51,6 @@ class DirectedSearch:
             goal.find_seeds(drawer)
         self._openings = dict[tuple[Focus, str, bool], Iterator[Trial]]()
         self._tried, self._first_runs = set[Trial](), dict[Trial, TrialResult]()
-        """Several goals may have one seed, which is run once for them all."""
         self._usual_history = set(corpus.homes.load(corpus.milestones[-1]).history)
 
     def searches(self, *, every_command: bool) -> Iterator[Search[object]]:
@@ -88,19 +87,22 @@ class DirectedSearch:
     def _step(self, goal: Goal) -> Search[None]:
         aim = goal.pick()
         if last := aim.seed.last:
-            trial = yield from self._opening(goal, aim, last)
-            for _ in range(_DRAWS_MAX):
-                if not trial or _without_chance(trial) in self._tried:
+            trial = (yield from self._opening(goal, aim, last)) or (yield from self._varied(goal, aim, last))
+            for _ in range(_REDRAWS_MAX):
+                if _without_chance(trial) in self._tried:
                     trial = yield from self._varied(goal, aim, last)
-            assert trial
             report = yield from self._compare(trial)
             self._learn(report)
-        elif not (known := self._first_runs.get(key := _without_chance(aim.seed.trial))) or goal.is_a_data_file:
-            report = self._first_runs[key] = yield from self._compare(aim.seed.trial, is_forced=goal.is_a_data_file)
-            self._learn(report, goal)
         else:
-            report = known
+            report = yield from self._first_run(goal, aim.seed.trial)
         goal.charge(aim, report)
+
+    def _first_run(self, goal: Goal, trial: Trial) -> Search[TrialResult]:
+        """Several goals may have one seed, which is run once for them all."""
+        if (key := _without_chance(trial)) not in self._first_runs or goal.is_a_data_file:
+            self._first_runs[key] = yield from self._compare(trial, is_forced=goal.is_a_data_file)
+            self._learn(self._first_runs[key], goal)
+        return self._first_runs[key]
 
     def _opening(self, goal: Goal, aim: Aim, last: TrialResult) -> Search[Trial | None]:
         """The most telling variations are each made once for an action, before chance chooses any."""
@@ -138,12 +140,9 @@ class DirectedSearch:
     def _after_another(self, aim: Aim) -> Search[Trial]:
         """The trial, on the home that another has left."""
         trial, command = aim.seed.trial, self._commands[aim.seed.trial.command]
-        if (
-            any(map(actions_of, command.parameters))
-            and trial.command in self._old_commands
-            and self._random.random() < 0.5
-        ):
-            other: Trial | None = self._drawer.trial(self._old_commands[trial.command], trial.home, is_fresh=True)
+        old = self._old_commands.get(trial.command)
+        if old and any(map(actions_of, old.parameters)) and self._random.random() < 0.5:
+            other: Trial | None = self._drawer.trial(old, trial.home, is_fresh=True)
         else:
             other = self._related(trial, aim.focus)
         if not other:

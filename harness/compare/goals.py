@@ -174,7 +174,6 @@ class Goal:
             seeds = [seed for seed in seeds if seed.action in best]
         counts = Counter((seed.path, seed.action) for seed in seeds)
         equals = Counter(path for path, _ in counts)
-
         begun = {seed.action for seed in seeds if seed.last and not seed.is_in_the_function}
 
         def weight(seed: Seed) -> float:
@@ -262,18 +261,9 @@ class Goal:
             self._seen |= news
             self.idle_runs //= 2
             if not is_a_seed:
-                score, nearness = self._nearness.score(report), self._nearness.of(report)
-                self.seeds.append(
-                    Seed(
-                        report.trial,
-                        self._action(report.trial),
-                        score,
-                        nearness,
-                        cost_of(report),
-                        self._lines_of(report),
-                        report,
-                    )
-                )
+                trial, score, nearness = report.trial, self._nearness.score(report), self._nearness.of(report)
+                cost, lines = cost_of(report), self._lines_of(report)
+                self.seeds.append(Seed(trial, self._action(trial), score, nearness, cost, lines, report))
 
 
 def _ranked(seeds: list[Seed]) -> list[str]:
