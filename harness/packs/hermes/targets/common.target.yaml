@@ -17,6 +17,9 @@ volatile:
   - hermes-agent/.bytecode-fingerprint*
   - .update_check
   - provider_models_cache.json
+  - .skills_prompt_snapshot.json
+  - sessions/request_dump_*
+  - state.db.repair-attempts.json
   - gateway.pid
   - gateway.lock
   - gateway_state.json
