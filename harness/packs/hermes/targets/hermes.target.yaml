@@ -9,7 +9,6 @@ adds:
   - locks/*
   - state.db:async_delegations.*  # The module that uses this table completes it when it is imported.
   - state.db:state_meta
-  - state.db.repair-attempts.json
   - config.yaml.corrupt.*.bak  # A copy of a config that does not parse.
   - state.db.zeroed-*.bak  # A destroyed file, set aside.
   - scripts/whatsapp-bridge/*  # It copies this from an install that it cannot write to.
