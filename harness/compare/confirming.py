@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from harness.compare.diff import Diff
+from harness.compare.edits import LINKED
 from harness.compare.place import Scope
 from harness.compare.runner import TrialRun, TrialRunner
 from harness.compare.trials import Trial
@@ -42,7 +43,7 @@ class Confirmer:
             if trial.failed_call and not all(each.log.has_failed for each in (*bases, run)):
                 return []
             found = self._judge.regressions(before, list(map(_outcome, bases)), _outcome(run), secrets)
-            found = [each for each in found if not each.path.startswith(spared)]
+            found = [each for each in found if not f"{each.path}/".replace(LINKED, "").startswith(spared)]
             if is_new:
                 return [each for each in found if self._is_unasked(each, trial, before)]
             return [each for each in found if each.path not in locks and _counts(each, trial, bases, run)]
@@ -122,7 +123,8 @@ def _spared_links(trial: Trial, base: TrialRun, new: TrialRun) -> tuple[str, ...
     paths = (
         each.path for each in trial.edits if each.kind == "link" and each.path in base.tree and each.path in new.tree
     )
-    return tuple(without_numbers(path) for path in paths if new.tree[path].kind == "link" != base.tree[path].kind)
+    followed = (without_numbers(path) for path in paths if new.tree[path].kind == "link" != base.tree[path].kind)
+    return tuple(f"{path}/".replace(LINKED, "") for path in followed)
 
 
 def _locks(run: TrialRun) -> set[str]:

@@ -32,6 +32,7 @@ _LOWER_CASE_WORD = re.compile(r"\b[a-z_]\w+")
 _WRITING_MODE = re.compile(r"[rbt]*[wax+][\w:+]*")
 _LITERAL = re.compile(r"[\w./:@-]{1,48}|[^\w\0]{1,3}")
 _BUILT_IN_METHODS = {name for kind in (dict, list, set, str, Path) for name in dir(kind)} | {"run", "main", "close"}
+_SPECIAL_METHOD = re.compile(r"\.__\w+__$")
 _NAMESAKES_MAX = 3
 # A summary is kept only while the code that made it is the same.
 _FORMAT = recipe_digest(*map(Path(__file__).with_name, ("source.py", "imports.py", "keys.py"))).encode()
@@ -138,7 +139,7 @@ def _summary(path: Path) -> dict[str, Any]:
         return {"functions": {}, "settings": {}, "imports": []}
     namesakes = defaultdict[str, list[Definition]](list)  # Such as a property and its setter.
     for name, each in definitions(module):
-        for key in {name, name.rpartition(".")[0] + "." * ("." in name) + each.name}:
+        for key in {name, ".".join([*name.split(".")[:-1], each.name])}:
             namesakes[key].append(each)
     functions = {name: _of_functions(own) for name, own in namesakes.items()}
     settings = dict[str, object]()
@@ -214,7 +215,11 @@ class SourceIndex:
         is_distinct = len(self._named.get(name, ())) <= _NAMESAKES_MAX and name not in _BUILT_IN_METHODS
         if is_distinct and len(found) < 200:
             return found
-        importers = (each for each in found if name not in _BUILT_IN_METHODS and path in self.imported[each[0]])
+        importers = [each for each in found if path in self.imported[each[0]]]
+        if name in _BUILT_IN_METHODS:
+            # Most of these mean a dict's or a list's. Those that also name something of the file's come first.
+            own = {short_name(each) for each in self._own if each[0] == path} - _BUILT_IN_METHODS
+            importers.sort(key=lambda each: own.isdisjoint(self.outlines[each].mentions))
         return list(dict.fromkeys([*(each for each in found if each[0] == path), *importers]))
 
     def files_mentioning(self, name: str) -> set[str]:
@@ -235,7 +240,7 @@ class SourceIndex:
             name = short_name(function)
             for caller in self._mentioning.get(name, ()):
                 is_new = caller not in found and caller[1] != MODULE and name in self.outlines[caller].calls
-                if is_new and function in self.meant_by(name, caller[0]):
+                if is_new and (function[0] in self.imported[caller[0]] or function in self.meant_by(name, caller[0])):
                     found.add(caller)
                     waiting.append(caller)
         return found
@@ -263,5 +268,5 @@ class SourceIndex:
 
 
 def short_name(function: Function) -> str:
-    """What a caller writes: for a constructor, its class."""
-    return function[1].removesuffix(".__init__").rpartition(".")[2]
+    """What a caller writes: for a method that Python itself calls, such as a constructor, its class."""
+    return _SPECIAL_METHOD.sub("", function[1]).rpartition(".")[2]

@@ -212,6 +212,15 @@ def test_a_link_may_come_to_be_followed_but_not_to_be_replaced(notes):
 
 
 @nightly
+def test_a_link_that_comes_to_be_followed_excuses_no_other_file(notes):
+    copy = '    if SETTINGS.is_symlink():\n        Path(f"{SETTINGS}.bak").write_text(str(len(settings)))\n'
+    notes.change("    os.replace(draft, SETTINGS)\n", f"{copy}    os.replace(draft, SETTINGS)\n")
+    notes.commit()
+    notes.change(f"{copy}    os.replace(draft, SETTINGS)\n", "    os.replace(draft, SETTINGS.resolve())\n")
+    assert notes.causes() == ["omits .notes/settings.json.bak"]
+
+
+@nightly
 def test_a_dry_run_that_does_the_work(notes):
     guard = "    if options.dry_run:\n        return\n"
     notes.change("    FOLDER.mkdir(exist_ok=True)\n    try", f"{guard}    FOLDER.mkdir(exist_ok=True)\n    try")

@@ -208,6 +208,24 @@ def test_a_function_is_not_hidden_by_a_later_one_of_its_name(tmp_path, old, func
     assert (change.function, change.may_write) == (function, may_write)
 
 
+@pytest.mark.parametrize("method", ["update", "__post_init__", "__enter__"])
+def test_a_method_is_followed_though_a_dict_has_its_name_or_nothing_names_it(tmp_path, method):
+    user = "from app import Plan\ndef tidy(path):\n    with Plan() as plan:\n        plan.update()\n    path.unlink()\n"
+    write_files(tmp_path, {f"{side}/commands.py": user for side in ("base", "new")})
+    text = f"class Plan:\n    def {method}(self):\n        self.is_dry = True\n"
+    (change,) = diff_after(tmp_path, "True", "False", text).changes
+    assert change.may_write
+
+
+def test_a_call_of_a_writing_method_writes_though_a_dict_has_its_name(tmp_path):
+    store = "class Store:\n    def update(self, text):\n        self.path.write_text(text)\n"
+    write_files(tmp_path, {f"{side}/store.py": store for side in ("base", "new")})
+    (change,) = diff_after(
+        tmp_path, "[0]", "[1]", "import store\ndef save(own, texts):\n    own.update(texts[0])\n"
+    ).changes
+    assert change.may_write
+
+
 def test_a_run_names_a_handler_as_the_diff_does(tmp_path):
     write_files(tmp_path, {"app.py": HANDLERS, "lines/1": "@7 9 _ app.py\n7 11\n"})
     coverage = take_coverage(tmp_path / "lines", set(), lambda path: names_by_first_line(tmp_path / path))
