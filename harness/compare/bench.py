@@ -57,7 +57,8 @@ class TrialBench:
         for version, log in zip(self._versions[:2], logs, strict=True):
             self._runner.run(version, trial, before, moment, 1, watchers=[log])
         paths = (path for path in base.paths | new.paths if not path.endswith(SIDECARS) and path not in before)
-        return {path: path in base.paths ^ new.paths for path in sorted(paths) if not self._scope.ignores_path(path)}
+        differing = base.paths ^ new.paths
+        return {path: path in differing for path in sorted(paths) if not self._scope.ignores_path(path)}
 
     def compare(self, trial: Trial, is_forced: bool, is_new: bool) -> TrialResult:
         """The base is run only if a change may matter to the new one. `is_new` says that it lacks this command line."""

@@ -19,10 +19,10 @@ class LineCoverage(NamedTuple):
     files: dict[str, int]
 
 
-def take_coverage(folder: Path, read: set[str], names_in: Callable[[str], Mapping[int, str]]) -> LineCoverage:
+def take_coverage(folder: Path, read: set[str], names_by_line: Callable[[str], Mapping[int, str]]) -> LineCoverage:
     """Removes the notes. `read` has the files of the tree that the run opened.
 
-    `names_in` gives the names of a file's functions by their first lines.
+    `names_by_line` gives the names of a file's functions by their first lines.
     """
     functions = defaultdict[Function, int](int, {(path, FILE): 1 for path in read})
     files = defaultdict[str, int](int)
@@ -34,7 +34,7 @@ def take_coverage(folder: Path, read: set[str], names_in: Callable[[str], Mappin
             if number.startswith("@"):
                 first, name, path = rest.split(" ", 2)
                 if name.rpartition(".")[2] == NAMELESS:
-                    name = names_in(path).get(int(first), name)
+                    name = names_by_line(path).get(int(first), name)
                 pieces[number[1:]] = (path, name), int(first)
             elif rest.isdigit():
                 lines[number].append(int(rest))

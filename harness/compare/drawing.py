@@ -102,11 +102,8 @@ class Drawer:
         if not rows:
             return trial
         (row,) = self.random.choices(rows, [8 ** len(given & row.keys()) for row in rows])
-        values = ((each, row.get(stems(each.parameter))) for each in trial.arguments)
-        arguments = (
-            Argument(each.parameter, (value,), "row") if value and each.values else each for each, value in values
-        )
-        return trial._replace(arguments=tuple(arguments))
+        values = ((each.parameter, row.get(stems(each.parameter))) for each in trial.arguments if each.values)
+        return trial.with_arguments(*(Argument(name, (value,), "row") for name, value in values if value))
 
     def of_one_file(self, trial: Trial, command: Subcommand) -> Trial:
         """A folder's name, the path of a file in it and a text to look for must all belong to one file."""
@@ -120,11 +117,8 @@ class Drawer:
         text = self._vocabulary.last_words(trial.home, f"{file.folder}/{file.path}")
         values = {each.parameter: text for each in naming.values() if "old" in stems(each.parameter)}
         values |= {naming[file.like].parameter: file.folder.rpartition("/")[2], parameter.name: file.path}
-        arguments = (
-            Argument(each.parameter, (values[each.parameter],), "file") if each.parameter in values else each
-            for each in self.with_parameter(trial, command, parameter).arguments
-        )
-        return trial._replace(arguments=tuple(arguments))
+        arguments = (Argument(name, (value,), "file") for name, value in values.items())
+        return self.with_parameter(trial, command, parameter).with_arguments(*arguments)
 
     def with_parameter(
         self,
@@ -148,9 +142,8 @@ class Drawer:
         return trial._replace(arguments=tuple(arguments[name] for name in dict.fromkeys(order) if name in arguments))
 
     def with_action(self, trial: Trial, command: Subcommand, parameter: Parameter, action: str) -> Trial:
-        arguments = self.with_parameter(trial, command, parameter).arguments
         chosen = Argument(parameter.name, (action,), "choices")
-        return trial._replace(arguments=tuple(chosen if e.parameter == parameter.name else e for e in arguments))
+        return self.with_parameter(trial, command, parameter).with_arguments(chosen)
 
     def completed(self, example: Trial, command: Subcommand) -> Trial:
         """Draws the values that it leaves open, from what the home holds."""

@@ -9,7 +9,8 @@ from typing import TypeVar
 
 from harness.compare.corpus import Corpus
 from harness.compare.focus import FEEDS, Focus
-from harness.compare.footprint import DOCUMENTS, Footprint, KnownKey
+from harness.compare.footprint import DOCUMENTS, Footprint
+from harness.compare.key_places import KnownKey
 from harness.compare.place import Scope
 from harness.compare.trials import Edit, EditKind, FailingCall, Trial, TrialResult
 from harness.compare.values import SECRET, Value, other_value, sql_literal

@@ -79,11 +79,8 @@ def _created(tree: Tree, edit: Edit, folder: Node) -> dict[str, Node | None]:
     *names, last = edit.key.split("/")
     for name in names:
         created[path := f"{path}/{name}"] = folder._replace(number=hash(path) % 2**62)
-    path, text = (
-        f"{path}/{last}",
-        content_of(f"{edit.value or 'A file that the user has made: heron 4821.'}\n".encode()),
-    )
-    created[path] = Node(hash(path) % 2**62, "file", text, 0o644, folder.modified_ns)
+    path, text = f"{path}/{last}", edit.value or "A file that the user has made: heron 4821."
+    created[path] = Node(hash(path) % 2**62, "file", content_of(f"{text}\n".encode()), 0o644, folder.modified_ns)
     return created if folder.kind == "folder" and not any(each in tree for each in created) else {}
 
 

@@ -5,10 +5,10 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from random import Random
+from typing import NamedTuple
 
 from harness.compare.coverage import MODULE, Function
 from harness.compare.diff import CodeChange
-from harness.compare.keys import Keys
 from harness.compare.source import SourceIndex, short_name
 from harness.compare.vocabulary import stems
 
@@ -36,6 +36,14 @@ _OF_PRESENCE = {"exists", "lexists", "is_file", "is_dir", "isfile", "isdir", "Fi
 _FILE_NAME = re.compile(r"[\w/-]*\.[A-Za-z][\w.-]*")
 
 
+class KeysRead(NamedTuple):
+    mapping: str
+    defaults: dict[str, object]
+    """By dotted key."""
+    call: str = ""
+    """The function through which the code in focus reads them, if any."""
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Focus:
     differing: Collection[str] = ()
@@ -50,8 +58,8 @@ class Focus:
     """The nearer one is, the more often it stands here."""
     further: Sequence[str] = ()
     """The literals of what they call."""
-    keys: Sequence[tuple[str, Keys]] = ()
-    """What they and their neighbours read from mappings, each after the name of the call through which, if any."""
+    keys: Sequence[KeysRead] = ()
+    """By them and their neighbours."""
     wants_errors: bool = False
     _weights: dict[str, float] = field(default_factory=dict)
 
@@ -76,6 +84,10 @@ class Focus:
         if stems(word) and any(stems(word) <= stems(each) for each in self.near):
             return 8
         return 4 if word in self.mentions else 1
+
+    def mentions_section(self, section: str) -> bool:
+        """A key such as `id` or `name` stands in many tables and sections that the code has nothing to do with."""
+        return not section or any(self.weight(name) > 1 for name in section.split("."))
 
     @cached_property
     def dependencies(self) -> frozenset[str]:
@@ -153,8 +165,8 @@ def focus_on(
     }
     return Focus(
         keys=[
-            *(("", keys) for keys in own),
-            *((name, keys) for name, each in sorted(helpers) for keys in source.outlines[each].keys),
+            *(KeysRead(*keys) for keys in own),
+            *(KeysRead(*keys, name) for name, each in sorted(helpers) for keys in source.outlines[each].keys),
         ],
         differing={name for change in changes for name in change.differing},
         near=near | {short_name(each) for each in users[:1]},

@@ -1,14 +1,13 @@
 """The files, columns and keys that a run has used, each weighted by how much it may bear on the code in focus."""
 
-import json
-from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping
+from collections import Counter
+from collections.abc import Mapping
 from functools import cached_property, partial
 from posixpath import basename
-from typing import NamedTuple
 
 from harness.compare.focus import Focus
 from harness.compare.homes import Home
+from harness.compare.key_places import KeyPlaces, KnownKey
 from harness.compare.place import Scope
 from harness.compare.trials import Trial, TrialResult
 from harness.compare.vocabulary import HomeVocabulary, stems
@@ -17,15 +16,7 @@ from harness.state.fields import NULL
 from harness.state.regression import without_numbers
 from harness.state.sidecars import SIDECARS
 
-_OF_SETTINGS = {"config", "configuration", "cfg", "conf", "setting", "preference", "pref"}
 DOCUMENTS = (".json", ".yaml", ".yml")
-
-
-class KnownKey(NamedTuple):
-    path: str
-    key: str
-    default: str
-    """As JSON."""
 
 
 class Footprint:
@@ -132,7 +123,7 @@ class Footprint:
                     if is_a_document or "." not in section:
                         is_written = (path, column.partition(".")[0]) in self._last.effect.places
                         own = self._focus.weight(key) ** 2 * (4 if is_written else 1) * weight / heaviest
-                        columns[path, column] = own if is_written or self._is_mentioned(section) else own / 30
+                        columns[path, column] = own if is_written or self._focus.mentions_section(section) else own / 30
         return columns
 
     @cached_property
@@ -148,59 +139,10 @@ class Footprint:
 
     @cached_property
     def known_keys(self) -> dict[KnownKey, float]:
-        """Those that the code has a default for, or reads, and that the home may lack."""
-        if not self.documents:
-            return {}
-        weight, found = self._focus.weight, dict[KnownKey, float]()
-        for key, default in self._settings.items():
-            section, _, last = key.rpartition(".")
-            if weight(last) > 1 and self._is_mentioned(section):
-                found[KnownKey(self._settings_file, key, json.dumps(default))] = weight(last) * weight(section or last)
-        for call, (name, keys) in self._focus.keys:
-            path, section = self._holder_of(name, keys) if not call or weight(call) > 1 else ("", "")
-            for key, default in keys.items() if path else ():
-                own = max(weight(key.rpartition(".")[2]), weight(call) if call else 1)
-                if section + key not in self._vocabulary.columns(self._trial.home, path):
-                    found[KnownKey(path, section + key, json.dumps(self._settings.get(section + key, default)))] = (
-                        own**2
-                    )
-        return found
-
-    def _holder_of(self, name: str, keys: Collection[str]) -> tuple[str, str]:
-        """The file and the section that have most of these keys. Those that none has may be new settings."""
-        firsts = {key.partition(".")[0] for key in keys}
-        shared, _, path, section = max(
-            (
-                (len(firsts & own), -section.count("."), path, section)
-                for (path, section), own in self._sections.items()
-            ),
-            default=(0, 0, "", ""),
-        )
-        if shared > min(len(firsts) / 2, 2):  # A key such as `name` stands in many.
-            return path, section
-        return self._settings_file if stems(name) & _OF_SETTINGS else "", ""
-
-    @cached_property
-    def _sections(self) -> dict[tuple[str, str], set[str]]:
-        """By file and by the start of a dotted key, the keys in each."""
-        sections = defaultdict[tuple[str, str], set[str]](set)
-        for path in self.documents:
-            known = self._settings if path == self._settings_file else ()
-            for keys in (each.split(".") for each in (*self._vocabulary.columns(self._trial.home, path), *known)):
-                for at, key in enumerate(keys):
-                    sections[path, "".join(f"{each}." for each in keys[:at])].add(key)
-        return sections
-
-    @cached_property
-    def _settings_file(self) -> str:
-        columns = partial(self._vocabulary.columns, self._trial.home)
-        return max(self.documents, key=lambda each: (len(columns(each).keys() & self._settings), self.documents[each]))
+        keys_in = partial(self._vocabulary.columns, self._trial.home)
+        return KeyPlaces(self.documents, keys_in, self._settings).weights(self._focus)
 
     @property
     def variables_file(self) -> str:
         files = sorted((each for each in self._last.read if each.endswith(".env")), key=len) or [""]
         return files[-1 if self._trial.profile else 0]
-
-    def _is_mentioned(self, section: str) -> bool:
-        """A key such as `id` or `name` stands in many tables and sections that the code has nothing to do with."""
-        return not section or any(self._focus.weight(name) > 1 for name in section.split("."))

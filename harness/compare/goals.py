@@ -13,7 +13,7 @@ from harness.compare.coverage import FILE, MODULE, Function
 from harness.compare.diff import CodeChange
 from harness.compare.discovery import Commands, leaves
 from harness.compare.drawing import Drawer, action_of, actions_of
-from harness.compare.focus import Focus, focus_on
+from harness.compare.focus import Focus, KeysRead, focus_on
 from harness.compare.nearness import AT_THE_CHANGE, IN_A_CALLER, IN_THE_FUNCTION, Nearness, cost_of
 from harness.compare.source import SourceIndex, short_name
 from harness.compare.statements import names_in
@@ -213,7 +213,7 @@ class Goal:
             focus = replace(
                 self.focus,
                 literals=[*self.focus.literals, *summary.literals],
-                keys=[*self.focus.keys, *(("", keys) for keys in summary.keys)],
+                keys=[*self.focus.keys, *(KeysRead(*keys) for keys in summary.keys)],
                 wants_errors=site.statement.handles_an_error,
             )
             self._focus_by_obstacle[key] = focus.on(names, site.backward_slice.sources(obstacle, names))

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 
-from harness.compare.commands import Parameter, Subcommand
+from harness.compare.commands import Subcommand
 from harness.compare.corpus import Corpus
 from harness.compare.drawing import CONFIRMS, Drawer, actions_of, examples_in, is_a_path
 from harness.compare.edit_choice import EditChooser, Mutation
@@ -45,8 +45,7 @@ class Mutator:
         offered = _OFFERED.search(said)
         if offered and (values := [each for each in command.parameters if each.name in blamed]):
             name, value = random.choice(values).name, random.choice(offered[1].split(", "))
-            arguments = (Argument(name, (value,), "offered") if e.parameter == name else e for e in trial.arguments)
-            return trial._replace(arguments=tuple(arguments))
+            return trial.with_arguments(Argument(name, (value,), "offered"))
         choices = missing or [each for each in command.parameters if each.name in blamed]
         if not choices or random.random() < 0.2:
             trial = self._drawer.trial(command, trial.home, options=1.5 / max(len(command.parameters), 4))
@@ -72,9 +71,9 @@ class Mutator:
             yield self._drawer.with_action(trial, command, parameter, name)
         parameters = [each for each in command.parameters if focus.weight(each.name) >= FEEDS]
         for parameter in sorted(parameters, key=lambda each: -focus.weight(each.name))[:_OPENING_PARAMETERS_MAX]:
-            if _without(trial, parameter) != trial and not parameter.is_required:
+            if trial.without([parameter.name]) != trial and not parameter.is_required:
                 # With nothing in its place, a command that edits a record may have no work left.
-                yield _without(self._with_options_that_have_worked(trial) if is_working else trial, parameter)
+                yield (self._with_options_that_have_worked(trial) if is_working else trial).without([parameter.name])
                 if not is_working:
                     continue
             yield self._drawer.with_parameter(trial, command, parameter, focus.literals)
@@ -179,11 +178,10 @@ class Mutator:
     def _without_an_option(self, command: Subcommand, trial: Trial, focus: Focus) -> Trial:
         needed = {each.name for each in command.parameters if each.is_required}
         (dropped,) = self._random.choices(trial.arguments, [focus.weight(each.parameter) for each in trial.arguments])
-        return trial._replace(arguments=tuple(e for e in trial.arguments if e != dropped or e.parameter in needed))
+        return trial.without({dropped.parameter} - needed)
 
     def _unconfirmed(self, trial: Trial) -> Trial:
-        arguments = tuple(each for each in trial.arguments if each.parameter not in CONFIRMS)
-        return trial._replace(arguments=arguments, answers=self._random.choice([("n",), ("",), ()]))
+        return trial.without(CONFIRMS)._replace(answers=self._random.choice([("n",), ("",), ()]))
 
     def _answered_otherwise(self, trial: Trial) -> Trial:
         """One prompt is declined, or gets its default or a new answer. Those after it are answered anew."""
@@ -231,10 +229,6 @@ class Mutator:
 
     def _in_a_profile(self, command: Subcommand, trial: Trial) -> Trial:
         return self.moved(command, trial._replace(profile=self._random.choice(self._profiles(trial))))
-
-
-def _without(trial: Trial, parameter: Parameter) -> Trial:
-    return trial._replace(arguments=tuple(each for each in trial.arguments if each.parameter != parameter.name))
 
 
 def _is_confirmed(trial: Trial) -> bool:

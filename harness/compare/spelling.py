@@ -69,5 +69,4 @@ class Speller:
 
 
 def _with_value(trial: Trial, old: Argument, value: str) -> Trial:
-    new = old._replace(values=(value, *old.values[1:]))
-    return trial._replace(arguments=tuple(new if each is old else each for each in trial.arguments))
+    return trial.with_arguments(old._replace(values=(value, *old.values[1:])))

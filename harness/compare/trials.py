@@ -1,6 +1,7 @@
 """A trial is one command line on one home. It and its result are plain data, to be cached or sent to a worker."""
 
 import shlex
+from collections.abc import Collection
 from typing import Any, Literal, NamedTuple
 
 from harness.compare.coverage import Function
@@ -47,6 +48,9 @@ class FailingCall(NamedTuple):
     number: int = 1
     """The first call of this op on this path that fails. Those after it fail too."""
 
+    def __str__(self) -> str:
+        return " ".join(map(str, self))
+
 
 class Trial(NamedTuple):
     command: str
@@ -74,6 +78,14 @@ class Trial(NamedTuple):
     def family(self) -> str:
         """Its first word, which commands that work on the same data mostly share."""
         return " ".join(self.command.split()[: 2 if self.driver else 1])
+
+    def with_arguments(self, *arguments: Argument) -> "Trial":
+        """Each takes the place of the one that it has for that parameter."""
+        new = {each.parameter: each for each in arguments}
+        return self._replace(arguments=tuple(new.get(each.parameter, each) for each in self.arguments))
+
+    def without(self, parameters: Collection[str]) -> "Trial":
+        return self._replace(arguments=tuple(each for each in self.arguments if each.parameter not in parameters))
 
     def words(self, profile_arguments: tuple[str, ...] = ()) -> list[str]:
         """Options come last, since one that takes many values would take the positional ones too."""

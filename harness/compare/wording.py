@@ -165,10 +165,7 @@ def _row(regression: Regression) -> tuple[str, str, str, str]:
 def tried(report: TrialResult, command: str) -> str:
     """A line for the list of all that a search has run."""
     trial, ending = report.trial, "no end" if report.status is None else f"exit {report.status}"
-    changes = [
-        *trial.edits,
-        *filter(None, [trial.meanwhile, trial.failed_call and " ".join(map(str, trial.failed_call))]),
-    ]
+    changes = filter(None, [*trial.edits, trial.meanwhile, trial.failed_call])
     later = [f"{trial.days_later:g} days later"] if trial.days_later else []
     said = "; ".join([command, *later, *map(str, changes)]).replace("\n", " ")
     return f"{report.seconds:5.1f} s  {ending:8} {len(report.reached):3} reached  {said}\n"
