@@ -11,6 +11,7 @@ from harness.compare.diff import Diff
 from harness.compare.edits import edited
 from harness.compare.homes import HomeStore
 from harness.compare.place import Scope
+from harness.compare.prompts import YES
 from harness.compare.runner import TrialRun, TrialRunner
 from harness.compare.trials import DAY, SHELL, Effect, Finding, Trial, TrialResult
 from harness.compare.versions import VersionPair
@@ -91,6 +92,10 @@ class TrialBench:
         if not (may_differ or is_forced):
             return self._with_effect(report, before, new, moment)  # It has run only what the base has too.
         base = self._runner.run(self._versions.base, report.trial, before, moment)
+        if YES.intersection(base.answers[len(new.answers) :][:1]):
+            # A question that only the base asks makes a difference to the user who would have said no.
+            report = report._replace(trial=report.trial._replace(answers=(*new.answers, "n")))
+            base = self._runner.run(self._versions.base, report.trial, before, moment)
         found = self._confirmer.regressions(report.trial, before, moment, base, new, is_new=is_new)
         finding = self._described(report.trial, found, before, moment, base, new) if found else None
         is_sweepable = (
@@ -109,12 +114,12 @@ class TrialBench:
         self, trial: Trial, before: Tree, moment: float, base: TrialRun, new: TrialRun
     ) -> frozenset[tuple[str, str]]:
         """Threads and timers change the calls of one version too, so a difference must repeat."""
-        calls = {each for each in _shape(base) ^ _shape(new) if not self._scope.ignores_path(each[1])} - self._unsteady
+        old, now = _own_calls(base, new), _own_calls(new, base)
+        calls = {each for each in old | now if not self._scope.ignores_path(each[1])} - self._unsteady
         for variant in (4, 5):
             if calls - self._steady:
-                runs = (self._runner.run(each, trial, before, moment, variant) for each in self._versions[:2])
-                first, second = map(_shape, runs)
-                again = (first - second) & _shape(base) | (second - first) & _shape(new)
+                base, new = (self._runner.run(each, trial, before, moment, variant) for each in self._versions[:2])
+                again = _own_calls(base, new) & old | _own_calls(new, base) & now
                 self._unsteady |= calls - again
                 calls &= again
         self._steady |= calls
@@ -123,7 +128,8 @@ class TrialBench:
     def _have_diverged(self, base: TrialRun, new: TrialRun) -> bool:
         changed = {(change.path, change.function) for change in self._diff.changes}
         moved = {function for function, _ in base.coverage.functions.items() ^ new.coverage.functions.items()}
-        return bool(moved - changed) or _NUMBER.sub("", base.output) != _NUMBER.sub("", new.output)
+        turns = (each.differs(base.coverage, new.coverage) for each in self._diff.kept)
+        return bool(moved - changed) or any(turns) or _NUMBER.sub("", base.output) != _NUMBER.sub("", new.output)
 
     def _described(
         self, trial: Trial, found: list[Regression], before: Tree, moment: float, base: TrialRun, new: TrialRun
@@ -168,6 +174,12 @@ def _report(trial: Trial, run: TrialRun) -> TrialResult:
     trial, log = trial._replace(answers=run.answers), run.log
     output, functions = run.output[-_OUTPUT_KEPT:], run.coverage.functions
     return TrialResult(trial, run.status, output, functions, frozenset(log.read), log.calls, run.refused, run.seconds)
+
+
+def _own_calls(run: TrialRun, other: TrialRun) -> set[tuple[str, str]]:
+    """Those that the other does not make, or makes without a lock that this one holds."""
+    unguarded = (each for each in run.log.under_locks - other.log.under_locks if each[:2] in other.log.calls)
+    return _shape(run) - _shape(other) | {(f"{op} under {lock}", path) for op, path, _, lock in unguarded}
 
 
 def _shape(run: TrialRun) -> set[tuple[str, str]]:

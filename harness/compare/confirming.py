@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Sequence
+from functools import cache
 
 from harness.compare.diff import Diff
 from harness.compare.edits import LINKED
 from harness.compare.place import Scope
 from harness.compare.runner import TrialRun, TrialRunner
 from harness.compare.trials import Trial
+from harness.compare.values import AFTER_THE_SECRET, SECRET
 from harness.compare.versions import ProgramVersion, VersionPair
 from harness.rows.wording import names_a_secret
 from harness.state.fields import NAMING_KEYS, FieldReader
@@ -18,7 +20,7 @@ _FURTHER_RUNS = (("base", 4), ("base", 1), ("new", 3), ("base", 2), ("new", 5), 
 """Each with its variant. Most differences are gone after the first, so that is one of the quick, forked ones."""
 _RUNS_FOR_A_LOSS = 3
 _CACHE_ENTRY = re.compile(r"(/entries/[a-z]+)-[0-9a-f]{20}")
-_SECRET = re.compile(r"(?=.*\d)[\w+/=-]{16,}")
+_LIKE_A_SECRET = re.compile(r"(?=.*\d)[\w+/=-]{16,}")
 
 
 class Confirmer:
@@ -26,6 +28,7 @@ class Confirmer:
         self, runner: TrialRunner, reader: FieldReader, versions: VersionPair, diff: Diff, scope: Scope
     ) -> None:
         self._runner, self._reader, self._versions = runner, reader, versions
+        self._is_a_log = cache(scope.is_a_log)
         leeway = Leeway(scope.ignores_path, scope.ignores_field, self._neutral, diff.reworded, diff.own_files)
         self._judge = RegressionJudge(reader, leeway)
 
@@ -34,7 +37,7 @@ class Confirmer:
     ) -> list[Regression]:
         """Each further run can only lessen what is found, so they are made only while something is."""
         spared = _spared_links(trial, base, new)
-        bases, news, secrets, locks = [base], [new], self._secrets(before, trial, new), _locks(base)
+        bases, news, secrets, locks = [base], [new], self._secrets(before, trial, base, new), _locks(base)
 
         def again(version: ProgramVersion, variant: int, trial: Trial = trial) -> TrialRun:
             return self._runner.run(version, trial, before, moment, variant)
@@ -74,7 +77,8 @@ class Confirmer:
 
     def recurs(self, found: list[Regression], trial: Trial, before: Tree, base: TrialRun, new: TrialRun) -> bool:
         """Whether one run of each version shows the same kind of harm in a place where it has been confirmed."""
-        again = self._judge.regressions(before, [_outcome(base)], _outcome(new), self._secrets(before, trial, new))
+        secrets = self._secrets(before, trial, base, new)
+        again = self._judge.regressions(before, [_outcome(base)], _outcome(new), secrets)
         return not {(each.rule, *_place(each)) for each in found}.isdisjoint((e.rule, *_place(e)) for e in again)
 
     def _is_unasked(self, regression: Regression, trial: Trial, before: Tree) -> bool:
@@ -102,15 +106,23 @@ class Confirmer:
         old, new = (each.program.version for each in (self._versions.base, self._versions.new))
         return text.replace(new, old) if old != new and len(new) > 2 else text
 
-    def _secrets(self, home: Tree, trial: Trial, new: TrialRun) -> set[str]:
-        """Those in the command line, in private files, and in any file that the command reads."""
+    def _secrets(self, home: Tree, trial: Trial, base: TrialRun, new: TrialRun) -> set[str]:
+        """Those in the command line, in private files, and in any file that the command reads.
+
+        One that was pasted into a text counts if a log gets it, or if the base prints that text without it.
+        """
         small = ((path, node) for path, node in home.items() if node.content.size < 1 << 16)
         paths = (path for path, node in small if not node.mode & 0o044 or path in new.log.read)
         named = [(each.column, each.value) for each in self._reader.fields(home, paths)]
         named += [(each.parameter, value) for each in trial.arguments for value in each.values]
         values = {
-            value for name, value in named if _SECRET.fullmatch(value) and names_a_secret(name.rpartition(".")[2])
+            value
+            for name, value in named
+            if _LIKE_A_SECRET.fullmatch(value) and names_a_secret(name.rpartition(".")[2])
         }
+        logs = (bytes(node.content) for path, node in new.tree.items() if self._is_a_log(path))
+        if AFTER_THE_SECRET in base.output or any(SECRET.encode() in each for each in logs):
+            values.add(SECRET)
         return values | {value for value in (*trial.answers, *(value for _, value in named)) if value.startswith("sk-")}
 
 

@@ -70,8 +70,22 @@ class CodeChange(NamedTuple):
         return has_run_a_line and any(function in coverage.functions for function in self.users)
 
 
+class KeptLines(NamedTuple):
+    """A stretch that both versions of a changed file have."""
+
+    path: str
+    old_first: int
+    first: int
+    length: int
+
+    def differs(self, base: LineCoverage, new: LineCoverage) -> bool:
+        old, now = base.files.get(self.path, 0) >> self.old_first, new.files.get(self.path, 0) >> self.first
+        return bool((old ^ now) % (1 << self.length))
+
+
 class Diff(NamedTuple):
     changes: list[CodeChange]
+    kept: list[KeptLines]
     reworded: frozenset[str]
     """The words of the texts that the new tree has changed, dropped or given an alternative."""
     own_files: frozenset[int]
@@ -83,7 +97,7 @@ class Diff(NamedTuple):
 def diff_of(base: Path, new: Path, source: SourceIndex) -> Diff:
     """`source` is the new tree's."""
     changes, words, contents = list[CodeChange](), set[str](), set[int]()
-    old_texts = dict[str, str]()
+    old_texts, kept = dict[str, str](), list[KeptLines]()
     for path in sorted(_files(base) | _files(new)):
         sides = [tree / path for tree in (base, new)]
         if all(side.is_file() for side in sides) and filecmp.cmp(sides[0], sides[1], shallow=False):
@@ -98,6 +112,7 @@ def diff_of(base: Path, new: Path, source: SourceIndex) -> Diff:
             added = {number for _, _, first, end in edits for number in range(first + 1, end + 1)}
             words.update(_words_of_texts(modules[0], dropped, old), _words_beside_new_texts(modules, added))
             changes += _in_python(path, modules, now, edits, source) if sides[1].is_file() else []
+            kept += _kept_lines(path, edits, len(now))
         else:
             words.update(word for number in dropped for word in _WORD.findall(old[number - 1]))
         if not path.endswith(".py") or not sides[1].is_file():
@@ -107,7 +122,7 @@ def diff_of(base: Path, new: Path, source: SourceIndex) -> Diff:
         for name in {name for change in changes for name in change.differing if any(map(str.isalpha, name))}
         if source.files_mentioning(name) <= old_texts.keys() and not any(name in text for text in old_texts.values())
     )
-    return Diff(changes, frozenset(words | {""} if changes else ()), frozenset(contents), frozenset(new_names))
+    return Diff(changes, kept, frozenset(words | {""} if changes else ()), frozenset(contents), frozenset(new_names))
 
 
 def _files(tree: Path) -> set[str]:
@@ -124,6 +139,13 @@ def _edits(old: list[str], new: list[str]) -> Iterator[tuple[int, int, int, int]
     for edit, *ends in SequenceMatcher(None, old, new, autojunk=len(new) > _ALIGNED_MAX).get_opcodes():
         if edit != "equal":
             yield head + ends[0], head + ends[1], head + ends[2], head + ends[3]
+
+
+def _kept_lines(path: str, edits: list[tuple[int, int, int, int]], length: int) -> Iterator[KeptLines]:
+    old_start = start = 0
+    for _, old_end, first, end in [*edits, (0, 0, length, 0)]:
+        yield KeptLines(path, old_start + 1, start + 1, first - start)
+        old_start, start = old_end, end
 
 
 def _words_of_texts(module: ast.Module | None, dropped: set[int], lines: list[str]) -> Iterator[str]:

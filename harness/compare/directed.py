@@ -17,6 +17,7 @@ from harness.compare.imports import loadable
 from harness.compare.mutation import Mutator
 from harness.compare.pool import Search
 from harness.compare.source import SourceIndex
+from harness.compare.spelling import with_awkward_texts
 from harness.compare.trials import Trial, TrialResult
 
 _PATIENCE, _PATIENCE_WITH_NO_WRITE = 150, 25
@@ -85,6 +86,9 @@ class DirectedSearch:
         return driven + [each for each in trials if not each.driver][:count]
 
     def _step(self, goal: Goal) -> Search[None]:
+        if prose := goal.with_prose():
+            self._learn((yield from self._compare(with_awkward_texts(prose, goal.focus))))
+            return
         aim = goal.pick()
         if last := aim.seed.last:
             trial = (yield from self._opening(goal, aim, last)) or (yield from self._varied(goal, aim, last))

@@ -23,6 +23,7 @@ _TEXTS = (
     "heron",
     "Call the heron sanctuary about the ring numbers",
 )
+AWKWARD_TEXT = "\n\n  ".join(_TEXTS[1:3])
 _EXAMPLES = re.compile(r"""(?<!\w)['"`]([^'"`\n]{1,40})['"`](?!\w)""")
 _LISTS = re.compile(r"(?:e\.g\.,?|example:?|one of:?|from|:|\()\s*((?:[\w./@-]+(?:\s*[,|]\s*(?:or )?| or ))*[\w./@-]+)")
 _PRINTED = re.compile(r"(?m)(?<![\w./:-])[a-z][a-z0-9]*(?:[_:/-][a-z0-9]+)*(?=\s{2,}|\s*[│|(:]|\s*$)")

@@ -13,7 +13,7 @@ from harness.compare.footprint import DOCUMENTS, Footprint
 from harness.compare.key_places import KnownKey
 from harness.compare.place import Scope
 from harness.compare.trials import Edit, EditKind, FailingCall, Trial, TrialResult
-from harness.compare.values import SECRET, Value, other_value, sql_literal
+from harness.compare.values import PASTED, SECRET, Value, other_value, sql_literal
 from harness.compare.vocabulary import HomeVocabulary, stems
 from harness.rows.sql import quote
 from harness.rows.wording import names_a_secret
@@ -25,13 +25,15 @@ Mutation = tuple[float, Callable[[], Trial]]
 _Key = TypeVar("_Key")
 
 _ERRORS = {"read": "EACCES", "create": "ENOSPC", "write": "ENOSPC", "sync": "EIO", "rename": "EIO", "unlink": "EACCES"}
-_TEXTS = (".md", ".txt")
+_TEXTS = (".md", ".txt", ".yaml", ".yml")
 _WHOLE_FILE: tuple[EditKind, ...] = ("append", "append", "remove", "link", "bom")
 _DAMAGES: tuple[EditKind, ...] = ("cut", "cut", "garble", "garble", "empty", "remove")
 _VARIABLE = re.compile(r"[A-Z]+(_[A-Z]+)+")
 _UNKNOWN_VALUES = ("heron", "heron", True, 3, ["heron", "kite"], {"heron": {"size": 3}})
 _FILE_NAME = re.compile(r"\.?\w[\w.-]*")
 _AT_ONCE_MAX, _EDITS_MAX, _SOUGHT_MAX = 7, 10, 4
+_SHARED_WORD = 30
+"""The weight that a variable gets from each word of its name that the command line has."""
 _ROWS = ("", " WHERE rowid % 2 = 0", " WHERE rowid % 2 = 1", " WHERE rowid % 5 = 0")
 
 
@@ -111,20 +113,22 @@ class EditChooser:
         keys = sorted((each for each in weights if weights[each] >= FEEDS**2), key=lambda each: -weights[each])
         edits = list(map(self._other_setting, keys[:_AT_ONCE_MAX]))
         yield from dict.fromkeys(self._with(*own) for own in (edits, edits[:1], edits[1:2]) if own)
-        if any(map(_VARIABLE.fullmatch, self._focus.dependencies & {*self._focus.further})):
-            yield self._variable()
+        if any(weight >= _SHARED_WORD for weight in self._variables().values()):
+            yield from (self._variable() for _ in range(2))
 
     def with_sought_files(self, sought: Mapping[str, bool]) -> Iterator[Trial]:
         """`sought` has the paths that a run has looked for in vain, and says of each whether only one version has."""
         names = {*self._focus.dependencies, *self._focus.further}
         paths = [path for path, differs in sought.items() if differs or path.rpartition("/")[2] in names]
         paths.sort(key=lambda each: (not sought[each], -self._focus.weight(each.rpartition("/")[2])))
-        for path in map(PurePosixPath, paths[:_SOUGHT_MAX]):
-            folder = next(each for each in path.parents if str(each) in self._home.tree or not each.name)
-            name, text = str(path.relative_to(folder)), '{"heron": "kite"}' if path.suffix in DOCUMENTS else ""
-            yield self._with(Edit("create", str(folder), name, text))
-            if "." not in path.name:
-                yield self._with(Edit("create", str(folder), f"{name}/a.md"))
+        for path in paths[:_SOUGHT_MAX]:
+            yield self._with(self._creating(path, '{"heron": "kite"}' if path.endswith(DOCUMENTS) else ""))
+            if "." not in path.rpartition("/")[2]:
+                yield self._with(self._creating(f"{path}/a.md"))
+
+    def _creating(self, path: str, text: str = "") -> Edit:
+        folder = next(each for each in PurePosixPath(path).parents if str(each) in self._home.tree or not each.name)
+        return Edit("create", str(folder), str(PurePosixPath(path).relative_to(folder)), text)
 
     def _one_of(self, weights: Mapping[_Key, float]) -> _Key:
         return self._random.choices(list(weights), list(weights.values()))[0]
@@ -141,11 +145,14 @@ class EditChooser:
 
     def with_secrets_in_texts(self) -> Trial:
         """As if the user had pasted a key into each text that the command may copy."""
-        edits = [Edit("append", path, value=f"# {SECRET}") for path in self._used.files if path.endswith(_TEXTS)][:3]
+        files = self._used.files
+        texts = sorted((path for path in files if path.endswith(_TEXTS)), key=lambda each: -files[each])
+        edits = [Edit("append", path, value=f"# {PASTED}") for path in texts[:4]]
+        edits += [self._creating(path, f"A request had the key {PASTED}") for path in self._used.logs[:2]]
         for path, column in sorted(self._used.columns, key=lambda each: -self._words_in(*each))[:4]:
             if path not in self._used.documents and self._words_in(path, column):
                 table, name = map(quote, column.split("."))
-                edits.append(Edit("sql", path, value=f"UPDATE {table} SET {name} = {name} || ' {SECRET}'"))
+                edits.append(Edit("sql", path, value=f"UPDATE {table} SET {name} = {name} || ' {PASTED}'"))
         return self._with(*edits)
 
     def _words_in(self, path: str, column: str) -> int:
@@ -243,6 +250,8 @@ class EditChooser:
         path, key, as_json = known or self._one_of(self._used.known_keys)
         default = json.loads(as_json)
         value = ["heron"] if default == [] else self._other_value(key, [NULL if default is None else str(default)])
+        if default in (None, "") and self._focus.entries and self._random.random() < 0.7:
+            value = self._random.choice(self._focus.entries)
         return Edit("set-key", path, key, json.dumps(value))
 
     def _further_key(self) -> Edit:
@@ -287,11 +296,13 @@ class EditChooser:
         """One that the code knows is set in a `.env` that it reads. It may list what the command line names."""
         if not self._used.variables_file:
             return self._trial
-        words = stems(" ".join(self._trial.words()))
-        names = filter(_VARIABLE.fullmatch, self._focus.further)
-        name = self._one_of({each: 8 ** len(words & stems(each)) * self._focus.weight(each) ** 2 for each in names})
+        name = self._one_of(self._variables())
         value = self._random.choice(["true", "heron", *[",".join(["heron", *self._named, "kite"])] * 3])
         return self._with(Edit("append", self._used.variables_file, value=f"{name}={value}"))
+
+    def _variables(self) -> dict[str, float]:
+        words, names = stems(" ".join(self._trial.words())), filter(_VARIABLE.fullmatch, self._focus.further)
+        return {each: _SHARED_WORD ** len(words & stems(each)) * self._focus.weight(each) ** 2 for each in names}
 
     @property
     def _named(self) -> list[str]:

@@ -78,7 +78,8 @@ def _created(tree: Tree, edit: Edit, folder: Node) -> dict[str, Node | None]:
     created, path = dict[str, Node | None](), edit.path
     *names, last = edit.key.split("/")
     for name in names:
-        created[path := f"{path}/{name}"] = folder._replace(number=hash(path) % 2**62)
+        if (path := f"{path}/{name}") not in tree or tree[path].kind != "folder":
+            created[path] = folder._replace(number=hash(path) % 2**62)
     path, text = f"{path}/{last}", edit.value or "A file that the user has made: heron 4821."
     created[path] = Node(hash(path) % 2**62, "file", content_of(f"{text}\n".encode()), 0o644, folder.modified_ns)
     return created if folder.kind == "folder" and not any(each in tree for each in created) else {}

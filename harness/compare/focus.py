@@ -17,7 +17,7 @@ FEEDS = 10
 _MARK = re.compile(r"[^\w\0]{1,3}", re.ASCII)
 _OF_TIME = {"time", "now", "day", "hour", "age", "cutoff", "retention", "expire", "stale", "older", "timestamp", "ttl"}
 _OF_NUMBERS = {"keep", "limit", "max", "prune", "retention", "batch", "chunk", "sorted", "reverse", "oldest"}
-_OF_SECRETS = {"redact", "redacted", "mask", "masked", "scrub", "sanitize", "secret", "sensitive"}
+_OF_SECRETS = ("redact", "mask", "scrub", "sanitiz", "secret", "sensitive")
 _OF_TEXT = {"split", "rsplit", "partition", "strip", "lstrip", "rstrip", "lower", "startswith", "endswith", "re", "sub"}
 _OF_FILES = {
     "walk",
@@ -60,6 +60,8 @@ class Focus:
     """The literals of what they call."""
     keys: Sequence[KeysRead] = ()
     """By them and their neighbours."""
+    tables: Sequence[tuple[str, list[str]]] = ()
+    """The texts in which they and their neighbours look values up, each after the call through which, if any."""
     wants_errors: bool = False
     _weights: dict[str, float] = field(default_factory=dict)
 
@@ -109,6 +111,11 @@ class Focus:
         )
 
     @cached_property
+    def entries(self) -> list[str]:
+        """Of the tables on which the statements in focus may depend."""
+        return [each for call, texts in self.tables if not call or self.weight(call) >= FEEDS for each in texts]
+
+    @cached_property
     def words(self) -> list[str]:
         return list(filter(str.isidentifier, self.literals))
 
@@ -117,8 +124,12 @@ class Focus:
         return not _OF_TIME.isdisjoint(self.dependency_stems)
 
     @cached_property
+    def differs_in_time(self) -> bool:
+        return not _OF_TIME.isdisjoint(stems(" ".join(self.differing)))
+
+    @cached_property
     def is_about_secrets(self) -> bool:
-        return not _OF_SECRETS.isdisjoint(self.dependency_stems)
+        return any(each.startswith(_OF_SECRETS) for each in self.dependency_stems)
 
     @cached_property
     def is_about_numbers(self) -> bool:
@@ -157,17 +168,15 @@ def focus_on(
     called = {each for function in users for each in source.with_callees(function, 2) if function[1] != MODULE}
     tops = {(path, MODULE) for path, _ in users} & source.outlines.keys()
     own = [*(keys for each in (*outlines, *around) for keys in each.keys), *next(iter(changes)).old_keys]
-    helpers = {
-        (short_name(callee), each)
-        for function in users[:1]
-        for callee in source.with_callees(function, 1) - {function}
-        for each in source.with_callees(callee, 1)
-    }
+    changed = [each for each in users[:1] if each in source.outlines]
+    callees = {callee for each in changed for callee in source.with_callees(each, 1) - {each}}
+    helpers = sorted((short_name(callee), each) for callee in callees for each in source.with_callees(callee, 1))
     return Focus(
         keys=[
             *(KeysRead(*keys) for keys in own),
-            *(KeysRead(*keys, name) for name, each in sorted(helpers) for keys in source.outlines[each].keys),
+            *(KeysRead(*keys, name) for name, each in helpers for keys in source.outlines[each].keys),
         ],
+        tables=[(name, source.entries_used_by(each)) for name, each in (*(("", own) for own in changed), *helpers)],
         differing={name for change in changes for name in change.differing},
         near=near | {short_name(each) for each in users[:1]},
         sources=sources,

@@ -63,6 +63,11 @@ class Footprint:
             if path in tree and tree[path].kind == "file" and not path.endswith(SIDECARS) and tree[path].content.size
         }
 
+    @cached_property
+    def logs(self) -> list[str]:
+        """Those that it reads. No home keeps any."""
+        return sorted(filter(self._scope.is_a_log, self._last.read))
+
     def is_named(self, path: str) -> bool:
         """By the code in focus, or by what feeds it."""
         return basename(path) in self._focus.dependencies

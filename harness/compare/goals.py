@@ -16,6 +16,7 @@ from harness.compare.drawing import Drawer, action_of, actions_of
 from harness.compare.focus import Focus, KeysRead, focus_on
 from harness.compare.nearness import AT_THE_CHANGE, IN_A_CALLER, IN_THE_FUNCTION, Nearness, cost_of
 from harness.compare.source import SourceIndex, short_name
+from harness.compare.spelling import prose_in
 from harness.compare.statements import names_in
 from harness.compare.trials import Trial, TrialResult
 from harness.compare.vocabulary import stems
@@ -23,6 +24,7 @@ from harness.compare.yields import Yields
 
 _SLOW, _SLOW_SHARE = 4, 0.35
 _RUNS_PER_ACTION, _GUESSES_MAX, _TRIES_OF_A_GUESS = 8, 12, 4
+_RUNS_BEFORE_PROSE, _FAMILIES_WITH_PROSE_MAX = 4, 6
 
 
 @dataclass
@@ -85,7 +87,7 @@ class Goal:
         self.seeds, self._seen = list[Seed](), set[object]()
         self.runs = self.idle_runs = 0
         self.yields = Yields()
-        self._slow_seconds = 0.0
+        self._slow_seconds, self._families_with_prose = 0.0, set[str]()
         self._start = outline.start if (outline := source.outlines.get(self._users[0])) else 0
         self._focus_by_obstacle = dict[tuple[Function, int], Focus]()
         self._seconds_by_action = defaultdict[str, float](float)
@@ -138,6 +140,26 @@ class Goal:
 
     def _action(self, trial: Trial) -> str:
         return action_of(trial, self._commands[trial.command])
+
+    def with_prose(self) -> Trial | None:
+        """Once the change is reached, a seed of each family that takes prose there, whatever its rank.
+
+        A driver's come first, since what a user says to an agent goes to more places than a command's argument.
+        """
+        is_due = self.runs >= _RUNS_BEFORE_PROSE + len(self._families_with_prose)
+        if not is_due or len(self._families_with_prose) >= _FAMILIES_WITH_PROSE_MAX:
+            return None
+        seeds = [
+            seed
+            for seed in self.seeds
+            if self.is_working_at_a_change(seed)
+            and seed.trial.family not in self._families_with_prose
+            and prose_in(seed.trial)
+        ]
+        if not (seed := max(seeds, key=lambda each: (bool(each.trial.driver), each.score), default=None)):
+            return None
+        self._families_with_prose.add(seed.trial.family)
+        return seed.trial
 
     def pick(self) -> Aim:
         random = self._random

@@ -11,7 +11,8 @@ from harness.compare.drawing import CONFIRMS, Drawer, actions_of, examples_in, i
 from harness.compare.edit_choice import EditChooser, Mutation
 from harness.compare.focus import FEEDS, Focus
 from harness.compare.place import Scope
-from harness.compare.spelling import Speller
+from harness.compare.prompts import REFUSALS
+from harness.compare.spelling import Speller, prose_in, with_awkward_texts
 from harness.compare.trials import Argument, Edit, Trial, TrialResult
 from harness.compare.vocabulary import HomeVocabulary
 from harness.compare.yields import Yields
@@ -26,7 +27,8 @@ class Mutator:
         self, corpus: Corpus, drawer: Drawer, vocabulary: HomeVocabulary, scope: Scope, settings: Mapping[str, object]
     ) -> None:
         self._corpus, self._drawer, self._vocabulary, self._scope = corpus, drawer, vocabulary, scope
-        self._random, self._speller = drawer.random, Speller(corpus, vocabulary, drawer.random)
+        self._random = drawer.random
+        self._speller = partial(Speller, corpus=corpus, vocabulary=vocabulary, random=drawer.random)
         self._edit_chooser = partial(
             EditChooser, corpus=corpus, vocabulary=vocabulary, scope=scope, settings=settings, random=drawer.random
         )
@@ -57,12 +59,12 @@ class Mutator:
         self, command: Subcommand, last: TrialResult, focus: Focus, sought: Mapping[str, bool], *, is_working: bool
     ) -> Iterator[Trial]:
         """First comes what the code in focus is about. A run that does its work there then gets fuller data."""
-        trial, chooser = last.trial, self._edit_chooser(last.trial, last, focus)
+        trial, chooser, speller = last.trial, self._edit_chooser(last.trial, last, focus), self._speller(command)
 
         def some(count: int, way: Callable[[], Trial]) -> list[Trial]:
             return list(dict.fromkeys(way() for _ in range(count * 3)))[:count]
 
-        if is_working and focus.is_about_secrets:
+        if focus.is_about_secrets:
             yield (trial := chooser.with_secrets_in_texts())
         actions = [
             (each, name) for each in command.parameters for name in actions_of(each) if focus.weight(name) >= FEEDS
@@ -80,39 +82,45 @@ class Mutator:
         yield from some(3 * any(map(is_a_path, parameters)), lambda: self._drawer.of_one_file(trial, command))
         yield from chooser.with_sought_files(sought)
         for lacking in chooser.without_named_files():
-            yield from dict.fromkeys([lacking, self._unconfirmed(lacking) if _is_confirmed(trial) else lacking])
+            yield from dict.fromkeys([lacking, lacking.without(CONFIRMS)])
         if focus.wants_errors and last.status == 0:
             yield from some(6, chooser.failing)
             yield from some(3, chooser.damaged)
         yield from chooser.with_keys_that_the_code_reads()
         if not is_working:
-            yield from some(4, lambda: self._speller.naming_a_thing(trial, focus))
+            yield from some(4, lambda: speller.naming_a_thing(trial, focus))
             return
-        yield from (trial._replace(days_later=days) for days in _DAYS if focus.is_about_time)
-        yield from some(5 * focus.is_about_text, lambda: self._speller.respelt(trial, focus))
+        if trial.answers or _is_confirmed(trial):
+            yield from (trial.without(CONFIRMS)._replace(answers=(*trial.answers[:-1], each)) for each in REFUSALS)
+        yield with_awkward_texts(trial, focus)
+        days = _DAYS if focus.differs_in_time else _DAYS[:2] if focus.is_about_time else ()
+        yield from (trial._replace(days_later=each) for each in days)
+        yield from some(5 * focus.is_about_text, lambda: speller.respelt(trial, focus))
         yield from chooser.openings()
-        yield from self._speller.begun(trial, focus)
+        yield from speller.begun(trial, focus)
         yield self._with_options_that_have_worked(trial)
         yield self.repeated(last)
         yield self._values(command, trial._replace(home=last.home or trial.home, edits=()), focus)
         if self._profiles(trial) and not trial.driver:
             yield self._in_a_profile(command, trial)
-        if trial.answers or _is_confirmed(trial):
-            yield self._unconfirmed(trial)
+        switches = [each for each in command.parameters if not each.metavar]
+        for switch in sorted(switches, key=lambda each: -focus.weight(each.name))[:_OPENING_PARAMETERS_MAX]:
+            yield self._drawer.with_parameter(trial, command, switch)
 
     def mutated(
         self, command: Subcommand, trial: Trial, last: TrialResult | None, focus: Focus, yields: Yields
     ) -> Trial:
         """`last` is a run of it or of a near relative, which shows the files that it uses."""
-        random = self._random
+        random, speller = self._random, self._speller(command)
         has_options = len(command.parameters) > 1
         if last and last.status != 0 and trial.edits and random.random() < 0.5:
             trial = trial._replace(edits=())  # It may be these that keep it from working, whatever its arguments.
         ways: list[Mutation] = [
             (7 if has_options else len(command.parameters) * 3, lambda: self._parameter(command, trial, focus)),
             (2 * bool(trial.arguments), lambda: self._values(command, trial, focus)),
-            ((10 if focus.is_about_text else 3) * bool(trial.arguments), lambda: self._speller.respelt(trial, focus)),
-            (3 * bool(trial.arguments), lambda: self._speller.naming_a_thing(trial, focus)),
+            ((10 if focus.is_about_text else 3) * bool(trial.arguments), lambda: speller.respelt(trial, focus)),
+            (3 * bool(trial.arguments), lambda: speller.naming_a_thing(trial, focus)),
+            (1 * bool(prose_in(trial)), lambda: with_awkward_texts(trial, focus)),
             (0.7 * (len(trial.arguments) > 1), lambda: self._drawer.of_one_row(trial)),
             (2 * (len(command.parameters) > 2), lambda: self._drawer.of_one_file(trial, command)),
             (2 * has_options, lambda: self._with_options_that_have_worked(trial)),
@@ -181,12 +189,15 @@ class Mutator:
         return trial.without({dropped.parameter} - needed)
 
     def _unconfirmed(self, trial: Trial) -> Trial:
-        return trial.without(CONFIRMS)._replace(answers=self._random.choice([("n",), ("",), ()]))
+        return trial.without(CONFIRMS)._replace(answers=self._refusal_or_nothing())
 
     def _answered_otherwise(self, trial: Trial) -> Trial:
         """One prompt is declined, or gets its default or a new answer. Those after it are answered anew."""
         kept = trial.answers[: self._random.randrange(len(trial.answers))]
-        return trial._replace(answers=(*kept, *self._random.choice([("n",), ("",), ()])))
+        return trial._replace(answers=(*kept, *self._refusal_or_nothing()))
+
+    def _refusal_or_nothing(self) -> tuple[str, ...]:
+        return self._random.choice([(), *zip(REFUSALS)])
 
     def _elsewhere(self, command: Subcommand, trial: Trial) -> Trial:
         corpus, random = self._corpus, self._random

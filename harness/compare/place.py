@@ -68,6 +68,7 @@ class Scope:
     def __init__(self, world: World, file: TargetFile) -> None:
         self.world, self._inside = world, f"{world.user_home.relative_to(world.folder)}/"
         self._globs = tuple(each for each in (*file.volatile, *file.logs) if ":" not in each)
+        self._logs = file.logs
         self._parts = [each.partition(":")[::2] for each in file.volatile if ":" in each]
         self.ignores_path, self._ignores_column = cache(self._ignores_path), cache(self._is_volatile)
 
@@ -80,6 +81,9 @@ class Scope:
         if MEMBER in path:
             return any(fnmatchcase(path.partition(MEMBER)[2], glob) for glob in self._globs)
         return not path.startswith(self._inside) or self.world.matches(self.world.folder / path, self._globs)
+
+    def is_a_log(self, path: str) -> bool:
+        return path.startswith(self._inside) and self.world.matches(self.world.folder / path, self._logs)
 
     def ignores_field(self, field: Field) -> bool:
         return self._ignores_column(field.path, field.column)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from random import Random
 
+YES, REFUSALS = frozenset(["y", "yes"]), ("n", "")
 _YES_OR_NO = re.compile(r"(?i)[\[(]\s*y(es)?\s*/\s*no?\b")
 _TO_TYPE = re.compile(r"""(?i)\b(?:type|enter)\b[^'"`‘]*['"`‘]([^'"`’]+)|\b[Tt]ype (?-i:([A-Z]{2,}|yes))\b""")
 _MENU_ITEM = re.compile(r"(?m)^\W*(\d+)[.)\]:]")
@@ -14,7 +15,7 @@ def answer_to(shown: str, arguments: Sequence[str], random: Random) -> str:
     """`shown` is what was printed since the last answer."""
     prompt = shown.rpartition("\n")[2]
     if _YES_OR_NO.search(prompt):
-        return "y" if random.random() < 0.85 else random.choice(["n", ""])
+        return "y" if random.random() < 0.85 else random.choice(REFUSALS)
     if found := _TO_TYPE.search(prompt):
         return found[1] or found[2]
     if "confirm" in prompt.lower():

@@ -24,7 +24,7 @@ from harness.compare.mutation import Mutator
 from harness.compare.place import Scope, case_folder, first_home, own_case_folder, world_as_json, world_from_json
 from harness.compare.pool import Search, worker_pool
 from harness.compare.source import SourceIndex
-from harness.compare.sweeping import Sweeper, faults_for
+from harness.compare.sweeping import Sweeper, faults_for, rival_for
 from harness.compare.trials import Trial, TrialResult
 from harness.compare.versions import VersionPair
 from harness.compare.vocabulary import HomeVocabulary
@@ -150,7 +150,7 @@ class _Comparison:
             return
         for line, regressions in wording.by_place(report.finding.regressions, self._scope).items():
             if not self._accepted.covers(line):
-                command = self._command_line(report.trial)
+                command = self._command_line(wording.shortened(report.trial))
                 violation = wording.violation(line, regressions, report, command, self._diff.changes)
                 self._violations.append(replace(violation, kept=_HOMES if self._settings.out else ""))
         if self._violations and (out := self._settings.out):
@@ -169,12 +169,9 @@ class _Comparison:
             # Each kind of fault is swept once, however late it is.
             if self._violations or (number >= len(firsts) and time.monotonic() > deadline):
                 break
-            report, *others = sorted(
-                reports, key=lambda each: (len(each.trial.edits), -each.effect.added, each.seconds)
-            )
-            alike = (each for each in others if each.trial.home == report.trial.home)
-            rival = next((each for each in alike if each.trial.words() != report.trial.words()), report)
-            command = self._command_line(report.trial)
+            report = min(reports, key=lambda each: (len(each.trial.edits), -each.effect.added, each.seconds))
+            rival = rival_for(report, (each for _, own in cheapest for each in own))
+            command = self._command_line(wording.shortened(report.trial))
             self._settings.tell(f"Sweeping {fault} on `{command}`, whose calls differ.")
             found, reason = sweeper.new_findings(report, rival, fault, deadline)
             is_owed = number < len(firsts) or time.monotonic() < deadline

@@ -20,6 +20,7 @@ from harness.cache import recipe_digest
 from harness.compare.coverage import MODULE, NAMELESS, Function
 from harness.compare.imports import imported_files, imports_in, tests_among
 from harness.compare.keys import Keys, keys_read_in
+from harness.compare.tables import settings_in, tables_in
 
 Definition = ast.FunctionDef | ast.AsyncFunctionDef
 _WRITING_CALLS = re.compile(
@@ -35,8 +36,7 @@ _BUILT_IN_METHODS = {name for kind in (dict, list, set, str, Path) for name in d
 _SPECIAL_METHOD = re.compile(r"\.__\w+__$")
 _NAMESAKES_MAX = 3
 # A summary is kept only while the code that made it is the same.
-_FORMAT = recipe_digest(*map(Path(__file__).with_name, ("source.py", "imports.py", "keys.py"))).encode()
-_SETTINGS_MIN = 50
+_FORMAT = recipe_digest(*map(Path(__file__).with_name, ("source.py", "imports.py", "keys.py", "tables.py"))).encode()
 
 
 class CodeSummary(NamedTuple):
@@ -118,17 +118,6 @@ def _opens_to_write(name: str, call: ast.Call) -> bool:
     return name in ("open", "ZipFile") and any(map(_WRITING_MODE.fullmatch, modes))
 
 
-def _settings(table: ast.Dict, prefix: str = "") -> Iterator[tuple[str, object]]:
-    for key, value in zip(table.keys, table.values, strict=True):
-        if isinstance(key, ast.Constant) and isinstance(key.value, str) and key.value.isidentifier():
-            if isinstance(value, ast.Dict):
-                yield from _settings(value, f"{prefix}{key.value}.")
-            elif isinstance(value, ast.Constant) and isinstance(value.value, str | int | float | None):
-                yield prefix + key.value, value.value
-            elif isinstance(value, ast.List):
-                yield prefix + key.value, []
-
-
 def _of_functions(namesakes: list[Definition]) -> CodeSummary:
     summary = outline([part for each in namesakes for part in (each.args, *each.body)], first_line(namesakes[-1]))
     return summary._replace(keys=[keys for each in namesakes for keys in keys_read_in(each)])
@@ -136,20 +125,15 @@ def _of_functions(namesakes: list[Definition]) -> CodeSummary:
 
 def _summary(path: Path) -> dict[str, Any]:
     if not (module := parse(path)):
-        return {"functions": {}, "settings": {}, "imports": []}
+        return {"functions": {}, "settings": {}, "tables": {}, "imports": []}
     namesakes = defaultdict[str, list[Definition]](list)  # Such as a property and its setter.
     for name, each in definitions(module):
         for key in {name, ".".join([*name.split(".")[:-1], each.name])}:
             namesakes[key].append(each)
     functions = {name: _of_functions(own) for name, own in namesakes.items()}
-    settings = dict[str, object]()
-    for statement in module.body:
-        is_defaults = isinstance(statement, ast.Assign | ast.AnnAssign) and isinstance(statement.value, ast.Dict)
-        if is_defaults and "default" in ast.unparse(getattr(statement, "target", None) or statement.targets[0]).lower():  # type: ignore[attr-defined]
-            found = dict(_settings(statement.value))  # type: ignore[attr-defined]
-            settings |= found if len(found) >= _SETTINGS_MIN else {}
     functions[MODULE] = outline(module.body)
-    return {"functions": functions, "settings": settings, "imports": sorted(set(imports_in(module)))}
+    imports, tables = sorted(set(imports_in(module))), tables_in(module)
+    return {"functions": functions, "settings": settings_in(module), "tables": tables, "imports": imports}
 
 
 class SourceIndex:
@@ -160,7 +144,7 @@ class SourceIndex:
         summaries, self.outlines = {}, dict[Function, CodeSummary]()
         self.settings: dict[str, object] = {}
         """The dotted keys of large tables of defaults, with their values."""
-        imports = dict[str, list[str]]()
+        imports, self._tables = dict[str, list[str]](), dict[str, dict[str, list[str]]]()
         for path in sorted(path for path in tree.rglob("*.py") if path.is_file()):
             digest, name = (
                 hashlib.sha256(_FORMAT + path.read_bytes()).hexdigest()[:24],
@@ -169,7 +153,7 @@ class SourceIndex:
             summary = summaries[digest] = known.get(digest) or _summary(path)
             self.outlines |= {(name, function): CodeSummary(*each) for function, each in summary["functions"].items()}
             self.settings |= summary["settings"]
-            imports[name] = summary["imports"]
+            imports[name], self._tables[name] = summary["imports"], summary["tables"]
         self.imported = imported_files(imports)
         """By file, those that it imports."""
         tests = tests_among(self.imported)
@@ -262,6 +246,10 @@ class SourceIndex:
             layer = {each for own in layer for name in self.outlines[own].calls for each in self.meant_by(name, own[0])}
             found = found | layer
         return found
+
+    def entries_used_by(self, function: Function) -> list[str]:
+        """The texts in those of its file's tables that it mentions."""
+        return [each for name in self.outlines[function].mentions for each in self._tables[function[0]].get(name, ())]
 
     def may_write(self, part: CodeSummary, path: str) -> bool:
         return part.writes or any(each in self.writers for name in part.calls for each in self.meant_by(name, path))

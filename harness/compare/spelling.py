@@ -3,19 +3,24 @@
 import re
 from random import Random
 
+from harness.compare.commands import Subcommand
 from harness.compare.corpus import Corpus
-from harness.compare.drawing import shared_starts
+from harness.compare.drawing import AWKWARD_TEXT, shared_starts
 from harness.compare.focus import Focus
 from harness.compare.trials import Argument, Trial
-from harness.compare.values import SECRET
-from harness.compare.vocabulary import HomeVocabulary
+from harness.compare.values import PASTED
+from harness.compare.vocabulary import HomeVocabulary, stems
 
 _MARKS = ("=", ":", ",", " ", ".", "/", " #", "'", '"', "\n", "%", "é", "\\")
+_PROSE = re.compile(r"(?s)[^\W\d]+,? [^\W\d]+\b.*")
+_LENGTH_MAX = 100_000
+"""Linux takes no argument of more than 128 KiB."""
 
 
 class Speller:
-    def __init__(self, corpus: Corpus, vocabulary: HomeVocabulary, random: Random) -> None:
+    def __init__(self, command: Subcommand, corpus: Corpus, vocabulary: HomeVocabulary, random: Random) -> None:
         self._corpus, self._vocabulary, self._random = corpus, vocabulary, random
+        self._fixed = {each.name for each in command.parameters if each.choices}
 
     def naming_a_thing(self, trial: Trial, focus: Focus) -> Trial:
         """A value, or a part of it, becomes the name of a thing that the code mentions, whatever the help says."""
@@ -53,7 +58,7 @@ class Speller:
             f"{value}{mark}kite": 5,
             f"{mark}{value}{mark}": 1,
             f" {value} ": 0.5,
-            f"{value} {SECRET}": 1.5 if " " in value else 0,
+            f"{value} {PASTED}": 1.5 if " " in value else 0,
             value.swapcase(): 0.5,
             value[: random.choice([1, 2, len(value) // 4, len(value) // 2, -1]) or 1]: 4,
             value * (2000 // max(len(value), 1)): 1,
@@ -65,7 +70,21 @@ class Speller:
 
     def _free_argument(self, trial: Trial, focus: Focus) -> Argument | None:
         free = [each for each in trial.arguments if each.values and each.source != "choices"]
+        free = [each for each in free if each.parameter not in self._fixed]
         return self._random.choices(free, [focus.weight(each.parameter) ** 2 for each in free])[0] if free else None
+
+
+def prose_in(trial: Trial) -> list[Argument]:
+    """The values that the user is free to write, unlike an old text that the command must find."""
+    free = (each for each in trial.arguments if len(each.values) == 1 and "old" not in stems(each.parameter))
+    return [each for each in free if _PROSE.fullmatch(each.values[0])]
+
+
+def with_awkward_texts(trial: Trial, focus: Focus) -> Trial:
+    """Its prose gets a key, and all that careless code would cut at. It grows past any limit that the code names."""
+    length = max((int(each) for each in focus.near if each.isdecimal() and int(each) < _LENGTH_MAX), default=0)
+    text = AWKWARD_TEXT.ljust(length + 1, "~") + " The end."
+    return trial.with_arguments(*(e._replace(values=(f"{PASTED} {e.values[0]} {text}",)) for e in prose_in(trial)))
 
 
 def _with_value(trial: Trial, old: Argument, value: str) -> Trial:

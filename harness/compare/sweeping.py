@@ -2,6 +2,7 @@
 
 import shlex
 import time
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -26,6 +27,21 @@ def faults_for(report: TrialResult) -> list[str]:
         return []
     faults = {"race": ops & {"lock", "commits"}, "kill": ops - {"lock", "sync"}, "power": ops & {"sync"}}
     return [fault for fault, cause in faults.items() if cause]
+
+
+def rival_for(report: TrialResult, others: Iterable[TrialResult]) -> TrialResult:
+    """One that changes the same files of the same home. A lost update shows best if the two name other things."""
+    trial, files = report.trial, {path for path, _ in report.effect.places}
+    alike = (each for each in others if (each.trial.home, each.trial.driver) == (trial.home, trial.driver))
+    rivals = [each for each in alike if any(path in files for path, _ in each.effect.places)]
+    named = {value for each in trial.arguments for value in each.values}
+
+    def overlap(rival: TrialResult) -> tuple[bool, int, bool, float]:
+        values = {value for each in rival.trial.arguments for value in each.values}
+        is_the_same = rival.trial.words() == trial.words()
+        return is_the_same, len(rival.trial.edits), not values or bool(named & values), rival.seconds
+
+    return min(rivals, key=overlap, default=report)
 
 
 class Sweeper:

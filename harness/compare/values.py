@@ -11,6 +11,8 @@ from harness.state.fields import NULL
 Value = str | float | bool | None
 SECRET = "sk-proj-7Hq2Lw9Zx4Vb8Nm1Kd5Rt3Yc6Fg0Js2P"
 """A key that a user has pasted into a text, for code that should keep such things out of a copy."""
+AFTER_THE_SECRET = "(to be rotated in May)"
+PASTED = f"{SECRET} {AFTER_THE_SECRET}"
 _NUMBER = re.compile(r"-?\d{1,18}(\.\d+)?")
 _SECONDS_SINCE_1970 = re.compile(r"[12]\d{9}(\.\d+)?")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d[T ].*")
@@ -44,7 +46,7 @@ def other_value(column: str, values: list[str], now: float, words: list[str], ra
     if is_a_reference or (len(known) > 1 and random.random() < 0.5):
         return old
     if " " in old and old[0] not in "[{" and random.random() < 0.5:
-        return f"{old[:60]} {SECRET}"
+        return f"{old[:60]} {PASTED}"
     return random.choice([*words, "heron", ""])
 
 

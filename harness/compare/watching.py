@@ -3,12 +3,12 @@
 import errno
 import os
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from contextlib import suppress
 from pathlib import Path
 
 from harness.backends.base import Timekeeper
-from harness.backends.events import Answer, Call, Decision, Watcher, ops
+from harness.backends.events import Answer, Call, Decision, OpenFile, Watcher, ops
 from harness.compare.edits import rewritten
 from harness.compare.trials import Edit, FailingCall
 from harness.state.locks import begins_a_transaction
@@ -29,6 +29,10 @@ class CallLog(Watcher):
         self._inside, self._tree, self._failed = f"{folder}/", f"{tree}/", failed
         self.calls = Counter[tuple[str, str]]()
         """By op and path. A `commit` is the lock that begins a database's transaction."""
+        self.under_locks = set[tuple[str, str, str, str]]()
+        """Each op and path, with the file and the kind of a lock that was held meanwhile."""
+        self._locks = defaultdict[int, dict[OpenFile, tuple[str, str]]](dict)
+        """By the thread that took each, since what another does meanwhile is a matter of chance."""
         self.read, self.read_in_tree = set[str](), set[str]()
         self.has_failed, self._meanwhile = False, meanwhile
 
@@ -47,10 +51,19 @@ class CallLog(Watcher):
             name = call.other.removeprefix(self._inside) if op == "rename" else path
             key = op, _NUMBERED.sub("*", _TEMPORARY.sub("*", name))
             self.calls[key] += 1
+            self._note_locks(call, *key)
             if self._failed and key == self._failed[:2] and self.calls[key] >= self._failed.number:
                 self.has_failed = True
                 return Answer(-getattr(errno, self._failed.error))
         return Answer(0) if call.op == "sync" else None
+
+    def _note_locks(self, call: Call, op: str, path: str) -> None:
+        held = {file: lock for file, lock in self._locks[call.thread].items() if file.is_locked()}
+        if op == "lock":
+            held[call.file()] = path, f"{call.lock().kind} lock"
+        else:
+            self.under_locks.update((op, path, *lock) for lock in held.values())
+        self._locks[call.thread] = held
 
     def _op_of(self, call: Call, path: str) -> str | None:
         if call.op == "lock":

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from harness.compare.accepted import FILE
 from harness.compare.diff import CodeChange
 from harness.compare.place import Scope
-from harness.compare.trials import TrialResult
+from harness.compare.trials import Trial, TrialResult
 from harness.state.fields import ITSELF, LINE, MEMBER, NULL
 from harness.state.regression import MODE, Regression, Rule
 from harness.state.wording import counted, listed
@@ -50,9 +50,25 @@ def by_place(regressions: Sequence[Regression], scope: Scope) -> dict[str, list[
     for (path, table), own in tables.items():
         columns = {each.column for each in own}
         place = f"{path}:{columns.pop() if len(columns) == 1 else table}" if table else path
-        rule = min((each.rule for each in own), key=list(_KINDS).index)
+        rule = min(own, key=_rank).rule
         places[f"{rule} {f'{_top(path)}/*' if len(folders[_top(path)]) > _PLACES_APART_MAX else place}"] += own
-    return places
+    return dict(sorted(places.items(), key=lambda item: min(map(_rank, item[1]))))
+
+
+def _rank(regression: Regression) -> int:
+    return list(_KINDS).index(regression.rule)
+
+
+def shortened(trial: Trial) -> Trial:
+    """For a message. The list of trials has the whole values."""
+
+    def short(value: str) -> str:
+        head = value.partition("\n")[0][:_VALUE_SHOWN]
+        return (
+            value if len(value) <= _VALUE_SHOWN * 2 and "\n" not in value else f"{head}... ({len(value):,} characters)"
+        )
+
+    return trial.with_arguments(*(each._replace(values=tuple(map(short, each.values))) for each in trial.arguments))
 
 
 def _top(path: str) -> str:

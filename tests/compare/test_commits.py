@@ -82,12 +82,15 @@ def test_each_kind_of_regression(notes, old, new, cause):
 
 
 @nightly
-def test_a_lock_that_is_dropped_shows_in_a_race(notes):
-    lock = '    fcntl.flock(os.open(FOLDER / "lock", os.O_CREAT), fcntl.LOCK_EX)\n'
+@pytest.mark.parametrize(
+    "slip", ["", "fcntl.LOCK_SH", "fcntl.LOCK_EX); os.close(lock"], ids=["gone", "shared", "let-go"]
+)
+def test_a_lock_that_no_longer_guards_shows_in_a_race(notes, slip):
+    lock = '    fcntl.flock(lock := os.open(FOLDER / "lock", os.O_CREAT), fcntl.LOCK_EX)\n'
     notes.change("import json\n", "import fcntl\nimport json\n")
     notes.change("    try:\n", f"{lock}    try:\n")
     notes.commit()
-    notes.change(lock, "")
+    notes.change(lock, slip and lock.replace("fcntl.LOCK_EX", slip))
     assert any(each.startswith("race") for each in notes.causes()), notes.printed
 
 
@@ -218,6 +221,50 @@ def test_a_link_that_comes_to_be_followed_excuses_no_other_file(notes):
     notes.commit()
     notes.change(f"{copy}    os.replace(draft, SETTINGS)\n", "    os.replace(draft, SETTINGS.resolve())\n")
     assert notes.causes() == ["omits .notes/settings.json.bak"]
+
+
+@nightly
+def test_a_question_that_is_no_longer_asked(notes):
+    notes.change("not options.yes and input", "not options.name and input")
+    assert notes.causes() == ["loses .notes/notes.db:notes"] and "answered with 'n'" in notes.printed
+
+
+@nightly
+def test_a_text_is_made_longer_than_a_limit_that_the_change_names(notes):
+    notes.change("options.text, time", "options.text[:40_000], time")
+    assert notes.causes() and " characters)" in notes.printed and len(notes.printed) < 10_000
+
+
+@nightly
+def test_a_setting_gets_a_value_from_the_table_in_which_it_is_looked_up(notes):
+    retired = (
+        'RETIRED = {"ftp-v1": "sftp"}\n\n\ndef successor(config):\n    return RETIRED.get(config.get("transport"))\n'
+    )
+    notes.change("def connect", f"{retired}\n\ndef connect")
+    notes.change(
+        "    draft = SETTINGS",
+        '    if new := successor(settings):\n        settings["transport"] = new\n    draft = SETTINGS',
+    )
+    notes.commit()
+    notes.change('settings["transport"] = new', "settings.clear()")
+    assert notes.causes() and "ftp-v1" in notes.printed
+
+
+@nightly
+@pytest.mark.parametrize(
+    ("masked", "cause"), [("write(masked(", "exposes .notes/notes.log"), ("print(masked(", "exposes output")]
+)
+def test_a_pasted_key_that_is_no_longer_masked(notes, masked, cause):
+    target = notes.tree.with_name("notes.target.yaml")
+    target.write_text("name: notes\nprogram: notes\nworld: empty\nlogs: [.notes/*.log]\n")
+    notes.change("import sqlite3\n", "import re\nimport sqlite3\n")
+    notes.change("def connect", 'def masked(text):\n    return re.sub(r"sk-\\S+", "***", text)\n\n\ndef connect')
+    notes.change('    print("Added.")', '    (FOLDER / "notes.log").open("a").write(masked(options.text))')
+    shown = '    (log := FOLDER / "notes.log").touch()\n    print(masked(log.read_text()))\n'
+    notes.change("    Path(options.output)", f"{shown}    Path(options.output)")
+    notes.commit()
+    notes.change(masked, masked.replace("masked", "str"))
+    assert notes.causes("--target", target) == [cause]
 
 
 @nightly
