@@ -179,7 +179,7 @@ def _report(trial: Trial, run: TrialRun) -> TrialResult:
 def _own_calls(run: TrialRun, other: TrialRun) -> set[tuple[str, str]]:
     """Those that the other does not make, or makes without a lock that this one holds."""
     unguarded = (each for each in run.log.under_locks - other.log.under_locks if each[:2] in other.log.calls)
-    return _shape(run) - _shape(other) | {(f"{op} under {lock}", path) for op, path, _, lock in unguarded}
+    return _shape(run) - _shape(other) | {(f"{each.op} under {each.lock}", each.path) for each in unguarded}
 
 
 def _shape(run: TrialRun) -> set[tuple[str, str]]:

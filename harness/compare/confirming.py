@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from functools import cache
 
 from harness.compare.diff import Diff
 from harness.compare.edits import LINKED
@@ -28,9 +27,8 @@ class Confirmer:
         self, runner: TrialRunner, reader: FieldReader, versions: VersionPair, diff: Diff, scope: Scope
     ) -> None:
         self._runner, self._reader, self._versions = runner, reader, versions
-        self._is_a_log = cache(scope.is_a_log)
         leeway = Leeway(scope.ignores_path, scope.ignores_field, self._neutral, diff.reworded, diff.own_files)
-        self._judge = RegressionJudge(reader, leeway)
+        self._judge = RegressionJudge(reader, leeway, lambda path: [SECRET] * scope.is_a_log(path))
 
     def regressions(
         self, trial: Trial, before: Tree, moment: float, base: TrialRun, new: TrialRun, *, is_new: bool
@@ -109,7 +107,7 @@ class Confirmer:
     def _secrets(self, home: Tree, trial: Trial, base: TrialRun, new: TrialRun) -> set[str]:
         """Those in the command line, in private files, and in any file that the command reads.
 
-        One that was pasted into a text counts if a log gets it, or if the base prints that text without it.
+        One that was pasted into a text counts if the base prints that text without it. In a log, it always does.
         """
         small = ((path, node) for path, node in home.items() if node.content.size < 1 << 16)
         paths = (path for path, node in small if not node.mode & 0o044 or path in new.log.read)
@@ -120,8 +118,7 @@ class Confirmer:
             for name, value in named
             if _LIKE_A_SECRET.fullmatch(value) and names_a_secret(name.rpartition(".")[2])
         }
-        logs = (bytes(node.content) for path, node in new.tree.items() if self._is_a_log(path))
-        if AFTER_THE_SECRET in base.output or any(SECRET.encode() in each for each in logs):
+        if AFTER_THE_SECRET in base.output:
             values.add(SECRET)
         return values | {value for value in (*trial.answers, *(value for _, value in named)) if value.startswith("sk-")}
 

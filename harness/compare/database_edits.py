@@ -27,7 +27,10 @@ def edited_database(tree: Tree, path: str, edits: list[Edit]) -> dict[str, Conte
             for edit in edits:
                 with suppress(sqlite3.Error):
                     database.executescript("PRAGMA synchronous = off; PRAGMA wal_autocheckpoint = 0")
-                    _add_twins(database, edit) if edit.kind == "twin" else database.execute(edit.value)
+                    if edit.kind == "sql":
+                        database.execute(edit.value)
+                    else:
+                        (_add_twins if edit.kind == "twin" else _level)(database, edit)
             return {suffix: content_of(file.read_bytes()) for suffix, file in files.items() if file.exists()}
 
 
@@ -48,6 +51,15 @@ def _add_twins(database: sqlite3.Connection, edit: Edit) -> None:
         f"SELECT {', '.join(values.values())} FROM {quote(table)} LIMIT {_TWINS_MAX}",
         {"value": json.loads(edit.value or "null")},
     )
+
+
+def _level(database: sqlite3.Connection, edit: Edit) -> None:
+    """A row takes from another each value that it lacks, but for references, and times, which mostly mark a state."""
+    for (name,) in database.execute("SELECT name FROM pragma_table_info(?)", [edit.key]).fetchall():
+        if not name.endswith(("_id", "_at")):
+            table, column = quote(edit.key), quote(name)
+            held = f"SELECT max({column}) FROM {table}"
+            database.execute(f"UPDATE OR IGNORE {table} SET {column} = ({held}) WHERE {column} IS NULL")
 
 
 def _lengthened(column: str) -> str:

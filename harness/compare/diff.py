@@ -17,6 +17,7 @@ from harness.compare.source import CodeSummary, Definition, SourceIndex, definit
 from harness.compare.statements import (
     Statement,
     form_of,
+    lines_of,
     names_around,
     names_in,
     own_parts,
@@ -202,27 +203,27 @@ def _in_python(
     old_functions = dict(definitions(old)) if old else {}
     old_keys = cache(lambda name: keys_read_in(old_functions[name]) if name in old_functions else [])
     for statement, replaced in changed.items():
-        own = [each for each in statements if each.function == statement.function != MODULE]
-        close = [each.node for each in own if -_LINES_AFTER <= statement.first - each.first <= _LINES_BEFORE]
-        surroundings = outline(part for node in close for part in own_parts(node))
         change = _change(path, statement, replaced, text[statement.first - 1].strip(), source, new)
         way = way_to_the_difference(replaced[0].node, statement.node) if len(replaced) == 1 else []
-        if change.function == MODULE and isinstance(statement.node, ast.Expr) and ast.Lambda in map(type, way):
-            # It is a handler that is being registered, and whose callers cannot be told.
-            change = change._replace(users=((path, f"{statement.class_name}.{LAMBDA}".lstrip(".")),), may_write=True)
-        elif change.function == MODULE and (users := module_users.of_changed(statement)):
-            change = _through_users(change, users, source)
+        uses, is_in_a_lambda = list[Statement](), ast.Lambda in map(type, way)
+        if change.function == MODULE and (users := module_users.of_changed(statement, is_in_a_lambda=is_in_a_lambda)):
+            uses = module_users.uses(statement, users)
+            change = _through_users(change, users, source)._replace(lines=lines_of(uses))
+        # A value outside any function takes effect where it is used.
+        site = next((each for each in uses if each.function == change.users[0][1]), statement)
+        own = [each for each in statements if each.function == site.function != MODULE]
+        close = [each.node for each in own if -_LINES_AFTER <= site.first - each.first <= _LINES_BEFORE]
         was, now = names_in(replaced), names_in([statement])
         # Another operator, number or order shows in no name.
         differing = was ^ now if any(map(str.isidentifier, was ^ now)) else was ^ now | names_around(way)
         is_rerouted = statement in rerouted and statement.function != MODULE
-        backward_slice = BackwardSlice(statement, own)
+        backward_slice = BackwardSlice(site, own)
         yield change._replace(
             mentions=was | now,
             differing=differing,
-            sources=backward_slice.sources(statement, differing or now),
-            surroundings=surroundings,
-            backward_slice=backward_slice if own and change.lines else None,
+            sources=backward_slice.sources(site, names_in(uses) or differing or now),
+            surroundings=outline(part for node in close for part in own_parts(node)),
+            backward_slice=backward_slice if own and change.lines and len(change.users) == 1 else None,
             old_keys=old_keys(statement.function),
             is_rerouted=is_rerouted,
         )
@@ -236,7 +237,9 @@ def _neighbour(removed: Statement, line: int, statements: list[Statement]) -> St
 
 
 def _through_users(change: CodeChange, users: tuple[Function, ...], source: SourceIndex) -> CodeChange:
-    return change._replace(lines=0, users=users, may_write=any(map(source.bears_on_writes, users)))
+    """What a lambda calls, and who calls it, cannot be told."""
+    may_write = any(each[1].endswith(LAMBDA) or source.bears_on_writes(each) for each in users)
+    return change._replace(lines=0, users=users, may_write=may_write)
 
 
 def _change(

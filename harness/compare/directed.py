@@ -15,6 +15,7 @@ from harness.compare.focus import Focus
 from harness.compare.goals import Aim, Goal
 from harness.compare.imports import loadable
 from harness.compare.mutation import Mutator
+from harness.compare.openings import Opener
 from harness.compare.pool import Search
 from harness.compare.source import SourceIndex
 from harness.compare.spelling import with_awkward_texts
@@ -52,6 +53,7 @@ class DirectedSearch:
             goal.find_seeds(drawer)
         self._openings = dict[tuple[Focus, str, bool], Iterator[Trial]]()
         self._tried, self._first_runs = set[Trial](), dict[Trial, TrialResult]()
+        self._usual_calls, self._surveyed = dict[Trial, dict[tuple[str, str], int]](), set[Goal]()
         self._usual_history = set(corpus.homes.load(corpus.milestones[-1]).history)
 
     def searches(self, *, every_command: bool) -> Iterator[Search[object]]:
@@ -86,11 +88,14 @@ class DirectedSearch:
         return driven + [each for each in trials if not each.driver][:count]
 
     def _step(self, goal: Goal) -> Search[None]:
-        if prose := goal.with_prose():
-            self._learn((yield from self._compare(with_awkward_texts(prose, goal.focus))))
-            return
         aim = goal.pick()
-        if last := aim.seed.last:
+        if (
+            aim.wants_prose
+            and _without_chance(trial := with_awkward_texts(aim.seed.trial, aim.focus)) not in self._tried
+        ):
+            self._learn(report := (yield from self._compare(trial)))
+        elif last := aim.seed.last:
+            last = last._replace(background=(yield from self._background(goal, last)))
             trial = (yield from self._opening(goal, aim, last)) or (yield from self._varied(goal, aim, last))
             for _ in range(_REDRAWS_MAX):
                 if _without_chance(trial) in self._tried:
@@ -100,6 +105,16 @@ class DirectedSearch:
         else:
             report = yield from self._first_run(goal, aim.seed.trial)
         goal.charge(aim, report)
+
+    def _background(self, goal: Goal, report: TrialResult) -> Search[frozenset[str]]:
+        if not (other := goal.bystander(report.trial)):
+            return frozenset()
+        other = other._replace(home=self._corpus.milestones[-1], profile=report.trial.profile)
+        if other not in self._usual_calls:
+            self._usual_calls[other] = (yield methodcaller("explore", other)).calls
+        usual = self._usual_calls[other]
+        own = {path for (op, path), count in report.calls.items() if count > usual.get((op, path), 0)}
+        return frozenset({path for _, path in report.calls} - own)
 
     def _first_run(self, goal: Goal, trial: Trial) -> Search[TrialResult]:
         """Several goals may have one seed, which is run once for them all."""
@@ -115,8 +130,14 @@ class DirectedSearch:
         if key not in self._openings:
             command, self._openings[key] = self._commands[last.trial.command], iter(())
             is_surveyed = aim.focus.looks_for_a_file and aim.seed.is_in_the_function
+            # Any change may make a run look in other places, which shows only once something is there.
+            if is_working and goal not in self._surveyed:
+                self._surveyed.add(goal)
+                is_surveyed = True
             sought = (yield methodcaller("sought", last.trial)) if is_surveyed else {}
-            self._openings[key] = self._mutator.openings(command, last, aim.focus, sought, is_working=is_working)
+            opener = Opener(command, last, aim.focus, self._mutator)
+            siblings = [] if aim.sought else goal.siblings(last.trial)
+            self._openings[key] = opener.trials(sought, siblings, is_working=is_working)
         if trial := next((each for each in self._openings[key] if _without_chance(each) not in self._tried), None):
             goal.yields.choose(last.trial, trial)
         return trial

@@ -110,9 +110,9 @@ class Drawer:
         """A folder's name, the path of a file in it and a text to look for must all belong to one file."""
         naming = {each.values[0]: each for each in trial.arguments if each.values}
         paths = list(filter(is_a_path, command.parameters))
-        if not paths or not (found := self._vocabulary.files_in_folders_like(trial.home, naming.keys())):
-            return trial
         written = self._corpus.written_by(trial)
+        if not paths or not (found := self._vocabulary.files_in_folders_like(trial.home, naming.keys(), written)):
+            return trial
         weights = [len(found) if f"{each.folder}/{each.path}" in written else 1 for each in found]
         (file,), parameter = self.random.choices(found, weights), max(paths, key=lambda each: "path" in each.name)
         text = self._vocabulary.last_words(trial.home, f"{file.folder}/{file.path}")

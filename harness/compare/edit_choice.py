@@ -25,13 +25,14 @@ Mutation = tuple[float, Callable[[], Trial]]
 _Key = TypeVar("_Key")
 
 _ERRORS = {"read": "EACCES", "create": "ENOSPC", "write": "ENOSPC", "sync": "EIO", "rename": "EIO", "unlink": "EACCES"}
-_TEXTS = (".md", ".txt", ".yaml", ".yml")
+_PROSE = (".md", ".txt")
+_TEXTS = (*_PROSE, ".yaml", ".yml")
 _WHOLE_FILE: tuple[EditKind, ...] = ("append", "append", "remove", "link", "bom")
 _DAMAGES: tuple[EditKind, ...] = ("cut", "cut", "garble", "garble", "empty", "remove")
 _VARIABLE = re.compile(r"[A-Z]+(_[A-Z]+)+")
 _UNKNOWN_VALUES = ("heron", "heron", True, 3, ["heron", "kite"], {"heron": {"size": 3}})
 _FILE_NAME = re.compile(r"\.?\w[\w.-]*")
-_AT_ONCE_MAX, _EDITS_MAX, _SOUGHT_MAX = 7, 10, 4
+_AT_ONCE_MAX, _EDITS_MAX, _SOUGHT_MAX, _LINKS_MAX = 7, 10, 4, 5
 _SHARED_WORD = 30
 """The weight that a variable gets from each word of its name that the command line has."""
 _ROWS = ("", " WHERE rowid % 2 = 0", " WHERE rowid % 2 = 1", " WHERE rowid % 5 = 0")
@@ -54,7 +55,12 @@ class EditChooser:
     ) -> None:
         self._trial, self._focus, self._home = trial, focus, corpus.homes.load(trial.home)
         self._vocabulary, self._calls, self._random = vocabulary, last.calls, random
+        self._folder = str(scope.world.folder)
         self._used = Footprint(trial, last, focus, self._home, vocabulary, scope, settings)
+
+    @property
+    def has_files_of_its_own(self) -> bool:
+        return not all(map(self._used.is_background, self._used.files))
 
     def mutations(self) -> list[Mutation]:
         if not self._used.files:
@@ -71,6 +77,8 @@ class EditChooser:
             ((4 if focus.is_about_files else 0.4) * bool(self._used.folders), self._further_files),
             (2 * bool(self._used.known_keys), lambda: self._with(self._other_setting())),
             (2 * bool(self._used.empty_columns), self._filled),
+            (1.5 * bool(self._used.written_records), self._levelled),
+            (1, self.with_twins_of_what_it_names),
             ((4 if focus.is_about_numbers else 0.5) * bool(self._used.growing), self._many),
             (4 if focus.is_about_secrets else 0.2, self.with_secrets_in_texts),
             (0.7 * bool(self._used.documents), lambda: self._with(self._further_key())),
@@ -87,6 +95,7 @@ class EditChooser:
             return
         if self._focus.is_about_numbers:
             yield self._many()
+        yield self._levelled()
         yield self._further_key_everywhere()
         yield self._other_modes()
         if self._used.columns:
@@ -94,6 +103,8 @@ class EditChooser:
             yield self._several()
         if self._used.empty_columns:
             yield self._filled()
+        yield self.with_twins_of_what_it_names()
+        yield self._without_what_it_replaces()
         if self._used.rewritten_documents:
             yield self._secrets_in_variables()
         if self._focus.is_about_files and self._used.folders:
@@ -106,6 +117,27 @@ class EditChooser:
         """Each lacks a file that the code may look for."""
         named = sorted(filter(self._used.is_named, self._used.files), key=lambda each: -self._used.files[each])
         return [self._with(Edit("remove", path)) for path in named[:3]]
+
+    def _without_what_it_replaces(self) -> Trial:
+        """As on a first use or a new machine, where a file has no old mode or content to fall back on."""
+        paths = sorted(self._used.replaced, key=lambda each: -self._used.replaced[each])
+        blind = [each for each in paths if each not in self._used.rewritten]
+        return self._with(*(Edit("remove", path) for path in (blind if len(paths) > 3 else paths)[:_EDITS_MAX]))
+
+    def with_links(self, trial: Trial) -> Trial:
+        """The files that the trial edits, and the weightiest, are linked in from elsewhere by their full paths."""
+        files = self._used.files
+        paths = [*(each.path for each in trial.edits if each.path in files), *sorted(files, key=lambda p: -files[p])]
+        links = (Edit("link", path, value=self._folder) for path in list(dict.fromkeys(paths))[:_LINKS_MAX])
+        return trial._replace(edits=(*trial.edits, *links))
+
+    def with_twins_of_what_it_names(self) -> Trial:
+        """In the texts that it reads, so that a lookup by a part of one finds two."""
+        texts = (path for path in self._used.files if path.endswith(_PROSE) and not self._used.is_background(path))
+        contents = {path: bytes(self._home.tree[path].content).decode(errors="replace") for path in texts}
+        found = [(path, name) for name in self._named if len(name) > 3 for path in contents if name in contents[path]]
+        found.sort(key=lambda each: (-len(each[1]), -self._used.files[each[0]]))
+        return self._with(*(Edit("twin", path, name) for path, name in found[:2]))
 
     def with_keys_that_the_code_reads(self) -> Iterator[Trial]:
         """All at once, since a switch may be of no use without another key, and then the likeliest alone."""
@@ -122,9 +154,9 @@ class EditChooser:
         paths = [path for path, differs in sought.items() if differs or path.rpartition("/")[2] in names]
         paths.sort(key=lambda each: (not sought[each], -self._focus.weight(each.rpartition("/")[2])))
         for path in paths[:_SOUGHT_MAX]:
-            yield self._with(self._creating(path, '{"heron": "kite"}' if path.endswith(DOCUMENTS) else ""))
             if "." not in path.rpartition("/")[2]:
                 yield self._with(self._creating(f"{path}/a.md"))
+            yield self._with(self._creating(path, '{"heron": "kite"}' if path.endswith(DOCUMENTS) else ""))
 
     def _creating(self, path: str, text: str = "") -> Edit:
         folder = next(each for each in PurePosixPath(path).parents if str(each) in self._home.tree or not each.name)
@@ -235,6 +267,10 @@ class EditChooser:
     def _filled(self) -> Trial:
         places = {self._one_of(self._used.empty_columns) for _ in range(_AT_ONCE_MAX)}
         return self._with(*(self._setting(*place) for place in sorted(places)))
+
+    def _levelled(self) -> Trial:
+        """Each record gets the optional values that any other has, so a loss shows whichever the command picks."""
+        return self._with(*(Edit("level", *each) for each in sorted(self._used.written_records[:_AT_ONCE_MAX])))
 
     def _setting(self, path: str, column: str, rows: str = "") -> Edit:
         value = self._other_value(column, self._vocabulary.columns(self._trial.home, path)[column])

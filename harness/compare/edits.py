@@ -1,6 +1,8 @@
 """Makes the edits of a trial."""
 
 import json
+import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from copy import deepcopy
@@ -20,12 +22,13 @@ from harness.state.sidecars import SIDECARS
 from harness.state.tree import Node, Tree, revised
 
 LINKED = ".linked"
+_NOTHING: tuple[object, ...] = (None, "", [], {})
 _COPIES_MAX, _COPIED_BYTES_MAX = 110, 24 << 20
 
 
 def edited(tree: Tree, edits: Iterable[Edit]) -> Tree:
     """An edit that does not fit the home is left out."""
-    for (path, is_of_rows), group in groupby(edits, lambda each: (each.path, each.kind in ("sql", "twin"))):
+    for (path, is_of_rows), group in groupby(edits, lambda each: (each.path, each.kind in ("sql", "twin", "level"))):
         own = list(group)
         if is_of_rows and path in tree and is_database(tree, path):
             files = {path + end: _holding(tree[path], each) for end, each in edited_database(tree, path, own).items()}
@@ -46,8 +49,8 @@ def _changes(tree: Tree, edit: Edit, node: Node) -> dict[str, Node | None]:
         inside = (each for each in tree if each.startswith(f"{path}/"))
         return dict.fromkeys([path, *inside, *(path + suffix for suffix in SIDECARS)])
     if edit.kind == "link":
-        # As a dotfiles manager leaves it.
-        name = path.rpartition("/")[2]
+        # As a dotfiles manager leaves it. With the world's folder for a value, the link has a full path.
+        name = f"{edit.value}/{path}" if edit.value else path.rpartition("/")[2]
         moved = {f"{path}{LINKED}{each[len(path) :]}": tree[each] for each in tree if f"{each}/".startswith(f"{path}/")}
         link = Node(-hash(edit) % 2**62, "link", content_of(f"{name}{LINKED}".encode()), 0o777, node.modified_ns)
         return dict.fromkeys(each for each in tree if each.startswith(f"{path}/")) | moved | {path: link}
@@ -101,6 +104,8 @@ def rewritten(data: bytes, edit: Edit) -> bytes:
             return data.replace(edit.key.encode(), edit.value.encode())
         case "sql":
             return data
+        case "twin" if not edit.path.endswith((".json", ".yaml", ".yml")):
+            return _with_a_twin_line(data, edit.key.encode())
     with suppress(ValueError, YAMLError, TypeError, AttributeError, LookupError):
         if not edit.path.endswith((".yaml", ".yml")):
             return json.dumps(_with_key(json.loads(data), edit), indent=2).encode()
@@ -111,11 +116,24 @@ def rewritten(data: bytes, edit: Edit) -> bytes:
     return data
 
 
+def _with_a_twin_line(data: bytes, text: bytes) -> bytes:
+    """The first line that has the text is followed by a near copy, and by what parts the file's entries."""
+    lines = data.split(b"\n")
+    marks = [line for line in lines if line.strip() and not re.search(rb"\w", line)]
+    between = [mark for mark, count in Counter(marks).most_common(1) if count * 4 > len(lines)]
+    for at in [at for at, line in enumerate(lines) if text in line][:1]:
+        lines[at + 1 : at + 1] = [*between, lines[at] + TWIN_MARK.encode()]
+    return b"\n".join(lines)
+
+
 def _with_key(document: Any, edit: Edit) -> Any:
     """A key is dotted, and in a list it means each item."""
     if edit.kind == "key-everywhere":
         for record in list(_records(document)):
             record.setdefault(edit.key, json.loads(edit.value))
+        return document
+    if edit.kind == "level":
+        _level(document[edit.key])
         return document
     *names, key = edit.key.split(".")
     holders = [document]
@@ -142,6 +160,17 @@ def _records(value: Any) -> Iterator[dict[str, Any]]:
         yield value
     for each in inner:
         yield from _records(each)
+
+
+def _level(value: Any) -> None:
+    """In each collection, a record takes from the others what it lacks."""
+    inner = list(value.values() if isinstance(value, dict) else value if isinstance(value, list) else ())
+    if all(isinstance(each, dict) for each in inner):
+        held = {key: own for record in inner for key, own in record.items() if own not in _NOTHING}
+        for record in inner:
+            record.update({key: deepcopy(own) for key, own in held.items() if record.get(key) in _NOTHING})
+    for each in inner:
+        _level(each)
 
 
 def _add_twins(holder: Any, key: str, value: str) -> None:

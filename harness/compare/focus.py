@@ -16,7 +16,7 @@ FEEDS = 10
 """The least weight of a name that the statement in focus is known to depend on."""
 _MARK = re.compile(r"[^\w\0]{1,3}", re.ASCII)
 _OF_TIME = {"time", "now", "day", "hour", "age", "cutoff", "retention", "expire", "stale", "older", "timestamp", "ttl"}
-_OF_NUMBERS = {"keep", "limit", "max", "prune", "retention", "batch", "chunk", "sorted", "reverse", "oldest"}
+_OF_NUMBERS = {"keep", "limit", "max", "prune", "retention", "batch", "chunk", "sorted", "reverse", "oldest", "budget"}
 _OF_SECRETS = ("redact", "mask", "scrub", "sanitiz", "secret", "sensitive")
 _OF_TEXT = {"split", "rsplit", "partition", "strip", "lstrip", "rstrip", "lower", "startswith", "endswith", "re", "sub"}
 _OF_FILES = {
@@ -32,8 +32,15 @@ _OF_FILES = {
     "parts",
     "ignore",
 }
+_OF_LINKS = {"link", "symlink", "islink", "readlink", "realpath", "lstat"}
 _OF_PRESENCE = {"exists", "lexists", "is_file", "is_dir", "isfile", "isdir", "FileNotFoundError", "exist_ok"}
 _FILE_NAME = re.compile(r"[\w/-]*\.[A-Za-z][\w.-]*")
+
+
+class TableUsed(NamedTuple):
+    entries: list[str]
+    call: str
+    """The function through which the code in focus looks values up in it, if any."""
 
 
 class KeysRead(NamedTuple):
@@ -60,8 +67,7 @@ class Focus:
     """The literals of what they call."""
     keys: Sequence[KeysRead] = ()
     """By them and their neighbours."""
-    tables: Sequence[tuple[str, list[str]]] = ()
-    """The texts in which they and their neighbours look values up, each after the call through which, if any."""
+    tables: Sequence[TableUsed] = ()
     wants_errors: bool = False
     _weights: dict[str, float] = field(default_factory=dict)
 
@@ -113,7 +119,7 @@ class Focus:
     @cached_property
     def entries(self) -> list[str]:
         """Of the tables on which the statements in focus may depend."""
-        return [each for call, texts in self.tables if not call or self.weight(call) >= FEEDS for each in texts]
+        return [each for texts, call in self.tables if not call or self.weight(call) >= FEEDS for each in texts]
 
     @cached_property
     def words(self) -> list[str]:
@@ -141,6 +147,10 @@ class Focus:
         return not _OF_FILES.isdisjoint(self.dependencies)
 
     @cached_property
+    def is_about_links(self) -> bool:
+        return not _OF_LINKS.isdisjoint(self.dependency_stems)
+
+    @cached_property
     def looks_for_a_file(self) -> bool:
         return not _OF_PRESENCE.isdisjoint(self.near) or any(map(_FILE_NAME.fullmatch, self.differing))
 
@@ -165,18 +175,22 @@ def focus_on(
     nearby = [each for outline in close for each in outline.literals if not each.startswith("-")]
     literals = [*random.sample(literals, min(len(literals), max(len(nearby), 8))), *nearby * 2]
     # What it calls may wait for a variable, whose name may be in a table at the top of its file.
-    called = {each for function in users for each in source.with_callees(function, 2) if function[1] != MODULE}
+    called = {each for function in users[1:] for each in source.with_callees(function, 2) if function[1] != MODULE}
     tops = {(path, MODULE) for path, _ in users} & source.outlines.keys()
     own = [*(keys for each in (*outlines, *around) for keys in each.keys), *next(iter(changes)).old_keys]
     changed = [each for each in users[:1] if each in source.outlines]
     callees = {callee for each in changed for callee in source.with_callees(each, 1) - {each}}
     helpers = sorted((short_name(callee), each) for callee in callees for each in source.with_callees(callee, 1))
+    called |= {*changed, *(each for _, each in helpers)}
     return Focus(
         keys=[
             *(KeysRead(*keys) for keys in own),
             *(KeysRead(*keys, name) for name, each in helpers for keys in source.outlines[each].keys),
         ],
-        tables=[(name, source.entries_used_by(each)) for name, each in (*(("", own) for own in changed), *helpers)],
+        tables=[
+            *(TableUsed(source.entries_used_by(each), "") for each in changed),
+            *(TableUsed(source.entries_used_by(each), name) for name, each in helpers),
+        ],
         differing={name for change in changes for name in change.differing},
         near=near | {short_name(each) for each in users[:1]},
         sources=sources,

@@ -11,12 +11,14 @@ from harness.compare.key_places import KeyPlaces, KnownKey
 from harness.compare.place import Scope
 from harness.compare.trials import Trial, TrialResult
 from harness.compare.vocabulary import HomeVocabulary, stems
+from harness.compare.watching import as_logged
 from harness.state.databases import is_database
 from harness.state.fields import NULL
 from harness.state.regression import without_numbers
 from harness.state.sidecars import SIDECARS
 
 DOCUMENTS = (".json", ".yaml", ".yml")
+_BACKGROUND = 0.1
 
 
 class Footprint:
@@ -48,7 +50,7 @@ class Footprint:
         return {
             path: (4 if path in written else namesakes[kinds[path]] ** -0.7)
             * (3 if stems(path.split("/", 2)[-1]) & subject else 1)
-            * (10 if self.is_named(path) else 1)
+            * (10 if self.is_named(path) else _BACKGROUND if self.is_background(path) else 1)
             / (path.count("/") + 1) ** 2
             for path in paths
         }
@@ -67,6 +69,9 @@ class Footprint:
     def logs(self) -> list[str]:
         """Those that it reads. No home keeps any."""
         return sorted(filter(self._scope.is_a_log, self._last.read))
+
+    def is_background(self, path: str) -> bool:
+        return as_logged(path) in self._last.background
 
     def is_named(self, path: str) -> bool:
         """By the code in focus, or by what feeds it."""
@@ -115,6 +120,13 @@ class Footprint:
             for (path, column), weight in self.columns.items()
             if (path, column.partition(".")[0]) in places and set(columns(path)[column]) <= {NULL, ""}
         }
+
+    @cached_property
+    def written_records(self) -> list[tuple[str, str]]:
+        """The tables and the top keys that it writes, each after its file, with the weightiest first."""
+        places = {(path, column.partition(".")[0]): None for path, column in self.columns}
+        written = (each for each in places if each in self._last.effect.places)
+        return sorted(written, key=lambda each: -self.files[each[0]] * self._focus.weight(each[1]))
 
     @cached_property
     def columns(self) -> dict[tuple[str, str], float]:

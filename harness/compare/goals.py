@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from harness.compare.call_sites import call_sites
 from harness.compare.commands import Parameter, Subcommand
-from harness.compare.corpus import Corpus
+from harness.compare.corpus import Corpus, CorpusEntry
 from harness.compare.coverage import FILE, MODULE, Function
 from harness.compare.diff import CodeChange
 from harness.compare.discovery import Commands, leaves
@@ -61,6 +61,7 @@ class Aim(NamedTuple):
     sought: CodeChange | None
     """A change that nothing has reached."""
     is_slow: bool
+    wants_prose: bool = False
 
 
 class Goal:
@@ -90,6 +91,7 @@ class Goal:
         self._slow_seconds, self._families_with_prose = 0.0, set[str]()
         self._start = outline.start if (outline := source.outlines.get(self._users[0])) else 0
         self._focus_by_obstacle = dict[tuple[Function, int], Focus]()
+        self._bystanders = dict[str, list[CorpusEntry]]()
         self._seconds_by_action = defaultdict[str, float](float)
 
     def find_seeds(self, drawer: Drawer) -> None:
@@ -107,8 +109,9 @@ class Goal:
         for function, nearness in self._functions.items():
             levels[nearness] |= corpus.paths_through(function)
         for change in self._changes.values():
-            if change.lines and change.function != MODULE:
-                levels[AT_THE_CHANGE] |= corpus.paths_through(change.users[0], change.lines >> self._start)
+            for user in (each for each in change.users if change.lines and each[1] != MODULE):
+                start = self._source.outlines[user].start
+                levels[AT_THE_CHANGE] |= corpus.paths_through(user, change.lines >> start)
         seeds = []
         for entry in corpus.entries:
             nearness = max((near for near, paths in levels.items() if entry.paths & paths), default=0)
@@ -118,7 +121,15 @@ class Goal:
                 lines = corpus.lines_of(entry, self._users[0]) if nearness >= IN_THE_FUNCTION else 0
                 score = nearness * self._nearness.worth(entry) / (1 + min(len(entry.trial.edits), 2))
                 seeds.append(Seed(entry.trial, self._action(entry.trial), score, nearness, cost_of(entry), lines))
-        return seeds
+        # Earlier searches have left trials whose edits mattered only to their own goals.
+        plain = defaultdict[tuple[str, float], int](int)
+        for seed in (each for each in seeds if not each.trial.edits):
+            plain[seed.action, seed.nearness] |= seed.lines
+        return [
+            seed
+            for seed in seeds
+            if not seed.trial.edits or (key := (seed.action, seed.nearness)) not in plain or seed.lines & ~plain[key]
+        ]
 
     def _by_name(self, commands: list[Subcommand], drawer: Drawer) -> list[Seed]:
         """Commands that have not reached it, or have never been run, though their names say that they might."""
@@ -141,7 +152,7 @@ class Goal:
     def _action(self, trial: Trial) -> str:
         return action_of(trial, self._commands[trial.command])
 
-    def with_prose(self) -> Trial | None:
+    def _one_with_prose(self) -> Seed | None:
         """Once the change is reached, a seed of each family that takes prose there, whatever its rank.
 
         A driver's come first, since what a user says to an agent goes to more places than a command's argument.
@@ -156,22 +167,21 @@ class Goal:
             and seed.trial.family not in self._families_with_prose
             and prose_in(seed.trial)
         ]
-        if not (seed := max(seeds, key=lambda each: (bool(each.trial.driver), each.score), default=None)):
-            return None
-        self._families_with_prose.add(seed.trial.family)
-        return seed.trial
+        return max(seeds, key=lambda each: (bool(each.trial.driver), each.score), default=None)
 
     def pick(self) -> Aim:
         random = self._random
+        if with_prose := self._one_with_prose():
+            self._families_with_prose.add(with_prose.trial.family)
+            return Aim(with_prose, self.focus, None, is_slow=False, wants_prose=True)
         unreached = [each for at, each in self._changes.items() if at not in self._reached and each.backward_slice]
         is_seeking = unreached and random.random() < (0.85 if len(unreached) == len(self._changes) else 0.5)
         sought = random.choice(unreached) if is_seeking else None
         seeds = [seed for seed in self.seeds if not seed.is_a_wrong_guess] or self.seeds
         if furthest := max(self._progress(sought, seed.lines) for seed in seeds):
             seeds = [seed for seed in seeds if self._progress(sought, seed.lines) == furthest]
-        # Seeds that are much slower than the nearest get only a share of the time.
-        nearest = max(seed.nearness for seed in seeds)
-        slow = _SLOW * min(seed.seconds for seed in seeds if seed.nearness == nearest)
+        # Seeds that are much slower than the best get only a share of the time. The quickest may just give up at once.
+        slow = _SLOW * max(seeds, key=lambda each: (each.nearness, each.score)).seconds
         if self._slow_seconds + slow > _SLOW_SHARE * sum(self._seconds_by_action.values()):
             seeds = [seed for seed in seeds if seed.seconds <= slow]
         seed = self._one_of(seeds)
@@ -257,6 +267,32 @@ class Goal:
         if aim.sought and lines == seed.lines and report.output == seed.last.output:
             kept *= 0.3  # What has no influence at all will not get it past the obstacle.
         self.yields.learn(seed.last.trial, report.trial, kept)
+
+    def siblings(self, trial: Trial) -> list[Subcommand]:
+        """The commands of its family that take its arguments and come near the goal, though maybe not as near."""
+        given = {each.parameter for each in trial.arguments if each.values}
+        near = (seed.trial for seed in self.seeds if seed.nearness >= IN_A_CALLER)
+        names = {each.command for each in near if each.family == trial.family} - {trial.command}
+        commands = (self._commands[name] for name in sorted(names) if given and not trial.driver)
+        return [each for each in commands if given <= {parameter.name for parameter in each.parameters}]
+
+    def bystander(self, trial: Trial) -> Trial | None:
+        """One that starts as this one does and has nothing to do with the goal. It shows what any command uses."""
+        corpus = self._corpus
+        if trial.driver not in self._bystanders:
+            near = sum(corpus.paths_through(each) for each in self._users)
+            entries = (each for each in corpus.entries if each.status == 0 and not each.paths & near)
+            plain = (each for each in entries if not each.trial.edits and each.trial.command in self._commands)
+            self._bystanders[trial.driver] = [each for each in plain if each.trial.driver == trial.driver]
+        # A driver's family is one way into the program, and the program's own is one kind of data.
+        alike = [
+            each
+            for each in self._bystanders[trial.driver]
+            if (each.trial.family == trial.family) == bool(trial.driver) and each.trial.command != trial.command
+        ]
+        # The quickest may end before the program has fully started.
+        usual = sorted(alike, key=lambda each: each.seconds)[len(alike) // 4 :]
+        return min(usual, key=lambda each: len(each.places)).trial if usual else None
 
     def is_working_at_a_change(self, seed: Seed) -> bool:
         return seed.nearness == AT_THE_CHANGE and (not seed.last or (seed.last.status == 0 and bool(seed.last.home)))

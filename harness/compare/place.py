@@ -71,6 +71,7 @@ class Scope:
         self._logs = file.logs
         self._parts = [each.partition(":")[::2] for each in file.volatile if ":" in each]
         self.ignores_path, self._ignores_column = cache(self._ignores_path), cache(self._is_volatile)
+        self.is_a_log = cache(self._is_a_log)
 
     def place_of(self, path: str) -> str:
         """The same for a file of any profile, and for one that an edit has moved behind a link."""
@@ -82,7 +83,7 @@ class Scope:
             return any(fnmatchcase(path.partition(MEMBER)[2], glob) for glob in self._globs)
         return not path.startswith(self._inside) or self.world.matches(self.world.folder / path, self._globs)
 
-    def is_a_log(self, path: str) -> bool:
+    def _is_a_log(self, path: str) -> bool:
         return path.startswith(self._inside) and self.world.matches(self.world.folder / path, self._logs)
 
     def ignores_field(self, field: Field) -> bool:

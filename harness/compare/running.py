@@ -31,7 +31,7 @@ from harness.compare.vocabulary import HomeVocabulary
 from harness.errors import CannotJudge
 from harness.scratch import scratch_folder
 from harness.state.fields import FieldReader
-from harness.state.wording import counted
+from harness.state.wording import counted, listed
 from harness.sweep.disk.folder import StateFolder
 from harness.verdicts import CaseResult, Violation
 
@@ -172,7 +172,8 @@ class _Comparison:
             report = min(reports, key=lambda each: (len(each.trial.edits), -each.effect.added, each.seconds))
             rival = rival_for(report, (each for _, own in cheapest for each in own))
             command = self._command_line(wording.shortened(report.trial))
-            self._settings.tell(f"Sweeping {fault} on `{command}`, whose calls differ.")
+            calls = listed([" ".join(each) for each in sorted(report.other_calls)])
+            self._settings.tell(f"Sweeping {fault} on `{command}`, whose calls differ: {calls}.")
             found, reason = sweeper.new_findings(report, rival, fault, deadline)
             is_owed = number < len(firsts) or time.monotonic() < deadline
             if not reason:

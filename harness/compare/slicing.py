@@ -2,11 +2,9 @@
 
 import ast
 from collections.abc import Collection, Sequence
-from functools import reduce
-from operator import or_
 
 from harness.compare.source import Definition, outline
-from harness.compare.statements import Statement, names_in
+from harness.compare.statements import Statement, lines_of, names_in
 
 _DEPTH = 3
 
@@ -16,7 +14,7 @@ class BackwardSlice:
         """`statements` are those of its function."""
         self._statements = [each for each in statements if each.first < changed.first]
         self._way = [each for each in self._statements if set(each.branches) <= set(changed.branches)]
-        self._way_lines = reduce(or_, (each.lines for each in self._way), 0)
+        self._way_lines = lines_of(self._way)
 
     def progress(self, lines: int) -> int:
         """Of the lines that lead to the change, the last that a run has passed. `lines` has a bit for each."""

@@ -177,6 +177,13 @@ class SourceIndex:
         return named
 
     @cached_property
+    def _names_by_file(self) -> defaultdict[str, set[str]]:
+        names = defaultdict(set)
+        for function in self._own:
+            names[function[0]].add(short_name(function))
+        return names
+
+    @cached_property
     def _mentioning(self) -> dict[str, list[Function]]:
         found = defaultdict(list)
         for function, each in self._own.items():
@@ -202,7 +209,7 @@ class SourceIndex:
         importers = [each for each in found if path in self.imported[each[0]]]
         if name in _BUILT_IN_METHODS:
             # Most of these mean a dict's or a list's. Those that also name something of the file's come first.
-            own = {short_name(each) for each in self._own if each[0] == path} - _BUILT_IN_METHODS
+            own = self._names_by_file[path] - _BUILT_IN_METHODS
             importers.sort(key=lambda each: own.isdisjoint(self.outlines[each].mentions))
         return list(dict.fromkeys([*(each for each in found if each[0] == path), *importers]))
 

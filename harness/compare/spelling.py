@@ -1,18 +1,21 @@
 """Changes the spelling of one of a trial's arguments."""
 
 import re
+from collections import defaultdict
+from collections.abc import Sequence
 from random import Random
 
 from harness.compare.commands import Subcommand
 from harness.compare.corpus import Corpus
-from harness.compare.drawing import AWKWARD_TEXT, shared_starts
+from harness.compare.drawing import AWKWARD_TEXT, actions_of, shared_starts
 from harness.compare.focus import Focus
-from harness.compare.trials import Argument, Trial
+from harness.compare.trials import TWIN_MARK, Argument, Trial
 from harness.compare.values import PASTED
 from harness.compare.vocabulary import HomeVocabulary, stems
 
 _MARKS = ("=", ":", ",", " ", ".", "/", " #", "'", '"', "\n", "%", "é", "\\")
 _PROSE = re.compile(r"(?s)[^\W\d]+,? [^\W\d]+\b.*")
+_NAMING = {"id", "name"}
 _LENGTH_MAX = 100_000
 """Linux takes no argument of more than 128 KiB."""
 
@@ -20,7 +23,9 @@ _LENGTH_MAX = 100_000
 class Speller:
     def __init__(self, command: Subcommand, corpus: Corpus, vocabulary: HomeVocabulary, random: Random) -> None:
         self._corpus, self._vocabulary, self._random = corpus, vocabulary, random
-        self._fixed = {each.name for each in command.parameters if each.choices}
+        self._fixed = defaultdict[str, Sequence[str]](
+            tuple, {each.name: each.choices or actions_of(each) for each in command.parameters}
+        )
 
     def naming_a_thing(self, trial: Trial, focus: Focus) -> Trial:
         """A value, or a part of it, becomes the name of a thing that the code mentions, whatever the help says."""
@@ -35,12 +40,32 @@ class Speller:
             name = random.choice([f"{name}{random.choice(marks)}kite"] * 3 + [f"kite{random.choice(marks)}{name}"])
         return _with_value(trial, old, name)
 
+    def naming_others(self, trial: Trial, focus: Focus) -> list[Trial]:
+        """A value that names one of the home's things, or begins with such a name, names each other one in turn."""
+        pools = [each for each in self._vocabulary.pools(trial.home, trial.profile).values() if each.kind & _NAMING]
+        own, printed = self._corpus.written_by(trial), self._corpus.printed_by(trial)
+        for old in sorted(self._free_arguments(trial), key=lambda each: -focus.weight(each.parameter)):
+            for name in dict.fromkeys([value := old.values[0], re.split(r"[:/=.]", value)[0]]):
+                holding = sorted((each for each in pools if name in each.values), key=lambda each: each.path not in own)
+                alike = [each for each in printed if each[:3] == name[:3]] if name in printed else []
+                if others := [each for each in (holding[0].values if holding else alike) if each != name]:
+                    # Those that are spelt least like it are likeliest to be of another kind.
+                    others = self._random.sample(others, len(others))
+                    others.sort(key=lambda each: _shape(each) == _shape(name))
+                    return [_with_value(trial, old, each + value.removeprefix(name)) for each in others]
+        return []
+
+    def lengthened(self, trial: Trial, focus: Focus) -> Trial:
+        """A second thing like the one that it names, which may wrongly take the first one's place."""
+        old = self._free_argument(trial, focus)
+        return _with_value(trial, old, old.values[0] + TWIN_MARK) if old else trial
+
     def begun(self, trial: Trial, focus: Focus) -> list[Trial]:
         """A value that names one of the home's things is cut down to a start that others may share."""
         if not (old := self._free_argument(trial, focus)):
             return []
         held = self._vocabulary.pools(trial.home, trial.profile).values()
-        pools = [each.values for each in held if old.values[0] in each.values and each.kind & {"id", "name"}]
+        pools = [each.values for each in held if old.values[0] in each.values and each.kind & _NAMING]
         starts = [old.values[0][:2], *shared_starts(max(pools, key=len))[:1]] if pools else []
         return [_with_value(trial, old, each) for each in starts if not each.startswith("-")]
 
@@ -69,9 +94,12 @@ class Speller:
         return _with_value(trial, old, spelling)
 
     def _free_argument(self, trial: Trial, focus: Focus) -> Argument | None:
-        free = [each for each in trial.arguments if each.values and each.source != "choices"]
-        free = [each for each in free if each.parameter not in self._fixed]
+        free = self._free_arguments(trial)
         return self._random.choices(free, [focus.weight(each.parameter) ** 2 for each in free])[0] if free else None
+
+    def _free_arguments(self, trial: Trial) -> list[Argument]:
+        """All that have a value, but for one that chooses an action."""
+        return [each for each in trial.arguments if each.values and each.values[0] not in self._fixed[each.parameter]]
 
 
 def prose_in(trial: Trial) -> list[Argument]:
@@ -85,6 +113,10 @@ def with_awkward_texts(trial: Trial, focus: Focus) -> Trial:
     length = max((int(each) for each in focus.near if each.isdecimal() and int(each) < _LENGTH_MAX), default=0)
     text = AWKWARD_TEXT.ljust(length + 1, "~") + " The end."
     return trial.with_arguments(*(e._replace(values=(f"{PASTED} {e.values[0]} {text}",)) for e in prose_in(trial)))
+
+
+def _shape(name: str) -> str:
+    return re.sub(r"\d", "", name)
 
 
 def _with_value(trial: Trial, old: Argument, value: str) -> Trial:

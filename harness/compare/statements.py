@@ -1,7 +1,9 @@
 """A Python file as a flat list of statements, each with the function and the blocks that it lies in."""
 
 import ast
+from functools import reduce
 from itertools import pairwise
+from operator import or_
 from typing import NamedTuple
 
 from harness.compare.coverage import MODULE
@@ -74,6 +76,10 @@ def _branch(parent: ast.AST, block: str) -> list[int]:
     if block == "cases" or (block == "orelse" and len(nodes) == 1 and isinstance(nodes[0], ast.If)):
         return []
     return [(2 << nodes[-1].end_lineno) - (1 << nodes[0].lineno)]
+
+
+def lines_of(statements: list[Statement]) -> int:
+    return reduce(or_, (each.lines for each in statements), 0)
 
 
 def names_in(statements: list[Statement]) -> frozenset[str]:

@@ -9,7 +9,7 @@ from harness.state.regression import Regression
 
 EditKind = Literal[
     "append", "replace", "cut", "garble", "empty", "remove", "create", "multiply", "link", "chmod", "bom",
-    "drop-key", "set-key", "copy-key", "key-everywhere", "sql", "twin",
+    "drop-key", "set-key", "copy-key", "key-everywhere", "sql", "twin", "level",
 ]  # fmt: skip
 TWIN_MARK = "-b"
 """It is added to a text of a record's twin, which a lookup by prefix or by pattern then finds as well."""
@@ -154,3 +154,5 @@ class TrialResult(NamedTuple):
     has_diverged: bool = False
     """The versions took other paths outside the changed functions, or printed other words."""
     finding: Finding | None = None
+    background: frozenset[str] = frozenset()
+    """The paths that it has used no more than an unrelated command does."""

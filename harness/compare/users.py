@@ -3,9 +3,9 @@
 import ast
 from collections.abc import Collection
 
-from harness.compare.coverage import MODULE, Function
+from harness.compare.coverage import LAMBDA, MODULE, Function
 from harness.compare.source import SourceIndex, outline
-from harness.compare.statements import Statement, bindings
+from harness.compare.statements import Statement, bindings, names_in
 
 _USERS_MAX = 40
 
@@ -14,11 +14,13 @@ class ModuleUsers:
     """Of one file, given its statements in the base and in the new tree."""
 
     def __init__(self, path: str, olds: list[Statement], news: list[Statement], source: SourceIndex) -> None:
-        self._path, self._source = path, source
+        self._path, self._source, self._statements = path, source, news
         self._was_bound, self._is_bound = _globals(olds), _globals(news)
 
-    def of_changed(self, statement: Statement) -> tuple[Function, ...]:
+    def of_changed(self, statement: Statement, *, is_in_a_lambda: bool) -> tuple[Function, ...]:
         """An import matters only to the names that it takes from a new place."""
+        if is_in_a_lambda and isinstance(statement.node, ast.Expr):  # It is a handler that is being registered.
+            return ((self._path, f"{statement.class_name}.{LAMBDA}".lstrip(".")),)
         names = [
             name
             for name, origin in bindings(statement.node).items()
@@ -29,6 +31,13 @@ class ModuleUsers:
     def of_removed(self, statement: Statement, *, is_replaced: bool) -> tuple[Function, ...]:
         lost = [name for name in bindings(statement.node) if (statement.class_name, name) not in self._is_bound]
         return self._users(statement, lost, is_removed=True) if lost or not is_replaced else ()
+
+    def uses(self, statement: Statement, users: tuple[Function, ...]) -> list[Statement]:
+        """The statements of those functions that mention what it binds. There are none unless each has one here."""
+        names = bindings(statement.node).keys()
+        own = (each for each in self._statements if (self._path, each.function) in users)
+        found = [each for each in own if not names_in([each]).isdisjoint(names)]
+        return found if len({each.function for each in found}) == len(users) else []
 
     def _users(self, statement: Statement, names: Collection[str], *, is_removed: bool) -> tuple[Function, ...]:
         path, source, node, parent = self._path, self._source, statement.node, statement.parent

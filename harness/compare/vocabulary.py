@@ -54,10 +54,15 @@ class HomeVocabulary:
     def _fields(self, home: str, path: str) -> Iterator[Field]:
         return self._reader.fields(self._homes.load(home).tree, [path])
 
-    def files_in_folders_like(self, home: str, names: Collection[str]) -> list[FileInFolder]:
-        """Two folders are alike if they have a file of the same name, such as a manifest, which is left out."""
+    def files_in_folders_like(self, home: str, names: Collection[str], written: Collection[str]) -> list[FileInFolder]:
+        """Two folders are alike if they have a file of the same name, such as a manifest, which is left out.
+
+        Several kinds of thing may have one name, so a manifest that the command is known to write decides.
+        """
         files = [path.rpartition("/")[::2] for path, node in self._homes.load(home).tree.items() if node.kind == "file"]
-        marks = {name: like for folder, name in files if (like := folder.rpartition("/")[2]) in names}
+        named = [(folder, name) for folder, name in files if folder.rpartition("/")[2] in names]
+        named = [each for each in named if "/".join(each) in written] or named
+        marks = {name: folder.rpartition("/")[2] for folder, name in named}
         folders = {folder: marks[name] for folder, name in files if name in marks}
         return [
             FileInFolder(top, f"{folder}/{name}".removeprefix(f"{top}/"), folders[top])

@@ -6,6 +6,7 @@ import re
 from collections import Counter, defaultdict
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from harness.backends.base import Timekeeper
 from harness.backends.events import Answer, Call, Decision, OpenFile, Watcher, ops
@@ -16,6 +17,19 @@ from harness.state.locks import begins_a_transaction
 _TEMPORARY = re.compile(r"(?<=tmp)\w{8}|(?<=[._-])\w{8}(?=\.tmp|$)")
 _NUMBERED = re.compile(r"[\w-]*(\d{3}|[0-9a-f]{8})[\w-]*")
 _WRITING = os.O_WRONLY | os.O_RDWR
+
+
+class GuardedCall(NamedTuple):
+    op: str
+    path: str
+    lock_file: str
+    lock: str
+    """The kind that was held meanwhile."""
+
+
+def as_logged(path: str) -> str:
+    """With `*` for what varies in a name."""
+    return _NUMBERED.sub("*", _TEMPORARY.sub("*", path))
 
 
 class CallLog(Watcher):
@@ -29,8 +43,7 @@ class CallLog(Watcher):
         self._inside, self._tree, self._failed = f"{folder}/", f"{tree}/", failed
         self.calls = Counter[tuple[str, str]]()
         """By op and path. A `commit` is the lock that begins a database's transaction."""
-        self.under_locks = set[tuple[str, str, str, str]]()
-        """Each op and path, with the file and the kind of a lock that was held meanwhile."""
+        self.under_locks = set[GuardedCall]()
         self._locks = defaultdict[int, dict[OpenFile, tuple[str, str]]](dict)
         """By the thread that took each, since what another does meanwhile is a matter of chance."""
         self.read, self.read_in_tree = set[str](), set[str]()
@@ -49,7 +62,7 @@ class CallLog(Watcher):
         path = call.path.removeprefix(self._inside)
         if op := self._op_of(call, path):
             name = call.other.removeprefix(self._inside) if op == "rename" else path
-            key = op, _NUMBERED.sub("*", _TEMPORARY.sub("*", name))
+            key = op, as_logged(name)
             self.calls[key] += 1
             self._note_locks(call, *key)
             if self._failed and key == self._failed[:2] and self.calls[key] >= self._failed.number:
@@ -62,7 +75,7 @@ class CallLog(Watcher):
         if op == "lock":
             held[call.file()] = path, f"{call.lock().kind} lock"
         else:
-            self.under_locks.update((op, path, *lock) for lock in held.values())
+            self.under_locks.update(GuardedCall(op, path, *lock) for lock in held.values())
         self._locks[call.thread] = held
 
     def _op_of(self, call: Call, path: str) -> str | None:

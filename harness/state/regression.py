@@ -65,8 +65,11 @@ class Leeway(NamedTuple):
 
 
 class RegressionJudge:
-    def __init__(self, reader: FieldReader, leeway: Leeway) -> None:
-        self._reader, self._leeway = reader, leeway
+    def __init__(
+        self, reader: FieldReader, leeway: Leeway, barred_from: Callable[[str], Collection[str]] = lambda path: ()
+    ) -> None:
+        """`barred_from` gives the texts that are secrets in one file, though others may hold them."""
+        self._reader, self._leeway, self._barred_from = reader, leeway, barred_from
         self._read: dict[object, Fields] = {}
 
     def regressions(
@@ -148,7 +151,7 @@ class RegressionJudge:
                 yield Regression("exposes", name, "", MODE, None, *modes)
             may_keep_secrets = (is_new_work or not twins) and MEMBER not in path and not _readers(now, path)
             if not may_keep_secrets and not any(node.same(tree[each]) for tree, each in twins):
-                held = _held(now, path, secrets)
+                held = _held(now, path, [*secrets, *self._barred_from(path)])
                 for twin in twins:
                     held -= _held(*twin, held)
                 if held:

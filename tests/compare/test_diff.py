@@ -109,7 +109,13 @@ def test_a_change_knows_where_a_run_has_turned_away(tmp_path):
 def test_a_change_outside_any_function_is_sought_in_those_that_use_it(tmp_path, old, new, users):
     changes = diff_after(tmp_path, old, new, STORE).changes
     assert {name for each in changes for _, name in each.users} == users
-    assert all(each.may_write and not each.lines for each in changes)
+    assert all(each.may_write for each in changes)
+
+
+def test_a_value_outside_any_function_is_reached_only_where_it_is_used(tmp_path):
+    text = "KEPT = {1}\n\n\ndef tidy(path):\n    if path.exists():\n        path.chmod(max(KEPT))\n"
+    (change,) = diff_after(tmp_path, "{1}", "{2}", text).changes
+    assert change.lines == 1 << 6 and "exists" in change.sources
 
 
 def diff_after(tmp_path, old, new, text=OLD):

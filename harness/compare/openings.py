@@ -1,0 +1,109 @@
+"""The most telling variations of a run, which a search makes once each before it leaves any to chance."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+
+from harness.compare.commands import Subcommand
+from harness.compare.drawing import CONFIRMS, actions_of, is_a_path
+from harness.compare.focus import FEEDS, Focus
+from harness.compare.mutation import DAYS, Mutator, is_confirmed
+from harness.compare.prompts import REFUSALS
+from harness.compare.spelling import with_awkward_texts
+from harness.compare.trials import Trial, TrialResult
+
+_PARAMETERS_MAX, _SIBLINGS_MAX = 4, 3
+_OTHERS_EARLY, _OTHERS_MAX = 2, 6
+
+
+class Opener:
+    def __init__(self, command: Subcommand, last: TrialResult, focus: Focus, mutator: Mutator) -> None:
+        self._command, self._last, self._trial, self._focus = command, last, last.trial, focus
+        self._mutator, self._drawer = mutator, mutator.drawer
+        self._chooser, self._speller = mutator.edit_chooser(last.trial, last, focus), mutator.speller(command)
+
+    def trials(
+        self, sought: Mapping[str, bool], siblings: Sequence[Subcommand], *, is_working: bool
+    ) -> Iterator[Trial]:
+        """First comes what the code in focus is about. A run that does its work there then gets fuller data."""
+        if self._focus.is_about_secrets:
+            yield (secrets := self._chooser.with_secrets_in_texts())
+            self._trial = secrets
+        yield from self._of_the_arguments(is_working=is_working)
+        yield from self._of_the_home(sought)
+        if is_working:
+            yield from self._with_fuller_data(siblings)
+        else:
+            yield from self._towards_the_work()
+
+    def _of_the_arguments(self, *, is_working: bool) -> Iterator[Trial]:
+        trial, command, focus, drawer = self._trial, self._command, self._focus, self._drawer
+        actions = [
+            (each, name) for each in command.parameters for name in actions_of(each) if focus.weight(name) >= FEEDS
+        ]
+        for parameter, name in [] if is_working else sorted(actions, key=lambda each: -focus.weight(each[1]))[:3]:
+            yield drawer.with_action(trial, command, parameter, name)
+        parameters = [each for each in command.parameters if focus.weight(each.name) >= FEEDS]
+        for parameter in sorted(parameters, key=lambda each: -focus.weight(each.name))[:_PARAMETERS_MAX]:
+            if trial.without([parameter.name]) != trial and not parameter.is_required:
+                # With nothing in its place, a command that edits a record may have no work left.
+                fuller = self._mutator.with_options_that_have_worked(trial) if is_working else trial
+                yield fuller.without([parameter.name])
+                if not is_working:
+                    continue
+            yield drawer.with_parameter(trial, command, parameter, focus.literals)
+        yield from _some(3 * any(map(is_a_path, parameters)), lambda: drawer.of_one_file(trial, command))
+
+    def _of_the_home(self, sought: Mapping[str, bool]) -> Iterator[Trial]:
+        chooser = self._chooser
+        yield from chooser.with_sought_files(sought)
+        for lacking in chooser.without_named_files():
+            yield from dict.fromkeys([lacking, lacking.without(CONFIRMS)])
+        if self._focus.is_about_links:
+            yield chooser.with_links(self._trial)
+        if self._focus.wants_errors and self._last.status == 0:
+            yield from _some(6, chooser.failing)
+            yield from _some(3, chooser.damaged)
+        yield from chooser.with_keys_that_the_code_reads()
+
+    def _towards_the_work(self) -> Iterator[Trial]:
+        trial, focus, speller = self._trial, self._focus, self._speller
+        yield self._chooser.with_twins_of_what_it_names()
+        yield from speller.naming_others(trial, focus)[:_OTHERS_EARLY]
+        if focus.is_about_numbers:
+            yield with_awkward_texts(trial, focus)
+        yield from _some(4, lambda: speller.naming_a_thing(trial, focus))
+        yield from speller.begun(trial, focus)
+
+    def _with_fuller_data(self, siblings: Sequence[Subcommand]) -> Iterator[Trial]:
+        trial, command, focus, last = self._trial, self._command, self._focus, self._last
+        mutator, speller = self._mutator, self._speller
+        if trial.answers or is_confirmed(trial):
+            yield from (trial.without(CONFIRMS)._replace(answers=(*trial.answers[:-1], each)) for each in REFUSALS)
+        yield with_awkward_texts(trial, focus)
+        days = DAYS if focus.differs_in_time else DAYS[:2] if focus.is_about_time else ()
+        yield from (trial._replace(days_later=each) for each in days)
+        yield from _some(5 * focus.is_about_text, lambda: speller.respelt(trial, focus))
+        yield from self._chooser.openings()
+        others = speller.naming_others(trial, focus)
+        yield from others[:_OTHERS_EARLY]
+        yield from speller.begun(trial, focus)
+        yield mutator.with_options_that_have_worked(trial)
+        yield mutator.repeated(last)
+        again = trial._replace(home=last.home or trial.home, edits=())
+        yield speller.lengthened(again, focus)
+        yield mutator.with_other_values(command, again, focus)
+        for sibling in siblings[:_SIBLINGS_MAX]:
+            yield trial._replace(command=sibling.name).without(_lacking(sibling, trial))
+        if mutator.profiles(trial) and not trial.driver:
+            yield mutator.in_a_profile(command, trial)
+        switches = [each for each in command.parameters if not each.metavar]
+        for switch in sorted(switches, key=lambda each: -focus.weight(each.name))[:_PARAMETERS_MAX]:
+            yield self._drawer.with_parameter(trial, command, switch)
+        yield from others[_OTHERS_EARLY:_OTHERS_MAX]
+
+
+def _lacking(command: Subcommand, trial: Trial) -> set[str]:
+    return {each.parameter for each in trial.arguments} - {each.name for each in command.parameters}
+
+
+def _some(count: int, way: Callable[[], Trial]) -> list[Trial]:
+    return list(dict.fromkeys(way() for _ in range(count * 3)))[:count]
