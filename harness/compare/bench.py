@@ -3,6 +3,7 @@
 import json
 import re
 from collections import Counter
+from collections.abc import Collection
 from pathlib import Path
 
 from harness.backends.base import Supervisor
@@ -15,7 +16,7 @@ from harness.compare.prompts import YES
 from harness.compare.runner import TrialRun, TrialRunner
 from harness.compare.trials import DAY, SHELL, Effect, Finding, Trial, TrialResult
 from harness.compare.versions import VersionPair
-from harness.compare.watching import AbsenceLog
+from harness.compare.watching import AbsenceLog, as_logged
 from harness.state.fields import ITSELF, NULL, Field, FieldReader, opened, signature
 from harness.state.regression import ROUNDING_SECONDS, Regression, without_numbers
 from harness.state.sidecars import SIDECARS
@@ -114,12 +115,13 @@ class TrialBench:
         self, trial: Trial, before: Tree, moment: float, base: TrialRun, new: TrialRun
     ) -> frozenset[tuple[str, str]]:
         """Threads and timers change the calls of one version too, so a difference must repeat."""
-        old, now = _own_calls(base, new), _own_calls(new, base)
+        changed = set(map(as_logged, changed_paths(before, base.tree)))
+        old, now = _own_calls(base, new) | _unguarded(base, new, changed), _own_calls(new, base)
         calls = {each for each in old | now if not self._scope.ignores_path(each[1])} - self._unsteady
         for variant in (4, 5):
             if calls - self._steady:
                 base, new = (self._runner.run(each, trial, before, moment, variant) for each in self._versions[:2])
-                again = _own_calls(base, new) & old | _own_calls(new, base) & now
+                again = (_own_calls(base, new) | _unguarded(base, new, changed)) & old | _own_calls(new, base) & now
                 self._unsteady |= calls - again
                 calls &= again
         self._steady |= calls
@@ -177,9 +179,13 @@ def _report(trial: Trial, run: TrialRun) -> TrialResult:
 
 
 def _own_calls(run: TrialRun, other: TrialRun) -> set[tuple[str, str]]:
-    """Those that the other does not make, or makes without a lock that this one holds."""
-    unguarded = (each for each in run.log.under_locks - other.log.under_locks if each[:2] in other.log.calls)
-    return _shape(run) - _shape(other) | {(f"{each.op} under {each.lock}", each.path) for each in unguarded}
+    return _shape(run) - _shape(other)
+
+
+def _unguarded(base: TrialRun, new: TrialRun, changed: Collection[str]) -> set[tuple[str, str]]:
+    """The calls on a file that is changed which the new version makes without a lock that the base holds."""
+    lost = (each for each in base.log.under_locks - new.log.under_locks if each[:2] in new.log.calls)
+    return {(f"{each.op} under {each.lock}", each.path) for each in lost if each.path in changed}
 
 
 def _shape(run: TrialRun) -> set[tuple[str, str]]:

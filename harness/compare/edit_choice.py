@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import PurePosixPath
 from random import Random
 from typing import TypeVar
@@ -135,7 +135,8 @@ class EditChooser:
         """In the texts that it reads, so that a lookup by a part of one finds two."""
         texts = (path for path in self._used.files if path.endswith(_PROSE) and not self._used.is_background(path))
         contents = {path: bytes(self._home.tree[path].content).decode(errors="replace") for path in texts}
-        found = [(path, name) for name in self._named if len(name) > 3 for path in contents if name in contents[path]]
+        parts = [each.values[0] for each in self._trial.arguments if each.values and " " in each.values[0]]
+        found = [(path, part) for part in parts for path in contents if part in contents[path]]
         found.sort(key=lambda each: (-len(each[1]), -self._used.files[each[0]]))
         return self._with(*(Edit("twin", path, name) for path, name in found[:2]))
 
@@ -228,10 +229,13 @@ class EditChooser:
         return self._with(*edits)
 
     def _other_modes(self) -> Trial:
-        """What it replaces is private. A file that the command line names may be a script, too."""
+        return self._with(*self.private(self._used.replaced))
+
+    def private(self, paths: Iterable[str]) -> tuple[Edit, ...]:
+        """Makes them so. A file that the command line names may be a script, too."""
         named = tuple(f"/{each}" for each in self._named)
-        paths = sorted(self._used.replaced, key=lambda each: not each.endswith(named))[:_AT_ONCE_MAX]
-        return self._with(*(Edit("chmod", path, value="700" if path.endswith(named) else "600") for path in paths))
+        paths = sorted(paths, key=lambda each: not each.endswith(named))[:_AT_ONCE_MAX]
+        return tuple(Edit("chmod", path, value="700" if path.endswith(named) else "600") for path in paths)
 
     def _whole_file(self) -> Trial:
         kind, path = self._random.choice(_WHOLE_FILE), self._one_of(self._used.files)

@@ -76,6 +76,18 @@ class Focus:
         literals = [*self.literals, *[each for each in dict.fromkeys(self.literals) if each in sources] * 6]
         return replace(self, differing=names, near=names, sources=sources, literals=literals, _weights={})
 
+    def with_lookups_of(self, function: Function, source: SourceIndex) -> "Focus":
+        """With the keys and the tables that it uses, itself or through what it calls."""
+        own = source.with_callees(function, 0)
+        callees = source.with_callees(function, 1) - own
+        helpers = sorted((short_name(callee), each) for callee in callees for each in source.with_callees(callee, 1))
+        found = [*(("", each) for each in own), *helpers]
+        return replace(
+            self,
+            keys=[*self.keys, *(KeysRead(*keys, call) for call, each in found for keys in source.outlines[each].keys)],
+            tables=[*self.tables, *(TableUsed(source.entries_used_by(each), call) for call, each in found)],
+        )
+
     def weight(self, name: str) -> float:
         """Of an option, a key or a column. It is 1 for one that the code does not mention."""
         if name not in self._weights:
@@ -175,22 +187,11 @@ def focus_on(
     nearby = [each for outline in close for each in outline.literals if not each.startswith("-")]
     literals = [*random.sample(literals, min(len(literals), max(len(nearby), 8))), *nearby * 2]
     # What it calls may wait for a variable, whose name may be in a table at the top of its file.
-    called = {each for function in users[1:] for each in source.with_callees(function, 2) if function[1] != MODULE}
+    called = {each for function in users for each in source.with_callees(function, 2) if function[1] != MODULE}
     tops = {(path, MODULE) for path, _ in users} & source.outlines.keys()
-    own = [*(keys for each in (*outlines, *around) for keys in each.keys), *next(iter(changes)).old_keys]
-    changed = [each for each in users[:1] if each in source.outlines]
-    callees = {callee for each in changed for callee in source.with_callees(each, 1) - {each}}
-    helpers = sorted((short_name(callee), each) for callee in callees for each in source.with_callees(callee, 1))
-    called |= {*changed, *(each for _, each in helpers)}
-    return Focus(
-        keys=[
-            *(KeysRead(*keys) for keys in own),
-            *(KeysRead(*keys, name) for name, each in helpers for keys in source.outlines[each].keys),
-        ],
-        tables=[
-            *(TableUsed(source.entries_used_by(each), "") for each in changed),
-            *(TableUsed(source.entries_used_by(each), name) for name, each in helpers),
-        ],
+    own = [*(keys for each in (*outlines[1:], *around) for keys in each.keys), *next(iter(changes)).old_keys]
+    focus = Focus(
+        keys=[KeysRead(*keys) for keys in own],
         differing={name for change in changes for name in change.differing},
         near=near | {short_name(each) for each in users[:1]},
         sources=sources,
@@ -199,3 +200,4 @@ def focus_on(
         further=sorted({each for function in called | tops for each in source.outlines[function].literals}),
         wants_errors=any(change.handles_an_error for change in changes),
     )
+    return focus.with_lookups_of(users[0], source)

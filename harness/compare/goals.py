@@ -13,7 +13,7 @@ from harness.compare.coverage import FILE, MODULE, Function
 from harness.compare.diff import CodeChange
 from harness.compare.discovery import Commands, leaves
 from harness.compare.drawing import Drawer, action_of, actions_of
-from harness.compare.focus import Focus, KeysRead, focus_on
+from harness.compare.focus import Focus, focus_on
 from harness.compare.nearness import AT_THE_CHANGE, IN_A_CALLER, IN_THE_FUNCTION, Nearness, cost_of
 from harness.compare.source import SourceIndex, short_name
 from harness.compare.spelling import prose_in
@@ -177,7 +177,9 @@ class Goal:
         unreached = [each for at, each in self._changes.items() if at not in self._reached and each.backward_slice]
         is_seeking = unreached and random.random() < (0.85 if len(unreached) == len(self._changes) else 0.5)
         sought = random.choice(unreached) if is_seeking else None
-        seeds = [seed for seed in self.seeds if not seed.is_a_wrong_guess] or self.seeds
+        # One whose first run is still under way can be neither varied nor run again.
+        ready = (seed for seed in self.seeds if seed.last or not seed.uses)
+        seeds = [seed for seed in ready if not seed.is_a_wrong_guess] or self.seeds
         if furthest := max(self._progress(sought, seed.lines) for seed in seeds):
             seeds = [seed for seed in seeds if self._progress(sought, seed.lines) == furthest]
         # Seeds that are much slower than the best get only a share of the time. The quickest may just give up at once.
@@ -243,9 +245,8 @@ class Goal:
         if (key := (caller, obstacle.first)) not in self._focus_by_obstacle:
             names = names_in([obstacle]) | {name, short_name(self._users[0])}
             focus = replace(
-                self.focus,
+                self.focus.with_lookups_of(caller, self._source),
                 literals=[*self.focus.literals, *summary.literals],
-                keys=[*self.focus.keys, *(KeysRead(*keys) for keys in summary.keys)],
                 wants_errors=site.statement.handles_an_error,
             )
             self._focus_by_obstacle[key] = focus.on(names, site.backward_slice.sources(obstacle, names))
@@ -313,6 +314,7 @@ class Goal:
             news |= {
                 (report.trial.family, report.effect.places),
                 (report.trial.command, report.has_diverged, report.status),
+                (report.trial.command, frozenset(op for op, _ in report.calls)),
                 *(each for each in near if self._functions[each[0]] == IN_THE_FUNCTION),
             }
         if news - self._seen:

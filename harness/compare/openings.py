@@ -1,5 +1,6 @@
 """The most telling variations of a run, which a search makes once each before it leaves any to chance."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from harness.compare.commands import Subcommand
@@ -8,9 +9,9 @@ from harness.compare.focus import FEEDS, Focus
 from harness.compare.mutation import DAYS, Mutator, is_confirmed
 from harness.compare.prompts import REFUSALS
 from harness.compare.spelling import with_awkward_texts
-from harness.compare.trials import Trial, TrialResult
+from harness.compare.trials import Argument, Trial, TrialResult
 
-_PARAMETERS_MAX, _SIBLINGS_MAX = 4, 3
+_PARAMETERS_MAX, _EMPTIED_MAX, _SIBLINGS_MAX = 4, 2, 3
 _OTHERS_EARLY, _OTHERS_MAX = 2, 6
 
 
@@ -27,6 +28,8 @@ class Opener:
         if self._focus.is_about_secrets:
             yield (secrets := self._chooser.with_secrets_in_texts())
             self._trial = secrets
+        if self._focus.is_about_numbers and not is_working:
+            yield with_awkward_texts(self._trial, self._focus)
         yield from self._of_the_arguments(is_working=is_working)
         yield from self._of_the_home(sought)
         if is_working:
@@ -42,7 +45,8 @@ class Opener:
         for parameter, name in [] if is_working else sorted(actions, key=lambda each: -focus.weight(each[1]))[:3]:
             yield drawer.with_action(trial, command, parameter, name)
         parameters = [each for each in command.parameters if focus.weight(each.name) >= FEEDS]
-        for parameter in sorted(parameters, key=lambda each: -focus.weight(each.name))[:_PARAMETERS_MAX]:
+        parameters.sort(key=lambda each: -focus.weight(each.name))
+        for parameter in parameters[:_PARAMETERS_MAX]:
             if trial.without([parameter.name]) != trial and not parameter.is_required:
                 # With nothing in its place, a command that edits a record may have no work left.
                 fuller = self._mutator.with_options_that_have_worked(trial) if is_working else trial
@@ -50,6 +54,12 @@ class Opener:
                 if not is_working:
                     continue
             yield drawer.with_parameter(trial, command, parameter, focus.literals)
+        free = [each for each in parameters if each.metavar and not each.choices]
+        for parameter in free[:_EMPTIED_MAX] if is_working else ():
+            # A test of its truth takes either for none at all.
+            drawn = drawer.with_parameter(trial, command, parameter)
+            is_a_number = any(each.parameter == parameter.name and each.values[0].isdigit() for each in drawn.arguments)
+            yield drawn.with_arguments(Argument(parameter.name, ("0" if is_a_number else "",)))
         yield from _some(3 * any(map(is_a_path, parameters)), lambda: drawer.of_one_file(trial, command))
 
     def _of_the_home(self, sought: Mapping[str, bool]) -> Iterator[Trial]:
@@ -68,8 +78,6 @@ class Opener:
         trial, focus, speller = self._trial, self._focus, self._speller
         yield self._chooser.with_twins_of_what_it_names()
         yield from speller.naming_others(trial, focus)[:_OTHERS_EARLY]
-        if focus.is_about_numbers:
-            yield with_awkward_texts(trial, focus)
         yield from _some(4, lambda: speller.naming_a_thing(trial, focus))
         yield from speller.begun(trial, focus)
 
@@ -85,11 +93,14 @@ class Opener:
         yield from self._chooser.openings()
         others = speller.naming_others(trial, focus)
         yield from others[:_OTHERS_EARLY]
+        yield self._with_several(others[:2])
         yield from speller.begun(trial, focus)
         yield mutator.with_options_that_have_worked(trial)
         yield mutator.repeated(last)
         again = trial._replace(home=last.home or trial.home, edits=())
         yield speller.lengthened(again, focus)
+        if created := [path for op, path in last.calls if op == "create" and path in dict(last.effect.places)]:
+            yield again._replace(edits=self._chooser.private(created))
         yield mutator.with_other_values(command, again, focus)
         for sibling in siblings[:_SIBLINGS_MAX]:
             yield trial._replace(command=sibling.name).without(_lacking(sibling, trial))
@@ -99,6 +110,17 @@ class Opener:
         for switch in sorted(switches, key=lambda each: -focus.weight(each.name))[:_PARAMETERS_MAX]:
             yield self._drawer.with_parameter(trial, command, switch)
         yield from others[_OTHERS_EARLY:_OTHERS_MAX]
+        # A result that is no longer checked shows only when a step fails.
+        yield from _some(4, self._chooser.failing)
+        yield from _some(2, self._chooser.damaged)
+
+    def _with_several(self, others: Sequence[Trial]) -> Trial:
+        """A parameter that takes many values gets those of the others too, since a loop may end after the first."""
+        many = {each.name for each in self._command.parameters if each.takes_many}
+        values = defaultdict[str, list[str]](list)
+        for argument in (each for trial in (self._trial, *others) for each in trial.arguments):
+            values[argument.parameter] += argument.values
+        return self._trial.with_arguments(*(Argument(name, tuple(dict.fromkeys(values[name]))) for name in many))
 
 
 def _lacking(command: Subcommand, trial: Trial) -> set[str]:

@@ -15,6 +15,7 @@ from harness.compare.vocabulary import HomeVocabulary, stems
 
 _MARKS = ("=", ":", ",", " ", ".", "/", " #", "'", '"', "\n", "%", "é", "\\")
 _PROSE = re.compile(r"(?s)[^\W\d]+,? [^\W\d]+\b.*")
+_OF_CASE = {"lower", "upper", "casefold", "IGNORECASE"}
 _NAMING = {"id", "name"}
 _LENGTH_MAX = 100_000
 """Linux takes no argument of more than 128 KiB."""
@@ -82,9 +83,9 @@ class Speller:
         spellings = {
             f"{value}{mark}kite": 5,
             f"{mark}{value}{mark}": 1,
-            f" {value} ": 0.5,
+            f" {value} ": 10 if any(each.endswith("strip") for each in focus.differing) else 0.5,
             f"{value} {PASTED}": 1.5 if " " in value else 0,
-            value.swapcase(): 0.5,
+            value.swapcase(): 0.5 if _OF_CASE.isdisjoint(focus.differing) else 10,
             value[: random.choice([1, 2, len(value) // 4, len(value) // 2, -1]) or 1]: 4,
             value * (2000 // max(len(value), 1)): 1,
             "".join(parts): 3 if len(parts) > 1 else 0,

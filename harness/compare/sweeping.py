@@ -17,7 +17,9 @@ from harness.sweep.disk.folder import StateFolder
 from harness.sweep.running import sweep
 from harness.verdicts import CaseResult, Violation
 
-_LIMITS = {"kill": 2_000, "power": 300, "race": 12}
+_LIMITS = {"kill": 2_000, "power": 300}
+_ORDERS_MIN, _ORDERS_MAX = 12, 30
+"""Of a race. Quick commands get the most."""
 
 
 def faults_for(report: TrialResult) -> list[str]:
@@ -29,6 +31,12 @@ def faults_for(report: TrialResult) -> list[str]:
     return [fault for fault, cause in faults.items() if cause]
 
 
+def telling_first(report: TrialResult) -> tuple[int, int, int, float]:
+    """A run that writes more files than another may have made a copy, which hides what a crash does to the original."""
+    files = {path for path, _ in report.effect.places}
+    return len(files), len(report.trial.edits), -report.effect.added, report.seconds
+
+
 def rival_for(report: TrialResult, others: Iterable[TrialResult]) -> TrialResult:
     """One that changes the same files of the same home. A lost update shows best if the two name other things."""
     trial, files = report.trial, {path for path, _ in report.effect.places}
@@ -36,10 +44,11 @@ def rival_for(report: TrialResult, others: Iterable[TrialResult]) -> TrialResult
     rivals = [each for each in alike if any(path in files for path, _ in each.effect.places)]
     named = {value for each in trial.arguments for value in each.values}
 
-    def overlap(rival: TrialResult) -> tuple[bool, int, bool, float]:
+    def overlap(rival: TrialResult) -> tuple[bool, bool, int, bool, float]:
         values = {value for each in rival.trial.arguments for value in each.values}
         is_the_same = rival.trial.words() == trial.words()
-        return is_the_same, len(rival.trial.edits), not values or bool(named & values), rival.seconds
+        is_idle = not (rival.effect.added or rival.effect.altered or rival.effect.removed)
+        return is_the_same, is_idle, len(rival.trial.edits), not values or bool(named & values), rival.seconds
 
     return min(rivals, key=overlap, default=report)
 
@@ -89,6 +98,7 @@ class Sweeper:
         environment = version.environment(world).items()
         volatile = [glob for glob in (*file.volatile, *file.logs) if ":" not in glob]
         race: dict[str, Any] = {"beside": [line(rival)], "switches": 1} if fault == "race" else {}
+        limit = _LIMITS.get(fault) or max(_ORDERS_MIN, round(_ORDERS_MAX / max(report.seconds + rival.seconds, 1)))
         (case,) = sweep(
             home,
             ["/bin/sh", "-c", line(report)],
@@ -100,7 +110,7 @@ class Sweeper:
                 *(f"/{each.name}" for each in home.iterdir() if each.name != str(user_home)),
             ],
             rerun=False,
-            limit=_LIMITS[fault] * (1 if seconds else 2),
+            limit=limit * (1 if seconds else 2),
             minutes=seconds and seconds / 60,
             **race,
         ).cases

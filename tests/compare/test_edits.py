@@ -89,3 +89,22 @@ def test_a_new_file_replaces_nothing():
         "top/taken": "file",
     }
     assert bytes(tree["top/taken"].content) == b"Mine"
+
+
+def test_a_record_takes_what_it_lacks_from_the_others():
+    hosts = {"kite": {"port": 1, "skips": []}, "wren": {"port": 2, "skips": ["a"], "user": "me"}}
+    tree = edited(home({"a.json": json.dumps({"hosts": hosts}).encode()}), [Edit("level", "a.json", "hosts")])
+    assert json.loads(bytes(tree["a.json"].content)) == {"hosts": hosts | {"kite": hosts["wren"] | {"port": 1}}}
+
+
+def test_a_row_takes_no_reference_or_time_from_the_others(rows_after):
+    script = (
+        "CREATE TABLE t (name, title, parent_id, ended_at); INSERT INTO t VALUES (1, 2, 3, 4), (5, NULL, NULL, NULL)"
+    )
+    assert rows_after(script, Edit("level", "db", "t")) == {(1, 2, 3, 4), (5, 2, None, None)}
+
+
+@pytest.mark.parametrize("between", [b"\n", b"\n---\n"])
+def test_a_twin_in_a_text_is_an_entry_of_its_own(between):
+    tree = edited(home({"a.md": between.join([b"Red kites", b"Grey herons"])}), [Edit("twin", "a.md", "herons")])
+    assert bytes(tree["a.md"].content).split(between) == [b"Red kites", b"Grey herons", b"Grey herons-b"]

@@ -61,3 +61,11 @@ def test_work_that_the_base_refuses_may_store_a_secret_in_a_private_file(tmp_pat
     judge = RegressionJudge(FieldReader(tmp_path), Leeway(lambda _: False, lambda _: False, str, (), ()))
     found = judge.regressions(before, [Aftermath(before, "", has_worked)], Aftermath(after, "", True), ["sk-4821"])
     assert [each.rule for each in found] == rules
+
+
+@pytest.mark.parametrize(("path", "rules"), [("log", ["exposes"]), ("copy", [])])
+def test_a_text_that_is_barred_from_one_file_may_be_in_another(tmp_path, path, rules):
+    leeway = Leeway(lambda _: False, lambda _: False, str, (), ())
+    judge = RegressionJudge(FieldReader(tmp_path), leeway, lambda each: ["sk-4821"] * (each == "log"))
+    after = {path: tree(b"My key is sk-4821")["file"]._replace(mode=0o644)}
+    assert [each.rule for each in judge.regressions({}, [Aftermath({}, "", True)], Aftermath(after, "", True))] == rules
