@@ -57,7 +57,7 @@ class TrialBench:
         before, moment = self._start_of(trial)
         base, new = logs = [AbsenceLog(str(self._scope.world.folder)) for _ in range(2)]
         for version, log in zip(self._versions[:2], logs, strict=True):
-            self._runner.run(version, trial, before, moment, 1, watchers=[log])
+            self._runner.run(version, trial, before, moment, 1, {"HERMES_HARNESS_GLOBS": "1"}, [log])
         paths = (path for path in base.paths | new.paths if not path.endswith(SIDECARS) and path not in before)
         differing = base.paths ^ new.paths
         return {path: path in differing for path in sorted(paths) if not self._scope.ignores_path(path)}

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from harness.compare.coverage import Function
 from harness.compare.slicing import BackwardSlice
-from harness.compare.source import parse
+from harness.compare.source import Definition, parse
 from harness.compare.statements import Statement, names_in, statements_of
 
 
@@ -21,6 +21,12 @@ def call_sites(tree: Path, caller: Function, name: str) -> list[CallSite]:
     own = [each for each in _statements(tree / caller[0]) if each.function == caller[1]]
     sites = (each for each in own if name in names_in([each]) and not isinstance(each.node, ast.ImportFrom))
     return [CallSite(each, BackwardSlice(each, own)) for each in sites]
+
+
+def parameters_of(tree: Path, function: Function) -> set[str]:
+    own = next((each for each in _statements(tree / function[0]) if each.function == function[1]), None)
+    arguments = own.parent.args if own and isinstance(own.parent, Definition) else None
+    return {each.arg for each in ast.walk(arguments) if isinstance(each, ast.arg)} - {"self"} if arguments else set()
 
 
 @cache

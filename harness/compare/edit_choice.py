@@ -86,7 +86,7 @@ class EditChooser:
             (0.5 * bool(self._used.rewritten_documents), self._secrets_in_variables),
             (1 * bool(self._used.documents and focus.words), self._conflicting_keys),
             (1.5 * bool(self._used.mappings), self._name_in_another_mapping),
-            (1.5 * any(map(_VARIABLE.fullmatch, focus.further)), self._variable),
+            (1.5 * bool(self._variables()), self._variable),
         ]
 
     def openings(self) -> Iterator[Trial]:
@@ -105,6 +105,7 @@ class EditChooser:
             yield self._filled()
         yield self.with_twins_of_what_it_names()
         yield self._without_what_it_replaces()
+        yield self._with(*(Edit("remove", path) for path in self._used.folders_only_written[:_EDITS_MAX]))
         if self._used.rewritten_documents:
             yield self._secrets_in_variables()
         if self._focus.is_about_files and self._used.folders:
@@ -132,13 +133,14 @@ class EditChooser:
         return trial._replace(edits=(*trial.edits, *links))
 
     def with_twins_of_what_it_names(self) -> Trial:
-        """In the texts that it reads, so that a lookup by a part of one finds two."""
+        """In the texts that it reads, so that a lookup by a part of one finds two. An input gets each line twice."""
         texts = (path for path in self._used.files if path.endswith(_PROSE) and not self._used.is_background(path))
         contents = {path: bytes(self._home.tree[path].content).decode(errors="replace") for path in texts}
         parts = [each.values[0] for each in self._trial.arguments if each.values and " " in each.values[0]]
         found = [(path, part) for part in parts for path in contents if part in contents[path]]
         found.sort(key=lambda each: (-len(each[1]), -self._used.files[each[0]]))
-        return self._with(*(Edit("twin", path, name) for path, name in found[:2]))
+        found[:0] = [(path, "") for path in self._used.inputs if not path.endswith(DOCUMENTS)]
+        return self._with(*(Edit("twin", path, part) for path, part in found[:2]))
 
     def with_keys_that_the_code_reads(self) -> Iterator[Trial]:
         """All at once, since a switch may be of no use without another key, and then the likeliest alone."""
@@ -146,12 +148,15 @@ class EditChooser:
         keys = sorted((each for each in weights if weights[each] >= FEEDS**2), key=lambda each: -weights[each])
         edits = list(map(self._other_setting, keys[:_AT_ONCE_MAX]))
         yield from dict.fromkeys(self._with(*own) for own in (edits, edits[:1], edits[1:2]) if own)
+        for key in (each for each in keys[:2] if not isinstance(json.loads(each.default), str | bool | list)):
+            # Another operator or number in a comparison shows at the numbers that it names.
+            yield from (self._with(Edit("set-key", key.path, key.key, each)) for each in self._focus.numbers[:2])
         if any(weight >= _SHARED_WORD for weight in self._variables().values()):
             yield from (self._variable() for _ in range(2))
 
     def with_sought_files(self, sought: Mapping[str, bool]) -> Iterator[Trial]:
         """`sought` has the paths that a run has looked for in vain, and says of each whether only one version has."""
-        names = {*self._focus.dependencies, *self._focus.further}
+        names = {*self._focus.dependencies, *self._focus.further} if self._focus.looks_for_a_file else ()
         paths = [path for path, differs in sought.items() if differs or path.rpartition("/")[2] in names]
         paths.sort(key=lambda each: (not sought[each], -self._focus.weight(each.rpartition("/")[2])))
         for path in paths[:_SOUGHT_MAX]:
@@ -341,7 +346,9 @@ class EditChooser:
         return self._with(Edit("append", self._used.variables_file, value=f"{name}={value}"))
 
     def _variables(self) -> dict[str, float]:
-        words, names = stems(" ".join(self._trial.words())), filter(_VARIABLE.fullmatch, self._focus.further)
+        """One that says where the home is would move the program to a place of which the target file knows nothing."""
+        words = stems(" ".join(self._trial.words()))
+        names = (each for each in self._focus.further if _VARIABLE.fullmatch(each) and "HOME" not in each.split("_"))
         return {each: _SHARED_WORD ** len(words & stems(each)) * self._focus.weight(each) ** 2 for each in names}
 
     @property

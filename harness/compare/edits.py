@@ -105,7 +105,7 @@ def rewritten(data: bytes, edit: Edit) -> bytes:
         case "sql":
             return data
         case "twin" if not edit.path.endswith((".json", ".yaml", ".yml")):
-            return _with_a_twin_line(data, edit.key.encode())
+            return _with_a_twin_line(data, edit.key.encode()) if edit.key else re.sub(rb".+\n", rb"\g<0>\g<0>", data)
     with suppress(ValueError, YAMLError, TypeError, AttributeError, LookupError):
         if not edit.path.endswith((".yaml", ".yml")):
             return json.dumps(_with_key(json.loads(data), edit), indent=2).encode()

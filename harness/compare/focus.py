@@ -7,13 +7,16 @@ from functools import cached_property
 from random import Random
 from typing import NamedTuple
 
+from harness.compare.call_sites import call_sites, parameters_of
 from harness.compare.coverage import MODULE, Function
 from harness.compare.diff import CodeChange
 from harness.compare.source import SourceIndex, short_name
+from harness.compare.statements import names_in
 from harness.compare.vocabulary import stems
 
 FEEDS = 10
 """The least weight of a name that the statement in focus is known to depend on."""
+_CALLERS_READ = 2
 _MARK = re.compile(r"[^\w\0]{1,3}", re.ASCII)
 _OF_TIME = {"time", "now", "day", "hour", "age", "cutoff", "retention", "expire", "stale", "older", "timestamp", "ttl"}
 _OF_NUMBERS = {"keep", "limit", "max", "prune", "retention", "batch", "chunk", "sorted", "reverse", "oldest", "budget"}
@@ -99,6 +102,8 @@ class Focus:
             return 24 if word in self.differing else 12
         if stems(word) and any(stems(word) == stems(each) for each in self.differing):
             return 16
+        if stems(word) and any(stems(word) < stems(each) for each in self.differing):
+            return 13
         if word in self.sources:
             return FEEDS
         if stems(word) and any(stems(word) <= stems(each) for each in self.near):
@@ -132,6 +137,10 @@ class Focus:
     def entries(self) -> list[str]:
         """Of the tables on which the statements in focus may depend."""
         return [each for texts, call in self.tables if not call or self.weight(call) >= FEEDS for each in texts]
+
+    @cached_property
+    def numbers(self) -> list[str]:
+        return sorted((each for each in self.near if each.isdecimal()), key=lambda each: each not in self.differing)
 
     @cached_property
     def words(self) -> list[str]:
@@ -182,6 +191,13 @@ def focus_on(
     around = [source.outlines[each] for each in callers[:4]]
     near = {name for change in changes for name in change.mentions}
     sources = {name for change in changes for name in change.sources}
+    # A parameter that the change is about gets its value from a caller.
+    differing = {name for change in changes for name in change.differing}
+    passing = [] if differing.isdisjoint(parameters_of(source.tree, users[0])) else callers[:_CALLERS_READ]
+    for caller in passing:
+        for site in call_sites(source.tree, caller, short_name(users[0])):
+            names = names_in([site.statement])
+            sources |= site.backward_slice.sources(site.statement, names)
     literals = [each for outline in outlines for each in outline.literals if not each.startswith("-")]
     close = [change.surroundings for change in changes if change.surroundings]
     nearby = [each for outline in close for each in outline.literals if not each.startswith("-")]
@@ -192,7 +208,7 @@ def focus_on(
     own = [*(keys for each in (*outlines[1:], *around) for keys in each.keys), *next(iter(changes)).old_keys]
     focus = Focus(
         keys=[KeysRead(*keys) for keys in own],
-        differing={name for change in changes for name in change.differing},
+        differing=differing,
         near=near | {short_name(each) for each in users[:1]},
         sources=sources,
         mentions={name for each in (*close, *outlines, *around) for name in (*each.mentions, *each.sql_names)},
@@ -200,4 +216,6 @@ def focus_on(
         further=sorted({each for function in called | tops for each in source.outlines[function].literals}),
         wants_errors=any(change.handles_an_error for change in changes),
     )
-    return focus.with_lookups_of(users[0], source)
+    for function in (users[0], *passing):
+        focus = focus.with_lookups_of(function, source)
+    return focus

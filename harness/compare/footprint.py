@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 from functools import cached_property, partial
+from pathlib import PurePosixPath
 from posixpath import basename
 
 from harness.compare.focus import Focus
@@ -14,6 +15,7 @@ from harness.compare.vocabulary import HomeVocabulary, stems
 from harness.compare.watching import as_logged
 from harness.state.databases import is_database
 from harness.state.fields import NULL
+from harness.state.records import is_binary
 from harness.state.regression import without_numbers
 from harness.state.sidecars import SIDECARS
 
@@ -36,6 +38,8 @@ class Footprint:
     ) -> None:
         self._trial, self._last, self._focus, self._home = trial, last, focus, home
         self._vocabulary, self._scope, self._settings = vocabulary, scope, settings
+        values = (value.removeprefix(f"{scope.world.user_home}/") for each in trial.arguments for value in each.values)
+        self._given = tuple(f"/{value}" for value in values)
 
     @cached_property
     def paths(self) -> dict[str, float]:
@@ -51,7 +55,7 @@ class Footprint:
             path: (4 if path in written else namesakes[kinds[path]] ** -0.7)
             * (3 if stems(path.split("/", 2)[-1]) & subject else 1)
             * (10 if self.is_named(path) else _BACKGROUND if self.is_background(path) else 1)
-            / (path.count("/") + 1) ** 2
+            / (1 if path.endswith(self._given) else path.count("/") + 1) ** 2
             for path in paths
         }
 
@@ -64,6 +68,12 @@ class Footprint:
             for path, weight in self.paths.items()
             if path in tree and tree[path].kind == "file" and not path.endswith(SIDECARS) and tree[path].content.size
         }
+
+    @cached_property
+    def inputs(self) -> list[str]:
+        """The texts that the command line names, and that it only reads."""
+        named = (path for path in self.files if path.endswith(self._given) and path not in self.replaced)
+        return [path for path in named if not is_binary(self._home.tree[path].content)]
 
     @cached_property
     def logs(self) -> list[str]:
@@ -93,6 +103,14 @@ class Footprint:
     def folders(self) -> list[str]:
         folders = {path.rpartition("/")[0] for _, path in self._last.calls if not self._scope.ignores_path(path)}
         return sorted(each for each in folders if each and each in self._home.tree)
+
+    @cached_property
+    def folders_only_written(self) -> list[str]:
+        """The topmost in which it replaces files and reads none, with the deepest files first."""
+        read = {str(folder) for path in self._last.read for folder in PurePosixPath(path).parents}
+        paths = sorted(self.replaced, key=lambda each: -each.count("/"))
+        unread = ([str(each) for each in PurePosixPath(path).parents if str(each) not in read] for path in paths)
+        return list(dict.fromkeys(folders[-1] for folders in unread if folders and read))
 
     @cached_property
     def documents(self) -> dict[str, float]:

@@ -71,7 +71,7 @@ class CallLog(Watcher):
         return Answer(0) if call.op == "sync" else None
 
     def _note_locks(self, call: Call, op: str, path: str) -> None:
-        held = {file: lock for file, lock in self._locks[call.thread].items() if file.is_locked()}
+        held = {file: lock for file, lock in self._locks[call.thread].items() if _is_still_locked(file)}
         if op == "lock":
             held[call.file()] = path, f"{call.lock().kind} lock"
         else:
@@ -96,17 +96,23 @@ class CallLog(Watcher):
         return None
 
 
+def _is_still_locked(file: OpenFile) -> bool:
+    """Once it is closed, another thread may get its descriptor for a file that is locked as well."""
+    return file.is_locked() and os.path.realpath(file.source()) == file.path
+
+
 class AbsenceLog(Watcher):
     """The paths in a folder that a run looks for in vain. It stops too many calls to be used on every run."""
 
-    ops = ops("stat", "open", "list")
+    ops = ops("stat", "open", "list", "unlink", "rename")
 
     def __init__(self, folder: str) -> None:
         self._inside, self.paths = f"{folder}/", set[str]()
 
     def before(self, call: Call) -> None:
         is_creating = call.op == "open" and call.flags & os.O_CREAT and not call.flags & os.O_EXCL
-        if call.path.startswith(self._inside) and not is_creating and not os.path.lexists(call.path):
+        is_a_draft = call.op == "open" and call.flags & os.O_EXCL and _TEMPORARY.search(call.path)
+        if call.path.startswith(self._inside) and not (is_creating or is_a_draft or os.path.lexists(call.path)):
             self.paths.add(call.path.removeprefix(self._inside))
 
 

@@ -124,7 +124,7 @@ class RegressionJudge:
             if len(self._read) > _FILES_KEPT:
                 self._read.clear()
             fields = (each for each in self._reader.fields(tree, [path]) if not leeway.ignores_field(each))
-            self._read[key] = Counter(Field(path, address, leeway.neutral(value)) for _, address, value in fields)
+            self._read[key] = Counter(Field(path, *map(leeway.neutral, each[1:])) for each in fields)
         return self._read[key]
 
     def _exposures(

@@ -230,3 +230,19 @@ def test_a_program_in_c(tmp_path, corpus_cache):
 @pytest.mark.parametrize(("base", "said"), [("no-such-branch", "has no such commit"), ("--all", "has no such commit")])
 def test_a_bad_base_is_named(notes, base, said):
     assert said in harness("compare", "--checkout", notes.tree, f"--base={base}", status=2)
+
+
+@nightly
+def test_a_lock_is_not_held_through_another_file_that_has_got_its_descriptor(notes):
+    locks = """    fcntl.flock(first := os.open(FOLDER / "first", os.O_CREAT), fcntl.LOCK_EX)
+    os.close(first)
+    other = threading.Thread(target=lambda: fcntl.flock(os.open(Path.home().parent, os.O_RDONLY), fcntl.LOCK_SH))
+    other.start()
+    other.join()
+"""
+    notes.change("import json\n", "import fcntl\nimport json\nimport threading\n")
+    notes.change("    draft = SETTINGS", f"{locks}    draft = SETTINGS")
+    notes.commit()
+    notes.change("    other.start()", "    os.open(os.devnull, os.O_RDONLY)\n    other.start()")
+    notes.compare(status=0, minutes=0.2)
+    assert "Sweeping" not in notes.printed

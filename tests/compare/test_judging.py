@@ -69,3 +69,9 @@ def test_a_text_that_is_barred_from_one_file_may_be_in_another(tmp_path, path, r
     judge = RegressionJudge(FieldReader(tmp_path), leeway, lambda each: ["sk-4821"] * (each == "log"))
     after = {path: tree(b"My key is sk-4821")["file"]._replace(mode=0o644)}
     assert [each.rule for each in judge.regressions({}, [Aftermath({}, "", True)], Aftermath(after, "", True))] == rules
+
+
+def test_a_key_may_say_where_its_version_is_installed(tmp_path):
+    leeway = Leeway(lambda _: False, lambda _: False, lambda text: text.replace("/new/", "/old/"), (), ())
+    old, new = (Aftermath(tree({f"/{each}/tool": 1}), "", True) for each in ("old", "new"))
+    assert not RegressionJudge(FieldReader(tmp_path), leeway).regressions(old.tree, [old], new)

@@ -266,3 +266,75 @@ def main"""
     notes.commit()
     notes.change("in options.names:", "in options.names[:2]:")
     assert notes.causes() == ["leaves .notes/notes.db:notes"]
+
+
+def test_a_file_that_only_the_old_pattern_matches(notes):
+    tidy = '    for each in FOLDER.glob(f"dump_{options.name}_*.json"):\n        each.unlink()\n'
+    notes.change("    sys.exit(0 if", f"{tidy}    sys.exit(0 if")
+    notes.commit()
+    notes.change("}_*.json", "}.json")
+    assert notes.causes() and "edited first: create home/.notes dump_" in notes.printed
+
+
+def test_a_setting_that_a_caller_passes_gets_the_number_that_it_is_compared_with(notes):
+    helpers = """def how_many(config):
+    return config.get("history", {}).get("length", 5000)
+
+
+def trimmed(record, most):
+    if most <= 7:
+        return record
+    return dict(list(record.items())[:5000 if most > 7 else 0])
+
+
+def main"""
+    notes.change("def main", helpers)
+    notes.change("    draft = SETTINGS", "    settings = trimmed(settings, how_many(settings))\n    draft = SETTINGS")
+    notes.commit()
+    notes.change("most <= 7", "most < 7")
+    assert notes.causes() and "history.length 7" in notes.printed
+
+
+def test_an_input_gets_each_line_twice(notes):
+    load = """def load(options):
+    runs = []
+    for line in Path(options.file).read_text().splitlines():
+        if runs and runs[-1][0] == line[0]:
+            runs[-1] += line
+        else:
+            runs.append(line)
+    SETTINGS.write_text(json.dumps(runs))
+
+
+def main"""
+    target = notes.tree.with_name("notes.target.yaml")
+    uses = {"history": {"today": ["mkdir .notes; (echo ab; echo cd) > in.log"]}, "examples": ["notes load in.log"]}
+    target.write_text(json.dumps({"name": "notes", "program": "notes", "world": "empty", "compare": uses}))
+    notes.change("def main", load)
+    notes.change('    command("add"', '    command("load", load, "file")\n    command("add"')
+    notes.commit()
+    notes.change("] += line", "] = line")
+    assert notes.causes("--target", target) and "edited first: twin home/in.log" in notes.printed
+
+
+def test_a_file_that_only_the_base_removes(notes):
+    tidy = '    (FOLDER / f"{options.name}.draft").unlink(missing_ok=True)\n'
+    notes.change("    sys.exit(0 if", f"{tidy}    sys.exit(0 if")
+    notes.commit()
+    notes.change(tidy, "")
+    assert notes.causes()[0].startswith("leaves") and ".draft" in notes.printed
+
+
+def test_a_folder_that_is_no_longer_made(notes):
+    copy = """    with contextlib.suppress(OSError):
+        (FOLDER / "copies/last").mkdir(parents=True, exist_ok=True)
+        (FOLDER / "copies/last/settings.json").write_text(json.dumps(settings))
+"""
+    target = notes.tree.with_name("notes.target.yaml")
+    uses = {"given": {"files": {".notes/copies/last/settings.json": "{}", ".notes/settings.json": "{}"}}}
+    target.write_text(json.dumps({"name": "notes", "program": "notes", "world": "empty", "compare": uses}))
+    notes.change("import json\n", "import contextlib\nimport json\n")
+    notes.change("    draft = SETTINGS", f"{copy}    draft = SETTINGS")
+    notes.commit()
+    notes.change("parents=True, ", "")
+    assert notes.causes("--target", target) and "edited first: remove home/.notes/copies." in notes.printed

@@ -102,7 +102,16 @@ def _print_all_help(file: str) -> None:
     argparse.ArgumentParser.print_help = print_help  # type: ignore[method-assign, assignment]
 
 
+def _look_for_a_match(event: str, arguments: tuple[Any, ...]) -> None:
+    """A pattern is matched in memory, so only this shows the harness a name that it would have found."""
+    if event in ("pathlib.Path.glob", "pathlib.Path.rglob", "glob.glob"):
+        pattern = str(arguments[0]) if event == "glob.glob" else f"{arguments[0]}/{arguments[1]}"
+        os.path.lexists(pattern.replace("**", "*").replace("*", "heron"))
+
+
 def start() -> None:
+    if os.environ.get("HERMES_HARNESS_GLOBS"):
+        sys.addaudithook(_look_for_a_match)
     if help_file := os.environ.get("HERMES_HARNESS_HELP"):
         _print_all_help(help_file)
     if folder := os.environ.get("HERMES_HARNESS_LINES"):
