@@ -6,12 +6,12 @@ likes, but for a second copy of a record, and it may reword the program's own te
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cache, lru_cache, reduce
 from operator import and_, or_
 from typing import Literal, NamedTuple
 
-from harness.state.fields import HEALTH, LINE, MEMBER, NULL, Field, FieldReader, opened, signature
+from harness.state.fields import HEALTH, ITSELF, LINE, MEMBER, NULL, Field, FieldReader, opened, signature
 from harness.state.permissions import readers
 from harness.state.tree import Tree, changed_paths
 
@@ -28,7 +28,7 @@ _TIME_OF_DAY = re.compile(r"(?<!\d)(\d\d):(\d)\d(:\d\d([.,]\d+)?)?")
 _BY_CHANCE = 6  # Runs can agree by chance on a number with fewer characters.
 _PROSE_WORDS = 4
 _VARIES = "*"
-_FILES_KEPT = 200
+_FILES_KEPT, _GONE_FILES_READ_MAX = 200, 50
 
 Fields = Counter[Field]
 
@@ -107,10 +107,19 @@ class RegressionJudge:
             and not self._leeway.ignores_path(path)
         }
 
-    def _split(self, trees: Sequence[Tree], paths: Iterable[str]) -> tuple[list[Field], list[Fields]]:
-        """The fields that all trees have alike, which are nearly all, and the other fields of each."""
+    def _split(self, trees: Sequence[Tree], paths: set[str]) -> tuple[list[Field], list[Fields]]:
+        """The fields that all trees have alike, which are nearly all, and the other fields of each.
+
+        If the last tree lacks many files, what they held is not read. It would take minutes, and tell no more.
+        """
         common, own = list[Field](), [Fields() for _ in trees]
-        for path in paths:
+        names = {without_numbers(path) for path in paths if path in trees[-1]}
+        files = (path for path in paths if all(tree[path].kind == "file" for tree in trees if path in tree))
+        gone = {path for path in files if without_numbers(path) not in names}
+        unread = gone if len(gone) > _GONE_FILES_READ_MAX else set()
+        for tree, counts in zip(trees, own, strict=True):
+            counts.update(Field(path, ITSELF, "a file") for path in unread if path in tree)
+        for path in paths - unread:
             first, *others = sides = [self._fields(tree, path) for tree in trees]
             unlike = {field for other in others if other is not first for field, _ in first.items() ^ other.items()}
             common += first.keys() - unlike

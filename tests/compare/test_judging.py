@@ -75,3 +75,10 @@ def test_a_key_may_say_where_its_version_is_installed(tmp_path):
     leeway = Leeway(lambda _: False, lambda _: False, lambda text: text.replace("/new/", "/old/"), (), ())
     old, new = (Aftermath(tree({f"/{each}/tool": 1}), "", True) for each in ("old", "new"))
     assert not RegressionJudge(FieldReader(tmp_path), leeway).regressions(old.tree, [old], new)
+
+
+def test_many_lost_files_are_each_named_once(tmp_path):
+    judge = RegressionJudge(FieldReader(tmp_path), Leeway(lambda _: False, lambda _: False, str, (), ()))
+    before = {f"notes/{number}": tree(b"One line\nand another")["file"] for number in range(60)}
+    found = judge.regressions(before, [Aftermath(before, "", True)], Aftermath({}, "", True))
+    assert sorted((each.rule, each.path) for each in found) == sorted(("loses", path) for path in before)
