@@ -116,12 +116,13 @@ class TrialBench:
     ) -> frozenset[tuple[str, str]]:
         """Threads and timers change the calls of one version too, so a difference must repeat."""
         changed = set(map(as_logged, changed_paths(before, base.tree)))
-        old, now = _own_calls(base, new) | _unguarded(base, new, changed), _own_calls(new, base)
+        old, now = _own_calls(base, new, changed)
         calls = {each for each in old | now if not self._scope.ignores_path(each[1])} - self._unsteady
         for variant in (4, 5):
             if calls - self._steady:
                 base, new = (self._runner.run(each, trial, before, moment, variant) for each in self._versions[:2])
-                again = (_own_calls(base, new) | _unguarded(base, new, changed)) & old | _own_calls(new, base) & now
+                old_again, now_again = _own_calls(base, new, changed)
+                again = old_again & old | now_again & now
                 self._unsteady |= calls - again
                 calls &= again
         self._steady |= calls
@@ -178,14 +179,14 @@ def _report(trial: Trial, run: TrialRun) -> TrialResult:
     return TrialResult(trial, run.status, output, functions, frozenset(log.read), log.calls, run.refused, run.seconds)
 
 
-def _own_calls(run: TrialRun, other: TrialRun) -> set[tuple[str, str]]:
-    return _shape(run) - _shape(other)
-
-
-def _unguarded(base: TrialRun, new: TrialRun, changed: Collection[str]) -> set[tuple[str, str]]:
-    """The calls on a file that is changed which the new version makes without a lock that the base holds."""
+def _own_calls(
+    base: TrialRun, new: TrialRun, changed: Collection[str]
+) -> tuple[set[tuple[str, str]], set[tuple[str, str]]]:
+    """Those that only the base makes, or only it makes on a changed file under a lock, and those of the new version."""
+    old, now = _shape(base), _shape(new)
     lost = (each for each in base.log.under_locks - new.log.under_locks if each[:2] in new.log.calls)
-    return {(f"{each.op} under {each.lock}", each.path) for each in lost if each.path in changed}
+    guarded = {(f"{each.op} under {each.lock}", each.path) for each in lost if each.path in changed}
+    return (old - now) | guarded, now - old
 
 
 def _shape(run: TrialRun) -> set[tuple[str, str]]:

@@ -8,8 +8,9 @@ from random import Random
 from typing import TypeVar
 
 from harness.compare.corpus import Corpus
+from harness.compare.edits import DOCUMENTS
 from harness.compare.focus import FEEDS, Focus
-from harness.compare.footprint import DOCUMENTS, Footprint
+from harness.compare.footprint import Footprint
 from harness.compare.key_places import KnownKey
 from harness.compare.place import Scope
 from harness.compare.trials import Edit, EditKind, FailingCall, Trial, TrialResult

@@ -22,6 +22,7 @@ from harness.state.sidecars import SIDECARS
 from harness.state.tree import Node, Tree, revised
 
 LINKED = ".linked"
+DOCUMENTS = (".json", ".yaml", ".yml")
 _NOTHING: tuple[object, ...] = (None, "", [], {})
 _COPIES_MAX, _COPIED_BYTES_MAX = 110, 24 << 20
 
@@ -104,7 +105,7 @@ def rewritten(data: bytes, edit: Edit) -> bytes:
             return data.replace(edit.key.encode(), edit.value.encode())
         case "sql":
             return data
-        case "twin" if not edit.path.endswith((".json", ".yaml", ".yml")):
+        case "twin" if not edit.path.endswith(DOCUMENTS):
             return _with_a_twin_line(data, edit.key.encode()) if edit.key else re.sub(rb".+\n", rb"\g<0>\g<0>", data)
     with suppress(ValueError, YAMLError, TypeError, AttributeError, LookupError):
         if not edit.path.endswith((".yaml", ".yml")):

@@ -193,7 +193,7 @@ def focus_on(
     sources = {name for change in changes for name in change.sources}
     # A parameter that the change is about gets its value from a caller.
     differing = {name for change in changes for name in change.differing}
-    passing = [] if differing.isdisjoint(parameters_of(source.tree, users[0])) else callers[:_CALLERS_READ]
+    passing = callers[:_CALLERS_READ] if callers and differing & parameters_of(source.tree, users[0]) else []
     for caller in passing:
         for site in call_sites(source.tree, caller, short_name(users[0])):
             names = names_in([site.statement])

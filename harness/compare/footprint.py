@@ -6,6 +6,7 @@ from functools import cached_property, partial
 from pathlib import PurePosixPath
 from posixpath import basename
 
+from harness.compare.edits import DOCUMENTS
 from harness.compare.focus import Focus
 from harness.compare.homes import Home
 from harness.compare.key_places import KeyPlaces, KnownKey
@@ -19,7 +20,6 @@ from harness.state.records import is_binary
 from harness.state.regression import without_numbers
 from harness.state.sidecars import SIDECARS
 
-DOCUMENTS = (".json", ".yaml", ".yml")
 _BACKGROUND = 0.1
 
 

@@ -24,6 +24,12 @@ class Project:
         assert old in text
         (self.tree / file).write_text(text.replace(old, new))
 
+    def target(self, **keys):
+        """Writes a target file for `notes` beside the tree."""
+        file = self.tree.with_name("notes.target.yaml")
+        file.write_text(json.dumps({"name": "notes", "program": "notes", "world": "empty", **keys}))
+        return file
+
     def compare(self, *options, status, minutes=1, **env):
         arguments = ["--checkout", self.tree, "--base", "HEAD", "--minutes", minutes, "--out", self.out, *options]
         self.printed = harness("compare", *arguments, status=status, env={"HERMES_HARNESS_CACHE": self.cache, **env})

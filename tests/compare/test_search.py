@@ -1,7 +1,5 @@
 """Regressions that show only on data which the search must think of."""
 
-import json
-
 import pytest
 
 pytestmark = pytest.mark.nightly
@@ -135,8 +133,7 @@ def test_a_setting_gets_a_value_from_the_table_in_which_it_is_looked_up(notes):
     ("masked", "cause"), [("write(masked(", "exposes .notes/notes.log"), ("print(masked(", "exposes output")]
 )
 def test_a_pasted_key_that_is_no_longer_masked(notes, masked, cause):
-    target = notes.tree.with_name("notes.target.yaml")
-    target.write_text("name: notes\nprogram: notes\nworld: empty\nlogs: [.notes/*.log]\n")
+    target = notes.target(logs=[".notes/*.log"])
     notes.change("import sqlite3\n", "import re\nimport sqlite3\n")
     notes.change("def connect", 'def masked(text):\n    return re.sub(r"sk-\\S+", "***", text)\n\n\ndef connect')
     notes.change('    print("Added.")', '    (FOLDER / "notes.log").open("a").write(masked(options.text))')
@@ -235,10 +232,9 @@ def test_a_part_of_a_text_that_comes_to_match_two(notes):
 
 
 def main"""
-    target = notes.tree.with_name("notes.target.yaml")
     history = "mkdir .notes; echo Herons eat fish > .notes/facts.txt; echo Kites fly >> .notes/facts.txt"
     uses = {"history": {"today": [history]}, "examples": ["notes forget 'Herons eat fish'"]}
-    target.write_text(json.dumps({"name": "notes", "program": "notes", "world": "empty", "compare": uses}))
+    target = notes.target(compare=uses)
     notes.change("def main", forget)
     notes.change("    options = parser", '    command("forget", forget, "text")\n    options = parser')
     notes.commit()
@@ -307,9 +303,8 @@ def test_an_input_gets_each_line_twice(notes):
 
 
 def main"""
-    target = notes.tree.with_name("notes.target.yaml")
     uses = {"history": {"today": ["mkdir .notes; (echo ab; echo cd) > in.log"]}, "examples": ["notes load in.log"]}
-    target.write_text(json.dumps({"name": "notes", "program": "notes", "world": "empty", "compare": uses}))
+    target = notes.target(compare=uses)
     notes.change("def main", load)
     notes.change('    command("add"', '    command("load", load, "file")\n    command("add"')
     notes.commit()
@@ -330,9 +325,8 @@ def test_a_folder_that_is_no_longer_made(notes):
         (FOLDER / "copies/last").mkdir(parents=True, exist_ok=True)
         (FOLDER / "copies/last/settings.json").write_text(json.dumps(settings))
 """
-    target = notes.tree.with_name("notes.target.yaml")
     uses = {"given": {"files": {".notes/copies/last/settings.json": "{}", ".notes/settings.json": "{}"}}}
-    target.write_text(json.dumps({"name": "notes", "program": "notes", "world": "empty", "compare": uses}))
+    target = notes.target(compare=uses)
     notes.change("import json\n", "import contextlib\nimport json\n")
     notes.change("    draft = SETTINGS", f"{copy}    draft = SETTINGS")
     notes.commit()
