@@ -3,7 +3,6 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Collection
 from pathlib import Path
 
 from harness.backends.base import Supervisor
@@ -16,7 +15,7 @@ from harness.compare.prompts import YES
 from harness.compare.runner import TrialRun, TrialRunner
 from harness.compare.trials import DAY, SHELL, Effect, Finding, Trial, TrialResult
 from harness.compare.versions import VersionPair
-from harness.compare.watching import AbsenceLog, as_logged
+from harness.compare.watching import AbsenceLog
 from harness.state.fields import ITSELF, NULL, Field, FieldReader, opened, signature
 from harness.state.regression import ROUNDING_SECONDS, Regression, without_numbers
 from harness.state.sidecars import SIDECARS
@@ -115,13 +114,12 @@ class TrialBench:
         self, trial: Trial, before: Tree, moment: float, base: TrialRun, new: TrialRun
     ) -> frozenset[tuple[str, str]]:
         """Threads and timers change the calls of one version too, so a difference must repeat."""
-        changed = set(map(as_logged, changed_paths(before, base.tree)))
-        old, now = _own_calls(base, new, changed)
+        old, now = _own_calls(base, new)
         calls = {each for each in old | now if not self._scope.ignores_path(each[1])} - self._unsteady
         for variant in (4, 5):
             if calls - self._steady:
                 base, new = (self._runner.run(each, trial, before, moment, variant) for each in self._versions[:2])
-                old_again, now_again = _own_calls(base, new, changed)
+                old_again, now_again = _own_calls(base, new)
                 again = old_again & old | now_again & now
                 self._unsteady |= calls - again
                 calls &= again
@@ -179,13 +177,11 @@ def _report(trial: Trial, run: TrialRun) -> TrialResult:
     return TrialResult(trial, run.status, output, functions, frozenset(log.read), log.calls, run.refused, run.seconds)
 
 
-def _own_calls(
-    base: TrialRun, new: TrialRun, changed: Collection[str]
-) -> tuple[set[tuple[str, str]], set[tuple[str, str]]]:
-    """Those that only the base makes, or only it makes on a changed file under a lock, and those of the new version."""
+def _own_calls(base: TrialRun, new: TrialRun) -> tuple[set[tuple[str, str]], set[tuple[str, str]]]:
+    """Those that only the base makes, or only it makes under a lock, and those of the new version."""
     old, now = _shape(base), _shape(new)
     lost = (each for each in base.log.under_locks - new.log.under_locks if each[:2] in new.log.calls)
-    guarded = {(f"{each.op} under {each.lock}", each.path) for each in lost if each.path in changed}
+    guarded = {(f"{each.op} under {each.lock}", each.path) for each in lost}
     return (old - now) | guarded, now - old
 
 

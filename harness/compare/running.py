@@ -170,7 +170,7 @@ class _Comparison:
             if self._violations or (number >= len(firsts) and time.monotonic() > deadline):
                 break
             report = min(reports, key=telling_first)
-            rival = rival_for(report, (each for _, own in cheapest for each in own))
+            rival = rival_for(report, (each for _, own in cheapest for each in own), self.corpus.entries)
             command = self._command_line(wording.shortened(report.trial))
             calls = listed([" ".join(each) for each in sorted(report.other_calls)])
             beside = f" beside `{self._command_line(wording.shortened(rival.trial))}`" if fault == "race" else ""

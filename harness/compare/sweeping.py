@@ -5,12 +5,13 @@ import time
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+from harness.compare.corpus import CorpusEntry
 from harness.compare.edits import edited
 from harness.compare.homes import HomeStore
 from harness.compare.place import Scope
-from harness.compare.trials import TrialResult
+from harness.compare.trials import Trial, TrialResult
 from harness.compare.versions import ProgramVersion, VersionPair
 from harness.state.regression import without_numbers
 from harness.sweep.disk.folder import StateFolder
@@ -20,6 +21,11 @@ from harness.verdicts import CaseResult, Violation
 _LIMITS = {"kill": 2_000, "power": 300}
 _ORDERS_MIN, _ORDERS_MAX = 12, 30
 """Of a race. Quick commands get the most."""
+
+
+class Rival(NamedTuple):
+    trial: Trial
+    seconds: float
 
 
 def faults_for(report: TrialResult) -> list[str]:
@@ -37,9 +43,15 @@ def telling_first(report: TrialResult) -> tuple[int, int, int, float]:
     return len(files), len(report.trial.edits), -report.effect.added, report.seconds
 
 
-def rival_for(report: TrialResult, others: Iterable[TrialResult]) -> TrialResult:
-    """One that changes the same files of the same home. A lost update shows best if the two name other things."""
+def rival_for(report: TrialResult, others: Iterable[TrialResult], known: Iterable[CorpusEntry]) -> Rival:
+    """One that changes the same files of the same home. A lost update shows best if the two name other things.
+
+    If the calls differ only on files that the run reads, it is one of the `known` that changes those.
+    """
     trial, files = report.trial, {path for path, _ in report.effect.places}
+    used = {path for _, path in report.other_calls}
+    if files.isdisjoint(used) and (writer := _writer_of(used, trial, known)):
+        return writer
     alike = (each for each in others if (each.trial.home, each.trial.driver) == (trial.home, trial.driver))
     rivals = [each for each in alike if any(path in files for path, _ in each.effect.places)]
     named = {value for each in trial.arguments for value in each.values}
@@ -50,7 +62,20 @@ def rival_for(report: TrialResult, others: Iterable[TrialResult]) -> TrialResult
         is_idle = not (rival.effect.added or rival.effect.altered or rival.effect.removed)
         return is_the_same, is_idle, len(rival.trial.edits), not values or bool(named & values), rival.seconds
 
-    return min(rivals, key=overlap, default=report)
+    rival = min(rivals, key=overlap, default=report)
+    return Rival(rival.trial, rival.seconds)
+
+
+def _writer_of(paths: set[str], beside: Trial, known: Iterable[CorpusEntry]) -> Rival | None:
+    """One that was tried on another home may have no work on this one, and so comes last."""
+
+    def rank(entry: CorpusEntry) -> tuple[int, bool, bool, float]:
+        written = paths.intersection(path for path, _ in entry.places)
+        return -len(written), entry.trial.words() == beside.words(), entry.trial.home != beside.home, entry.seconds
+
+    working = (each for each in known if each.status == 0 and not each.trial.edits and not each.trial.answers)
+    best = min((each for each in working if rank(each)[0]), key=rank, default=None)
+    return Rival(best.trial, best.seconds) if best else None
 
 
 class Sweeper:
@@ -59,7 +84,7 @@ class Sweeper:
         self._workers = workers
 
     def new_findings(
-        self, report: TrialResult, rival: TrialResult, fault: str, deadline: float
+        self, report: TrialResult, rival: Rival, fault: str, deadline: float
     ) -> tuple[list[Violation], str]:
         """Also says why the sweep could not be judged, if it could not. A race is against `rival`."""
         # The home is where its trials ran, since it may hold its own path.
@@ -84,24 +109,24 @@ class Sweeper:
         version: ProgramVersion,
         home: Path,
         report: TrialResult,
-        rival: TrialResult,
+        rival: Rival,
         fault: str,
         seconds: float | None,
     ) -> CaseResult:
         world, file = self._scope.world, version.target.file
         user_home = world.user_home.relative_to(world.folder)
 
-        def line(own: TrialResult) -> str:
-            words = shlex.join(version.command(own.trial.driver) + own.trial.words(file.profile_arguments))
+        def line(own: Trial) -> str:
+            words = shlex.join(version.command(own.driver) + own.words(file.profile_arguments))
             return f"cd {user_home} && exec " + words.replace(f"{world.folder}/{user_home}/", "")
 
         environment = version.environment(world).items()
         volatile = [glob for glob in (*file.volatile, *file.logs) if ":" not in glob]
-        race: dict[str, Any] = {"beside": [line(rival)], "switches": 1} if fault == "race" else {}
+        race: dict[str, Any] = {"beside": [line(rival.trial)], "switches": 1} if fault == "race" else {}
         limit = _LIMITS.get(fault) or max(_ORDERS_MIN, round(_ORDERS_MAX / max(report.seconds + rival.seconds, 1)))
         (case,) = sweep(
             home,
-            ["/bin/sh", "-c", line(report)],
+            ["/bin/sh", "-c", line(report.trial)],
             workers=self._workers,
             faults=[fault],
             env={name: value.replace(str(world.folder), "$HERMES_HOME") for name, value in environment},

@@ -95,6 +95,22 @@ def test_a_lock_that_no_longer_guards_shows_in_a_race(notes, slip):
 
 
 @nightly
+def test_a_lock_that_no_longer_guards_a_read_shows_beside_a_writer(notes):
+    lock = "    fcntl.flock(os.open(Path.home(), os.O_RDONLY), fcntl.LOCK_EX)\n"
+    reads = '    rows += [(each.name, each.read_text()) for each in sorted(FOLDER.glob("*.json"))]\n'
+    notes.change("import json\n", "import fcntl\nimport json\n")
+    notes.change("    try:\n", f"{lock}    try:\n")
+    notes.change(
+        "draft, SETTINGS)\n", 'draft, SETTINGS)\n    (FOLDER / "mirror.json").write_text(SETTINGS.read_text())\n'
+    )
+    notes.change("    Path(options.output)", f"{lock}{reads}    Path(options.output)")
+    notes.commit()
+    notes.cache = str(notes.tree.with_name("cache"))
+    notes.change(lock + reads, reads + lock)
+    assert any(each.startswith("race") for each in notes.causes()), notes.printed
+
+
+@nightly
 def test_a_link_may_come_to_be_followed_but_not_to_be_replaced(notes):
     replaced, followed = "os.replace(draft, SETTINGS)", "os.replace(draft, SETTINGS.resolve())"
     notes.change(replaced, followed)

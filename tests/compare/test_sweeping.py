@@ -16,4 +16,6 @@ def test_a_run_that_makes_no_copy_is_swept_first():
 
 def test_a_rival_changes_another_thing_in_the_same_file():
     own, rival = ran("kite", "jobs"), ran("wren", "jobs")
-    assert rival_for(own, [own, ran("heron", "notes"), ran("plover", "jobs", altered=0), rival]) == rival
+    assert (
+        rival_for(own, [own, ran("heron", "notes"), ran("plover", "jobs", altered=0), rival], []).trial == rival.trial
+    )
