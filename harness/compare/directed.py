@@ -48,9 +48,7 @@ class DirectedSearch:
         # No command leads to a test, however alike their names are.
         foreign = source.imported.keys() - loadable(source.imported, corpus.files_run())
         ours = (own for own in grouped.values() if any(change.path not in foreign for change in own.values()))
-        self._goals = [Goal(own, self.reached, corpus, source, self._commands, self._random) for own in ours]
-        for goal in self._goals:
-            goal.find_seeds(drawer)
+        self._goals = [Goal(own, self.reached, corpus, source, self._commands, drawer) for own in ours]
         self._openings = dict[tuple[Focus, str, bool], Iterator[Trial]]()
         self._tried, self._first_runs = set[Trial](), dict[Trial, TrialResult]()
         self._usual_calls, self._surveyed = dict[Trial, dict[tuple[str, str], int]](), set[Goal]()
@@ -63,7 +61,8 @@ class DirectedSearch:
         sample = self._sample(_SAMPLE_OF_EVERY_COMMAND if every_command else _SAMPLE)
         runs = 0
         while goals := [goal for goal in self._goals if goal.seeds and goal.idle_runs < self._patience(goal)]:
-            yield self._step(min(goals, key=self._lateness))
+            goal = min(goals, key=self._lateness)
+            yield self._awkwardly(trial, goal.focus) if (trial := goal.take_one_with_prose()) else self._step(goal)
             if (runs := runs + 1) % (2 if every_command else 20) == 0 and sample:
                 yield self._compare(sample.pop(), is_forced=True)
         yield from (self._compare(trial, is_forced=True) for trial in sample)
@@ -87,14 +86,13 @@ class DirectedSearch:
         driven = [each for each in trials if each.driver][: 1 + count // 100]
         return driven + [each for each in trials if not each.driver][:count]
 
+    def _awkwardly(self, plain: Trial, focus: Focus) -> Search[None]:
+        if _without_chance(trial := with_awkward_texts(plain, focus)) not in self._tried:
+            self._learn((yield from self._compare(trial)))
+
     def _step(self, goal: Goal) -> Search[None]:
         aim = goal.pick()
-        if (
-            aim.wants_prose
-            and _without_chance(trial := with_awkward_texts(aim.seed.trial, aim.focus)) not in self._tried
-        ):
-            self._learn(report := (yield from self._compare(trial)))
-        elif last := aim.seed.last:
+        if last := aim.seed.last:
             last = last._replace(background=(yield from self._background(goal, last)))
             trial = (yield from self._opening(goal, aim, last)) or (yield from self._varied(goal, aim, last))
             for _ in range(_REDRAWS_MAX):
@@ -107,7 +105,7 @@ class DirectedSearch:
         goal.charge(aim, report)
 
     def _background(self, goal: Goal, report: TrialResult) -> Search[frozenset[str]]:
-        if not (other := goal.bystander(report.trial)):
+        if not (other := goal.bystanders.of(report.trial)):
             return frozenset()
         other = other._replace(home=self._corpus.milestones[-1], profile=report.trial.profile)
         if other not in self._usual_calls:

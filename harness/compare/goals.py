@@ -2,55 +2,29 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, replace
-from random import Random
+from dataclasses import replace
 from typing import NamedTuple
 
+from harness.compare.bystanders import Bystanders
 from harness.compare.call_sites import call_sites
-from harness.compare.commands import Parameter, Subcommand
-from harness.compare.corpus import Corpus, CorpusEntry
+from harness.compare.commands import Subcommand
+from harness.compare.corpus import Corpus
 from harness.compare.coverage import FILE, MODULE, Function
 from harness.compare.diff import CodeChange
-from harness.compare.discovery import Commands, leaves
-from harness.compare.drawing import Drawer, action_of, actions_of
+from harness.compare.discovery import Commands
+from harness.compare.drawing import Drawer, action_of
 from harness.compare.focus import Focus, focus_on
 from harness.compare.nearness import AT_THE_CHANGE, IN_A_CALLER, IN_THE_FUNCTION, Nearness, cost_of
+from harness.compare.seeds import Seed, SeedFinder
 from harness.compare.source import SourceIndex, short_name
 from harness.compare.spelling import prose_in
 from harness.compare.statements import names_in
 from harness.compare.trials import Trial, TrialResult
-from harness.compare.vocabulary import stems
 from harness.compare.yields import Yields
 
 _SLOW, _SLOW_SHARE = 4, 0.35
-_RUNS_PER_ACTION, _GUESSES_MAX, _TRIES_OF_A_GUESS = 8, 12, 4
+_RUNS_PER_ACTION = 8
 _RUNS_BEFORE_PROSE, _FAMILIES_WITH_PROSE_MAX = 4, 6
-
-
-@dataclass
-class Seed:
-    trial: Trial
-    action: str
-    """Its command, with any value that works as a subcommand."""
-    score: float
-    nearness: float
-    seconds: float
-    lines: int = 0
-    """Those that it runs in the goal's function, counted from the start of that."""
-    last: TrialResult | None = None
-    uses: int = 0
-
-    @property
-    def is_a_wrong_guess(self) -> bool:
-        return bool(self.last and not self.nearness and self.uses >= (_TRIES_OF_A_GUESS if self.last.status else 1))
-
-    @property
-    def path(self) -> tuple[float, int]:
-        return self.nearness, self.lines
-
-    @property
-    def is_in_the_function(self) -> bool:
-        return self.nearness >= IN_THE_FUNCTION
 
 
 class Aim(NamedTuple):
@@ -61,7 +35,6 @@ class Aim(NamedTuple):
     sought: CodeChange | None
     """A change that nothing has reached."""
     is_slow: bool
-    wants_prose: bool = False
 
 
 class Goal:
@@ -72,87 +45,29 @@ class Goal:
         corpus: Corpus,
         source: SourceIndex,
         commands: Commands,
-        random: Random,
+        drawer: Drawer,
     ) -> None:
         """`reached` has the numbers of the changes that any trial has reached, and grows as the search goes on."""
         self._changes, self._reached = changes, reached
-        self._corpus, self._source, self._commands, self._random = corpus, source, commands, random
+        self._source, self._commands, self._random = source, commands, drawer.random
         self._users = next(iter(changes.values())).users
         self._nearness = Nearness(changes, reached, corpus, source)
         self._functions = self._nearness.by_function
         callers = [each for each, near in self._functions.items() if near == IN_A_CALLER]
-        self.focus = focus_on(changes.values(), self._users, callers, source, random)
+        self.focus = focus_on(changes.values(), self._users, callers, source, self._random)
         self.may_write = any(change.may_write for change in changes.values())
         self.is_only_run_on_import = all(name == MODULE for _, name in self._functions)
         self.is_a_data_file = any(name == FILE for _, name in self._functions)
-        self.seeds, self._seen = list[Seed](), set[object]()
+        self.seeds = SeedFinder(changes.values(), self._nearness, corpus, source, commands).seeds(drawer)
+        self.bystanders, self._seen = Bystanders(self._users, corpus, commands), set[object]()
         self.runs = self.idle_runs = 0
         self.yields = Yields()
         self._slow_seconds, self._families_with_prose = 0.0, set[str]()
         self._start = outline.start if (outline := source.outlines.get(self._users[0])) else 0
         self._focus_by_obstacle = dict[tuple[Function, int], Focus]()
-        self._bystanders = dict[str, list[CorpusEntry]]()
         self._seconds_by_action = defaultdict[str, float](float)
 
-    def find_seeds(self, drawer: Drawer) -> None:
-        self.seeds = self._from_the_corpus()
-        names = leaves(self._commands)
-        if not self.seeds and len(self._functions) == len(self._users):
-            # Code that nothing mentions is no part of any command, unless it is registered under that command's name.
-            own = stems(" ".join(map(short_name, self._users)))
-            names = [name for name in names if own >= stems(name.rpartition(" ")[2]) > frozenset()]
-        if any(name not in (MODULE, FILE) for _, name in self._users):
-            self.seeds += self._by_name([self._commands[name] for name in names], drawer)
-
-    def _from_the_corpus(self) -> list[Seed]:
-        corpus, levels = self._corpus, defaultdict[float, int](int)
-        for function, nearness in self._functions.items():
-            levels[nearness] |= corpus.paths_through(function)
-        for change in self._changes.values():
-            for user in (each for each in change.users if change.lines and each[1] != MODULE):
-                start = self._source.outlines[user].start
-                levels[AT_THE_CHANGE] |= corpus.paths_through(user, change.lines >> start)
-        seeds = []
-        for entry in corpus.entries:
-            nearness = max((near for near, paths in levels.items() if entry.paths & paths), default=0)
-            # A command that never ends takes a whole timeout, which only one that runs the function is worth.
-            is_affordable = entry.status is not None or nearness >= IN_THE_FUNCTION
-            if nearness and entry.trial.command in self._commands and is_affordable:
-                lines = corpus.lines_of(entry, self._users[0]) if nearness >= IN_THE_FUNCTION else 0
-                score = nearness * self._nearness.worth(entry) / (1 + min(len(entry.trial.edits), 2))
-                seeds.append(Seed(entry.trial, self._action(entry.trial), score, nearness, cost_of(entry), lines))
-        # Earlier searches have left trials whose edits mattered only to their own goals.
-        plain = defaultdict[tuple[str, float], int](int)
-        for seed in (each for each in seeds if not each.trial.edits):
-            plain[seed.action, seed.nearness] |= seed.lines
-        return [
-            seed
-            for seed in seeds
-            if not seed.trial.edits or (key := (seed.action, seed.nearness)) not in plain or seed.lines & ~plain[key]
-        ]
-
-    def _by_name(self, commands: list[Subcommand], drawer: Drawer) -> list[Seed]:
-        """Commands that have not reached it, or have never been run, though their names say that they might."""
-        callers, seeds, home = self._nearness.stems_within(IN_A_CALLER**2), [], self._corpus.milestones[-1]
-        guesses = list[tuple[float, Subcommand, tuple[Parameter, str] | None]]()
-        for command in (each for each in commands if not self._corpus.records[each.name].is_hopeless):
-            actions = ((each, name) for each in command.parameters for name in actions_of(each))
-            action = next((each for each in actions if each[1] == short_name(self._users[0])), None)
-            last, is_untried = stems(command.name.rpartition(" ")[2]), not self._corpus.of_command(command.name)
-            hinted = bool(last) and last <= callers and is_untried
-            likeness = self._nearness.likeness(f"{command.name} {action[1] if action else ''}")
-            guesses.append(((likeness + 0.5 * hinted) * (2 if is_untried else 1), command, action))
-        for score, command, action in sorted(guesses, key=lambda each: -each[0])[:_GUESSES_MAX]:
-            if score:
-                trial = drawer.trial(command, home)
-                trial = drawer.with_action(trial, command, *action) if action else trial
-                seeds.append(Seed(trial, self._action(trial), 0.25 * score, 0, 1))
-        return seeds
-
-    def _action(self, trial: Trial) -> str:
-        return action_of(trial, self._commands[trial.command])
-
-    def _one_with_prose(self) -> Seed | None:
+    def take_one_with_prose(self) -> Trial | None:
         """Once the change is reached, a seed of each family that takes prose there, whatever its rank.
 
         A driver's come first, since what a user says to an agent goes to more places than a command's argument.
@@ -167,13 +82,14 @@ class Goal:
             and seed.trial.family not in self._families_with_prose
             and prose_in(seed.trial)
         ]
-        return max(seeds, key=lambda each: (bool(each.trial.driver), each.score), default=None)
+        if not seeds:
+            return None
+        trial = max(seeds, key=lambda each: (bool(each.trial.driver), each.score)).trial
+        self._families_with_prose.add(trial.family)
+        return trial
 
     def pick(self) -> Aim:
         random = self._random
-        if with_prose := self._one_with_prose():
-            self._families_with_prose.add(with_prose.trial.family)
-            return Aim(with_prose, self.focus, None, is_slow=False, wants_prose=True)
         unreached = [each for at, each in self._changes.items() if at not in self._reached and each.backward_slice]
         is_seeking = unreached and random.random() < (0.85 if len(unreached) == len(self._changes) else 0.5)
         sought = random.choice(unreached) if is_seeking else None
@@ -277,24 +193,6 @@ class Goal:
         commands = (self._commands[name] for name in sorted(names) if given and not trial.driver)
         return [each for each in commands if given <= {parameter.name for parameter in each.parameters}]
 
-    def bystander(self, trial: Trial) -> Trial | None:
-        """One that starts as this one does and has nothing to do with the goal. It shows what any command uses."""
-        corpus = self._corpus
-        if trial.driver not in self._bystanders:
-            near = sum(corpus.paths_through(each) for each in self._users)
-            entries = (each for each in corpus.entries if each.status == 0 and not each.paths & near)
-            plain = (each for each in entries if not each.trial.edits and each.trial.command in self._commands)
-            self._bystanders[trial.driver] = [each for each in plain if each.trial.driver == trial.driver]
-        # A driver's family is one way into the program, and the program's own is one kind of data.
-        alike = [
-            each
-            for each in self._bystanders[trial.driver]
-            if (each.trial.family == trial.family) == bool(trial.driver) and each.trial.command != trial.command
-        ]
-        # The quickest may end before the program has fully started.
-        usual = sorted(alike, key=lambda each: each.seconds)[len(alike) // 4 :]
-        return min(usual, key=lambda each: len(each.places)).trial if usual else None
-
     def is_working_at_a_change(self, seed: Seed) -> bool:
         return seed.nearness == AT_THE_CHANGE and (not seed.last or (seed.last.status == 0 and bool(seed.last.home)))
 
@@ -323,7 +221,8 @@ class Goal:
             if not is_a_seed:
                 trial, score, nearness = report.trial, self._nearness.score(report), self._nearness.of(report)
                 cost, lines = cost_of(report), self._lines_of(report)
-                self.seeds.append(Seed(trial, self._action(trial), score, nearness, cost, lines, report))
+                action = action_of(trial, self._commands[trial.command])
+                self.seeds.append(Seed(trial, action, score, nearness, cost, lines, report))
 
 
 def _ranked(seeds: list[Seed]) -> list[str]:

@@ -8,8 +8,10 @@ from functools import partial
 from harness.compare.commands import Subcommand
 from harness.compare.corpus import Corpus
 from harness.compare.drawing import CONFIRMS, Drawer, examples_in
-from harness.compare.edit_choice import EditChooser, Mutation
+from harness.compare.edit_choice import EditChooser
+from harness.compare.edit_drawing import Mutation
 from harness.compare.focus import Focus
+from harness.compare.footprint import Footprint
 from harness.compare.place import Scope
 from harness.compare.prompts import REFUSALS
 from harness.compare.spelling import Speller, prose_in, with_awkward_texts
@@ -27,13 +29,15 @@ class Mutator:
         self, corpus: Corpus, drawer: Drawer, vocabulary: HomeVocabulary, scope: Scope, settings: Mapping[str, object]
     ) -> None:
         self._corpus, self.drawer, self._vocabulary, self._scope = corpus, drawer, vocabulary, scope
-        self._random = drawer.random
+        self._random, self._settings = drawer.random, settings
         self.speller = partial(Speller, corpus=corpus, vocabulary=vocabulary, random=drawer.random)
-        self.edit_chooser = partial(
-            EditChooser, corpus=corpus, vocabulary=vocabulary, scope=scope, settings=settings, random=drawer.random
-        )
         self._uses = Counter[tuple[str, str]]()
         """How often each parameter of each command has been drawn."""
+
+    def edit_chooser(self, trial: Trial, last: TrialResult, focus: Focus) -> EditChooser:
+        home = self._corpus.homes.load(trial.home)
+        used = Footprint(trial, last, focus, home, self._vocabulary, self._scope, self._settings)
+        return EditChooser(used, self._random)
 
     def repaired(self, command: Subcommand, failed: TrialResult) -> Trial:
         """Another try at one that did no work. Its output may name a missing option, or the values that would do."""
@@ -90,7 +94,7 @@ class Mutator:
             chooser = self.edit_chooser(trial, last, focus)
             share *= 1 if chooser.has_files_of_its_own else 0.4
             ways += [(weight * share, way) for weight, way in chooser.mutations()]
-            ways.append((6 if focus.wants_errors else 1, chooser.failing))
+            ways.append((6 if focus.wants_errors else 1, chooser.files.failing))
         choices = [
             way() for way in random.choices([way for _, way in ways], [weight for weight, _ in ways], k=_CHOICES)
         ]

@@ -17,17 +17,18 @@ _OTHERS_EARLY, _OTHERS_MAX = 2, 6
 
 class Opener:
     def __init__(self, command: Subcommand, last: TrialResult, focus: Focus, mutator: Mutator) -> None:
-        self._command, self._last, self._trial, self._focus = command, last, last.trial, focus
-        self._mutator, self._drawer = mutator, mutator.drawer
-        self._chooser, self._speller = mutator.edit_chooser(last.trial, last, focus), mutator.speller(command)
+        self._command, self._last, self._focus = command, last, focus
+        self._mutator, self._drawer, self._speller = mutator, mutator.drawer, mutator.speller(command)
+        self._chooser = mutator.edit_chooser(last.trial, last, focus)
+        # Other arguments may let a secret out, so they keep the secrets. Other edits start from the plain trial.
+        self._trial = self._chooser.files.with_secrets_in_texts() if focus.is_about_secrets else last.trial
 
     def trials(
         self, sought: Mapping[str, bool], siblings: Sequence[Subcommand], *, is_working: bool
     ) -> Iterator[Trial]:
         """First comes what the code in focus is about. A run that does its work there then gets fuller data."""
         if self._focus.is_about_secrets:
-            yield (secrets := self._chooser.with_secrets_in_texts())
-            self._trial = secrets
+            yield self._trial
         if self._focus.is_about_numbers and not is_working:
             yield with_awkward_texts(self._trial, self._focus)
         yield from self._of_the_arguments(is_working=is_working)
@@ -64,19 +65,19 @@ class Opener:
 
     def _of_the_home(self, sought: Mapping[str, bool]) -> Iterator[Trial]:
         chooser = self._chooser
-        yield from chooser.with_sought_files(sought)
-        for lacking in chooser.without_named_files():
+        yield from chooser.files.with_sought_files(sought)
+        for lacking in chooser.files.without_named_files():
             yield from dict.fromkeys([lacking, lacking.without(CONFIRMS)])
         if self._focus.is_about_links:
-            yield chooser.with_links(self._trial)
+            yield chooser.files.with_links(self._trial)
         if self._focus.wants_errors and self._last.status == 0:
-            yield from _some(6, chooser.failing)
-            yield from _some(3, chooser.damaged)
-        yield from chooser.with_keys_that_the_code_reads()
+            yield from _some(6, chooser.files.failing)
+            yield from _some(3, chooser.files.damaged)
+        yield from chooser.records.with_keys_that_the_code_reads()
 
     def _towards_the_work(self) -> Iterator[Trial]:
         trial, focus, speller = self._trial, self._focus, self._speller
-        yield self._chooser.with_twins_of_what_it_names()
+        yield self._chooser.files.with_twins_of_what_it_names()
         yield from speller.naming_others(trial, focus)[:_OTHERS_EARLY]
         yield from _some(4, lambda: speller.naming_a_thing(trial, focus))
         yield from speller.begun(trial, focus)
@@ -100,7 +101,7 @@ class Opener:
         again = trial._replace(home=last.home or trial.home, edits=())
         yield speller.lengthened(again, focus)
         if created := [path for op, path in last.calls if op == "create" and path in dict(last.effect.places)]:
-            yield again._replace(edits=self._chooser.private(created))
+            yield again._replace(edits=self._chooser.files.private(created))
         yield mutator.with_other_values(command, again, focus)
         for sibling in siblings[:_SIBLINGS_MAX]:
             yield trial._replace(command=sibling.name).without(_lacking(sibling, trial))
@@ -111,8 +112,8 @@ class Opener:
             yield self._drawer.with_parameter(trial, command, switch)
         yield from others[_OTHERS_EARLY:_OTHERS_MAX]
         # A result that is no longer checked shows only when a step fails.
-        yield from _some(4, self._chooser.failing)
-        yield from _some(2, self._chooser.damaged)
+        yield from _some(4, self._chooser.files.failing)
+        yield from _some(2, self._chooser.files.damaged)
 
     def _with_several(self, others: Sequence[Trial]) -> Trial:
         """A parameter that takes many values gets those of the others too, since a loop may end after the first."""
