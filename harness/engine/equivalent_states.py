@@ -16,7 +16,7 @@ class EquivalentStates:
 
     def __init__(self, ends: Sequence[Tree], matches_a_draft: Callable[[str], bool]) -> None:
         """`ends` are the trees before and after a clean run. A file in either is not temporary, whatever its name."""
-        self._is_draft = cache(lambda path: all(path not in tree for tree in ends) and matches_a_draft(path))
+        self.is_draft = cache(lambda path: all(path not in tree for tree in ends) and matches_a_draft(path))
         self._databases = {path: Recovery() for tree in ends for path in tree if is_database(tree, path)}
         self._outline = StateDigest(self._parts_of)
 
@@ -26,8 +26,8 @@ class EquivalentStates:
 
     def _parts_of(self, tree: Tree, path: str) -> dict[str, int]:
         node = tree[path]
-        if self._is_draft(path):
-            return {} if self._is_draft(path.rpartition("/")[0]) else {path: hash(node.kind)}
+        if self.is_draft(path):
+            return {} if self.is_draft(path.rpartition("/")[0]) else {path: hash(node.kind)}
         content: Hashable = node.content
         if path in self._databases:
             files = files_of(tree, path)

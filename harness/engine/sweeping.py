@@ -124,6 +124,9 @@ class _SweptWorld(Workspace):
         """
         return self._ignores(path) or self._main.inventory.allowed.routine.covers(self.home / path)
 
+    def is_draft(self, path: str) -> bool:
+        return bool(path and self._likeness and self._likeness.is_draft(path))
+
     def is_under_test(self, process: Process) -> bool:
         """Faults go to the server or the target, and never to the harness's own client."""
         return process.owner == SERVER if self.options.serve else self._stage.loop.is_target(process)

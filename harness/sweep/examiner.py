@@ -23,6 +23,8 @@ from harness.sweep.usage import UsageWatcher
 from harness.sweep.workspace import CommandRun, Workspace
 
 _CLEAN_RUNS_MAX = 5
+_Part = tuple[str, Hashable]
+"""A path, and what it holds."""
 
 
 class ExaminerProgress(NamedTuple):
@@ -219,25 +221,33 @@ class Examiner:
             self._after_more_runs[runs] = Judge(self.judge.references, ends)
         return self._after_more_runs[runs]
 
-    def identity(self, tree: Tree) -> Hashable:
+    def identity(self, tree: Tree) -> frozenset[_Part]:
         """Returns a key that is equal for states that SQLite recovers alike, with the same kinds of journal."""
-        references, parts = self.files.references, list[Hashable]()
+        references, parts = self.files.references, list[_Part]()
         for path in references.owners(changed_paths(references.before, tree)):
             node, old = tree.get(path), references.before.get(path)
             if references.is_same(tree, references.before, path) and (not node or (old and old.access == node.access)):
                 continue
             if node and references.reader.has_tables(tree, path):
                 journals = [bool(each and each.size) for each in files_of(tree, path)]
-                parts.append((path, node.access, self.databases.digest(tree, path), *journals))
+                parts.append((path, (node.access, self.databases.digest(tree, path), *journals)))
             elif self._options.runs_in_states or references.is_judged(path):
                 parts.append((path, node and node.digest))
         return frozenset(parts)
 
     def _next_run(self, tree: Tree, runs: int = 2) -> NextRun:
         """Runs the command again on the state, and caches the result. `runs` counts every start, including this one."""
-        if (key := (self.identity(tree), runs)) not in self._next_runs:
-            self._next_runs[key] = self._forked_and_confirmed(tree, runs)
-        return self._next_runs[key]
+        identity, is_draft = self.identity(tree), self._workspace.is_draft
+        tops = (part for part in identity if not is_draft(part[0].rpartition("/")[0]))
+        outline = frozenset((path, "draft" if is_draft(path) else content) for path, content in tops)
+        if known := self._next_runs.get((identity, runs)) or self._next_runs.get((outline, runs)):
+            return known
+        found = self._forked_and_confirmed(tree, runs)
+        # A run that has gone well without reading a draft stands for every state that differs only in its drafts.
+        has_read_one = any(is_draft(path) and path in tree for path in found.used)
+        stands_for_others = not (found.problems or found.still_lost or has_read_one)
+        self._next_runs[outline if stands_for_others else identity, runs] = found
+        return found
 
     def _forked_and_confirmed(self, tree: Tree, runs: int) -> NextRun:
         """A fork may have a stale clock reading, so a fresh start must confirm each new problem."""

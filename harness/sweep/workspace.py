@@ -103,6 +103,10 @@ class Workspace(ABC):
     def is_unjudged(self, path: str) -> bool:
         return self.ignores(path)
 
+    def is_draft(self, path: str) -> bool:
+        """Whether the user has declared that nothing reads it after a crash."""
+        return False
+
     def is_output(self, path: str) -> bool:
         """Whether the command prints there, other than through the session."""
         return False

@@ -1,10 +1,12 @@
 """`alike` may spare a sweep step the checks of a state, and never a finding."""
 
+import os
 import re
 import sys
 
 import pytest
 
+from harness.sweep.examiner import Examiner
 from tests.playing import any_program, causes, play
 
 NOTES = 'given: {files: {notes: "kept\\n"}}'
@@ -30,6 +32,24 @@ def test_states_that_differ_only_in_a_draft_share_one_pass(tmp_path):
     result = swept(tmp_path, SAVE.format(sync="sync new.draft;"), "alike: {drafts: '*.draft'}")
     assert (result.verdict, result.states - shared(result)) == ("pass", 2)  # With a draft, and without.
     assert result.states > 10
+
+
+def test_they_share_one_next_run_too(tmp_path, monkeypatch):
+    def counting(*arguments, **options):
+        os.write(counter, b".")
+        return run_again(*arguments, **options)
+
+    run_again, counter = Examiner._run_again, os.open(tmp_path / "runs", os.O_WRONLY | os.O_CREAT)
+    monkeypatch.setattr(Examiner, "_run_again", counting)
+    script = SAVE.format(sync="sync new.draft;").replace("new.draft", "$$.draft")
+    result = swept(tmp_path, script, "alike: {drafts: '*.draft'}")
+    os.close(counter)
+    assert (result.verdict, (tmp_path / "runs").read_text()) == ("pass", ".")
+
+
+def test_a_draft_that_the_next_run_does_read_counts_whole(tmp_path):
+    script = "touch new.draft; grep -q kept new.draft && echo > notes; cat notes > new.draft; rm new.draft"
+    assert swept(tmp_path, script, "alike: {drafts: '*.draft'}").verdict == "fail"
 
 
 @pytest.mark.parametrize("drafts", ["*.draft", "*"])
