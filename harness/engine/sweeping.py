@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass, replace
 from fnmatch import fnmatchcase
+from typing import NamedTuple
 
 from harness.backends.events import Process
 from harness.checks.judge import judge
@@ -65,6 +66,12 @@ class _Said:
         return self.text
 
 
+class _Checked(NamedTuple):
+    verdict: OwnVerdict
+    recovered: Tree | None
+    """What the `recover` steps have made of the state, if there are any."""
+
+
 class _SweptWorld(Workspace):
     """A scenario's world as a sweep's workspace.
 
@@ -93,7 +100,9 @@ class _SweptWorld(Workspace):
         self.doubts: dict[str, None] = {}
         self.before = self.last = self.read()
         self._likeness: EquivalentStates | None = None
-        self._passed: dict[Hashable, OwnVerdict] = {}
+        self._passed: dict[Hashable, _Checked] = {}
+        self._latest: tuple[Tree, Tree] | None = None
+        """The state that was checked last, before and after its recovery."""
         self.shared_passes = 0
 
     def _matches(self, path: str, patterns: Iterable[str]) -> bool:
@@ -223,6 +232,8 @@ class _SweptWorld(Workspace):
     def recovered(self, tree: Tree) -> Tree:
         if not self._step.recover:
             return tree
+        if self._latest and self._latest[0] is tree:
+            return self._latest[1]
         self.materialize(tree)
         self._recover(self._branch())
         return self.read()
@@ -235,7 +246,8 @@ class _SweptWorld(Workspace):
         """Runs the scenario's own checks. They are skipped after `damage`, since they would blame the verb for it."""
         if state.began_damaged:
             return OwnVerdict()
-        own = self._after_crash(state.crash) if state.crash else self._after_error(state)
+        own, recovered = self._after_crash(state.crash) if state.crash else self._after_error(state)
+        self._latest = None if recovered is None else (state.tree, recovered)
         return own._replace(excuses=lambda each: own.excuses(each) or self._is_left_to_the_checks(state.tree, each))
 
     def _is_left_to_the_checks(self, tree: Tree, problem: Problem) -> bool:
@@ -250,17 +262,18 @@ class _SweptWorld(Workspace):
         is_whole = problem.path in before and not any(f"{path}/".startswith(own) for path in changed)
         return self.recovers and is_whole and problem.rule not in OF_THE_NEXT_RUN
 
-    def _after_crash(self, state: CrashState) -> OwnVerdict:
+    def _after_crash(self, state: CrashState) -> _Checked:
         key = self._likeness and self._likeness.key(state)
         if key in self._passed:
             self.shared_passes += 1
             return self._passed[key]
         found = self._check(state)
-        if key and not found.violations:  # A failure is never shared, so that each is reported with its own state.
+        # A failure is never shared, so that each is reported with its own state.
+        if key and not found.verdict.violations:
             self._passed[key] = found
         return found
 
-    def _check(self, state: CrashState) -> OwnVerdict:
+    def _check(self, state: CrashState) -> _Checked:
         self.materialize(state.tree)
         main, branch, command = self._main, self._branch(), self._commands[0]
         claims = main.setting.target.file.claims
@@ -284,18 +297,20 @@ class _SweptWorld(Workspace):
         reach = f"; {describe_file_systems(state.file_systems)}" if state.lost else ""
         return self._verdict(branch, state.explanation + reach)
 
-    def _after_error(self, state: FaultedState) -> OwnVerdict:
-        if state.lost_a_sync and self._commands[-1] in self._stage.commands.by_name.values():
+    def _after_error(self, state: FaultedState) -> _Checked:
+        if state.lost_a_sync:
             # A failed sync loses its data, so what the command then announced is looked at again without it.
             self.materialize(state.tree)
-            self._stage.transcript.recheck(self._commands[-1], excused=self._step.excused)
+            if self._commands[-1] in self._stage.commands.by_name.values():
+                self._stage.transcript.recheck(self._commands[-1], excused=self._step.excused)
         return self._verdict(self._stage, state.how)
 
-    def _verdict(self, branch: Stage, state: str) -> OwnVerdict:
+    def _verdict(self, branch: Stage, state: str) -> _Checked:
         # Whether a writer can write at all is judged in the clean run.
         for actor in {write.actor for write in branch.history.of(Wrote)}:
             branch.history.add(Fired(name="sweep", text=f"{actor}: {state}"))
         self._recover(branch)
+        recovered = self.read() if self.recovers else None
         branch.audit()
         judgement = judge(branch.history, branch.setting.target.file)
         self.doubts |= dict.fromkeys(f"{state}: {reason}" for reason in judgement.reasons)
@@ -306,4 +321,5 @@ class _SweptWorld(Workspace):
         globs = [glob for each in said for glob in fill_globs(claims[each.claim].changes, each.values)]
         announced = Patterns(self._world, globs)
         covers = announced.covers, announced.covers_folder
-        return OwnVerdict(found, lambda problem: any(each(self.home / problem.path) for each in covers))
+        verdict = OwnVerdict(found, lambda problem: any(each(self.home / problem.path) for each in covers))
+        return _Checked(verdict, recovered)

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from harness.sweep.examiner import Examiner
+from harness.engine.commands import Commands
 from tests.playing import any_program, causes, play
 
 NOTES = 'given: {files: {notes: "kept\\n"}}'
@@ -34,17 +34,23 @@ def test_states_that_differ_only_in_a_draft_share_one_pass(tmp_path):
     assert result.states > 10
 
 
-def test_they_share_one_next_run_too(tmp_path, monkeypatch):
+@pytest.mark.parametrize("recover", ["[]", "[run: go]"])
+def test_a_longer_draft_costs_no_further_run(tmp_path, monkeypatch, recover):
     def counting(*arguments, **options):
         os.write(counter, b".")
-        return run_again(*arguments, **options)
+        return start(*arguments, **options)
 
-    run_again, counter = Examiner._run_again, os.open(tmp_path / "runs", os.O_WRONLY | os.O_CREAT)
-    monkeypatch.setattr(Examiner, "_run_again", counting)
-    script = SAVE.format(sync="sync new.draft;").replace("new.draft", "$$.draft")
-    result = swept(tmp_path, script, "alike: {drafts: '*.draft'}")
-    os.close(counter)
-    assert (result.verdict, (tmp_path / "runs").read_text()) == ("pass", ".")
+    start, runs, states = Commands.start, [], []
+    monkeypatch.setattr(Commands, "start", counting)
+    for numbers in ("1 2 3", "$(seq 30)"):
+        counter = os.open(tmp_path / "runs", os.O_WRONLY | os.O_CREAT | os.O_TRUNC)
+        script = SAVE.format(sync="sync new.draft;").replace("1 2 3", numbers).replace("new.draft", "$$.draft")
+        result = swept(tmp_path, script, f"alike: {{drafts: '*.draft'}}, recover: {recover}")
+        os.close(counter)
+        assert result.verdict == "pass"
+        runs.append((tmp_path / "runs").stat().st_size)
+        states.append(result.states)
+    assert runs[0] == runs[1] > 0 and states[1] > states[0] + 20
 
 
 def test_a_draft_that_the_next_run_does_read_counts_whole(tmp_path):
