@@ -87,8 +87,13 @@ def read(path: Path, limit: int = -1) -> bytes | None:
 
 def create(path: Path) -> BinaryIO:
     """Opens an empty file that only its owner can read: most of a home is private."""
-    flags = os.O_RDWR | os.O_CREAT | os.O_TRUNC | native.binary
-    file = os.fdopen(retries.retry(lambda: os.open(path, flags, 0o600)), "r+b")
+    flags = os.O_RDWR | os.O_CREAT | os.O_EXCL | native.binary
+    try:
+        file = os.fdopen(retries.retry(lambda: os.open(path, flags, 0o600)), "r+b")
+    except FileExistsError:
+        # After a power cut, a draft's name may be a second link to the file that it became.
+        remove(path)
+        return create(path)
     owners.hand_over(path)
     return file
 

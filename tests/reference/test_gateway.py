@@ -32,6 +32,13 @@ def test_a_new_home_gets_a_database(hermes):
     hermes("doctor").says("(1 sessions)")
 
 
+def test_a_draft_that_a_power_cut_left_linked_to_its_acknowledgement_is_not_written_through(hermes):
+    hermes.gateway()
+    first, saved = hermes.deliver("first"), hermes.root / "gateway/acks/first.json"
+    os.link(saved, hermes.root / "gateway/.ack")
+    assert hermes.deliver("second") != first == json.loads(saved.read_text())
+
+
 def test_each_message_is_stored_once_across_kills_and_resends(hermes):
     before, names = contents(hermes.database), [f"m{number:02}" for number in range(30)]
     acks = [hermes.send(name) for name in names]
