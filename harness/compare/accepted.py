@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 FILE = ".hermes-harness-accept"
+_LINE_MAX = 120
 
 
 class Accepted:
@@ -24,9 +25,15 @@ class Accepted:
         return bool(found)
 
 
+def as_pattern(line: str) -> str:
+    """A path or a key may be any text. A `*` stands for what a line of the file cannot hold, and for a long tail."""
+    pattern = re.sub(r" [ #]+| $", "*", "".join(each if each.isprintable() else "*" for each in line))
+    return pattern if len(pattern) <= _LINE_MAX else f"{pattern[: _LINE_MAX - 1]}*"
+
+
 def _plain(line: str) -> str:
     """One intended change may lose a value on one home, and leave it out on another."""
-    return re.sub(r"^(loses|alters|omits|leaves|repeats) ", "changes ", line.lower())
+    return re.sub(r"^(loses|alters|omits|leaves|repeats) ", "changes ", line.casefold())
 
 
 def _lines(tree: Path) -> Counter[str]:

@@ -148,7 +148,7 @@ class TrialBench:
     def _save(self, trial: Trial, tree: Tree, moment: float) -> str:
         old, file = self._homes.load(trial.home).tree, self._versions.base.target.file
         changes = {path: tree.get(path) for path in changed_paths(old, tree) if not self._scope.ignores_path(path)}
-        step = "; ".join([*map(str, trial.edits), trial.command_line(file.program, file.profile_arguments)])
+        step = trial.as_step(file.program, file.profile_arguments)
         return self._homes.save(trial.home, revised(old, changes), moment, step)
 
     def _with_effect(self, report: TrialResult, before: Tree, run: TrialRun, moment: float) -> TrialResult:

@@ -1,6 +1,5 @@
 """Spends the time on the diff: finds trials that reach each change, and varies them until the versions differ."""
 
-import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from operator import methodcaller
@@ -236,12 +235,7 @@ class DirectedSearch:
             return True
         known = {each.name for each in old.parameters}
         earlier = set(self._corpus.homes.load(trial.home).history) - self._usual_history
-        texts = [*trial.words(), *earlier, *(f"{each.key} {each.value}" for each in trial.edits)]
-        words = {word for text in texts for word in (text, *re.findall(r"[\w-]+", text))}
-        created = tuple(each.key for each in trial.edits if each.kind == "create")
-        return any(each.parameter not in known for each in trial.arguments) or any(
-            name in words or any(path.endswith(name) for path in created) for name in self._new_names
-        )
+        return any(each.parameter not in known for each in trial.arguments) or trial.mentions(self._new_names, earlier)
 
 
 def _without_chance(trial: Trial) -> Trial:

@@ -1,5 +1,6 @@
 """A trial is one command line on one home. It and its result are plain data, to be cached or sent to a worker."""
 
+import re
 import shlex
 from collections.abc import Collection
 from typing import Any, Literal, NamedTuple
@@ -98,6 +99,18 @@ class Trial(NamedTuple):
 
     def command_line(self, program: str, profile_arguments: tuple[str, ...] = ()) -> str:
         return shlex.join([self.driver or program, *self.words(profile_arguments)])
+
+    def as_step(self, program: str, profile_arguments: tuple[str, ...] = ()) -> str:
+        """How the history of a home tells of it."""
+        return "; ".join([*map(str, self.edits), self.command_line(program, profile_arguments)])
+
+    def mentions(self, names: Collection[str], earlier: Collection[str]) -> bool:
+        """Whether it or an earlier step has one of the names as a word, or has put a file there that ends in one."""
+        texts = [*self.words(), *earlier, *(f"{each.key} {each.value}" for each in self.edits)]
+        words = {word for text in texts for word in (text, *re.findall(r"[\w-]+", text))}
+        edits = [*map(str, self.edits), *(part for step in earlier for part in step.split("; "))]
+        created = [each for each in edits if each.startswith("create ")]
+        return any(name in words or any(f"{name} " in f"{each} " for each in created) for name in names)
 
     @classmethod
     def from_json(cls, data: list[Any]) -> "Trial":

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from harness.compare.accepted import FILE
+from harness.compare.accepted import FILE, as_pattern
 from harness.compare.diff import CodeChange
 from harness.compare.place import Scope
 from harness.compare.trials import Trial, TrialResult
@@ -79,7 +79,7 @@ def violation(
     line: str, regressions: list[Regression], report: TrialResult, command: str, changes: list[CodeChange]
 ) -> Violation:
     assert report.finding
-    rule, _, place = line.partition(" ")
+    rule, _, place = (cause := as_pattern(line)).partition(" ")
     regressions = sorted(
         regressions, key=lambda each: (each.rule != rule, each.base in (None, NULL), _is_a_number(each))
     )
@@ -107,7 +107,7 @@ def violation(
     message = f"`{command}` {sentence}"
     return Violation(
         kind=_KINDS[first.rule],
-        cause=line,
+        cause=cause,
         message=message,
         details=tuple(details),
         tables=tables,
@@ -131,7 +131,7 @@ def _location(report: TrialResult, changes: list[CodeChange]) -> Location | None
 
 
 def accepting(line: str) -> str:
-    return f"If that is meant, add this line to {FILE}:  {line}"
+    return f"If that is meant, add this line to {FILE}:  {as_pattern(line)}"
 
 
 def circumstances(report: TrialResult) -> Iterator[str]:

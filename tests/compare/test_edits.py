@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 
 from harness.compare.edits import edited
-from harness.compare.trials import Edit
+from harness.compare.trials import Edit, Trial
 from harness.state.content import content_of
 from harness.state.tree import Node
 
@@ -108,3 +108,10 @@ def test_a_row_takes_no_reference_or_time_from_the_others(rows_after):
 def test_a_twin_in_a_text_is_an_entry_of_its_own(between):
     tree = edited(home({"a.md": between.join([b"Red kites", b"Grey herons"])}), [Edit("twin", "a.md", "herons")])
     assert bytes(tree["a.md"].content).split(between) == [b"Red kites", b"Grey herons", b"Grey herons-b"]
+
+
+def test_a_new_marker_counts_for_as_long_as_it_is_in_the_home():
+    marked = Trial("set", "home", edits=(Edit("create", "home/.notes", "settings.frozen"),))
+    later, history = Trial("set", "marked"), [marked.as_step("notes")]
+    assert marked.mentions([".frozen"], []) and later.mentions([".frozen"], history)
+    assert not later.mentions([".frozen"], []) and not later.mentions([".fro"], history)

@@ -1,5 +1,7 @@
 """Regressions that show only on data which the search must think of."""
 
+import re
+
 import pytest
 
 pytestmark = pytest.mark.nightly
@@ -190,7 +192,7 @@ def test_a_name_that_is_only_begun(notes):
 
 def test_a_value_that_is_cut_at_a_mark(notes):
     notes.change("options.key: options.value", 'options.key: options.value.split("|")[0]')
-    assert notes.causes() and "|kite" in notes.printed
+    assert notes.causes() and re.search(r"; base \S*\|", notes.printed)
 
 
 def test_a_prompt_is_answered_while_another_thread_keeps_waking(notes):
