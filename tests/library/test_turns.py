@@ -8,10 +8,13 @@ import sys
 import textwrap
 from http.client import HTTPConnection
 from pathlib import Path
+from threading import Thread
+from types import SimpleNamespace
 
 import pytest
 
 from harness.packs.hermes import targets
+from harness.packs.hermes.targets.scripted.desktop import finish_turn
 from harness.packs.hermes.targets.scripted.model import ScriptedModel, Turn
 from harness.report.story import story
 from harness.runner import run_job
@@ -83,6 +86,24 @@ def test_a_hermes_that_cannot_be_pointed_at_the_model_is_not_started(tmp_path):
     command = [sys.executable, SCRIPTS / "hermes_writer.py", tmp_path / "state.db", "agent"]
     done = subprocess.run(command, env=os.environ | {"PYTHONPATH": str(tmp_path)}, input=b"", capture_output=True)
     assert (done.returncode, b"no managed scope" in done.stderr) == (1, True), done.stderr
+
+
+def test_a_desktop_turn_is_waited_for_while_its_threads_hand_over():
+    stored = []
+    first, second = Thread(), Thread(target=stored.append, args=["the answer"])
+
+    def named():
+        first.start()
+        first.join()
+        yield first
+        yield second
+        second.start()
+        while True:
+            yield second
+
+    threads = named()
+    finish_turn(SimpleNamespace(get=lambda key: next(threads)))
+    assert stored == ["the answer"]
 
 
 def release_with(folder, keys):

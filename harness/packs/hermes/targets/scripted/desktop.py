@@ -6,6 +6,7 @@ import queue
 import re
 import sys
 from argparse import ArgumentParser
+from contextlib import suppress
 from typing import Any
 
 from . import hermes
@@ -53,6 +54,15 @@ def add_methods(parent: ArgumentParser, wanted: str) -> None:
             parser.add_argument("--resume", metavar="SESSION", help="the id of a session to go on with")
 
 
+def finish_turn(session: Json) -> None:
+    """The thread that waits for the agent hands over to another, which the session names before it has started."""
+    ended = None
+    while (thread := session.get("_run_thread")) not in (None, ended):
+        with suppress(RuntimeError):
+            thread.join()
+            ended = thread
+
+
 class Client:
     """It is the server's transport, too."""
 
@@ -73,9 +83,7 @@ class Client:
         response = response or self.responses.get()
         print(method, json.dumps(response.get("error", response.get("result")), default=str), flush=True)
         for session in list(self.server._sessions.values()):
-            # The thread that waits for the agent hands over to another.
-            while (thread := session.get("_run_thread")) and thread.is_alive():
-                thread.join()
+            finish_turn(session)
         hermes.finish_background_work()
         return None if "error" in response else response.get("result", {})
 
