@@ -10,7 +10,7 @@ Op = Literal[
     "open", "close", "read", "write", "copy", "truncate", "allocate", "sync", "sync-all", "map", "lock",
     "rename", "link", "symlink", "unlink", "mkdir", "rmdir", "mknod", "attributes", "stat", "list",
     "exec", "signal", "connect", "bind", "listen", "sleep", "timed-wait", "clock", "random", "protect", "mount",
-    "inquire", "access",
+    "inquire", "poll-child", "access",
 ]  # fmt: skip
 """An `access` is no system call, but a load or a store through a mapping that is guarded."""
 

@@ -30,7 +30,7 @@ class _Turn:
 
 
 class LockStep(Scheduler):
-    ops = ops("open", "close", "lock", "write", "copy", "truncate", "rename", "unlink")
+    ops = Scheduler.ops | ops("open", "close", "lock", "write", "copy", "truncate", "rename", "unlink")
 
     def __init__(
         self,

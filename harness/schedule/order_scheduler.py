@@ -18,7 +18,7 @@ _EARLY_WAKING_MAX = 10**9
 
 
 class OrderScheduler(Scheduler):
-    ops = ops(
+    ops = Scheduler.ops | ops(
         "open", "close", "read", "write", "copy", "truncate", "allocate", "map", "lock", "rename", "link", "symlink",
         "unlink", "mkdir", "rmdir", "mknod", "attributes", "stat", "list", "access",
     )  # fmt: skip
@@ -70,18 +70,16 @@ class OrderScheduler(Scheduler):
         has_two_paths = call.op in ("rename", "link", "copy")
         return self._inside(call.path, call.other) if has_two_paths else self._inside(call.path)
 
-    def matters(self, call: Call) -> bool:
-        return self.is_on and call.process.owner in self._owners and self._is_a_step(call)
+    def schedules(self, process: Process) -> bool:
+        return self.is_on and process.owner in self._owners
 
-    def _is_a_step(self, call: Call) -> bool:
-        """Whether the call is scheduled. A mere look at the home itself is not, since every shell makes one."""
+    def matters(self, call: Call) -> bool:
+        """A mere look at the home itself is no step, since every shell makes one."""
         paths = self._paths(call)
         return any(paths) or (bool(paths) and call.op not in ("stat", "open", "close"))
 
     def lets_pass(self, past: Sequence[Call]) -> int:
-        return next(
-            (index for index, call in enumerate(past) if call.op in self.ops and self._is_a_step(call)), len(past)
-        )
+        return next((index for index, call in enumerate(past) if call.op in self.ops and self.matters(call)), len(past))
 
     def join(self, past: Sequence[Call]) -> None:
         """The calls before a fork point are not steps, so there is nothing to note."""

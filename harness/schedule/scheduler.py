@@ -2,19 +2,21 @@
 
 Every thread is parked before each call that matters, and at each sleep. Once all threads are parked or waiting in the
 kernel, one is let go. Clocks move only with the calls that are let go, so holding a thread makes no other time out.
+A thread that asks whether a child has ended is answered only then too, so the answer does not depend on their speeds.
 """
 
 import time
 from abc import ABC, abstractmethod
 
 from harness.backends.base import Supervisor
-from harness.backends.events import Call, Decision, Hold, Process, Watcher
+from harness.backends.events import Call, Decision, Hold, Process, Watcher, ops
 
 TICK_SECONDS = 0.002
 """A thread that blocks in the kernel makes no stop, so it is noticed only at a tick."""
 
 
 class Scheduler(Watcher, ABC):
+    ops = ops("poll-child")
     order = 5  # It comes before the monitor and the faults, which must see a call when it really happens.
     busy_seconds_max = 30.0
     """How long a thread may compute before others go on beside it."""
@@ -22,7 +24,11 @@ class Scheduler(Watcher, ABC):
     def __init__(self, tracer: Supervisor, seed: int, epoch: float) -> None:
         self.tracer, self.time = tracer, tracer.timekeeper(seed, epoch)
         self._parked: dict[int, Call] = {}
+        self._polls: list[Call] = []
         self._may_be_at_rest = True
+
+    def schedules(self, process: Process) -> bool:
+        return True
 
     @abstractmethod
     def matters(self, call: Call) -> bool: ...
@@ -35,9 +41,15 @@ class Scheduler(Watcher, ABC):
         return True
 
     def before(self, call: Call) -> Decision:
-        if not self.matters(call):
+        if not self.schedules(call.process):
             return None
-        self._parked[call.thread], self._may_be_at_rest = call, True
+        if call.op == "poll-child":
+            self._polls.append(call)
+        elif self.matters(call):
+            self._parked[call.thread] = call
+        else:
+            return None
+        self._may_be_at_rest = True
         return Hold()
 
     def exited(self, process: Process) -> None:
@@ -79,10 +91,19 @@ class Scheduler(Watcher, ABC):
                 if tracer.step(block=False):
                     happened = self._may_be_at_rest = True
                     continue
-                if tracer.at_rest():
+                if tracer.at_rest() and not self._answer_a_poll():
                     break
             if tracer.step():
                 happened = True
             else:
                 self._may_be_at_rest = True
+        while self._answer_a_poll():
+            happened = True
         return happened
+
+    def _answer_a_poll(self) -> bool:
+        if not self._polls:
+            return False
+        self._polls.remove(first := min(self._polls, key=lambda call: call.thread))
+        self.tracer.release(first)
+        return True

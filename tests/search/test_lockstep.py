@@ -111,3 +111,14 @@ def test_a_saved_history_can_be_judged_again(tmp_path):
 def test_a_schedule_whose_switch_never_falls_does_not_pass(tmp_path):
     result = play(tmp_path, "schedule: {switches: [{before: rename, nth: 99}]}\nsteps: [run: doctor]")
     assert result.verdict == "unknown" and "a switch of the schedule" in result.reasons[0]
+
+
+def test_whether_a_child_has_ended_does_not_depend_on_how_fast_it_is(tmp_path):
+    (tmp_path / "polls.py").write_text(
+        "import os\n"
+        "child = os.fork() or os._exit(sum(range(3_000_000)) * 0)\n"
+        "print(os.waitpid(child, os.WNOHANG)[0] == child)\n"
+    )
+    program = any_program(tmp_path, f"{sys.executable} {tmp_path}/polls.py")
+    records = history_of(scenario_file(tmp_path, "schedule: {}\nsteps: [run: go]"), **program)
+    assert [each.text for each in records if isinstance(each, Printed)] == ["True"]

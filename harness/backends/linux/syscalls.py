@@ -36,7 +36,7 @@ class Syscall:
 
 
 _LOCK_COMMANDS = (F_GETLK, F_SETLK, F_SETLKW, F_OFD_GETLK, F_OFD_SETLK, F_OFD_SETLKW)
-_MAP_SHARED, _PROT_WRITE, _MS_SYNC = 1, 2, 4
+_MAP_SHARED, _PROT_WRITE, _MS_SYNC, _WNOHANG = 1, 2, 4, 1
 
 _ALL = (
     Syscall("open", 2, None, "open", "path flags"),
@@ -137,6 +137,8 @@ _ALL = (
     Syscall("rt_sigqueueinfo", 129, 138, "signal", "- flags"),
     Syscall("rt_tgsigqueueinfo", 297, 240, "signal", "- - flags"),
     Syscall("pidfd_open", 434, 434, "signal", ""),
+    Syscall("wait4", 61, 260, "poll-child", "", unless_zero=(2, _WNOHANG)),
+    Syscall("waitid", 247, 95, "poll-child", "", unless_zero=(3, _WNOHANG)),
     Syscall("connect", 42, 203, "connect", ""),
     Syscall("sendto", 44, 206, "connect", "", unless_zero=(5, 0xFFFFFFFF)),
     Syscall("sendmsg", 46, 211, "connect", ""),
