@@ -65,7 +65,7 @@ class Alarm(_Strict):
     """Why it does not count, if nothing but the sweep has shown it."""
     false_alarm: bool = False
     sometimes: bool = False
-    """It hangs on the timing of the program's own threads, so a sweep may miss it."""
+    """It depends on the program's own threads or its uninitialised memory, so a sweep may miss it."""
 
     @model_validator(mode="after")
     def _has_its_evidence(self) -> Self:
