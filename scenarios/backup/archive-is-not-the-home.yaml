@@ -5,6 +5,7 @@ source:
   - https://github.com/NousResearch/hermes-agent/issues/61703
   - https://github.com/NousResearch/hermes-agent/issues/117346
 tags: [backup, restore]
+schedule: $home.schedule
 given:
   files: $home.files
   other_databases: [$home.databases]
@@ -17,7 +18,8 @@ matrix:
       named: [browser-profile, models, kanban/workspaces]
     other-database: {databases: skills/garden-notes/store.sqlite3}
     odd-names: {first: {shell: 'echo one > "skills/a\\b"; echo two > "skills/$$(printf ''caf\351'')"'}}
-    two-at-once: {}
+    # On the virtual clock both start in one second, so names made from the time always collide.
+    two-at-once: {schedule: {}}
 tiers:
   quick: [{home: other-database}]
 steps:

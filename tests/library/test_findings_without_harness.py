@@ -108,6 +108,20 @@ def test_an_incomplete_backup_exits_0(shell):
     assert_in_order(output, "Backup incomplete", "state.db: SQLite safe copy failed", "status 0")
 
 
+def test_a_backup_overwrites_an_archive_of_the_same_second(shell):
+    # Every second until the fixture's time limit has an archive already, so it does not matter when Hermes starts.
+    output = shell(
+        """mkdir ~/out; now=$(date +%s)
+        for second in $(seq $now $((now + 600))); do
+            echo earlier > ~/out/hermes-backup-$(date -d @$second +%F-%H%M%S).zip
+        done
+        hermes backup -o ~/out; echo "status $?"
+        echo "archives $(ls ~/out | wc -l), earlier $(grep -lx earlier ~/out/* | wc -l)"
+        """
+    )
+    assert_in_order(output, "Backup complete", "status 0", "archives 601, earlier 600")
+
+
 @pytest.mark.parametrize(
     "writer", ['hold "$(save later 10)"', 'python -c "$(save later 10; echo "os.kill(os.getpid(), 9)")"']
 )

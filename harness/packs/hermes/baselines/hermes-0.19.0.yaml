@@ -906,6 +906,16 @@ known:
           "import: config.yaml is not the backup's": 2
         cases:
           - import-empties-config
+  - kind: expectation
+    cause: shell-succeeds
+    where: archive-is-not-the-home
+    reason: 'Two backups in one second take the same name, and one overwrites the other.'
+    seen:
+      - harms:
+          '`set -- backups/?.zip': 1
+          test $(($# - N)) -eq $(cat ../archives)` exited N.: 1
+        cases:
+          - archive-is-not-the-home[home=two-at-once]
   - kind: data-loss
     cause: file
     where: archive-is-not-the-home
