@@ -99,6 +99,7 @@ class _SweptWorld(Workspace):
         self.ignores = self._ignores
         self.doubts: dict[str, None] = {}
         self.before = self.last = self.read()
+        self._old_paths = {*(self.home / path for path in self.before), *setting.databases.values()}
         self._likeness: EquivalentStates | None = None
         self._passed: dict[Hashable, _Checked] = {}
         self._latest: tuple[Tree, Tree] | None = None
@@ -151,6 +152,7 @@ class _SweptWorld(Workspace):
     def _branch(self) -> Stage:
         """Returns a new stage, with the inventory that the sweep began with. It lasts until the next one is made."""
         self._branches.close()
+        self._inventory.images.forget_all_but(self._old_paths)  # A dated copy has a new name in each rerun.
         history = History.create(self._main.setting.private / "branch.jsonl")
         history.length = self._main.history.length  # Its records come after those that it takes over.
         # What the clean run was allowed stays allowed, since a fault may come between a change and its announcement.

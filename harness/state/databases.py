@@ -57,7 +57,7 @@ class Databases:
         """Returns the database with all of its rows."""
         files = files_of(tree, path)
         if sum(each.size for each in files if each) > LARGE_BYTES:
-            image = self.versions(path).image(files, partial(self._survey, tree, path))
+            image = self._versions_of(tree, path).image(files, partial(self._survey, tree, path))
             return with_rows(self.version(tree, path).shape, image)
         if not (contents := self._recent.pop(key := _key(tree, path), None)):
             with self._private_copy(tree, path):
@@ -67,22 +67,27 @@ class Databases:
             del self._recent[next(iter(self._recent))]
         return contents
 
-    def versions(self, path: str) -> Versions:
-        if path not in self._versions:
-            before = self._before
-            if path not in before:
-                self._versions[path] = Versions((None, None, None), lambda image: (RecordStore(), EMPTY))
-            else:
-                self._versions[path] = Versions(files_of(before, path), partial(self._survey, before, path))
-        return self._versions[path]
+    def _versions_of(self, tree: Tree, path: str) -> Versions:
+        before = self._before
+        if path in self._versions:
+            versions = self._versions.pop(path)
+        elif path in before:
+            versions = Versions(files_of(before, path), partial(self._survey, before, path))
+        else:
+            # A dated copy has a new name in each rerun, so the names that are gone must not pile up.
+            for gone in [each for each in self._versions if each not in before and each not in tree][:-_KEPT]:
+                del self._versions[gone]
+            versions = Versions((None, None, None), lambda image: (RecordStore(), EMPTY))
+        self._versions[path] = versions  # The one that was used last comes last.
+        return versions
 
     def first(self, path: str) -> DatabaseVersion:
-        return self.versions(path).first
+        return self._versions_of(self._before, path).first
 
     def version(self, tree: Tree, path: str) -> DatabaseVersion:
         files = files_of(tree, path)
         beyond = _key(tree, path) if _names_a_super_journal(files[2]) else None
-        return self.versions(path).of(files, partial(self._survey, tree, path), beyond)
+        return self._versions_of(tree, path).of(files, partial(self._survey, tree, path), beyond)
 
     def digest(self, tree: Tree, path: str) -> int:
         return self.version(tree, path).digest
@@ -93,7 +98,7 @@ class Databases:
         return {path: version.digest} | {f"{path}/{name}": digest for name, digest in version.digests.items()}
 
     def large_with_searches(self) -> list[str]:
-        return [path for path, versions in self._versions.items() if versions.may_trust_searches]
+        return sorted(path for path, versions in self._versions.items() if versions.may_trust_searches)
 
     def _survey(self, tree: Tree, path: str, image: Content | None) -> tuple[RecordStore, Content]:
         with self._private_copy(tree, path):

@@ -51,7 +51,8 @@ class DatabaseVersion:
     def changes_since(self, other: "DatabaseVersion") -> Iterator[RowChange]:
         """Yields the row changes that lead from `other` to this version. Both must have a depth."""
         ours, theirs = self, other
-        while ours is not theirs:
+        # A path that was forgotten and read again has a second first version, which is equal to the other.
+        while ours is not theirs and (ours.depth or theirs.depth):
             if (ours.depth or 0) >= (theirs.depth or 0):
                 assert ours.parent
                 yield from ours.changes

@@ -1,5 +1,6 @@
 """However a run ends, no process survives it, and nothing outside its cases is touched."""
 
+import gc
 import os
 import resource
 import signal
@@ -8,8 +9,10 @@ import sys
 
 import pytest
 
+from harness.state.images import Images
 from tests.engine.stalling import Stall, alive, eventually
-from tests.playing import HARNESS, causes, cli, executable, play, scenario_file
+from tests.playing import HARNESS, any_program, causes, cli, executable, play, scenario_file
+from tests.sweep.recordings import make_database
 
 TWO_CASES = "matrix: {n: [1, 2]}\nsteps: [start: gateway, start: paused-gateway, run: doctor]"
 
@@ -85,6 +88,25 @@ def test_a_target_that_never_ends_takes_bounded_memory(tmp_path, endless):
     )
     assert done.returncode == 1, done.stdout + done.stderr
     assert len(done.stdout) < 20_000
+
+
+def test_a_sweep_of_dated_copies_takes_bounded_disk_space(tmp_path, monkeypatch):
+    def counting(images):
+        image, copy = blank(images)
+        gc.collect()
+        os.write(counts, b"%d " % len(list(copy.parent.glob("*.db"))))
+        return image, copy
+
+    blank, counts = Images.blank, os.open(tmp_path / "counts", os.O_WRONLY | os.O_CREAT)
+    monkeypatch.setattr(Images, "blank", counting)
+    monkeypatch.setattr("harness.state.images.TICK_NANOSECONDS", 0)  # Or a copy this fresh would never be cached.
+    make_database(tmp_path, "create table t(n)")
+    script = f'cd "$HERMES_HOME" && for n in 1 2 3; do cp {tmp_path}/db $$-$n.db || exit; done'
+    steps = "steps: [{sweep: go, faults: errno, states: 20, changes: '*.db', recover: [run: go]}]"
+    result = play(tmp_path, steps, **any_program(tmp_path, script))
+    os.close(counts)
+    kept = [int(count) for count in (tmp_path / "counts").read_text().split()]
+    assert result.states == 20 and len(kept) > 40 and max(kept) < 15
 
 
 def test_a_time_out_is_reported_with_the_last_line(tmp_path):

@@ -68,7 +68,7 @@ def test_a_derived_state_has_the_dangling_keys_of_a_whole_read(tmp_path, seed):
 def test_commits_that_keep_their_keys_need_no_check_of_the_whole_table(tmp_path, monkeypatch):
     make_database(tmp_path, "create table p(id integer primary key); create table c(p integer references p)")
     databases = Databases(tmp_path, print, tree_of({"db": (tmp_path / "db").read_bytes()}))
-    databases.versions("db")
+    databases.first("db")
     monkeypatch.setattr("harness.rows.foreign_keys._dangling_in", None)
     for change in ("insert into p values (1)", "insert into c values (1)", "delete from c", "delete from p"):
         make_database(tmp_path, change)

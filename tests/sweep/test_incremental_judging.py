@@ -1,5 +1,6 @@
 """Whatever is derived from a neighbouring state is held to the plain, whole judgement."""
 
+import weakref
 from collections import Counter
 from dataclasses import replace
 from itertools import pairwise
@@ -160,3 +161,16 @@ def test_a_large_database_with_a_search_index(tmp_path, monkeypatch, options, se
     (case,) = sweep(home, sql(script), faults=["kill"], rerun=False).cases
     assert case.verdict == verdict, case.reasons
     assert verdict == "fail" or "the search indexes' own check" in case.notes[-1]
+
+
+def test_databases_whose_names_are_gone_are_forgotten_and_can_come_back(tmp_path):
+    def with_row(name, row):
+        make_database(tmp_path, f"create table if not exists t(n); delete from t; insert into t values ({row})")
+        return tree_of({name: (tmp_path / "db").read_bytes()})
+
+    databases = Databases(tmp_path, print, tree_of({}))
+    tracker = ChangeTracker(RecordReader(tree_of({}), databases), "db")
+    tracker.move_to(with_row("db", 1))
+    dated = [weakref.ref(databases.version(with_row(f"{n}.db", n), f"{n}.db")) for n in range(40)]
+    assert sum(version() is not None for version in dated) < 10
+    assert tracker.move_to(with_row("db", 2)) == {("t", (1,)): -1, ("t", (2,)): 1}
