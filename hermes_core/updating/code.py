@@ -61,7 +61,7 @@ def environment_is_behind(folder: Path, journal: Journal) -> bool:
 
 def roll_back(pull: Pull, journal: Journal, *, packages: environment.Stamp | None) -> None:
     """Undoes the update. `packages` is the environment before it, unless an earlier update had left that torn."""
-    journal.pulling_from = pull.start
+    journal.pulling_from, journal.installing = pull.start, True  # Even a finished install is for the wrong code now.
     with suppress(OSError):  # A full disk is one reason to be here.
         journal.save()
     unchanged = pull.undo()

@@ -85,6 +85,24 @@ steps:
     assert result.verdict == "pass", story(result)
 
 
+@pytest.mark.parametrize(
+    ("rollback", "line"), [("works", "The update is not installed"), ("fails", "Memory provider 'honcho' cannot load")]
+)
+def test_a_rollback_after_the_install_leaves_the_update_unfinished(tmp_path, rollback, line):
+    steps = f"""
+given: {{origin: ahead, provider: {{name: honcho, code: removed-by-update}}}}
+steps:
+  - at: {{runs: "* pip install"}}
+    do:
+      - {{inject: errno, as: journal, code: ENOSPC, call: write, path: "*unfinished-update*", times: 1}}
+      - {'{inject: errno, code: ENOSPC, call: open, access: write, path: "hermes-agent/p*"}' * (rollback == "fails")}
+  - {{run: update, expect: {{exits: failure, says: "{line}"}}}}
+  - expect: {{shell: "grep -q 'installing.: true' .unfinished-update.json"}}
+"""
+    result = play(tmp_path, steps)
+    assert result.verdict == "pass", story(result)
+
+
 def test_an_update_is_not_complete_while_a_file_that_it_removes_is_there(tmp_path):
     steps = """
 given: {origin: ahead, provider: {name: honcho, code: removed-by-update}}
