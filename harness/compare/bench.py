@@ -166,7 +166,8 @@ class TrialBench:
         altered = sum(each[:2] in rewritten for each in lost)
         added = len(come) - sum(each[:2] in rewritten for each in gone)
         removed = sum(each[:2] not in rewritten and each.value != NULL for each in lost)
-        effect = Effect(places, added, altered, removed, sum(node.content.size for node in after.values()))
+        new_files = sum(path not in before or not before[path].content.size for path in paths)
+        effect = Effect(places, added, altered, removed, sum(node.content.size for node in after.values()), new_files)
         is_sound = (places or report.trial.driver == SHELL) and run.status is not None and not report.trial.failed_call
         return report._replace(effect=effect, home=self._save(report.trial, after, moment) if is_sound else None)
 

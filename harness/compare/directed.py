@@ -126,18 +126,30 @@ class DirectedSearch:
         key = aim.focus, aim.seed.action, is_working
         if key not in self._openings:
             command, self._openings[key] = self._commands[last.trial.command], iter(())
+            start = yield from self._on_the_fullest_home(command, last)
             is_surveyed = aim.focus.looks_for_a_file and aim.seed.is_in_the_function
             # Any change may make a run look in other places, which shows only once something is there.
             if is_working and goal not in self._surveyed:
                 self._surveyed.add(goal)
                 is_surveyed = True
-            sought = (yield methodcaller("sought", last.trial)) if is_surveyed else {}
-            opener = Opener(command, last, aim.focus, self._mutator)
-            siblings = [] if aim.sought else goal.siblings(last.trial)
+            sought = (yield methodcaller("sought", start.trial)) if is_surveyed else {}
+            opener = Opener(command, start, aim.focus, self._mutator)
+            siblings = [] if aim.sought else goal.siblings(start.trial)
             self._openings[key] = opener.trials(sought, siblings, is_working=is_working)
         if trial := next((each for each in self._openings[key] if _without_chance(each) not in self._tried), None):
             goal.yields.choose(last.trial, trial)
         return trial
+
+    def _on_the_fullest_home(self, command: Subcommand, last: TrialResult) -> Search[TrialResult]:
+        """An earlier stage of that home has less to lose, and stays only if the move changes the trial's course."""
+        if not last.reached or not set(self._corpus.homes.load(last.trial.home).history) < self._usual_history:
+            return last
+        report = yield from self._compare(
+            self._mutator.moved(command, last.trial._replace(home=self._corpus.milestones[-1]))
+        )
+        self._learn(report)
+        is_alike = last.reached <= report.reached and report.status == last.status and (report.home or not last.home)
+        return report._replace(background=last.background) if is_alike else last
 
     def _varied(self, goal: Goal, aim: Aim, last: TrialResult) -> Search[Trial]:
         trial, command, random = aim.seed.trial, self._commands[last.trial.command], self._random

@@ -20,7 +20,8 @@ from harness.compare.focus import Focus
 from harness.compare.mutation import Mutator
 from harness.compare.pool import Pool, Search
 from harness.compare.source import SourceIndex
-from harness.compare.trials import DAY, DRAWN, SHELL, Edit, Trial, TrialResult
+from harness.compare.trials import DAY, DRAWN, SHELL, Argument, Edit, Trial, TrialResult
+from harness.compare.values import STORED_SECRET
 from harness.compare.yields import Yields
 from harness.targets.model import TargetFile
 
@@ -62,6 +63,7 @@ class CorpusBuilder:
             lambda: _each(self._not_yet_working(), partial(self._make_work, tries=5)),
             lambda: _each(self._writers(), self._try_options),
             lambda: _each(self._not_yet_working(), partial(self._make_work, tries=5)),
+            lambda: _each(self._writers(), self._store_a_secret),
         ]
 
     @property
@@ -273,6 +275,19 @@ class CorpusBuilder:
             arguments = self._random.choice(named).arguments
             trial = self._drawer.trial(command, self._corpus.milestones[-1])._replace(arguments=arguments)
             report = yield from self._run(self._mutator.moved(command, trial))
+            if self.is_work(report) and not report.effect.removed:
+                self._adopt(report.home)
+
+    def _store_a_secret(self, command: Subcommand) -> Search[None]:
+        """With a command that takes a key and a value, so that a change which prints the settings has one to expose."""
+        texts = {"key": "HERON_API_KEY", "value": STORED_SECRET}
+        free = [each for each in command.parameters if each.name.strip("-").lower() in texts and not each.choices]
+        if len(free) == len(texts):
+            trial = self._drawer.trial(command, self._corpus.milestones[-1])
+            for each in free:
+                argument = Argument(each.name, (texts[each.name.strip("-").lower()],))
+                trial = self._drawer.with_parameter(trial, command, each).with_arguments(argument)
+            report = yield from self._run(trial)
             if self.is_work(report) and not report.effect.removed:
                 self._adopt(report.home)
 

@@ -96,7 +96,9 @@ class TrialRunner:
         variables = {**self._variables, **(variables or {})}
         script = None if 0 < variant <= 3 or os.environ.get(FORKS) == "off" else version.script(trial.driver)
         preloader = self._preloader(version) if script else None
-        clock = tracer.timekeeper(trial.seed * len(_VARIANTS) + variant, moment + later, dates_only=True)
+        # On a home that it has left, a trial must not draw the same ids again.
+        seed = (trial.seed + int(moment)) * len(_VARIANTS) + variant
+        clock = tracer.timekeeper(seed, moment + later, dates_only=True)
         log = CallLog(str(self._world.folder), str(version.tree), trial.failed_call, trial.meanwhile)
         started = time.monotonic()
         words = trial.words(version.target.file.profile_arguments)

@@ -37,10 +37,13 @@ def faults_for(report: TrialResult) -> list[str]:
     return [fault for fault, cause in faults.items() if cause]
 
 
-def telling_first(report: TrialResult) -> tuple[int, int, int, float]:
-    """A run that writes more files than another may have made a copy, which hides what a crash does to the original."""
+def telling_first(report: TrialResult) -> tuple[int, int, int, int, float]:
+    """A run that writes more files than another may have made a copy, which hides what a crash does to the original.
+
+    A new file has nothing to lose.
+    """
     files = {path for path, _ in report.effect.places}
-    return len(files), len(report.trial.edits), -report.effect.added, report.seconds
+    return len(files), report.effect.new_files, len(report.trial.edits), -report.effect.added, report.seconds
 
 
 def rival_for(report: TrialResult, others: Iterable[TrialResult], known: Iterable[CorpusEntry]) -> Rival:

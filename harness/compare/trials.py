@@ -136,6 +136,8 @@ class Effect(NamedTuple):
     removed: int = 0
     size: int = 0
     """Of the home afterwards."""
+    new_files: int = 0
+    """Those that it changed and that held nothing before."""
 
 
 class Finding(NamedTuple):

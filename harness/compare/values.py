@@ -13,6 +13,8 @@ SECRET = "sk-proj-7Hq2Lw9Zx4Vb8Nm1Kd5Rt3Yc6Fg0Js2P"
 """A key that a user has pasted into a text, for code that should keep such things out of a copy."""
 AFTER_THE_SECRET = "(to be rotated in May)"
 PASTED = f"{SECRET} {AFTER_THE_SECRET}"
+STORED_SECRET = "sk-heron-5d1c8e07b94a63f2d0e7"
+"""One that the program has stored as a setting. Unlike a pasted one, it is a secret wherever it is newly printed."""
 _NUMBER = re.compile(r"-?\d{1,18}(\.\d+)?")
 _SECONDS_SINCE_1970 = re.compile(r"[12]\d{9}(\.\d+)?")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d[T ].*")

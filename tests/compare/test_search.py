@@ -192,7 +192,7 @@ def test_a_name_that_is_only_begun(notes):
 
 def test_a_value_that_is_cut_at_a_mark(notes):
     notes.change("options.key: options.value", 'options.key: options.value.split("|")[0]')
-    assert notes.causes() and re.search(r"; base \S*\|", notes.printed)
+    assert notes.causes() and re.search(r"; base [^|\n]*\|[^\n]*; new [^|\n]*$", notes.printed, re.MULTILINE)
 
 
 def test_a_prompt_is_answered_while_another_thread_keeps_waking(notes):
@@ -214,6 +214,11 @@ def test_an_optional_value_that_only_another_record_has(notes):
     assert notes.causes() == ["loses .notes/settings.json:hosts.first.skips"]
 
 
+def first_used_on_an_empty_home(notes, line):
+    """The corpus then has that command only on a home in which it has nothing to harm."""
+    return "--target", notes.target(compare={"history": {"today": [line]}})
+
+
 def test_a_folder_that_only_the_new_version_looks_into(notes):
     tidy = "    for (id,) in connect().execute('SELECT id FROM notes WHERE 0'):\n"
     tidy += "        shutil.rmtree(FOLDER / id, ignore_errors=True)\n"
@@ -221,7 +226,19 @@ def test_a_folder_that_only_the_new_version_looks_into(notes):
     notes.change('    print("Added.")', f'{tidy}    print("Added.")')
     notes.commit()
     notes.change("WHERE 0", "WHERE 1")
-    assert notes.causes()[0].startswith("loses") and "edited first: create" in notes.printed
+    causes = notes.causes(*first_used_on_an_empty_home(notes, "notes add wren sings"))
+    assert causes[0].startswith("loses") and "edited first: create" in notes.printed
+
+
+def test_a_kill_is_swept_where_the_file_has_something_to_lose(notes):
+    notes.change('SETTINGS.with_suffix(".new")', "SETTINGS")
+    notes.change("os.replace(draft, SETTINGS)", "draft.chmod(0o600)")
+    assert notes.causes(*first_used_on_an_empty_home(notes, "notes set size 3"))[0].startswith("kill")
+
+
+def test_settings_that_come_to_be_printed_hold_a_secret(notes):
+    notes.change("in rows]))\n", "in rows]))\n    print(SETTINGS.exists() and SETTINGS.read_bytes())\n")
+    assert notes.causes(*first_used_on_an_empty_home(notes, "notes set sound on")) == ["exposes output"]
 
 
 def test_a_part_of_a_text_that_comes_to_match_two(notes):
