@@ -314,7 +314,7 @@ def test_an_input_gets_each_line_twice(notes):
     load = """def load(options):
     runs = []
     for line in Path(options.file).read_text().splitlines():
-        if runs and runs[-1][0] == line[0]:
+        if runs and runs[-1] == line:
             runs[-1] += line
         else:
             runs.append(line)
