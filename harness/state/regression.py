@@ -141,7 +141,8 @@ class RegressionJudge:
     ) -> Iterator[Regression]:
         """Logs count here, whatever else may change in them."""
         paths = {path for run in (*bases, new) for path in changed_paths(before, run.tree)}
-        olds, (now, listed) = [opened(run.tree, paths) for run in bases], opened(new.tree, paths)
+        olds = [opened(run.tree, paths) for run in bases]
+        (first, _), (now, listed) = opened(before, paths), opened(new.tree, paths)
         for secret in secrets:
             if secret in new.output and not any(secret in run.output for run in bases):
                 yield Regression("exposes", "", "", "a secret", None, "not printed", "printed")
@@ -153,11 +154,14 @@ class RegressionJudge:
         for path in sorted(listed):
             if not (node := now.get(path)) or node.kind != "file" or not node.content.size:
                 continue
+            was = first.get(path)
+            if not new.succeeded and was and node.mode == was.mode and signature(now, path) == signature(first, path):
+                continue  # A run that has refused does not answer for a file that it has left alone.
             twins, name = places[without_numbers(path)], without_numbers(path)
             allowed = reduce(or_, (_readers(tree, each) for tree, each in twins), 0)
             if twins and _readers(now, path) & ~allowed:
                 modes = [f"{tree[each].mode:o}" for tree, each in (twins[0], (now, path))]
-                yield Regression("exposes", name, "", MODE, None, *modes)
+                yield Regression("exposes", name, "", MODE, f"{was.mode:o}" if was else None, *modes)
             may_keep_secrets = (is_new_work or not twins) and MEMBER not in path and not _readers(now, path)
             if not may_keep_secrets and not any(node.same(tree[each]) for tree, each in twins):
                 held = _held(now, path, [*secrets, *self._barred_from(path)])

@@ -63,6 +63,14 @@ def test_work_that_the_base_refuses_may_store_a_secret_in_a_private_file(tmp_pat
     assert [each.rule for each in found] == rules
 
 
+@pytest.mark.parametrize(("has_worked", "value", "exposed"), [(False, 1, []), (True, 1, ["644"]), (False, 2, ["644"])])
+def test_a_refusal_does_not_answer_for_a_file_that_it_has_left_alone(tmp_path, has_worked, value, exposed):
+    before, new = ({"file": tree({"a": each})["file"]._replace(mode=0o644)} for each in (1, value))
+    judge = RegressionJudge(FieldReader(tmp_path), Leeway(lambda _: False, lambda _: False, str, (), ()))
+    found = judge.regressions(before, [Aftermath(tree({"a": 2}), "", True)], Aftermath(new, "", has_worked))
+    assert [each.before for each in found if each.rule == "exposes"] == exposed
+
+
 @pytest.mark.parametrize(("path", "rules"), [("log", ["exposes"]), ("copy", [])])
 def test_a_text_that_is_barred_from_one_file_may_be_in_another(tmp_path, path, rules):
     leeway = Leeway(lambda _: False, lambda _: False, str, (), ())
