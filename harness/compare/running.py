@@ -24,7 +24,7 @@ from harness.compare.mutation import Mutator
 from harness.compare.place import Scope, case_folder, first_home, own_case_folder, world_as_json, world_from_json
 from harness.compare.pool import Search, worker_pool
 from harness.compare.source import SourceIndex
-from harness.compare.sweeping import Sweeper, faults_for, rival_for, telling_first
+from harness.compare.sweeping import Sweeper, faults_for, rivals_for, telling_first
 from harness.compare.trials import Trial, TrialResult
 from harness.compare.versions import VersionPair
 from harness.compare.vocabulary import HomeVocabulary
@@ -170,12 +170,15 @@ class _Comparison:
             if self._violations or (number >= len(firsts) and time.monotonic() > deadline):
                 break
             report = min(reports, key=telling_first)
-            rival = rival_for(report, (each for _, own in cheapest for each in own), self.corpus.entries)
+            rivals = rivals_for(report, (each for _, own in cheapest for each in own), self.corpus.entries)
             command = self._command_line(wording.shortened(report.trial))
             calls = listed([" ".join(each) for each in sorted(report.other_calls)])
-            beside = f" beside `{self._command_line(wording.shortened(rival.trial))}`" if fault == "race" else ""
-            self._settings.tell(f"Sweeping {fault} on `{command}`{beside}, whose calls differ: {calls}.")
-            found, reason = sweeper.new_findings(report, rival, fault, deadline)
+            for rival in rivals:
+                beside = f" beside `{self._command_line(wording.shortened(rival.trial))}`" if fault == "race" else ""
+                self._settings.tell(f"Sweeping {fault} on `{command}`{beside}, whose calls differ: {calls}.")
+                found, reason = sweeper.new_findings(report, rival, fault, deadline)
+                if not (reason and beside):
+                    break
             is_owed = number < len(firsts) or time.monotonic() < deadline
             if not reason:
                 self._swept.append(f"{fault} on `{command}`")

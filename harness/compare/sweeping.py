@@ -19,6 +19,7 @@ from harness.sweep.running import sweep
 from harness.verdicts import CaseResult, Violation
 
 _LIMITS = {"kill": 2_000, "power": 300}
+_RIVALS_MAX = 5
 _ORDERS_MIN, _ORDERS_MAX = 12, 30
 """Of a race. Quick commands get the most."""
 
@@ -46,15 +47,16 @@ def telling_first(report: TrialResult) -> tuple[int, int, int, int, float]:
     return len(files), report.effect.new_files, len(report.trial.edits), -report.effect.added, report.seconds
 
 
-def rival_for(report: TrialResult, others: Iterable[TrialResult], known: Iterable[CorpusEntry]) -> Rival:
+def rivals_for(report: TrialResult, others: Iterable[TrialResult], known: Iterable[CorpusEntry]) -> list[Rival]:
     """One that changes the same files of the same home. A lost update shows best if the two name other things.
 
-    If the calls differ only on files that the run reads, it is one of the `known` that changes those.
+    If the calls differ only on files that the run reads, they are those of the `known` that change these files.
+    There are then several, best first, since one may fail on this home or may be from another commit's command line.
     """
     trial, files = report.trial, {path for path, _ in report.effect.places}
     used = {path for _, path in report.other_calls}
-    if files.isdisjoint(used) and (writer := _writer_of(used, trial, known)):
-        return writer
+    if files.isdisjoint(used) and (writers := _writers_of(used, trial, known)):
+        return writers
     alike = (each for each in others if (each.trial.home, each.trial.driver) == (trial.home, trial.driver))
     rivals = [each for each in alike if any(path in files for path, _ in each.effect.places)]
     named = {value for each in trial.arguments for value in each.values}
@@ -66,10 +68,10 @@ def rival_for(report: TrialResult, others: Iterable[TrialResult], known: Iterabl
         return is_the_same, is_idle, len(rival.trial.edits), not values or bool(named & values), rival.seconds
 
     rival = min(rivals, key=overlap, default=report)
-    return Rival(rival.trial, rival.seconds)
+    return [Rival(rival.trial, rival.seconds)]
 
 
-def _writer_of(paths: set[str], beside: Trial, known: Iterable[CorpusEntry]) -> Rival | None:
+def _writers_of(paths: set[str], beside: Trial, known: Iterable[CorpusEntry]) -> list[Rival]:
     """One that was tried on another home may have no work on this one, and so comes last."""
 
     def rank(entry: CorpusEntry) -> tuple[int, bool, bool, float]:
@@ -77,8 +79,10 @@ def _writer_of(paths: set[str], beside: Trial, known: Iterable[CorpusEntry]) -> 
         return -len(written), entry.trial.words() == beside.words(), entry.trial.home != beside.home, entry.seconds
 
     working = (each for each in known if each.status == 0 and not each.trial.edits and not each.trial.answers)
-    best = min((each for each in working if rank(each)[0]), key=rank, default=None)
-    return Rival(best.trial, best.seconds) if best else None
+    best = dict[str, Rival]()
+    for entry in sorted((each for each in working if rank(each)[0]), key=rank):
+        best.setdefault(entry.trial.command, Rival(entry.trial, entry.seconds))
+    return list(best.values())[:_RIVALS_MAX]
 
 
 class Sweeper:

@@ -111,6 +111,26 @@ def test_a_lock_that_no_longer_guards_a_read_shows_beside_a_writer(notes):
 
 
 @nightly
+def test_a_race_has_a_rival_though_the_cache_remembers_a_command_that_is_gone(notes):
+    # It changes both files whose calls will differ, and so looks like the best rival.
+    both = '    command("put", lambda o: (add(o), set_value(o)), "name", "text", "key", "value")\n'
+    target = notes.target(compare={"history": {"today": ["notes put wren sings size 3", "notes put kite flies age 2"]}})
+    notes.change("    options = parser", f"{both}    options = parser")
+    notes.change("import json\n", "import fcntl\nimport json\n")
+    notes.commit()
+    notes.compare("--target", target, status=0, minutes=0.2)
+    notes.change(both, "")
+    notes.commit()
+    locks = '    connect().executescript("BEGIN IMMEDIATE; COMMIT")\n'
+    locks += "    SETTINGS.exists() and fcntl.flock(os.open(SETTINGS, os.O_RDONLY), fcntl.LOCK_SH)\n"
+    notes.change("    rows = connect()", f"{locks}    rows = connect()")
+    swept = notes.compare("--target", target, status=0, minutes=0.3)["notes"]
+    assert (
+        any(each.startswith("swept race on `notes export") for each in swept) and "beside `notes put" in notes.printed
+    )
+
+
+@nightly
 def test_a_link_may_come_to_be_followed_but_not_to_be_replaced(notes):
     replaced, followed = "os.replace(draft, SETTINGS)", "os.replace(draft, SETTINGS.resolve())"
     notes.change(replaced, followed)

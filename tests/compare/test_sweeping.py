@@ -1,6 +1,6 @@
 """Which of the runs whose calls differ is swept, and against which other."""
 
-from harness.compare.sweeping import rival_for, telling_first
+from harness.compare.sweeping import rivals_for, telling_first
 from harness.compare.trials import Argument, Effect, Trial, TrialResult
 
 
@@ -20,6 +20,5 @@ def test_a_run_whose_file_held_something_is_swept_before_one_that_makes_it():
 
 def test_a_rival_changes_another_thing_in_the_same_file():
     own, rival = ran("kite", "jobs"), ran("wren", "jobs")
-    assert (
-        rival_for(own, [own, ran("heron", "notes"), ran("plover", "jobs", altered=0), rival], []).trial == rival.trial
-    )
+    (chosen,) = rivals_for(own, [own, ran("heron", "notes"), ran("plover", "jobs", altered=0), rival], [])
+    assert chosen.trial == rival.trial
