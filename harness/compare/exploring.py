@@ -274,9 +274,7 @@ class CorpusBuilder:
         if named := [trial for trial in worked if any(each.source.endswith(": id") for each in trial.arguments)]:
             arguments = self._random.choice(named).arguments
             trial = self._drawer.trial(command, self._corpus.milestones[-1])._replace(arguments=arguments)
-            report = yield from self._run(self._mutator.moved(command, trial))
-            if self.is_work(report) and not report.effect.removed:
-                self._adopt(report.home)
+            yield from self._enrich(self._mutator.moved(command, trial))
 
     def _store_a_secret(self, command: Subcommand) -> Search[None]:
         """With a command that takes a key and a value, so that a change which prints the settings has one to expose."""
@@ -287,9 +285,13 @@ class CorpusBuilder:
             for each in free:
                 argument = Argument(each.name, (texts[each.name.strip("-").lower()],))
                 trial = self._drawer.with_parameter(trial, command, each).with_arguments(argument)
-            report = yield from self._run(trial)
-            if self.is_work(report) and not report.effect.removed:
-                self._adopt(report.home)
+            yield from self._enrich(trial)
+
+    def _enrich(self, trial: Trial) -> Search[None]:
+        """The fullest home keeps its work, unless that removes something."""
+        report = yield from self._run(trial)
+        if self.is_work(report) and not report.effect.removed:
+            self._adopt(report.home)
 
     def _try_options(self, command: Subcommand) -> Search[None]:
         entries = self._corpus.of_command(command.name)

@@ -177,7 +177,7 @@ class _Comparison:
                 beside = f" beside `{self._command_line(wording.shortened(rival.trial))}`" if fault == "race" else ""
                 self._settings.tell(f"Sweeping {fault} on `{command}`{beside}, whose calls differ: {calls}.")
                 found, reason = sweeper.new_findings(report, rival, fault, deadline)
-                if not (reason and beside):
+                if not reason or fault != "race":
                     break
             is_owed = number < len(firsts) or time.monotonic() < deadline
             if not reason:
