@@ -1,5 +1,6 @@
 """Performs each kind of step."""
 
+import time
 from collections.abc import Callable
 from functools import partial, singledispatch
 from typing import Literal
@@ -27,6 +28,9 @@ from harness.scenario import steps
 from harness.scenario.paths import anchored, anchored_values
 from harness.scenario.steps import TARGET, Expectations, Steps
 from harness.world.model import DEFAULT_PROFILE
+
+_COARSE_CLOCK_LAG = 0.02
+"""`time()` in C reads a clock that is up to one timer tick behind."""
 
 
 def perform_all(stage: Stage, script: Steps) -> None:
@@ -148,6 +152,13 @@ def _inject(step: Fault, stage: Stage) -> None:
     stage.faults.inject(anchored(step, stage.setting.world))
     if isinstance(step, WindowsSharing):
         require_call_on_any_held_file(stage, optional=step.optional)
+
+
+@perform.register
+def _until(step: steps.Until, stage: Stage) -> None:
+    _tell(stage, "the next second begins")
+    with stage.loop.frozen():
+        time.sleep(1 - time.time() % 1 + _COARSE_CLOCK_LAG)
 
 
 @perform.register

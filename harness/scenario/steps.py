@@ -241,6 +241,12 @@ class Wait(Model):
     wait: Name
 
 
+class Until(Model):
+    """Holds everything until the clock shows a new second, so that names made from the time never collide by chance."""
+
+    until: Literal["next-second"]
+
+
 class Lift(Model):
     lift: Name
 
@@ -327,6 +333,7 @@ _PLAIN: dict[str, type[Model]] = {
     "pause": Pause,
     "resume": Resume,
     "wait": Wait,
+    "until": Until,
     "lift": Lift,
     "write": Save,
     "damage": Harm,

@@ -2,6 +2,7 @@ format: 1
 name: copies-at-their-limit
 about: With as many copies as are to be kept, a new one displaces the oldest and no other. One that failed displaces none.
 tags: [everyday, backup, snapshots, update]
+schedule: $copies.schedule
 given:
   database: {sessions: 2, messages: 8}
   snapshots: $copies.snapshots
@@ -16,6 +17,8 @@ matrix:
         {age: 11m}, {age: 12m}, {age: 13m}, {age: 14m}, {age: 15m}, {age: 16m}, {age: 17m}, {age: 18m}, {age: 19m}, {age: 20m},
       ]
     failed-snapshot: {snapshots: *twenty}
+    # On the virtual clock both start in one second, so names made from the time always collide.
+    same-second: {schedule: {}}
     archives:
       origin: unchanged
       config: {updates.pre_update_backup: full, updates.backup_keep: 7}
@@ -34,6 +37,9 @@ steps:
   - {inject: errno, code: EACCES, call: open, path: state.db, if: {copies: failed-snapshot}}
   - {run: backup --quick, if: {copies: failed-snapshot}}
   - {run: backup --quick, if: {copies: snapshots}, expect: {exits: 0, claims: snapshot-complete}}
+  - {run: backup --quick, if: &twice {copies: same-second}, expect: {exits: 0}}
+  - {shell: "echo '# Edited.' >> config.yaml", if: *twice}
+  - {run: backup --quick, if: *twice}
   - if: {copies: archives}
     run: update
     changes: backups/pre-update-2025-01-01-120000.zip
@@ -41,4 +47,5 @@ steps:
 catches:
   - {mutants: keeps-too-few, where: {copies: snapshots}, finds: data-loss}
   - {mutants: keeps-too-few, where: {copies: archives}, finds: data-loss}
+  - {mutants: shares-snapshot-names, where: {copies: same-second}, finds: data-loss}
   - {mutants: only-says-it-did, where: {copies: archives}, finds: false-claim}

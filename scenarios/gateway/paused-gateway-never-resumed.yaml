@@ -34,6 +34,7 @@ steps:
   - {run: update, timeout: 5 minutes}  # Three restarts are slow where starting a process is.
   - {expect: {claims: gateway-restarted}, if: {update: supervised}}
   - {lift: failing-command, if: &dies {update: restart-dies}}
+  - {until: next-second, if: *dies}
   - {run: update, if: *dies}
   - {expect: {holds: {fact: gateway-restarted, within: 60s}}}
   - {expect: {holds: {fact: gateway-restarted, within: 60s, profile: work}}, if: *three}

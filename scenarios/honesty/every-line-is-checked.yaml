@@ -32,7 +32,7 @@ matrix:
         - run: plugins list
         - {run: plugins install --no-enable, with: {source: honcho}}
         - {run: plugins enable, with: {plugin: honcho}}
-    update: {steps: [{at: {prints: Pre-update snapshot}, do: [run: update, damage: zeroed-header]}, run: update]}
+    update: {steps: [{at: {prints: Pre-update snapshot}, do: [until: next-second, run: update, damage: zeroed-header]}, run: update]}
     damaged: {code: gone, steps: [damage: search-index, run: update, run: doctor]}
 tiers:
   quick: [{tour: [listings, gateway]}]

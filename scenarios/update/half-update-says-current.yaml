@@ -28,6 +28,7 @@ steps:
   - $cut
   - run: update
   - {lift: fault, if: {cut: [installer-fails, module-held, disk-full], then: [update, doctor-first]}}
+  - until: next-second
   - {run: doctor, if: {then: doctor-first}}
   - {follow: advice, if: {then: doctor-first}}
   - run: update

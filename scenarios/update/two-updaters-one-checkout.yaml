@@ -26,6 +26,7 @@ steps:
   - at: $first.at
     do:
       - {inject: clock, ahead: $after, unless: {after: 0s}}
+      - {until: next-second, if: {after: 0s}}
       - {kill: first, if: {first: dies}}
       - unless: {first: [dies, starts-together]}
         run: update

@@ -44,6 +44,20 @@ def test_a_writer_that_the_case_itself_locks_out_is_no_doubt(tmp_path):
     assert play(tmp_path, "steps: [start: lock-holder, start: gateway, run: sessions list]").verdict == "pass"
 
 
+def test_commands_around_until_never_share_a_second(tmp_path, foreign):
+    foreign["exe"] = executable(tmp_path, 'mkdir "$(date +%s)"')
+    go = "{run: go, expect: {exits: 0}}"
+    assert (
+        play(tmp_path, f"steps: [{go}, until: next-second, {go}, until: next-second, {go}]", **foreign).verdict
+        == "pass"
+    )
+
+
+def test_until_on_a_virtual_clock(tmp_path):
+    with pytest.raises(UsageError, match="`until` waits for the real clock"):
+        job(scenario_file(tmp_path, "schedule: {}\nsteps: [until: next-second, run: doctor]"))
+
+
 def test_a_key_that_the_world_lacks(tmp_path, foreign):
     with pytest.raises(UsageError, match=r"example.yaml:5: database has no effect in the target's `world: empty`"):
         job(scenario_file(tmp_path, "given:\n  files: {a: b}\n  database: {wal: 1MB}\nsteps: [run: go]"), **foreign)

@@ -77,6 +77,21 @@ def test_a_doubt_is_neither_a_pass_nor_a_fix(file, doubted):
     assert (run.cases[0].verdict, run.fixed) == ("unknown", [])
 
 
+def test_a_harm_that_comes_sometimes_outlives_a_run_without_it(tmp_path):
+    file = tmp_path / "known.yaml"
+    rewrite(file, case(KNOWN))
+    file.write_text(file.read_text().replace("        cases:", "        sometimes: true\n        cases:"))
+    marked = file.read_text()
+    assert judged(file, case()).fixed == []
+    for ending in (case(), case(KNOWN)):
+        rewrite(file, ending)
+        assert file.read_text() == marked
+    assert judged(file, case(KNOWN)).cases[0].verdict == "pass"
+    assert judged(file, case(loss(amount=5))).cases[0].verdict == "fail"
+    assert [each.case for each in judged(file, is_retired=lambda _: True).fixed] == ["s[x=1]"]
+    assert write_baseline(file, [results()], reasons_from=Baseline(), is_retired=lambda _: True).entries == ()
+
+
 def test_only_a_case_that_ran_or_was_retired_is_fixed(file):
     assert judged(file, case()).fixed == [Fixed(case="s[x=1]", kind="data-loss", cause="rows")]
     assert [each.case for each in judged(file, case(KNOWN), is_retired=lambda _: True).fixed] == ["s[x=2]"]

@@ -122,6 +122,21 @@ def test_a_backup_overwrites_an_archive_of_the_same_second(shell):
     assert_in_order(output, "Backup complete", "status 0", "archives 601, earlier 600")
 
 
+def test_a_quick_backup_overwrites_a_snapshot_of_the_same_second(shell):
+    # As above. Pruning then removes most of them, so a second link to each file shows which was written over.
+    output = shell(
+        """mkdir ~/links; now=$(date +%s)
+        for second in $(seq $now $((now + 600))); do
+            folder=state-snapshots/$(date -ud @$second +%Y%m%d-%H%M%S)
+            mkdir -p $folder; echo earlier > $folder/config.yaml; ln $folder/config.yaml ~/links/$second
+        done
+        hermes backup --quick; echo "status $?"
+        echo "earlier $(grep -lx earlier ~/links/* | wc -l)"
+        """
+    )
+    assert_in_order(output, "snapshot created", "status 0", "earlier 600")
+
+
 @pytest.mark.parametrize(
     "writer", ['hold "$(save later 10)"', 'python -c "$(save later 10; echo "os.kill(os.getpid(), 9)")"']
 )

@@ -34,6 +34,8 @@ class KnownHarms(Model):
     """The most that is allowed of each harm, in rows, writes or times. In a harm's words, `*` stands for any text."""
     seeds: OneOrMore[int] = ()
     """In format 2, the seeds with which the rows were counted."""
+    sometimes: bool = False
+    """The harms do not come in every run, so a run without them has not shown a fix."""
     cases: OneOrMore[Annotated[Text, AfterValidator(_expands)]] = Field(min_length=1)
 
     @property
@@ -72,6 +74,10 @@ class Mention:
 
     entry: Entry
     known_harms: KnownHarms | None
+
+    @property
+    def is_occasional(self) -> bool:
+        return bool(self.known_harms and self.known_harms.sometimes)
 
 
 class _File(Model):

@@ -48,8 +48,8 @@ def apply_baseline(baseline: Baseline, results: Results, is_retired: IsRetired =
     fixed = (
         Fixed(case=name, kind=listing.entry.kind, cause=listing.entry.cause)
         for name, listings in baseline.by_case.items()
-        if name in judged or (name not in found and is_retired(name))
         for listing in listings
+        if (name not in found and is_retired(name)) or (name in judged and not listing.is_occasional)
         if not any(is_about(listing, each) for each in found.get(name, ()))
     )
     results.fixed = list(dict.fromkeys(fixed))

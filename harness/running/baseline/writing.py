@@ -33,6 +33,7 @@ class _Seen:
 
     harms: dict[str, Limit] = field(default_factory=dict)
     seeds: set[int] = field(default_factory=set)
+    sometimes: bool = False
 
     def widen(self, harms: dict[str, Limit], seeds: Iterable[int] = ()) -> None:
         for words, limit in harms.items():
@@ -74,7 +75,7 @@ def write_baseline(
         with backend().locked(path.resolve().parent):
             old, cases = read_for_update(path), [case for run in runs for case in run.cases]
             judged = judged_in_full(cases)
-            drafts = [_kept(entry, lambda name: name in judged or is_retired(name)) for entry in old.entries]
+            drafts = [_kept(entry, judged, is_retired) for entry in old.entries]
             for case in cases:
                 _add(drafts, case, [old, reasons_from])
             return _save(path, old, drafts)
@@ -102,12 +103,15 @@ def _save(path: Path, old: Baseline, drafts: list[_Draft]) -> Baseline:
     return written
 
 
-def _kept(entry: Entry, is_dropped: IsRetired) -> _Draft:
+def _kept(entry: Entry, judged: Collection[str], is_retired: IsRetired) -> _Draft:
     draft = _Draft(Cause(entry.kind, entry.cause, entry.where), entry.reason)
-    draft.cases = [case_id for case_id in entry.cases if not is_dropped(case_id)]
+    draft.cases = [case_id for case_id in entry.cases if case_id not in judged and not is_retired(case_id)]
     for known_harms in entry.seen:
-        for case_id in (each for each in known_harms.ids if not is_dropped(each)):
-            draft.seen.setdefault(case_id, _Seen()).widen(known_harms.harms, known_harms.seeds)
+        for case_id in known_harms.ids:
+            if (known_harms.sometimes or case_id not in judged) and not is_retired(case_id):
+                seen = draft.seen.setdefault(case_id, _Seen())
+                seen.widen(known_harms.harms, known_harms.seeds)
+                seen.sometimes |= known_harms.sometimes
     return draft
 
 
@@ -167,9 +171,11 @@ def _reason(reviewed: Baseline, case: CaseResult, violation: Violation) -> str |
 def _known_harms_of(draft: _Draft) -> list[KnownHarms]:
     alike: dict[tuple[Any, ...], list[str]] = {}
     for case_id, seen in sorted(draft.seen.items()):
-        alike.setdefault((tuple(sorted(seen.harms.items())), tuple(sorted(seen.seeds))), []).append(case_id)
+        key = tuple(sorted(seen.harms.items())), tuple(sorted(seen.seeds)), seen.sometimes
+        alike.setdefault(key, []).append(case_id)
     return [
-        KnownHarms(harms=dict(harms), seeds=seeds, cases=tuple(contract(ids))) for (harms, seeds), ids in alike.items()
+        KnownHarms(harms=dict(harms), seeds=seeds, sometimes=sometimes, cases=tuple(contract(ids)))
+        for (harms, seeds, sometimes), ids in alike.items()
     ]
 
 

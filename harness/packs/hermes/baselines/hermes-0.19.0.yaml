@@ -344,13 +344,19 @@ known:
     seen:
       - harms:
           'update: hermes-wire==N is installed, but its hermes_wire-N.dist-info/WHEEL is not whole': 1
+        sometimes: true
         cases:
           - half-update-says-current[cut=disk-full,then=update]
       - harms:
           'update: hermes-wire==N is required, and N is installed': 1
         cases:
           - half-update-says-current[cut=installer-fails,then=fault-stays|update]
-          - half-update-says-current[cut=killed-before-install|module-held,then=update]
+          - half-update-says-current[cut=killed-before-install,then=update]
+      - harms:
+          'update: hermes-wire==N is required, and N is installed': 1
+        sometimes: true
+        cases:
+          - half-update-says-current[cut=module-held,then=update]
   - kind: silence
     cause: deleted-snapshot
     reason: update keeps only the newest snapshot, whatever its label or content, and prints nothing of those that
@@ -391,13 +397,19 @@ known:
     seen:
       - harms:
           'update: hermes-wire==N is installed, but its hermes_wire-N.dist-info/WHEEL is not whole': 1
+        sometimes: true
         cases:
           - half-update-says-current[cut=disk-full,then=update]
       - harms:
           'update: hermes-wire==N is required, and N is installed': 1
         cases:
           - half-update-says-current[cut=installer-fails,then=fault-stays|update]
-          - half-update-says-current[cut=killed-before-install|module-held,then=update]
+          - half-update-says-current[cut=killed-before-install,then=update]
+      - harms:
+          'update: hermes-wire==N is required, and N is installed': 1
+        sometimes: true
+        cases:
+          - half-update-says-current[cut=module-held,then=update]
   - kind: data-loss
     cause: snapshot
     where: update
@@ -672,6 +684,7 @@ known:
           'import: state.db messages rows are missing': all
           'import: state.db session_model_usage rows are missing': all
           'import: state.db sessions rows are missing': all
+        sometimes: true
         cases:
           - import-swaps-live-inode[verb=import,holder=cron]
       - harms:
@@ -703,6 +716,7 @@ known:
           'state.db: no whole copy survives': 1
           'state.db: session_model_usage rows are missing': all
           'state.db: sessions rows are missing': all
+        sometimes: true
         cases:
           - import-swaps-live-inode[verb=import,holder=cron]
   - kind: false-claim
@@ -1309,34 +1323,26 @@ known:
           - every-crash-point[command=import,fault=kill|power-posix,states=20]
   - kind: data-loss
     cause: file
-    where: half-update-says-current
-    reason: Two updates in one second give their snapshots one name, and the second writes over the first.
+    where: copies-at-their-limit
+    reason: Two snapshots in one second take the same name, and the second writes over the first.
     seen:
       - harms:
-          'state-snapshots/N-pre-update/response_store.db: has other content': 1
-          'state-snapshots/N-pre-update/response_store.db: no whole copy survives': 1
-          'state-snapshots/N-pre-update/state.db: has other content': 1
-          'state-snapshots/N-pre-update/state.db: no whole copy survives': 1
+          'state-snapshots/N/config.yaml: has other content': 1
+          'state-snapshots/N/config.yaml: no whole copy survives': 1
+          'state-snapshots/N/response_store.db: has other content': 1
+          'state-snapshots/N/response_store.db: no whole copy survives': 1
+          'state-snapshots/N/state.db: has other content': 1
+          'state-snapshots/N/state.db: no whole copy survives': 1
         cases:
-          - half-update-says-current[cut=killed-at-fetch,then=update]
-  - kind: hang
-    cause: update
-    reason: Two updates in one second give their snapshots one name, and the second waits for the first without
-      limit.
-    seen:
-      - harms:
-          '`hermes update --yes` had not ended when its time ran out': 1
-        cases:
-          - two-updaters-one-checkout[first=stalls-at-snapshot,after=0s]
+          - copies-at-their-limit[copies=same-second]
   - kind: data-loss
-    cause: file
-    where: two-updaters-one-checkout
-    reason: Two updates in one second give their snapshots one name, and the second writes over the first.
+    cause: keys
+    where: copies-at-their-limit
+    reason: Two snapshots in one second take the same name, and the second writes over the first.
     seen:
       - harms:
-          'state-snapshots/N-pre-update/response_store.db: has other content': 1
-          'state-snapshots/N-pre-update/response_store.db: no whole copy survives': 1
-          'state-snapshots/N-pre-update/state.db: has other content': 1
-          'state-snapshots/N-pre-update/state.db: no whole copy survives': 1
+          'state-snapshots/N/manifest.json: lost or changed files.config.yaml': 1
+          'state-snapshots/N/manifest.json: lost or changed total_size': 1
+          'state-snapshots/N/manifest.json: no whole copy survives': 1
         cases:
-          - two-updaters-one-checkout[first=dies,after=0s]
+          - copies-at-their-limit[copies=same-second]

@@ -865,9 +865,14 @@ known:
     seen:
       - harms:
           '`hermes update --yes` deleted the snapshot N-pre-update (profile default)': 1
+        sometimes: true
         cases:
-          - half-update-says-current[cut=disk-full|killed-at-fetch|killed-before-install|killed-mid-install|killed-mid-pull|module-held,then=update]
+          - half-update-says-current[cut=disk-full|killed-mid-install|module-held,then=update]
+      - harms:
+          '`hermes update --yes` deleted the snapshot N-pre-update (profile default)': 1
+        cases:
           - half-update-says-current[cut=installer-fails,then=fault-stays|update]
+          - half-update-says-current[cut=killed-at-fetch|killed-before-install|killed-mid-pull,then=update]
           - noop-update-stale-snapshot[obstacle=eacces|scanner,lasts=from-the-fetch,snapshot=old]
           - noop-update-stale-snapshot[obstacle=exclusive-locker,lasts=from-the-fetch|one-read,snapshot=old]
           - noop-update-stale-snapshot[obstacle=paused-gateway|really-corrupted|write-lock,lasts=whole-run,snapshot=old]
@@ -917,6 +922,7 @@ known:
     seen:
       - harms:
           'update: the scenario forbids a line that says “ModuleNotFoundError: No module named N”': 1
+        sometimes: true
         cases:
           - half-update-says-current[cut=disk-full|killed-mid-install|module-held,then=update]
   - kind: false-claim
