@@ -1,6 +1,7 @@
 """Windows's harness, through `ci/windows`. Setting Wine up needs root."""
 
 import json
+import os
 import subprocess
 from pathlib import Path
 
@@ -19,6 +20,13 @@ def test_real_handles_give_the_verdicts_of_the_emulation(tmp_path):
     assert_same_where_judged(
         real, verdicts(HARNESS, "run", "--tag", "windows", "--backend", "trace", out=tmp_path / "a")
     )
+
+
+def test_a_program_starts_wherever_linux_puts_its_heap():
+    # A heap this large covers Windows's page of shared data in one start of twenty, unless the page is reserved.
+    large_heap = os.environ | {"GLIBC_TUNABLES": f"glibc.malloc.top_pad={64 << 20}"}
+    start = "import subprocess; [subprocess.check_output('hostname', input=b'') for _ in range(200)]"
+    subprocess.run([WINDOWS, "python", "-c", start], env=large_heap, check=True)
 
 
 def test_hermes_announces_a_snapshot_with_no_database(tmp_path):
