@@ -129,7 +129,8 @@ class Inventory:
         for path in {*self._expected, *self._walk()}:
             is_in_a_snapshot = not snapshots.isdisjoint(path.parents)
             if not self._is_new(path):
-                if self.world.matches(path, changeable) and not self._audit_path(path, history, live):
+                may_differ = self.world.matches(path, changeable) or self.world.matches(f"{path}/", changes)
+                if may_differ and not self._audit_path(path, history, live):
                     explained.add(path)
             elif was_killed and self.world.matches(path, self.leftovers) and not is_in_a_snapshot:
                 self._half_made.add(path)
@@ -138,7 +139,15 @@ class Inventory:
         # A database in a new snapshot is compared as bytes, since it can be large and must not change at all.
         self._accept(in_snapshots, at=history.length, as_bytes=True)
         self._accept(explained | (snapshots - self._expected.keys()), at=history.length)
+        self._forget_removed_folders()
         self.allowed.end_command()
+
+    def _forget_removed_folders(self) -> None:
+        """A folder may go once all that it held has rightly gone, and one that takes its name is then a new folder."""
+        if removed := {path for path in self._expected if self._went_with_its_files(path)}:
+            still_needed = {parent for path in self._expected.keys() - removed for parent in path.parents}
+            for path in removed - still_needed:
+                del self._expected[path]
 
     def user_data(self) -> tuple[dict[Path, Item], list[Path]]:
         """Returns the files and the empty folders that a copy of the home could be expected to hold now."""
@@ -240,6 +249,10 @@ class Inventory:
     def _has_rows(self, path: Path) -> bool:
         return any(version.item and version.item.image for version in self._expected.get(path, ()))
 
+    def _went_with_its_files(self, path: Path) -> bool:
+        item = self._expected[path][0].item
+        return bool(item and item.kind == "folder" and path not in self._empty_folders and not os.path.lexists(path))
+
     def _may_be_added(self, path: Path) -> bool:
         """Whether a new path is harmless.
 
@@ -272,7 +285,7 @@ class Inventory:
         item = versions[0].item
         if item and not item.image and path not in live and item == self.survey.item(path, as_bytes=True):
             return []  # This is a fast path: most files have not changed, and a full audit is slow.
-        if item and item.kind == "folder" and path not in self._empty_folders and not os.path.lexists(path):
+        if self._went_with_its_files(path):
             return []  # Its missing files are reported instead.
         audit = FileAudit(self.world, self.survey, self.allowed, path, writes if path in live else None)
         return audit.findings(versions, self._damage.get(path))

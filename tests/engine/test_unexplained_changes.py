@@ -78,6 +78,41 @@ def test_a_reason_covers_only_its_own_command(tmp_path, steps, verdict):
     assert on_app(tmp_path, "echo $1 >> key", "format: 2", steps, "changes: key").verdict == verdict
 
 
+@pytest.mark.parametrize(
+    ("allowed", "go", "other", "found"),
+    [
+        ("kept/*", "rm -r kept", "mkdir -m 700 kept", set()),
+        ("kept/*", "chmod 700 kept", ":", set()),
+        ("empty/*", "rmdir empty", ":", set()),
+        ("kept/*.txt", "rm -r kept", "mkdir -m 700 kept kept/deep", set()),
+        ("kept/*", ":", "chmod 700 kept", {("unexplained-change", "mode")}),
+        ("kept/*.txt", "rm kept/deep/a.txt", "chmod 700 kept", {("unexplained-change", "mode")}),
+        ("kept/*", "rmdir empty", ":", {("data-loss", "file")}),
+    ],
+)
+def test_an_allowed_change_to_a_folder_is_not_held_against_the_next_command(tmp_path, allowed, go, other, found):
+    folders = "shell: 'cd $$HERMES_HOME; mkdir -p -m 755 empty kept kept/deep; echo x > kept/deep/a.txt'"
+    script = f"case $1 in go) {go};; *) {other};; esac"
+    result = on_app(tmp_path, script, "format: 2", f"{folders}, run: go, run: other", f"changes: '{allowed}'")
+    assert (causes(result), result.reasons) == (found, []), story(result)
+
+
+def test_a_folder_whose_files_are_still_owed_must_come_back_as_it_was(tmp_path):
+    steps = "shell: 'cd $$HERMES_HOME; mkdir -m 700 kept; echo x > kept/a'"
+    steps += ", {inject: clock, ahead: 1}, run: go, run: other"  # After a fault, only the end is audited.
+    script = "case $1 in go) rm -r kept;; *) mkdir -m 777 kept; echo x > kept/a;; esac"
+    assert causes(on_app(tmp_path, script, "format: 2", steps)) == {("unexplained-change", "mode")}
+
+
+def test_an_import_brings_back_a_folder_that_was_rightly_removed(tmp_path):
+    script = """
+    given: {origin: unchanged, provider: {code: installed}}
+    steps: [run: backup, {run: plugins remove, with: {plugin: honcho}}, run: import]
+    """
+    result = play(tmp_path, script)
+    assert result.verdict == "pass", story(result)
+
+
 @pytest.mark.parametrize(("before", "verdict"), [("", "fail"), ("{inject: clock, ahead: 1}, ", "pass")])
 def test_leftovers_need_a_fault(tmp_path, before, verdict):
     assert on_app(tmp_path, "touch x.tmp", "format: 2\nleftovers: '*.tmp'", f"{before}run: go").verdict == verdict
