@@ -92,6 +92,21 @@ def test_a_harm_that_comes_sometimes_outlives_a_run_without_it(tmp_path):
     assert write_baseline(file, [results()], reasons_from=Baseline(), is_retired=lambda _: True).entries == ()
 
 
+@pytest.mark.parametrize("between", ["", "  - kind: data-loss\n    cause: rows\n    reason: Other.\n    seen:\n"])
+def test_a_steady_harm_does_not_become_occasional_beside_one_that_is(tmp_path, between):
+    file, steady, occasional = tmp_path / "known.yaml", KNOWN, loss(amount=5, copy_survives=True, path="other.db")
+    file.write_text(
+        "format: 3\nknown:\n  - kind: data-loss\n    cause: rows\n    reason: Known.\n    seen:\n"
+        "      - {harms: {'state.db*': 1}, cases: 's[x=1]'}\n"
+        f"{between}      - {{harms: {{'other.db*': 1}}, sometimes: true, cases: 's[x=1]'}}\n"
+    )
+    before = load_baseline(file).entries
+    for ending in (case(steady), case(steady, occasional), case(id="s[x=2]")):
+        assert rewrite(file, ending) == before
+    rewrite(file, case())
+    assert [judged(file, case(each)).cases[0].verdict for each in (steady, occasional)] == ["fail", "pass"]
+
+
 def test_only_a_case_that_ran_or_was_retired_is_fixed(file):
     assert judged(file, case()).fixed == [Fixed(case="s[x=1]", kind="data-loss", cause="rows")]
     assert [each.case for each in judged(file, case(KNOWN), is_retired=lambda _: True).fixed] == ["s[x=2]"]

@@ -45,11 +45,12 @@ def apply_baseline(baseline: Baseline, results: Results, is_retired: IsRetired =
         for name in _names(case):
             found[name] += case.violations
     judged = judged_in_full(results.cases)
+    retired = {name for name in baseline.by_case if name not in found and is_retired(name)}
     fixed = (
         Fixed(case=name, kind=listing.entry.kind, cause=listing.entry.cause)
         for name, listings in baseline.by_case.items()
         for listing in listings
-        if (name not in found and is_retired(name)) or (name in judged and not listing.is_occasional)
+        if name in retired or (name in judged and not listing.is_occasional)
         if not any(is_about(listing, each) for each in found.get(name, ()))
     )
     results.fixed = list(dict.fromkeys(fixed))

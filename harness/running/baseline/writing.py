@@ -33,7 +33,8 @@ class _Seen:
 
     harms: dict[str, Limit] = field(default_factory=dict)
     seeds: set[int] = field(default_factory=set)
-    sometimes: bool = False
+    occasional: set[str] = field(default_factory=set)
+    """The harms that are listed with `sometimes`."""
 
     def widen(self, harms: dict[str, Limit], seeds: Iterable[int] = ()) -> None:
         for words, limit in harms.items():
@@ -111,7 +112,7 @@ def _kept(entry: Entry, judged: Collection[str], is_retired: IsRetired) -> _Draf
             if (known_harms.sometimes or case_id not in judged) and not is_retired(case_id):
                 seen = draft.seen.setdefault(case_id, _Seen())
                 seen.widen(known_harms.harms, known_harms.seeds)
-                seen.sometimes |= known_harms.sometimes
+                seen.occasional.update(known_harms.harms if known_harms.sometimes else ())
     return draft
 
 
@@ -137,7 +138,10 @@ def _add(drafts: list[_Draft], case: CaseResult, reviewed: Sequence[Baseline]) -
             drafts += (fitting := [_Draft(cause, reason or UNREVIEWED + harms_of(first)[0].text)])
         all_known_harms = (each.known_harms for each in own if each.known_harms and is_about(each, first))
         listed = {words: limit for known_harms in all_known_harms for words, limit in known_harms.harms.items()}
-        fitting[0].seen.setdefault(name, _Seen()).widen(_limits(violations, listed))
+        for words, limit in _limits(violations, listed).items():
+            # An occasional harm was kept where it stood, and must not be listed a second time.
+            draft = next((each for each in named if words in each.seen.get(name, _Seen()).occasional), fitting[0])
+            draft.seen.setdefault(name, _Seen()).widen({words: limit})
 
 
 def _limits(violations: list[Violation], listed: dict[str, Limit]) -> dict[str, Limit]:
@@ -171,8 +175,9 @@ def _reason(reviewed: Baseline, case: CaseResult, violation: Violation) -> str |
 def _known_harms_of(draft: _Draft) -> list[KnownHarms]:
     alike: dict[tuple[Any, ...], list[str]] = {}
     for case_id, seen in sorted(draft.seen.items()):
-        key = tuple(sorted(seen.harms.items())), tuple(sorted(seen.seeds)), seen.sometimes
-        alike.setdefault(key, []).append(case_id)
+        for sometimes in (False, True):
+            if harms := sorted(each for each in seen.harms.items() if (each[0] in seen.occasional) == sometimes):
+                alike.setdefault((tuple(harms), tuple(sorted(seen.seeds)), sometimes), []).append(case_id)
     return [
         KnownHarms(harms=dict(harms), seeds=seeds, sometimes=sometimes, cases=tuple(contract(ids)))
         for (harms, seeds, sometimes), ids in alike.items()
