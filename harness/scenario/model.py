@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, WithJsonSchema
+from pydantic import BeforeValidator, Field, WithJsonSchema, model_validator
 
-from harness.model import Model, Name, OneOrMore, Text
-from harness.scenario.steps import Campaign, Expect, Expectations, Run, Steps, walk
+from harness.model import Model, Name, OneOrMore, Text, error_at
+from harness.scenario.steps import Campaign, Expect, Expectations, Run, Steps, Until, walk
 from harness.verdicts import Kind
 
 FORMAT = 1
@@ -96,6 +96,12 @@ class Script(Model):
     """Steps that make the data which the case begins with."""
     steps: Steps = Field(min_length=1)
     expect: OneOrMore[Expectations] = ()
+
+    @model_validator(mode="after")
+    def _has_one_clock(self) -> Self:
+        if self.schedule and any(isinstance(step, Until) for step in self.walk()):
+            raise error_at("schedule", "`until` waits for the real clock, and a schedule's clock is virtual")
+        return self
 
     def walk(self) -> Iterator[Model]:
         """Yields every step, including those of `prepare` and those that are nested."""

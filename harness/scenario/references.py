@@ -70,8 +70,6 @@ def _dangling_names(script: Script, given: Given, vocabulary: Vocabulary) -> Ite
     yield from known.check_steps(("steps",), script.steps)
     for index, switch in enumerate(script.schedule.switches if script.schedule else ()):
         yield from known.check(("schedule", "switches", index, "to"), "process", switch.to or TARGET)
-    if script.schedule and any(isinstance(step, kinds.Until) for step in script.walk()):
-        yield ("schedule",), "`until` waits for the real clock, and a schedule's clock is virtual"
     for index, expectations in enumerate(script.expect):
         yield from known.check_expectations(("expect", index), expectations)
     if not any(map(kinds.is_judged, kinds.walk(script.steps))):
