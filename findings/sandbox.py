@@ -12,6 +12,8 @@ from findings.recipe import Recipe, Work
 from harness.errors import CannotJudge
 
 _CONFINED = ("unshare", "--map-root-user", "--net", "--pid", "--mount-proc", "--kill-child")
+# A shell's `&` and nohup leave signals ignored, and a recipe that sends one would then do no harm.
+_DEFAULT_SIGNALS = ("env", "--default-signal")
 _HARNESS = (sys.executable, "-m", "harness")
 _ORDER = Path(__file__).with_name("order.sh")
 _SECONDS = 120
@@ -56,7 +58,7 @@ class Sandbox:
             **{name: value.replace("$HERMES_HOME", str(self._home)) for name, value in self._env.items()},
         }
         try:
-            return _captured([*_CONFINED, *words], self._home, variables, _SECONDS)
+            return _captured([*_CONFINED, *_DEFAULT_SIGNALS, *words], self._home, variables, _SECONDS)
         except subprocess.TimeoutExpired as error:
             raise CannotJudge(f"a plain run did not end within {_SECONDS} s") from error
 

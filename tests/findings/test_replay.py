@@ -1,6 +1,7 @@
 """The replay of docs/findings.md, on a recipe that needs no package."""
 
 import shutil
+import signal
 from contextlib import nullcontext
 
 import pytest
@@ -102,3 +103,15 @@ def test_every_recipe_loads_and_the_page_is_what_they_give():
 def test_the_replay_says_how_a_run_differs_from_its_recipe(replay, text, way, status, words):
     code, output = replay(text, way)
     assert (code, words in output) == (status, True), output
+
+
+@needs_strace
+@pytest.mark.parametrize("name", ["INT", "HUP"])
+def test_a_signal_strikes_although_the_replay_was_started_with_it_ignored(replay, name):
+    number = signal.Signals[f"SIG{name}"]
+    handler = signal.signal(number, signal.SIG_IGN)  # As a shell's `&` and nohup do.
+    try:
+        code, output = replay(RECIPE + ALARM.replace("write:signal=KILL", f"openat:signal={name}"), "--real")
+    finally:
+        signal.signal(number, handler)
+    assert code == 0, output
