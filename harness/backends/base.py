@@ -233,7 +233,7 @@ class Supervisor(AbstractContextManager["Supervisor"]):
     ) -> None:
         """Sends a signal. `stop` asks the process to end, and `interrupt` is Ctrl-C to its whole process group.
 
-        `at` is a call that is about to be made, and whose process is to get the signal as that call returns.
+        `at` is a call at which a thread is stopped. Where it can, that thread takes the signal as the call returns.
         """
 
     @abstractmethod

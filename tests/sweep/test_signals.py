@@ -66,6 +66,42 @@ def test_the_call_is_always_made_though_another_thread_or_process_could_die_firs
         assert sum(violation >= 0 for *_, violation in case.data["states"]) == 2
 
 
+# Like Node's, this handler ends the process at once from the first thread. The write is long, so it would be cut short.
+ENDS_FROM_THE_FIRST_THREAD = """
+import faulthandler, signal, threading
+signal.signal(signal.SIGINT, signal.SIG_DFL)
+for number in (signal.SIGINT, signal.SIGTERM):
+    faulthandler.register(number, all_threads=False, chain=True)
+text = b'new text' * 4_000_000
+writer = threading.Thread(target=lambda: os.write(os.open('notes', os.O_WRONLY | os.O_TRUNC), text))
+writer.start()
+writer.join()
+"""
+
+
+def test_the_call_is_made_whole_though_the_handler_runs_in_another_thread(home):
+    (case,) = sweep(home, python(ENDS_FROM_THE_FIRST_THREAD), faults=["signal"], rerun=False).cases
+    assert [column for column, _, violation in case.data["states"] if violation >= 0 and column > 2] == []
+    assert len(case.data["states"]) == 4
+    assert case.verdict == "fail"
+
+
+def test_a_call_that_waits_on_a_pipe_gets_the_signal_while_it_waits(home):
+    # The read never returns, so a signal that waited for it would never be sent.
+    script = """
+import signal, threading
+os.mkfifo('pipe')
+pipe = os.open('pipe', os.O_RDWR)
+reader = threading.Thread(target=os.read, args=(pipe, 1), daemon=True)
+reader.start()
+while open(f'/proc/self/task/{reader.native_id}/wchan').read().find('pipe') < 0:
+    pass
+os.remove('pipe')
+"""
+    (case,) = sweep(home, python(script), faults=["signal"], rerun=False).cases
+    assert (case.verdict, case.reasons) == ("pass", [])
+
+
 @pytest.mark.parametrize(("handler", "verdict"), [("os.remove('notes')", "fail"), (DROPS, "pass")])
 @pytest.mark.parametrize(
     "steps", ["[{sweep: go, faults: signal}]", "[{at: {call: write, path: draft}, do: [stop: target]}, run: go]"]
