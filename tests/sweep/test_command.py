@@ -124,6 +124,17 @@ def test_a_fault_that_never_fires_is_unknown(home, tmp_path, monkeypatch):
     assert "never fired" in case.reasons[0]
 
 
+@pytest.mark.parametrize("fault", ["errno", "signal"])
+def test_a_fault_at_a_call_that_only_the_listed_run_made_falls_on_the_last_of_its_kind(home, monkeypatch, fault):
+    def one_open_more(points, limit, seed):
+        return [next(each._replace(nth=3) for each in points if (each.op, each.file) == ("open", "f"))]
+
+    monkeypatch.setattr("harness.sweep.faults.reruns.sample_points", one_open_more)
+    (case,) = sweep(home, shell("echo > f; echo new >> f"), faults=[fault]).cases
+    assert case.verdict == "fail", case.reasons
+    assert "open number 2 on f" in str(case.violations)
+
+
 def test_a_background_child_is_waited_for(home):
     script = "mkfifo ../p; (cat ../p; echo new > f) & exec 3> ../p"
     assert sweep(home, shell(script), faults=["kill"]).cases[0].verdict == "fail"

@@ -120,6 +120,11 @@ class PointInjector(_Counting, ABC):
     def afterwards(self, call: Call) -> Decision:
         return None
 
+    @property
+    def calls_made(self) -> int:
+        """How many calls of the point's kind the run has made, up to the fault."""
+        return self._counts[self.point.kind]
+
     def lets_pass(self, past: Sequence[Call]) -> int:
         trial = copy(self)
         trial._scripts, trial._counts = set(), Counter()

@@ -107,7 +107,6 @@ class RerunFault(SweepFault[_Trial, Rerun]):
             raise CannotJudge(f"stopped after {self._hangs} reruns that did not end, at {place}")
 
     def conclude(self, tally: SweepTally, missed: list[_Trial]) -> None:
-        # A pipeline, say, splits its data into a different number of calls in each run.
         points = [point for _, point in missed if not self._workspace.has_varying_calls(point.path)]
         if never := [str(point) for point in points if point.kind not in self._fired]:
             tally.reasons.append(f"{counted(len(never), 'fault')} never fired: {listed(never)}")
@@ -132,6 +131,9 @@ class RerunFault(SweepFault[_Trial, Rerun]):
         if run.was_forked and not injector.fired:
             # A fork can take another path if a deadline that was set at its start has passed, so try a fresh start.
             return self._rerun(point, stops=stops, may_fork=False)
+        if 0 < injector.calls_made < point.nth:
+            # A pipeline, say, splits its data into a different number of calls in each run, so take this run's last.
+            return self._rerun(point._replace(nth=injector.calls_made), stops=stops, may_fork=False)
         if run.recording and run.recording.unaccounted:
             raise CannotJudge(run.recording.unaccounted[0])
         return injector.fired, run, tree_after_failed_syncs(run.recording) if run.recording else workspace.read()
