@@ -92,8 +92,9 @@ def test_a_harm_that_comes_sometimes_outlives_a_run_without_it(tmp_path):
     assert write_baseline(file, [results()], reasons_from=Baseline(), is_retired=lambda _: True).entries == ()
 
 
-@pytest.mark.parametrize("between", ["", "  - kind: data-loss\n    cause: rows\n    reason: Other.\n    seen:\n"])
-def test_a_steady_harm_does_not_become_occasional_beside_one_that_is(tmp_path, between):
+@pytest.mark.parametrize("second_reason", [None, "Other.", "Known."])
+def test_a_steady_harm_does_not_become_occasional_beside_one_that_is(tmp_path, second_reason):
+    between = f"  - kind: data-loss\n    cause: rows\n    reason: {second_reason}\n    seen:\n" if second_reason else ""
     file, steady, occasional = tmp_path / "known.yaml", KNOWN, loss(amount=5, copy_survives=True, path="other.db")
     file.write_text(
         "format: 3\nknown:\n  - kind: data-loss\n    cause: rows\n    reason: Known.\n    seen:\n"
