@@ -102,6 +102,11 @@ os.remove('pipe')
     assert (case.verdict, case.reasons) == ("pass", [])
 
 
+def test_a_call_on_a_name_that_cannot_be_looked_up_gets_the_signal_too(home):
+    (case,) = sweep(home, shell(f"test ! -e {'n' * 300}; touch x"), faults=["signal"]).cases
+    assert (case.verdict, case.reasons) == ("pass", [])
+
+
 @pytest.mark.parametrize(("handler", "verdict"), [("os.remove('notes')", "fail"), (DROPS, "pass")])
 @pytest.mark.parametrize(
     "steps", ["[{sweep: go, faults: signal}]", "[{at: {call: write, path: draft}, do: [stop: target]}, run: go]"]

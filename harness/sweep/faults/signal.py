@@ -1,5 +1,6 @@
 """One rerun for each call on the home with SIGINT, as Ctrl-C sends it, and one with SIGTERM, as `docker stop` does."""
 
+import os
 from pathlib import Path
 
 from harness.backends.events import Call, Decision, Process
@@ -21,7 +22,8 @@ class Signaller(PointInjector):
         return "SIGINT", "SIGTERM"
 
     def inject(self, call: Call) -> Decision:
-        if Path(call.path).is_fifo():  # The call may wait until a signal comes.
+        # A call on a pipe may wait until a signal comes. Alone, `is_fifo` raises for a name that cannot be looked up.
+        if os.path.exists(call.path) and Path(call.path).is_fifo():
             self._send(call)
         else:
             self._under_way = call
