@@ -167,8 +167,20 @@ class Examiner:
         elif options.rerun:
             found = [*found, *self._next_run(tree).problems]
         elif self.runs_next and (found or (runs_next and not (finished and len(tree) == len(references.after)))):
-            found = settled_by_next_run(found, self._next_run(tree))
+            next_run = self._next_run(tree)
+            if next_run.kinds and not found:
+                next_run = self._beyond_a_second_run(next_run, seen, another_run)
+            found = settled_by_next_run(found, next_run)
         return self.judge.outermost(found) if found else found
+
+    def _beyond_a_second_run(self, next_run: NextRun, start: Observation, another_run: bool) -> NextRun:
+        """On finished work the next run is a second run, so the fault is not to blame for what a clean one breaks."""
+        second = self._seconds[0]
+        broken = self.scripts.failures(second) or self.judge.after_next_run(self._judged_tree(second))[0]
+        if not broken or self._problems_in(start, [EXIT], another_run):
+            return next_run
+        excused = {left_by_next_run(each).message for each in broken}
+        return next_run._replace(problems=[each for each in next_run.problems if each.message not in excused])
 
     def outputs(self, tree: Tree, promises: Sequence[Promise], *, runs_next: bool) -> dict[str, Outcome]:
         """Returns the output of the scripts that fail on a state, and of the next run on it."""

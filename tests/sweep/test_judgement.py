@@ -311,3 +311,31 @@ def test_a_second_run_that_fails_half_way_excuses_no_lost_value(tmp_path, fillin
     fill = f"begin; update t set body = {filling} where id = 1; insert into t values (2, 'new'); commit"
     (case,) = sweep(home, sql(f"{blank}; {fill}"), faults=["kill"]).cases
     assert case.verdict == verdict, (case.reasons, case.violations)
+
+
+HARMFUL_SECOND_RUN = "delete from parent where exists (select 1 from done); insert or ignore into done values (1, {})"
+
+
+@pytest.mark.parametrize(
+    ("script", "found"),
+    [
+        (HARMFUL_SECOND_RUN.format("0"), set()),
+        (HARMFUL_SECOND_RUN.format("random()"), set()),
+        (
+            HARMFUL_SECOND_RUN.format("random()") + "; insert or ignore into done values (2, 0)",
+            {"signal-leaves-damage:db"},
+        ),
+    ],
+    ids=["steady", "varying", "unfinished"],
+)
+def test_what_a_clean_second_run_breaks_is_excused_only_on_finished_work(tmp_path, script, found):
+    home = make_home(tmp_path, {})
+    make_database(home, "create table parent(id primary key); insert into parent values (1)")
+    make_database(home, "create table child(id references parent); insert into child values (1)")
+    make_database(home, "create table done(step unique, stamp)")
+    assert causes(home, sql(script), "signal", limit=24) == found
+
+
+def test_a_view_that_fails_after_a_clean_second_run_is_excused_on_finished_work(home):
+    command = shell("if [ -e stamp ]; then rm f; fi; date +%N > draft; mv draft stamp; test -e stamp")
+    assert causes(home, command, "signal", view="cat f") == set()
